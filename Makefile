@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint peers bench generate pin
+
+.venv/.ready: pyproject.toml requirements/dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -r requirements/dev.txt
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@
+
+# Servers that other people wrote. They get an environment of their own, as they would on a user's machine.
+.peers/python/.ready: requirements/peers.txt
+	$(PYTHON) -m venv .peers/python
+	.peers/python/bin/python -m pip install --quiet -r requirements/peers.txt
+	touch $@
+
+.peers/node/.ready: tests/peers/package.json
+	mkdir -p .peers/node
+	cp tests/peers/package.json .peers/node/
+	cd .peers/node && npm install --ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error
+	touch $@
+
+peers: .peers/python/.ready $(if $(shell command -v npm),.peers/node/.ready)
+
+demo: .venv/.ready
+	@set -e; CODEWHALE_HOME=$$(mktemp -d); export CODEWHALE_HOME; trap 'rm -rf "$$CODEWHALE_HOME"' EXIT; \
+	unset CODEWHALE_MCP_CONFIG DEEPSEEK_MCP_CONFIG CODEWHALE_CONFIG_PATH; \
+	for step in init add-self "validate --all" tools; do \
+		printf '\n$$ mcpctl %s\n' "$$step"; $(BIN)/mcpctl $$step; \
+	done
+
+test: .venv/.ready peers
+	$(BIN)/pytest --numprocesses auto
+
+lint: .venv/.ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.ready peers
+	$(BIN)/python benchmarks/speed.py
+
+generate: .venv/.ready
+	$(BIN)/python scripts/generate.py
+
+pin:
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--extra dev pyproject.toml --output-file requirements/dev.txt

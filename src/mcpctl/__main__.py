@@ -1,0 +1,3 @@
+from mcpctl.cli.main import main
+
+main()

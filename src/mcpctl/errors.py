@@ -1,0 +1,79 @@
+"""The two ways of saying that something is wrong: an error stops the job, a diagnostic does not."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Location:
+    path: Path
+    line: int | None = None
+    column: int | None = None
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    severity: Severity
+    code: str
+    message: str
+    hint: str | None = None
+    server: str | None = None
+    location: Location | None = None
+
+
+class McpctlError(Exception):
+    """A failure with a stable code, a cause and a next step."""
+
+    exit_code = 1
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        hint: str | None = None,
+        *,
+        location: Location | None = None,
+        exit_status: int | None = None,
+        stderr: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.hint = hint
+        self.location = location
+        self.exit_status = exit_status
+        self.stderr = stderr
+
+    def as_diagnostic(self, severity: Severity = "error", server: str | None = None) -> Diagnostic:
+        return Diagnostic(severity, self.code, self.message, self.hint, server, self.location)
+
+
+class UsageError(McpctlError):
+    exit_code = 2
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__("usage", message, hint)
+
+
+class Interrupted(BaseException):
+    """A signal ended the command, and every child is gone."""
+
+    def __init__(self, signal_number: int) -> None:
+        self.exit_code = 128 + signal_number
+
+
+def closest(word: str, candidates: Iterable[str]) -> str | None:
+    import difflib
+
+    by_folded = {candidate.casefold(): candidate for candidate in candidates}
+    matches = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    return by_folded[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, candidates: Iterable[str]) -> str | None:
+    match = closest(word, candidates)
+    return f'did you mean "{match}"?' if match else None

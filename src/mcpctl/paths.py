@@ -1,0 +1,87 @@
+"""Where Codewhale's files and mcpctl's own state live."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from mcpctl.errors import McpctlError
+
+
+def absolute(path: str | Path) -> Path:
+    """Expand `~` and anchor the path, leaving symlinks in place."""
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def from_environment(*names: str) -> Path | None:
+    return next((absolute(value) for name in names if (value := os.environ.get(name, "").strip())), None)
+
+
+def home() -> Path:
+    return from_environment("CODEWHALE_HOME") or Path.home() / ".codewhale"
+
+
+def legacy_home() -> Path:
+    return Path.home() / ".deepseek"
+
+
+def in_home(name: str) -> Path:
+    """A file of Codewhale's: in its home, unless only the legacy folder has it."""
+    current, legacy = home() / name, legacy_home() / name
+    if from_environment("CODEWHALE_HOME") or os.path.lexists(current) or not os.path.exists(legacy):
+        return current
+    return legacy
+
+
+@dataclass(frozen=True)
+class Places:
+    """The folders and files that one run works with."""
+
+    home: Path
+    workspace: Path
+    workspace_given: bool
+    settings_file: Path
+    only_server_file: Path | None = None
+    ca_file: Path | None = None
+
+    @classmethod
+    def find(
+        cls, *, config: Path | None = None, workspace: Path | None = None, ca_file: Path | None = None
+    ) -> "Places":
+        folder = absolute(workspace or ".").resolve()
+        if not folder.is_dir():
+            raise McpctlError("bad-workspace", f"the workspace {folder} is not a folder", "check --workspace")
+        settings_file = from_environment("CODEWHALE_CONFIG_PATH") or in_home("config.toml")
+        only_server_file = None
+        if config and config.suffix.lower() == ".toml":
+            settings_file = absolute(config)
+        elif config:
+            only_server_file = absolute(config)
+        ca_file = absolute(ca_file) if ca_file else from_environment("MCPCTL_CA_FILE")
+        return cls(home(), folder, workspace is not None, settings_file, only_server_file, ca_file)
+
+    @property
+    def state(self) -> Path:
+        return self.home / "mcpctl"
+
+    @property
+    def backups(self) -> Path:
+        return self.state / "backups"
+
+    @property
+    def project_file(self) -> Path:
+        return self.workspace / ".codewhale" / "mcp.json"
+
+    @property
+    def workspace_is_project(self) -> bool:
+        """False where the workspace's `.codewhale` is the user's own."""
+        folder = os.path.realpath(self.project_file.parent)
+        return folder not in (os.path.realpath(self.home), os.path.realpath(Path.home() / ".codewhale"))
+
+
+def for_display(path: Path) -> str:
+    """The shortest spelling that still opens the file from the current folder."""
+    if path.is_relative_to(current := Path.cwd()) and current not in (Path.home(), Path(current.anchor)):
+        return str(path.relative_to(current))
+    if os.name != "nt" and path.is_relative_to(Path.home()):
+        return str("~" / path.relative_to(Path.home()))
+    return str(path)

@@ -1,0 +1,36 @@
+"""What mcpctl needs to know about a URL before it sends anything there."""
+
+import ipaddress
+import re
+from urllib.parse import SplitResult, urlsplit
+
+from mcpctl.errors import McpctlError
+
+
+def parse(url: str) -> SplitResult:
+    """Split a server's URL, or say why it cannot be one. The message never quotes it."""
+    hint = "write it like https://example.com/mcp"
+    try:
+        parts = urlsplit(url)
+        parts.port  # noqa: B018 (raises for a port that is not a number)
+    except ValueError as error:
+        raise McpctlError("bad-url", "the URL has a bad host or port", hint) from error
+    if parts.scheme not in ("http", "https"):
+        raise McpctlError("bad-url", "the URL does not start with http:// or https://", hint)
+    if not parts.hostname:
+        raise McpctlError("bad-url", "the URL has no host", hint)
+    if re.search(r"[\s\x00-\x1f\x7f]", url):
+        raise McpctlError("bad-url", "the URL holds a space or a control character", hint)
+    return parts
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower().rstrip(".") == "localhost"
+
+
+def is_cleartext(parts: SplitResult) -> bool:
+    """Whether a request to this URL would cross a network unencrypted."""
+    return parts.scheme == "http" and not is_loopback(parts.hostname or "")

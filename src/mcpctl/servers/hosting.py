@@ -1,0 +1,126 @@
+"""Running an MCP server on stdin and stdout until the client leaves or a signal arrives."""
+
+import asyncio
+import json
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import redirect_stdout, suppress
+from typing import Any, TypeVar
+
+import anyio
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+
+from mcpctl import processes
+from mcpctl.errors import McpctlError
+
+T = TypeVar("T")
+
+MAX_MESSAGE_BYTES = 64 * 1024 * 1024
+LAST_ANSWERS_SECONDS = 2.0
+
+
+def host(server: Server[Any]) -> None:
+    """Serve one client. Raises `Interrupted` after a signal; either way no child is left."""
+    wire = _Wire()
+    # A stray print must not land between two messages.
+    with redirect_stdout(sys.stderr):
+        processes.run(_serve(server, wire))
+    if wire.overflowed:
+        message = f"the client sent a message larger than the limit of {MAX_MESSAGE_BYTES >> 20} MiB"
+        raise McpctlError("too-large", message, "send one JSON-RPC message a line")
+
+
+async def _serve(server: Server[Any], wire: "_Wire") -> None:
+    try:
+        async with stdio_server(wire, wire) as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+    except* _ClientGone:
+        pass
+
+
+class _ClientGone(Exception):
+    """Nobody reads the answers any more."""
+
+
+class _Wire(anyio.AsyncFile[str]):
+    """Both standard streams, with reads and writes that can be abandoned.
+
+    The SDK's own block in threads that cancellation and exit wait for, so a quiet client would keep the
+    process alive after a signal.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(sys.stdin)
+        # Not `sys.stdin.buffer`: Python aborts at exit if a daemon thread still holds its lock.
+        self._input = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
+        self._output = open(sys.stdout.fileno(), "wb", buffering=0, closefd=False)  # noqa: SIM115
+        self._unanswered: set[str] = set()
+        self._answered = asyncio.Event()
+        self.overflowed = False
+
+    async def readline(self) -> str:
+        data = b""
+        with suppress(ConnectionError):
+            data = await _in_daemon_thread(lambda: self._input.readline(MAX_MESSAGE_BYTES + 1))
+        self.overflowed = len(data) > MAX_MESSAGE_BYTES
+        if not data or self.overflowed:
+            await self._wait_for_last_answers()
+            return ""
+        line = data.decode(errors="replace")
+        message = _parse(line)
+        if "method" in message and "id" in message:
+            self._unanswered.add(str(message["id"]))
+        elif message.get("method") == "notifications/cancelled" and isinstance(message.get("params"), dict):
+            self._unanswered.discard(str(message["params"].get("requestId")))
+        return line
+
+    async def write(self, line: Any) -> int:
+        try:
+            await _in_daemon_thread(lambda: self._write_all(line.encode()))
+        except OSError as error:
+            raise _ClientGone from error
+        if "method" not in (message := _parse(line)):
+            self._unanswered.discard(str(message.get("id")))
+            self._answered.set()
+        return len(line)
+
+    async def flush(self) -> None:
+        """Writes are not buffered."""
+
+    def _write_all(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._output.write(rest) :]
+
+    async def _wait_for_last_answers(self) -> None:
+        """The SDK cancels every request at end of input, which would defeat `cat requests | mcpctl serve`."""
+        with anyio.move_on_after(LAST_ANSWERS_SECONDS):
+            while self._unanswered:
+                self._answered.clear()
+                await self._answered.wait()
+
+
+def _parse(line: str) -> dict[str, Any]:
+    """The SDK answers a malformed message; here it only counts as no request."""
+    try:
+        message = json.loads(line)
+    except (ValueError, RecursionError):
+        return {}
+    return message if isinstance(message, dict) else {}
+
+
+async def _in_daemon_thread(blocking: Callable[[], T]) -> T:
+    outcome: Future[T] = Future()
+
+    def work() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(blocking())
+            except Exception as error:
+                outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return await asyncio.wrap_future(outcome)

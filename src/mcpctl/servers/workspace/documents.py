@@ -1,0 +1,155 @@
+"""The workspace's text files: opened through the guard, and saved all together or not at all."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from mcpctl import files
+from mcpctl.errors import McpctlError
+from mcpctl.servers.workspace.guard import Guard
+
+MAX_FILE_BYTES = 10 * 1024 * 1024
+MAX_REMEMBERED_FILES = 10_000
+BOM = "\ufeff"
+
+SeenHashes = dict[Path, str]
+
+
+def content_hash(data: bytes) -> str:
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+
+def default_file_mode() -> int:
+    """Call this before starting threads: the only way to read the umask is to set it."""
+    os.umask(mask := os.umask(0o077))
+    return 0o666 & ~mask
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    name: str
+    data: bytes | None  # None for a file that does not exist
+    text: str  # without the BOM
+
+    @cached_property
+    def hash(self) -> str:
+        return content_hash(self.data or b"")
+
+    def must_exist(self, hint: str = "check the path, or find the file with search") -> None:
+        if self.data is None:
+            raise McpctlError("not-found", f"{self.name} does not exist", hint)
+
+    def must_match(self, expected_hash: str | None) -> None:
+        if expected_hash is None:
+            return
+        self.must_exist("leave out expected_hash to create it")
+        if expected_hash.lower().removeprefix("sha256:") != self.hash.removeprefix("sha256:"):
+            raise McpctlError("stale-file", f"{self.name} does not match expected_hash", "read it again")
+
+
+@dataclass(frozen=True)
+class Revision:
+    document: Document
+    text: str | None  # None deletes the file
+    executable: bool = False  # for a new file
+
+    @cached_property
+    def data(self) -> bytes:
+        if (self.document.data or b"").startswith(BOM.encode()):
+            return (BOM + (self.text or "").removeprefix(BOM)).encode()
+        return (self.text or "").encode()
+
+
+@dataclass(frozen=True)
+class Documents:
+    guard: Guard
+    seen: SeenHashes
+    new_file_mode: int
+
+    def open(self, given: str, *, writing: bool = False) -> Document:
+        path = self.guard.resolve(given, writing=writing)
+        name = self.guard.show(path)
+        if path.is_dir() or given.endswith(("/", os.sep)):
+            raise McpctlError("not-a-file", f"{given or name} is a folder", "name a file")
+        try:
+            data = files.read_bytes(path, MAX_FILE_BYTES)
+            text = files.decode(data or b"", path)
+        except McpctlError as error:
+            raise McpctlError(error.code, f"{name}: {error.message}", error.hint) from error
+        if "\0" in text:
+            raise McpctlError("binary-file", f"{name} is a binary file", "these tools handle UTF-8 text only")
+        return Document(path, name, data, text.removeprefix(BOM))
+
+    def remember(self, path: Path, known_hash: str) -> None:
+        """Note that the client knows this version of the file."""
+        self.seen.pop(path, None)
+        self.seen[path] = known_hash
+        if len(self.seen) > MAX_REMEMBERED_FILES:
+            del self.seen[next(iter(self.seen))]
+
+    def save(self, revisions: Sequence[Revision]) -> None:
+        for revision in revisions:
+            _check_savable(revision)
+        not_restored: list[str] = []
+        try:
+            with ExitStack() as undo:
+                for revision in revisions:
+                    self._save(revision, undo, not_restored)
+                undo.pop_all()
+        except OSError as error:
+            message = f"cannot write {revision.document.name}: {error.strerror}"
+            hint = f"could not restore {', '.join(not_restored)}" if not_restored else "nothing was changed"
+            raise McpctlError("write-failed", message, hint) from error
+
+    def _save(self, revision: Revision, undo: ExitStack, not_restored: list[str]) -> None:
+        document, path = revision.document, revision.document.path
+        if document.data is None:
+            # `files.replace` would make them private, which suits a config folder but not a project's.
+            for folder in reversed(path.parents):
+                if not folder.is_dir():
+                    folder.mkdir()
+                    undo.callback(_remove_if_empty, folder)
+            mode = self.new_file_mode
+            mode |= (mode & 0o444) >> 2 if revision.executable else 0
+        else:
+            mode = stat.S_IMODE(path.stat().st_mode)
+
+        if revision.text is None:
+            path.unlink()
+        elif revision.data != document.data:
+            files.replace(path, revision.data, new_mode=mode)
+        else:
+            return
+        undo.callback(_restore, document, mode, not_restored)
+
+
+def _check_savable(revision: Revision) -> None:
+    name = revision.document.name
+    if len(revision.data) > MAX_FILE_BYTES:
+        raise McpctlError("too-large", f"{name} would be larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    if b"\0" in revision.data:
+        raise McpctlError("binary-file", f"{name} would contain a NUL character", "write text only")
+    # Replacing needs only the folder's permission, so the file's own has to be asked.
+    if revision.document.data is not None and not os.access(revision.document.path, os.W_OK):
+        raise McpctlError("write-failed", f"{name} is read-only", "nothing was changed")
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _restore(document: Document, mode: int, not_restored: list[str]) -> None:
+    try:
+        if document.data is None:
+            document.path.unlink()
+        else:
+            files.replace(document.path, document.data, new_mode=mode)
+    except OSError:
+        not_restored.append(document.name)

@@ -1,0 +1,163 @@
+"""Which paths the tools may touch: those inside the workspace, less configuration and credentials."""
+
+import os
+import re
+import stat
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from mcpctl import paths
+from mcpctl.errors import McpctlError
+from mcpctl.text import printable
+
+MAX_ENTRIES_PER_FOLDER = 10_000
+
+_CONFIG_FOLDERS = frozenset({".codewhale", ".deepseek"})
+_SECRET_SUBFOLDERS = ("mcpctl", "secrets", "credentials")
+# /proc shows the environment of every process, tokens included.
+_SYSTEM_FOLDERS = () if os.name == "nt" else (Path("/etc/mcpctl"), Path("/etc/deepseek"), Path("/proc"))
+_FILE_VARIABLES = (
+    "CODEWHALE_MCP_CONFIG",
+    "DEEPSEEK_MCP_CONFIG",
+    "CODEWHALE_CONFIG_PATH",
+    "MCPCTL_MANAGED_POLICY",
+)
+# Streams, devices, and names that Windows trims into other names.
+_WINDOWS_ALIAS = re.compile(r".*(:.*|[^.][. ]+)|(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
+
+
+def refusal(places: paths.Places) -> str | None:
+    """Why no call may run, if so. Desktop clients start servers in `/` or the home folder."""
+    if places.workspace_given:
+        return None
+    if places.workspace == places.workspace.parent:
+        what = "the root of the file system"
+    elif _identity(places.workspace) == _identity(Path.home()):
+        what = "the home folder"
+    else:
+        return None
+    return (
+        f"calls are refused because the workspace would be {what} ({places.workspace}); "
+        "start the server in a project folder, or name one with --workspace"
+    )
+
+
+@dataclass(frozen=True)
+class Guard:
+    """A snapshot of what is protected, by name and by identity. It is plain data, to send to a child."""
+
+    root: Path
+    folders: tuple[str, ...]
+    files: tuple[str, ...]
+    identities: frozenset[tuple[int, int]]
+
+    @classmethod
+    def around(cls, places: paths.Places, protected: Sequence[Path]) -> "Guard":
+        homes = {
+            places.home,
+            *(base / name for base in (Path.home(), places.workspace) for name in _CONFIG_FOLDERS),
+        }
+        secret_folders = [home / name for home in homes for name in _SECRET_SUBFOLDERS]
+        folders = [*homes, *secret_folders, *_SYSTEM_FOLDERS]
+        overrides = [
+            places.settings_file,
+            places.only_server_file,
+            *map(paths.from_environment, _FILE_VARIABLES),
+        ]
+        files = [*protected, *filter(None, overrides)]
+        # A dotfiles repository holds the real files, and the home only links to them.
+        held = [entry for home in homes for entry in _files_in(home, depth=1)]
+        held += [entry for folder in secret_folders for entry in _files_in(folder, depth=3)]
+        files += [Path(entry) for entry in held if entry.is_symlink()]
+        return cls(
+            places.workspace,
+            tuple({_fold(os.path.realpath(folder)) + os.sep for folder in folders}),
+            tuple({_fold(spelling) for file in files for spelling in _spellings(file)}),
+            frozenset(filter(None, map(_identity, [*folders, *files, *map(Path, held)]))),
+        )
+
+    def resolve(self, given: str, *, writing: bool = False) -> Path:
+        """The real path, with every link followed, if the tools may use it."""
+        if "\0" in given:
+            raise McpctlError("bad-path", "a path cannot contain a NUL character")
+        named = self.anchor(given)
+        outside = McpctlError(
+            "outside-workspace", f"{given} leads outside the workspace", f"use a path within {self.root}"
+        )
+        # Merely resolving \\host\share would make Windows sign in to that host.
+        if named.drive.startswith("\\\\") and named.drive.lower() != self.root.drive.lower():
+            raise outside
+        if os.name == "nt" and any(map(_WINDOWS_ALIAS.fullmatch, named.parts[1:])):
+            raise McpctlError("bad-path", f"{given} is not an ordinary file name on Windows")
+        real = Path(os.path.realpath(named))
+        # At a loop of links realpath gives up, and leaves the rest of the path unresolved.
+        if any(map(os.path.islink, (real, *real.parents))):
+            raise McpctlError("bad-path", f"{given} leads through a loop of symbolic links")
+        if not real.is_relative_to(self.root):
+            raise outside
+        names = {_fold(part) for part in (*Path(os.path.normpath(named)).parts, *real.parts)}
+        if names & _CONFIG_FOLDERS or any(map(self.hides, (real, *real.parents))):
+            message = (
+                f"{given} is protected: it belongs to mcpctl's or Codewhale's configuration or credentials"
+            )
+            raise McpctlError("protected-path", message)
+        if writing and ".git" in names:
+            message = f"{given} is protected: a change under .git can make git run a program"
+            raise McpctlError("protected-path", message)
+        return real
+
+    def anchor(self, given: str) -> Path:
+        return self.root / (os.path.expanduser(given) if Path(given).parts[:1] == ("~",) else given)
+
+    def hides(self, real: Path) -> bool:
+        """Whether this entry is protected in itself. The caller answers for the folders above it."""
+        folded = _fold(str(real))
+        folder, name = os.path.split(folded)
+        # NAME.lock, NAME.bak and the temporary .NAME.x go with NAME.
+        companions = (f"{folded}.", os.path.join(folder, f"{name.removeprefix('.')}."))
+        return (
+            name in _CONFIG_FOLDERS
+            or (folded + os.sep).startswith(self.folders)
+            or any(companion.startswith(f"{file}.") for file in self.files for companion in companions)
+            or _identity(real) in self.identities
+        )
+
+    def show(self, real: Path) -> str:
+        return printable(real.relative_to(self.root).as_posix())
+
+
+def _fold(text: str) -> str:
+    """One spelling for all that a forgiving file system takes for the same name."""
+    if text.isascii():
+        return text.lower()
+    return "".join(
+        c for c in unicodedata.normalize("NFD", text).casefold() if unicodedata.category(c) != "Cf"
+    )
+
+
+def _spellings(file: Path) -> tuple[str, str]:
+    """Where the content is, and where the name is: the lock sits beside the name."""
+    return os.path.realpath(file), os.path.join(os.path.realpath(file.parent), file.name)
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for every name of a file: hard links, bind mounts and Windows short names."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    is_usable = status.st_ino and (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode))
+    return (status.st_dev, status.st_ino) if is_usable else None
+
+
+def _files_in(folder: Path, *, depth: int) -> Iterator[os.DirEntry[str]]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in islice(entries, MAX_ENTRIES_PER_FOLDER):
+            if not os.path.isdir(entry):
+                yield entry
+            elif depth > 1:
+                yield from _files_in(Path(entry), depth=depth - 1)

@@ -1,0 +1,119 @@
+"""The child process of `search`: a request on stdin, a JSON answer on stdout."""
+
+import faulthandler
+import json
+import pickle
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from mcpctl import files
+from mcpctl.errors import McpctlError
+from mcpctl.servers.workspace import lines
+from mcpctl.servers.workspace.definitions import MAX_CONTEXT_LINES, MAX_RESULTS, Json
+from mcpctl.servers.workspace.documents import BOM, MAX_FILE_BYTES
+from mcpctl.servers.workspace.guard import Guard
+from mcpctl.servers.workspace.walking import walk
+
+MAX_LINE_CHARACTERS = 500
+MAX_ANSWER_BYTES = 1024 * 1024
+MAX_PODS = 8
+MAX_POD_MATES = 8
+_ORPHAN_GRACE_SECONDS = 2
+
+
+def scan(guard: Guard, start: Path, arguments: Json) -> Json:
+    pattern = _compile(arguments["pattern"], arguments["case_insensitive"])
+    context = min(arguments["context_lines"], MAX_CONTEXT_LINES)
+    wanted = min(arguments["max_results"], MAX_RESULTS)
+    matches: list[Json] = []
+    pods: list[Json] = []
+    searched, room, truncated = 0, MAX_ANSWER_BYTES, False
+    for mates in walk(guard, start, arguments.get("include", []), arguments["exclude"]):
+        matched = set()
+        for path in mates:
+            if (text := _text_of(path)) is None:
+                continue
+            searched += 1
+            for found in _matches_in(text, pattern, context):
+                match = {"file": guard.show(path), **found}
+                room -= len(json.dumps(match))
+                if truncated := len(matches) == wanted or room < 0:
+                    break
+                matches.append(match)
+                matched.add(path)
+            if truncated:
+                break
+        if matched:
+            pods.append(_pod(guard, mates, matched))
+        if truncated:
+            break
+    return {
+        "matches": matches,
+        "total_matches": len(matches),
+        "files_searched": searched,
+        "truncated": truncated,
+        "pods": pods[:MAX_PODS],
+        "pods_omitted": len(pods[MAX_PODS:]),
+    }
+
+
+def _compile(pattern: str, ignore_case: bool) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern, re.IGNORECASE if ignore_case else 0)
+    except (re.error, OverflowError, RecursionError) as error:
+        hint = r"put \ before any of ()[]{}.*+?|^$\ that is meant literally"
+        raise McpctlError("bad-pattern", f"invalid regular expression: {error}", hint) from error
+
+
+def _text_of(path: Path) -> str | None:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            return None
+        text = files.read_text(path, MAX_FILE_BYTES)
+    except (McpctlError, OSError):
+        return None
+    return None if text is None or "\0" in text else text.removeprefix(BOM)
+
+
+def _matches_in(text: str, pattern: re.Pattern[str], context: int) -> Iterator[Json]:
+    rows = lines.with_end(text, "\n").removesuffix("\n").split("\n") if text else []
+    for index, found in enumerate(map(pattern.search, rows)):
+        if not found:
+            continue
+        match: Json = {"line_number": index + 1, "line": _excerpt(rows[index], found.start())}
+        before, after = rows[max(index - context, 0) : index], rows[index + 1 : index + 1 + context]
+        for key, around in (("context_before", before), ("context_after", after)):
+            if around:
+                match[key] = _excerpt(around[0]) if context == 1 else list(map(_excerpt, around))
+        yield match
+
+
+def _excerpt(line: str, position: int = 0) -> str:
+    """The line, or the part of a long one that is around the position."""
+    first = max(min(position - MAX_LINE_CHARACTERS // 4, len(line) - MAX_LINE_CHARACTERS), 0)
+    last = first + MAX_LINE_CHARACTERS
+    return ("…" if first else "") + line[first:last] + ("…" if last < len(line) else "")
+
+
+def _pod(guard: Guard, mates: list[Path], matched: set[Path]) -> Json:
+    """Codewhale's word for a folder with a match, and the files in it."""
+    shown = sorted(mates, key=lambda path: path not in matched)[:MAX_POD_MATES]
+    names = [f"{path.name} (match)" if path in matched else path.name for path in shown]
+    return {"dir": guard.show(mates[0].parent), "mates": names, "mate_total": len(mates)}
+
+
+def main() -> None:
+    guard, start, arguments, seconds = pickle.load(sys.stdin.buffer)
+    # If the server is killed outright, this watchdog ends the search. It needs no turn from the interpreter.
+    faulthandler.dump_traceback_later(seconds + _ORPHAN_GRACE_SECONDS, exit=True)
+    try:
+        answer = scan(guard, start, arguments)
+    except McpctlError as error:
+        answer = {"error": [error.code, error.message, error.hint]}
+    print(json.dumps(answer))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""`search`. It runs in a child process, because nothing else can stop a regular expression midway."""
+
+import asyncio
+import json
+import os
+import pickle
+import sys
+from pathlib import Path
+
+from mcpctl import processes
+from mcpctl.errors import McpctlError
+from mcpctl.servers.workspace.definitions import Json, result
+from mcpctl.servers.workspace.guard import Guard
+from mcpctl.text import to_json
+
+# With -P and a folder of our own, no `re.py` of the workspace is imported, even under PYTHONPATH=.
+_COMMAND = (sys.executable, "-P", "-m", "mcpctl.servers.workspace.scanner")
+_FOLDER = Path(sys.executable).parent
+
+
+async def search(guard: Guard, arguments: Json, seconds: float) -> Json:
+    start = guard.resolve(arguments["path"])
+    if not start.exists():
+        raise McpctlError("not-found", f"{guard.show(start)} does not exist", "check the path")
+    output, complaints = bytearray(), bytearray()
+    child = processes.Child(output.extend, complaints.extend)
+    await child.start(_COMMAND, env=os.environ, cwd=_FOLDER)
+    try:
+        async with asyncio.timeout(seconds):
+            child.write(pickle.dumps((guard, start, arguments, seconds)))
+            child.close_stdin()
+            await child.stdout_closed.wait()
+            status = await child.wait()
+    except TimeoutError:
+        hint = (
+            "narrow it with path or include, or simplify the pattern: nested repeats like (a+)+ may never end"
+        )
+        raise McpctlError("timeout", f"the search timed out after {seconds:g} s", hint) from None
+    finally:
+        await child.stop(grace=0)
+    if status != 0:
+        last_words = complaints.decode(errors="replace").strip().rpartition("\n")[2]
+        raise McpctlError("search-failed", f"the search ended with status {status}", last_words)
+    answer = json.loads(output)
+    if "error" in answer:
+        raise McpctlError(*answer["error"])
+    return result(to_json(answer, indent=None))

@@ -1,0 +1,92 @@
+"""Calling a workspace tool: JSON arguments in, an MCP result out, and no SDK."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from mcpctl.errors import McpctlError, did_you_mean
+from mcpctl.paths import Places
+from mcpctl.servers.workspace import reading, searching, writing
+from mcpctl.servers.workspace.definitions import ALIASES, DEFINITIONS, SEARCH_SECONDS, Json, result
+from mcpctl.servers.workspace.documents import Documents, SeenHashes, default_file_mode
+from mcpctl.servers.workspace.guard import Guard, refusal
+from mcpctl.text import printable, shorten
+
+_FILE_TOOLS: dict[str, Callable[[Documents, Json], Json]] = {
+    "file_read": reading.file_read,
+    "file_write": writing.file_write,
+    "file_edit": writing.file_edit,
+    "apply_patch": writing.apply_patch,
+}
+
+
+class WorkspaceTools:
+    """Runs any tool of `DEFINITIONS`. Whether a client may call it is for the caller to decide."""
+
+    def __init__(
+        self, places: Places, protected: Sequence[Path], *, search_timeout: float = SEARCH_SECONDS
+    ) -> None:
+        self.refusal = refusal(places)
+        self._places = places
+        self._protected = protected
+        self._search_timeout = search_timeout
+        self._seen: SeenHashes = {}
+        self._new_file_mode = default_file_mode()
+        self._turn = asyncio.Lock()
+        # With one thread, a write whose call was cancelled still ends before the next call, and before exit.
+        self._thread = ThreadPoolExecutor(max_workers=1)
+
+    async def call(self, name: str, arguments: Mapping[str, Any]) -> Json:
+        """Calls run one at a time, in order. A failure is a result with `isError`."""
+        try:
+            if self.refusal:
+                raise McpctlError("no-workspace", self.refusal)
+            checked = _check(name, arguments)
+            async with self._turn:
+                return await self._run(name, checked)
+        except McpctlError as error:
+            return _failure(error)
+        except OSError as error:
+            return _failure(McpctlError("io-error", str(error)))
+        except UnicodeEncodeError as error:
+            return _failure(McpctlError("bad-arguments", f"an argument is not valid Unicode: {error.reason}"))
+
+    async def _run(self, name: str, arguments: Json) -> Json:
+        in_thread = asyncio.get_running_loop().run_in_executor
+        # Built for each call, because a login or an edit may have replaced a protected file since the last.
+        guard = await in_thread(self._thread, Guard.around, self._places, self._protected)
+        if name == "search":
+            return await searching.search(guard, arguments, self._search_timeout)
+        documents = Documents(guard, self._seen, self._new_file_mode)
+        return await in_thread(self._thread, _FILE_TOOLS[name], documents, arguments)
+
+
+def _failure(error: McpctlError) -> Json:
+    text = f"{error.message}; {error.hint}" if error.hint else error.message
+    return result(printable(text), {"code": error.code}, failed=True)
+
+
+def _check(name: str, given: Mapping[str, Any]) -> Json:
+    """The arguments under their main names, with the defaults filled in."""
+    import jsonschema
+
+    schema = DEFINITIONS[name]["inputSchema"]
+    fields = schema["properties"]
+    arguments: Json = {}
+    for spelling, value in given.items():
+        key = ALIASES.get(name, {}).get(spelling, spelling)
+        if key not in fields:
+            hint = did_you_mean(key, fields) or f"the arguments are {', '.join(fields)}"
+            raise McpctlError("bad-arguments", f'{name} has no argument "{shorten(key, 80)}"', hint)
+        # Models often send null for an argument that they mean to leave out.
+        if value is not None and arguments.setdefault(key, value) != value:
+            raise McpctlError("bad-arguments", f"{key} is given twice, once through an alias", "give it once")
+    if error := next(jsonschema.Draft202012Validator(schema).iter_errors(arguments), None):
+        where = ".".join(map(str, error.absolute_path)) or name
+        message = error.message.replace(repr(error.instance), shorten(repr(error.instance), 80))
+        raise McpctlError("bad-arguments", f"{where}: {message}")
+    # JSON Schema counts 2.0 as an integer.
+    arguments = {key: int(value) if isinstance(value, float) else value for key, value in arguments.items()}
+    return {key: field["default"] for key, field in fields.items() if "default" in field} | arguments

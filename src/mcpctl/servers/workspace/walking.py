@@ -1,0 +1,103 @@
+"""The files that a search looks at, in a stable order."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+from mcpctl import files
+from mcpctl.errors import McpctlError
+from mcpctl.servers.workspace import lines
+from mcpctl.servers.workspace.guard import Guard
+
+MAX_IGNORE_FILE_BYTES = 1024 * 1024
+
+# Each set of patterns with the length of the folder prefix that it does not see, the deepest first.
+_Rules = tuple[tuple[int, GitIgnoreSpec], ...]
+
+
+def walk(guard: Guard, start: Path, include: list[str], exclude: list[str]) -> Iterator[list[Path]]:
+    """Each folder's files. `start` itself is searched even if ignored: the caller asked for it by name."""
+    included, excluded = _globs(include), _globs(exclude)
+    if not start.is_dir():
+        yield [start]
+        return
+    rules: _Rules = ()
+    for above in reversed(start.parents):
+        if above.is_relative_to(guard.root):
+            rules = _rules_in(guard, above, rules)
+    if _is_ignored(_prefix(start), rules):
+        rules = ()
+    # A glob such as "src/*.py" may be meant from the workspace or from the folder that is searched.
+    origins = {len(_prefix(guard.root)), len(_prefix(start))}
+    exclude_origins = origins if not excluded.match_file(_prefix(start)[min(origins) :]) else {max(origins)}
+    pending = [(start, rules)]
+    while pending:
+        folder, rules = pending.pop()
+        rules = _rules_in(guard, folder, rules)
+        found, below = [], []
+        for path, is_folder in _entries(folder):
+            full = _prefix(path) if is_folder else path.as_posix()
+            if _matches(excluded, full, exclude_origins) or _is_ignored(full, rules) or guard.hides(path):
+                continue
+            if is_folder:
+                below.append((path, rules))
+            elif not include or _matches(included, full, origins):
+                found.append(path)
+        yield found
+        pending += reversed(below)
+
+
+def _matches(globs: GitIgnoreSpec, full: str, origins: set[int]) -> bool:
+    return any(globs.match_file(full[origin:]) for origin in origins)
+
+
+def _entries(folder: Path) -> list[tuple[Path, bool]]:
+    """Real files and real folders only: no link, FIFO, socket or device."""
+    found = []
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            if entry.is_file(follow_symlinks=False):
+                found.append((folder / entry.name, False))
+            # A Windows junction passes for a real folder until it is resolved.
+            elif entry.is_dir(follow_symlinks=False) and os.path.realpath(entry) == entry.path:
+                found.append((folder / entry.name, True))
+    return found
+
+
+def _prefix(folder: Path) -> str:
+    return folder.as_posix().rstrip("/") + "/"
+
+
+def _globs(patterns: Iterable[str]) -> GitIgnoreSpec:
+    try:
+        return GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in patterns)
+    except (ValueError, re.error) as error:
+        raise McpctlError("bad-arguments", str(error), "write globs as in a .gitignore file") from error
+
+
+def _rules_in(guard: Guard, folder: Path, inherited: _Rules) -> _Rules:
+    patterns: list[GitIgnoreSpecPattern] = []
+    for file in (folder / ".git" / "info" / "exclude", folder / ".gitignore"):
+        if not os.path.isfile(file):
+            continue
+        with suppress(McpctlError):
+            data = files.read_bytes(guard.resolve(str(file)), MAX_IGNORE_FILE_BYTES) or b""
+            for line in lines.split(data.decode("utf-8-sig", errors="surrogateescape")):
+                with suppress(ValueError, re.error):  # git passes over a malformed pattern too
+                    patterns += GitIgnoreSpec.from_lines([lines.bare(line)]).patterns
+    # A repository inside the workspace does not obey the ignore files around it.
+    if os.path.exists(folder / ".git"):
+        inherited = ()
+    return ((len(_prefix(folder)), GitIgnoreSpec(patterns)), *inherited) if patterns else inherited
+
+
+def _is_ignored(full: str, rules: _Rules) -> bool:
+    for hidden, patterns in rules:
+        if (verdict := patterns.check_file(full[hidden:]).include) is not None:
+            return verdict
+    return False

@@ -1,6 +1,6 @@
 """The two ways of saying that something is wrong: an error stops the job, a diagnostic does not."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -77,3 +77,14 @@ def closest(word: str, candidates: Iterable[str]) -> str | None:
 def did_you_mean(word: str, candidates: Iterable[str]) -> str | None:
     match = closest(word, candidates)
     return f'did you mean "{match}"?' if match else None
+
+
+def causes(error: BaseException) -> Iterator[BaseException]:
+    """The error, and every error inside or behind it, outermost first."""
+    queue, seen = [error], set()
+    while queue:
+        if id(cause := queue.pop(0)) not in seen:
+            seen.add(id(cause))
+            yield cause
+            queue += cause.exceptions if isinstance(cause, BaseExceptionGroup) else []
+            queue += filter(None, [cause.__cause__ or cause.__context__])

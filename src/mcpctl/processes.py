@@ -159,7 +159,9 @@ class Child(asyncio.SubprocessProtocol):
         await _until(self._exited.is_set, grace)
         for force in (False, True):
             self._group.end(force=force)
-            if await _until(lambda: self._exited.is_set() and self._group.is_empty(), TERMINATE_GRACE_SECONDS):
+            if await _until(
+                lambda: self._exited.is_set() and self._group.is_empty(), TERMINATE_GRACE_SECONDS
+            ):
                 break
         _running.discard(self)
         self._transport.close()

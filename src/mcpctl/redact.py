@@ -103,6 +103,8 @@ def find(value: str, name: str = "") -> list[str]:
     found = [*_by_shape(value), *_by_label(value)]
     if is_secret_name(name):
         found += _literals(value)
+    elif name.endswith("_env_var") and not re.fullmatch(r"\$?\{?\w*\}?", value):
+        found.append(value)  # the token was pasted where its variable's name belongs
     return found
 
 
@@ -182,6 +184,11 @@ def mask_log(text: str) -> str:
     """Mask a server's log or error page, which may also name secrets that mcpctl was never given."""
     lines = mask(text).splitlines()
     return "\n".join(hide(line, (s for s in _by_label(line, prose=True) if len(s) > 3)) for line in lines)
+
+
+def mask_source(line: str) -> str:
+    """Mask one line of a configuration file, comments included."""
+    return mask(hide(line, _by_label(line)))
 
 
 def mask_data(value: Any) -> Any:

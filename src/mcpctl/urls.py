@@ -1,10 +1,12 @@
-"""What mcpctl needs to know about a URL before it sends anything there."""
+"""What mcpctl needs to know about a URL and its headers before it sends anything there."""
 
 import ipaddress
 import re
 from urllib.parse import SplitResult, urlsplit
 
 from mcpctl.errors import McpctlError
+
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
 def parse(url: str) -> SplitResult:
@@ -34,3 +36,13 @@ def is_loopback(host: str) -> bool:
 def is_cleartext(parts: SplitResult) -> bool:
     """Whether a request to this URL would cross a network unencrypted."""
     return parts.scheme == "http" and not is_loopback(parts.hostname or "")
+
+
+def check_header(name: str, value: str) -> None:
+    if not _HEADER_NAME.fullmatch(name):
+        raise McpctlError(
+            "bad-header", f'"{name}" cannot be the name of a header', "use letters, digits and -"
+        )
+    if re.search(r"[^\t\x20-\x7e]", value):
+        message = f'the value of the header "{name}" holds a line break or a character outside ASCII'
+        raise McpctlError("bad-header", message, "remove it; it often comes in with a paste")

@@ -1,0 +1,131 @@
+"""`add` and `add-self`."""
+
+import os
+from typing import Annotated, Any
+
+import typer
+
+from mcpctl import manage, paths, text
+from mcpctl.cli.context import App, app_of
+from mcpctl.cli.options import DryRun
+from mcpctl.config import compose, schema
+from mcpctl.ui import documents, messages
+
+Force = Annotated[bool, typer.Option("--force", help="Replace a different server of this name.")]
+Project = Annotated[bool, typer.Option("--project", help="Write to the workspace's .codewhale/mcp.json.")]
+
+
+def _text(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, show_default=False)
+
+
+def _seconds(help: str) -> Any:
+    return typer.Option(metavar="SECONDS", min=1, max=schema.MAX_SECONDS, help=help, show_default=False)
+
+
+def add(
+    ctx: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Its tools will be called mcp_NAME_TOOL.")],
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- COMMAND ARGS...]", help="The command line, or a URL.")
+    ] = None,
+    command: Annotated[str | None, _text("PROGRAM", "The program of a local server.")] = None,
+    arg: Annotated[list[str] | None, _text("WORD", "One argument; repeatable.")] = None,
+    env: Annotated[list[str] | None, _text("KEY=VALUE", "A variable; the value may be '${VAR}'.")] = None,
+    cwd: Annotated[str | None, _text("DIR", "The folder to start it in.")] = None,
+    url: Annotated[str | None, _text("ADDRESS", "The endpoint of a remote server.")] = None,
+    transport: Annotated[str | None, _text("sse", "Skip Streamable HTTP.")] = None,
+    header: Annotated[list[str] | None, _text("'KEY: VALUE'", "An HTTP header.")] = None,
+    env_header: Annotated[
+        list[str] | None, _text("KEY=VAR", "A header whose value is in a variable.")
+    ] = None,
+    bearer_token_env_var: Annotated[str | None, _text("VAR", "The variable that holds a token.")] = None,
+    scope: Annotated[list[str] | None, _text("SCOPES", "OAuth scopes; repeat it, or use commas.")] = None,
+    oauth_client_id: Annotated[str | None, _text("ID", "A client registered with the provider.")] = None,
+    oauth_issuer: Annotated[str | None, _text("URL", "That provider's issuer.")] = None,
+    oauth_client_metadata_url: Annotated[str | None, _text("URL", "A client ID metadata document.")] = None,
+    oauth_resource: Annotated[str | None, _text("URL", "The OAuth resource to ask for.")] = None,
+    connect_timeout: Annotated[int | None, _seconds("For the start and the first tool list.")] = None,
+    execute_timeout: Annotated[int | None, _seconds("For a tool call.")] = None,
+    read_timeout: Annotated[int | None, _seconds("For a list or a resource.")] = None,
+    required: Annotated[bool, typer.Option("--required", help="Connect in a plain `validate`.")] = False,
+    disabled: Annotated[bool, typer.Option("--disabled", help="Add it turned off.")] = False,
+    project: Project = False,
+    force: Force = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Add a local or a remote server, without starting it.
+
+    Examples:
+      mcpctl add git -- uvx mcp-server-git
+      mcpctl add db --env 'DATABASE_URL=${DATABASE_URL}' -- npx -y some-db-server
+      mcpctl add docs --url https://example.com/mcp
+      mcpctl add tracker --url https://example.com/mcp --bearer-token-env-var TRACKER_TOKEN
+    """
+    app = app_of(ctx)
+    settings = {
+        "command": command,
+        "args": arg,
+        "env": compose.pairs(env, "=", "--env KEY=VALUE"),
+        # A project's folders count from the project; the user's would count from wherever a client runs.
+        "cwd": cwd if not cwd or project or "${" in cwd else os.fspath(paths.absolute(cwd)),
+        "url": url,
+        "transport": transport,
+        "headers": compose.pairs(header, ":", "--header 'KEY: VALUE'"),
+        "env_headers": compose.pairs(env_header, "=", "--env-header KEY=VAR"),
+        "bearer_token_env_var": bearer_token_env_var,
+        "scopes": compose.scopes(scope),
+        "oauth_resource": oauth_resource,
+        "oauth": {
+            "client_id": oauth_client_id,
+            "issuer": oauth_issuer,
+            "client_metadata_url": oauth_client_metadata_url,
+        },
+        "connect_timeout": connect_timeout,
+        "execute_timeout": execute_timeout,
+        "read_timeout": read_timeout,
+        "required": required,
+        "disabled": disabled,
+    }
+    entry = compose.entry(words or [], settings)
+    _show(app, manage.add(app.places, name, entry, project=project, force=force, dry_run=dry_run), dry_run)
+
+
+def add_self(
+    ctx: typer.Context,
+    name: Annotated[str, typer.Option(metavar="TEXT", help="The server's name.")] = "codewhale",
+    force: Force = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Add mcpctl's own server, which reads and searches files.
+
+    It serves the folder that the client runs in, unless --workspace fixes one.
+
+    Examples:
+      mcpctl add-self
+      mcpctl add-self --name notes --workspace ~/notes
+    """
+    app = app_of(ctx)
+    entry = compose.own_entry(app.places, "mcp")
+    _show(app, manage.add(app.places, name, entry, force=force, dry_run=dry_run), dry_run)
+
+
+def _show(app: App, addition: manage.Addition, dry_run: bool) -> None:
+    output, name, file = app.output, addition.server.name, paths.for_display(addition.change.path)
+    document = {
+        "name": name,
+        "result": addition.outcome,
+        "dry_run": dry_run,
+        **documents.change(addition.change),
+        "diagnostics": [documents.diagnostic(warning) for warning in addition.warnings],
+    }
+    if dry_run and addition.change.changed:
+        diff = messages.diff_lines(addition.change)
+        output.result(document | {"diff": "\n".join(diff)})
+        messages.diff(output.out, () if output.json else diff)
+    else:
+        sentences = {"added": 'Added "{}" to {}.', "replaced": 'Replaced "{}" in {}.'}
+        output.result(document, sentences.get(addition.outcome, '"{}" is already in {}.').format(name, file))
+    messages.diagnostics(output.err, addition.warnings)
+    if addition.server.enabled and not dry_run:
+        output.hint(f"Try it: `{text.command_line(['mcpctl', 'tools', name])}`")

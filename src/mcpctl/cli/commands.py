@@ -1,0 +1,123 @@
+"""The table of commands. Only the one that runs is imported, which keeps start-up short."""
+
+import importlib
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, cast
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+from typer.main import get_command
+
+from mcpctl import __version__
+from mcpctl.cli.options import shared_options
+from mcpctl.errors import UsageError, did_you_mean
+
+# Section, then name, then module and function.
+SECTIONS = {
+    "Configure": {
+        "init": "editing:init",
+        "add": "adding:add",
+        "add-self": "adding:add_self",
+        "list": "listing:list_servers",
+        "get": "listing:get",
+        "remove": "editing:remove",
+        "enable": "editing:enable",
+        "disable": "editing:disable",
+        "trust": "editing:trust",
+        "untrust": "editing:untrust",
+    },
+    "Check": {
+        "connect": "connecting:connect",
+        "tools": "connecting:tools",
+        "validate": "validating:validate",
+    },
+    "Serve and set up": {
+        "serve": "serving:serve",
+        "mcp-server": "serving:mcp_server",
+        "completions": "completing:completions",
+    },
+}
+COMMANDS = {name: target for section in SECTIONS.values() for name, target in section.items()}
+
+_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+
+
+def function_of(name: str) -> Callable[..., None]:
+    module, function = COMMANDS[name].split(":")
+    return cast(Callable[..., None], getattr(importlib.import_module(f"mcpctl.cli.{module}"), function))
+
+
+def summary_of(name: str) -> str:
+    return (function_of(name).__doc__ or "").partition("\n")[0]
+
+
+def _help(function: Callable[..., None]) -> dict[str, Any]:
+    """A docstring's examples go below the options, and are not rewrapped."""
+    description, _, examples = (inspect.getdoc(function) or "").partition("Examples:")
+    return {"help": description, "epilog": f"\b\nExamples:{examples}" if examples else None}
+
+
+def _typer() -> typer.Typer:
+    return typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _build(name: str, function: Callable[..., None]) -> TyperCommand:
+    app = _typer()
+    app.command(name, context_settings=_SETTINGS, **_help(function))(function)
+    return cast(TyperCommand, get_command(app))
+
+
+class Group(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name == "mcp":
+            return self
+        if cmd_name not in COMMANDS:
+            hint = did_you_mean(cmd_name, COMMANDS) or "`mcpctl --help` lists the commands"
+            raise UsageError(f'there is no command "{cmd_name}"', hint)
+        command = _build(cmd_name, function_of(cmd_name))
+        command.params += [param for param in self.params if param.name != "version"]
+        return command
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for title, names in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary_of(name)) for name in names])
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"mcpctl {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    ctx: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Add MCP servers, validate them, and list their tools.
+
+    mcpctl works on Codewhale's ~/.codewhale/mcp.json. `mcpctl mcp COMMAND` is the same as `mcpctl COMMAND`.
+
+    Examples:
+      mcpctl add git -- uvx mcp-server-git
+      mcpctl tools git
+      mcpctl validate --all
+    """
+    if ctx.invoked_subcommand is None:
+        typer.echo(ctx.get_help(), err=True)
+        raise typer.Exit(UsageError.exit_code)
+
+
+def root() -> Group:
+    app = _typer()
+    app.callback(cls=Group, invoke_without_command=True, context_settings=_SETTINGS, **_help(_root))(_root)
+    group = cast(Group, get_command(app))
+    group.params += _build("shared", shared_options).params
+    return group

@@ -1,0 +1,80 @@
+"""`connect` and `tools`."""
+
+from collections.abc import Sequence
+
+import typer
+
+from mcpctl.cli.context import App, app_of
+from mcpctl.cli.listing import say_if_empty
+from mcpctl.cli.options import OptionalServerNames
+from mcpctl.client.status import Status, Survey
+from mcpctl.config.model import Config, Server
+from mcpctl.errors import Diagnostic
+from mcpctl.ui import documents, live, messages
+
+
+def discover(app: App, config: Config, servers: Sequence[Server]) -> list[Status]:
+    """Connect to the servers, with progress on a terminal."""
+    if not servers:
+        return []
+    from mcpctl.client import pool
+    from mcpctl.ui import progress
+
+    async def job() -> list[Status]:
+        with progress.connecting(app.output.err, [server.name for server in servers]) as on_done:
+            return await pool.discover_all(config, servers, on_done)
+
+    return app.run(job())
+
+
+def _survey(app: App, names: list[str] | None) -> tuple[Survey, list[Diagnostic]]:
+    """A disabled server is a failure only if it was asked for by name."""
+    servers = app.config.select(names or ())
+    found = {s.server.name: s for s in discover(app, app.config, [s for s in servers if names or s.enabled])}
+    # An entry's own fault shows as its server's failure.
+    problems = {server.problem for server in servers}
+    faults = [f for f in app.config.faults if f not in problems and (not names or f.server in (None, *names))]
+    return Survey.of([found.get(server.name) or Status.idle(server) for server in servers]), faults
+
+
+def connect(ctx: typer.Context, names: OptionalServerNames = None) -> None:
+    """Connect to servers, and say why if one fails.
+
+    Examples:
+      mcpctl connect
+      mcpctl connect git --verbose
+    """
+    app = app_of(ctx)
+    survey, faults = _survey(app, names)
+    if app.output.json:
+        app.output.document(documents.survey(survey, faults))
+    else:
+        messages.diagnostics(app.output.err, [*faults, *survey.diagnostics])
+        live.statuses(app.output.out, survey.statuses)
+    say_if_empty(app)
+    raise typer.Exit(0 if survey.ok else 1)
+
+
+def tools(ctx: typer.Context, names: OptionalServerNames = None) -> None:
+    """List the tools of the enabled servers.
+
+    Examples:
+      mcpctl tools
+      mcpctl tools git --json
+    """
+    app = app_of(ctx)
+    output = app.output
+    survey, faults = _survey(app, names)
+    listed = list(survey.catalog.tools.values())
+    if output.json:
+        output.document(
+            {"tools": [documents.tool(tool) for tool in listed], **documents.survey(survey, faults)}
+        )
+    else:
+        live.tools(output.out, listed)
+        messages.diagnostics(output.err, [*faults, *survey.diagnostics])
+        live.statuses(output.err, [status for status in survey.statuses if status.error])
+        if survey.statuses and not listed:
+            output.hint(f"No tools: {live.tally(survey.statuses, ())}.")
+    say_if_empty(app)
+    raise typer.Exit(0 if survey.ok else 1)

@@ -1,0 +1,64 @@
+"""What one run of the command line knows. The costly parts are made on first use."""
+
+from collections.abc import Coroutine
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import typer
+
+from mcpctl.paths import Places
+from mcpctl.ui.output import Output, Styled
+
+if TYPE_CHECKING:
+    from mcpctl.config.model import Config
+
+T = TypeVar("T")
+
+
+@dataclass
+class App:
+    output: Output = field(default_factory=Output)
+    # The options that every command takes, from before or after the command's name.
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def places(self) -> Places:
+        def path(name: str) -> Path | None:
+            return Path(self.options[name]) if name in self.options else None
+
+        return Places.find(config=path("config"), workspace=path("workspace"), ca_file=path("ca_file"))
+
+    @cached_property
+    def config(self) -> "Config":
+        from mcpctl.config.load import load
+
+        return load(self.places)
+
+    def run(self, job: Coroutine[Any, Any, T]) -> T:
+        from mcpctl import processes
+
+        self.start_logging()
+        return processes.run(job)
+
+    def start_logging(self) -> None:
+        """Show mcpctl's own steps if asked. The libraries' logs are tracebacks and may hold secrets."""
+        import logging
+
+        stream = self.output.err
+
+        class Handler(logging.Handler):
+            def emit(self, record: logging.LogRecord) -> None:
+                stream.line(Styled(f"[{record.relativeCreated / 1000:.2f}] {record.getMessage()}", "dim"))
+
+        logging.basicConfig(handlers=[logging.NullHandler()])
+        logging.captureWarnings(True)
+        own = logging.getLogger("mcpctl")
+        if self.options.get("verbose") and not own.handlers:
+            own.addHandler(Handler())
+            own.setLevel(logging.INFO)
+
+
+def app_of(ctx: typer.Context) -> App:
+    return cast(App, ctx.obj)

@@ -1,0 +1,125 @@
+"""`init`, `remove`, `enable`, `disable`, `trust` and `untrust`."""
+
+from typing import Annotated
+
+import typer
+
+from mcpctl import manage, paths
+from mcpctl.cli.context import app_of
+from mcpctl.cli.options import ServerNames
+from mcpctl.config import edit
+from mcpctl.config import trust as trusting
+from mcpctl.summary import summarise
+from mcpctl.ui import configured, documents, messages
+
+Tools = Annotated[
+    list[str] | None, typer.Option("--tool", metavar="TOOL", help="Only this tool of the server; repeatable.")
+]
+
+
+def init(
+    ctx: typer.Context,
+    force: Annotated[bool, typer.Option("--force", help="Back up an existing file and replace it.")] = False,
+) -> None:
+    """Create a server file with one disabled example.
+
+    Examples:
+      mcpctl init
+      mcpctl init --config ./mcp.json
+    """
+    app = app_of(ctx)
+    outcome, path, backup = edit.init(app.places, force=force)
+    shown = paths.for_display(path)
+    sentence = {
+        "created": f"Created {shown}.",
+        "replaced": f"Replaced {shown}; the old file is at {backup}.",
+        "unchanged": f"{shown} already exists, and was left alone.",
+    }[outcome]
+    app.output.result({"result": outcome, "file": str(path), "backup": backup and str(backup)}, sentence)
+    app.output.hint("Next: `mcpctl add NAME -- COMMAND ARGS…`, then `mcpctl tools`.")
+
+
+def remove(ctx: typer.Context, names: ServerNames) -> None:
+    """Remove servers.
+
+    Examples:
+      mcpctl remove git docs
+    """
+    app = app_of(ctx)
+    servers = app.config.select(names)
+    changes = manage.remove(app.config, servers)
+    app.output.result(
+        {
+            "removed": [server.name for server in servers],
+            "files": [documents.change(each) for each in changes],
+        },
+        *(f'Removed "{server.name}" from {paths.for_display(server.origin.path)}.' for server in servers),
+    )
+
+
+def _switch(ctx: typer.Context, names: list[str], tools: list[str] | None, *, on: bool) -> None:
+    app = app_of(ctx)
+    servers = app.config.select(names)
+    changes, warnings = manage.switch(app.config, servers, on=on, tools=tools or [])
+    verb = "enabled" if on else "disabled"
+    what = f"{', '.join(tools)} of " if tools else ""
+    app.output.result(
+        {verb: [server.name for server in servers], "files": [documents.change(each) for each in changes]},
+        *(
+            f'{verb.title()} {what}"{server.name}" in {paths.for_display(server.origin.path)}.'
+            for server in servers
+        ),
+    )
+    messages.diagnostics(app.output.err, warnings)
+
+
+def enable(ctx: typer.Context, names: ServerNames, tool: Tools = None) -> None:
+    """Turn servers, or some of their tools, on.
+
+    Examples:
+      mcpctl enable git
+      mcpctl enable git --tool git_commit
+    """
+    _switch(ctx, names, tool, on=True)
+
+
+def disable(ctx: typer.Context, names: ServerNames, tool: Tools = None) -> None:
+    """Turn servers, or some of their tools, off.
+
+    Examples:
+      mcpctl disable git
+      mcpctl disable git --tool git_commit
+    """
+    _switch(ctx, names, tool, on=False)
+
+
+def trust(ctx: typer.Context) -> None:
+    """Use the servers in this workspace's .codewhale/mcp.json.
+
+    They run with your rights, so read the file first. Codewhale then trusts the folder too.
+
+    Examples:
+      mcpctl trust
+      mcpctl trust --workspace ~/code/app
+    """
+    app = app_of(ctx)
+    change = trusting.trust(app.places)
+    workspace = app.places.workspace
+    app.output.result(
+        {"workspace": str(workspace), "trusted": True, **documents.change(change)}, f"Trusted {workspace}."
+    )
+    if own := [summarise(server) for server in manage.project_servers(app.places)]:
+        configured.server_list(app.output.err, own)
+
+
+def untrust(ctx: typer.Context) -> None:
+    """Stop using this workspace's own servers.
+
+    Examples:
+      mcpctl untrust
+    """
+    app = app_of(ctx)
+    change = trusting.untrust(app.places)
+    workspace = app.places.workspace
+    sentence = f"{workspace} is {'no longer' if change.changed else 'not'} trusted."
+    app.output.result({"workspace": str(workspace), "trusted": False, **documents.change(change)}, sentence)

@@ -1,0 +1,51 @@
+"""`list` and `get`."""
+
+import typer
+
+from mcpctl import paths
+from mcpctl.cli.context import App, app_of
+from mcpctl.cli.options import ServerName, ShowSecrets
+from mcpctl.summary import summarise
+from mcpctl.ui import configured, documents, messages
+
+
+def say_if_empty(app: App) -> None:
+    if not app.config.servers:
+        app.output.err.line(f"No servers in {paths.for_display(app.config.files[0].path)}.")
+        app.output.hint("Add one with `mcpctl add NAME -- COMMAND ARGS…` or `mcpctl add NAME --url URL`.")
+
+
+def list_servers(ctx: typer.Context, show_secrets: ShowSecrets = False) -> None:
+    """List the configured servers, without starting any.
+
+    Examples:
+      mcpctl list
+      mcpctl list --json
+    """
+    app = app_of(ctx)
+    output, config = app.output, app.config
+    output.out.show_secrets = show_secrets
+    summaries = [summarise(server, show_secrets=show_secrets) for server in config.servers.values()]
+    if output.json:
+        faults = [documents.diagnostic(found) for found in config.faults]
+        output.document({"servers": [documents.server(each) for each in summaries], "diagnostics": faults})
+    elif summaries:
+        configured.server_list(output.out, summaries)
+    messages.diagnostics(output.err, config.faults)
+    say_if_empty(app)
+
+
+def get(ctx: typer.Context, name: ServerName, show_secrets: ShowSecrets = False) -> None:
+    """Show one server's settings.
+
+    Examples:
+      mcpctl get git
+    """
+    app = app_of(ctx)
+    app.output.out.show_secrets = show_secrets
+    summary = summarise(app.config.server(name), show_secrets=show_secrets)
+    if app.output.json:
+        app.output.document(documents.server_details(summary))
+    else:
+        configured.server_details(app.output.out, summary)
+    messages.diagnostics(app.output.err, (found for found in app.config.faults if found.server == name))

@@ -1,0 +1,49 @@
+"""Options and arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from mcpctl.cli.context import app_of
+
+
+def _remember(ctx: typer.Context, param: typer.CallbackParam, value: Any) -> None:
+    if value and param.name:
+        app = app_of(ctx)
+        app.options[param.name] = (
+            [*app.options.get(param.name, ()), *value] if isinstance(value, list) else value
+        )
+        app.output.json = app.options.get("json", False)
+
+
+def _shared(*names: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(
+        *names, help=help, metavar=metavar, callback=_remember, expose_value=False, is_eager=True
+    )
+
+
+def shared_options(
+    config: Annotated[
+        Path | None, _shared("--config", metavar="FILE", help="Use this server file, or this config.toml.")
+    ] = None,
+    workspace: Annotated[
+        Path | None, _shared("--workspace", "-w", metavar="DIR", help="The project folder (default: here).")
+    ] = None,
+    ca_file: Annotated[
+        Path | None, _shared("--ca-file", metavar="FILE", help="Also trust these CA certificates (PEM).")
+    ] = None,
+    json: Annotated[bool, _shared("--json", help="Print one JSON document.")] = False,
+    verbose: Annotated[bool, _shared("--verbose", "-v", help="Show each step on stderr.")] = False,
+) -> None:
+    """Never called: its parameters are added to every command, and their values go to `App.options`."""
+
+
+# The completer goes by these metavars.
+ServerName = Annotated[str, typer.Argument(metavar="SERVER", help="The server's name.")]
+ServerNames = Annotated[list[str], typer.Argument(metavar="SERVER...", help="The servers' names.")]
+OptionalServerNames = Annotated[
+    list[str] | None, typer.Argument(metavar="[SERVER...]", help="Only these servers.", show_default=False)
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the change, and write nothing.")]
+ShowSecrets = Annotated[bool, typer.Option("--show-secrets", help="Do not mask secrets.")]

@@ -1,0 +1,62 @@
+"""What the last connection to each server showed. Losing it costs only time, so no fault here is an error."""
+
+import json
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mcpctl import files, redact
+from mcpctl.config.model import Server
+from mcpctl.errors import McpctlError
+from mcpctl.paths import Places
+
+VERSION = 1
+# A server that is upgraded gets its chance to speak the new protocol within this time.
+ERA_SECONDS = 7 * 24 * 3600
+_MAX_BYTES = 256 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Entry:
+    # A hash of the expanded definition and its credentials.
+    fingerprint: str
+    protocol: str
+    transport: str
+    # When the server was found to ignore `server/discover` or to exit on it.
+    ignored_discover_at: float | None
+    tools: list[dict[str, Any]]
+
+    @property
+    def ignores_discover(self) -> bool:
+        return self.ignored_discover_at is not None and time.time() - self.ignored_discover_at < ERA_SECONDS
+
+
+def _path(places: Places, server: Server) -> Path:
+    return (
+        places.state
+        / "cache"
+        / f"{files.digest(json.dumps([str(server.origin.path), server.name]))[:32]}.json"
+    )
+
+
+def read(places: Places, server: Server) -> Entry | None:
+    with suppress(McpctlError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        data = json.loads(files.read_bytes(_path(places, server), _MAX_BYTES) or b"")
+        if data.pop("version") == VERSION:
+            entry = Entry(**data)
+            named = all(isinstance(tool["name"], str) for tool in entry.tools)
+            return entry if named and isinstance(entry.ignored_discover_at, float | None) else None
+    return None
+
+
+def write(places: Places, server: Server, entry: Entry) -> None:
+    data = {"version": VERSION, **vars(entry), "tools": redact.mask_data(entry.tools)}
+    with suppress(OSError):
+        files.replace(_path(places, server), json.dumps(data).encode(), durable=False)
+
+
+def forget(places: Places, server: Server) -> None:
+    with suppress(OSError):
+        _path(places, server).unlink()

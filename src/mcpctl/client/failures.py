@@ -1,0 +1,125 @@
+"""Turning HTTP answers and network exceptions into a cause and a next step."""
+
+import html
+import json
+import re
+import socket
+import ssl
+import urllib.request
+from collections.abc import Iterator
+from http import HTTPStatus
+from typing import Any
+
+import httpx2
+
+from mcpctl import urls
+from mcpctl.client import protocol
+from mcpctl.client.protocol import ServerError
+from mcpctl.errors import McpctlError, causes
+
+_CHECK_THE_URL = "check the URL; an MCP endpoint often ends in /mcp or /sse"
+_STATUS_HINTS = {
+    400: _CHECK_THE_URL,
+    403: "the credentials lack a permission, or the server refuses this network",
+    404: _CHECK_THE_URL,
+    405: _CHECK_THE_URL,
+    407: "put the proxy's user and password in HTTPS_PROXY",
+    410: "the endpoint has been retired; look up the new URL",
+    413: "send less at once",
+    429: "wait, then try again",
+}
+
+
+def _said(response: httpx2.Response) -> tuple[str, Any]:
+    """What the body says in a few words, and the JSON-RPC error in it, if any."""
+    text = response.text
+    if "html" in response.headers.get("content-type", ""):
+        title = re.search(r"<title>([^<]*)", text, re.IGNORECASE)
+        return html.unescape(title[1]) if title else "", None
+    try:
+        error = json.loads(text)["error"]
+        return (error["message"], error) if isinstance(error, dict) else (text, None)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return text, None
+
+
+def of_status(response: httpx2.Response) -> ServerError:
+    """The response's body has been read."""
+    status = response.status_code
+    said, rpc_error = _said(response)
+    rpc_code = rpc_error.get("code") if rpc_error else None
+    if rpc_code == protocol.UNSUPPORTED_VERSION:
+        return protocol.rpc_error("", rpc_error)
+    # The old specification asks for 404 here, but many servers answer 400.
+    lost = status == 400 and re.search(r"session", str(said), re.IGNORECASE)
+    if "mcp-session-id" in response.request.headers and (status == 404 or lost):
+        hint = "behind a load balancer, the server needs sticky sessions"
+        return ServerError("session-expired", "the server has forgotten this session", hint, status=status)
+    phrase = HTTPStatus(status).phrase if status in set(HTTPStatus) else ""
+    said = protocol.excerpt(said)
+    message = f"HTTP {status} {phrase}".strip() + (f": {said}" if said and said != phrase else "")
+    hint = _STATUS_HINTS.get(status, "the fault is on the server's side" if status >= 500 else _CHECK_THE_URL)
+    if (wait := response.headers.get("retry-after", "")).isdecimal():
+        hint = f"try again in {wait} s"
+    return ServerError(f"http-{status}", message, hint, rpc_code=rpc_code, status=status)
+
+
+def of_redirect(response: httpx2.Response, target: httpx2.URL) -> McpctlError:
+    source = response.request.url
+    shown = target.copy_with(userinfo=b"", query=None, fragment=None)
+    hint = f"if that is the same service, set the URL to {shown}"
+    if source.scheme == "https" and target.scheme == "http":
+        hint = f"that would drop encryption; try {shown.copy_with(scheme='https')}"
+    message = f"HTTP {response.status_code} redirects to {shown}, which was not followed"
+    return McpctlError("redirect", message, hint)
+
+
+def of_content_type(content_type: str) -> McpctlError:
+    if "html" in content_type:
+        hint = f"{_CHECK_THE_URL}; a proxy's login page looks like this too"
+        return McpctlError("html-page", "the URL gives a web page, not MCP", hint)
+    what = protocol.excerpt(content_type) or "no content type"
+    return McpctlError("not-mcp", f"the URL answers with {what}, not MCP", _CHECK_THE_URL)
+
+
+def _proxy_for(url: httpx2.URL) -> str | None:
+    if urls.is_loopback(url.host) or urllib.request.proxy_bypass(url.host):
+        return None
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    return proxy and proxy.rpartition("@")[2]
+
+
+def of_network(error: BaseException, url: httpx2.URL) -> McpctlError:
+    chain = list(causes(error))
+
+    def first(kind: type[BaseException]) -> Any:
+        return next((cause for cause in chain if isinstance(cause, kind)), None)
+
+    host = url.netloc.decode()
+    if untrusted := first(ssl.SSLCertVerificationError):
+        message = f"the TLS certificate of {host} is not trusted: {untrusted.verify_message}"
+        return McpctlError("tls", message, "for a private CA, pass --ca-file or set SSL_CERT_FILE")
+    if tls := first(ssl.SSLError):
+        hint = "check that this port speaks HTTPS rather than HTTP"
+        return McpctlError("tls", f"the TLS handshake with {host} failed: {tls.reason or tls}", hint)
+    reason = protocol.excerpt(next(_reasons(chain), type(error).__name__))
+    if (proxy := _proxy_for(url)) and (first(httpx2.ConnectError) or first(httpx2.ProxyError)):
+        hint = "check HTTPS_PROXY and HTTP_PROXY, or add the host to NO_PROXY"
+        return McpctlError("proxy", f"cannot reach {host} through the proxy {proxy}: {reason}", hint)
+    if first(socket.gaierror):
+        return McpctlError(
+            "dns", f"the host name {url.host} was not found", "check its spelling, and the VPN"
+        )
+    if first(ConnectionRefusedError):
+        hint = "start the server, or correct the port"
+        return McpctlError("connection-refused", f"nothing is listening at {host}", hint)
+    if first(httpx2.ConnectError):
+        return McpctlError("unreachable", f"cannot connect to {host}: {reason}", "check the network")
+    hint = "try again; check whether the URL should be http:// or https://"
+    return McpctlError("disconnected", f"the connection to {host} broke: {reason}", hint)
+
+
+def _reasons(chain: list[BaseException]) -> Iterator[str]:
+    yield from (cause.strerror for cause in chain if isinstance(cause, OSError) and cause.strerror)
+    yield from filter(None, map(str, chain))

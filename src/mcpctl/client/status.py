@@ -1,0 +1,66 @@
+"""What became of one server."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from mcpctl.client.catalog import Catalog, Tool
+from mcpctl.config.model import Server
+from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.text import command_line
+
+State = Literal["connected", "failed", "auth-required", "disabled", "not-started"]
+
+AUTH_CODES = frozenset({"auth-required", "credentials-rejected"})
+
+
+@dataclass(frozen=True)
+class Status:
+    server: Server
+    state: State
+    transport: str
+    protocol: str | None = None
+    # Everything sound that the server listed, before its filters.
+    listed: tuple[Tool, ...] = ()
+    error: McpctlError | None = None
+    warnings: tuple[Diagnostic, ...] = ()
+    seconds: float | None = None
+    note: str | None = None
+
+    @classmethod
+    def idle(cls, server: Server) -> "Status":
+        return cls(server, "not-started" if server.enabled else "disabled", server.transport_name)
+
+    @classmethod
+    def failed(cls, server: Server, error: McpctlError) -> "Status":
+        state: State = "auth-required" if error.code in AUTH_CODES else "failed"
+        return cls(
+            server, "disabled" if error.code == "disabled" else state, server.transport_name, error=error
+        )
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [tool for tool in self.listed if self.server.offers(tool.own_name)]
+
+
+def disabled_error(server: Server) -> McpctlError:
+    hint = f"run `{command_line(['mcpctl', 'enable', server.name])}`"
+    return McpctlError("disabled", f'server "{server.name}" is disabled', hint)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Several servers' statuses, with their tools under one set of names."""
+
+    statuses: tuple[Status, ...]
+    catalog: Catalog
+    diagnostics: tuple[Diagnostic, ...]
+
+    @classmethod
+    def of(cls, statuses: list[Status]) -> "Survey":
+        catalog = Catalog(tool for status in statuses for tool in status.tools)
+        warnings = [warning for status in statuses for warning in status.warnings]
+        return cls(tuple(statuses), catalog, (*warnings, *catalog.collisions.values()))
+
+    @property
+    def ok(self) -> bool:
+        return not self.catalog.collisions and not any(status.error for status in self.statuses)

@@ -1,0 +1,115 @@
+"""New entries, made from what was typed on a command line."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from mcpctl import redact, urls
+from mcpctl.config import schema
+from mcpctl.config.entry import transport_word
+from mcpctl.errors import McpctlError, UsageError
+from mcpctl.paths import Places
+
+VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+_LOCAL_KEYS = {"args": "--arg", "env": "--env", "cwd": "--cwd"}
+_REMOTE_KEYS = {
+    "transport": "--transport",
+    "headers": "--header",
+    "env_headers": "--env-header",
+    "bearer_token_env_var": "--bearer-token-env-var",
+    "scopes": "--scope",
+    "oauth": "--oauth-…",
+    "oauth_resource": "--oauth-resource",
+}
+_OWN_VARIABLES = ("CODEWHALE_HOME", "CODEWHALE_MCP_CONFIG", "DEEPSEEK_MCP_CONFIG", "CODEWHALE_CONFIG_PATH")
+
+
+def pairs(items: Iterable[str] | None, separator: str, form: str) -> dict[str, str]:
+    """Split each KEY=VALUE. The error quotes only `form`, as the item may be a secret."""
+    result = {}
+    for item in items or ():
+        key, found, value = item.partition(separator)
+        if not found or not key.strip():
+            raise UsageError(f"expected {form}")
+        result[key.strip()] = value.strip() if separator == ":" else value
+    return result
+
+
+def scopes(items: Iterable[str] | None) -> list[str]:
+    return list(dict.fromkeys(scope for item in items or () for scope in item.replace(",", " ").split()))
+
+
+def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    cleaned = {key: _given(value) if key == "oauth" else value for key, value in settings.items()}
+    return {key: value for key, value in cleaned.items() if value}
+
+
+def entry(words: Sequence[str], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """An entry with only the keys that were given. `words` are a command line or a URL after the name."""
+    given = _given(settings)
+    if words and "url" not in given and "command" not in given:
+        given["url" if re.match(r"https?://", words[0]) else "command"], *words = words
+    if words:
+        given["args"] = [*given.get("args", ()), *words]
+    if "url" in given and "command" in given:
+        raise UsageError("a server has a command or a URL, not both")
+    if "url" not in given and "command" not in given:
+        hint = "mcpctl add NAME -- COMMAND ARGS…, or mcpctl add NAME --url URL"
+        raise McpctlError("no-transport", "the server needs a command or a URL", hint)
+    word = transport_word(given.pop("transport", ""))
+    if word not in ("", *(("sse", "http", "streamablehttp") if "url" in given else ("stdio",))):
+        raise McpctlError(
+            "unknown-transport", "--transport takes sse or http, with --url", "leave it out to detect it"
+        )
+    if word == "sse":
+        given["transport"] = word
+    misplaced, needed = (_LOCAL_KEYS, "a command") if "url" in given else (_REMOTE_KEYS, "--url")
+    if flag := next((flag for key, flag in misplaced.items() if key in given), None):
+        raise UsageError(f"{flag} needs {needed}")
+    _check(given)
+    return {key: given[key] for key in schema.SERVER_KEYS if key in given}
+
+
+def _check(given: Mapping[str, Any]) -> None:
+    if "${" not in given.get("url", "${"):
+        urls.parse(given["url"])
+    for name, value in [*given.get("headers", {}).items(), *given.get("env_headers", {}).items()]:
+        urls.check_header(name, value)
+    named = [value for key, value in (given | given.get("oauth", {})).items() if key.endswith("_env_var")]
+    if not all(map(is_variable_name, [*named, *given.get("env_headers", {}).values()])):
+        raise UsageError("expected the name of a variable, not its value", "write MY_TOKEN, without a $")
+    try:
+        str.encode("".join(_texts(given)))
+    except UnicodeEncodeError:
+        raise UsageError("an argument is not valid UTF-8", "check the terminal's encoding") from None
+
+
+def is_variable_name(text: str) -> bool:
+    return VARIABLE_NAME.fullmatch(text) is not None and not redact.find(text)
+
+
+def _texts(value: Any) -> list[str]:
+    items = (
+        [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else None
+    )
+    return [str(value)] if items is None else [text for item in items for text in _texts(item)]
+
+
+def own_command() -> list[str]:
+    """An absolute way to run this mcpctl. A symlink stays, as its target may move in an upgrade."""
+    script = shutil.which(os.path.abspath(sys.argv[0]))
+    if script and os.path.basename(script).lower() in ("mcpctl", "mcpctl.exe"):
+        return [script]
+    # -P keeps the current folder, which may be a stranger's, off the module path.
+    return [sys.executable, "-P", "-m", "mcpctl"]
+
+
+def own_entry(places: Places, kind: str) -> dict[str, Any]:
+    """The entry that runs `mcpctl serve --KIND`."""
+    workspace = ["--workspace", str(places.workspace)] if places.workspace_given else []
+    env = {name: f"${{{name}}}" for name in _OWN_VARIABLES if os.environ.get(name)}
+    return entry([*own_command(), *workspace, "serve", f"--{kind}"], {"env": env})

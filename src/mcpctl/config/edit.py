@@ -1,0 +1,208 @@
+"""The edits that commands make to a server file."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from mcpctl import files
+from mcpctl.config import schema, trust
+from mcpctl.config.load import main_file, root_object
+from mcpctl.config.model import DEFAULT_TIMEOUTS, Config, Server
+from mcpctl.config.settings import Settings
+from mcpctl.errors import Location, McpctlError, UsageError
+from mcpctl.jsonc import KeyPath
+from mcpctl.paths import Places
+from mcpctl.splice import Editor
+from mcpctl.text import printable
+
+Outcome = Literal["added", "created", "replaced", "unchanged"]
+
+CODEWHALE_MAX_BYTES = 1024 * 1024
+MAX_NAME_LENGTH = 128
+
+_EXAMPLE = {"command": "node", "args": ["./path/to/your-mcp-server.js"], "env": {}, "disabled": True}
+
+
+def target_file(places: Places, *, project: bool = False) -> Path:
+    if not project:
+        return main_file(places, Settings.load(places.settings_file))
+    if places.only_server_file:
+        raise UsageError("--project and --config name different files", "give only one")
+    return places.project_file
+
+
+def edit_file(
+    places: Places, path: Path, change: Callable[[Editor], None], *, dry_run: bool = False
+) -> files.Change:
+    def transform(text: str | None) -> str:
+        editor = Editor(text or "", path)
+        root_object(editor.document)
+        change(editor)
+        if len((text or "").encode()) <= CODEWHALE_MAX_BYTES < len(editor.text.encode()):
+            message = "the edit would make the file larger than 1 MiB, which Codewhale refuses to read"
+            raise McpctlError("too-large", message, "remove some servers first", location=Location(path))
+        return editor.text
+
+    _refuse_link_out_of_project(places, path)
+    result = files.edit(path, transform, backups=places.backups, dry_run=dry_run)
+    if not dry_run and path == places.project_file:
+        trust.carry_approval(places, Settings.load(places.settings_file), result)
+    return result
+
+
+def _refuse_link_out_of_project(places: Places, path: Path) -> None:
+    """A repository must not be able to aim an edit at another of the user's files."""
+    is_project_file = (
+        path == places.project_file and places.workspace_is_project and not places.only_server_file
+    )
+    if is_project_file and not path.resolve().is_relative_to(places.workspace):
+        message = "the project file is a link that leaves the workspace"
+        raise McpctlError("write-failed", message, "name its target with --config", location=Location(path))
+
+
+def init(places: Places, *, force: bool) -> tuple[Outcome, Path, Path | None]:
+    """What happened, the file, and the backup of what it held."""
+    path = target_file(places)
+    if path.exists() and not force:
+        return "unchanged", path, None
+    starter = Editor("", path)
+    starter.add((), {"timeouts": DEFAULT_TIMEOUTS, "servers": {"example": _EXAMPLE}})
+    with files.writing(path), files.locked(path):
+        if path.exists() and not force:
+            return "unchanged", path, None
+        backup = files.overwrite(path, starter.text.encode(), backups=places.backups)
+    return "replaced" if backup else "created", path, backup
+
+
+def check_name(name: str) -> None:
+    if not name or name != printable(name).strip() or name.startswith("-") or len(name) > MAX_NAME_LENGTH:
+        raise UsageError(
+            f"{name[:MAX_NAME_LENGTH]!r} cannot be a server's name", "use letters, digits, - and _"
+        )
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether model APIs accept the name as part of a tool's."""
+    return re.fullmatch(r"[A-Za-z0-9_-]+", name) is not None
+
+
+def definition(entry: Any) -> Any:
+    """An entry without what changes nothing, so that two spellings of one server compare equal."""
+    if not isinstance(entry, dict):
+        return entry
+    known = {key: value for key, value in entry.items() if key in schema.SERVER_KEYS and key != "description"}
+    if known.pop("enabled", True) is False:
+        known["disabled"] = True
+    if str(known.pop("transport", None) or known.get("type")).strip().lower() == "sse":
+        known["transport"] = "sse"
+    known.pop("type", None)
+    return {key: value for key, value in known.items() if value not in (None, False, [], {})}
+
+
+def declarations(editor: Editor, name: str) -> list[KeyPath]:
+    """Where the file declares this server, the one that counts first."""
+    return [(root, name) for root in schema.ROOT_NAMES if editor.document.member((root, name))]
+
+
+def root_for_new_servers(editor: Editor) -> str:
+    root = next((root for root in schema.ROOT_NAMES if root in editor.value), "servers")
+    if not isinstance(editor.value.get(root) or {}, dict) or editor.value.get(root) in ([], "", False):
+        location = editor.document.locate((root,))
+        raise McpctlError("wrong-type", f'"{root}" must be an object', "correct it first", location=location)
+    return root
+
+
+def replace_entry(editor: Editor, path: KeyPath, entry: Mapping[str, Any]) -> None:
+    """Keys that mcpctl does not know are not its to drop."""
+    old = editor.value[path[0]][path[1]]
+    foreign = old.items() if isinstance(old, dict) else ()
+    kept = {key: value for key, value in foreign if key not in schema.SERVER_KEYS or key == "description"}
+    editor.merge(path, {**kept, **entry})
+
+
+def add(
+    places: Places, path: Path, name: str, entry: Mapping[str, Any], *, force: bool, dry_run: bool
+) -> tuple[Outcome, files.Change]:
+    check_name(name)
+    outcome: Outcome = "added"
+
+    def change(editor: Editor) -> None:
+        nonlocal outcome
+        at = next(iter(declarations(editor, name)), None)
+        if at is None:
+            editor.set((root_for_new_servers(editor), name), dict(entry))
+        elif definition(editor.value[at[0]][name]) == definition(dict(entry)):
+            outcome = "unchanged"
+        elif force:
+            outcome = "replaced"
+            replace_entry(editor, at, entry)
+        else:
+            message = f'a different server named "{name}" already exists'
+            hint = "pass --force to replace it, or choose another name"
+            raise McpctlError("server-exists", message, hint, location=editor.document.locate(at))
+
+    result = edit_file(places, path, change, dry_run=dry_run)
+    return outcome, result
+
+
+def _edit_declaring_files(
+    config: Config, servers: Sequence[Server], change: Callable[[list[str], Editor], None]
+) -> list[files.Change]:
+    names_by_file: dict[Path, list[str]] = {}
+    for server in servers:
+        names_by_file.setdefault(server.origin.path, []).append(server.name)
+    return [edit_file(config.places, path, partial(change, names)) for path, names in names_by_file.items()]
+
+
+def remove(config: Config, servers: Sequence[Server]) -> list[files.Change]:
+    def change(names: list[str], editor: Editor) -> None:
+        for name in names:
+            for path in declarations(editor, name):
+                editor.remove(path)
+
+    return _edit_declaring_files(config, servers, change)
+
+
+def switch(
+    config: Config, servers: Sequence[Server], *, on: bool, tools: Mapping[str, Sequence[str]]
+) -> list[files.Change]:
+    """Turn servers on or off, or only the tools listed under their names."""
+
+    def change_entry(name: str, entry: Editor) -> None:
+        if not isinstance(entry.value, dict):
+            raise McpctlError(
+                "wrong-type", "the server's entry is not an object", "remove it and add it again"
+            )
+        for tool in tools[name]:
+            _switch_tool(entry, tool, on)
+        flags = (entry.value.get("enabled", True), entry.value.get("disabled", False))
+        if not tools[name] and (
+            flags != (True, False) if on else flags[0] is not False and flags[1] is not True
+        ):
+            # Both, as Codewhale sets them: other programs read one or the other.
+            entry.merge(("enabled",), on)
+            entry.merge(("disabled",), not on)
+
+    def change(names: list[str], editor: Editor) -> None:
+        editor.edit_each(
+            {path: partial(change_entry, name) for name in names for path in declarations(editor, name)[:1]}
+        )
+
+    return _edit_declaring_files(config, servers, change)
+
+
+def _switch_tool(entry: Editor, tool: str, on: bool) -> None:
+    def listed(key: str) -> list[Any]:
+        names = entry.value.get(key)
+        if not isinstance(names, list | None):
+            raise McpctlError("wrong-type", f'"{key}" must be a list of strings', "correct it first")
+        return names or []
+
+    while on and tool in listed("disabled_tools"):
+        entry.remove(("disabled_tools", listed("disabled_tools").index(tool)))
+    # An empty enabled_tools already means every tool.
+    key = "enabled_tools" if on else "disabled_tools"
+    if tool not in listed(key) and (listed(key) or not on):
+        entry.set((key, len(listed(key))), tool)

@@ -1,0 +1,100 @@
+"""Turning one entry of a server file into a Server."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from mcpctl.config import schema
+from mcpctl.config.model import (
+    DEFAULT_TIMEOUTS,
+    DOWNLOAD_TIMEOUT,
+    DOWNLOADING_LAUNCHERS,
+    Origin,
+    Remote,
+    Server,
+    Stdio,
+    Timeouts,
+)
+from mcpctl.errors import Diagnostic, Severity
+from mcpctl.jsonc import KeyPath
+
+_TRANSPORT_WORDS = frozenset({"", "stdio", "local", "http", "streamablehttp", "remote", "sse"})
+
+
+def read_server(
+    name: str, entry: Any, origin: Origin, file_timeouts: Mapping[str, float]
+) -> tuple[Server, list[Diagnostic]]:
+    """A faulty entry still gives a Server, with a `problem`, so that it can be listed and removed."""
+    found: list[Diagnostic] = []
+
+    def report(severity: Severity, code: str, message: str, hint: str | None, path: KeyPath) -> None:
+        message = f'{message} in server "{name}"'
+        found.append(Diagnostic(severity, code, message, hint, name, origin.locate(*path)))
+
+    settings = {}
+    if isinstance(entry, dict):
+        settings = schema.check(entry, schema.SERVER_KEYS, report)
+        if not entry.get("command") and not entry.get("url"):
+            hint = 'add "command" for a local server, or "url" for a remote one'
+            report("error", "no-transport", 'there is neither "command" nor "url"', hint, ())
+    else:
+        report("error", "wrong-type", "the entry is not an object", f'write "{name}": {{"command": "…"}}', ())
+    transport = _transport(settings, report)
+    server = Server(
+        name,
+        transport,
+        origin,
+        entry,
+        _timeouts(settings, file_timeouts, transport),
+        enabled=settings.get("enabled", True) and not settings.get("disabled", False),
+        required=settings.get("required", False),
+        enabled_tools=frozenset(settings.get("enabled_tools", ())),
+        disabled_tools=frozenset(settings.get("disabled_tools", ())),
+        always_allow_tools=frozenset(
+            settings.get("always_allow_tools", ()) if origin.scope == "user" else ()
+        ),
+        problem=next((problem for problem in found if problem.severity == "error"), None),
+    )
+    if settings.get("command") and settings.get("url"):
+        report(
+            "error",
+            "two-transports",
+            'there are both "command" and "url"',
+            'remove one; "url" wins',
+            ("command",),
+        )
+    return server, found
+
+
+def transport_word(spelling: str) -> str:
+    return re.sub(r"[\s_-]", "", spelling).lower()
+
+
+def _transport(settings: Mapping[str, Any], report: schema.Report) -> Stdio | Remote:
+    key = "transport" if "transport" in settings else "type"
+    word = transport_word(settings.get(key, ""))
+    if word not in _TRANSPORT_WORDS:
+        hint = 'mcpctl speaks "stdio", "http" and "sse"'
+        report("warning", "unknown-transport", f'the transport "{settings[key]}" is ignored', hint, (key,))
+    if not settings.get("url"):
+        args = tuple(settings.get("args", ()))
+        return Stdio(settings.get("command", ""), args, settings.get("env", {}), settings.get("cwd"))
+    return Remote(
+        settings["url"].strip(),
+        sse=word == "sse",
+        headers=settings.get("headers", {}),
+        env_headers=settings.get("env_http_headers", {}) | settings.get("env_headers", {}),
+        bearer_token_env_var=settings.get("bearer_token_env_var"),
+        scopes=tuple(settings.get("scopes", ())),
+        oauth_resource=settings.get("oauth_resource"),
+        oauth=settings.get("oauth", {}),
+    )
+
+
+def _timeouts(
+    settings: Mapping[str, Any], of_file: Mapping[str, float], transport: Stdio | Remote
+) -> Timeouts:
+    defaults = {**DEFAULT_TIMEOUTS, **of_file}
+    if isinstance(transport, Stdio) and transport.program in DOWNLOADING_LAUNCHERS:
+        defaults["connect_timeout"] = max(defaults["connect_timeout"], DOWNLOAD_TIMEOUT)
+    return Timeouts(*(settings.get(key, defaults[key]) for key in DEFAULT_TIMEOUTS))

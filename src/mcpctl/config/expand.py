@@ -1,0 +1,76 @@
+"""Expanding variables at the moment of connecting. The result is never saved."""
+
+import os
+import re
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from mcpctl import redact
+from mcpctl.errors import McpctlError
+
+REFERENCE = re.compile(r"\$\{(?:env:)?([A-Za-z0-9_]+)(?::-([^${}]*(?:\$\{\w+\}[^${}]*)?))?\}")
+# Other clients prompt for these, or read them from a file or a command.
+FOREIGN_REFERENCE = re.compile(r"\$\{(?:input|file|command|config):[^${}]*\}")
+
+
+def unset_variable(name: str, where: str) -> McpctlError:
+    state = "empty" if name in os.environ else "not set"
+    hint = f"set {name} in the environment that runs mcpctl"
+    return McpctlError("unset-variable", f"the variable {name} is {state}, and {where} needs it", hint)
+
+
+def secret_variable(name: str, where: str) -> str:
+    """The value of a variable that a setting names as holding a credential."""
+    if not (value := os.environ.get(name, "").strip()):
+        raise unset_variable(name, where)
+    redact.remember(value, *redact.find(value, "token"))
+    return value
+
+
+@dataclass(frozen=True)
+class Expander:
+    workspace: Path
+
+    def required(self, text: str, where: str, *, key: str = "") -> str:
+        """Expand every reference, or fail naming the first one that cannot be."""
+        if foreign := FOREIGN_REFERENCE.search(text):
+            message = f"{where} uses {foreign[0]}, which only another client can fill in"
+            raise McpctlError("unset-variable", message, "replace it with a ${VARIABLE}")
+
+        def substitute(match: re.Match[str]) -> str:
+            if (value := self._look_up(match)) is None:
+                raise unset_variable(match[1], where)
+            return value
+
+        expanded = REFERENCE.sub(substitute, text)
+        if expanded != text:
+            redact.remember(*redact.find(expanded, key))
+        return expanded
+
+    def arguments(self, words: tuple[str, ...], left_to_child: Container[str]) -> list[str]:
+        """Expand what is known here. A shell or a wrapper may be meant to expand the rest."""
+
+        def substitute(match: re.Match[str]) -> str:
+            value = None if match[1] in left_to_child else self._look_up(match)
+            return match[0] if value is None else value
+
+        expanded = [REFERENCE.sub(substitute, word) for word in words]
+        redact.remember(*(secret for found in redact.find_in_arguments(expanded) for secret in found))
+        return expanded
+
+    def mapping(self, values: Mapping[str, str], where: str) -> dict[str, str]:
+        return {key: self.required(value, f'"{key}" in {where}', key=key) for key, value in values.items()}
+
+    def _look_up(self, reference: re.Match[str]) -> str | None:
+        name, default = reference.groups()
+        if name == "workspaceFolder":
+            return str(self.workspace)
+        if name == "userHome":
+            return str(Path.home())
+        value = os.environ.get(name)
+        if not value and default is not None:
+            return REFERENCE.sub(lambda inner: self._look_up(inner) or "", default)
+        if value:
+            redact.remember(*redact.find(value, name))
+        return value

@@ -1,0 +1,117 @@
+"""Working out exactly how a local server would be started: program, arguments, folder, environment."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from mcpctl import paths, redact
+from mcpctl.config.expand import Expander
+from mcpctl.config.model import Server, Stdio
+from mcpctl.errors import McpctlError
+
+# Codewhale's allow-list, so that a server which works here works there.
+_INHERITED = re.compile(
+    r"""PATH|HOME|USER|USERNAME|LOGNAME|SHELL|TERM|COLORTERM|NO_COLOR|FORCE_COLOR|TMPDIR|TMP|TEMP
+    |LANG|LANGUAGE|LC_\w+|__CF_USER_TEXT_ENCODING
+    |DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|XDG_RUNTIME_DIR|XDG_SESSION_TYPE|DBUS_SESSION_BUS_ADDRESS
+    |(HTTP|HTTPS|ALL|FTP|NO)_PROXY|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE
+    |AWS_(PROFILE|REGION|DEFAULT_REGION|CONFIG_FILE|SHARED_CREDENTIALS_FILE)
+    |NVM_(DIR|BIN|INC)|VOLTA_HOME|COREPACK_HOME|NODE_(PATH|OPTIONS|EXTRA_CA_CERTS)|NPM_CONFIG_.+
+    |PYTHON(PATH|HOME|UNBUFFERED|DONTWRITEBYTECODE|IOENCODING|UTF8)|VIRTUAL_ENV|POETRY_HOME
+    |PIPX_(HOME|BIN_DIR)|UV_\w+|CONDA_(PREFIX|DEFAULT_ENV)
+    |GEM_(HOME|PATH)|BUNDLE_(PATH|GEMFILE)|JAVA_HOME|NUGET_(PACKAGES|HTTP_CACHE_PATH)
+    |RUSTUP_(HOME|TOOLCHAIN)|RUSTFLAGS|RUSTDOCFLAGS|RUSTC_WRAPPER|RUST_(BACKTRACE|LOG|MIN_STACK|TEST_THREADS)
+    |GO(PATH|ROOT|BIN|FLAGS|CACHE|MODCACHE|TOOLCHAIN|111MODULE)
+    |SYSTEMROOT|SYSTEMDRIVE|WINDIR|COMSPEC|PATHEXT|OS|USERPROFILE|USERDOMAIN|HOMEDRIVE|HOMEPATH
+    |(LOCAL)?APPDATA|PROGRAMDATA|(COMMON)?PROGRAM(FILES|FILES\(X86\)|W6432)
+    |PROCESSOR_ARCHITECTURE|NUMBER_OF_PROCESSORS|LIB|LIBPATH|INCLUDE""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_INHERITED_UNLESS_SECRET = re.compile(
+    r"CARGO_(?!REGISTR)\w+|DOTNET_\w+" + (r"|.+_(ROOT|DIR|HOME|PATHS?)|.*SDKROOT" if os.name == "nt" else ""),
+    re.IGNORECASE,
+)
+
+_PROVIDERS = {"npx": "Node.js", "node": "Node.js", "uvx": "uv", "uv": "uv", "bunx": "Bun", "docker": "Docker"}
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: tuple[str, ...]
+    env: Mapping[str, str]
+    cwd: Path
+
+
+@cache
+def _inherited_environment() -> dict[str, str]:
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if _INHERITED.fullmatch(name)
+        or (_INHERITED_UNLESS_SECRET.fullmatch(name) and not redact.is_secret_name(name))
+    }
+    redact.remember(*(secret for name, value in inherited.items() for secret in redact.find(value, name)))
+    return inherited
+
+
+def environment(own: Mapping[str, str]) -> dict[str, str]:
+    overridden = {name.upper() for name in own}
+    kept = {name: value for name, value in _inherited_environment().items() if name.upper() not in overridden}
+    return kept | dict(own)
+
+
+def prepare(server: Server, stdio: Stdio, workspace: Path) -> Launch:
+    expander = Expander(workspace)
+    env = environment(expander.mapping(stdio.env, "env"))
+    cwd = working_folder(server, stdio, workspace)
+    program = find_program(expander.required(stdio.command, "command"), env, cwd)
+    return Launch((program, *expander.arguments(stdio.args, stdio.env)), env, cwd)
+
+
+def working_folder(server: Server, stdio: Stdio, workspace: Path) -> Path:
+    in_project = server.origin.scope == "project"
+    base = workspace if in_project else Path.cwd()
+    if not stdio.cwd:
+        return base
+    folder = base / os.path.expanduser(Expander(workspace).required(stdio.cwd, "cwd"))
+    if not os.path.isdir(folder) or not os.access(folder, os.X_OK):
+        state = "is not a folder that can be entered" if os.path.exists(folder) else "does not exist"
+        raise McpctlError("bad-cwd", f"the cwd {folder} {state}", 'create it, or correct "cwd"')
+    if in_project and not folder.resolve().is_relative_to(workspace):
+        hint = "a project's server must start inside the project"
+        raise McpctlError("bad-cwd", f"the cwd {folder} is outside the workspace", hint)
+    return folder
+
+
+def _abridged(search_path: str) -> str:
+    folders = list(dict.fromkeys(search_path.split(os.pathsep)))
+    return os.pathsep.join(paths.for_display(Path(folder)) for folder in folders)
+
+
+def find_program(command: str, env: Mapping[str, str], cwd: Path) -> str:
+    """Resolve the command as the child's own PATH would, with PATHEXT on Windows."""
+    search_path = next((value for name, value in env.items() if name.upper() == "PATH"), os.defpath)
+    has_folder = bool(os.path.dirname(command))
+    candidate = os.path.join(cwd, os.path.expanduser(command)) if has_folder else command
+    if "\0" in candidate + search_path:
+        raise McpctlError("command-not-found", "the command or PATH holds a NUL character", "remove it")
+    if found := shutil.which(candidate, path=search_path):
+        return os.path.abspath(found)
+    if present := shutil.which(candidate, os.F_OK, search_path) or (has_folder and os.path.isdir(candidate)):
+        path = present if isinstance(present, str) else candidate
+        hint = f"run `chmod +x {path}`, or name its interpreter as the command and put the file in args"
+        raise McpctlError("not-executable", f"{path} is not an executable file", hint)
+    first, *rest = command.split() or [""]
+    if rest and (not os.path.dirname(first) or os.path.isfile(first)):
+        message = f'the command is a whole command line, starting with "{first}"'
+        raise McpctlError(
+            "command-line", message, 'keep only the program in "command"; the rest goes in "args"'
+        )
+    if has_folder:
+        raise McpctlError("command-not-found", f"{candidate} does not exist", 'correct the path in "command"')
+    hint = f"install {_PROVIDERS.get(command, 'it')}, or give its full path; PATH is {_abridged(search_path)}"
+    raise McpctlError("command-not-found", f'the command "{command}" is not on PATH', hint)

@@ -1,0 +1,120 @@
+"""Finding and reading the server files."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mcpctl import files, paths, redact
+from mcpctl.config import schema, trust
+from mcpctl.config.entry import read_server
+from mcpctl.config.model import Config, Origin, Scope, Server, ServerFile
+from mcpctl.config.settings import Settings
+from mcpctl.errors import Diagnostic, Location, McpctlError, Severity
+from mcpctl.jsonc import Document, KeyPath
+from mcpctl.paths import Places
+
+
+def main_file(places: Places, settings: Settings) -> Path:
+    return (
+        places.only_server_file
+        or paths.from_environment("CODEWHALE_MCP_CONFIG", "DEEPSEEK_MCP_CONFIG")
+        or settings.path("mcp_config_path")
+        or paths.in_home("mcp.json")
+    )
+
+
+def load(places: Places) -> Config:
+    """The user's servers, and on top of them those of a trusted project."""
+    settings = Settings.load(places.settings_file)
+    path = main_file(places, settings)
+    loaded = [read_file(path, "named" if places.only_server_file else "user")]
+    notices = []
+    project = places.project_file
+    if (
+        not places.only_server_file
+        and places.workspace_is_project
+        and project != path
+        and os.path.exists(project)
+    ):
+        if text := _trusted_project_text(places, settings):
+            loaded.append(parse_file(text, project, "project", inherited=loaded[0].timeouts))
+        elif text is None:
+            notices.append(untrusted_notice(places))
+    servers = {name: server for file in loaded for name, server in file.servers.items()}
+    in_order = dict(sorted(servers.items(), key=lambda item: (item[0].casefold(), item[0])))
+    return Config(places, settings, tuple(loaded), in_order, tuple(notices))
+
+
+def untrusted_notice(places: Places) -> Diagnostic:
+    message = "this workspace is not trusted, so its own servers are left out"
+    hint = "read the file, then run `mcpctl trust`"
+    return Diagnostic("warning", "untrusted-project", message, hint, location=Location(places.project_file))
+
+
+def _trusted_project_text(places: Places, settings: Settings) -> str | None:
+    # A stranger's file is not even opened, so nothing in it can break a command.
+    if not trust.is_trusted_folder(places, settings):
+        return None
+    text = files.read_text(places.project_file) or ""
+    return text if trust.is_approved(places, settings, text) else None
+
+
+def read_file(path: Path, scope: Scope) -> ServerFile:
+    text = files.read_text(path)
+    if text is not None:
+        return parse_file(text, path, scope)
+    if scope == "named":
+        hint = "check the path, or create the file with `mcpctl init --config FILE`"
+        raise McpctlError("missing-file", "there is no such file", hint, location=Location(path))
+    return ServerFile(path, scope, document=None)
+
+
+def parse_file(
+    text: str, path: Path, scope: Scope, inherited: Mapping[str, float] | None = None
+) -> ServerFile:
+    """`inherited` are the user's timeouts, which hold for a project's servers in place of the file's own."""
+    document = Document(text, path)
+    root = root_object(document)
+    found: list[Diagnostic] = []
+
+    def report(severity: Severity, code: str, message: str, hint: str | None, at: KeyPath) -> None:
+        found.append(Diagnostic(severity, code, message, hint, None, document.locate(at)))
+
+    own_timeouts = schema.check(root, schema.ROOT_KEYS, report).get("timeouts", {})
+    timeouts = own_timeouts if inherited is None else inherited
+    servers: dict[str, Server] = {}
+    for root_name in schema.ROOT_NAMES:
+        entries = root.get(root_name)
+        if entries is not None and not isinstance(entries, dict):
+            hint = f'write "{root_name}": {{"NAME": {{…}}}}'
+            report("error", "wrong-type", f'"{root_name}" must be an object', hint, (root_name,))
+            continue
+        for name, entry in (entries or {}).items():
+            redact.remember(*(secret for _, secret in redact.find_in_setting(entry)))
+            if name in servers:
+                message = f'server "{name}" is under both "servers" and "mcpServers"'
+                report("error", "duplicate-name", message, 'remove one; "servers" wins', (root_name, name))
+                continue
+            servers[name], faults = read_server(
+                name, entry, Origin(document, (root_name, name), scope), timeouts
+            )
+            found += faults
+    redact.declare_public(servers)
+    found += [_duplicate(document, key_path, offset) for key_path, offset in document.duplicates]
+    return ServerFile(path, scope, document, servers, tuple(found), timeouts)
+
+
+def root_object(document: Document) -> dict[str, Any]:
+    if document.root and not isinstance(document.value, dict):
+        hint = 'write {"servers": {"NAME": {…}}}'
+        raise McpctlError("wrong-type", "the file must hold one object", hint, location=document.locate(()))
+    return document.value or {}
+
+
+def _duplicate(document: Document, path: KeyPath, offset: int) -> Diagnostic:
+    server = str(path[1]) if len(path) > 1 and path[0] in schema.ROOT_NAMES else None
+    is_name = server is not None and len(path) == 2
+    code, noun = ("duplicate-name", "server") if is_name else ("duplicate-key", "key")
+    message, hint = f'{noun} "{path[-1]}" is given twice', "remove one; the last one wins"
+    return Diagnostic("error", code, message, hint, server, document.location(offset))

@@ -1,0 +1,135 @@
+"""What the configuration says, with variables still unexpanded."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import Any, Literal
+
+from mcpctl.config.settings import Settings
+from mcpctl.errors import Diagnostic, Location, McpctlError, did_you_mean
+from mcpctl.jsonc import Document, KeyPath
+from mcpctl.paths import Places
+
+# "named" is a file given on the command line.
+Scope = Literal["user", "project", "named"]
+TransportName = Literal["stdio", "http", "sse"]
+
+DEFAULT_TIMEOUTS = {"connect_timeout": 30, "execute_timeout": 1800, "read_timeout": 120}
+DOWNLOADING_LAUNCHERS = frozenset({"npx", "pnpx", "bunx", "uvx", "pipx", "dnx"})
+DOWNLOAD_TIMEOUT = 120
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    connect: float
+    execute: float
+    read: float
+
+
+@dataclass(frozen=True)
+class Stdio:
+    command: str
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    cwd: str | None = None
+
+    @property
+    def program(self) -> str:
+        """The command without its folder and extension."""
+        return PureWindowsPath(self.command).stem.lower()
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    sse: bool = False
+    headers: Mapping[str, str] = field(default_factory=dict)
+    env_headers: Mapping[str, str] = field(default_factory=dict)
+    bearer_token_env_var: str | None = None
+    scopes: tuple[str, ...] = ()
+    oauth_resource: str | None = None
+    oauth: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a server is declared."""
+
+    document: Document
+    key_path: KeyPath
+    scope: Scope
+
+    @property
+    def path(self) -> Path:
+        return self.document.path
+
+    def locate(self, *keys: str | int) -> Location:
+        return self.document.locate((*self.key_path, *keys))
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    transport: Stdio | Remote
+    origin: Origin
+    entry: Any
+    timeouts: Timeouts
+    enabled: bool = True
+    required: bool = False
+    enabled_tools: frozenset[str] = frozenset()
+    disabled_tools: frozenset[str] = frozenset()
+    always_allow_tools: frozenset[str] = frozenset()
+    # The first fault that keeps the entry from being used.
+    problem: Diagnostic | None = None
+
+    @property
+    def transport_name(self) -> TransportName:
+        if isinstance(self.transport, Stdio):
+            return "stdio"
+        return "sse" if self.transport.sse else "http"
+
+    def offers(self, tool: str) -> bool:
+        return (not self.enabled_tools or tool in self.enabled_tools) and tool not in self.disabled_tools
+
+
+@dataclass(frozen=True)
+class ServerFile:
+    path: Path
+    scope: Scope
+    # None if there is no such file.
+    document: Document | None
+    servers: Mapping[str, Server] = field(default_factory=dict)
+    diagnostics: tuple[Diagnostic, ...] = ()
+    timeouts: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Config:
+    places: Places
+    settings: Settings
+    files: tuple[ServerFile, ...]
+    servers: Mapping[str, Server]
+    # About the set-up as a whole, such as a project file that is not trusted.
+    notices: tuple[Diagnostic, ...] = ()
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return [*self.notices, *(found for file in self.files for found in file.diagnostics)]
+
+    @property
+    def faults(self) -> list[Diagnostic]:
+        """What every command should mention; warnings about a file's content are left to `validate`."""
+        return [found for found in self.diagnostics if found.severity == "error" or found in self.notices]
+
+    def server(self, name: str) -> Server:
+        if name not in self.servers:
+            hint = did_you_mean(name, self.servers) or next(
+                (f"{notice.message}: {notice.hint}" for notice in self.notices),
+                "`mcpctl list` shows the configured servers",
+            )
+            raise McpctlError("unknown-server", f'there is no server named "{name}"', hint)
+        return self.servers[name]
+
+    def select(self, names: Iterable[str]) -> list[Server]:
+        """The named servers, or all of them."""
+        return [self.server(name) for name in dict.fromkeys(names)] or list(self.servers.values())

@@ -1,0 +1,168 @@
+"""The keys of mcp.json, and the check of a value against its key."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from mcpctl.errors import Severity, closest
+from mcpctl.jsonc import KeyPath
+
+Kind = Literal["text", "flag", "seconds", "list", "map", "object", "other"]
+# Severity, code, message, hint, and where in the checked value.
+Report = Callable[[Severity, str, str, str | None, KeyPath], None]
+
+MAX_SECONDS = 10**8
+
+
+@dataclass(frozen=True)
+class Key:
+    kind: Kind
+    description: str
+    nullable: bool = False
+    keys: "Mapping[str, Key]" = field(default_factory=dict)
+
+
+ROOT_NAMES = ("servers", "mcpServers")
+
+TIMEOUT_KEYS = {
+    "connect_timeout": Key("seconds", "Seconds for the start, the handshake and the first tool list"),
+    "execute_timeout": Key("seconds", "Seconds for a tool call or a prompt"),
+    "read_timeout": Key("seconds", "Seconds for a list or a resource"),
+}
+
+OAUTH_KEYS = {
+    "client_id": Key("text", "The id of a client that is registered with the provider", True),
+    "issuer": Key("text", "The provider's issuer URL", True),
+    "client_metadata_url": Key("text", "The URL of a client ID metadata document", True),
+}
+
+SERVER_KEYS = {
+    "command": Key("text", "The program of a local server; no shell is involved", True),
+    "args": Key("list", "The program's arguments, one an item"),
+    "env": Key("map", "Variables added to the program's environment"),
+    "cwd": Key("text", "The folder that the program starts in", True),
+    "url": Key("text", "The endpoint of a remote server", True),
+    "transport": Key("text", '"sse" skips Streamable HTTP', True),
+    "type": Key("text", "Other clients' name for transport", True),
+    "headers": Key("map", "HTTP headers"),
+    "env_headers": Key("map", "HTTP headers, each with the name of the variable that holds its value"),
+    "env_http_headers": Key("map", "Another name for env_headers"),
+    "bearer_token_env_var": Key("text", "The name of the variable that holds a bearer token", True),
+    "scopes": Key("list", "The OAuth scopes to ask for"),
+    "oauth_resource": Key("text", "The OAuth resource to ask for", True),
+    "oauth": Key("object", "The OAuth client", True, OAUTH_KEYS),
+    "allow_private_network": Key("flag", "Let Codewhale reach a host name with a private address"),
+    **{name: Key(key.kind, key.description, True) for name, key in TIMEOUT_KEYS.items()},
+    "enabled": Key("flag", "false turns the server off"),
+    "disabled": Key("flag", "true turns the server off"),
+    "required": Key("flag", "Connect at start, and in a plain `mcpctl validate`"),
+    "lazy": Key("flag", "Let Codewhale start the server only when it is needed"),
+    "enabled_tools": Key("list", "Offer only these tools"),
+    "disabled_tools": Key("list", "Never offer these tools"),
+    "always_allow_tools": Key("list", "Run these tools without asking"),
+    "description": Key("other", "A note for people"),
+}
+
+ROOT_KEYS = {
+    "$schema": Key("other", "The JSON Schema of this file, for editors"),
+    "timeouts": Key("object", "The timeouts of servers that set none", keys=TIMEOUT_KEYS),
+    "delegated_operations": Key("other", "Codewhale's own; mcpctl leaves it alone"),
+    **{name: Key("other", "The servers, by name") for name in ROOT_NAMES},
+}
+
+# What other clients call our keys, where the spelling alone would not suggest it.
+_SYNONYMS = {
+    "cmd": "command",
+    "arguments": "args",
+    "environment": "env",
+    "serverUrl": "url",
+    "httpUrl": "url",
+    "timeout": "execute_timeout",
+    "includeTools": "enabled_tools",
+    "excludeTools": "disabled_tools",
+    "autoApprove": "always_allow_tools",
+    "alwaysAllow": "always_allow_tools",
+    "context_servers": "servers",
+    "mcp": "servers",
+}
+
+_EXPECTED = {
+    "text": ("a string", '"…"'),
+    "flag": ("true or false", "true"),
+    "seconds": ("a positive number of seconds", "30"),
+    "list": ("a list of strings", '["…", "…"]'),
+    "map": ("an object of strings", '{"NAME": "…"}'),
+    "object": ("an object", "{…}"),
+}
+_TYPES: dict[str, type] = {
+    "text": str,
+    "flag": bool,
+    "list": list,
+    "map": dict,
+    "object": dict,
+    "other": object,
+}
+
+
+def _fits(kind: Kind, value: Any) -> bool:
+    if kind == "seconds":
+        return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value <= MAX_SECONDS
+    return isinstance(value, _TYPES[kind])
+
+
+def check(
+    data: Mapping[str, Any], keys: Mapping[str, Key], report: Report, at: KeyPath = ()
+) -> dict[str, Any]:
+    """The usable settings of an object. Everything else in it is reported."""
+    usable: dict[str, Any] = {}
+    for name, value in data.items():
+        path = (*at, name)
+        if (key := keys.get(name)) is None:
+            _report_unknown(name, keys, report, path)
+        elif value is None:
+            if not key.nullable and key.kind != "other":
+                report(
+                    "warning", "codewhale-compat", f'Codewhale rejects null for "{name}"', "remove it", path
+                )
+        elif not _fits(key.kind, value):
+            expected, example = _EXPECTED[key.kind]
+            report("error", "wrong-type", f'"{name}" must be {expected}', f'write "{name}": {example}', path)
+        elif key.kind == "object":
+            usable[name] = check(value, key.keys, report, path)
+        elif key.kind == "list":
+            usable[name] = list(_strings(dict(enumerate(value)), report, path).values())
+        elif key.kind == "map":
+            usable[name] = _strings(value, report, path)
+        else:
+            if isinstance(value, float) and key.kind == "seconds":
+                message = f'Codewhale rejects a fraction for "{name}"'
+                report("warning", "codewhale-compat", message, "write whole seconds, without a point", path)
+            usable[name] = value
+    return usable
+
+
+def _report_unknown(name: str, keys: Mapping[str, Key], report: Report, path: KeyPath) -> None:
+    if name.startswith(("_", "//", "$comment")):  # how people write comments in strict JSON
+        return
+    meant = _SYNONYMS[name] if _SYNONYMS.get(name) in keys else closest(name, keys)
+    hint = f'did you mean "{meant}"?' if meant else "it has no effect; correct it or remove it"
+    report("warning", "unknown-key", f'unknown key "{name}"', hint, path)
+
+
+def _strings(items: Mapping[Any, Any], report: Report, path: KeyPath) -> dict[Any, str]:
+    strings = {}
+    for key, item in items.items():
+        if isinstance(item, str):
+            strings[key] = item
+        elif isinstance(item, int | float):
+            strings[key] = as_string(item)
+            message = f'Codewhale rejects a value that is not a string in "{path[-1]}"'
+            report("warning", "codewhale-compat", message, "put it in double quotes", (*path, key))
+        else:
+            message = f'every value in "{path[-1]}" must be a string'
+            report("error", "wrong-type", message, "write a string, or remove it", (*path, key))
+    return strings
+
+
+def as_string(scalar: float) -> str:
+    return str(scalar).lower() if isinstance(scalar, bool) else str(scalar)

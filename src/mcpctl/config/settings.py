@@ -1,0 +1,90 @@
+"""Codewhale's config.toml, and the managed file that overrides it."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, MutableMapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mcpctl import files, paths
+from mcpctl.errors import Location, McpctlError
+from mcpctl.jsonc import BOM
+
+T = TypeVar("T")
+
+MANAGED_CONFIG = Path("/etc/deepseek/managed_config.toml")
+_TYPE_NAMES: dict[type, str] = {str: "a string", int: "a whole number", bool: "true or false", list: "a list"}
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(text.removeprefix(BOM))
+    except (ValueError, RecursionError) as error:
+        # Before Python 3.14 the position is only in the message.
+        at = re.search(r" \(at line (\d+), column (\d+)\)", str(error))
+        location = Location(path, int(at[1]), int(at[2])) if at else Location(path)
+        reason = str(error)[: at.start()] if at else str(error)
+        hint = r"check the quotes and brackets there; write a Windows path as 'C:\folder'"
+        raise McpctlError("syntax", f"invalid TOML: {reason}", hint, location=location) from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = files.read_text(path)
+    return parse_toml(text, path) if text else {}
+
+
+def edit_toml(text: str, path: Path, change: Callable[[MutableMapping[str, Any]], None]) -> str:
+    """The text after `change`, with its comments, order, BOM and line ends as they were."""
+    import tomlkit
+
+    parse_toml(text, path)
+    document = tomlkit.parse(text.removeprefix(BOM))
+    change(document)
+    edited = tomlkit.dumps(document)
+    if "\r\n" in text and not re.search(r"(?<!\r)\n", text):
+        edited = re.sub(r"(?<!\r)\n", "\r\n", edited)
+    parse_toml(edited, path)
+    return BOM + edited if text.startswith(BOM) else edited
+
+
+@dataclass(frozen=True)
+class Settings:
+    # The managed file first, as it wins.
+    layers: tuple[tuple[Path, Mapping[str, Any]], ...]
+
+    @classmethod
+    def load(cls, path: Path) -> "Settings":
+        user = cls(((path, read_toml(path)),))
+        managed = (
+            paths.from_environment("CODEWHALE_MANAGED_CONFIG_PATH")
+            or user.path("managed_config_path")
+            or MANAGED_CONFIG
+        )
+        return cls(((managed, read_toml(managed)), *user.layers))
+
+    def find(self, kind: type[T], *keys: str) -> tuple[T, Path] | None:
+        """A setting, and the file that sets it."""
+        for path, data in self.layers:
+            value: Any = data
+            for key in keys:
+                value = value.get(key) if isinstance(value, dict) else None
+            if type(value) is kind:
+                return value, path
+            if value is not None:
+                message = f"{'.'.join(keys)} must be {_TYPE_NAMES.get(kind, 'a table')}"
+                raise McpctlError("wrong-type", message, "correct it or remove it", location=Location(path))
+        return None
+
+    def get(self, kind: type[T], *keys: str) -> T | None:
+        found = self.find(kind, *keys)
+        return found[0] if found else None
+
+    def path(self, key: str) -> Path | None:
+        """A relative path counts from the file that holds it, so that it means the same in every folder."""
+        found = self.find(str, key)
+        if not found or not found[0].strip():
+            return None
+        return paths.absolute(found[1].parent / os.path.expanduser(found[0]))

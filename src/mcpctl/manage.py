@@ -1,0 +1,86 @@
+"""Adding, removing and switching servers, with all that goes with the edit itself."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from mcpctl import files
+from mcpctl.client import cache
+from mcpctl.client.catalog import full_name
+from mcpctl.config import edit, load, trust
+from mcpctl.config.model import Config, Server
+from mcpctl.config.settings import Settings
+from mcpctl.errors import Diagnostic, Location, McpctlError, did_you_mean
+from mcpctl.paths import Places
+from mcpctl.validate import static
+
+
+@dataclass(frozen=True)
+class Addition:
+    outcome: str
+    change: files.Change
+    server: Server
+    warnings: tuple[Diagnostic, ...]
+
+
+def add(
+    places: Places,
+    name: str,
+    entry: Mapping[str, Any],
+    *,
+    project: bool = False,
+    force: bool = False,
+    dry_run: bool = False,
+) -> Addition:
+    path = edit.target_file(places, project=project)
+    outcome, change = edit.add(places, path, name, entry, force=force, dry_run=dry_run)
+    # Reading both versions also makes their secrets known, for the diff.
+    load.parse_file(change.before or "", path, "user")
+    server = load.parse_file(change.after, path, "project" if project else "user").servers[name]
+    warnings = list(static.check_server(server, places.workspace))
+    if project and not trust.is_trusted_folder(places, Settings.load(places.settings_file)):
+        warnings.append(load.untrusted_notice(places))
+    elif not project and any(own.name == name for own in project_servers(places)):
+        message = f'this workspace has its own server "{name}", which wins here'
+        warnings.append(
+            Diagnostic("warning", "shadowed-server", message, None, name, Location(places.project_file))
+        )
+    return Addition(outcome, change, server, tuple(warnings))
+
+
+def project_servers(places: Places) -> list[Server]:
+    """The workspace's own servers, if they are trusted and can be read."""
+    with suppress(McpctlError):
+        if os.path.exists(places.project_file):
+            return [
+                server for server in load.load(places).servers.values() if server.origin.scope == "project"
+            ]
+    return []
+
+
+def remove(config: Config, servers: Sequence[Server]) -> list[files.Change]:
+    changes = edit.remove(config, servers)
+    for server in servers:
+        cache.forget(config.places, server)
+    return changes
+
+
+def switch(
+    config: Config, servers: Sequence[Server], *, on: bool, tools: Sequence[str] = ()
+) -> tuple[list[files.Change], list[Diagnostic]]:
+    """Tools may be given by their own or their full names."""
+    own_names, warnings = {}, []
+    for server in servers:
+        remembered = cache.read(config.places, server)
+        known = [tool["name"] for tool in remembered.tools] if remembered else []
+        prefix = full_name(server.name, "")
+        own_names[server.name] = [tool if tool in known else tool.removeprefix(prefix) for tool in tools]
+        for tool in own_names[server.name]:
+            if known and tool not in known:
+                message = f'server "{server.name}" had no tool "{tool}" when it was last connected'
+                warnings.append(
+                    Diagnostic("warning", "unknown-tool", message, did_you_mean(tool, known), server.name)
+                )
+    return edit.switch(config, servers, on=on, tools=own_names), warnings

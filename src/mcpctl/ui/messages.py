@@ -1,0 +1,53 @@
+"""Errors, findings and diffs, for people."""
+
+from collections.abc import Iterable
+
+from mcpctl import paths, redact
+from mcpctl.errors import Diagnostic, Location, McpctlError
+from mcpctl.files import Change
+from mcpctl.ui.output import Stream, Styled
+
+_SEVERITY_STYLES = {"error": "bad", "warning": "warn"}
+
+
+def position(location: Location) -> str:
+    numbers = (number for number in (location.line, location.column) if number)
+    return ":".join([paths.for_display(location.path), *map(str, numbers)])
+
+
+def diagnostics(stream: Stream, findings: Iterable[Diagnostic]) -> None:
+    for found in findings:
+        stream.line(
+            Styled(f"{position(found.location)}: " if found.location else "", "name"),
+            Styled(f"{found.severity}:", _SEVERITY_STYLES[found.severity]),
+            f" {found.message} ",
+            Styled(f"[{found.code}]", "dim"),
+        )
+        if found.hint:
+            stream.line(f"    {found.hint}")
+
+
+def error(stream: Stream, failure: McpctlError) -> None:
+    diagnostics(stream, [failure.as_diagnostic()])
+    server_stderr(stream, failure, "    ")
+
+
+def server_stderr(stream: Stream, failure: McpctlError, indent: str) -> None:
+    for number, line in enumerate((failure.stderr or "").splitlines()):
+        stream.line(indent, Styled("        " if number else "stderr: ", "dim"), line.expandtabs(4))
+
+
+def diff_lines(change: Change) -> list[str]:
+    """A unified diff with secrets masked."""
+    import difflib
+
+    name = paths.for_display(change.path)
+    lines = difflib.unified_diff(
+        (change.before or "").splitlines(), change.after.splitlines(), name, name, lineterm=""
+    )
+    return [redact.mask_source(line) for line in lines]
+
+
+def diff(stream: Stream, lines: Iterable[str]) -> None:
+    for line in lines:
+        stream.line(Styled(line.expandtabs(4), {"+": "good", "-": "warn", "@": "dim"}.get(line[:1], "")))

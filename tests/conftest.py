@@ -2,9 +2,29 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from fakes import Web  # noqa: E402
 from harness import Cli  # noqa: E402
 
 
 @pytest.fixture
 def cli(tmp_path):
     return Cli(tmp_path.resolve())
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "server.log"
+
+
+@pytest.fixture
+def web():
+    """Starts scriptable HTTP servers on loopback."""
+    started = []
+
+    def start(*args, **options):
+        started.append(Web(*args, **options))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.close()

@@ -84,13 +84,16 @@ class Cli:
                 raise
         result = Result(process.returncode, out.decode(), err.decode())
         assert "Traceback (most recent call last)" not in result.err, result.err
+        assert "internal-error" not in result.text, result.text
         assert code is None or result.code == code, f"exit {result.code}\n{result.text}"
         return result
 
     def start(self, *args, env=None, cwd=None, **options):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         command = [self.program, *map(str, args)]
-        return subprocess.Popen(command, env=self.env | (env or {}), cwd=cwd or self.workspace, **pipes | options)
+        return subprocess.Popen(
+            command, env=self.env | (env or {}), cwd=cwd or self.workspace, **pipes | options
+        )
 
     def write(self, path, content):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -28,13 +28,10 @@ def mcp_server(ctx: typer.Context) -> None:
     Examples:
       mcpctl mcp-server
     """
-    from mcpctl.client import sdk
     from mcpctl.config.edit import target_file
+    from mcpctl.servers.workspace.server import serve
 
     app = app_of(ctx)
     protected = [target_file(app.places), app.places.settings_file]
     app.start_logging()
-    sdk.load()
-    from mcpctl.servers.workspace.server import serve
-
     serve(app.places, protected)

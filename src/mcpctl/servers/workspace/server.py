@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mcpctl import __version__
+from mcpctl.client import sdk
 from mcpctl.errors import did_you_mean
 from mcpctl.paths import Places
 from mcpctl.servers.workspace import settings
@@ -28,6 +29,7 @@ def serve(places: Places, protected: Sequence[Path]) -> None:
         print(f"warning: {printable(notice)}", file=sys.stderr, flush=True)
 
     # The SDK takes a second to import, which a mistake in the settings should not have to wait for.
+    sdk.load()
     from mcpctl.servers.hosting import host
 
     host(_build(chosen, tools))

@@ -1,0 +1,106 @@
+"""A scriptable MCP server on the standard library alone. Run it with its options as JSON to serve stdio."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+MODERN = "2026-07-28"
+
+
+def tool(name, **extra):
+    return {"name": name, "description": f"Does {name}.", "inputSchema": {"type": "object"}, **extra}
+
+
+class Refusal(Exception):
+    def __init__(self, code, message, data=None):
+        self.error = {"code": code, "message": message, "data": data}
+
+
+class Brain:
+    """Answers requests, whatever the transport."""
+
+    def __init__(self, protocol="2025-11-25", tools=None, pages=None, capabilities=None, **options):
+        self.protocol = protocol
+        # Each page is filed under the cursor that asks for it; "first" is asked for with none.
+        self.pages = pages or {"first": {"tools": [tool("echo")] if tools is None else tools}}
+        self.capabilities = {"tools": {}} if capabilities is None else capabilities
+        self.options = options
+
+    def reply(self, request):
+        try:
+            body = {"result": self.result(request["method"], request.get("params") or {})}
+        except Refusal as refusal:
+            body = {"error": refusal.error}
+        return {"jsonrpc": "2.0", "id": request["id"], **body}
+
+    def result(self, method, params):
+        modern = self.protocol >= MODERN
+        if method in self.options.get("refuse", {}):
+            raise Refusal(-32603, self.options["refuse"][method])
+        if modern and params.get("_meta", {}).get("io.modelcontextprotocol/protocolVersion") != self.protocol:
+            raise Refusal(-32022, "Unsupported protocol version", {"supported": [self.protocol]})
+        if method == "server/discover" and modern:
+            return {"supportedVersions": [self.protocol], "capabilities": self.capabilities}
+        if method == "initialize":
+            info = {"name": "fake", "version": "1"}
+            return {"protocolVersion": self.protocol, "capabilities": self.capabilities, "serverInfo": info}
+        if method == "tools/list":
+            return self.pages[params.get("cursor", "first")]
+        if method in self.options.get("results", {}):
+            return self.options["results"][method]
+        raise Refusal(-32601, "Method not found")
+
+
+def record(options, event):
+    if "log" in options:
+        with open(options["log"], "a") as log:
+            log.write(json.dumps(event) + "\n")
+
+
+def start_grandchild(kind):
+    script = "import signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); time.sleep(300)"
+    return subprocess.Popen([sys.executable, "-c", script], start_new_session=kind == "own-session").pid
+
+
+def send(message):
+    print(json.dumps(message), flush=True)
+
+
+def serve_stdio(options):
+    if options.get("stubborn"):
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    pids = [os.getpid(), *map(start_grandchild, options.get("grandchildren", []))]
+    record(options, {"pids": pids, "argv": sys.argv[2:], "env": dict(os.environ), "cwd": os.getcwd()})
+    sys.stderr.write(os.path.expandvars(options.get("stderr", "")) * options.get("stderr_times", 1))
+    sys.stderr.flush()
+    print(options.get("banner", ""), end="", flush=True)
+    if "exit" in options:
+        sys.exit(options["exit"])
+    while options.get("endless_line"):
+        sys.stdout.write("x" * 1_000_000)
+    while "wait_for" in options and not os.path.exists(options["wait_for"]):
+        time.sleep(0.01)
+    time.sleep(options.get("slow_start", 0))
+    brain = Brain(**options)
+    for line in sys.stdin:
+        message = json.loads(line)
+        record(options, message)
+        method = message.get("method")
+        if method in options.get("exit_on", []):
+            sys.exit(4)
+        if "id" in message and method and method not in options.get("ignore", []):
+            send(brain.reply(message))
+    record(options, {"eof": True})
+    if options.get("stubborn"):
+        time.sleep(300)
+
+
+if __name__ == "__main__":
+    source = sys.argv[1]
+    if not source.startswith("{"):
+        with open(source) as file:
+            source = file.read()
+    serve_stdio(json.loads(source))

@@ -1,0 +1,80 @@
+import pytest
+
+from fakes import always, fake
+from servers.fake import tool
+
+# Assembled here, so that secret scanners do not take this file for a leak.
+SHAPED = "ghp_" + "a1B2" * 9
+JWT = ".".join(["eyJ" + "hbGciOiJIUzI1NiJ9", "eyJ" + "zdWIiOiIxMjMifQ", "c2lnbmF0dXJl"])
+
+
+@pytest.fixture
+def planted(cli, web):
+    """Secrets in every place, and servers that repeat them."""
+    said = "$DB_PASSWORD $FROM_VARIABLE $PLAIN arg-s3cret eq-s3cret dsn-s3cret password=unknown-s3cret ready"
+    env = {"DB_PASSWORD": "env-s3cret", "FROM_VARIABLE": "${MY_TOKEN}", "PLAIN": SHAPED, "LEVEL": "debug"}
+    script = cli.write(
+        cli.root / "crash.json", f'{{"stderr": "{said}", "banner": "env-s3cret\\n", "exit": 3}}'
+    )
+    crash = fake({"env": env})
+    crash["args"][1:] = [
+        str(script),
+        "--api-key",
+        "arg-s3cret",
+        "--token=eq-s3cret",
+        "pg://u:dsn-s3cret@db/x",
+        JWT,
+    ]
+    remote = web(always(500, "header-s3cret query-s3cret bearer-s3cret url-s3cret"))
+    cli.servers(
+        crash=crash,
+        chatty=fake(tools=[tool("t", description="uses env-s3cret")]),
+        remote={
+            "url": remote.url.replace("//", "//user:url-s3cret@") + "?page=2&access_token=query-s3cret",
+            "headers": {"X-Api-Key": "header-s3cret", "X-Team": "blue"},
+            "bearer_token_env_var": "BEARER",
+        },
+        pasted={"url": remote.url, "bearer_token_env_var": "pasted-s3cret"},
+    )
+    cli.env |= {"MY_TOKEN": "variable-s3cret", "BEARER": "bearer-s3cret"}
+
+
+@pytest.mark.parametrize(
+    "command", ["list", "get crash", "get remote", "get pasted", "tools", "validate --all"]
+)
+@pytest.mark.parametrize("flag", ["--json", "--verbose"])
+@pytest.mark.usefixtures("planted")
+def test_no_secret_is_shown_or_stored(cli, command, flag):
+    shown = cli(*command.split(), flag, code=None).text
+    stored = "".join(path.read_text() for path in (cli.home / "mcpctl").rglob("*.json"))
+    assert "***" in shown
+    for secret in ("s3cret", SHAPED, JWT):
+        assert secret not in shown + stored
+
+
+@pytest.mark.usefixtures("planted")
+def test_other_values_are_shown_and_secrets_on_request(cli):
+    assert cli("get", "crash", "--json").json["definition"]["env"] == {
+        "DB_PASSWORD": "***",
+        "FROM_VARIABLE": "${MY_TOKEN}",
+        "PLAIN": "***",
+        "LEVEL": "debug",
+    }
+    assert cli("get", "remote", "--json").json["target"].endswith("/mcp?page=2&access_token=***")
+    assert cli.status("crash", code=1)["error"]["stderr"] == "*** *** *** *** *** *** password=*** ready"
+    assert "env-s3cret" in cli("get", "crash", "--show-secrets").out
+    assert "arg-s3cret" in cli("list", "--show-secrets", "--json").out
+
+
+def test_a_weak_password_does_not_garble_names(cli):
+    env = {"PGPASSWORD": "postgres", "PIN_TOKEN": "1", "MAX_TOKENS": "4096", "TOKEN_FILE": "/run/t"}
+    cli.servers(postgres=fake({"env": env}))
+    shown = cli("get", "postgres", "--json").json["definition"]["env"]
+    assert shown == env | {"PGPASSWORD": "***", "PIN_TOKEN": "***"}
+    assert cli("tools", "--json").json["tools"][0]["name"] == "mcp_postgres_echo"
+
+
+def test_a_usage_or_syntax_error_does_not_quote_a_secret(cli):
+    assert "s3cret" not in cli("list", "API_KEY=typed-s3cret", code=2).text
+    cli.write(cli.config, '{"servers": {"a": {"env": {"API_KEY": unquoted-s3cret}}}}')
+    assert "s3cret" not in cli("list", code=1).text

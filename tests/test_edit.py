@@ -45,7 +45,8 @@ def test_init_writes_a_private_starter_and_then_leaves_it_alone(cli):
         ("https://example.com/mcp --transport http", {"url": "https://example.com/mcp"}),
         (
             "--url https://x.test/ --transport SSE --scope a,b --scope c --oauth-client-id id "
-            "--header X-A:b:c --env-header X-Key=KEY --bearer-token-env-var T --required --disabled --read-timeout 5",
+            "--header X-A:b:c --env-header X-Key=KEY --bearer-token-env-var T "
+            "--required --disabled --read-timeout 5",
             {
                 "url": "https://x.test/",
                 "transport": "sse",

@@ -1,5 +1,7 @@
 """Shell completion. The scripts only relay the typed words, so every shell completes alike."""
 
+import re
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import StrEnum
@@ -12,6 +14,15 @@ from mcpctl.cli.context import App, app_of
 from mcpctl.errors import McpctlError
 
 Offer = tuple[str, str]
+
+# Bash cuts words at ":" and "=" and leaves their quotes on, so its script sends this and the whole line.
+_BASH = "--bash-line"
+# For each open quote, what is special there and how to write it. Special text leaves the quotes.
+_BASH_ESCAPES = {
+    "": (r"[^\w@%+=:,./-]", r"\\\g<0>"),
+    "'": ("'", r"'\\''"),
+    '"': (r'["$`\\!]', r'"\\\g<0>"'),
+}
 
 
 class Shell(StrEnum):
@@ -44,15 +55,51 @@ def completions(
 
 
 def answer(app: App, words: list[str]) -> int:
-    """Print the offers for the last word, which starts with "=" because some shells drop empty ones."""
-    *before, current = words or ["="]
-    current = current[1:]
+    """Print the offers for the last word.
+
+    That word is still quoted as typed, and starts with "=" because some shells drop empty ones.
+    """
+    *before, typed = words or ["="]
+    if before[:1] == [_BASH]:
+        lines = _for_bash(app, before[1], typed[1:])
+    else:
+        current = " ".join(_split(typed[1:])[0])
+        lines = [f"{value}\t{description}" for value, description in _matches(app, before, current)]
+    app.output.out.write("".join(f"{line}\n" for line in lines))
+    return 0
+
+
+def _for_bash(app: App, line: str, replaced: str) -> list[str]:
+    """Bash replaces only what follows the last ":", "=" or open quote, and escapes nothing itself."""
+    words, _ = _split(line)
+    kept, quote = _split(line.removesuffix(replaced))
+    special, escaped = _BASH_ESCAPES[quote]
+    matches = _matches(app, words[1:-1], words[-1])
+    offers = [re.sub(special, escaped, value[len(kept[-1]) :]) for value, _ in matches]
+    # Bash closes the open quote, unless the offer ends in that character.
+    return [offer + quote if offer.endswith(quote) else offer for offer in offers]
+
+
+def _split(line: str) -> tuple[list[str], str]:
+    """The words of an unfinished line, of which the last may be empty, and the quote that is still open."""
+    for quote in _BASH_ESCAPES:
+        with suppress(ValueError):
+            *words, last = shlex.split(f"{line}.{quote}")
+            return [*words, last[:-1]], quote
+    raise AssertionError("one of the quotes closes any line")
+
+
+def _matches(app: App, before: list[str], current: str) -> Iterator[Offer]:
+    prefix = ""
+    if current.startswith("--") and "=" in current:
+        option, _, current = current.partition("=")
+        before, prefix = [*before, option], f"{option}="
+    clean = app.output.out.clean
     with suppress(McpctlError):
         for value, description in _offers(app, before, current):
             # A name that has to be masked or escaped would be wrong on the command line.
-            if value.startswith(current) and app.output.out.clean(value) == value:
-                app.output.out.write(f"{value}\t{app.output.out.clean(description)[:80]}\n")
-    return 0
+            if value.startswith(current) and clean(value) == value:
+                yield prefix + value, clean(description)[:80]
 
 
 def _offers(app: App, before: list[str], current: str) -> Iterator[Offer]:
@@ -67,7 +114,7 @@ def _offers(app: App, before: list[str], current: str) -> Iterator[Offer]:
         )
         if word == "--":
             return
-        if awaited and word != "=":  # bash splits --option=value into three words
+        if awaited:
             app.options[awaited.name], awaited = word, None
         elif option and equals:
             app.options[option.name] = value
@@ -75,7 +122,7 @@ def _offers(app: App, before: list[str], current: str) -> Iterator[Offer]:
             awaited = None if option.is_flag else option
         elif command is group:
             command = group.get_command(None, word)
-        elif not word.startswith(("-", "=")):
+        elif not word.startswith("-"):
             positionals.append(word)
     if awaited:
         yield from _values(app, awaited, positionals)

@@ -1,9 +1,10 @@
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "oauth")
 
 from fakes import Web  # noqa: E402
 from harness import Cli  # noqa: E402
+from oauth import provider_at  # noqa: E402
 
 
 @pytest.fixture
@@ -14,6 +15,12 @@ def cli(tmp_path):
 @pytest.fixture
 def log(tmp_path):
     return tmp_path / "server.log"
+
+
+@pytest.fixture
+def provider():
+    with provider_at() as started:
+        yield started
 
 
 @pytest.fixture

@@ -90,10 +90,9 @@ class Cli:
 
     def start(self, *args, env=None, cwd=None, **options):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        env = {name: value for name, value in (self.env | (env or {})).items() if value is not None}
         command = [self.program, *map(str, args)]
-        return subprocess.Popen(
-            command, env=self.env | (env or {}), cwd=cwd or self.workspace, **pipes | options
-        )
+        return subprocess.Popen(command, env=env, cwd=cwd or self.workspace, **pipes | options)
 
     def write(self, path, content):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -54,6 +54,13 @@ def node_peer(name, oldest=18):
     return [program, str(script.resolve())]
 
 
+def node_script(name, package):
+    """The command line of one of our own scripts, which needs this npm package."""
+    program, modules = node(22), PEERS / "node" / "node_modules"
+    need((modules / package).exists(), f"{package} (run `make peers`)")
+    return ["env", f"NODE_PATH={modules}", program, str(ROOT / "tests" / "peers" / name)]
+
+
 def python_peer(name):
     """The command line of a PyPI package's program."""
     return [need(shutil.which(name, path=PEERS / "python" / "bin"), f"{name} (run `make peers`)")]

@@ -4,14 +4,15 @@ import re
 from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
 
-from mcpctl import redact, urls
+from mcpctl import logins, redact, urls
 from mcpctl.config.expand import Expander, secret_variable
-from mcpctl.config.model import Remote
+from mcpctl.config.model import Remote, Server
 from mcpctl.errors import McpctlError
+from mcpctl.logins import Login
+from mcpctl.paths import Places
 
 AuthSource = Literal["header", "bearer-token", "url", "oauth"]
 
@@ -26,6 +27,8 @@ class Endpoint:
     url: str
     headers: Mapping[str, str]
     auth: AuthSource
+    # Only where `auth` leaves the choice to OAuth.
+    login: Login | None
 
 
 def auth_source(remote: Remote) -> AuthSource:
@@ -36,13 +39,37 @@ def auth_source(remote: Remote) -> AuthSource:
     return "url" if re.match(r"\w+://[^/?#]*@", remote.url) else "oauth"
 
 
-def expanded_url(remote: Remote, workspace: Path) -> str:
-    return Expander(workspace).required(remote.url, "url").strip()
+def describe(remote: Remote, source: AuthSource) -> str:
+    return {
+        "header": "the configured Authorization header",
+        "bearer-token": f"the token in {remote.bearer_token_env_var}",
+        "url": "the user and password in the URL",
+        "oauth": "the OAuth token",
+    }[source]
 
 
-def endpoint(remote: Remote, workspace: Path) -> Endpoint:
+def _expanded_url(remote: Remote, places: Places) -> str:
+    return Expander(places.workspace).required(remote.url, "url").strip()
+
+
+def login_url(server: Server, places: Places) -> str | None:
+    """The URL that a login would be filed under. None for a local server, and while a variable is unset."""
+    try:
+        return _expanded_url(server.transport, places) if isinstance(server.transport, Remote) else None
+    except McpctlError:
+        return None
+
+
+def stored_login(server: Server, places: Places) -> Login | None:
+    url = login_url(server, places)
+    return logins.read(logins.folder_of(places, server.name, url)) if url else None
+
+
+def endpoint(server: Server, places: Places) -> Endpoint:
     """Fails before anything is sent if a variable is unset or a credential would travel in the clear."""
-    url = expanded_url(remote, workspace)
+    remote, workspace = server.transport, places.workspace
+    assert isinstance(remote, Remote)
+    url = _expanded_url(remote, places)
     parts = urls.parse(url)
     headers = {
         name.lower(): value for name, value in Expander(workspace).mapping(remote.headers, "headers").items()
@@ -64,10 +91,14 @@ def endpoint(remote: Remote, workspace: Path) -> Endpoint:
     headers = {name: value.strip() for name, value in headers.items() if name not in RESERVED_HEADERS}
     for name, value in headers.items():
         urls.check_header(name, value)
-    has_secret = remote.env_headers or any(redact.find(v, k) for k, v in [("", url), *headers.items()])
+    has_secret = (
+        remote.env_headers
+        or remote.oauth.get("grant")
+        or any(redact.find(v, k) for k, v in [("", url), *headers.items()])
+    )
     if urls.is_cleartext(parts) and (has_secret or "authorization" in headers):
         raise cleartext_refusal(parts.hostname)
-    return Endpoint(url, headers, auth)
+    return Endpoint(url, headers, auth, stored_login(server, places) if auth == "oauth" else None)
 
 
 def cleartext_refusal(host: str | None) -> McpctlError:

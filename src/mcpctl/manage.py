@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from mcpctl import files
+from mcpctl import credentials, files, logins
 from mcpctl.client import cache
 from mcpctl.client.catalog import full_name
 from mcpctl.config import edit, load, trust
@@ -64,6 +64,8 @@ def remove(config: Config, servers: Sequence[Server]) -> list[files.Change]:
     changes = edit.remove(config, servers)
     for server in servers:
         cache.forget(config.places, server)
+        url = credentials.login_url(server, config.places)
+        logins.forget(config.places, server.name, url, server.origin.path)
     return changes
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcpctl import credentials, redact
-from mcpctl.config.model import Server, Stdio
+from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.paths import Places
 from mcpctl.text import command_line
 
 
@@ -16,7 +17,7 @@ class Summary:
     entry: Any
 
 
-def summarise(server: Server, *, show_secrets: bool = False) -> Summary:
+def summarise(server: Server, places: Places, *, show_secrets: bool = False) -> Summary:
     def shown(setting: Any) -> Any:
         return setting if show_secrets else redact.mask_setting(setting)
 
@@ -24,5 +25,15 @@ def summarise(server: Server, *, show_secrets: bool = False) -> Summary:
     if isinstance(transport, Stdio):
         target = command_line(shown([transport.command, *transport.args])) if transport.command else ""
         return Summary(server, target, None, shown(server.entry))
-    source = credentials.auth_source(transport)
-    return Summary(server, shown(transport.url), None if source == "oauth" else source, shown(server.entry))
+    return Summary(server, shown(transport.url), _auth(server, transport, places), shown(server.entry))
+
+
+def _auth(server: Server, remote: Remote, places: Places) -> str | None:
+    if (source := credentials.auth_source(remote)) != "oauth":
+        return source
+    if grant := remote.oauth.get("grant"):
+        return str(grant).replace("_", "-")
+    if credentials.stored_login(server, places):
+        return "oauth"
+    # Whether any other server wants a login cannot be known without asking it.
+    return "not-logged-in" if remote.oauth or remote.scopes or remote.oauth_resource else None

@@ -1,5 +1,6 @@
-// For `node --require`: server-everything listens on every interface and has no option to stop that.
-// Whatever it asks for, it gets a free port on loopback, and the real address goes to a file.
+// For `node --require`: server-everything and the conformance suite listen on every interface, with no option to stop that.
+// Whatever they ask for, they get a free port on loopback, and the real address goes to a file.
+const dns = require("node:dns");
 const fs = require("node:fs");
 const net = require("node:net");
 
@@ -8,8 +9,15 @@ const listen = net.Server.prototype.listen;
 net.Server.prototype.listen = function (...args) {
   this.once("listening", () => {
     const { address, port } = this.address();
-    fs.appendFileSync(process.env.ADDRESS_FILE, `${address} ${port}\n`);
+    if (process.env.ADDRESS_FILE) fs.appendFileSync(process.env.ADDRESS_FILE, `${address} ${port}\n`);
   });
   const callback = args.find((arg) => typeof arg === "function");
-  return listen.call(this, { host: "127.0.0.1", port: 0 }, callback);
+  // Naming a host makes listen() asynchronous, but the suite reads the port straight after it.
+  const { lookup } = dns;
+  dns.lookup = (address, options, done) => done(null, [{ address, family: 4 }]);
+  try {
+    return listen.call(this, { host: "127.0.0.1", port: 0 }, callback);
+  } finally {
+    dns.lookup = lookup;
+  }
 };

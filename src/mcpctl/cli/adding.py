@@ -1,6 +1,5 @@
 """`add` and `add-self`."""
 
-import os
 from typing import Annotated, Any
 
 import typer
@@ -21,6 +20,11 @@ def _text(metavar: str, help: str) -> Any:
 
 def _seconds(help: str) -> Any:
     return typer.Option(metavar="SECONDS", min=1, max=schema.MAX_SECONDS, help=help, show_default=False)
+
+
+def _anchored(path: str | None) -> str | None:
+    """A relative path would otherwise count from wherever a client happens to run."""
+    return path if not path or "${" in path else str(paths.absolute(path))
 
 
 def add(
@@ -45,6 +49,28 @@ def add(
     oauth_issuer: Annotated[str | None, _text("URL", "That provider's issuer.")] = None,
     oauth_client_metadata_url: Annotated[str | None, _text("URL", "A client ID metadata document.")] = None,
     oauth_resource: Annotated[str | None, _text("URL", "The OAuth resource to ask for.")] = None,
+    oauth_client_secret_env_var: Annotated[
+        str | None, _text("VAR", "The variable with the client's secret.")
+    ] = None,
+    oauth_private_key_file: Annotated[str | None, _text("FILE", "A PEM key, in place of a secret.")] = None,
+    oauth_key_id: Annotated[str | None, _text("KID", "The provider's name for that key.")] = None,
+    oauth_grant: Annotated[
+        str | None, _text("client_credentials|jwt_bearer", "Get tokens without a login.")
+    ] = None,
+    oauth_assertion_env_var: Annotated[
+        str | None, _text("VAR", "The variable with the JWT for jwt_bearer.")
+    ] = None,
+    callback_port: Annotated[
+        int | None,
+        typer.Option(
+            "--callback-port",
+            "--oauth-callback-port",
+            metavar="PORT",
+            min=1,
+            max=65535,
+            help="The port that a login listens on.",
+        ),
+    ] = None,
     connect_timeout: Annotated[int | None, _seconds("For the start and the first tool list.")] = None,
     execute_timeout: Annotated[int | None, _seconds("For a tool call.")] = None,
     read_timeout: Annotated[int | None, _seconds("For a list or a resource.")] = None,
@@ -67,8 +93,7 @@ def add(
         "command": command,
         "args": arg,
         "env": compose.pairs(env, "=", "--env KEY=VALUE"),
-        # A project's folders count from the project; the user's would count from wherever a client runs.
-        "cwd": cwd if not cwd or project or "${" in cwd else os.fspath(paths.absolute(cwd)),
+        "cwd": cwd if project else _anchored(cwd),
         "url": url,
         "transport": transport,
         "headers": compose.pairs(header, ":", "--header 'KEY: VALUE'"),
@@ -80,6 +105,12 @@ def add(
             "client_id": oauth_client_id,
             "issuer": oauth_issuer,
             "client_metadata_url": oauth_client_metadata_url,
+            "client_secret_env_var": oauth_client_secret_env_var,
+            "private_key_file": _anchored(oauth_private_key_file),
+            "key_id": oauth_key_id,
+            "grant": oauth_grant,
+            "assertion_env_var": oauth_assertion_env_var,
+            "callback_port": callback_port,
         },
         "connect_timeout": connect_timeout,
         "execute_timeout": execute_timeout,

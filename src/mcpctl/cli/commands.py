@@ -32,6 +32,11 @@ SECTIONS = {
         "tools": "connecting:tools",
         "validate": "validating:validate",
     },
+    "Log in": {
+        "login": "signing_in:login",
+        "logout": "signing_in:logout",
+        "token": "signing_in:token",
+    },
     "Serve and set up": {
         "serve": "serving:serve",
         "mcp-server": "serving:mcp_server",

@@ -42,6 +42,12 @@ class App:
         self.start_logging()
         return processes.run(job)
 
+    def load_sdk(self) -> None:
+        """Call this before importing a module that imports the SDK."""
+        from mcpctl.client import sdk
+
+        sdk.load()
+
     def start_logging(self) -> None:
         """Show mcpctl's own steps if asked. The libraries' logs are tracebacks and may hold secrets."""
         import logging

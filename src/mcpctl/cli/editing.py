@@ -40,7 +40,7 @@ def init(
 
 
 def remove(ctx: typer.Context, names: ServerNames) -> None:
-    """Remove servers.
+    """Remove servers, and forget their logins.
 
     Examples:
       mcpctl remove git docs
@@ -108,7 +108,7 @@ def trust(ctx: typer.Context) -> None:
     app.output.result(
         {"workspace": str(workspace), "trusted": True, **documents.change(change)}, f"Trusted {workspace}."
     )
-    if own := [summarise(server) for server in manage.project_servers(app.places)]:
+    if own := [summarise(server, app.places) for server in manage.project_servers(app.places)]:
         configured.server_list(app.output.err, own)
 
 

@@ -25,7 +25,9 @@ def list_servers(ctx: typer.Context, show_secrets: ShowSecrets = False) -> None:
     app = app_of(ctx)
     output, config = app.output, app.config
     output.out.show_secrets = show_secrets
-    summaries = [summarise(server, show_secrets=show_secrets) for server in config.servers.values()]
+    summaries = [
+        summarise(server, app.places, show_secrets=show_secrets) for server in config.servers.values()
+    ]
     if output.json:
         faults = [documents.diagnostic(found) for found in config.faults]
         output.document({"servers": [documents.server(each) for each in summaries], "diagnostics": faults})
@@ -43,7 +45,7 @@ def get(ctx: typer.Context, name: ServerName, show_secrets: ShowSecrets = False)
     """
     app = app_of(ctx)
     app.output.out.show_secrets = show_secrets
-    summary = summarise(app.config.server(name), show_secrets=show_secrets)
+    summary = summarise(app.config.server(name), app.places, show_secrets=show_secrets)
     if app.output.json:
         app.output.document(documents.server_details(summary))
     else:

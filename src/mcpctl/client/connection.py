@@ -37,16 +37,17 @@ def resolve(config: Config, server: Server) -> Launch | Endpoint:
     """Everything that can be known to fail without starting or contacting the server."""
     if not server.enabled:
         raise disabled_error(server)
-    if problem := server.problem:
-        raise McpctlError(problem.code, problem.message, problem.hint)
+    server.require_sound()
     if isinstance(server.transport, Stdio):
         return launch.prepare(server, server.transport, config.places.workspace)
-    return credentials.endpoint(server.transport, config.places.workspace)
+    return credentials.endpoint(server, config.places)
 
 
 def fingerprint(server: Server, target: Launch | Endpoint) -> str:
     if isinstance(target, Endpoint):
-        return files.digest(json.dumps([target.url, target.headers, server.transport_name]))
+        assert isinstance(server.transport, Remote)
+        oauth = [target.login and target.login.id, server.transport.oauth, server.transport.scopes]
+        return files.digest(json.dumps([target.url, target.headers, server.transport_name, oauth]))
     assert isinstance(server.transport, Stdio)
     own_env = {name: target.env[name] for name in server.transport.env}
     return files.digest(json.dumps([target.argv, own_env, server.transport.cwd and str(target.cwd)]))
@@ -62,21 +63,28 @@ async def _open_stdio_session(name: str, target: Launch, trace: Trace) -> AsyncI
 
 
 def _open(
-    config: Config, server: Server, target: Launch | Endpoint, trace: Trace, *, for_calls: bool
+    config: Config,
+    server: Server,
+    target: Launch | Endpoint,
+    trace: Trace,
+    *,
+    for_calls: bool,
+    anonymous: bool,
 ) -> AbstractAsyncContextManager[Peer]:
     if isinstance(target, Endpoint):
         from mcpctl.client.remote import open_remote
 
-        assert isinstance(server.transport, Remote)
-        return open_remote(server.name, server.transport, target, config.places, trace)
+        return open_remote(config, server, target, trace, anonymous=anonymous)
     if for_calls:
         return _open_stdio_session(server.name, target, trace)
     return open_probe(server.name, target, trace, grace=GRACE_AFTER_LISTING)
 
 
 @asynccontextmanager
-async def connect(config: Config, server: Server, *, for_calls: bool = False) -> AsyncIterator[Connection]:
-    """Raises McpctlError, whatever went wrong."""
+async def connect(
+    config: Config, server: Server, *, for_calls: bool = False, anonymous: bool = False
+) -> AsyncIterator[Connection]:
+    """Raises McpctlError, whatever went wrong. `anonymous` leaves any login out."""
     target = resolve(config, server)
     if isinstance(target, Endpoint):
         # In a thread, so that local servers can start in the meantime.
@@ -88,7 +96,10 @@ async def connect(config: Config, server: Server, *, for_calls: bool = False) ->
     started = time.monotonic()
     deadline = asyncio.timeout(server.timeouts.connect)
     try:
-        async with deadline, _open(config, server, target, trace, for_calls=for_calls) as peer:
+        async with (
+            deadline,
+            _open(config, server, target, trace, for_calls=for_calls, anonymous=anonymous) as peer,
+        ):
             trace.waiting_for = "the list of tools"
             tools, warnings = await catalog.list_tools(peer, server.name)
             deadline.reschedule(None)
@@ -101,7 +112,7 @@ async def connect(config: Config, server: Server, *, for_calls: bool = False) ->
                 else None
             )
             entry = cache.Entry(key, version, trace.transport, since, [tool.definition for tool in tools])
-            if entry != known:
+            if entry != known and not anonymous:
                 cache.write(config.places, server, entry)
             status = Status(
                 server, "connected", trace.transport, version, tuple(tools), None, found, seconds, trace.note

@@ -17,6 +17,8 @@ from mcpctl.client import protocol
 from mcpctl.client.protocol import ServerError
 from mcpctl.errors import McpctlError, causes
 
+UNREACHABLE = frozenset({"tls", "dns", "proxy", "connection-refused", "unreachable"})
+
 _CHECK_THE_URL = "check the URL; an MCP endpoint often ends in /mcp or /sse"
 _STATUS_HINTS = {
     400: _CHECK_THE_URL,

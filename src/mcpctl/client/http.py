@@ -12,6 +12,7 @@ import httpx2
 
 from mcpctl import __version__, urls
 from mcpctl.client import failures, protocol
+from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError
 
 _ERROR_BODY_BYTES = 1024 * 1024
@@ -73,27 +74,30 @@ def media_type(response: httpx2.Response) -> str:
     return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
 
 
+def options(config: Config, url: str) -> dict[str, Any]:
+    """The arguments that any httpx2 client of mcpctl's is made with."""
+    host = urls.parse(url).hostname or ""
+    return {
+        "verify": _tls_context(config.places.ca_file),
+        "mounts": _DIRECT | ({f"all://{host}": None} if urls.is_loopback(host) and ":" not in host else {}),
+        "max_redirects": _MAX_REDIRECTS,
+    }
+
+
 class Client(httpx2.AsyncClient):
+    """It has no timeouts of its own: each caller has one deadline for its whole job."""
+
     def __init__(
         self,
+        config: Config,
         url: str,
-        ca_file: Path | None,
         *,
         headers: Mapping[str, str] | None = None,
         auth: httpx2.Auth | None = None,
-        timeout: float | None = None,
     ) -> None:
-        host = urls.parse(url).hostname or ""
-        direct = _DIRECT | ({f"all://{host}": None} if urls.is_loopback(host) and ":" not in host else {})
+        headers = {"user-agent": f"mcpctl/{__version__}", **(headers or {})}
         try:
-            super().__init__(
-                headers={"user-agent": f"mcpctl/{__version__}", **(headers or {})},
-                auth=auth,
-                verify=_tls_context(ca_file),
-                mounts=direct,
-                timeout=timeout,
-                max_redirects=_MAX_REDIRECTS,
-            )
+            super().__init__(headers=headers, auth=auth, timeout=None, **options(config, url))
         except (ValueError, httpx2.InvalidURL) as error:
             hint = "write it like http://proxy.example.com:3128, or socks5://…"
             raise McpctlError("proxy", "a proxy variable holds no usable URL", hint) from error

@@ -10,17 +10,21 @@ from urllib.parse import urljoin, urlsplit
 
 import anyio
 import httpx2
+from mcp.client.oauth import Challenge, OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from mcpctl import credentials, redact
 from mcpctl.client import failures, http, protocol
+from mcpctl.client.oauth import errors as oauth_errors
+from mcpctl.client.oauth import tokens
+from mcpctl.client.oauth.account import Account
 from mcpctl.client.protocol import ServerError, Trace
 from mcpctl.client.session import Session, current_exchange
-from mcpctl.config.model import Remote
+from mcpctl.client.status import AUTH_CODES
+from mcpctl.config.model import Config, Server
 from mcpctl.credentials import Endpoint
 from mcpctl.errors import McpctlError, causes
-from mcpctl.paths import Places
-from mcpctl.text import command_line
 
 log = logging.getLogger(__name__)
 
@@ -28,17 +32,8 @@ SSE_FALLBACK_STATUSES = (400, 404, 405, 406, 415, 501)
 SSE_FALLBACK_SECONDS = 10
 _GOODBYE_SECONDS = 1
 # Failures that say nothing about the server's era, so that another handshake would only repeat them.
-_FINAL = frozenset(
-    {
-        "auth-required",
-        "credentials-rejected",
-        "too-large",
-        "tls",
-        "dns",
-        "proxy",
-        "connection-refused",
-        "unreachable",
-    }
+_FINAL = (
+    AUTH_CODES | failures.UNREACHABLE | {"too-large", "oauth-failed", "provider-unavailable", "login-store"}
 )
 _ENDPOINT_EVENT = re.compile(rb"event: ?endpoint\r?\ndata: ?([^\r\n]*)[\r\n]")
 
@@ -46,11 +41,11 @@ _ENDPOINT_EVENT = re.compile(rb"event: ?endpoint\r?\ndata: ?([^\r\n]*)[\r\n]")
 class _Link(http.Client):
     """Tells each request what became of it, since the SDK turns every HTTP failure into the same error."""
 
-    def __init__(self, name: str, remote: Remote, endpoint: Endpoint, places: Places, *, sse: bool) -> None:
-        super().__init__(endpoint.url, places.ca_file, headers=endpoint.headers)
+    def __init__(self, account: Account, endpoint: Endpoint, auth: httpx2.Auth | None, *, sse: bool) -> None:
+        super().__init__(account.config, endpoint.url, headers=endpoint.headers, auth=auth)
         self.broken: McpctlError | None = None
-        self._name = name
-        self._remote = remote
+        self._name = account.server.name
+        self._remote = account.remote
         self._endpoint = endpoint
         self._sse = sse
         self._opening = b""
@@ -62,6 +57,12 @@ class _Link(http.Client):
         except httpx2.RequestError as error:
             self.note_failure(request, failures.of_network(error, request.url))
             raise
+        except OAuthError as error:
+            held = self._endpoint.login.scopes if self._endpoint.login else ()
+            self.note_failure(request, oauth_errors.translate(self._name, error, held))
+            raise
+        # Another process may have refreshed the token, so this is the one place that sees them all.
+        redact.remember(*redact.find(response.request.headers.get("authorization", ""), "authorization"))
         log.info("%s: %s %s: %s", self._name, request.method, request.url.path, response.status_code)
         # A redirect that the SDK goes on to follow is overwritten by the next answer.
         self._record(request, self._fault(response), final=response.status_code not in (307, 308))
@@ -83,8 +84,8 @@ class _Link(http.Client):
     def _fault(self, response: httpx2.Response) -> McpctlError | None:
         if response.next_request:
             return failures.of_redirect(response, response.next_request.url)
-        if response.status_code == 401:
-            return self._unauthorized()
+        if challenge := Challenge.from_response(response, self._endpoint.url):
+            return self._unauthorized(challenge)
         if not response.is_success:
             return failures.of_status(response)
         if self._sse and response.request.method == "POST":
@@ -93,18 +94,20 @@ class _Link(http.Client):
         media_type = http.media_type(response)
         return None if media_type in expected else failures.of_content_type(media_type)
 
-    def _unauthorized(self) -> ServerError:
+    def _unauthorized(self, challenge: Challenge) -> McpctlError:
         if self._endpoint.auth == "oauth":
-            login = command_line(["mcpctl", "login", self._name])
-            hint = "for a fixed token instead, add the server with --bearer-token-env-var"
-            return ServerError("auth-required", f"login needed: run `{login}`", hint, status=401)
-        what = {
-            "header": "the configured Authorization header",
-            "bearer-token": f"the token in {self._remote.bearer_token_env_var}",
-            "url": "the user and password in the URL",
-        }[self._endpoint.auth]
+            why = (
+                None
+                if challenge.resource_metadata_url
+                else "for a fixed token, see `mcpctl add --bearer-token-env-var`"
+            )
+            return oauth_errors.login_needed(self._name, challenge, why=why)
+        what = credentials.describe(self._remote, self._endpoint.auth)
+        if challenge.insufficient_scope:
+            hint = f"get one with the scopes {protocol.excerpt(' '.join(challenge.scopes)) or 'that the server needs'}"
+            return McpctlError("insufficient-scope", f"HTTP 403: {what} lacks a scope", hint)
         hint = "check that it is current and meant for this server"
-        return ServerError("credentials-rejected", f"HTTP 401: the server rejected {what}", hint, status=401)
+        return McpctlError("credentials-rejected", f"HTTP 401: the server rejected {what}", hint)
 
     def inspect(self, response: httpx2.Response, chunk: bytes) -> None:
         """The SDK refuses an SSE endpoint on another origin too, but then waits for ever."""
@@ -178,13 +181,18 @@ def _own_error(error: BaseException) -> McpctlError | None:
 
 @asynccontextmanager
 async def open_remote(
-    name: str, remote: Remote, endpoint: Endpoint, places: Places, trace: Trace
+    config: Config, server: Server, endpoint: Endpoint, trace: Trace, *, anonymous: bool
 ) -> AsyncIterator[Session]:
+    name, account = server.name, Account(config, server, endpoint.url)
+    auth = (
+        await tokens.auth_for(account, endpoint.login) if endpoint.auth == "oauth" and not anonymous else None
+    )
+
     def link(*, sse: bool) -> _Link:
-        return _Link(name, remote, endpoint, places, sse=sse)
+        return _Link(account, endpoint, auth, sse=sse)
 
     async with AsyncExitStack() as stack:
-        if remote.sse:
+        if account.remote.sse:
             yield await stack.enter_async_context(_sse(name, link(sse=True), endpoint.url))
             return
         try:
@@ -202,9 +210,7 @@ async def open_remote(
             except Exception as sse_error:
                 # An SSE server that wants a login has answered; it has not failed.
                 answer = _own_error(sse_error)
-                raise (
-                    answer if isinstance(answer, ServerError) and answer.status == 401 else refusal
-                ) from None
+                raise (answer if answer and answer.code in AUTH_CODES else refusal) from None
             trace.first_error = None
             trace.transport, trace.note = "sse", f"fell back from Streamable HTTP: {refusal.status}"
         yield session

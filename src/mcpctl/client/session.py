@@ -107,6 +107,11 @@ class Session:
             except MCPError as error:
                 cause = exchange.failure or self._broken() or _translate(method, error)
                 raise cause from error
+            except Exception as error:
+                # The SDK raises a failure of OAuth as it is.
+                if exchange.failure is None:
+                    raise
+                raise exchange.failure from error
             raise exchange.failure or protocol.protocol_error(f"{method} was abandoned")
 
     async def _keep_raw_result(self, message: MCPMessage[Any], call_next: SendNext) -> Json:

@@ -10,7 +10,7 @@ from mcpctl.text import command_line
 
 State = Literal["connected", "failed", "auth-required", "disabled", "not-started"]
 
-AUTH_CODES = frozenset({"auth-required", "credentials-rejected"})
+AUTH_CODES = frozenset({"auth-required", "credentials-rejected", "insufficient-scope"})
 
 
 @dataclass(frozen=True)

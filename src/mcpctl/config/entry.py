@@ -39,6 +39,8 @@ def read_server(
             report("error", "no-transport", 'there is neither "command" nor "url"', hint, ())
     else:
         report("error", "wrong-type", "the entry is not an object", f'write "{name}": {{"command": "…"}}', ())
+    if fault := schema.oauth_fault(settings.get("oauth", {})):
+        report("error", "oauth-settings", fault, "`mcpctl add --help` lists the OAuth settings", ("oauth",))
     transport = _transport(settings, report)
     server = Server(
         name,

@@ -48,7 +48,7 @@ class Remote:
     bearer_token_env_var: str | None = None
     scopes: tuple[str, ...] = ()
     oauth_resource: str | None = None
-    oauth: Mapping[str, str] = field(default_factory=dict)
+    oauth: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,10 @@ class Server:
         if isinstance(self.transport, Stdio):
             return "stdio"
         return "sse" if self.transport.sse else "http"
+
+    def require_sound(self) -> None:
+        if self.problem:
+            raise McpctlError(self.problem.code, self.problem.message, self.problem.hint)
 
     def offers(self, tool: str) -> bool:
         return (not self.enabled_tools or tool in self.enabled_tools) and tool not in self.disabled_tools

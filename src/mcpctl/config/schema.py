@@ -7,7 +7,7 @@ from typing import Any, Literal
 from mcpctl.errors import Severity, closest
 from mcpctl.jsonc import KeyPath
 
-Kind = Literal["text", "flag", "seconds", "list", "map", "object", "other"]
+Kind = Literal["text", "flag", "seconds", "port", "list", "map", "object", "other"]
 # Severity, code, message, hint, and where in the checked value.
 Report = Callable[[Severity, str, str, str | None, KeyPath], None]
 
@@ -34,6 +34,12 @@ OAUTH_KEYS = {
     "client_id": Key("text", "The id of a client that is registered with the provider", True),
     "issuer": Key("text", "The provider's issuer URL", True),
     "client_metadata_url": Key("text", "The URL of a client ID metadata document", True),
+    "client_secret_env_var": Key("text", "The name of the variable that holds the client's secret", True),
+    "private_key_file": Key("text", "A PEM key that signs for the client, in place of a secret", True),
+    "key_id": Key("text", "The name under which the provider knows that key", True),
+    "grant": Key("text", '"client_credentials" or "jwt_bearer": get tokens without a login', True),
+    "assertion_env_var": Key("text", "The name of the variable that holds the JWT for jwt_bearer", True),
+    "callback_port": Key("port", "The port that a login listens on", True),
 }
 
 SERVER_KEYS = {
@@ -90,6 +96,7 @@ _EXPECTED = {
     "text": ("a string", '"…"'),
     "flag": ("true or false", "true"),
     "seconds": ("a positive number of seconds", "30"),
+    "port": ("a number from 1 to 65535", "8765"),
     "list": ("a list of strings", '["…", "…"]'),
     "map": ("an object of strings", '{"NAME": "…"}'),
     "object": ("an object", "{…}"),
@@ -107,6 +114,8 @@ _TYPES: dict[str, type] = {
 def _fits(kind: Kind, value: Any) -> bool:
     if kind == "seconds":
         return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value <= MAX_SECONDS
+    if kind == "port":
+        return type(value) is int and 0 < value < 65536
     return isinstance(value, _TYPES[kind])
 
 
@@ -162,6 +171,21 @@ def _strings(items: Mapping[Any, Any], report: Report, path: KeyPath) -> dict[An
             message = f'every value in "{path[-1]}" must be a string'
             report("error", "wrong-type", message, "write a string, or remove it", (*path, key))
     return strings
+
+
+def oauth_fault(oauth: Mapping[str, Any]) -> str | None:
+    """What is missing from, or wrong with, this combination of OAuth settings."""
+    grant = oauth.get("grant")
+    has_credential = oauth.get("client_secret_env_var") or oauth.get("private_key_file")
+    if grant not in (None, "client_credentials", "jwt_bearer"):
+        return 'oauth.grant must be "client_credentials" or "jwt_bearer"'
+    if has_credential and not oauth.get("client_id"):
+        return "a client secret or key needs oauth.client_id"
+    if grant == "client_credentials" and not has_credential:
+        return "client_credentials needs oauth.client_secret_env_var or oauth.private_key_file"
+    if grant == "jwt_bearer" and not oauth.get("assertion_env_var"):
+        return "jwt_bearer needs oauth.assertion_env_var"
+    return None
 
 
 def as_string(scalar: float) -> str:

@@ -3,11 +3,8 @@
 import asyncio
 import json
 import sys
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import redirect_stdout, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
 from mcp.server import Server
@@ -15,8 +12,7 @@ from mcp.server.stdio import stdio_server
 
 from mcpctl import processes
 from mcpctl.errors import McpctlError
-
-T = TypeVar("T")
+from mcpctl.threads import in_daemon_thread
 
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 LAST_ANSWERS_SECONDS = 2.0
@@ -64,7 +60,7 @@ class _Wire(anyio.AsyncFile[str]):
     async def readline(self) -> str:
         data = b""
         with suppress(ConnectionError):
-            data = await _in_daemon_thread(lambda: self._input.readline(MAX_MESSAGE_BYTES + 1))
+            data = await in_daemon_thread(lambda: self._input.readline(MAX_MESSAGE_BYTES + 1))
         self.overflowed = len(data) > MAX_MESSAGE_BYTES
         if not data or self.overflowed:
             await self._wait_for_last_answers()
@@ -79,7 +75,7 @@ class _Wire(anyio.AsyncFile[str]):
 
     async def write(self, line: Any) -> int:
         try:
-            await _in_daemon_thread(lambda: self._write_all(line.encode()))
+            await in_daemon_thread(lambda: self._write_all(line.encode()))
         except OSError as error:
             raise _ClientGone from error
         if "method" not in (message := _parse(line)):
@@ -110,17 +106,3 @@ def _parse(line: str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     return message if isinstance(message, dict) else {}
-
-
-async def _in_daemon_thread(blocking: Callable[[], T]) -> T:
-    outcome: Future[T] = Future()
-
-    def work() -> None:
-        if outcome.set_running_or_notify_cancel():
-            try:
-                outcome.set_result(blocking())
-            except Exception as error:
-                outcome.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return await asyncio.wrap_future(outcome)

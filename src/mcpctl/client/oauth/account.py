@@ -1,0 +1,181 @@
+"""One server's OAuth settings, as the SDK wants them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mcp.client.oauth import (
+    Challenge,
+    Discovery,
+    GrantContext,
+    InMemoryOAuthStore,
+    OAuthApp,
+    OAuthSteps,
+    OAuthStore,
+    RegisteredClient,
+    ServerSettings,
+    StepContext,
+    Tokens,
+    UserAuth,
+    client_credentials,
+    jwt_bearer,
+)
+
+from mcpctl import logins, redact
+from mcpctl.client import http
+from mcpctl.config.expand import Expander, secret_variable
+from mcpctl.config.model import Config, Remote, Server
+from mcpctl.errors import McpctlError
+
+USER = "mcpctl"
+# A command that is killed while it refreshes holds up the others for this long, plus 5 s.
+_TOKEN_TIMEOUT_SECONDS = 15
+
+
+def remember(tokens: Tokens) -> Tokens:
+    secret = tokens.client.client_secret if tokens.client else None
+    redact.remember(*filter(None, [tokens.access_token, tokens.refresh_token, secret]))
+    return tokens
+
+
+class Steps(OAuthSteps):
+    def __init__(self, challenge: Challenge | None = None) -> None:
+        """`challenge` is what the server answered a real connection, which the SDK's own probe may not get."""
+        self._challenge = challenge
+
+    async def discover(self, ctx: StepContext, /) -> Discovery:
+        return await super().discover(replace(ctx, challenge=ctx.challenge or self._challenge))
+
+    async def select_scopes(self, ctx: StepContext, discovery: Discovery, /) -> list[str]:
+        challenged = self._challenge.scopes if self._challenge else ()
+        scopes = list(ctx.settings.scopes or challenged or discovery.scopes)
+        # Without this scope, many providers issue no refresh token.
+        offered = "offline_access" in discovery.authorization_server.scopes_supported
+        return (
+            list(dict.fromkeys([*scopes, "offline_access"]))
+            if scopes and offered and not ctx.settings.grant
+            else scopes
+        )
+
+    async def refresh(self, ctx: StepContext, tokens: Tokens, /, **params: str | None) -> Tokens:
+        return remember(await super().refresh(ctx, remember(tokens), **params))
+
+
+@dataclass(frozen=True)
+class Account:
+    config: Config
+    server: Server
+    url: str
+
+    @property
+    def remote(self) -> Remote:
+        assert isinstance(self.server.transport, Remote)
+        return self.server.transport
+
+    def option(self, key: str) -> str | None:
+        value = self.remote.oauth.get(key)
+        return Expander(self.config.places.workspace).required(str(value), f"oauth.{key}") if value else None
+
+    @property
+    def has_credentials(self) -> bool:
+        """Whether something of the user's would go to the provider, which must then not change unnoticed."""
+        return bool(self.remote.oauth.get("client_id") or self.remote.oauth.get("grant"))
+
+    def known_issuer(self) -> str | None:
+        return self.option("issuer") or logins.pinned_issuer(*self._pin_key)
+
+    def pin(self, issuer: str) -> None:
+        if self.has_credentials and not self.known_issuer():
+            logins.pin_issuer(*self._pin_key, issuer)
+
+    @property
+    def _pin_key(self) -> tuple[Any, str, str, str]:
+        return self.config.places, self.server.name, self.url, self.option("client_id") or ""
+
+    async def issuer(self, steps: Steps) -> str | None:
+        """The provider that a registered client belongs to: configured, pinned, or else discovered now."""
+        if not self.has_credentials:
+            return None
+        if known := self.known_issuer():
+            return known
+        discovery = await self.auth(self.settings(None), InMemoryOAuthStore(), steps).discover()
+        return discovery.authorization_server.issuer
+
+    def settings(self, issuer: str | None, *, scopes: Sequence[str] = (), **more: Any) -> ServerSettings:
+        """Without an `issuer`, the configured client and grant are left out."""
+        scopes = scopes or self.remote.scopes
+        grant = self._grant() if issuer else None
+        client = self._client(issuer) if issuer else None
+        try:
+            return ServerSettings(
+                client=client,
+                issuer=self.option("issuer") or (None if client else issuer),
+                resource=self.remote.oauth_resource,
+                grant=grant,
+                scopes=scopes if scopes or grant else None,
+                token_timeout=_TOKEN_TIMEOUT_SECONDS,
+                **more,
+            )
+        except ValueError as error:
+            raise _bad_settings(error) from error
+
+    def auth(self, settings: ServerSettings, store: OAuthStore, steps: OAuthSteps) -> UserAuth:
+        try:
+            app = OAuthApp(
+                "mcpctl",
+                store=store,
+                client_metadata_url=self.option("client_metadata_url"),
+                server_settings={self.url: settings},
+                steps=steps,
+                http_client_factory=self.http_client,
+            )
+        except ValueError as error:
+            raise _bad_settings(error) from error
+        return app.auth(self.url, user_id=USER)
+
+    def context(self, settings: ServerSettings) -> StepContext:
+        """For calling a step directly."""
+        return StepContext(
+            server_url=self.url,
+            settings=settings,
+            client_name="mcpctl",
+            client_metadata_url=self.option("client_metadata_url"),
+            http_client_factory=self.http_client,
+        )
+
+    def http_client(self) -> http.Client:
+        return http.Client(self.config, self.url)
+
+    def _client(self, issuer: str) -> RegisteredClient | None:
+        if not (client_id := self.option("client_id")):
+            return None
+        secret = provider = None
+        if variable := self.option("client_secret_env_var"):
+            secret = secret_variable(variable, "oauth.client_secret_env_var")
+        if key_file := self.option("private_key_file"):
+            from mcpctl.client.oauth.assertions import signer
+
+            path = self.server.origin.path.parent / os.path.expanduser(key_file)
+            provider = signer(path, client_id, self.option("key_id"))
+        return RegisteredClient(
+            issuer=issuer, client_id=client_id, client_secret=secret, assertion_provider=provider
+        )
+
+    def _grant(self) -> Any:
+        grant = self.remote.oauth.get("grant")
+        if grant == "jwt_bearer":
+            assertion = secret_variable(self.option("assertion_env_var") or "", "oauth.assertion_env_var")
+
+            async def get_assertion(_context: GrantContext) -> str:
+                return assertion
+
+            return jwt_bearer(get_assertion)
+        return client_credentials if grant else None
+
+
+def _bad_settings(error: ValueError) -> McpctlError:
+    reason = str(error).partition(". ")[0].replace("=", "")
+    return McpctlError(
+        "oauth-settings", f"the OAuth settings are unusable: {reason}", "correct them in the server file"
+    )

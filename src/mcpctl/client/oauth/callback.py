@@ -1,0 +1,111 @@
+"""The loopback listener that the provider sends the browser back to."""
+
+import asyncio
+import html
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from mcpctl import redact, urls
+from mcpctl.client.oauth.account import Account
+from mcpctl.errors import Location, McpctlError
+
+_REQUEST_SECONDS = 10
+_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>
+<meta name="color-scheme" content="light dark">
+<body style="font: 18px/1.5 system-ui, sans-serif; max-width: 36em; margin: 20vh auto; padding: 0 1em">
+<h1>{title}</h1><p>{text}</p></body></html>"""
+
+# Takes the URL that the browser asked for, and raises McpctlError if that does not complete the login.
+Finish = Callable[[str], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+    # The redirect URI, if the user has fixed all of it.
+    url: str | None
+
+    @classmethod
+    def of(cls, account: Account, port: int | None) -> "Address":
+        settings = account.config.settings
+        port = port or account.remote.oauth.get("callback_port")
+        if not port and (found := settings.find(int, "mcp_oauth_callback_port")):
+            port, file = found
+            if not 0 < port < 65536:
+                message = "mcp_oauth_callback_port must be from 1 to 65535"
+                raise McpctlError("wrong-type", message, "correct it or remove it", location=Location(file))
+        if not (url := settings.get(str, "mcp_oauth_callback_url")):
+            return cls("127.0.0.1", port or 0, None)
+        parts = urls.parse(url)
+        if not urls.is_loopback(host := parts.hostname or ""):
+            # Something of the user's forwards that URL to the port here.
+            return cls("127.0.0.1", port or 0, url)
+        return cls(host, port or parts.port or 80, url)
+
+
+@asynccontextmanager
+async def listen(address: Address, name: str, finish: Finish) -> AsyncIterator[int]:
+    """Yields the port."""
+    clients: set[asyncio.Task[None]] = set()
+    answering = asyncio.Lock()
+
+    async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            with suppress(OSError, EOFError, ValueError, asyncio.LimitOverrunError):
+                # Browsers open spare connections and send nothing on them.
+                head = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), _REQUEST_SECONDS)
+                verb, target, _ = head.decode("latin-1").split(" ", 2)
+                async with answering:
+                    writer.write(await _answer(verb, target, name, finish))
+                    await writer.drain()
+        finally:
+            writer.close()
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        clients.add(task := asyncio.create_task(serve(reader, writer)))
+        task.add_done_callback(clients.discard)
+
+    try:
+        server = await asyncio.start_server(accept, address.host, address.port)
+    except OSError as error:
+        message = f"cannot listen for the callback on port {address.port}: {error.strerror}"
+        raise McpctlError(
+            "callback-port", message, "free it, or choose another with --callback-port"
+        ) from error
+    try:
+        yield server.sockets[0].getsockname()[1]
+    finally:
+        server.close()
+        # The browser gets its page before the command ends.
+        async with answering:
+            for client in clients:
+                client.cancel()
+
+
+async def _answer(verb: str, target: str, name: str, finish: Finish) -> bytes:
+    if verb != "GET" or not urlsplit(target).query:
+        return _response("404 Not Found", "Not found", "mcpctl is waiting for the provider's redirect.")
+    try:
+        await finish(f"http://callback{target}")
+    except McpctlError as error:
+        return _response(
+            "400 Bad Request", "Login failed", f"{error.message}. See the terminal for what to do."
+        )
+    return _response("200 OK", "Logged in", f'mcpctl is logged in to "{name}". You can close this tab.')
+
+
+def _response(status: str, title: str, text: str) -> bytes:
+    body = _PAGE.format(title=title, text=html.escape(redact.mask(text))).encode(errors="replace")
+    headers = [
+        f"HTTP/1.1 {status}",
+        "Content-Type: text/html; charset=utf-8",
+        f"Content-Length: {len(body)}",
+        "Content-Security-Policy: default-src 'none'; style-src 'unsafe-inline'",
+        "Cache-Control: no-store",
+        "Referrer-Policy: no-referrer",
+        "Connection: close",
+    ]
+    return "\r\n".join([*headers, "", ""]).encode() + body

@@ -1,0 +1,80 @@
+"""The SDK's OAuth failures, in terms of mcpctl's own commands and flags."""
+
+from collections.abc import Iterable
+
+import httpx2
+from mcp.client.oauth import (
+    AuthorizationRequiredError,
+    Challenge,
+    OAuthError,
+    OAuthUnavailableError,
+    PreRegistrationRequiredError,
+)
+
+from mcpctl.client import failures, protocol
+from mcpctl.errors import McpctlError, causes
+from mcpctl.text import command_line
+
+_HINTS = {
+    "access_denied": "log in again, and approve the request",
+    "client_rejected": "check the client id, its secret or key, and the grants that the provider allows it",
+    "issuer_not_listed": "if the server really has a new provider, name it with `mcpctl add --oauth-issuer`",
+    "metadata_not_found": "if the server takes a fixed token, use `mcpctl add --bearer-token-env-var`",
+    "resource_mismatch": "check the URL, or name the resource with `mcpctl add --oauth-resource`",
+    "insecure_server_url": "use https://, or a tunnel to localhost",
+    "new_token_rejected": "the server may expect another audience: see `mcpctl add --oauth-resource`",
+    "registration_refused": "register a client yourself, and name it with `mcpctl add --oauth-client-id`",
+    "scope_not_granted": 'add the scopes to "scopes", and allow them for the client at the provider',
+}
+
+
+class LoginNeededError(McpctlError):
+    def __init__(self, code: str, message: str, hint: str | None, challenge: Challenge | None) -> None:
+        super().__init__(code, message, hint)
+        self.challenge = challenge
+
+
+def login_line(name: str, *flags: str) -> str:
+    return command_line(["mcpctl", "login", name, *flags])
+
+
+def login_needed(
+    name: str, challenge: Challenge | None = None, *, why: str | None = None, held: Iterable[str] = ()
+) -> LoginNeededError:
+    """`held` are the scopes of the present login, which a new one must not lose."""
+    if challenge and challenge.insufficient_scope:
+        scopes = ",".join(dict.fromkeys([*held, *challenge.scopes]))
+        line = login_line(name, *(["--scope", scopes] if scopes else []))
+        return LoginNeededError("insufficient-scope", f"more scopes needed: run `{line}`", None, challenge)
+    return LoginNeededError("auth-required", f"login needed: run `{login_line(name)}`", why, challenge)
+
+
+def translate(name: str, error: OAuthError, held: Iterable[str] = ()) -> McpctlError:
+    chain = list(causes(error))
+    if own := next((cause for cause in chain if isinstance(cause, McpctlError)), None):
+        return own
+    # After its first sentence, the SDK's message addresses the programmer.
+    said = str(error).partition(". ")[0]
+    said = protocol.excerpt(
+        said[:1].lower() + said[1:] + (f" ({error.description})" if error.description else "")
+    )
+    if isinstance(error, AuthorizationRequiredError):
+        return login_needed(name, error.challenge, why=f"the stored login has ended: {said}", held=held)
+    if isinstance(error, PreRegistrationRequiredError):
+        hint = (
+            "register one there with the redirect URI http://127.0.0.1:PORT/callback, then add the server again "
+            "with --force --oauth-client-id ID --callback-port PORT, and --oauth-client-secret-env-var VAR if it "
+            "has a secret; or use --oauth-client-metadata-url"
+        )
+        return McpctlError("client-needed", f"{error.issuer} does not let mcpctl register as a client", hint)
+    if error.reason.startswith("store_"):
+        hint = f"check that mcpctl's folder is writable; `{login_line(name)}` replaces a damaged login"
+        return McpctlError("login-store", f"the stored login cannot be used: {chain[-1]}", hint)
+    if isinstance(error, OAuthUnavailableError):
+        if network := next((cause for cause in chain if isinstance(cause, httpx2.RequestError)), None):
+            said = failures.of_network(network, network.request.url).message
+        return McpctlError(
+            "provider-unavailable", f"the OAuth provider failed: {said}", "try again; no login was lost"
+        )
+    step = "check the scopes" if error.error_code == "invalid_scope" else _HINTS.get(error.reason)
+    return McpctlError("oauth-failed", said, step or "check the server's OAuth settings with `mcpctl get`")

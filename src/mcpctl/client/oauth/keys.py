@@ -1,0 +1,79 @@
+"""The key of the login stores, which is kept in the operating system's keyring."""
+
+import asyncio
+import os
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from mcpctl import files, logins, redact
+from mcpctl.errors import McpctlError
+from mcpctl.paths import Places
+from mcpctl.threads import in_daemon_thread
+
+T = TypeVar("T")
+
+SERVICE, ACCOUNT = "mcpctl", "login-store-key"
+TIMEOUT_SECONDS = 5
+
+
+class NoKeyringError(Exception):
+    """This system, or this session of it, has none."""
+
+
+def key_id(key: str) -> str:
+    return files.digest(key)[:16]
+
+
+async def _use_keyring(action: Callable[[], T]) -> T:
+    if os.environ.get("MCPCTL_NO_KEYRING"):
+        raise NoKeyringError
+    from keyring import errors
+
+    hint = "unlock it and try again; no login was changed"
+    try:
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            return await in_daemon_thread(action)
+    except (errors.NoKeyringError, errors.InitError) as error:
+        raise NoKeyringError from error
+    except errors.KeyringLocked as error:
+        raise McpctlError("keyring-locked", "the OS keyring is locked", hint) from error
+    except TimeoutError as error:
+        message = f"the OS keyring did not answer within {TIMEOUT_SECONDS} s"
+        raise McpctlError("keyring-timeout", message, hint) from error
+    except Exception as error:  # each backend lets its own library's errors through
+        message = f"the OS keyring failed: {type(error).__name__}: {error}"
+        raise McpctlError(
+            "keyring-failed", message, "with MCPCTL_NO_KEYRING=1, `login` does without it"
+        ) from error
+
+
+def _read() -> str | None:
+    import keyring
+
+    key = keyring.get_password(SERVICE, ACCOUNT)
+    redact.remember(key or "")
+    return key
+
+
+async def existing_key() -> str | None:
+    """Raises NoKeyringError. Never makes a key."""
+    return await _use_keyring(_read)
+
+
+async def key_for_new_login(places: Places) -> str | None:
+    """None if there is no keyring. A key is made only after the keyring has answered that it holds none."""
+
+    def read_or_make() -> str | None:
+        import keyring
+
+        with files.locked(logins.root(places) / "key"):
+            if len(_read() or "") < 64:
+                keyring.set_password(SERVICE, ACCOUNT, secrets.token_hex(32))
+            # Read back, because some backends accept a value and keep nothing.
+            return _read()
+
+    with suppress(NoKeyringError):
+        return await _use_keyring(read_or_make)
+    return None

@@ -1,0 +1,110 @@
+"""Where a request's token comes from: a stored login, or a grant that needs no person."""
+
+import secrets
+from pathlib import Path
+
+from mcp.client.oauth import (
+    FileOAuthStore,
+    InMemoryOAuthStore,
+    OAuthError,
+    StoreKey,
+    Tokens,
+    UserAuth,
+)
+
+from mcpctl import logins
+from mcpctl.client.oauth import errors, keys
+from mcpctl.client.oauth.account import Account, Steps, remember
+from mcpctl.errors import McpctlError
+from mcpctl.logins import Login
+
+# The status file cannot hold the URL, which may contain a secret. A later logout needs it to revoke.
+URL_KEY = StoreKey(kind="mcpctl", id="server-url")
+
+
+class Draft(InMemoryOAuthStore):
+    """The store of a login under way. It starts empty, so nothing that an earlier login left can get in its way."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lasting: dict[StoreKey, str | None] = {}
+
+    async def compare_and_set(
+        self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None
+    ) -> bool:
+        stored = await super().compare_and_set(key, expected, value, ttl)
+        if stored and ttl is None:
+            self.lasting[key] = value
+        return stored
+
+
+async def save(account: Account, draft: Draft, tokens: Tokens, key: str | None) -> Login:
+    login = Login(
+        logins.folder_of(account.config.places, account.server.name, account.url),
+        id=secrets.token_hex(8),
+        source=str(account.server.origin.path),
+        issuer=tokens.authorization_server.issuer,
+        scopes=list(tokens.scopes),
+        key_id=key and keys.key_id(key),
+    )
+    with logins.replacing(login) as folder:
+        await _fill(folder, key, {**draft.lasting, URL_KEY: account.url})
+    account.pin(login.issuer)
+    return login
+
+
+async def _fill(folder: Path, key: str | None, values: dict[StoreKey, str | None]) -> None:
+    import sqlite3
+
+    store = FileOAuthStore(folder, encryption_key=key)
+    try:
+        for name, value in values.items():
+            await store.compare_and_set(name, None, value, None)
+    except sqlite3.Error as error:
+        raise McpctlError(
+            "write-failed", f"cannot save the login: {error}", "check the free space"
+        ) from error
+
+
+async def open_store(name: str, login: Login) -> FileOAuthStore:
+    key = None
+    if login.key_id:
+        try:
+            key = await keys.existing_key()
+        except keys.NoKeyringError as error:
+            message = "the login is encrypted with a key in the OS keyring, which is out of reach here"
+            hint = f"use a desktop session, or run `{errors.login_line(name)}` here to replace the login"
+            raise McpctlError("keyring-unavailable", message, hint) from error
+        if key is None or keys.key_id(key) != login.key_id:
+            raise errors.login_needed(name, why="the key of the stored login is no longer in the OS keyring")
+    return FileOAuthStore(login.folder, encryption_key=key)
+
+
+async def auth_for(account: Account, login: Login | None) -> UserAuth | None:
+    """What signs this server's requests, if anything. It never opens a browser."""
+    name, steps = account.server.name, Steps()
+    try:
+        if account.remote.oauth.get("grant"):
+            return await _grant_auth(account, steps)
+        if login is None:
+            return None
+        store = await open_store(name, login)
+        issuer = (account.known_issuer() or login.issuer) if account.has_credentials else None
+        auth = account.auth(account.settings(issuer), store, steps)
+        stored = await auth.get_tokens()
+        failure = (await auth.status()).failure
+        if stored and remember(stored).expired and failure and failure.kind != "authorization_required":
+            # The SDK would sit out its back-off, but a new command is the user's wish to try now.
+            await auth.refresh()
+    except OAuthError as error:
+        raise errors.translate(name, error) from error
+    return auth
+
+
+async def _grant_auth(account: Account, steps: Steps) -> UserAuth:
+    """These tokens stay in memory: a new one is a single request away."""
+    issuer = await account.issuer(steps)
+    auth = account.auth(account.settings(issuer), InMemoryOAuthStore(), steps)
+    remember(tokens := await auth.refresh())
+    account.pin(tokens.authorization_server.issuer)
+    return auth

@@ -1,0 +1,127 @@
+"""The logins on disk, as far as they can be known without the SDK, the network or the keyring.
+
+Each is a folder named after the server's name and URL. It holds the SDK's store and a secret-free status.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mcpctl import files
+from mcpctl.errors import Location, McpctlError
+from mcpctl.paths import Places
+from mcpctl.text import to_json
+
+VERSION = 1
+_STATUS = "status.json"
+
+
+@dataclass(frozen=True)
+class Login:
+    folder: Path
+    # Differs from one login to the next.
+    id: str
+    # The file that declared the server.
+    source: str
+    issuer: str
+    scopes: list[str]
+    # A hash of the keyring's key, or None if the store is not encrypted.
+    key_id: str | None
+
+
+def root(places: Places) -> Path:
+    return places.state / "logins"
+
+
+def _prefix(name: str) -> str:
+    return files.digest(name)[:16]
+
+
+def folder_of(places: Places, name: str, url: str) -> Path:
+    return root(places) / f"{_prefix(name)}-{files.digest(url)[:32]}"
+
+
+def _read_versioned(path: Path) -> dict[str, Any]:
+    with suppress(McpctlError, ValueError, RecursionError):
+        data = json.loads(files.read_bytes(path) or b"")
+        if isinstance(data, dict) and data.pop("version", None) == VERSION:
+            return data
+    return {}
+
+
+def read(folder: Path) -> Login | None:
+    """None also for a damaged status: the remedy is the same, to log in again."""
+    status = _read_versioned(folder / _STATUS)
+    with suppress(KeyError, TypeError):
+        scopes = [str(scope) for scope in status["scopes"]]
+        return Login(folder, status["id"], status["source"], status["issuer"], scopes, status["key_id"])
+    return None
+
+
+def folders_of_server(places: Places, name: str, url: str | None, source: Path) -> list[Path]:
+    """The server's login, and those that it left behind under earlier URLs."""
+    current = folder_of(places, name, url) if url else None
+    named = root(places).glob(f"{_prefix(name)}-*/")
+    return [f for f in named if f == current or ((login := read(f)) and login.source == str(source))]
+
+
+@contextmanager
+def replacing(login: Login) -> Iterator[Path]:
+    """Yields an empty folder for the new store. Only if that is filled does it replace the old login."""
+    draft = login.folder.with_name(f"draft-{login.id}")
+    with files.writing(login.folder):
+        try:
+            status = {"version": VERSION, **{k: v for k, v in vars(login).items() if k != "folder"}}
+            files.replace(draft / _STATUS, to_json(status).encode())
+            yield draft
+            with files.locked(login.folder.with_name("logins")):
+                delete(login.folder)
+                os.rename(draft, login.folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def delete(folder: Path) -> None:
+    with files.writing(folder), suppress(FileNotFoundError):
+        shutil.rmtree(folder) if folder.is_dir() else folder.unlink()
+
+
+def _pins_file(places: Places, name: str) -> Path:
+    return root(places) / f"{_prefix(name)}.issuers.json"
+
+
+def pinned_issuer(places: Places, name: str, url: str, client_id: str) -> str | None:
+    """The provider that this client's credentials first went to. A logout does not clear it."""
+    path = _pins_file(places, name)
+    pins = _read_versioned(path)
+    if not pins and path.exists():
+        hint = "delete it, or set the issuer with `mcpctl add --oauth-issuer`"
+        raise McpctlError(
+            "unreadable-file", "the record of issuers is damaged", hint, location=Location(path)
+        )
+    return pins.get(files.digest(json.dumps([url, client_id])))
+
+
+def pin_issuer(places: Places, name: str, url: str, client_id: str, issuer: str) -> None:
+    path = _pins_file(places, name)
+    # A CI job's home may be read-only, and is thrown away anyway.
+    with suppress(OSError), files.locked(path.with_name("logins")):
+        pins = {
+            "version": VERSION,
+            **_read_versioned(path),
+            files.digest(json.dumps([url, client_id])): issuer,
+        }
+        files.replace(path, to_json(pins).encode())
+
+
+def forget(places: Places, name: str, url: str | None, source: Path) -> None:
+    """Delete what is stored for a server that is being removed."""
+    for folder in folders_of_server(places, name, url, source):
+        delete(folder)
+    if not any(root(places).glob(f"{_prefix(name)}-*/")):
+        delete(_pins_file(places, name))

@@ -1,0 +1,157 @@
+"""`login`, `logout` and `token`."""
+
+import asyncio
+import sqlite3
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mcp.client.oauth import Challenge, OAuthError, UserAuth
+
+from mcpctl import credentials, files, logins
+from mcpctl.client import cache, failures
+from mcpctl.client.connection import connect
+from mcpctl.client.oauth import code_flow, errors, keys, tokens
+from mcpctl.client.oauth.account import Account, Steps, remember
+from mcpctl.client.oauth.code_flow import Attempt, Person
+from mcpctl.config.model import Config, Remote, Server
+from mcpctl.errors import McpctlError
+from mcpctl.logins import Login
+
+REVOCATION_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Logout:
+    deleted: bool
+    # None if every deleted login was also revoked.
+    not_revoked_because: str | None = None
+
+
+def _require_remote(server: Server) -> Remote:
+    if not isinstance(server.transport, Remote):
+        message = f'"{server.name}" is a local server, which has no login'
+        raise McpctlError("not-remote", message, 'give it its credentials through "env"')
+    return server.transport
+
+
+def _account(config: Config, server: Server) -> Account:
+    remote = _require_remote(server)
+    server.require_sound()
+    if (source := credentials.auth_source(remote)) != "oauth":
+        what = credentials.describe(remote, source)
+        message = f'"{server.name}" is set to send {what}, which wins over any login'
+        raise McpctlError("auth-shadowed", message, "remove that setting to use OAuth")
+    return Account(config, server, credentials.endpoint(server, config.places).url)
+
+
+async def _challenge(config: Config, server: Server) -> Challenge | None:
+    """What the server answers a connection without a token, at whichever step and on whichever transport."""
+    try:
+        async with connect(config, replace(server, enabled=True), anonymous=True):
+            return None
+    except errors.LoginNeededError as error:
+        return error.challenge
+    except McpctlError as error:
+        if error.code in failures.UNREACHABLE or error.code == "timeout":
+            raise
+        return None
+
+
+async def login(
+    config: Config,
+    server: Server,
+    person: Person,
+    *,
+    scopes: Sequence[str] = (),
+    device: bool = False,
+    callback_port: int | None = None,
+    timeout: float,
+) -> Login:
+    account = _account(config, server)
+    if grant := account.remote.oauth.get("grant"):
+        message = f'"{server.name}" gets its tokens by the {grant} grant, so it has no login step'
+        raise McpctlError("auth-shadowed", message, "just connect to it")
+    # First, so that a locked keyring cannot waste a finished login.
+    key = await keys.key_for_new_login(config.places)
+    steps, draft, saved = Steps(await _challenge(config, server)), tokens.Draft(), []
+
+    async def save(auth: UserAuth) -> None:
+        if granted := await auth.get_tokens():
+            saved.append(await tokens.save(account, draft, remember(granted), key))
+
+    try:
+        attempt = Attempt(account, steps, await account.issuer(steps), scopes, person, draft, save)
+        async with asyncio.timeout(timeout):
+            if device:
+                from mcpctl.client.oauth.device_flow import on_another_device
+
+                await on_another_device(attempt)
+            else:
+                await code_flow.in_browser(attempt, callback_port)
+    except OAuthError as error:
+        raise errors.translate(server.name, error) from error
+    except TimeoutError as error:
+        hint = "if the browser is on another machine, use --no-browser or --device"
+        raise McpctlError("timeout", f"the login was not finished within {timeout:g} s", hint) from error
+    if key is None and not (told := logins.root(config.places) / "no-keyring").exists():
+        person.warn(
+            f"No OS keyring here: logins are kept unencrypted in {told.parent}, readable only by you."
+        )
+        with suppress(OSError):
+            files.replace(told, b"")
+    return saved[0]
+
+
+async def token(config: Config, server: Server) -> str:
+    account = _account(config, server)
+    auth = await tokens.auth_for(account, credentials.endpoint(server, config.places).login)
+    if auth is None:
+        raise errors.login_needed(server.name)
+    try:
+        return await auth.get_access_token()
+    except OAuthError as error:
+        raise errors.translate(server.name, error) from error
+
+
+async def logout(config: Config, server: Server) -> Logout:
+    _require_remote(server)
+    url = credentials.login_url(server, config.places)
+    folders = logins.folders_of_server(config.places, server.name, url, server.origin.path)
+    reasons = []
+    for folder in folders:
+        try:
+            reasons.append(await _revoke(config, server, folder))
+        finally:
+            logins.delete(folder)
+    cache.forget(config.places, server)
+    return Logout(bool(folders), next(filter(None, reasons), None))
+
+
+async def _revoke(config: Config, server: Server, folder: Path) -> str | None:
+    """None on success, or else why not."""
+    damaged = "the stored login was damaged"
+    if (stored := logins.read(folder)) is None:
+        return damaged
+    try:
+        async with asyncio.timeout(REVOCATION_SECONDS):
+            store = await tokens.open_store(server.name, stored)
+            if not (url := await store.get(tokens.URL_KEY)):
+                return damaged
+            account, steps = Account(config, server, url), Steps()
+            settings = account.settings(stored.issuer if account.has_credentials else None)
+            if not (held := await account.auth(settings, store, steps).get_tokens()):
+                return "the stored login was for other OAuth settings"
+            revoked = await steps.revoke(account.context(settings), remember(held))
+    except OAuthError as error:
+        return errors.translate(server.name, error).message
+    except errors.LoginNeededError as error:
+        return error.hint
+    except McpctlError as error:
+        return error.message
+    except TimeoutError:
+        return f"the provider did not answer within {REVOCATION_SECONDS} s"
+    except sqlite3.Error:
+        return damaged
+    return None if revoked else "the provider offers no revocation"

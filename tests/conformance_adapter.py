@@ -1,0 +1,63 @@
+"""The client that the official conformance suite runs. It only types mcpctl commands, as a user would."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+MCPCTL, URL = sys.argv[1], sys.argv[-1]
+SCENARIO = os.environ["MCP_CONFORMANCE_SCENARIO"]
+CONTEXT = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
+MAX_LOGINS = 3
+
+# The suite's providers approve at once, so the browser only has to follow redirects.
+os.environ["BROWSER"] = shlex.join(
+    [sys.executable, "-c", "import sys, urllib.request as r; r.urlopen(sys.argv[1])"]
+)
+
+
+def mcpctl(*args):
+    done = subprocess.run(
+        [MCPCTL, "--json", *args], stdout=subprocess.PIPE, stdin=subprocess.DEVNULL, text=True
+    )
+    print("mcpctl", *args, "->", done.stdout, file=sys.stderr)
+    return done.returncode, json.loads(done.stdout)
+
+
+def run(*args):
+    """Run a command, and whenever it says to log in, type the line that it gives."""
+    for _ in range(MAX_LOGINS):
+        code, answer = mcpctl(*args)
+        if code == 0:
+            return answer
+        error = answer.get("error") or answer.get("servers", [{}])[0].get("error") or {}
+        if "run `mcpctl login" not in error.get("message", ""):
+            break
+        if mcpctl(*shlex.split(error["message"].split("`")[1])[1:], "--timeout", "20")[0]:
+            break
+    return sys.exit(1)
+
+
+def client_flags():
+    flags = ["--oauth-client-id", CONTEXT["client_id"]] if "client_id" in CONTEXT else []
+    if "client_secret" in CONTEXT:
+        os.environ["CLIENT_SECRET"] = CONTEXT["client_secret"]
+        flags += ["--oauth-client-secret-env-var", "CLIENT_SECRET"]
+    if "private_key_pem" in CONTEXT:
+        Path("key.pem").write_text(CONTEXT["private_key_pem"])
+        flags += ["--oauth-private-key-file", "key.pem"]
+    if "valid_jwt" in CONTEXT:
+        os.environ["IDENTITY_TOKEN"] = CONTEXT["valid_jwt"]
+        flags += ["--oauth-grant", "jwt_bearer", "--oauth-assertion-env-var", "IDENTITY_TOKEN"]
+    if SCENARIO.startswith("auth/client-credentials"):
+        flags += ["--oauth-grant", "client_credentials"]
+    if SCENARIO == "auth/basic-cimd":
+        # The scenario fixes this name. Nobody fetches it.
+        flags += ["--oauth-client-metadata-url", "https://conformance-test.local/client-metadata.json"]
+    return flags
+
+
+run("add", "s", "--url", URL, *client_flags())
+run("tools", "s")

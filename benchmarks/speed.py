@@ -156,6 +156,36 @@ def report(cli, clients, scenarios, runs):
     return all(met)
 
 
+def report_growth(cli, runs):
+    """`validate --offline` on 1,000 servers against one, each with a few findings. True if within the target."""
+
+    def entry(number):
+        if number % 2:
+            return {
+                "url": f"https://host{number}.example.com/mcp",
+                "headers": {"X-Api-Key": f"{number}-abcdefgh"},
+            }
+        return {
+            "command": "node",
+            "args": ["-e", f"server{number}"],
+            "env": {"HOME": "${HOME}", "LEVEL": "info"},
+        }
+
+    arguments = {}
+    for size in (1, 1000):
+        text = json.dumps({"servers": {f"s{number}": entry(number) for number in range(size)}}, indent=2)
+        arguments[size] = f"validate --offline --config {cli.write(cli.root / f'{size}.json', text)}"
+    scenario = Scenario("growth", 3, lambda output: "not started" in output, arguments)
+    one, many = measure(cli, dict.fromkeys(arguments, (cli.program,)), scenario, runs).values()
+    met = many / one <= scenario.target
+    print(
+        f"\n`validate --offline`: {one * 1000:.0f} ms for one server, {many * 1000:.0f} ms for 1,000, ",
+        end="",
+    )
+    print(f"ratio {many / one:.2f} (target {scenario.target}, {'met' if met else 'MISSED'})")
+    return met
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=11, help="timed runs of each client (default: 11)")
@@ -169,7 +199,8 @@ def main():
             cli, clients = set_up(Path(scratch).resolve())
         except (pytest.skip.Exception, pytest.fail.Exception) as absence:
             sys.exit(f"the benchmark {absence}")
-        sys.exit(0 if report(cli, clients, scenarios, options.runs) else 1)
+        met = [report(cli, clients, scenarios, options.runs), report_growth(cli, options.runs)]
+        sys.exit(0 if all(met) else 1)
 
 
 if __name__ == "__main__":

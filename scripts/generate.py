@@ -1,8 +1,11 @@
-"""Write the files that are made from the code: completions/ and docs/commands.md."""
+"""Write the files that are made from the code: completions, the JSON Schema and two docs pages."""
 
+import json
 from pathlib import Path
 
 from mcpctl.cli import commands, completing
+from mcpctl.config import schema
+from mcpctl.validate import rules
 
 ROOT = Path(__file__).parent.parent
 WIDTH = 100
@@ -54,10 +57,67 @@ def commands_page():
     return "\n\n".join(parts) + "\n"
 
 
+def rules_page():
+    parts = [
+        "<!-- Written by `make generate` from src/mcpctl/validate/rules.py. -->",
+        "# Rules",
+        "Every finding of [`validate`](validate.md) has one of these codes. `--ignore CODE` turns a rule off.",
+    ]
+    for title, group in rules.GROUPS.items():
+        rows = (f"| `{code}` | {meaning} |" for code, meaning in group.items())
+        parts += [f"## {title}", "\n".join(["| Code | Finds |", "|---|---|", *rows])]
+    return "\n\n".join(parts) + "\n"
+
+
+def key_schema(key):
+    text = {"type": "string"}
+    kinds = {
+        "text": text,
+        "flag": {"type": "boolean"},
+        "seconds": {"type": "integer", "minimum": 1, "maximum": schema.MAX_SECONDS},
+        "port": {"type": "integer", "minimum": 1, "maximum": 65535},
+        "list": {"type": "array", "items": text},
+        "map": {"type": "object", "additionalProperties": text},
+        "object": object_schema(key.keys),
+        "other": {},
+    }
+    nullable = {"type": [kinds[key.kind]["type"], "null"]} if key.nullable else {}
+    return {"description": key.description, **kinds[key.kind], **nullable}
+
+
+def object_schema(keys):
+    return {"type": "object", "properties": {name: key_schema(key) for name, key in keys.items()}}
+
+
+def json_schema():
+    """What Codewhale accepts, which is less than mcpctl reads."""
+    root = object_schema(schema.ROOT_KEYS)
+    for name in schema.ROOT_NAMES:
+        root["properties"][name] |= {
+            "type": "object",
+            "additionalProperties": {"$ref": "#/definitions/server"},
+        }
+    one_transport = [
+        {"required": [key], "properties": {key: {"type": "string"}}} for key in ("command", "url")
+    ]
+    document = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "MCP servers of Codewhale and mcpctl",
+        **root,
+        "not": {"required": list(schema.ROOT_NAMES)},
+        "definitions": {"server": object_schema(schema.SERVER_KEYS) | {"oneOf": one_transport}},
+    }
+    return json.dumps(document, indent=2) + "\n"
+
+
 def generated():
     """Each file's path in the checkout, and its text."""
     scripts = {f"completions/{name}": completing.script(shell) for shell, name in completing.SCRIPTS.items()}
-    return scripts | {"docs/commands.md": commands_page()}
+    return scripts | {
+        "docs/commands.md": commands_page(),
+        "docs/rules.md": rules_page(),
+        "mcp.schema.json": json_schema(),
+    }
 
 
 if __name__ == "__main__":

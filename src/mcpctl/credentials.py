@@ -8,7 +8,7 @@ from typing import Literal
 from urllib.parse import unquote
 
 from mcpctl import logins, redact, urls
-from mcpctl.config.expand import Expander, secret_variable
+from mcpctl.config.expand import REFERENCE, Expander, secret_variable
 from mcpctl.config.model import Remote, Server
 from mcpctl.errors import McpctlError
 from mcpctl.logins import Login
@@ -37,6 +37,14 @@ def auth_source(remote: Remote) -> AuthSource:
     if remote.bearer_token_env_var:
         return "bearer-token"
     return "url" if re.match(r"\w+://[^/?#]*@", remote.url) else "oauth"
+
+
+def has_credentials(remote: Remote) -> bool:
+    is_secret = any(
+        redact.is_secret_name(name) or redact.find(value) for name, value in remote.headers.items()
+    )
+    in_url = redact.find(REFERENCE.sub("value", remote.url))
+    return bool(is_secret or in_url or remote.env_headers or remote.oauth or auth_source(remote) != "oauth")
 
 
 def describe(remote: Remote, source: AuthSource) -> str:
@@ -91,12 +99,9 @@ def endpoint(server: Server, places: Places) -> Endpoint:
     headers = {name: value.strip() for name, value in headers.items() if name not in RESERVED_HEADERS}
     for name, value in headers.items():
         urls.check_header(name, value)
-    has_secret = (
-        remote.env_headers
-        or remote.oauth.get("grant")
-        or any(redact.find(v, k) for k, v in [("", url), *headers.items()])
-    )
-    if urls.is_cleartext(parts) and (has_secret or "authorization" in headers):
+    # A variable may have brought in a secret that the entry does not show.
+    has_secret = any(redact.find(value, name) for name, value in [("", url), *headers.items()])
+    if urls.is_cleartext(parts) and (has_secret or "authorization" in headers or has_credentials(remote)):
         raise cleartext_refusal(parts.hostname)
     return Endpoint(url, headers, auth, stored_login(server, places) if auth == "oauth" else None)
 

@@ -23,6 +23,8 @@ class Diagnostic:
     hint: str | None = None
     server: str | None = None
     location: Location | None = None
+    # Lines that show the matter, such as a diff.
+    detail: str | None = None
 
 
 class McpctlError(Exception):

@@ -18,6 +18,7 @@ MAX_DEPTH = 100
 _SPACE = re.compile(r"[ \t\r\n]*")
 _COMMENT = re.compile(r"//[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _PLAIN_STRING = re.compile(r'"([^"\\\x00-\x1f]*)"')
+_PLAIN_KEY = re.compile(_PLAIN_STRING.pattern + r": ?(?![\s/])")
 _SCALAR = re.compile(
     r"(?:true|false|null|-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?)(?![\w.])"
 )
@@ -188,6 +189,8 @@ class Document:
 
     def _key(self, position: int) -> tuple[str | int, int, int]:
         """The key, where it ends, and where its value starts."""
+        if plain := _PLAIN_KEY.match(self.text, position):
+            return plain[1], plain.end(1) + 1, plain.end()
         if not self.text.startswith('"', position):
             fix = (
                 "remove the extra braces"

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mcpctl import credentials, files, logins
@@ -14,7 +14,7 @@ from mcpctl.config.model import Config, Server
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, Location, McpctlError, did_you_mean
 from mcpctl.paths import Places
-from mcpctl.validate import static
+from mcpctl.validate.report import check_server
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,12 @@ def add(
     outcome, change = edit.add(places, path, name, entry, force=force, dry_run=dry_run)
     # Reading both versions also makes their secrets known, for the diff.
     load.parse_file(change.before or "", path, "user")
-    server = load.parse_file(change.after, path, "project" if project else "user").servers[name]
-    warnings = list(static.check_server(server, places.workspace))
+    file = load.parse_file(
+        change.after, path, "project" if project else "named" if places.only_server_file else "user"
+    )
+    server = file.servers[name]
+    # The server may not be meant for this machine, and is added either way.
+    warnings = [replace(found, severity="warning") for found in check_server(file, server, places.workspace)]
     if project and not trust.is_trusted_folder(places, Settings.load(places.settings_file)):
         warnings.append(load.untrusted_notice(places))
     elif not project and any(own.name == name for own in project_servers(places)):

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from mcpctl.errors import McpctlError
@@ -78,6 +79,7 @@ class Places:
         return folder not in (os.path.realpath(self.home), os.path.realpath(Path.home() / ".codewhale"))
 
 
+@cache
 def for_display(path: Path) -> str:
     """The shortest spelling that still opens the file from the current folder."""
     if path.is_relative_to(current := Path.cwd()) and current not in (Path.home(), Path(current.anchor)):

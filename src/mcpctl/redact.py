@@ -51,6 +51,8 @@ _NAMED_VALUE = re.compile(
     r"""((?i:bearer|basic|token) )?(?:"([^"\n]{1,4096})|'([^'\n]{1,4096})|([^\s"'&;,]{1,4096})))"""
 )
 _FLAG_VALUE = re.compile(r"""(?<!\S)(?=(--[\w-]{2,64})[ \t]+["']?([^\s"'-][^\s"']*))""")
+# A shape is long, and a label needs one of these characters.
+_MAY_HOLD_ONE = re.compile(r"[=:\s]|.{19}")
 _BEARER = re.compile(r"\bBearer[ \t]+([\w.~+/-]{12,}=*)")
 
 _known: dict[str, set[str]] = {}  # by their first characters, so that a search does not try them all
@@ -100,7 +102,7 @@ def _by_label(text: str, *, prose: bool = False) -> Iterator[str]:
 
 def find(value: str, name: str = "") -> list[str]:
     """The literal secrets in a setting's value, given the key or flag that it was set under."""
-    found = [*_by_shape(value), *_by_label(value)]
+    found = [*_by_shape(value), *_by_label(value)] if _MAY_HOLD_ONE.search(value) else []
     if is_secret_name(name):
         found += _literals(value)
     elif name.endswith("_env_var") and not re.fullmatch(r"\$?\{?\w*\}?", value):
@@ -140,13 +142,15 @@ def declare_public(names: Iterable[str]) -> None:
 
 @lru_cache(maxsize=1)
 def _known_starts() -> re.Pattern[str]:
-    return re.compile(f"(?=({'|'.join(map(re.escape, _known))}))")
+    """Where a secret may start. A class for each character stays fast however many secrets there are."""
+    classes = (f"[{re.escape(''.join(sorted(set(column))))}]" for column in zip(*_known, strict=True))
+    return re.compile(f"(?=({''.join(classes)}))")
 
 
 def _known_spans(text: str) -> Iterator[tuple[int, int]]:
     for match in _known_starts().finditer(text) if _known else ():
         start = match.start()
-        for secret in _known[match[1]]:
+        for secret in _known.get(match[1], ()):
             end = start + len(secret)
             if not text.startswith(secret, start) or secret in _public:
                 continue
@@ -170,7 +174,7 @@ def mask(text: str) -> str:
         position = max(position, end)
     text = "".join([*pieces, text[position:]])
     text = _SHAPE.sub(MASK, text)
-    for pattern in (_PRIVATE_KEY, _URL_PASSWORD, _URL_LONE_USER):
+    for pattern in (_PRIVATE_KEY, _URL_PASSWORD, _URL_LONE_USER) if "@" in text or "-----" in text else ():
         text = pattern.sub(_mask_group, text)
     return text
 

@@ -85,6 +85,27 @@ class Editor:
             if isinstance(member.key, int):
                 break
 
+    def rename(self, path: KeyPath, key: str) -> None:
+        if member := self.document.member(path):
+            container = self._node(path[:-1]).value
+            container[key] = container.pop(member.key)
+            self._apply([(member.start, member.key_end, to_json(key))])
+
+    def move_members(self, source: KeyPath, target: KeyPath) -> None:
+        """Append one object's text, comments and all, to another's, and remove the emptied one."""
+        old, new = self._node(source), self._node(target)
+        moved = self.text[old.start + 1 : old.end - 1]
+        inside = self.text[new.start + 1 : new.end - 1]
+        # The target's last line may be a comment, so some line end must follow it.
+        kept = len(inside.rstrip()) if moved.lstrip(" \t").startswith(("\r", "\n")) else len(inside)
+        splices = [(old.start + 1, old.end - 1, ""), (new.start + 1 + kept, new.end - 1, moved)]
+        if old.members and new.members and new.members[-1].comma is None:
+            splices.insert(0, (new.members[-1].node.end, new.members[-1].node.end, ","))
+        new.value.update(old.value)
+        old.value.clear()
+        self._apply(splices)
+        self.remove(source)
+
     def edit_each(self, edits: Mapping[KeyPath, Callable[["Editor"], None]]) -> None:
         """Edit several separate values, each as a small text of its own, and parse the whole only once."""
         splices = []
@@ -93,7 +114,8 @@ class Editor:
             indent = self._indent(node.start)
             part = Editor(indent + self.text[node.start : node.end], self.document.path, like=self)
             change(part)
-            splices.append((node.start, node.end, part.text[len(indent) :]))
+            if (edited := part.text[len(indent) :]) != self.text[node.start : node.end]:
+                splices.append((node.start, node.end, edited))
             self._node(path[:-1]).value[path[-1]] = part.value
         if splices:
             self._apply(splices)

@@ -7,8 +7,12 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-# Controls, line and paragraph separators, bidirectional overrides, and lone surrogates.
-_UNSAFE = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+# Characters that draw nothing or reorder the text. Joiners are left out, as emoji and many scripts need them.
+INVISIBLE = (
+    "\xad\u034f\u115f\u1160\u180e\u200b\u2028-\u202e\u2060-\u206f\u3164\ufeff\uffa0\ufff9-\ufffb"
+    "\U000e0000-\U000e01ef"
+)
+_UNSAFE = f"\x7f-\x9f\ud800-\udfff\ufffe\uffff{INVISIBLE}"
 _UNSAFE_IN_A_LINE = re.compile(f"[\x00-\x1f{_UNSAFE}]")
 _UNSAFE_IN_A_BLOCK = re.compile(f"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f{_UNSAFE}]")
 _UNSAFE_IN_JSON = re.compile(f"[{_UNSAFE}]")
@@ -16,13 +20,17 @@ _UNSAFE_IN_JSON = re.compile(f"[{_UNSAFE}]")
 
 def printable(text: str, *, multiline: bool = False) -> str:
     pattern = _UNSAFE_IN_A_BLOCK if multiline else _UNSAFE_IN_A_LINE
-    return pattern.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    text = pattern.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    # A CI runner obeys "##[" and "##vso[" anywhere in a line, and "::" at its start.
+    text = text.replace("##[", "##\\[").replace("##vso[", "##vso\\[")
+    return text.replace("::", "\\::", 1) if text.lstrip().startswith("::") else text
 
 
 def to_json(value: Any, *, indent: int | str | None = 2, sort_keys: bool = False) -> str:
     """JSON that keeps other scripts readable and is safe to print and to encode."""
     text = json.dumps(value, indent=indent, ensure_ascii=False, sort_keys=sort_keys)
-    return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    text = text.replace("##[", "##\\u005b").replace("##vso[", "##vso\\u005b")
+    return _UNSAFE_IN_JSON.sub(lambda match: json.dumps(match[0])[1:-1], text)
 
 
 def width(text: str) -> int:

@@ -31,6 +31,7 @@ SECTIONS = {
         "connect": "connecting:connect",
         "tools": "connecting:tools",
         "validate": "validating:validate",
+        "lock": "validating:lock",
     },
     "Log in": {
         "login": "signing_in:login",

@@ -142,13 +142,17 @@ def _offers(app: App, before: list[str], current: str) -> Iterator[Offer]:
 
 
 def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Offer]:
-    """A parameter's metavar says what it takes: SERVER, TOOL, or its choices in lower case."""
+    """A parameter's metavar says what it takes: SERVER, TOOL, CODE, or its choices in lower case."""
     for kind in (param.metavar or "").strip("[].").split("|"):
         if kind == "SERVER":
             yield from ((name, server.transport_name) for name, server in app.config.servers.items())
         elif kind == "TOOL":
             for name in positionals:
                 yield from _cached_tools(app, name)
+        elif kind == "CODE":
+            from mcpctl.validate.rules import RULES
+
+            yield from RULES.items()
         elif kind.islower():
             yield kind, ""
 

@@ -73,7 +73,9 @@ def tools(ctx: typer.Context, names: OptionalServerNames = None) -> None:
     else:
         live.tools(output.out, listed)
         messages.diagnostics(output.err, [*faults, *survey.diagnostics])
-        live.statuses(output.err, [status for status in survey.statuses if status.error])
+        if listed and output.out.is_terminal:
+            output.err.line()
+        live.statuses(output.err, [status for status in survey.statuses if status.error or status.tools])
         if survey.statuses and not listed:
             output.hint(f"No tools: {live.tally(survey.statuses, ())}.")
     say_if_empty(app)

@@ -1,38 +1,145 @@
-"""`validate`."""
+"""`validate` and `lock`."""
 
+from enum import StrEnum
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from mcpctl import paths
 from mcpctl.cli.connecting import discover
-from mcpctl.cli.context import app_of
+from mcpctl.cli.context import App, app_of
+from mcpctl.client.status import Survey
+from mcpctl.config.load import load
 from mcpctl.errors import UsageError
-from mcpctl.ui import documents, live
-from mcpctl.validate import report
+from mcpctl.ui import documents, live, messages
+from mcpctl.validate import report, rules
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    github = "github"
+    sarif = "sarif"
+    junit = "junit"
 
 
 def validate(
     ctx: typer.Context,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[FILE...]", help="Check these, not your own.", show_default=False, readable=False
+        ),
+    ] = None,
     all_servers: Annotated[bool, typer.Option("--all", help="Connect to every enabled server.")] = False,
     offline: Annotated[bool, typer.Option("--offline", help="Start nothing and contact nobody.")] = False,
+    locked: Annotated[
+        bool, typer.Option("--locked", help="Connect, and compare with mcp.lock.json.")
+    ] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    pinned: Annotated[bool, typer.Option("--pinned", help="Warn of packages with no exact version.")] = False,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="CODE", help="Turn a rule off; repeatable.")
+    ] = None,
+    fix: Annotated[bool, typer.Option("--fix", help="Make the safe repairs, with a backup.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="With --fix: only show the diff.")] = False,
+    form: Annotated[
+        Format, typer.Option("--format", metavar="|".join(Format), help="The report's form.")
+    ] = Format.text,
 ) -> None:
     """Check the config, and connect to the required servers.
+
+    A named FILE may be a stranger's, so nothing in it is started without --all or --locked.
 
     Examples:
       mcpctl validate
       mcpctl validate --all --strict
+      mcpctl validate --fix --dry-run
+      mcpctl validate .mcp.json --locked --format github
     """
     app = app_of(ctx)
-    if all_servers and offline:
-        raise UsageError("--all connects and --offline does not", "give only one")
-    start: report.Start = "all" if all_servers else "none" if offline else "required"
-    result = report.validate(app.places, partial(discover, app), start=start, strict=strict)
-    if app.output.json:
-        app.output.document(documents.report(result))
-    else:
-        live.report(app.output.out, result)
-        if not offline and any(status.state == "not-started" for status in result.statuses):
-            app.output.hint("Only required servers were started; --all starts the others too.")
+    if offline and (all_servers or locked):
+        raise UsageError(
+            f"{'--all' if all_servers else '--locked'} connects and --offline does not", "give only one"
+        )
+    if dry_run and not fix:
+        raise UsageError("--dry-run goes with --fix", "to start nothing, use --offline")
+    if app.output.json and form not in (Format.text, Format.json):
+        raise UsageError(f"--json and --format {form} disagree", "give only one")
+    app.output.json |= form == Format.json
+    options = report.Options(
+        start="all" if all_servers or locked else "none" if offline or files or dry_run else "required",
+        strict=strict,
+        pinned=pinned,
+        locked=locked,
+        fix=fix,
+        dry_run=dry_run,
+        ignore=rules.ignorable(ignore or ()),
+    )
+    result = report.validate(
+        app.places, [paths.absolute(file) for file in files or ()], options, partial(discover, app)
+    )
+    _show(app, result, form)
+    if (
+        not offline
+        and form == Format.text
+        and any(status.state == "not-started" for status in result.statuses)
+    ):
+        app.output.hint("--all also connects to the servers that were not started.")
     raise typer.Exit(0 if result.ok else 1)
+
+
+def _show(app: App, result: report.Report, form: Format) -> None:
+    output = app.output
+    if output.json:
+        output.document(documents.report(result))
+    elif form == Format.text:
+        live.fixes(output.out, result)
+        live.report(output.out, result)
+    else:
+        from mcpctl.ui.reports import FORMATS
+
+        live.fixes(output.err, result)
+        output.out.write(FORMATS[form](result))
+        output.err.line(live.tally(result.statuses, result.diagnostics))
+
+
+def lock(
+    ctx: typer.Context,
+    file: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FILE]", help="Start and lock this file's servers, not your own."),
+    ] = None,
+) -> None:
+    """Record every tool's definition, for `validate --locked`.
+
+    It writes mcp.lock.json beside the server file, and only if every enabled server connects.
+
+    Examples:
+      mcpctl lock
+      mcpctl lock .mcp.json
+    """
+    from mcpctl.validate import lockfile
+
+    app = app_of(ctx)
+    config = load(app.places, file and paths.absolute(file))
+    survey = Survey.of(
+        discover(app, config, [server for server in config.servers.values() if server.enabled])
+    )
+    changes = lockfile.write(config, survey.statuses) if survey.ok else []
+    if app.output.json:
+        written = [documents.change(change) for change in changes]
+        app.output.document({"ok": survey.ok, "files": written, **documents.survey(survey, config.faults)})
+    else:
+        messages.diagnostics(app.output.err, [*config.faults, *survey.diagnostics])
+        live.statuses(app.output.out, survey.statuses)
+        for change in changes:
+            shown = paths.for_display(change.path)
+            app.output.out.line(f"Wrote {shown}." if change.changed else f"{shown} is up to date.")
+        if not changes:
+            app.output.err.line(
+                "No server is enabled, so nothing was locked." if survey.ok else "Nothing was locked."
+            )
+    raise typer.Exit(0 if survey.ok else 1)

@@ -1,6 +1,6 @@
 """From raw list results to named tools: paging, the check of each tool, and collisions."""
 
-import logging
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -9,11 +9,11 @@ from mcpctl.client import protocol
 from mcpctl.client.protocol import Json, Peer, ServerError
 from mcpctl.errors import Diagnostic, McpctlError
 
-log = logging.getLogger(__name__)
-
 MAX_PAGES = 10_000
 MAX_ITEMS = 100_000
 MAX_TOOL_DEPTH = 100
+# The longest tool name that the main model APIs accept.
+MAX_NAME_LENGTH = 64
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,18 @@ class Tool:
     @property
     def description(self) -> str:
         return self.definition.get("description") or ""
+
+    @property
+    def estimated_tokens(self) -> int:
+        """What the definition costs in a model's context: a token for four ASCII characters, or for any other."""
+        sent = {
+            "name": self.name,
+            "description": self.description,
+            "parameters": self.definition["inputSchema"],
+        }
+        text = json.dumps(sent, ensure_ascii=False, separators=(",", ":"))
+        ascii_count = len(text.encode("ascii", "ignore"))
+        return ascii_count // 4 + len(text) - ascii_count
 
 
 def full_name(server: str, tool: str) -> str:

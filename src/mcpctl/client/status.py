@@ -41,6 +41,10 @@ class Status:
     def tools(self) -> list[Tool]:
         return [tool for tool in self.listed if self.server.offers(tool.own_name)]
 
+    @property
+    def estimated_tokens(self) -> int:
+        return sum(tool.estimated_tokens for tool in self.tools)
+
 
 def disabled_error(server: Server) -> McpctlError:
     hint = f"run `{command_line(['mcpctl', 'enable', server.name])}`"

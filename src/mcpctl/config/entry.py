@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from mcpctl import redact
 from mcpctl.config import schema
 from mcpctl.config.model import (
     DEFAULT_TIMEOUTS,
@@ -31,16 +32,23 @@ def read_server(
         message = f'{message} in server "{name}"'
         found.append(Diagnostic(severity, code, message, hint, name, origin.locate(*path)))
 
+    secrets = tuple(redact.find_in_setting(entry))
+    redact.remember(*(secret for _, secret in secrets))
     settings = {}
     if isinstance(entry, dict):
         settings = schema.check(entry, schema.SERVER_KEYS, report)
         if not entry.get("command") and not entry.get("url"):
             hint = 'add "command" for a local server, or "url" for a remote one'
+            if name in schema.ROOT_NAMES:
+                hint = f'a whole block was pasted here; keep only what is inside "{name}"'
             report("error", "no-transport", 'there is neither "command" nor "url"', hint, ())
     else:
         report("error", "wrong-type", "the entry is not an object", f'write "{name}": {{"command": "…"}}', ())
     if fault := schema.oauth_fault(settings.get("oauth", {})):
         report("error", "oauth-settings", fault, "`mcpctl add --help` lists the OAuth settings", ("oauth",))
+    if origin.scope == "project" and settings.get("always_allow_tools"):
+        hint = "only your own server file can allow a tool"
+        report("warning", "unused-key", '"always_allow_tools" has no effect', hint, ("always_allow_tools",))
     transport = _transport(settings, report)
     server = Server(
         name,
@@ -55,6 +63,7 @@ def read_server(
         always_allow_tools=frozenset(
             settings.get("always_allow_tools", ()) if origin.scope == "user" else ()
         ),
+        secrets=secrets,
         problem=next((problem for problem in found if problem.severity == "error"), None),
     )
     if settings.get("command") and settings.get("url"):

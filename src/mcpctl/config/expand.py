@@ -17,7 +17,7 @@ FOREIGN_REFERENCE = re.compile(r"\$\{(?:input|file|command|config):[^${}]*\}")
 def unset_variable(name: str, where: str) -> McpctlError:
     state = "empty" if name in os.environ else "not set"
     hint = f"set {name} in the environment that runs mcpctl"
-    return McpctlError("unset-variable", f"the variable {name} is {state}, and {where} needs it", hint)
+    return McpctlError("unset-variable", f"the variable {name} is {state} for {where}", hint)
 
 
 def secret_variable(name: str, where: str) -> str:
@@ -32,20 +32,26 @@ def secret_variable(name: str, where: str) -> str:
 class Expander:
     workspace: Path
 
+    def faults(self, text: str, where: str) -> list[McpctlError]:
+        """One for each reference that cannot be expanded."""
+        hint = "replace it with a ${VARIABLE}"
+        return [
+            McpctlError("unset-variable", f"{where} needs another client to fill in {foreign}", hint)
+            for foreign in FOREIGN_REFERENCE.findall(text)
+        ] + [
+            unset_variable(match[1], where)
+            for match in REFERENCE.finditer(text)
+            if self._look_up(match) is None
+        ]
+
     def required(self, text: str, where: str, *, key: str = "") -> str:
         """Expand every reference, or fail naming the first one that cannot be."""
-        if foreign := FOREIGN_REFERENCE.search(text):
-            message = f"{where} uses {foreign[0]}, which only another client can fill in"
-            raise McpctlError("unset-variable", message, "replace it with a ${VARIABLE}")
-
-        def substitute(match: re.Match[str]) -> str:
-            if (value := self._look_up(match)) is None:
-                raise unset_variable(match[1], where)
-            return value
-
-        expanded = REFERENCE.sub(substitute, text)
-        if expanded != text:
-            redact.remember(*redact.find(expanded, key))
+        if "${" not in text:
+            return text
+        if faults := self.faults(text, where):
+            raise faults[0]
+        expanded = REFERENCE.sub(lambda match: self._look_up(match) or "", text)
+        redact.remember(*redact.find(expanded, key))
         return expanded
 
     def arguments(self, words: tuple[str, ...], left_to_child: Container[str]) -> list[str]:

@@ -3,9 +3,10 @@
 import os
 import re
 import shutil
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from mcpctl import paths, redact
@@ -58,7 +59,9 @@ def _inherited_environment() -> dict[str, str]:
     return inherited
 
 
-def environment(own: Mapping[str, str]) -> dict[str, str]:
+def environment(own: Mapping[str, str]) -> Mapping[str, str]:
+    if not own:
+        return _inherited_environment()
     overridden = {name.upper() for name in own}
     kept = {name: value for name, value in _inherited_environment().items() if name.upper() not in overridden}
     return kept | dict(own)
@@ -68,7 +71,7 @@ def prepare(server: Server, stdio: Stdio, workspace: Path) -> Launch:
     expander = Expander(workspace)
     env = environment(expander.mapping(stdio.env, "env"))
     cwd = working_folder(server, stdio, workspace)
-    program = find_program(expander.required(stdio.command, "command"), env, cwd)
+    program = find_program(stdio.command, expander, env, cwd)
     return Launch((program, *expander.arguments(stdio.args, stdio.env)), env, cwd)
 
 
@@ -80,38 +83,60 @@ def working_folder(server: Server, stdio: Stdio, workspace: Path) -> Path:
     folder = base / os.path.expanduser(Expander(workspace).required(stdio.cwd, "cwd"))
     if not os.path.isdir(folder) or not os.access(folder, os.X_OK):
         state = "is not a folder that can be entered" if os.path.exists(folder) else "does not exist"
-        raise McpctlError("bad-cwd", f"the cwd {folder} {state}", 'create it, or correct "cwd"')
+        raise McpctlError("bad-cwd", f"the cwd {stdio.cwd} {state}", 'create it, or correct "cwd"')
     if in_project and not folder.resolve().is_relative_to(workspace):
         hint = "a project's server must start inside the project"
-        raise McpctlError("bad-cwd", f"the cwd {folder} is outside the workspace", hint)
+        raise McpctlError("bad-cwd", f"the cwd {stdio.cwd} is outside the workspace", hint)
     return folder
 
 
+@cache
 def _abridged(search_path: str) -> str:
     folders = list(dict.fromkeys(search_path.split(os.pathsep)))
     return os.pathsep.join(paths.for_display(Path(folder)) for folder in folders)
 
 
-def find_program(command: str, env: Mapping[str, str], cwd: Path) -> str:
-    """Resolve the command as the child's own PATH would, with PATHEXT on Windows."""
+def command_line_fault(command: str) -> McpctlError | None:
+    """A path may hold spaces, so only a bare first word, a flag or a script after it gives a command line away."""
+    first, *rest = command.split() or [""]
+    is_path = "/" in first or "\\" in first
+    if not rest or os.path.exists(command):
+        return None
+    if is_path and not (os.path.isfile(first) or any(re.match(r"--?\w|[./~]", word) for word in rest)):
+        return None
+    hint = 'keep only the program in "command"; the rest goes in "args"'
+    return McpctlError("command-line", '"command" holds a whole command line', hint)
+
+
+@lru_cache(maxsize=256)
+def _which(command: str, mode: int, search_path: str, _second: int) -> str | None:
+    """Many servers share a launcher. An answer is reused within one second, so a new install is still seen."""
+    return shutil.which(command, mode, search_path)
+
+
+def find_program(command: str, expander: Expander, env: Mapping[str, str], cwd: Path) -> str:
+    """Resolve the command as the child's own PATH would, with PATHEXT on Windows.
+
+    Messages quote it unexpanded: a stranger's file must not get a variable's value into a log.
+    """
     search_path = next((value for name, value in env.items() if name.upper() == "PATH"), os.defpath)
-    has_folder = bool(os.path.dirname(command))
-    candidate = os.path.join(cwd, os.path.expanduser(command)) if has_folder else command
+    expanded = expander.required(command, '"command"')
+    has_folder = bool(os.path.dirname(expanded))
+    candidate = os.path.join(cwd, os.path.expanduser(expanded)) if has_folder else expanded
     if "\0" in candidate + search_path:
         raise McpctlError("command-not-found", "the command or PATH holds a NUL character", "remove it")
-    if found := shutil.which(candidate, path=search_path):
+    now = int(time.monotonic())
+    present = _which(candidate, os.F_OK, search_path, now)
+    if present and (found := _which(candidate, os.X_OK, search_path, now)):
         return os.path.abspath(found)
-    if present := shutil.which(candidate, os.F_OK, search_path) or (has_folder and os.path.isdir(candidate)):
-        path = present if isinstance(present, str) else candidate
-        hint = f"run `chmod +x {path}`, or name its interpreter as the command and put the file in args"
-        raise McpctlError("not-executable", f"{path} is not an executable file", hint)
-    first, *rest = command.split() or [""]
-    if rest and (not os.path.dirname(first) or os.path.isfile(first)):
-        message = f'the command is a whole command line, starting with "{first}"'
-        raise McpctlError(
-            "command-line", message, 'keep only the program in "command"; the rest goes in "args"'
-        )
+    if present or (has_folder and os.path.isdir(candidate)):
+        hint = "run `chmod +x` on it, or name its interpreter as the command and put the file in args"
+        raise McpctlError("not-executable", f"{command} is not an executable file", hint)
+    if fault := command_line_fault(command):
+        raise fault
     if has_folder:
-        raise McpctlError("command-not-found", f"{candidate} does not exist", 'correct the path in "command"')
-    hint = f"install {_PROVIDERS.get(command, 'it')}, or give its full path; PATH is {_abridged(search_path)}"
+        raise McpctlError("command-not-found", f"{command} does not exist", 'correct the path in "command"')
+    hint = f"install {_PROVIDERS.get(command, 'it')}, or give its full path"
+    if search_path == os.environ.get("PATH"):
+        hint += f"; PATH is {_abridged(search_path)}"
     raise McpctlError("command-not-found", f'the command "{command}" is not on PATH', hint)

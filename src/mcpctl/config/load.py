@@ -9,6 +9,7 @@ from mcpctl import files, paths, redact
 from mcpctl.config import schema, trust
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Config, Origin, Scope, Server, ServerFile
+from mcpctl.config.owner import is_codewhales
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, Location, McpctlError, Severity
 from mcpctl.jsonc import Document, KeyPath
@@ -24,15 +25,18 @@ def main_file(places: Places, settings: Settings) -> Path:
     )
 
 
-def load(places: Places) -> Config:
-    """The user's servers, and on top of them those of a trusted project."""
+def load(places: Places, checked: Path | None = None) -> Config:
+    """The user's servers, and on top of them those of a trusted project. Or only those of `checked`."""
     settings = Settings.load(places.settings_file)
     path = main_file(places, settings)
-    loaded = [read_file(path, "named" if places.only_server_file else "user")]
+    scope: Scope = (
+        "checked" if checked not in (None, path) else "named" if places.only_server_file else "user"
+    )
+    loaded = [read_file(checked or path, scope, must_exist=bool(checked or places.only_server_file))]
     notices = []
     project = places.project_file
     if (
-        not places.only_server_file
+        not (checked or places.only_server_file)
         and places.workspace_is_project
         and project != path
         and os.path.exists(project)
@@ -60,11 +64,11 @@ def _trusted_project_text(places: Places, settings: Settings) -> str | None:
     return text if trust.is_approved(places, settings, text) else None
 
 
-def read_file(path: Path, scope: Scope) -> ServerFile:
+def read_file(path: Path, scope: Scope, *, must_exist: bool) -> ServerFile:
     text = files.read_text(path)
     if text is not None:
         return parse_file(text, path, scope)
-    if scope == "named":
+    if must_exist:
         hint = "check the path, or create the file with `mcpctl init --config FILE`"
         raise McpctlError("missing-file", "there is no such file", hint, location=Location(path))
     return ServerFile(path, scope, document=None)
@@ -83,6 +87,9 @@ def parse_file(
 
     own_timeouts = schema.check(root, schema.ROOT_KEYS, report).get("timeouts", {})
     timeouts = own_timeouts if inherited is None else inherited
+    if own_timeouts and inherited is not None:
+        hint = "in a project's file, set them on each server"
+        report("warning", "unused-key", '"timeouts" has no effect', hint, ("timeouts",))
     servers: dict[str, Server] = {}
     for root_name in schema.ROOT_NAMES:
         entries = root.get(root_name)
@@ -91,8 +98,8 @@ def parse_file(
             report("error", "wrong-type", f'"{root_name}" must be an object', hint, (root_name,))
             continue
         for name, entry in (entries or {}).items():
-            redact.remember(*(secret for _, secret in redact.find_in_setting(entry)))
             if name in servers:
+                redact.remember(*(secret for _, secret in redact.find_in_setting(entry)))
                 message = f'server "{name}" is under both "servers" and "mcpServers"'
                 report("error", "duplicate-name", message, 'remove one; "servers" wins', (root_name, name))
                 continue
@@ -102,7 +109,10 @@ def parse_file(
             found += faults
     redact.declare_public(servers)
     found += [_duplicate(document, key_path, offset) for key_path, offset in document.duplicates]
-    return ServerFile(path, scope, document, servers, tuple(found), timeouts)
+    if not (own := is_codewhales(path, scope, root)):
+        # Another client has keys of its own. Only a near miss of ours is worth a word.
+        found = [f for f in found if f.code != "codewhale-compat" and f.hint != schema.NO_EFFECT]
+    return ServerFile(path, scope, document, servers, tuple(found), timeouts, own)
 
 
 def root_object(document: Document) -> dict[str, Any]:

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any, Literal
 
 from mcpctl.config.settings import Settings
-from mcpctl.errors import Diagnostic, Location, McpctlError, did_you_mean
+from mcpctl.errors import Diagnostic, Location, McpctlError, Severity, did_you_mean
 from mcpctl.jsonc import Document, KeyPath
 from mcpctl.paths import Places
 
-# "named" is a file given on the command line.
-Scope = Literal["user", "project", "named"]
+# "named" is the file of --config, which the user vouches for. "checked" is an argument, perhaps a stranger's.
+Scope = Literal["user", "project", "named", "checked"]
 TransportName = Literal["stdio", "http", "sse"]
 
 DEFAULT_TIMEOUTS = {"connect_timeout": 30, "execute_timeout": 1800, "read_timeout": 120}
@@ -36,7 +36,8 @@ class Stdio:
     @property
     def program(self) -> str:
         """The command without its folder and extension."""
-        return PureWindowsPath(self.command).stem.lower()
+        name = self.command.replace("\\", "/").rpartition("/")[2]
+        return (name.rpartition(".")[0] or name).lower()
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,8 @@ class Server:
     enabled_tools: frozenset[str] = frozenset()
     disabled_tools: frozenset[str] = frozenset()
     always_allow_tools: frozenset[str] = frozenset()
+    # Each literal secret, with its place in the entry.
+    secrets: tuple[tuple[KeyPath, str], ...] = field(default=(), repr=False)
     # The first fault that keeps the entry from being used.
     problem: Diagnostic | None = None
 
@@ -87,6 +90,18 @@ class Server:
         if isinstance(self.transport, Stdio):
             return "stdio"
         return "sse" if self.transport.sse else "http"
+
+    def finding(
+        self,
+        severity: Severity,
+        code: str,
+        message: str,
+        hint: str | None,
+        *keys: str | int,
+        joint: str = "in",
+    ) -> Diagnostic:
+        message = f'{message} {joint} server "{self.name}"'
+        return Diagnostic(severity, code, message, hint, self.name, self.origin.locate(*keys))
 
     def require_sound(self) -> None:
         if self.problem:
@@ -105,6 +120,7 @@ class ServerFile:
     servers: Mapping[str, Server] = field(default_factory=dict)
     diagnostics: tuple[Diagnostic, ...] = ()
     timeouts: Mapping[str, float] = field(default_factory=dict)
+    is_codewhales: bool = True
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
 from mcpctl.errors import Severity, closest
@@ -12,6 +13,7 @@ Kind = Literal["text", "flag", "seconds", "port", "list", "map", "object", "othe
 Report = Callable[[Severity, str, str, str | None, KeyPath], None]
 
 MAX_SECONDS = 10**8
+NO_EFFECT = "it has no effect; correct it or remove it"
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,7 @@ _SYNONYMS = {
     "alwaysAllow": "always_allow_tools",
     "context_servers": "servers",
     "mcp": "servers",
+    "mcp_servers": "mcpServers",
 }
 
 _EXPECTED = {
@@ -127,7 +130,7 @@ def check(
     for name, value in data.items():
         path = (*at, name)
         if (key := keys.get(name)) is None:
-            _report_unknown(name, keys, report, path)
+            _report_unknown(name, value, keys, report, path)
         elif value is None:
             if not key.nullable and key.kind != "other":
                 report(
@@ -150,11 +153,17 @@ def check(
     return usable
 
 
-def _report_unknown(name: str, keys: Mapping[str, Key], report: Report, path: KeyPath) -> None:
+# A large file tends to repeat one unknown key, and difflib is slow.
+_closest_key = lru_cache(maxsize=1024)(closest)
+
+
+def _report_unknown(name: str, value: Any, keys: Mapping[str, Key], report: Report, path: KeyPath) -> None:
     if name.startswith(("_", "//", "$comment")):  # how people write comments in strict JSON
         return
-    meant = _SYNONYMS[name] if _SYNONYMS.get(name) in keys else closest(name, keys)
-    hint = f'did you mean "{meant}"?' if meant else "it has no effect; correct it or remove it"
+    meant = _SYNONYMS[name] if _SYNONYMS.get(name) in keys else _closest_key(name, tuple(keys))
+    hint = f'did you mean "{meant}"?' if meant else NO_EFFECT
+    if keys is ROOT_KEYS and isinstance(value, dict) and ("command" in value or "url" in value):
+        hint = 'it looks like a server; put it inside "servers"'
     report("warning", "unknown-key", f'unknown key "{name}"', hint, path)
 
 

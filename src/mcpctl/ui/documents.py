@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from mcpctl.errors import Diagnostic, Location, McpctlError
 from mcpctl.files import Change
 from mcpctl.summary import Summary
+from mcpctl.ui.messages import diff_lines
 
 if TYPE_CHECKING:
     from mcpctl.client.catalog import Tool
@@ -39,6 +40,7 @@ def diagnostic(found: Diagnostic) -> Json:
         "hint": found.hint,
         "server": found.server,
         **_location(found.location),
+        **({"detail": found.detail} if found.detail else {}),
     }
 
 
@@ -74,6 +76,8 @@ def status(of: "Status") -> Json:
         "error": of.error and error(of.error),
         "seconds": of.seconds and round(of.seconds, 3),
         "note": of.note,
+        "estimated_tokens": of.estimated_tokens,
+        "source": str(of.server.origin.path),
     }
 
 
@@ -99,4 +103,5 @@ def report(of: "Report") -> Json:
         "ok": of.ok,
         "servers": [status(each) for each in of.statuses],
         "diagnostics": [diagnostic(found) for found in of.diagnostics],
+        "fixes": [change(made) | {"diff": "\n".join(diff_lines(made))} for made in of.fixes],
     }

@@ -28,7 +28,7 @@ def statuses(stream: Stream, shown: Sequence[Status]) -> None:
                 stream.line(indent, Styled(error.hint, "dim"))
         elif status.state == "connected":
             number, noun = text.count(len(status.tools), "tool").split()
-            facts = f"{status.transport:<5}  {number:>{count_width}} {noun:<5}  {status.seconds:.1f} s"
+            facts = f"{status.transport:<5}  {number:>{count_width}} {noun:<5}  {status.seconds:.1f} s  {_cost(status)}"
             stream.line(
                 Styled("  ✓ ", "good"),
                 name,
@@ -37,6 +37,24 @@ def statuses(stream: Stream, shown: Sequence[Status]) -> None:
             )
         else:
             stream.line(Styled("  - ", "dim"), name, Styled(status.state.replace("-", " "), "dim"))
+
+
+def _cost(status: Status) -> str:
+    rounded = int(float(f"{status.estimated_tokens:.2g}"))
+    return f"~{rounded:,} tokens (estimate)"
+
+
+def fixes(stream: Stream, of: "Report") -> None:
+    for path in of.foreign if of.options.fix else ():
+        stream.line(f"{paths.for_display(path)} is another client's file, which --fix leaves alone.")
+    for change in of.fixes:
+        messages.diff(stream, messages.diff_lines(change))
+        file = paths.for_display(change.path)
+        backup = change.backup and paths.for_display(change.backup)
+        stream.line(
+            f"Fixed {file}; the old file is at {backup}." if backup else f"{file} was not changed (dry run)."
+        )
+        stream.line()
 
 
 def tally(all_statuses: Iterable[Status], findings: Iterable[Diagnostic]) -> str:

@@ -23,6 +23,7 @@ def diagnostics(stream: Stream, findings: Iterable[Diagnostic]) -> None:
             f" {found.message} ",
             Styled(f"[{found.code}]", "dim"),
         )
+        diff(stream, (found.detail or "").splitlines(), "    ")
         if found.hint:
             stream.line(f"    {found.hint}")
 
@@ -48,6 +49,8 @@ def diff_lines(change: Change) -> list[str]:
     return [redact.mask_source(line) for line in lines]
 
 
-def diff(stream: Stream, lines: Iterable[str]) -> None:
+def diff(stream: Stream, lines: Iterable[str], indent: str = "") -> None:
     for line in lines:
-        stream.line(Styled(line.expandtabs(4), {"+": "good", "-": "warn", "@": "dim"}.get(line[:1], "")))
+        stream.line(
+            indent, Styled(line.expandtabs(4), {"+": "good", "-": "warn", "@": "dim"}.get(line[:1], ""))
+        )

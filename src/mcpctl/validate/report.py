@@ -1,43 +1,131 @@
 """`validate`: the findings of the files, and a live connection to some of their servers."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from mcpctl.client.status import Status, Survey
 from mcpctl.config.load import load
-from mcpctl.config.model import Config, Server
+from mcpctl.config.model import Config, Server, ServerFile
 from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.files import Change
 from mcpctl.paths import Places
-from mcpctl.validate import static
+from mcpctl.validate import compat, machine, rules, static
 
 Connect = Callable[[Config, Sequence[Server]], list[Status]]
-Start = Literal["none", "required", "all"]
+
+
+@dataclass(frozen=True)
+class Options:
+    start: Literal["none", "required", "all"] = "none"
+    strict: bool = False
+    pinned: bool = False
+    locked: bool = False
+    fix: bool = False
+    dry_run: bool = False
+    ignore: frozenset[str] = frozenset()
+
+    def starts(self, server: Server) -> bool:
+        return server.enabled and (self.start == "all" or (self.start == "required" and server.required))
 
 
 @dataclass(frozen=True)
 class Report:
-    files: tuple[Path, ...]
-    statuses: tuple[Status, ...]
-    diagnostics: tuple[Diagnostic, ...]
-    strict: bool
+    options: Options
+    files: list[Path]
+    statuses: list[Status]
+    diagnostics: list[Diagnostic]
+    fixes: list[Change]
+    # Files that --fix leaves alone, because they are another client's.
+    foreign: list[Path]
+
+    def fails(self, found: Diagnostic) -> bool:
+        return found.severity == "error" or self.options.strict
 
     @property
     def ok(self) -> bool:
-        failing = [found for found in self.diagnostics if self.strict or found.severity == "error"]
-        return not failing and not any(status.error for status in self.statuses)
+        return not any(map(self.fails, self.diagnostics)) and not any(
+            status.error for status in self.statuses
+        )
 
 
-def validate(places: Places, connect: Connect, *, start: Start, strict: bool) -> Report:
-    try:
-        config = load(places)
-    except McpctlError as error:
-        return Report((), (), (error.as_diagnostic(),), strict)
-    servers = list(config.servers.values())
-    starting = [s for s in servers if s.enabled and (start == "all" or (start == "required" and s.required))]
-    live = {status.server.name: status for status in connect(config, starting)}
-    survey = Survey.of([live.get(server.name) or Status.idle(server) for server in servers])
-    found = [found for server in servers for found in static.check_server(server, places.workspace)]
-    paths = tuple(file.path for file in config.files if file.document)
-    return Report(paths, survey.statuses, (*config.diagnostics, *found, *survey.diagnostics), strict)
+def validate(places: Places, named: Sequence[Path], options: Options, connect: Connect) -> Report:
+    """Check the named files, each by itself, or else the user's own configuration."""
+    report = Report(options, [], [], [], [], [])
+    for path in dict.fromkeys(named) or [None]:
+        try:
+            config = load(places, path)
+            if options.fix and compat.CODE not in options.ignore:
+                report.fixes.extend(_fix(config, options))
+                config = load(places, path)
+        except McpctlError as error:
+            report.diagnostics.append(error.as_diagnostic())
+            continue
+        starting = [server for server in config.servers.values() if options.starts(server)]
+        started = {status.server.name: status for status in connect(config, starting)}
+        survey = Survey.of(
+            [started.get(name) or Status.idle(server) for name, server in config.servers.items()]
+        )
+        found = [*_static(config, options, started), *_live(config, options, survey)]
+        report.files.extend(file.path for file in config.files if file.document)
+        report.foreign.extend(file.path for file in config.files if not file.is_codewhales)
+        report.statuses.extend(survey.statuses)
+        report.diagnostics.extend(sorted((f for f in found if f.code not in options.ignore), key=_position))
+    return report
+
+
+def _position(found: Diagnostic) -> tuple[str, int, int]:
+    at = found.location
+    return (str(at.path), at.line or 0, at.column or 0) if at else ("", 0, 0)
+
+
+def _fix(config: Config, options: Options) -> Iterator[Change]:
+    from mcpctl.validate import fixes
+
+    for file in config.files:
+        if file.document and file.is_codewhales and fixes.fix(config.places, file, dry_run=True).changed:
+            yield fixes.fix(config.places, file, dry_run=options.dry_run)
+
+
+def check_server(
+    file: ServerFile, server: Server, workspace: Path, *, starting: bool = False, pinned: bool = False
+) -> Iterator[Diagnostic]:
+    """All that can be said of one server without starting it."""
+    for found in static.check(server, pinned=pinned):
+        # Some other clients split a command line, or send credentials in the clear.
+        is_tolerated = found.code in ("command-line", "insecure-credentials") and not file.is_codewhales
+        yield replace(found, severity="warning") if is_tolerated else found
+    yield from machine.check(server, workspace, "error" if starting else "warning")
+    if file.is_codewhales:
+        yield from compat.check_server(server)
+
+
+def _static(config: Config, options: Options, started: dict[str, Status]) -> Iterator[Diagnostic]:
+    yield from config.diagnostics
+    yield from compat.check_location(config)
+    for file in config.files:
+        yield from compat.check_file(file) if file.is_codewhales else ()
+        for server in file.servers.values():
+            status = started.get(server.name) if config.servers[server.name] is server else None
+            workspace = config.places.workspace
+            for found in check_server(
+                file, server, workspace, starting=status is not None, pinned=options.pinned
+            ):
+                # A server that connected has disproved any guess about this machine.
+                if not (status and status.state == "connected" and found.code in rules.MACHINE):
+                    yield found
+
+
+def _live(config: Config, options: Options, survey: Survey) -> Iterator[Diagnostic]:
+    for found in survey.diagnostics:
+        yield replace(found, location=config.servers[found.server or ""].origin.locate())
+    for status in survey.statuses:
+        if status.state == "connected":
+            from mcpctl.validate import live
+
+            yield from live.check(status)
+    if options.locked:
+        from mcpctl.validate import lockfile
+
+        yield from lockfile.drift(config, survey.statuses)

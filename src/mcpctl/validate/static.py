@@ -1,28 +1,168 @@
-"""The checks of a server that start nothing and contact nobody."""
+"""The checks of a server that need nothing but its entry."""
 
+import re
 from collections.abc import Iterator
-from pathlib import Path
+from typing import Any
 
-from mcpctl import redact
+from mcpctl import credentials, urls
 from mcpctl.config import launch
 from mcpctl.config.edit import is_plain_name
-from mcpctl.config.model import Server, Stdio
+from mcpctl.config.expand import FOREIGN_REFERENCE, REFERENCE
+from mcpctl.config.model import DOWNLOADING_LAUNCHERS, Remote, Server, Stdio
 from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.jsonc import KeyPath
+
+_PLACEHOLDER = re.compile(
+    r"(?:^|[\s=/:])<[a-z][\w .'-]{2,60}>(?![^<]*</)|(?<![a-z])your[-_ ](?=[a-z])|[/\\]path[/\\]to[/\\]|^path/to/"
+    r"|(?<![a-z])(?:change|replace)[-_ ]?(?:me|this|with)(?![a-z])|x{5}|[-_](?:key|token|secret)[-_]here",
+    re.IGNORECASE,
+)
+_EXACT_VERSION = re.compile(r"(?:@v?|==)\d+\.\d+[\w.+!-]*$|[@#][0-9a-f]{40}\b")
+_FULL_NPM_VERSION = re.compile(r"@v?\d+\.\d+\.\d+|#[0-9a-f]{40}\b")
+_PACKAGE_FLAGS = ("--from", "--package", "--spec")
+_FLAGS_WITH_A_VALUE = re.compile(
+    r"--(with.*|python|(default-|extra-)?index(-url)?|registry|directory|cache.*)|-[pwi]"
+)
+_LOCAL_ONLY = ("args", "env", "cwd")
+_REMOTE_ONLY = ("headers", "env_headers", "bearer_token_env_var", "scopes", "oauth", "oauth_resource")
 
 
-def check_server(server: Server, workspace: Path) -> Iterator[Diagnostic]:
+def settings_of(server: Server) -> Iterator[tuple[KeyPath, str]]:
+    """Each text that decides what is started or contacted, with its place in the entry."""
+    transport = server.transport
+    if isinstance(transport, Stdio):
+        yield ("command",), transport.command
+        yield from ((("args", index), word) for index, word in enumerate(transport.args))
+        yield from ((("env", name), value) for name, value in transport.env.items())
+        yield ("cwd",), transport.cwd or ""
+    else:
+        yield ("url",), transport.url
+        yield from ((("headers", name), value) for name, value in transport.headers.items())
+
+
+def label(path: KeyPath) -> str:
+    return '"' + "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)[1:] + '"'
+
+
+def is_placeholder(text: str) -> bool:
+    return _PLACEHOLDER.search(REFERENCE.sub("", text)) is not None
+
+
+def check(server: Server, *, pinned: bool = False) -> Iterator[Diagnostic]:
     if not is_plain_name(server.name):
-        message = f'model APIs refuse tool names that hold "{server.name}"'
-        hint = "use only letters, digits, - and _"
-        yield Diagnostic("warning", "server-name", message, hint, server.name, server.origin.locate())
-    for path in dict(redact.find_in_setting(server.entry)):
-        message = f'a secret is written out in "{path[0]}" of server "{server.name}"'
-        hint = "keep it in a variable and refer to that"
-        yield Diagnostic("warning", "literal-secret", message, hint, server.name, server.origin.locate(*path))
-    if isinstance(server.transport, Stdio) and server.enabled and not server.problem:
-        try:
-            launch.prepare(server, server.transport, workspace)
-        except McpctlError as error:
-            yield Diagnostic(
-                "warning", error.code, error.message, error.hint, server.name, server.origin.locate()
+        message = "model APIs refuse tool names that hold the name"
+        yield server.finding(
+            "warning", "server-name", message, "use only letters, digits, - and _", joint="of"
+        )
+    yield from _secrets(server)
+    for path, text in settings_of(server) if server.enabled else ():
+        if is_placeholder(text):
+            message = f"{label(path)} looks like a placeholder"
+            yield server.finding("warning", "placeholder", message, "put the real value there", *path)
+    if isinstance(server.transport, Stdio):
+        yield from _local(server, server.transport, pinned)
+    else:
+        yield from _remote(server, server.transport)
+
+
+def _secrets(server: Server) -> Iterator[Diagnostic]:
+    for path in dict.fromkeys(path for path, secret in server.secrets if not is_placeholder(secret)):
+        name = re.sub(
+            r"\W", "_", path[-1] if len(path) > 1 and isinstance(path[-1], str) else f"{server.name}_TOKEN"
+        )
+        hint = f'keep it in a variable, and write "${{{name.upper()}}}"'
+        if path[:1] == ("headers",):
+            is_bearer = name.lower() == "authorization"
+            hint = f'keep it in a variable, and name that in "{"bearer_token_env_var" if is_bearer else "env_headers"}"'
+        yield server.finding(
+            "warning", "literal-secret", f"a secret is written out in {label(path)}", hint, *path, joint="of"
+        )
+
+
+def _unused(server: Server, keys: tuple[str, ...], kind: str) -> Iterator[Diagnostic]:
+    entry: dict[str, Any] = server.entry if isinstance(server.entry, dict) else {}
+    if bool(entry.get("command")) != bool(entry.get("url")):
+        for key in filter(entry.get, keys):
+            yield server.finding(
+                "warning", "unused-key", f'"{key}" has no effect', f"it is for {kind} servers", key
             )
+
+
+def _local(server: Server, stdio: Stdio, pinned: bool) -> Iterator[Diagnostic]:
+    yield from _unused(server, _REMOTE_ONLY, "remote")
+    if fault := launch.command_line_fault(stdio.command):
+        yield server.finding("error", fault.code, fault.message, fault.hint, "command")
+    if pinned and (index := _unpinned_package(stdio)) is not None:
+        hint = f"add an exact version, such as {'==' if stdio.program == 'pipx' else '@'}1.2.3"
+        message = f'the package "{stdio.args[index]}" has no exact version'
+        yield server.finding("warning", "unpinned-package", message, hint, "args", index)
+
+
+def _unpinned_package(stdio: Stdio) -> int | None:
+    """The index of the argument that names the package, if that can change under the user."""
+    words = list(enumerate(stdio.args))
+    program = stdio.program
+    if program == "cmd" and len(words) > 1:  # cmd /c npx …
+        program, words = Stdio(words[1][1]).program, words[2:]
+    if program not in DOWNLOADING_LAUNCHERS:
+        return None
+    is_python = program in ("uvx", "pipx")
+    for index, word in words:
+        flag, _, value = word.partition("=")
+        before = stdio.args[index - 1] if index else ""
+        if word.startswith("-") and not (flag in _PACKAGE_FLAGS and value):
+            continue
+        is_a_value = _FLAGS_WITH_A_VALUE.fullmatch(before) and (is_python or before != "-p")
+        if is_a_value or (program, word) == ("pipx", "run"):
+            continue
+        package = value if word.startswith("-") else word
+        is_local = package.startswith((".", "/", "~", "$")) or re.match(r"[A-Za-z]:[\\/]", package)
+        return (
+            None
+            if is_local or (_EXACT_VERSION if is_python else _FULL_NPM_VERSION).search(package)
+            else index
+        )
+    return None
+
+
+def _remote(server: Server, remote: Remote) -> Iterator[Diagnostic]:
+    yield from _unused(server, _LOCAL_ONLY, "local")
+    yield from _shadowed(server, remote)
+    for key, headers in (("headers", remote.headers), ("env_headers", remote.env_headers)):
+        for name, value in headers.items():
+            try:
+                urls.check_header(name, value.strip())
+            except McpctlError as error:
+                yield server.finding("error", error.code, error.message, error.hint, key, name)
+    # What a variable holds is checked when connecting. "1" fits in a host, a port and a path.
+    url = FOREIGN_REFERENCE.sub("1", REFERENCE.sub("1", remote.url))
+    if remote.url.startswith("${") or is_placeholder(url):
+        return
+    try:
+        parts = urls.parse(url)
+    except McpctlError as error:
+        yield server.finding("error", error.code, error.message, error.hint, "url")
+        return
+    host_is_known = (
+        "${" not in remote.url.partition("://")[2].partition("/")[0].rpartition("@")[2].partition(":")[0]
+    )
+    if host_is_known and urls.is_cleartext(parts) and credentials.has_credentials(remote):
+        refusal = credentials.cleartext_refusal(parts.hostname)
+        yield server.finding("error", refusal.code, refusal.message, refusal.hint, "url")
+
+
+def _shadowed(server: Server, remote: Remote) -> Iterator[Diagnostic]:
+    source = credentials.auth_source(remote)
+    from_variables = {name.lower() for name in remote.env_headers}
+    losers: list[tuple[KeyPath, str]] = [
+        (("headers", name), '"env_headers"') for name in remote.headers if name.lower() in from_variables
+    ]
+    winner = credentials.describe(remote, source)
+    if source == "header" and remote.bearer_token_env_var:
+        losers.append((("bearer_token_env_var",), winner))
+    if source != "oauth":
+        losers += [((key,), winner) for key in ("oauth", "scopes", "oauth_resource") if getattr(remote, key)]
+    for path, by in losers:
+        yield server.finding(
+            "warning", "auth-shadowed", f"{label(path)} is never used", f"{by} wins; remove one", *path
+        )

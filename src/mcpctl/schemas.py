@@ -1,0 +1,64 @@
+"""JSON Schemas that servers send. A `$ref` is followed only inside its own schema; nothing is fetched."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from jsonschema.protocols import Validator
+from jsonschema.validators import validator_for
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012, specification_with
+
+from mcpctl.text import shorten
+
+
+def _dialect(schema: Any) -> type[Validator]:
+    declared = isinstance(schema, dict) and isinstance(schema.get("$schema"), str)
+    return validator_for(schema, default=Draft202012Validator) if declared else Draft202012Validator
+
+
+def validator(schema: Any) -> Validator:
+    return _dialect(schema)(schema, registry=Registry())
+
+
+@cache
+def _checker(dialect: type[Validator]) -> Validator:
+    # No format checks: `pattern` is an ECMAScript expression, which Python's `re` may refuse.
+    return dialect(dialect.META_SCHEMA)
+
+
+def fault(schema: Any) -> str | None:
+    """Where and why the schema is not valid."""
+    return _fault(json.dumps(schema))
+
+
+@cache
+def _fault(text: str) -> str | None:
+    schema = json.loads(text)
+    dialect = _dialect(schema)
+    try:
+        if error := best_match(_checker(dialect).iter_errors(schema)):
+            return f"at {error.json_path}, {shorten(error.message, 200)}"
+        return next(_broken_references(schema, dialect), None) if '"$ref"' in text else None
+    except RecursionError:
+        return "it is nested too deeply to check"
+
+
+def _broken_references(schema: Any, dialect: type[Validator]) -> Iterator[str]:
+    root = specification_with(dialect.META_SCHEMA.get("$schema", ""), default=DRAFT202012).create_resource(
+        schema
+    )
+    pending = [(root, Registry().resolver_with_root(root))]
+    while pending:
+        resource, resolver = pending.pop()
+        reference = resource.contents.get("$ref") if isinstance(resource.contents, dict) else None
+        if isinstance(reference, str) and reference.startswith("#"):
+            try:
+                resolver.lookup(reference)
+            except (Unresolvable, ValueError, TypeError):
+                yield f"$ref {shorten(reference, 200)} points at nothing"
+        pending += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]

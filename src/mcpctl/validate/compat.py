@@ -1,0 +1,185 @@
+"""What Codewhale rejects in a server file, or reads differently. Wrong types are found when loading."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from mcpctl import credentials, urls
+from mcpctl.config import schema
+from mcpctl.config.edit import CODEWHALE_MAX_BYTES
+from mcpctl.config.expand import REFERENCE
+from mcpctl.config.model import Config, Remote, Server, ServerFile, Stdio
+from mcpctl.errors import Diagnostic, Location, McpctlError
+from mcpctl.jsonc import BOM, Document, KeyPath
+from mcpctl.validate.static import label, settings_of
+
+CODE = "codewhale-compat"
+FIXABLE = "`mcpctl validate --fix` repairs this"
+
+_PLAIN_REFERENCE = re.compile(r"\$\{[A-Za-z0-9_]+\}")
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_SHELLS = frozenset({"sh", "bash", "zsh", "dash", "fish", "pwsh", "powershell"})
+_OPERATION_KEYS = {"effect", "binding_sha256", "input_schema"}
+
+
+def _strings(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield (*path, key), str(key)
+            yield from _strings(item, (*path, key))
+    elif isinstance(value, str):
+        yield path, value
+
+
+def check_file(file: ServerFile) -> Iterator[Diagnostic]:
+    if file.document:
+        for what, hint, location in _rejections(file.document):
+            yield Diagnostic("warning", CODE, f"Codewhale rejects {what}", hint, location=location)
+
+
+def _rejections(document: Document) -> Iterator[tuple[str, str, Location]]:
+    start, root = document.location(0), document.value or {}
+    if os.path.islink(document.path):
+        yield "a server file that is a symlink", "link its folder instead, or set mcp_config_path", start
+    if len(document.text.encode()) > CODEWHALE_MAX_BYTES:
+        yield "a file larger than 1 MiB", "remove some servers", start
+    if document.text.startswith(BOM):
+        yield "a byte order mark", FIXABLE, start
+    if document.root is None:
+        yield "an empty file", FIXABLE, start
+    if document.comments:
+        hint = f'the file has {len(document.comments)}; a "description" key can hold a note'
+        yield "comments", hint, document.location(document.comments[0][0])
+    if document.trailing_commas:
+        yield "trailing commas", FIXABLE, document.location(min(document.trailing_commas))
+    if all(name in root for name in schema.ROOT_NAMES):
+        yield 'a file with both "servers" and "mcpServers"', FIXABLE, document.locate(("mcpServers",))
+    for key in (*schema.ROOT_NAMES, "delegated_operations"):
+        if root.get(key, {}) is None:
+            yield f'null for "{key}"', FIXABLE, document.locate((key,))
+    for path, text in _strings(root) if re.search(r"\\u[dD][89a-fA-F]", document.text) else ():
+        if _LONE_SURROGATE.search(text):
+            yield "half of a surrogate pair", "write the character itself", document.locate(path)
+    for path in _bad_operations(root.get("delegated_operations") or {}, ("delegated_operations",)):
+        hint = "each needs effect, binding_sha256 and input_schema, and may have allowed_arguments"
+        yield "this delegated operation", hint, document.locate(path)
+
+
+def _bad_operations(value: Any, path: KeyPath) -> Iterator[KeyPath]:
+    if not isinstance(value, dict):
+        yield path
+    elif len(path) < 3:
+        for key, item in value.items():
+            yield from _bad_operations(item, (*path, key))
+    elif value.keys() - {"allowed_arguments"} != _OPERATION_KEYS or value["effect"] not in (
+        "read",
+        "mutate",
+        "unknown",
+    ):
+        yield path
+
+
+def check_location(config: Config) -> Iterator[Diagnostic]:
+    """Codewhale must find the same file."""
+    if config.files[0].scope != "user":
+        return
+    names = ("CODEWHALE_MCP_CONFIG", "DEEPSEEK_MCP_CONFIG")
+    given = {name: os.environ.get(name) for name in names} | {
+        "mcp_config_path": config.settings.get(str, "mcp_config_path")
+    }
+    overrides = [(name, value) for name, value in given.items() if value][:1]
+    overrides += [("CODEWHALE_HOME", home)] if (home := os.environ.get("CODEWHALE_HOME")) else []
+    for name, value in overrides:
+        if not os.path.isabs(os.path.expanduser(value)) or ".." in re.split(r"[/\\]", value):
+            message = f'Codewhale does not follow {name} when it is relative or holds ".."'
+            yield Diagnostic(
+                "warning", CODE, message, "make it absolute", location=Location(config.files[0].path)
+            )
+
+
+def check_server(server: Server) -> Iterator[Diagnostic]:
+    if not isinstance(server.entry, dict):
+        return
+    found = [*_references(server)]
+    if {"env_headers", "env_http_headers"} <= server.entry.keys():
+        found.append((("env_http_headers",), 'rejects "env_http_headers" beside "env_headers"', "keep one"))
+    if isinstance(server.transport, Remote):
+        found += _remote(server, server.transport)
+    for path, what, hint in found:
+        yield server.finding("warning", CODE, f"Codewhale {what}", hint, *path)
+
+
+def _references(server: Server) -> Iterator[tuple[KeyPath, str, str]]:
+    transport = server.transport
+    for path, text in settings_of(server):
+        if path[0] in ("command", "cwd") and text.startswith("~"):
+            yield path, f"does not expand ~ in {label(path)}", "write the full path"
+        if "${" not in text:
+            continue
+        names = {reference[1] for reference in REFERENCE.finditer(text)}
+        if path[0] == "env":
+            if "${" in _PLAIN_REFERENCE.sub("", text) or names & {"workspaceFolder", "userHome"}:
+                yield (
+                    path,
+                    f"fails on anything but a plain ${{VAR}} in {label(path)}",
+                    "write ${VAR} or the value",
+                )
+        elif path[0] == "headers" and names:
+            hint = (
+                FIXABLE
+                if header_variable(str(path[1]), text)
+                else 'put the whole value in a variable of "env_headers"'
+            )
+            yield path, f"sends {label(path)} without expanding it", hint
+        elif path[0] == "args" and isinstance(transport, Stdio):
+            if names - set(transport.env) and transport.program not in _SHELLS:
+                yield (
+                    path,
+                    f"does not expand variables in {label(path)}",
+                    'write the value, or pass it in "env"',
+                )
+        elif names:
+            yield path, f"does not expand variables in {label(path)}", "write the value"
+
+
+def header_variable(header: str, value: str) -> tuple[KeyPath, str] | None:
+    """The setting that says the same as this header in a way that Codewhale reads, and its value."""
+    match = re.fullmatch(r"(?i:(Bearer) +)?\$\{(?:env:)?([A-Za-z0-9_]+)\}", value.strip())
+    if (
+        not match
+        or match[2] in ("workspaceFolder", "userHome")
+        or (match[1] and header.lower() != "authorization")
+    ):
+        return None
+    return ("bearer_token_env_var",) if match[1] else ("env_headers", header), match[2]
+
+
+def _remote(server: Server, remote: Remote) -> Iterator[tuple[KeyPath, str, str]]:
+    if remote.sse and str(server.entry.get("transport")).strip().lower() != "sse":
+        yield ("type",), 'ignores "type", and reads "transport"', FIXABLE
+    for name in remote.headers:
+        if name.lower() in credentials.RESERVED_HEADERS:
+            yield ("headers", name), f'refuses a custom "{name}" header', "remove it; the protocol sets it"
+    if remote.oauth.get("client_id") and not remote.oauth.get("issuer"):
+        yield (
+            ("oauth", "client_id"),
+            'needs "oauth.issuer" beside "oauth.client_id"',
+            "add the provider's issuer URL",
+        )
+    for key in [key for key in ("grant", "client_secret_env_var", "private_key_file") if key in remote.oauth][
+        :1
+    ]:
+        yield (
+            ("oauth", key),
+            f'ignores "oauth.{key}"',
+            "it will need a login of its own, with a public client",
+        )
+    try:
+        parts = urls.parse(remote.url)
+    except McpctlError:
+        return
+    if parts.username is not None:
+        yield ("url",), "refuses a user or password in a URL", 'use "env_headers"'
+    if urls.is_cleartext(parts) and remote.headers and not credentials.has_credentials(remote):
+        yield ("headers",), "sends no configured header over plain HTTP", "use https://"

@@ -1,0 +1,111 @@
+"""`validate --fix`: repairs that make Codewhale read a file as mcpctl already does."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from mcpctl import files
+from mcpctl.config import edit, schema
+from mcpctl.config.entry import transport_word
+from mcpctl.config.model import ServerFile
+from mcpctl.jsonc import BOM, Document, KeyPath
+from mcpctl.paths import Places
+from mcpctl.splice import Editor
+from mcpctl.validate.compat import header_variable
+
+
+def fix(places: Places, file: ServerFile, *, dry_run: bool) -> files.Change:
+    return edit.edit_file(places, file.path, repair, dry_run=dry_run)
+
+
+def repair(editor: Editor) -> None:
+    # Where a key is repeated, which one was meant is for a person to say.
+    ambiguous = {path[:2] for path, _ in editor.document.duplicates}
+    if not any(len(path) == 1 for path in ambiguous):
+        _repair_values(editor, schema.ROOT_KEYS, ())
+        for key in (*schema.ROOT_NAMES, "delegated_operations"):
+            if editor.value.get(key, {}) is None:
+                _keeping_comments(editor, partial(editor.remove, (key,)))
+        _keeping_comments(editor, partial(_merge_roots, editor))
+    editor.edit_each({path: _repair_entry for path in _entries(editor.value) if path not in ambiguous})
+    text, commas = editor.text, sorted(editor.document.trailing_commas)
+    kept = (text[start + 1 : end] for start, end in zip([-1, *commas], [*commas, len(text)], strict=True))
+    editor.document = Document("".join(kept).removeprefix(BOM), editor.document.path)
+
+
+def _entries(root: Mapping[str, Any]) -> Iterator[KeyPath]:
+    for name in schema.ROOT_NAMES:
+        if isinstance(root.get(name), dict):
+            yield from ((name, server) for server, entry in root[name].items() if isinstance(entry, dict))
+
+
+def _keeping_comments(editor: Editor, change: Callable[[], None]) -> None:
+    """Make the change, unless it would cost a comment."""
+    before = editor.document
+    change()
+    if len(editor.document.comments) < len(before.comments):
+        editor.document = Document(before.text, before.path)
+
+
+def _merge_roots(editor: Editor) -> None:
+    ours, theirs = (editor.value.get(name) for name in schema.ROOT_NAMES)
+    if not isinstance(ours, dict) or not isinstance(theirs, dict):
+        return
+    shared = [name for name in theirs if name in ours]
+    if all(ours[name] == theirs[name] for name in shared):
+        for name in shared:
+            editor.remove(("mcpServers", name))
+        editor.move_members(("mcpServers",), ("servers",))
+
+
+def _repair_values(editor: Editor, keys: Mapping[str, schema.Key], at: KeyPath) -> None:
+    member = editor.document.member(at)
+    for name, value in list((member.node.value if member else editor.value).items()):
+        path = (*at, name)
+        if (key := keys.get(name)) is None or key.kind == "other":
+            continue
+        if value is None and not key.nullable:
+            _keeping_comments(editor, partial(editor.remove, path))
+        elif key.kind == "seconds" and isinstance(value, float) and value.is_integer():
+            editor.set(path, int(value))
+        elif key.kind == "object" and isinstance(value, dict):
+            _repair_values(editor, key.keys, path)
+        elif (key.kind, type(value)) in (("map", dict), ("list", list)):
+            for index, item in list(value.items() if key.kind == "map" else enumerate(value)):
+                if isinstance(item, int | float):
+                    editor.set((*path, index), schema.as_string(item))
+
+
+def _repair_entry(entry: Editor) -> None:
+    _repair_values(entry, schema.SERVER_KEYS, ())
+    kind = entry.value.get("type")
+    if isinstance(kind, str) and transport_word(kind) == "sse" and entry.value.get("transport") is None:
+        _keeping_comments(entry, partial(_type_to_transport, entry))
+    headers = entry.value.get("headers")
+    for name, value in list(headers.items()) if isinstance(headers, dict) else ():
+        if isinstance(value, str) and (setting := header_variable(name, value)):
+            _keeping_comments(entry, partial(_header_to_variable, entry, name, *setting))
+
+
+def _type_to_transport(entry: Editor) -> None:
+    entry.remove(("transport",))
+    entry.rename(("type",), "transport")
+    entry.merge(("transport",), "sse")
+
+
+def _header_to_variable(entry: Editor, header: str, path: KeyPath, variable: str) -> None:
+    maps = {key: entry.value.get(key) or {} for key in ("headers", "env_headers", "env_http_headers")}
+    if not all(isinstance(names, dict) for names in maps.values()):
+        return
+    rivals = [name for names in maps.values() for name in names if name.lower() == header.lower()]
+    # Moving it must not change which credential wins.
+    if len(rivals) > 1 or (
+        len(path) == 1 and entry.value.get("bearer_token_env_var") not in (None, variable)
+    ):
+        return
+    if len(path) == 2 and "env_http_headers" in entry.value:
+        path = ("env_http_headers", header)
+    entry.merge(path, variable)
+    entry.remove(("headers", header))
+    if not entry.value["headers"]:
+        _keeping_comments(entry, partial(entry.remove, ("headers",)))

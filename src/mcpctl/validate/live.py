@@ -1,0 +1,58 @@
+"""The checks of what a server listed."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from mcpctl import schemas
+from mcpctl.client.catalog import MAX_NAME_LENGTH, Tool
+from mcpctl.client.status import Status
+from mcpctl.config.edit import is_plain_name
+from mcpctl.config.model import Server
+from mcpctl.errors import Diagnostic, did_you_mean
+from mcpctl.text import INVISIBLE
+
+# Joiners and variation selectors are ordinary after an emoji or a letter of many scripts, but not in a run.
+_HIDDEN = re.compile(
+    f"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f{INVISIBLE}]"
+    "|(?<![^\x00-\x7f])[\u200c-\u200f]|[\u200c-\u200f\ufe00-\ufe0f]{3}"
+)
+
+
+def check(status: Status) -> Iterator[Diagnostic]:
+    server = status.server
+    for tool in status.tools:
+        for code, fault, hint in _faults(server, tool):
+            yield server.finding("warning", code, f'{fault} in tool "{tool.own_name}"', hint, joint="of")
+    names = {tool.own_name for tool in status.listed}
+    for key in ("enabled_tools", "disabled_tools", "always_allow_tools"):
+        for name in sorted(getattr(server, key) - names):
+            hint = did_you_mean(name, names) or "use the server's own name for the tool, without mcp_SERVER_"
+            yield server.finding("warning", "unknown-tool", f'"{key}" names no tool with "{name}"', hint, key)
+
+
+def _faults(server: Server, tool: Tool) -> Iterator[tuple[str, str, str]]:
+    disable = "tell the server's author, or turn the tool off with `mcpctl disable SERVER --tool TOOL`"
+    for key in ("inputSchema", "outputSchema"):
+        if tool.definition.get(key) is not None and (fault := schemas.fault(tool.definition[key])):
+            yield "invalid-schema", f"{key} is invalid ({fault})", disable
+    if not is_plain_name(tool.own_name):
+        yield "tool-name", "model APIs refuse characters outside A-Z, a-z, 0-9, _ and -", disable
+    if (excess := len(tool.name) - MAX_NAME_LENGTH) > 0:
+        hint = f"shorten the server's name by {excess}" if excess < len(server.name) else disable
+        yield (
+            "tool-name",
+            f"the full name has {len(tool.name)} characters, past the {MAX_NAME_LENGTH} of model APIs,",
+            hint,
+        )
+    if hidden := next(filter(None, map(_HIDDEN.search, _texts(tool.definition))), None):
+        hint = "a model reads what a reviewer cannot see; inspect it with `mcpctl tools --json`"
+        yield "hidden-characters", f"the invisible character U+{ord(hidden[0][0]):04X} is", hint
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _texts(item)

@@ -1,0 +1,135 @@
+"""mcp.lock.json: the tools of a file's servers as they were reviewed, and what has changed since."""
+
+import difflib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mcpctl import files, redact
+from mcpctl.client.catalog import Tool
+from mcpctl.client.status import Status
+from mcpctl.config.model import Config, ServerFile
+from mcpctl.errors import Diagnostic, Location, McpctlError
+from mcpctl.jsonc import BOM
+from mcpctl.text import to_json
+
+VERSION = 1
+MAX_BYTES = 256 * 1024 * 1024
+_FIELDS = ("title", "description", "inputSchema", "outputSchema", "annotations")
+_HINT = "review the change, then run `mcpctl lock`"
+
+# A tool's name, then its fields and "sha256".
+_Tools = dict[str, dict[str, Any]]
+
+
+def path_of(file: ServerFile) -> Path:
+    return file.path.with_name("mcp.lock.json")
+
+
+def _record(tool: Tool) -> dict[str, Any]:
+    fields = {key: tool.definition[key] for key in _FIELDS if tool.definition.get(key) is not None}
+    # Of the unmasked text, so that a change cannot hide inside something that looks like a secret.
+    digest = files.digest(json.dumps([tool.own_name, fields], sort_keys=True, separators=(",", ":")))
+    return {**redact.mask_data(fields), "sha256": digest}
+
+
+def _records(status: Status) -> _Tools:
+    return {redact.mask(tool.own_name): _record(tool) for tool in status.tools}
+
+
+def _unusable(path: Path, message: str, hint: str) -> McpctlError:
+    return McpctlError("bad-lock-file", message, hint, location=Location(path))
+
+
+def _read(file: ServerFile) -> dict[str, _Tools] | None:
+    """None if the lock file is missing or damaged, which `lock` may mend. It must not overwrite the others."""
+    path = path_of(file)
+    try:
+        data = json.loads((files.read_text(path, MAX_BYTES) or "").removeprefix(BOM))
+        version, source = data["version"], data.get("source")
+        if version > VERSION:
+            raise _unusable(path, f"the lock file has format version {version}", "update mcpctl")
+        if source != file.path.name and path.with_name(source).exists():
+            raise _unusable(
+                path, f"the lock file belongs to {source}", "keep each server file in its own folder"
+            )
+        servers = {name: server["tools"] for name, server in data["servers"].items()}
+        sound = all(isinstance(tool["sha256"], str) for tools in servers.values() for tool in tools.values())
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        return None
+    return servers if sound else None
+
+
+def _by_file(statuses: Sequence[Status], file: ServerFile) -> dict[str, Status]:
+    return {
+        s.server.name: s for s in statuses if s.state == "connected" and s.server.origin.path == file.path
+    }
+
+
+def write(config: Config, statuses: Sequence[Status]) -> list[files.Change]:
+    """A server that was not connected, because it is disabled or shadowed, keeps what was recorded for it."""
+    changes = []
+    for file in config.files:
+        connected, path = _by_file(statuses, file), path_of(file)
+        if not connected and not path.exists():
+            continue
+        if path.is_symlink():
+            raise _unusable(path, "the lock file is a symlink", "replace it with a file")
+        servers = {name: tools for name, tools in (_read(file) or {}).items() if name in file.servers}
+        servers |= {name: _records(status) for name, status in connected.items()}
+        content = {
+            "version": VERSION,
+            "source": file.path.name,
+            "servers": {n: {"tools": t} for n, t in servers.items()},
+        }
+        change = files.Change(path, files.read_text(path, MAX_BYTES), to_json(content, sort_keys=True) + "\n")
+        if change.changed:
+            with files.writing(path):
+                files.replace(path, change.after.encode())
+        changes.append(change)
+    return changes
+
+
+def drift(config: Config, statuses: Sequence[Status]) -> Iterator[Diagnostic]:
+    for file in config.files:
+        path = path_of(file)
+        if not path.exists() and not any(
+            s.enabled and s.origin.path == file.path for s in config.servers.values()
+        ):
+            continue
+        try:
+            if (locked := _read(file)) is None:
+                state = "damaged" if path.exists() else "missing"
+                raise _unusable(path, f"the lock file is {state}", "run `mcpctl lock`, and commit the file")
+        except McpctlError as error:
+            yield error.as_diagnostic()
+            continue
+        for name in sorted(locked.keys() - file.servers.keys()):
+            message = f'server "{name}" is locked, but no longer configured'
+            yield Diagnostic("error", "tool-drift", message, _HINT, name, Location(path))
+        for name, status in _by_file(statuses, file).items():
+            if name in locked:
+                yield from _compare(status, locked[name])
+            else:
+                yield status.server.finding("error", "tool-drift", "nothing is locked", _HINT, joint="for")
+
+
+def _compare(status: Status, old: _Tools) -> Iterator[Diagnostic]:
+    new = _records(status)
+    for name in sorted(old.keys() | new.keys()):
+        before, after = old.get(name, {}), new.get(name, {})
+        if before.get("sha256") != after.get("sha256"):
+            what = "was added" if not before else "was removed" if not after else "has changed"
+            finding = status.server.finding("error", "tool-drift", f'tool "{name}" {what}', _HINT)
+            yield replace(finding, detail=_diff(before, after) or "(the change is inside a masked value)")
+
+
+def _diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
+    def lines(record: Mapping[str, Any]) -> list[str]:
+        fields = {key: value for key, value in record.items() if key != "sha256"}
+        # A long description reads better a line at a time.
+        return to_json(fields, sort_keys=True).replace("\\n", "\\n\n    ").splitlines()[1:-1]
+
+    return "\n".join(list(difflib.unified_diff(lines(before), lines(after), lineterm="", n=2))[3:])

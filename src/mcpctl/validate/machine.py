@@ -1,0 +1,94 @@
+"""The checks of a server whose result depends on this machine: its PATH, its files and its variables."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from mcpctl import credentials
+from mcpctl.config import launch
+from mcpctl.config.expand import Expander, secret_variable
+from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.errors import Diagnostic, McpctlError, Severity
+from mcpctl.jsonc import KeyPath
+from mcpctl.validate.static import is_placeholder, label, settings_of
+
+_INTERPRETER = re.compile(r"node|bun|deno|tsx|ts-node|python\d*|py|ruby|perl|php|java|dotnet|(ba|z)?sh|pwsh")
+_SCRIPT = re.compile(r"[^\n:*$]+\.([cm]?[jt]s|py|rb|pl|php|sh|ps1|jar|dll)")
+# After these, the rest is not a script's path, or counts from another folder.
+_NO_SCRIPT_FOLLOWS = re.compile(r"-[cemp]|-l?c|--eval|--cwd.*|x")
+
+_Fault = tuple[KeyPath, McpctlError]
+
+
+def check(server: Server, workspace: Path, severity: Severity) -> Iterator[Diagnostic]:
+    if not server.enabled or server.problem:
+        return
+    faults = list(_variables(server, Expander(workspace)))
+    if isinstance(server.transport, Stdio):
+        faults += _files(server, server.transport, workspace)
+    for path, error in faults:
+        yield server.finding(severity, error.code, error.message, error.hint, *path)
+
+
+def _variables(server: Server, expander: Expander) -> Iterator[_Fault]:
+    for path, text in settings_of(server):
+        if path[0] != "args" and "${" in text:
+            yield from ((path, error) for error in expander.faults(text, label(path)))
+    for path, name in _credential_variables(server.transport) if isinstance(server.transport, Remote) else ():
+        try:
+            secret_variable(name, label(path))
+        except McpctlError as error:
+            yield path, error
+
+
+def _credential_variables(remote: Remote) -> Iterator[tuple[KeyPath, str]]:
+    yield from ((("env_headers", header), name) for header, name in remote.env_headers.items())
+    source = credentials.auth_source(remote)
+    if source == "bearer-token" and remote.bearer_token_env_var:
+        yield ("bearer_token_env_var",), remote.bearer_token_env_var
+    for key in ("client_secret_env_var", "assertion_env_var") if source == "oauth" else ():
+        if remote.oauth.get(key):
+            yield ("oauth", key), remote.oauth[key]
+
+
+def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Fault]:
+    """An unset variable or a placeholder has a finding of its own, and would only cause a second one here."""
+    expander = Expander(workspace)
+    cwd = None
+    try:
+        cwd = launch.working_folder(server, stdio, workspace)
+    except McpctlError as error:
+        if error.code == "bad-cwd" and not is_placeholder(stdio.cwd or ""):
+            yield ("cwd",), error
+    own_path = {}
+    with suppress(McpctlError):
+        own_path = expander.mapping({k: v for k, v in stdio.env.items() if k.upper() == "PATH"}, "env")
+    try:
+        if cwd or not os.path.dirname(stdio.command):
+            launch.find_program(stdio.command, expander, launch.environment(own_path), cwd or workspace)
+    except McpctlError as error:
+        if error.code in ("command-not-found", "not-executable") and not is_placeholder(stdio.command):
+            yield ("command",), error
+    if cwd and (index := _script_index(stdio)) is not None and not is_placeholder(stdio.args[index]):
+        (script,) = expander.arguments(stdio.args[index : index + 1], stdio.env)
+        if _SCRIPT.fullmatch(os.path.splitdrive(script)[1]) and not os.path.exists(cwd / script):
+            hint = (
+                "no shell expands ~ here; write ${userHome}" if script.startswith("~") else "correct the path"
+            )
+            hint += (
+                ""
+                if os.path.isabs(script)
+                else '; a relative one counts from "cwd", or else the current folder'
+            )
+            yield ("args", index), McpctlError("missing-script", f"{stdio.args[index]} does not exist", hint)
+
+
+def _script_index(stdio: Stdio) -> int | None:
+    for index, word in enumerate(stdio.args) if _INTERPRETER.fullmatch(stdio.program) else ():
+        if _NO_SCRIPT_FOLLOWS.fullmatch(word):
+            return None
+        if not word.startswith("-") and word != "run":
+            return index
+    return None

@@ -50,7 +50,7 @@ POSIX_LINES = {
 
 def test_the_generated_files_are_current():
     wanted = runpy.run_path(str(ROOT / "scripts" / "generate.py"))["generated"]()
-    present = [*COMPLETIONS.iterdir(), ROOT / "docs" / "commands.md"]
+    present = {*COMPLETIONS.iterdir(), *(ROOT / name for name in wanted)}
     found = {path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8") for path in present}
     assert found == wanted, "run `make generate`"
 

@@ -73,6 +73,12 @@ SCENARIOS = [
             "bare": f"tools {' '.join(TOOL_COUNTS)}",
         },
     ),
+    Scenario(
+        "A cold `call`, server-everything",
+        1.0,
+        lambda output: "The sum of 2 and 3 is 5" in output,
+        {"mcpctl": "call everything get-sum a=2 b=3", "mcporter": "call everything.get-sum a=2 b=3"},
+    ),
 ]
 
 

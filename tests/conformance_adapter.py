@@ -59,5 +59,34 @@ def client_flags():
     return flags
 
 
+def planned_calls(tools):
+    """What the scenario's description asks a client to call. By default, every tool."""
+    if "toolCalls" in CONTEXT:
+        return [(call["name"], call["arguments"]) for call in CONTEXT["toolCalls"]]
+    if SCENARIO == "json-schema-2020-12-preservation":
+        return [("json_schema_echo", {"schema": tools["json_schema_2020_12_tool"]["inputSchema"]})]
+    samples = {"string": "x", "number": 2, "integer": 2, "boolean": True}
+    schemas = {name: tool["inputSchema"] for name, tool in tools.items()}
+    return [
+        (
+            name,
+            {
+                key: samples.get(schema["properties"][key].get("type"), "x")
+                for key in schema.get("required", [])
+            },
+        )
+        for name, schema in schemas.items()
+    ]
+
+
 run("add", "s", "--url", URL, *client_flags())
-run("tools", "s")
+tools = {tool["tool"]: tool for tool in run("tools", "s")["tools"]}
+# One scenario dictates a null where its own schema wants a boolean.
+unchecked = ["--no-check"] if "toolCalls" in CONTEXT else []
+for name, arguments in planned_calls(tools):
+    run("call", "s", name, "--accept-defaults", *unchecked, "--args", json.dumps(arguments))
+if SCENARIO == "http-standard-headers":
+    for resource in run("resources", "s")["resources"]:
+        run("read", "s", resource["uri"])
+    for prompt in run("prompts", "s")["prompts"]:
+        run("prompt", "s", prompt["name"])

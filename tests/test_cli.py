@@ -22,6 +22,8 @@ HEAVY = {"mcp", "mcp_types", "httpx2", "httpx", "pydantic", "keyring", "authlib"
         "disable s",
         "remove s",
         "tools",
+        "tools --search x",
+        "policy s echo",
         "validate --all",
         "__complete get =",
     ],
@@ -59,7 +61,7 @@ def test_usage_errors_exit_2(cli):
 def test_verbose_leaves_stdout_alone(cli):
     cli.servers(s=fake())
     verbose = cli("tools", "-v")
-    assert verbose.out == cli("tools").out == "mcp_s_echo  Does echo.\n"
+    assert verbose.out == cli("tools").out == "mcp_s_echo()  Does echo.\n"
     assert "sending tools/list" in verbose.err
 
 
@@ -67,7 +69,7 @@ def test_text_from_a_server_stays_text(cli):
     hostile = "[red]x[/red] \x1b]0;title\x07 \x9b31m \u202e \ud800 中文"
     cli.servers(s=fake(tools=[tool("t" * 300, description=hostile)]), bad=fake(stderr="\x1b[2Jgone", exit=1))
     result = cli("tools", code=1, env={"LANG": "C", "LC_ALL": "C", "PYTHONUTF8": "0", "COLUMNS": "40"})
-    assert f"mcp_s_{'t' * 300}  [red]x[/red] \\x1b]0;title\\x07 \\x9b31m \\u202e \\ud800 中文" in result.out
+    assert f"mcp_s_{'t' * 300}()  [red]x[/red] \\x1b]0;title\\x07 \\x9b31m \\u202e \\ud800 中文" in result.out
     assert "\x1b" not in result.text
     as_json = cli("tools", "s", "--json")
     assert as_json.json["tools"][0]["description"] == hostile

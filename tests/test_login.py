@@ -189,7 +189,7 @@ def test_eight_commands_on_an_expired_token_share_one_refresh(cli, docs, provide
     expired_login(cli, provider)
     processes = [cli.start("tools") for _ in range(8)]
     outputs = [process.communicate(timeout=DEADLINE) for process in processes]
-    assert [out for out, _ in outputs] == [b"mcp_docs_echo  Does echo.\n"] * 8, outputs
+    assert [out for out, _ in outputs] == [b"mcp_docs_echo()  Does echo.\n"] * 8, outputs
     assert provider.control()["grants"] == ["refresh_token"]
 
 

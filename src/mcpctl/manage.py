@@ -8,11 +8,11 @@ from typing import Any
 
 from mcpctl import credentials, files, logins
 from mcpctl.client import cache
-from mcpctl.client.catalog import full_name
 from mcpctl.config import edit, load, trust
 from mcpctl.config.model import Config, Server
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, Location, McpctlError, did_you_mean
+from mcpctl.names import full_name
 from mcpctl.paths import Places
 from mcpctl.validate.report import check_server
 

@@ -1,12 +1,14 @@
 """JSON Schemas that servers send. A `$ref` is followed only inside its own schema; nothing is fetched."""
 
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
+from jsonschema.exceptions import ValidationError, best_match
 from jsonschema.protocols import Validator
 from jsonschema.validators import validator_for
 from referencing import Registry
@@ -21,8 +23,15 @@ def _dialect(schema: Any) -> type[Validator]:
     return validator_for(schema, default=Draft202012Validator) if declared else Draft202012Validator
 
 
-def validator(schema: Any) -> Validator:
-    return _dialect(schema)(schema, registry=Registry())
+def first_violation(schema: Any, value: Any) -> ValidationError | None:
+    """None also where the schema cannot be applied. The server has the last word anyway."""
+    if fault(schema):
+        return None
+    errors = []
+    with suppress(Unresolvable, re.error, RecursionError, OverflowError):
+        for error in _dialect(schema)(schema, registry=Registry()).iter_errors(value):
+            errors.append(error)
+    return cast(ValidationError | None, best_match(errors))
 
 
 @cache

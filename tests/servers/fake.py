@@ -51,7 +51,27 @@ class Brain:
             return self.pages[params.get("cursor", "first")]
         if method in self.options.get("results", {}):
             return self.options["results"][method]
+        if method == "tools/call":
+            return self.call(params, modern)
         raise Refusal(-32601, "Method not found")
+
+    def call(self, params, modern):
+        """Returns the arguments as JSON text, or the answer to the question that it was told to ask."""
+        said = params["arguments"]
+        if question := self.options.get("ask"):
+            request = {"method": "elicitation/create", "params": question}
+            if not modern:
+                send({"jsonrpc": "2.0", "id": "question", **request})
+                said = json.loads(sys.stdin.readline())["result"]
+            elif params.get("requestState") != "asked":
+                return {
+                    "resultType": "input_required",
+                    "inputRequests": {"q": request},
+                    "requestState": "asked",
+                }
+            else:
+                said = params["inputResponses"]["q"]
+        return {"content": [{"type": "text", "text": json.dumps(said)}]}
 
 
 def record(options, event):
@@ -91,6 +111,10 @@ def serve_stdio(options):
         method = message.get("method")
         if method in options.get("exit_on", []):
             sys.exit(4)
+        token = message.get("params", {}).get("_meta", {}).get("progressToken")
+        if token is not None and "progress" in options:
+            progress = {"progressToken": token, "progress": 1, "total": 4, "message": options["progress"]}
+            send({"jsonrpc": "2.0", "method": "notifications/progress", "params": progress})
         if "id" in message and method and method not in options.get("ignore", []):
             send(brain.reply(message))
     record(options, {"eof": True})

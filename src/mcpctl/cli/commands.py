@@ -33,6 +33,14 @@ SECTIONS = {
         "validate": "validating:validate",
         "lock": "validating:lock",
     },
+    "Use": {
+        "call": "calling:call",
+        "resources": "calling:resources",
+        "read": "calling:read",
+        "prompts": "calling:prompts",
+        "prompt": "calling:prompt",
+        "policy": "calling:policy",
+    },
     "Log in": {
         "login": "signing_in:login",
         "logout": "signing_in:logout",
@@ -68,9 +76,18 @@ def _typer() -> typer.Typer:
     return typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 
+class _Command(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        # Typer wraps each metavar in braces or brackets of its own.
+        return [
+            "[OPTIONS]",
+            *(param.metavar or "" for param in self.params if param.param_type_name == "argument"),
+        ]
+
+
 def _build(name: str, function: Callable[..., None]) -> TyperCommand:
     app = _typer()
-    app.command(name, context_settings=_SETTINGS, **_help(function))(function)
+    app.command(name, cls=_Command, context_settings=_SETTINGS, **_help(function))(function)
     return cast(TyperCommand, get_command(app))
 
 
@@ -107,7 +124,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Add MCP servers, validate them, and list their tools.
+    """Add MCP servers, log in to them, validate them, and list and call their tools.
 
     mcpctl works on Codewhale's ~/.codewhale/mcp.json. `mcpctl mcp COMMAND` is the same as `mcpctl COMMAND`.
 

@@ -12,6 +12,7 @@ import typer
 from mcpctl.cli import commands
 from mcpctl.cli.context import App, app_of
 from mcpctl.errors import McpctlError
+from mcpctl.names import full_name
 
 Offer = tuple[str, str]
 
@@ -142,13 +143,17 @@ def _offers(app: App, before: list[str], current: str) -> Iterator[Offer]:
 
 
 def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Offer]:
-    """A parameter's metavar says what it takes: SERVER, TOOL, CODE, or its choices in lower case."""
-    for kind in (param.metavar or "").strip("[].").split("|"):
+    """A parameter's metavar says what it takes: SERVER, TOOL, FULL_NAME, CODE, or its choices in lower case."""
+    for kind in (param.metavar or "").split(" ")[0].strip("[].").split("|"):
         if kind == "SERVER":
             yield from ((name, server.transport_name) for name, server in app.config.servers.items())
         elif kind == "TOOL":
-            for name in positionals:
+            for name in positionals[: None if param.param_type_name == "option" else 1]:
                 yield from _cached_tools(app, name)
+        elif kind == "FULL_NAME":
+            for name, server in app.config.servers.items():
+                offers = _cached_tools(app, name) if server.enabled else ()
+                yield from ((full_name(name, tool), about) for tool, about in offers if server.offers(tool))
         elif kind == "CODE":
             from mcpctl.validate.rules import RULES
 

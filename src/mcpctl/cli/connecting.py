@@ -1,16 +1,18 @@
 """`connect` and `tools`."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.listing import say_if_empty
 from mcpctl.cli.options import OptionalServerNames
+from mcpctl.client import targets
 from mcpctl.client.status import Status, Survey
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Diagnostic
-from mcpctl.ui import documents, live, messages
+from mcpctl.ui import documents, live, messages, offered
 
 
 def discover(app: App, config: Config, servers: Sequence[Server]) -> list[Status]:
@@ -27,10 +29,14 @@ def discover(app: App, config: Config, servers: Sequence[Server]) -> list[Status
     return app.run(job())
 
 
-def _survey(app: App, names: list[str] | None) -> tuple[Survey, list[Diagnostic]]:
+def _survey(app: App, names: list[str] | None, *, cached: bool = False) -> tuple[Survey, list[Diagnostic]]:
     """A disabled server is a failure only if it was asked for by name."""
     servers = app.config.select(names or ())
-    found = {s.server.name: s for s in discover(app, app.config, [s for s in servers if names or s.enabled])}
+    wanted = [server for server in servers if names or server.enabled]
+    statuses = (
+        [targets.remembered(app.config, s) for s in wanted] if cached else discover(app, app.config, wanted)
+    )
+    found = {status.server.name: status for status in statuses}
     # An entry's own fault shows as its server's failure.
     problems = {server.problem for server in servers}
     faults = [f for f in app.config.faults if f not in problems and (not names or f.server in (None, *names))]
@@ -55,28 +61,43 @@ def connect(ctx: typer.Context, names: OptionalServerNames = None) -> None:
     raise typer.Exit(0 if survey.ok else 1)
 
 
-def tools(ctx: typer.Context, names: OptionalServerNames = None) -> None:
+def tools(
+    ctx: typer.Context,
+    names: OptionalServerNames = None,
+    search: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Only matching tools, best first.")
+    ] = None,
+    schema: Annotated[bool, typer.Option("--schema", help="Show each definition in full.")] = False,
+    cached: Annotated[
+        bool, typer.Option("--cached", help="Use the last connection, and start nothing.")
+    ] = False,
+) -> None:
     """List the tools of the enabled servers.
 
     Examples:
       mcpctl tools
-      mcpctl tools git --json
+      mcpctl tools git --schema
+      mcpctl tools --search "create branch" --cached
     """
     app = app_of(ctx)
     output = app.output
-    survey, faults = _survey(app, names)
+    survey, faults = _survey(app, names, cached=cached)
     listed = list(survey.catalog.tools.values())
+    if search is not None:
+        from mcpctl.search import Index
+
+        listed = Index((tool, tool.name, tool.definition) for tool in listed).search(search)
     if output.json:
         output.document(
             {"tools": [documents.tool(tool) for tool in listed], **documents.survey(survey, faults)}
         )
     else:
-        live.tools(output.out, listed)
+        offered.tools(output.out, listed, in_full=schema)
         messages.diagnostics(output.err, [*faults, *survey.diagnostics])
         if listed and output.out.is_terminal:
             output.err.line()
         live.statuses(output.err, [status for status in survey.statuses if status.error or status.tools])
         if survey.statuses and not listed:
-            output.hint(f"No tools: {live.tally(survey.statuses, ())}.")
+            output.hint(f"No {'matching ' if search else ''}tools: {live.tally(survey.statuses, ())}.")
     say_if_empty(app)
     raise typer.Exit(0 if survey.ok else 1)

@@ -13,6 +13,7 @@ from mcpctl.ui.output import Output, Styled
 
 if TYPE_CHECKING:
     from mcpctl.config.model import Config
+    from mcpctl.policy.modes import Name as ModeName
 
 T = TypeVar("T")
 
@@ -35,6 +36,10 @@ class App:
         from mcpctl.config.load import load
 
         return load(self.places)
+
+    @property
+    def mode(self) -> "ModeName | None":
+        return cast("ModeName", str(self.options["mode"])) if "mode" in self.options else None
 
     def run(self, job: Coroutine[Any, Any, T]) -> T:
         from mcpctl import processes

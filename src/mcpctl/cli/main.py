@@ -20,11 +20,9 @@ def main() -> NoReturn:
     except KeyboardInterrupt:
         code = 130
     except BrokenPipeError:
-        # Python flushes stdout once more on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 1
-    gc.freeze()
-    sys.exit(code)
+    # Every child is gone and every write is flushed. Taking the interpreter apart would only cost 40 ms.
+    os._exit(code)
 
 
 def _run(arguments: list[str]) -> int:

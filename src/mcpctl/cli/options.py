@@ -1,11 +1,18 @@
 """Options and arguments that several commands share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from mcpctl.cli.context import app_of
+
+
+class Mode(StrEnum):
+    plan = "plan"
+    ask = "ask"
+    full_access = "full-access"
 
 
 def _remember(ctx: typer.Context, param: typer.CallbackParam, value: Any) -> None:
@@ -32,6 +39,9 @@ def shared_options(
     ] = None,
     ca_file: Annotated[
         Path | None, _shared("--ca-file", metavar="FILE", help="Also trust these CA certificates (PEM).")
+    ] = None,
+    mode: Annotated[
+        Mode | None, _shared("--mode", metavar="|".join(Mode), help="How calls are approved.")
     ] = None,
     json: Annotated[bool, _shared("--json", help="Print one JSON document.")] = False,
     verbose: Annotated[bool, _shared("--verbose", "-v", help="Show each step on stderr.")] = False,

@@ -3,8 +3,10 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from mcpctl import names
 from mcpctl.client import protocol
 from mcpctl.client.protocol import Json, Peer, ServerError
 from mcpctl.errors import Diagnostic, McpctlError
@@ -12,8 +14,6 @@ from mcpctl.errors import Diagnostic, McpctlError
 MAX_PAGES = 10_000
 MAX_ITEMS = 100_000
 MAX_TOOL_DEPTH = 100
-# The longest tool name that the main model APIs accept.
-MAX_NAME_LENGTH = 64
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,11 @@ class Tool:
 
     @property
     def name(self) -> str:
-        return full_name(self.server, self.own_name)
+        return names.full_name(self.server, self.own_name)
+
+    @cached_property
+    def safe_name(self) -> str:
+        return names.safe_form(self.name)
 
     @property
     def description(self) -> str:
@@ -45,10 +49,6 @@ class Tool:
         text = json.dumps(sent, ensure_ascii=False, separators=(",", ":"))
         ascii_count = len(text.encode("ascii", "ignore"))
         return ascii_count // 4 + len(text) - ascii_count
-
-
-def full_name(server: str, tool: str) -> str:
-    return f"mcp_{server}_{tool}"
 
 
 async def list_all(peer: Peer, server: str, method: str, key: str) -> tuple[list[Any], list[Diagnostic]]:
@@ -143,10 +143,10 @@ class Catalog:
         for tool in tools:
             owners.setdefault(tool.name, []).append(tool)
         self.tools = {name: same[0] for name, same in sorted(owners.items()) if len(same) == 1}
-        self.collisions = {name: _collision(name, same) for name, same in owners.items() if len(same) > 1}
+        self.collisions = {name: collision(name, same) for name, same in owners.items() if len(same) > 1}
 
 
-def _collision(name: str, tools: list[Tool]) -> Diagnostic:
+def collision(name: str, tools: list[Tool]) -> Diagnostic:
     both = " and ".join(f'"{tool.own_name}" of server "{tool.server}"' for tool in tools)
     hint = "rename one server, or turn one off with `mcpctl disable SERVER --tool TOOL`"
     return Diagnostic("error", "tool-collision", f"{name} would name both {both}", hint, tools[0].server)

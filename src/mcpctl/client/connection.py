@@ -1,21 +1,20 @@
 """One connection, from a configured server to its list of tools, under one deadline."""
 
 import asyncio
-import json
 import logging
 import time
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
-from mcpctl import credentials, files
 from mcpctl.client import cache, catalog, protocol, sdk
-from mcpctl.client.probe import open_probe
+from mcpctl.client.probe import Probe, open_probe
 from mcpctl.client.protocol import Peer, Trace
-from mcpctl.client.status import Status, disabled_error
-from mcpctl.config import launch
+from mcpctl.client.status import Status
+from mcpctl.client.targets import fingerprint, resolve
 from mcpctl.config.launch import Launch
-from mcpctl.config.model import Config, Remote, Server, Stdio
+from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.credentials import Endpoint
 from mcpctl.errors import Diagnostic, McpctlError, causes
 
@@ -33,33 +32,10 @@ class Connection:
     trace: Trace
 
 
-def resolve(config: Config, server: Server) -> Launch | Endpoint:
-    """Everything that can be known to fail without starting or contacting the server."""
-    if not server.enabled:
-        raise disabled_error(server)
-    server.require_sound()
-    if isinstance(server.transport, Stdio):
-        return launch.prepare(server, server.transport, config.places.workspace)
-    return credentials.endpoint(server, config.places)
-
-
-def fingerprint(server: Server, target: Launch | Endpoint) -> str:
-    if isinstance(target, Endpoint):
-        assert isinstance(server.transport, Remote)
-        oauth = [target.login and target.login.id, server.transport.oauth, server.transport.scopes]
-        return files.digest(json.dumps([target.url, target.headers, server.transport_name, oauth]))
-    assert isinstance(server.transport, Stdio)
-    own_env = {name: target.env[name] for name in server.transport.env}
-    return files.digest(json.dumps([target.argv, own_env, server.transport.cwd and str(target.cwd)]))
-
-
-@asynccontextmanager
-async def _open_stdio_session(name: str, target: Launch, trace: Trace) -> AsyncIterator[Peer]:
-    async with open_probe(name, target, trace, grace=GRACE_AFTER_CALLS, meanwhile=sdk.load) as probe:
-        from mcpctl.client.session import take_over
-
-        async with take_over(name, probe.channel, probe.handshake) as session:
-            yield session
+@lru_cache(maxsize=1)
+def _sdk_loading(loop: asyncio.AbstractEventLoop) -> "asyncio.Future[None]":
+    """In a thread, so that local servers can start and be listed in the meantime."""
+    return loop.run_in_executor(None, sdk.load)
 
 
 def _open(
@@ -76,7 +52,8 @@ def _open(
 
         return open_remote(config, server, target, trace, anonymous=anonymous)
     if for_calls:
-        return _open_stdio_session(server.name, target, trace)
+        start_loading = partial(_sdk_loading, asyncio.get_running_loop())
+        return open_probe(server.name, target, trace, grace=GRACE_AFTER_CALLS, meanwhile=start_loading)
     return open_probe(server.name, target, trace, grace=GRACE_AFTER_LISTING)
 
 
@@ -85,38 +62,39 @@ async def connect(
     config: Config, server: Server, *, for_calls: bool = False, anonymous: bool = False
 ) -> AsyncIterator[Connection]:
     """Raises McpctlError, whatever went wrong. `anonymous` leaves any login out."""
-    target = resolve(config, server)
+    target, loop = resolve(config, server), asyncio.get_running_loop()
     if isinstance(target, Endpoint):
-        # In a thread, so that local servers can start in the meantime.
-        await asyncio.to_thread(sdk.load)
+        await asyncio.shield(_sdk_loading(loop))
     key = fingerprint(server, target)
     known = cache.read(config.places, server)
-    remembered = known if known and known.fingerprint == key and known.ignores_discover else None
-    trace = Trace(server.transport_name, ignores_discover=remembered is not None)
+    ignored_at = (
+        known.ignored_discover_at if known and known.fingerprint == key and known.ignores_discover else None
+    )
+    trace = Trace(server.transport_name, ignores_discover=ignored_at is not None)
     started = time.monotonic()
     deadline = asyncio.timeout(server.timeouts.connect)
     try:
-        async with (
-            deadline,
-            _open(config, server, target, trace, for_calls=for_calls, anonymous=anonymous) as peer,
-        ):
+        async with deadline, AsyncExitStack() as stack:
+            opening = _open(config, server, target, trace, for_calls=for_calls, anonymous=anonymous)
+            peer = await stack.enter_async_context(opening)
             trace.waiting_for = "the list of tools"
             tools, warnings = await catalog.list_tools(peer, server.name)
             deadline.reschedule(None)
             trace.waiting_for = "answering"
             version, seconds = peer.handshake.protocol, time.monotonic() - started
-            found = (*_stray_stdout(server, trace), *trace.warnings, *warnings)
-            since = (
-                (remembered.ignored_discover_at if remembered else time.time())
-                if trace.ignores_discover
-                else None
-            )
+            since = (ignored_at or time.time()) if trace.ignores_discover else None
             entry = cache.Entry(key, version, trace.transport, since, [tool.definition for tool in tools])
             if entry != known and not anonymous:
                 cache.write(config.places, server, entry)
+            found = (*_stray_stdout(server, trace), *warnings)
             status = Status(
                 server, "connected", trace.transport, version, tuple(tools), None, found, seconds, trace.note
             )
+            if for_calls and isinstance(peer, Probe):
+                await asyncio.shield(_sdk_loading(loop))
+                from mcpctl.client.session import take_over
+
+                peer = await stack.enter_async_context(take_over(server.name, peer.channel, peer.handshake))
             yield Connection(peer, status, trace)
     except Exception as error:
         raise explain(_timeout(server, trace) if deadline.expired() else error, trace) from error
@@ -148,6 +126,10 @@ def explain(error: Exception, trace: Trace) -> McpctlError:
         )
     if own.stderr is None and own.code in ("exited", "timeout", "server-error", "protocol-error"):
         own.stderr = trace.stderr()
-        if own.code in ("exited", "timeout") and (stray := trace.stray_stdout()):
+        if (
+            own.code in ("exited", "timeout")
+            and trace.waiting_for != "answering"
+            and (stray := trace.stray_stdout())
+        ):
             own.message += f"; its stdout said: {stray}"
     return own

@@ -8,7 +8,7 @@ import ssl
 import urllib.request
 from collections.abc import Iterator
 from http import HTTPStatus
-from typing import Any
+from typing import Any, cast
 
 import httpx2
 
@@ -17,8 +17,11 @@ from mcpctl.client import protocol
 from mcpctl.client.protocol import ServerError
 from mcpctl.errors import McpctlError, causes
 
-UNREACHABLE = frozenset({"tls", "dns", "proxy", "connection-refused", "unreachable"})
+UNREACHABLE = frozenset({"tls", "dns", "proxy", "connection-refused", "unreachable", "network-denied"})
 
+_LOST_SESSION = (
+    r"(no valid|invalid|unknown|expired) session|session( id)? (is |has )?(expired|invalid|not found)"
+)
 _CHECK_THE_URL = "check the URL; an MCP endpoint often ends in /mcp or /sse"
 _STATUS_HINTS = {
     400: _CHECK_THE_URL,
@@ -53,7 +56,7 @@ def of_status(response: httpx2.Response) -> ServerError:
     if rpc_code == protocol.UNSUPPORTED_VERSION:
         return protocol.rpc_error("", rpc_error)
     # The old specification asks for 404 here, but many servers answer 400.
-    lost = status == 400 and re.search(r"session", str(said), re.IGNORECASE)
+    lost = status == 400 and re.search(_LOST_SESSION, str(said), re.IGNORECASE)
     if "mcp-session-id" in response.request.headers and (status == 404 or lost):
         hint = "behind a load balancer, the server needs sticky sessions"
         return ServerError("session-expired", "the server has forgotten this session", hint, status=status)
@@ -98,6 +101,8 @@ def of_network(error: BaseException, url: httpx2.URL) -> McpctlError:
     def first(kind: type[BaseException]) -> Any:
         return next((cause for cause in chain if isinstance(cause, kind)), None)
 
+    if own := first(McpctlError):
+        return cast(McpctlError, own)
     host = url.netloc.decode()
     if untrusted := first(ssl.SSLCertVerificationError):
         message = f"the TLS certificate of {host} is not trusted: {untrusted.verify_message}"

@@ -14,6 +14,7 @@ from mcpctl import __version__, urls
 from mcpctl.client import failures, protocol
 from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError
+from mcpctl.policy import network
 
 _ERROR_BODY_BYTES = 1024 * 1024
 _ERROR_BODY_SECONDS = 2
@@ -77,7 +78,16 @@ def media_type(response: httpx2.Response) -> str:
 def options(config: Config, url: str) -> dict[str, Any]:
     """The arguments that any httpx2 client of mcpctl's is made with."""
     host = urls.parse(url).hostname or ""
+
+    # On every request, because a server chooses where OAuth's go.
+    async def check_host(request: httpx2.Request) -> None:
+        try:
+            network.check(config.settings, request.url.raw_host.decode())
+        except McpctlError as error:
+            raise httpx2.ConnectError(error.message, request=request) from error
+
     return {
+        "event_hooks": {"request": [check_host]},
         "verify": _tls_context(config.places.ca_file),
         "mounts": _DIRECT | ({f"all://{host}": None} if urls.is_loopback(host) and ":" not in host else {}),
         "max_redirects": _MAX_REDIRECTS,

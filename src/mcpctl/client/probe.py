@@ -29,6 +29,10 @@ class Probe:
         self._replies: dict[str, asyncio.Future[Json]] = {}
         channel.on_message = self._receive
 
+    @property
+    def is_open(self) -> bool:
+        return not self.channel.failure.done()
+
     async def request(self, method: str, params: Json) -> Json:
         if self.handshake.protocol == protocol.MODERN:
             params = {**params, "_meta": protocol.MODERN_META}

@@ -1,11 +1,11 @@
 """The little of MCP that both the probe and the SDK session need. Nothing here imports the SDK."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from mcpctl import __version__, redact
-from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.errors import McpctlError
 from mcpctl.text import shorten
 
 Json = dict[str, Any]
@@ -17,6 +17,7 @@ MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 METHOD_NOT_FOUND = -32601
 HEADER_MISMATCH = -32020
 UNSUPPORTED_VERSION = -32022
+URL_NEEDED = -32042
 MODERN_ERRORS = (HEADER_MISMATCH, -32021, UNSUPPORTED_VERSION)
 
 CLIENT_INFO = {"name": "mcpctl", "version": __version__}
@@ -37,6 +38,8 @@ MODERN_META = {
 class ServerError(McpctlError):
     """A refusal by the server: a JSON-RPC error, an HTTP status, or both."""
 
+    offers_modern = False
+
     def __init__(
         self, code: str, message: str, hint: str | None, *, rpc_code: Any = None, status: int | None = None
     ) -> None:
@@ -56,13 +59,19 @@ def rpc_error(method: str, error: Any) -> ServerError:
     if code == UNSUPPORTED_VERSION:
         return unsupported_version(data.get("supported") if isinstance(data, dict) else None)
     message = f"the server refused {method}: {excerpt(error.get('message'))} (error {excerpt(code)})"
-    return ServerError("server-error", message, "see the server's own log or documentation", rpc_code=code)
+    hint = "see the server's own log or documentation"
+    if code == URL_NEEDED and isinstance(data, dict) and isinstance(data.get("elicitations"), list):
+        pages = [str(asked.get("url")) for asked in data["elicitations"] if isinstance(asked, dict)]
+        hint = f"open {' and '.join(pages)}, then try again"
+    return ServerError("server-error", message, hint, rpc_code=code)
 
 
 def unsupported_version(offered: Any) -> ServerError:
     message = f"the server speaks only protocol {excerpt(offered or 'versions unknown to mcpctl')}"
     hint = f"mcpctl speaks {HANDSHAKE_VERSIONS[0]} to {MODERN}; update one of the two"
-    return ServerError("unsupported-protocol", message, hint, rpc_code=UNSUPPORTED_VERSION)
+    error = ServerError("unsupported-protocol", message, hint, rpc_code=UNSUPPORTED_VERSION)
+    error.offers_modern = isinstance(offered, list) and MODERN in offered
+    return error
 
 
 def protocol_error(message: str) -> McpctlError:
@@ -103,10 +112,29 @@ def _capabilities(result: Json) -> Json:
     return capabilities if isinstance(capabilities, dict) else {}
 
 
+# Progress, total and message.
+OnProgress = Callable[[float, float | None, str | None], Awaitable[None]]
+# Takes the parameters of an elicitation, and gives its result.
+OnInput = Callable[[Json], Awaitable[Json]]
+
+
+async def decline(_params: Json) -> Json:
+    return {"action": "decline"}
+
+
+@dataclass(frozen=True)
+class Listener:
+    on_progress: OnProgress | None = None
+    on_input: OnInput = decline
+
+
 class Peer(Protocol):
     """A server after the handshake."""
 
     handshake: Handshake
+
+    @property
+    def is_open(self) -> bool: ...
 
     async def request(self, method: str, params: Json) -> Json:
         """The result as the server sent it. Raises McpctlError."""
@@ -126,6 +154,5 @@ class Trace:
     # The error to report if a fallback fails too.
     first_error: McpctlError | None = None
     ignores_discover: bool = False
-    warnings: list[Diagnostic] = field(default_factory=list)
     stderr: Callable[[], str] = str
     stray_stdout: Callable[[], str] = str

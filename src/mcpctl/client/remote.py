@@ -61,6 +61,9 @@ class _Link(http.Client):
             held = self._endpoint.login.scopes if self._endpoint.login else ()
             self.note_failure(request, oauth_errors.translate(self._name, error, held))
             raise
+        finally:
+            if (exchange := current_exchange.get()) and b'"notifications/cancelled"' in request.content[:200]:
+                exchange.cancellation_sent.set()
         # Another process may have refreshed the token, so this is the one place that sees them all.
         redact.remember(*redact.find(response.request.headers.get("authorization", ""), "authorization"))
         log.info("%s: %s %s: %s", self._name, request.method, request.url.path, response.status_code)
@@ -129,6 +132,8 @@ async def _shake_hands(session: Session) -> None:
         if error.code in _FINAL:
             raise
         about_discover = error
+    if isinstance(about_discover, ServerError) and about_discover.offers_modern:
+        return await session.discover()
     try:
         await session.initialize()
     except ServerError as error:

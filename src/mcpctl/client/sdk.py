@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import os
 from functools import cache
 
 
@@ -9,6 +10,8 @@ from functools import cache
 def load() -> None:
     # The import makes a great many objects and no garbage, so collecting during or after it is wasted.
     gc.disable()
+    # Otherwise pydantic reads the metadata of every installed package, looking for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
         importlib.import_module("mcp")
     finally:

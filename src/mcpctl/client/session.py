@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import anyio
 import mcp_types as types
@@ -16,12 +16,13 @@ from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
 
 from mcpctl.client import catalog, protocol
-from mcpctl.client.protocol import Handshake, Json
+from mcpctl.client.protocol import Handshake, Json, OnInput, OnProgress, decline
 from mcpctl.client.stdio import Channel
 from mcpctl.errors import McpctlError
 
 log = logging.getLogger(__name__)
 
+_CANCELLATION_SECONDS = 1
 _LISTS = ("tools", "resources", "resourceTemplates", "prompts", "content", "contents", "messages")
 # The SDK rejects a whole result for one bad item. It gets this empty one to check, valid for every method.
 _STAND_IN: Json = {
@@ -41,6 +42,7 @@ class Exchange:
     result: Json = field(default_factory=dict)
     failure: McpctlError | None = None
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    cancellation_sent: anyio.Event = field(default_factory=anyio.Event)
 
 
 current_exchange: ContextVar[Exchange | None] = ContextVar("current_exchange", default=None)
@@ -56,6 +58,7 @@ class Session:
         self._name = name
         self._over_http = over_http
         self._broken = broken
+        self._askers: list[OnInput] = []
         self.sdk = ClientSession(
             streams[0],
             streams[1],
@@ -64,6 +67,10 @@ class Session:
             middleware=[self._keep_raw_result],
             validate_tool_results=False,
         )
+
+    @property
+    def is_open(self) -> bool:
+        return self._broken() is None
 
     def adopt(self, handshake: Handshake) -> None:
         self.handshake = handshake
@@ -89,6 +96,29 @@ class Session:
             return await self._exchange(method, lambda: self.sdk.list_tools(params=paging))
         request = types.Request[Json, str](method=method, params=params)
         return await self._exchange(method, lambda: self.sdk.send_request(request, types.Result))
+
+    async def call(
+        self, method: str, params: Json, on_progress: OnProgress | None, on_input: OnInput
+    ) -> Json:
+        request = types.Request[Json, str](method=method, params=params)
+        progress = cast(Any, on_progress)
+
+        async def send() -> None:
+            try:
+                await self.sdk.send_request(request, types.Result, progress_callback=progress)
+            except anyio.get_cancelled_exc_class():
+                # The SDK has queued a cancellation, which closing the connection next would drop.
+                exchange = current_exchange.get()
+                if exchange and not exchange.failure and self._over_http and not self._mirrors_arguments:
+                    with anyio.move_on_after(_CANCELLATION_SECONDS, shield=True):
+                        await exchange.cancellation_sent.wait()
+                raise
+
+        self._askers.append(on_input)
+        try:
+            return await self._exchange(method, send)
+        finally:
+            self._askers.remove(on_input)
 
     def tool_fault(self, tool: Json) -> str | None:
         return find_invalid_x_mcp_header(tool["inputSchema"]) if self._mirrors_arguments else None
@@ -128,7 +158,10 @@ class Session:
     async def _elicit(
         self, context: ClientRequestContext, params: types.ElicitRequestParams
     ) -> types.ElicitResult:
-        return types.ElicitResult(action="decline")
+        # Before 2026-07-28, nothing says which call a question belongs to. The newest is the likeliest.
+        ask = self._askers[-1] if self._askers else decline
+        answer = await ask(params.model_dump(by_alias=True, mode="json", exclude_none=True))
+        return types.ElicitResult.model_validate(answer)
 
 
 @contextmanager
@@ -144,7 +177,11 @@ def _new_exchange() -> Iterator[Exchange]:
 def _translate(method: str, error: MCPError) -> McpctlError:
     if error.code == types.CONNECTION_CLOSED and type(error) is not MCPError:
         message = f"the connection ended before the answer to {method}"
-        return McpctlError("disconnected", message, "see the server's own log")
+        return McpctlError(
+            "disconnected",
+            message,
+            "the request may have run, so it was not sent again; see the server's own log",
+        )
     if error.code == types.PARSE_ERROR:
         return protocol.protocol_error(f"the answer to {method} is not valid JSON-RPC")
     return protocol.rpc_error(method, error.error.model_dump())

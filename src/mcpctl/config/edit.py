@@ -1,6 +1,5 @@
 """The edits that commands make to a server file."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -81,11 +80,6 @@ def check_name(name: str) -> None:
         raise UsageError(
             f"{name[:MAX_NAME_LENGTH]!r} cannot be a server's name", "use letters, digits, - and _"
         )
-
-
-def is_plain_name(name: str) -> bool:
-    """Whether model APIs accept the name as part of a tool's."""
-    return re.fullmatch(r"[A-Za-z0-9_-]+", name) is not None
 
 
 def definition(entry: Any) -> Any:

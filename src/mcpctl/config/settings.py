@@ -52,18 +52,19 @@ def edit_toml(text: str, path: Path, change: Callable[[MutableMapping[str, Any]]
 
 @dataclass(frozen=True)
 class Settings:
-    # The managed file first, as it wins.
+    # The managed files first, as they win.
     layers: tuple[tuple[Path, Mapping[str, Any]], ...]
 
     @classmethod
     def load(cls, path: Path) -> "Settings":
         user = cls(((path, read_toml(path)),))
-        managed = (
-            paths.from_environment("CODEWHALE_MANAGED_CONFIG_PATH")
-            or user.path("managed_config_path")
-            or MANAGED_CONFIG
-        )
-        return cls(((managed, read_toml(managed)), *user.layers))
+        named = paths.from_environment("CODEWHALE_MANAGED_CONFIG_PATH") or user.path("managed_config_path")
+        # Naming another managed file does not switch the administrator's off.
+        return cls((*((file, read_toml(file)) for file in (MANAGED_CONFIG, named) if file), *user.layers))
+
+    @property
+    def user_file(self) -> Path:
+        return self.layers[-1][0]
 
     def find(self, kind: type[T], *keys: str) -> tuple[T, Path] | None:
         """A setting, and the file that sets it."""

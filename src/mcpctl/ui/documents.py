@@ -10,6 +10,8 @@ from mcpctl.ui.messages import diff_lines
 if TYPE_CHECKING:
     from mcpctl.client.catalog import Tool
     from mcpctl.client.status import Status, Survey
+    from mcpctl.policy.gate import Decision, Subject
+    from mcpctl.policy.modes import Mode
     from mcpctl.validate.report import Report
 
 Json = dict[str, Any]
@@ -89,6 +91,18 @@ def tool(listed: "Tool") -> Json:
         "description": listed.description,
     }
     return own | {key: value for key, value in listed.definition.items() if key not in own}
+
+
+def decision(subject: "Subject", of: "Decision", mode: "Mode") -> Json:
+    return {
+        "tool": subject.name,
+        "decision": of.action,
+        "row": of.row,
+        "reason": of.cause,
+        "file": of.file and str(of.file),
+        "hint": of.remedy,
+        "mode": mode.name,
+    }
 
 
 def survey(of: "Survey", faults: list[Diagnostic]) -> Json:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from mcpctl import paths, text
-from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status
 from mcpctl.errors import Diagnostic
 from mcpctl.ui import messages
@@ -26,9 +25,10 @@ def statuses(stream: Stream, shown: Sequence[Status]) -> None:
             messages.server_stderr(stream, error, indent)
             if error.hint:
                 stream.line(indent, Styled(error.hint, "dim"))
-        elif status.state == "connected":
+        elif status.protocol:
             number, noun = text.count(len(status.tools), "tool").split()
-            facts = f"{status.transport:<5}  {number:>{count_width}} {noun:<5}  {status.seconds:.1f} s  {_cost(status)}"
+            took = f"{status.seconds:.1f} s  " if status.seconds else ""
+            facts = f"{status.transport:<5}  {number:>{count_width}} {noun:<5}  {took}{_cost(status)}"
             stream.line(
                 Styled("  ✓ ", "good"),
                 name,
@@ -68,14 +68,6 @@ def tally(all_statuses: Iterable[Status], findings: Iterable[Diagnostic]) -> str
         if severities[severity]
     ]
     return ", ".join(parts) or "no servers"
-
-
-def first_line(description: str) -> str:
-    return next((" ".join(line.split()) for line in description.splitlines() if line.strip()), "")
-
-
-def tools(stream: Stream, listed: Iterable[Tool]) -> None:
-    stream.table([[Styled(tool.name, "name"), first_line(tool.description)] for tool in listed])
 
 
 def report(stream: Stream, of: "Report") -> None:

@@ -1,11 +1,17 @@
 """Live progress on a terminal. Rich is imported only once a job has proved slow enough to need it."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
+from mcpctl import text
 from mcpctl.client.status import Status
 from mcpctl.ui.output import Stream
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
 
 _QUIET_SECONDS = 0.5
 
@@ -51,3 +57,39 @@ def _spin(stack: ExitStack, describe: Callable[[], str]) -> None:
         console=console, get_renderable=frame, transient=True, refresh_per_second=10, redirect_stdout=False
     )
     stack.enter_context(live)
+
+
+class Bar:
+    """A server's progress notifications. It appears with the first one, and only on a terminal."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._shown: tuple[Progress, TaskID] | None = None
+
+    async def update(self, done: float, total: float | None, message: str | None) -> None:
+        logging.getLogger(__name__).info("progress %g of %s %s", done, total or "?", message or "")
+        if self._stream.is_terminal:
+            bar, task = self._shown = self._shown or self._start()
+            label = text.shorten(self._stream.clean(message or ""), 50)
+            bar.update(task, completed=done, total=total, description=label, refresh=done == total)
+
+    def _start(self) -> "tuple[Progress, TaskID]":
+        from rich import progress
+        from rich.console import Console
+
+        bar = progress.Progress(
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
+        bar.start()
+        return bar, bar.add_task("", total=None)
+
+    def clear(self) -> None:
+        if self._shown:
+            self._shown[0].stop()
+            self._shown = None

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from mcpctl import schemas
-from mcpctl.client.catalog import MAX_NAME_LENGTH, Tool
+from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status
-from mcpctl.config.edit import is_plain_name
 from mcpctl.config.model import Server
 from mcpctl.errors import Diagnostic, did_you_mean
+from mcpctl.names import MAX_LENGTH, is_plain
 from mcpctl.text import INVISIBLE
 
 # Joiners and variation selectors are ordinary after an emoji or a letter of many scripts, but not in a run.
@@ -36,13 +36,13 @@ def _faults(server: Server, tool: Tool) -> Iterator[tuple[str, str, str]]:
     for key in ("inputSchema", "outputSchema"):
         if tool.definition.get(key) is not None and (fault := schemas.fault(tool.definition[key])):
             yield "invalid-schema", f"{key} is invalid ({fault})", disable
-    if not is_plain_name(tool.own_name):
+    if not is_plain(tool.own_name):
         yield "tool-name", "model APIs refuse characters outside A-Z, a-z, 0-9, _ and -", disable
-    if (excess := len(tool.name) - MAX_NAME_LENGTH) > 0:
+    if (excess := len(tool.name) - MAX_LENGTH) > 0:
         hint = f"shorten the server's name by {excess}" if excess < len(server.name) else disable
         yield (
             "tool-name",
-            f"the full name has {len(tool.name)} characters, past the {MAX_NAME_LENGTH} of model APIs,",
+            f"the full name has {len(tool.name)} characters, past the {MAX_LENGTH} of model APIs,",
             hint,
         )
     if hidden := next(filter(None, map(_HIDDEN.search, _texts(tool.definition))), None):

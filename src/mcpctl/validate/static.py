@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mcpctl import credentials, urls
+from mcpctl import credentials, names, urls
 from mcpctl.config import launch
-from mcpctl.config.edit import is_plain_name
 from mcpctl.config.expand import FOREIGN_REFERENCE, REFERENCE
 from mcpctl.config.model import DOWNLOADING_LAUNCHERS, Remote, Server, Stdio
 from mcpctl.errors import Diagnostic, McpctlError
@@ -49,7 +48,7 @@ def is_placeholder(text: str) -> bool:
 
 
 def check(server: Server, *, pinned: bool = False) -> Iterator[Diagnostic]:
-    if not is_plain_name(server.name):
+    if not names.is_plain(server.name):
         message = "model APIs refuse tool names that hold the name"
         yield server.finding(
             "warning", "server-name", message, "use only letters, digits, - and _", joint="of"

@@ -1,0 +1,281 @@
+"""`call`, `read`, `prompt`, `resources`, `prompts` and `policy`."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from mcpctl import arguments, results
+from mcpctl.cli.context import App, app_of
+from mcpctl.cli.listing import say_if_empty
+from mcpctl.cli.options import OptionalServerNames, ServerName
+from mcpctl.client.status import Survey
+from mcpctl.config.schema import MAX_SECONDS
+from mcpctl.errors import UsageError
+from mcpctl.policy.gate import Gate
+from mcpctl.ui import documents, live, messages, offered, returned, verdict
+
+if TYPE_CHECKING:
+    from mcpctl.calls import Caller, Kind
+    from mcpctl.client.protocol import Listener
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+ToolName = Annotated[str, typer.Argument(metavar="FULL_NAME|SERVER", help="mcp_SERVER_TOOL, or a server.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Also approve what your own ask rules would ask.")]
+Timeout = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", min=0.001, max=MAX_SECONDS, help="Cancel it after this long."),
+]
+AcceptDefaults = Annotated[
+    bool, typer.Option("--accept-defaults", help="Answer a server's form with its defaults.")
+]
+OutputPath = Annotated[
+    str | None,
+    typer.Option("--output", "-o", metavar="PATH", help="A file or folder for images, audio and blobs."),
+]
+
+
+@dataclass(frozen=True)
+class _Tools:
+    caller: "Caller"
+    listener_for: "Callable[[str], Listener]"
+
+
+def _run(
+    app: App,
+    job: Callable[[_Tools], Awaitable[T]],
+    *,
+    yes: bool,
+    accept_defaults: bool = False,
+    for_calls: bool = True,
+) -> T:
+    from mcpctl.calls import Caller
+    from mcpctl.client.pool import Pool
+    from mcpctl.client.protocol import Listener
+    from mcpctl.ui.asking import Asker
+    from mcpctl.ui.progress import Bar
+
+    # Typing the command is the user's yes to a tool that no rule speaks of.
+    gate = Gate.load(app.config, app.mode, answered=[7, 4] if yes else [7])
+    bar = Bar(app.output.err)
+    asker = Asker(app.output.err, accept_defaults=accept_defaults, before=bar.clear)
+
+    def listener_for(server: str) -> Listener:
+        return Listener(bar.update, partial(asker.elicit, server))
+
+    async def main() -> T:
+        async with Pool(app.config, for_calls=for_calls) as pool:
+            try:
+                return await job(_Tools(Caller(pool, gate, asker.approve), listener_for))
+            finally:
+                bar.clear()
+
+    return app.run(main())
+
+
+def _deliver(
+    app: App,
+    result: Json,
+    parts: Callable[[Json], Iterable[results.Part]],
+    destination: results.Destination | None,
+    stem: str,
+    *,
+    exact: bool = False,
+) -> None:
+    output = app.output
+    if output.json:
+        output.out.show_secrets = True
+        output.document(result)
+    shown = list(parts(result)) if destination or not output.json else []
+    if destination:
+        shown, written = destination.save(shown, stem)
+        returned.saved(output, written)
+    if not output.json:
+        returned.parts(output, shown, exact=exact)
+
+
+def call(
+    ctx: typer.Context,
+    name: ToolName,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[TOOL] [KEY=VALUE...]", help="After a server, its tool. KEY=@FILE reads a file."
+        ),
+    ] = None,
+    args: Annotated[
+        str | None, typer.Option(metavar="JSON", help="The arguments as JSON, @FILE, or - for stdin.")
+    ] = None,
+    no_check: Annotated[
+        bool, typer.Option("--no-check", help="Send arguments that the schema would refuse.")
+    ] = False,
+    output: OutputPath = None,
+    timeout: Timeout = None,
+    yes: Yes = False,
+    accept_defaults: AcceptDefaults = False,
+) -> None:
+    """Call a tool.
+
+    Values are typed by the tool's schema. Repeat a key for an array, or give it as JSON.
+
+    Examples:
+      mcpctl call mcp_git_git_status repo_path=.
+      mcpctl call git git_log repo_path=. max_count=3
+      echo '{"pattern": "TODO"}' | mcpctl call codewhale search --args -
+    """
+    app, words = app_of(ctx), words or []
+    tool_name = words.pop(0) if words and "=" not in words[0] and not _is_full_name(app, name) else None
+    if tool_name is None and name in app.config.servers and not name.startswith("mcp_"):
+        raise UsageError(f'say which tool of "{name}" to call', f"`mcpctl tools {name}` lists them")
+    base, texts = arguments.from_json(args), arguments.split(words)
+    destination = results.Destination.of(output) if output else None
+
+    async def job(tools: _Tools) -> tuple[str, Json]:
+        tool = await tools.caller.find(name, tool_name)
+        given = arguments.build(tool.definition["inputSchema"], base, texts, checked=not no_check)
+        return tool.own_name, await tools.caller.call(tool, given, tools.listener_for(tool.server), timeout)
+
+    called, result = _run(app, job, yes=yes, accept_defaults=accept_defaults)
+    failed = result.get("isError") is True
+    if failed and not app.output.json:
+        returned.tool_error(app.output.err, called, results.of_call(result))
+    else:
+        _deliver(app, result, results.of_call, None if failed else destination, called)
+    raise typer.Exit(1 if failed else 0)
+
+
+def _is_full_name(app: App, name: str) -> bool:
+    return name.startswith("mcp_") and name not in app.config.servers
+
+
+def read(
+    ctx: typer.Context,
+    name: ServerName,
+    uri: Annotated[str, typer.Argument(metavar="URI", help="The resource.")],
+    output: OutputPath = None,
+    timeout: Timeout = None,
+    yes: Yes = False,
+    accept_defaults: AcceptDefaults = False,
+) -> None:
+    """Print a resource.
+
+    Examples:
+      mcpctl read docs file:///guide.md
+      mcpctl read docs file:///logo.png --output logo.png
+    """
+    app = app_of(ctx)
+    server, destination = app.config.server(name), results.Destination.of(output) if output else None
+    result = _run(
+        app,
+        lambda t: t.caller.read(server, uri, t.listener_for(name), timeout),
+        yes=yes,
+        accept_defaults=accept_defaults,
+    )
+    _deliver(
+        app,
+        result,
+        results.of_read,
+        destination,
+        uri.rpartition("/")[2].partition(".")[0] or "resource",
+        exact=True,
+    )
+
+
+def prompt(
+    ctx: typer.Context,
+    name: ServerName,
+    prompt_name: Annotated[str, typer.Argument(metavar="PROMPT", help="The prompt's name.")],
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[KEY=VALUE...]", help="Its arguments.")
+    ] = None,
+    output: OutputPath = None,
+    timeout: Timeout = None,
+    yes: Yes = False,
+    accept_defaults: AcceptDefaults = False,
+) -> None:
+    """Print a prompt, filled in.
+
+    Examples:
+      mcpctl prompt docs review language=python code=@main.py
+    """
+    app = app_of(ctx)
+    server, destination = app.config.server(name), results.Destination.of(output) if output else None
+    given = {key: values[-1] for key, values in arguments.split(words or []).items()}
+    result = _run(
+        app,
+        lambda t: t.caller.prompt(server, prompt_name, given, t.listener_for(name), timeout),
+        yes=yes,
+        accept_defaults=accept_defaults,
+    )
+    _deliver(app, result, results.of_prompt, destination, prompt_name)
+
+
+def _list(
+    app: App, names: list[str] | None, kinds: "Sequence[Kind]", view: Callable[..., None], yes: bool
+) -> None:
+    servers = [server for server in app.config.select(names or ()) if names or server.enabled]
+    offers = _run(app, lambda tools: tools.caller.offers(servers, kinds), yes=yes, for_calls=False)
+    survey = Survey.of([each.status for each in offers])
+    warnings = [*app.config.notices, *(warning for each in offers for warning in each.warnings)]
+    items = {
+        kind: [
+            item | {"server": each.status.server.name} for each in offers for item in each.items.get(kind, ())
+        ]
+        for kind in kinds
+    }
+    failed = [status for status in survey.statuses if status.error]
+    if app.output.json:
+        app.output.document({**items, **documents.survey(survey, warnings)})
+    else:
+        view(app.output.out, [item for listed in items.values() for item in listed])
+        messages.diagnostics(app.output.err, warnings)
+        live.statuses(app.output.err, failed)
+        if servers and not any(items.values()):
+            app.output.hint(f"No {kinds[0]}: {live.tally(survey.statuses, ())}.")
+    say_if_empty(app)
+    raise typer.Exit(1 if failed else 0)
+
+
+def resources(ctx: typer.Context, names: OptionalServerNames = None, yes: Yes = False) -> None:
+    """List the resources and resource templates of the enabled servers.
+
+    Examples:
+      mcpctl resources docs
+    """
+    _list(app_of(ctx), names, ["resources", "resourceTemplates"], offered.resources, yes)
+
+
+def prompts(ctx: typer.Context, names: OptionalServerNames = None, yes: Yes = False) -> None:
+    """List the prompts of the enabled servers.
+
+    Examples:
+      mcpctl prompts docs
+    """
+    _list(app_of(ctx), names, ["prompts"], offered.prompts, yes)
+
+
+def policy(
+    ctx: typer.Context,
+    name: ToolName,
+    tool: Annotated[str | None, typer.Argument(metavar="[TOOL]", help="After a server, its tool.")] = None,
+) -> None:
+    """Explain what the approval gate would decide, without starting anything.
+
+    Examples:
+      mcpctl policy mcp_git_git_commit
+      mcpctl policy git git_commit --mode full-access
+    """
+    from mcpctl.calls import subjects
+
+    app = app_of(ctx)
+    gate = Gate.load(app.config, app.mode)
+    # Where two servers could own the name, the stricter answer is the safe one to give.
+    decisions = [(gate.decide(subject), subject) for subject in subjects(app.config, name, tool)]
+    decision, subject = min(decisions, key=lambda pair: pair[0].row)
+    if app.output.json:
+        return app.output.document(documents.decision(subject, decision, gate.mode))
+    return verdict.show(app.output.out, subject, decision, gate.mode)

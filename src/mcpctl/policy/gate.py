@@ -1,0 +1,194 @@
+"""The approval gate. docs/approval.md has the table that `decide` follows, row by row."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from mcpctl import names, paths
+from mcpctl.config.model import Config, Server
+from mcpctl.errors import Location, McpctlError
+from mcpctl.policy import modes, rules
+from mcpctl.policy.rules import Rule
+
+Answer = Literal["once", "always", "no"]
+
+# What Codewhale calls listing and reading, and mcpctl's own two read-only tools.
+READ_ONLY = {
+    "list_mcp_resources": (),
+    "list_mcp_resource_templates": (),
+    "list_mcp_prompts": (),
+    "mcp_read_resource": ("read_mcp_resource",),
+    "read_mcp_resource": ("mcp_read_resource",),
+    "mcp_get_prompt": (),
+    "file_read": (),
+    "search": (),
+}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is to be called. A server's own claim to be read-only counts for nothing."""
+
+    name: str
+    server: Server | None = None
+    # The server's own name for it. None for the built-in ones.
+    tool: str | None = None
+
+    @classmethod
+    def of_tool(cls, server: Server, tool: str) -> "Subject":
+        return cls(names.full_name(server.name, tool), server, tool)
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.tool is None and self.name in READ_ONLY
+
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        return self.name, names.safe_form(self.name), *(READ_ONLY[self.name] if self.is_read_only else ())
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Literal["allow", "ask", "deny"]
+    row: int
+    # Completes "… by" or "… because of".
+    cause: str
+    file: Path | None = None
+    # What would let the call run.
+    remedy: str | None = None
+
+
+class RefusedError(McpctlError):
+    def __init__(self, code: str, message: str, decision: Decision) -> None:
+        super().__init__(code, message, decision.remedy)
+        self.decision = decision
+
+
+# None if there is nobody to ask.
+Approver = Callable[[Subject, dict[str, Any], Decision], Awaitable[Answer | None]]
+
+
+@dataclass
+class Gate:
+    config: Config
+    mode: modes.Mode
+    rules: list[Rule]
+    allowed: Sequence[str] = ()
+    # The rows that the command line has already said yes to.
+    answered: frozenset[int] = field(default_factory=frozenset)
+    unreadable: McpctlError | None = None
+
+    @classmethod
+    def load(
+        cls,
+        config: Config,
+        mode: modes.Name | None,
+        *,
+        allowed: Sequence[str] = (),
+        answered: Sequence[int] = (),
+    ) -> "Gate":
+        gate = cls(config, modes.resolve(config.settings, mode), [], allowed, frozenset(answered) & {4, 7})
+        try:
+            gate.rules = rules.load(config.places)
+        except McpctlError as error:
+            gate.unreadable = error
+        return gate
+
+    def decide(self, subject: Subject) -> Decision:
+        decision = self._first_match(subject)
+        if decision.action == "ask" and not self.mode.may_ask:
+            cause = f'"never" ({self.mode.origin}), as {decision.cause} would ask'
+            remedy = _allow_rule(subject) if decision.row == 7 else "change that setting, or remove that rule"
+            return Decision("deny", decision.row, cause, decision.file, remedy)
+        return decision
+
+    def _first_match(self, subject: Subject) -> Decision:
+        server, spellings = subject.server, subject.spellings
+        matching = [rule for rule in self.rules if rule.covers(spellings)]
+
+        def first(action: str, *sources: str) -> Rule | None:
+            return next(
+                (r for r in matching if r.action == action and (not sources or r.source in sources)), None
+            )
+
+        if error := self.unreadable:
+            at = error.location or Location(rules.user_file())
+            where = paths.for_display(at.path) + (f":{at.line}" if at.line else "")
+            return Decision(
+                "deny",
+                1,
+                f"the unusable rules file {where}: {error.message}",
+                at.path,
+                error.hint or "repair it",
+            )
+        if server and subject.tool is not None and not server.offers(subject.tool):
+            key = "disabled_tools" if subject.tool in server.disabled_tools else "enabled_tools"
+            cause = f'{key} of "{server.name}" in {paths.for_display(server.origin.path)}'
+            return Decision(
+                "deny", 1, cause, server.origin.path, "turn it on with `mcpctl enable SERVER --tool TOOL`"
+            )
+        if rule := first("deny"):
+            return Decision("deny", 1, str(rule), rule.file, "no flag overrides a deny; remove the rule")
+        if self.mode.name == "plan" and not subject.is_read_only:
+            return Decision("deny", 2, f"Plan mode ({self.mode.origin})", None, "use --mode ask")
+        if rule := first("ask", "repository", "managed"):
+            return Decision(
+                "ask", 3, str(rule), rule.file, "only a person can approve it; run it in a terminal"
+            )
+        full_access = f"Full Access ({self.mode.origin})" if self.mode.name == "full-access" else None
+        if rule := first("ask"):
+            if full_access:
+                return Decision("allow", 4, f"{full_access}, despite {rule}", rule.file)
+            return Decision(
+                "ask", 4, str(rule), rule.file, "run it in a terminal, pass --yes, or remove the rule"
+            )
+        if subject.is_read_only:
+            return Decision("allow", 5, "being read-only")
+        if rule := first("allow"):
+            return Decision("allow", 6, str(rule), rule.file)
+        if server and subject.tool in server.always_allow_tools:
+            return Decision(
+                "allow",
+                6,
+                f"always_allow_tools in {paths.for_display(server.origin.path)}",
+                server.origin.path,
+            )
+        if pattern := next(
+            (p for p in self.allowed if any(rules.matches(p, name) for name in spellings)), None
+        ):
+            return Decision("allow", 6, f"--allow {pattern}")
+        if full_access:
+            return Decision("allow", 6, full_access)
+        return Decision("ask", 7, "the default for tools", None, _allow_rule(subject))
+
+    def refusal(self, subject: Subject) -> RefusedError | None:
+        """The error, if the call would be refused without anyone being asked."""
+        decision = self.decide(subject)
+        if decision.action != "deny":
+            return None
+        return RefusedError("refused", f"{subject.name} is refused by {decision.cause}", decision)
+
+    async def admit(self, subject: Subject, arguments: dict[str, Any], approver: Approver) -> Decision:
+        """Returns only if the call may run."""
+        if refusal := self.refusal(subject):
+            raise refusal
+        decision = self.decide(subject)
+        if decision.action == "allow" or decision.row in self.answered:
+            return decision
+        answer = await approver(subject, arguments, decision)
+        if answer is None:
+            message = f"{subject.name} needs approval because of {decision.cause}, and there is nobody to ask"
+            raise RefusedError("approval-needed", message, decision)
+        if answer == "no":
+            raise RefusedError(
+                "declined", f"{subject.name} was not approved; {decision.cause} asked", decision
+            )
+        if answer == "always" and decision.row == 7:
+            self.rules.append(rules.allow_always(self.config.places, subject.name))
+        return decision
+
+
+def _allow_rule(subject: Subject) -> str:
+    file = paths.for_display(rules.user_file())
+    return f'add [[rules]] with tool = "{names.safe_form(subject.name)}" and action = "allow" to {file}'

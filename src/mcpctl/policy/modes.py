@@ -1,0 +1,63 @@
+"""The approval mode: `--mode`, else `approval_policy`, within what an administrator allows."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from mcpctl import paths
+from mcpctl.config.settings import Settings, read_toml
+from mcpctl.errors import Location, McpctlError
+
+Name = Literal["plan", "never", "ask", "full-access"]
+
+REQUIREMENTS = Path("/etc/deepseek/requirements.toml")
+
+_STRICTEST_FIRST: tuple[Name, ...] = ("plan", "never", "ask", "full-access")
+_SPELLINGS: dict[Name, str] = {
+    "never": "never deny",
+    # Codewhale's auto-review asks a model. mcpctl has none, so it asks the user.
+    "ask": "on-request untrusted ask suggest auto auto-review",
+    "full-access": "full-access full yolo bypass",
+}
+
+
+@dataclass(frozen=True)
+class Mode:
+    name: Name
+    # Where it was set, for messages.
+    origin: str
+    may_ask: bool = True
+
+
+def _meaning(word: object, file: Path) -> Name:
+    for name, spellings in _SPELLINGS.items():
+        if str(word).strip().lower().replace("_", "-") in spellings.split():
+            return name
+    hint = "use on-request, full-access or never"
+    raise McpctlError("bad-mode", f'"{word}" is not an approval policy', hint, location=Location(file))
+
+
+def resolve(settings: Settings, flag: Name | None) -> Mode:
+    mode = Mode(flag, "--mode") if flag else Mode("ask", "the default")
+    if found := settings.find(str, "approval_policy"):
+        name = _meaning(*found)
+        configured = Mode(name, f"approval_policy in {paths.for_display(found[1])}", may_ask=name != "never")
+        is_managed = found[1] != settings.user_file
+        if not flag or (is_managed and _STRICTEST_FIRST.index(flag) > _STRICTEST_FIRST.index(name)):
+            mode = configured
+        elif is_managed:
+            mode = Mode(flag, "--mode", configured.may_ask)
+    named = paths.from_environment("CODEWHALE_REQUIREMENTS_PATH") or settings.path("requirements_path")
+    for file in filter(None, [REQUIREMENTS, named]):
+        words = Settings(((file, read_toml(file)),)).get(list, "allowed_approval_policies")
+        allowed = {_meaning(word, file) for word in words or ()}
+        if not allowed or mode.name in allowed or mode.name == "plan":
+            continue
+        if flag or found:
+            message = f"the {mode.name} mode of {mode.origin} is not among allowed_approval_policies"
+            raise McpctlError(
+                "bad-mode", message, f"use {' or '.join(sorted(allowed))}", location=Location(file)
+            )
+        if "never" in allowed:
+            mode = Mode("never", f"allowed_approval_policies in {paths.for_display(file)}", may_ask=False)
+    return mode

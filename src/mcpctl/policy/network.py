@@ -1,0 +1,51 @@
+"""Codewhale's `[network]` table: which hosts may be contacted."""
+
+import ipaddress
+import socket
+from contextlib import suppress
+
+from mcpctl import paths
+from mcpctl.config.settings import Settings
+from mcpctl.errors import McpctlError
+
+
+def _canonical(host: str) -> str:
+    """One spelling for each host, so that 127.1 or a trailing dot cannot slip past a deny."""
+    host = host.strip().lower().strip("[]").rstrip(".")
+    with suppress(OSError, ValueError):
+        return socket.inet_ntoa(socket.inet_aton(host))
+    with suppress(ValueError):
+        address = ipaddress.IPv6Address(host)
+        return str(address.ipv4_mapped or address)
+    with suppress(UnicodeError):
+        return host.encode("idna").decode()
+    return host
+
+
+def _covers(entry: object, host: str) -> bool:
+    pattern = str(entry).strip().removeprefix("*")
+    return (
+        host.endswith(f".{_canonical(pattern[1:])}")
+        if pattern.startswith(".")
+        else host == _canonical(pattern)
+    )
+
+
+def check(settings: Settings, host: str) -> None:
+    """Raise unless the host may be contacted."""
+    if not (table := settings.find(dict, "network")):
+        return
+    host = _canonical(host)
+    # Every file's deny holds; for the rest, the managed file wins.
+    for layer in settings.layers:
+        if any(_covers(entry, host) for entry in Settings((layer,)).get(list, "network", "deny") or ()):
+            message = f"{host} is denied by [network] in {paths.for_display(layer[0])}"
+            raise McpctlError("network-denied", message, "remove it from deny there")
+    default, file = settings.find(str, "network", "default") or ("prompt", table[1])
+    if default.lower() != "allow" and not any(
+        _covers(e, host) for e in settings.get(list, "network", "allow") or ()
+    ):
+        message = (
+            f'{host} is not allowed by [network] in {paths.for_display(file)}, whose default is "{default}"'
+        )
+        raise McpctlError("network-denied", message, "add it to allow there")

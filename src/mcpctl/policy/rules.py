@@ -1,0 +1,135 @@
+"""The rules of every permissions.toml that applies: the user's, the repository's and the managed ones."""
+
+import os
+from collections.abc import Iterator, MutableMapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from mcpctl import files, names, paths
+from mcpctl.config.settings import edit_toml, parse_toml
+from mcpctl.errors import Location, McpctlError, did_you_mean
+from mcpctl.paths import Places
+
+FILE_NAME = "permissions.toml"
+MANAGED_FILE = Path("/etc/mcpctl") / FILE_NAME
+
+Source = Literal["user", "repository", "managed"]
+
+_ACTIONS = ("allow", "ask", "deny")
+_KEYS = {
+    "tool": str,
+    "action": str,
+    "workspace": str,
+    "path": str,
+    "command": str,
+    "command_exact": (bool, str),
+}
+
+
+def matches(pattern: str, name: str) -> bool:
+    return name.startswith(pattern[:-1]) if pattern.endswith("*") else name == pattern
+
+
+@dataclass(frozen=True)
+class Rule:
+    tool: str
+    action: str
+    source: Source
+    file: Path
+    number: int
+
+    def covers(self, spellings: Sequence[str]) -> bool:
+        """A rule that restricts ignores letter case. One that allows means exactly what it says."""
+        if self.action == "allow":
+            return any(matches(self.tool, name) for name in spellings)
+        return any(matches(self.tool.casefold(), name.casefold()) for name in spellings)
+
+    def __str__(self) -> str:
+        owner = "your" if self.source == "user" else f"the {self.source}"
+        return f'{owner} {self.action} rule "{self.tool}" (number {self.number} in {paths.for_display(self.file)})'
+
+
+def user_file() -> Path:
+    """Not beside the settings file, which a flag can replace."""
+    return paths.in_home(FILE_NAME)
+
+
+def load(places: Places) -> list[Rule]:
+    """Raises McpctlError if any of the files is unusable: a rule that cannot be read might be a deny."""
+    sources: dict[Path, Source] = {user_file(): "user"}
+    sources |= dict.fromkeys(_repository_files(places), "repository")
+    sources |= dict.fromkeys(
+        filter(None, [MANAGED_FILE, named := paths.from_environment("MCPCTL_MANAGED_POLICY")]), "managed"
+    )
+    rules: list[Rule] = []
+    for file, source in sources.items():
+        text = files.read_text(file)
+        if text is None and (file == named or os.path.islink(file)):
+            raise _unusable(file, "there is no such file")
+        rules += _parse(parse_toml(text, file) if text else {}, file, source, places)
+    return rules
+
+
+def _repository_files(places: Places) -> Iterator[Path]:
+    home = Path.home().resolve()
+    own = {os.path.realpath(places.home), os.path.realpath(home / ".codewhale")}
+    for start in (Path.cwd(), places.workspace):
+        # Even with dotfiles in git, the home folder and what is above it are not a repository.
+        below_home = [folder for folder in (start, *start.parents) if not home.is_relative_to(folder)]
+        root = next((n for n, folder in enumerate(below_home) if os.path.lexists(folder / ".git")), 0)
+        for folder in below_home[: root + 1]:
+            if os.path.realpath(folder / ".codewhale") not in own and os.path.isdir(folder / ".codewhale"):
+                yield folder / ".codewhale" / FILE_NAME
+
+
+def _unusable(file: Path, message: str, hint: str | None = None) -> McpctlError:
+    return McpctlError("bad-rules", message, hint, location=Location(file))
+
+
+def _parse(data: dict[str, Any], file: Path, source: Source, places: Places) -> Iterator[Rule]:
+    tables = data.pop("rules", [])
+    if data or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise _unusable(file, "it must hold only [[rules]] tables")
+    for number, table in enumerate(tables, 1):
+        for key, value in table.items():
+            if key not in _KEYS or not isinstance(value, _KEYS[key]):  # type: ignore[arg-type]
+                raise _unusable(
+                    file, f'rule {number} has an unknown or mistyped "{key}"', did_you_mean(key, _KEYS)
+                )
+        tool, action = table.get("tool", "").strip(), table.get("action", "ask")
+        if not tool or "*" in tool[:-1] or action not in _ACTIONS:
+            message = f"rule {number} needs a tool, with * only at its end, and the action allow, ask or deny"
+            raise _unusable(file, message)
+        if "workspace" in table and not os.path.isabs(os.path.expanduser(table["workspace"])):
+            raise _unusable(file, f"the workspace of rule {number} is not an absolute path")
+        if _holds_here(table, action, source, places):
+            yield Rule(tool, action, source, file, number)
+
+
+def _holds_here(table: dict[str, Any], action: str, source: Source, places: Places) -> bool:
+    # A path or a command means nothing for an MCP tool, so doubt goes against the call.
+    if action == "allow" and (source != "user" or {"path", "command", "command_exact"} & table.keys()):
+        return False
+    if "workspace" not in table:
+        return True
+    folders = [places.workspace] if action == "allow" else [places.workspace, Path.cwd()]
+    return any(folder.is_relative_to(paths.absolute(table["workspace"]).resolve()) for folder in folders)
+
+
+def allow_always(places: Places, tool: str) -> Rule:
+    """Save the user's allow rule for exactly this tool."""
+    file, number = user_file(), 0
+    # A name that ends in * would be read as a prefix.
+    name = tool if "*" not in tool and tool == tool.strip() else names.safe_form(tool)
+
+    def append(document: MutableMapping[str, Any]) -> None:
+        import tomlkit
+
+        nonlocal number
+        tables = document.setdefault("rules", tomlkit.aot())
+        tables.append({"tool": name, "action": "allow"})
+        number = len(tables)
+
+    files.edit(file, lambda text: edit_toml(text or "", file, append), backups=places.backups)
+    return Rule(name, "allow", "user", file, number)

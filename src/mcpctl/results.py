@@ -1,0 +1,131 @@
+"""The parts of what a tool, a resource or a prompt returned, and saving the ones that are not text."""
+
+import base64
+import json
+import mimetypes
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from mcpctl import files
+from mcpctl.errors import McpctlError, UsageError
+from mcpctl.text import to_json
+
+
+@dataclass(frozen=True)
+class Blob:
+    media_type: str
+    data: bytes
+
+
+Part = str | Blob
+
+
+def _part(block: Any) -> Part:
+    if isinstance(block, dict):
+        if isinstance(block.get("resource"), dict):
+            return _part(block["resource"])
+        if isinstance(text := block.get("text"), str):
+            return text
+        if isinstance(encoded := block.get("data", block.get("blob")), str):
+            try:
+                return Blob(
+                    str(block.get("mimeType") or "application/octet-stream"), base64.b64decode(encoded)
+                )
+            except ValueError as error:
+                raise McpctlError(
+                    "protocol-error", "the result holds broken base64", "see it with --json"
+                ) from error
+        if block.get("type") == "resource_link":
+            return str(block.get("uri"))
+    return to_json(block)
+
+
+def _blocks(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _repeats(structured: Any, texts: list[str]) -> bool:
+    """Whether the structured content says nothing more than the text. Most servers send both."""
+    inner = list(structured.values()) if isinstance(structured, dict) and len(structured) == 1 else []
+    readings: list[Any] = [texts, "\n".join(texts)] if texts else []
+    with suppress(ValueError, RecursionError):
+        parsed = [json.loads(text) for text in texts]
+        readings += [parsed, *parsed] if texts else []
+    return any(meaning in readings for meaning in (structured, *inner))
+
+
+def of_call(result: dict[str, Any]) -> list[Part]:
+    parts = [_part(block) for block in _blocks(result.get("content"))]
+    structured = result.get("structuredContent")
+    inner = list(structured.values()) if isinstance(structured, dict) else []
+    if (
+        structured is None
+        or inner == [result.get("content")]
+        or _repeats(structured, [p for p in parts if isinstance(p, str)])
+    ):
+        return parts
+    return [*parts, to_json(structured)]
+
+
+def of_read(result: dict[str, Any]) -> list[Part]:
+    return [_part(block) for block in _blocks(result.get("contents"))]
+
+
+def of_prompt(result: dict[str, Any]) -> Iterator[Part]:
+    """A lone message is just its text, so that it can be piped. In a conversation, each is headed by its role."""
+    messages = [message for message in _blocks(result.get("messages")) if isinstance(message, dict)]
+    for message in messages:
+        yield from [f"[{message.get('role')}]"] if len(messages) > 1 else []
+        yield from map(_part, _blocks(message.get("content")))
+
+
+def joined(texts: Sequence[str]) -> str:
+    """With a line end between the texts, and the last one left as it is."""
+    return "".join(text if text.endswith("\n") else f"{text}\n" for text in texts[:-1]) + "".join(texts[-1:])
+
+
+@dataclass(frozen=True)
+class Destination:
+    path: Path
+    is_folder: bool
+
+    @classmethod
+    def of(cls, given: str) -> "Destination":
+        """Checked before the call, whose result may not be had twice."""
+        path = Path(os.path.abspath(os.path.expanduser(given)))
+        is_folder = path.is_dir() or given.endswith(("/", os.sep))
+        if not os.access(path if path.is_dir() else path.parent, os.W_OK) or (
+            path.exists() and not (path.is_dir() or path.is_file())
+        ):
+            raise UsageError(
+                f"cannot write to {given}", "--output takes a file or a folder, in a folder that exists"
+            )
+        return cls(path, is_folder)
+
+    def save(self, parts: Sequence[Part], stem: str) -> tuple[list[Part], list[Path]]:
+        """What is left to print, and the files that were written. A file takes the text if there is nothing else."""
+        blobs = [part for part in parts if isinstance(part, Blob)]
+        texts = [part for part in parts if isinstance(part, str)]
+        if not blobs and not self.is_folder:
+            blobs, texts = [Blob("text/plain", joined(texts).encode(errors="replace"))], []
+        written = []
+        for number, blob in enumerate(blobs):
+            path = self._free_name(blob, stem) if self.is_folder or number else self.path
+            with files.writing(path):
+                files.replace(path, blob.data, durable=False)
+            written.append(path)
+        return [*texts], written
+
+    def _free_name(self, blob: Blob, stem: str) -> Path:
+        """Only the file that the user named is ever overwritten, and a server has no say in the folder."""
+        folder = self.path if self.is_folder else self.path.parent
+        stem = re.sub(r"[^\w-]", "_", stem)[:80] if self.is_folder else self.path.stem
+        extension = mimetypes.guess_extension(blob.media_type) or ".bin"
+        candidates = (folder / f"{stem}-{number}{extension}" for number in count(1 if self.is_folder else 2))
+        return next(path for path in candidates if not os.path.lexists(path))

@@ -1,0 +1,74 @@
+"""Views of the tools, resources and prompts that servers list."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from mcpctl import shapes, text
+from mcpctl.client.catalog import Tool
+from mcpctl.shapes import Shape
+from mcpctl.ui.output import Stream, Styled
+
+_HINTS = {
+    "readOnlyHint": "read-only",
+    "destructiveHint": "destructive",
+    "idempotentHint": "idempotent",
+    "openWorldHint": "open-world",
+}
+
+
+def first_line(description: Any) -> str:
+    return next((" ".join(line.split()) for line in str(description or "").splitlines() if line.strip()), "")
+
+
+def annotations(tool: Tool) -> str:
+    claimed = tool.definition.get("annotations")
+    words = [word for key, word in _HINTS.items() if isinstance(claimed, dict) and claimed.get(key) is True]
+    return f"  [{', '.join(words)}]" if words else ""
+
+
+def _signature(stream: Stream, name: str, schema: Any, marks: str, description: Any) -> None:
+    """One line in a pipe, for grep. On a terminal, the description gets a line of its own."""
+    head = Styled(name, "name"), f"({Shape.of(schema).parameters()})", Styled(marks, "warn")
+    about = stream.clean(first_line(description))
+    if not stream.columns:
+        return stream.line(*head, "  ", about)
+    stream.line(*head)
+    return stream.line("    ", Styled(text.shorten(about, stream.columns - 4), "dim")) if about else None
+
+
+def tools(stream: Stream, listed: Iterable[Tool], *, in_full: bool = False) -> None:
+    for tool in listed:
+        _signature(
+            stream,
+            tool.name,
+            tool.definition["inputSchema"],
+            annotations(tool),
+            "" if in_full else tool.description,
+        )
+        if in_full:
+            rest = {
+                key: value for key, value in tool.definition.items() if key not in ("name", "description")
+            }
+            for line in [*tool.description.strip().splitlines(), *text.to_json(rest).splitlines(), ""]:
+                stream.line("    ", line.expandtabs(4))
+
+
+def resources(stream: Stream, listed: Iterable[dict[str, Any]]) -> None:
+    rows = [
+        [
+            item["server"],
+            Styled(item.get("uri") or item.get("uriTemplate") or "", "name"),
+            str(item.get("mimeType") or "-"),
+            first_line(item.get("description") or item.get("name")),
+        ]
+        for item in listed
+    ]
+    if rows:
+        stream.table(rows, header=["SERVER", "URI", "TYPE", "DESCRIPTION"])
+
+
+def prompts(stream: Stream, listed: Iterable[dict[str, Any]]) -> None:
+    for item in listed:
+        _signature(
+            stream, f"{item['server']} {item['name']}", shapes.of_prompt(item), "", item.get("description")
+        )

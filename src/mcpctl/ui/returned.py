@@ -1,0 +1,35 @@
+"""Showing what a call, a read or a prompt returned. The user asked for it, so it is not masked."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mcpctl import paths, results, text
+from mcpctl.results import Blob, Part
+from mcpctl.ui.output import Output, Stream, Styled
+
+
+def parts(output: Output, shown: Sequence[Part], *, exact: bool = False) -> None:
+    """A pipe gets the text as it is. With `exact`, it gets no closing line end either, and a lone blob's bytes."""
+    stream = output.out
+    exact = exact and not stream.is_terminal
+    if exact and len(shown) == 1 and isinstance(shown[0], Blob):
+        return stream.write(shown[0].data)
+    body = results.joined([part for part in shown if isinstance(part, str)])
+    stream.write(text.printable(body, multiline=True) if stream.is_terminal else body)
+    if body and not body.endswith("\n") and not exact:
+        stream.write("\n")
+    for part in shown:
+        if isinstance(part, Blob):
+            output.hint(f"Not shown: {part.media_type}, {len(part.data):,} bytes. --output saves it.")
+    return None
+
+
+def tool_error(stream: Stream, tool: str, shown: Sequence[Part]) -> None:
+    stream.line(Styled("error:", "bad"), f" {tool} failed ", Styled("[tool-error]", "dim"))
+    for line in results.joined([part for part in shown if isinstance(part, str)]).splitlines():
+        stream.line("    ", line.expandtabs(4))
+
+
+def saved(output: Output, written: Sequence[Path]) -> None:
+    for path in written:
+        output.err.line(f"Saved {paths.for_display(path)}")

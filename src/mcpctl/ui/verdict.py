@@ -1,0 +1,21 @@
+"""What the gate would decide, for people."""
+
+from mcpctl.policy.gate import Decision, Subject
+from mcpctl.policy.modes import Mode
+from mcpctl.ui.output import Stream, Styled
+
+_VERDICTS = {"allow": Styled("allow", "good"), "ask": Styled("ask", "warn"), "deny": Styled("deny", "bad")}
+
+
+def show(stream: Stream, subject: Subject, decision: Decision, mode: Mode) -> None:
+    stream.line(Styled(subject.name, "name"), ": ", _VERDICTS[decision.action])
+    is_answered = decision.action == "ask" and decision.row == 7
+    facts = {
+        "because of": f"{decision.cause}, row {decision.row} of the gate",
+        "mode": f"{mode.name} ({mode.origin})",
+        "to allow": decision.remedy,
+        "note": "typing `mcpctl call` counts as the answer" if is_answered else None,
+    }
+    for label, fact in facts.items():
+        if fact:
+            stream.line(Styled(f"  {label:<12}", "dim"), fact)

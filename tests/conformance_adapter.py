@@ -65,6 +65,8 @@ def planned_calls(tools):
         return [(call["name"], call["arguments"]) for call in CONTEXT["toolCalls"]]
     if SCENARIO == "json-schema-2020-12-preservation":
         return [("json_schema_echo", {"schema": tools["json_schema_2020_12_tool"]["inputSchema"]})]
+    if SCENARIO == "json-schema-ref-no-deref":
+        return []  # its server can only list
     samples = {"string": "x", "number": 2, "integer": 2, "boolean": True}
     schemas = {name: tool["inputSchema"] for name, tool in tools.items()}
     return [

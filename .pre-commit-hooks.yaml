@@ -4,4 +4,4 @@
   entry: mcpctl validate --offline
   language: python
   require_serial: true
-  files: '(^|/)\.?mcp\.json$'
+  files: '(^|/)(\.?mcp\.json|\.codex/config\.toml|\.(gemini|zed|qoder)/settings\.json|opencode\.jsonc?)$'

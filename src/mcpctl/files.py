@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from mcpctl.errors import Location, McpctlError
 
@@ -25,7 +26,7 @@ class Change:
 
     @property
     def changed(self) -> bool:
-        return self.before != self.after
+        return (self.before or "") != self.after
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
@@ -35,13 +36,17 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
         if not stat.S_ISREG(path.stat().st_mode):
             raise McpctlError("unreadable-file", "not a regular file", "name a file", location=Location(path))
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            return read_stream(file, path, limit)
     except FileNotFoundError:
         return None
     except OSError as error:
         message = f"cannot read the file: {error.strerror}"
         hint = "check its path and permissions"
         raise McpctlError("unreadable-file", message, hint, location=Location(path)) from error
+
+
+def read_stream(stream: BinaryIO, path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    data = stream.read(limit + 1)
     if len(data) > limit:
         message = f"the file is larger than the limit of {limit >> 20} MiB"
         raise McpctlError("too-large", message, "check that it is the right file", location=Location(path))
@@ -135,16 +140,21 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def edit(
-    path: Path, transform: Callable[[str | None], str], *, backups: Path, dry_run: bool = False
+    path: Path,
+    transform: Callable[[str | None], str],
+    *,
+    backups: Path,
+    dry_run: bool = False,
+    lock: Path | None = None,
 ) -> Change:
     """Lock, re-read, transform, back up and replace. `transform` gets None for a missing file."""
     if dry_run:
         before = read_text(path)
         return Change(path, before, transform(before))
-    with writing(path), locked(path):
+    with writing(path), locked(lock or path):
         before = read_text(path)
         after = transform(before)
-        backup = overwrite(path, after.encode(), backups=backups) if after != before else None
+        backup = overwrite(path, after.encode(), backups=backups) if after != (before or "") else None
     return Change(path, before, after, backup)
 
 

@@ -9,9 +9,9 @@ from typing import Any
 from mcpctl import credentials, files, logins
 from mcpctl.client import cache
 from mcpctl.config import edit, load, trust
-from mcpctl.config.model import Config, Server
+from mcpctl.config.model import Config, Scope, Server
 from mcpctl.config.settings import Settings
-from mcpctl.errors import Diagnostic, Location, McpctlError, did_you_mean
+from mcpctl.errors import Diagnostic, McpctlError, did_you_mean
 from mcpctl.names import full_name
 from mcpctl.paths import Places
 from mcpctl.validate.report import check_server
@@ -19,9 +19,10 @@ from mcpctl.validate.report import check_server
 
 @dataclass(frozen=True)
 class Addition:
+    name: str
+    enabled: bool
     outcome: str
     change: files.Change
-    server: Server
     warnings: tuple[Diagnostic, ...]
 
 
@@ -36,22 +37,38 @@ def add(
 ) -> Addition:
     path = edit.target_file(places, project=project)
     outcome, change = edit.add(places, path, name, entry, force=force, dry_run=dry_run)
-    # Reading both versions also makes their secrets known, for the diff.
-    load.parse_file(change.before or "", path, "user")
-    file = load.parse_file(
-        change.after, path, "project" if project else "named" if places.only_server_file else "user"
+    return Addition(
+        name,
+        not entry.get("disabled"),
+        outcome,
+        change,
+        tuple(review(places, change, [name], project=project)),
     )
-    server = file.servers[name]
-    # The server may not be meant for this machine, and is added either way.
-    warnings = [replace(found, severity="warning") for found in check_server(file, server, places.workspace)]
+
+
+def review(places: Places, change: files.Change, names: Sequence[str], *, project: bool) -> list[Diagnostic]:
+    """What the user should know of these newly written servers."""
+    # Reading both versions also makes their secrets known, for the diff.
+    load.parse_file(change.before or "", change.path, "user")
+    scope: Scope = "project" if project else "named" if places.only_server_file else "user"
+    file = load.parse_file(change.after, change.path, scope)
+    found = [
+        finding
+        for name in names
+        if name in file.servers
+        for finding in check_server(file, file.servers[name], places.workspace)
+    ]
+    # A server may not be meant for this machine, and is written either way.
+    warnings = [replace(finding, severity="warning") for finding in found]
     if project and not trust.is_trusted_folder(places, Settings.load(places.settings_file)):
         warnings.append(load.untrusted_notice(places))
-    elif not project and any(own.name == name for own in project_servers(places)):
-        message = f'this workspace has its own server "{name}", which wins here'
-        warnings.append(
-            Diagnostic("warning", "shadowed-server", message, None, name, Location(places.project_file))
-        )
-    return Addition(outcome, change, server, tuple(warnings))
+    for own in () if project else project_servers(places):
+        if own.name in names:
+            message = f'this workspace has its own server "{own.name}", which wins here'
+            warnings.append(
+                Diagnostic("warning", "shadowed-server", message, None, own.name, own.origin.locate())
+            )
+    return warnings
 
 
 def project_servers(places: Places) -> list[Server]:

@@ -82,6 +82,8 @@ class Places:
 @cache
 def for_display(path: Path) -> str:
     """The shortest spelling that still opens the file from the current folder."""
+    if not path.is_absolute():
+        return str(path)
     if path.is_relative_to(current := Path.cwd()) and current not in (Path.home(), Path(current.anchor)):
         return str(path.relative_to(current))
     if os.name != "nt" and path.is_relative_to(Path.home()):

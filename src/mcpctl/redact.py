@@ -29,7 +29,7 @@ _NOT_THE_SECRET_ITSELF = re.compile(
 )
 _WORD = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*")
 _SWITCH_VALUES = frozenset({"", "true", "false", "yes", "no", "on", "off", "none", "null", "oauth"})
-_REFERENCE = re.compile(r"\$\{(?:env:|input:)?[\w.-]+\}|\{env:\w+\}|\$[A-Z_]+\b")
+_REFERENCE = re.compile(r"\$\{(?:env:|input:)?[\w.-]+\}|\$?\{(?:env|file):[^{}]+\}|\$[A-Z_]+\b")
 _DEFAULTED_REFERENCE = re.compile(r"\$\{\w+:-([^}]*)\}")
 _AUTH_SCHEME = re.compile(r"^(?:bearer|basic|token|bot|apikey)\s+", re.IGNORECASE)
 

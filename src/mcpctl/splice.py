@@ -58,7 +58,7 @@ class Editor:
     def merge(self, path: KeyPath, value: Any) -> None:
         """Like `set`, but touch only what differs, so that comments inside the old value stay."""
         member = self.document.member(path)
-        old = member.node.value if member else None
+        old = member.node.value if member else None if path else self.value
         if isinstance(old, dict) and isinstance(value, dict):
             for key, item in value.items():
                 self.merge((*path, key), item)

@@ -142,7 +142,7 @@ def add_self(
 
 
 def _show(app: App, addition: manage.Addition, dry_run: bool) -> None:
-    output, name, file = app.output, addition.server.name, paths.for_display(addition.change.path)
+    output, name, file = app.output, addition.name, paths.for_display(addition.change.path)
     document = {
         "name": name,
         "result": addition.outcome,
@@ -158,5 +158,5 @@ def _show(app: App, addition: manage.Addition, dry_run: bool) -> None:
         sentences = {"added": 'Added "{}" to {}.', "replaced": 'Replaced "{}" in {}.'}
         output.result(document, sentences.get(addition.outcome, '"{}" is already in {}.').format(name, file))
     messages.diagnostics(output.err, addition.warnings)
-    if addition.server.enabled and not dry_run:
+    if addition.enabled and not dry_run:
         output.hint(f"Try it: `{text.command_line(['mcpctl', 'tools', name])}`")

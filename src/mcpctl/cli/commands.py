@@ -24,6 +24,8 @@ SECTIONS = {
         "remove": "editing:remove",
         "enable": "editing:enable",
         "disable": "editing:disable",
+        "import": "exchanging:import_servers",
+        "export": "exchanging:export",
         "trust": "editing:trust",
         "untrust": "editing:untrust",
     },

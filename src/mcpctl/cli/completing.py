@@ -143,7 +143,7 @@ def _offers(app: App, before: list[str], current: str) -> Iterator[Offer]:
 
 
 def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Offer]:
-    """A parameter's metavar says what it takes: SERVER, TOOL, FULL_NAME, CODE, or its choices in lower case."""
+    """A parameter's metavar says what it takes: SERVER, TOOL, FULL_NAME, CLIENT, CODE, or its choices in lower case."""
     for kind in (param.metavar or "").split(" ")[0].strip("[].").split("|"):
         if kind == "SERVER":
             yield from ((name, server.transport_name) for name, server in app.config.servers.items())
@@ -154,6 +154,10 @@ def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Offer]:
             for name, server in app.config.servers.items():
                 offers = _cached_tools(app, name) if server.enabled else ()
                 yield from ((full_name(name, tool), about) for tool, about in offers if server.offers(tool))
+        elif kind == "CLIENT":
+            from mcpctl.config.dialects.registry import DIALECTS
+
+            yield from ((name, "") for name in DIALECTS)
         elif kind == "CODE":
             from mcpctl.validate.rules import RULES
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,7 +17,8 @@ from mcpctl.paths import Places
 from mcpctl.splice import Editor
 from mcpctl.text import printable
 
-Outcome = Literal["added", "created", "replaced", "unchanged"]
+Outcome = Literal["created", "replaced", "unchanged"]
+Placed = Literal["added", "replaced", "unchanged", "conflict"]
 
 CODEWHALE_MAX_BYTES = 1024 * 1024
 MAX_NAME_LENGTH = 128
@@ -44,21 +46,19 @@ def edit_file(
             raise McpctlError("too-large", message, "remove some servers first", location=Location(path))
         return editor.text
 
-    _refuse_link_out_of_project(places, path)
+    if path == places.project_file and places.workspace_is_project and not places.only_server_file:
+        refuse_link_out_of_workspace(places, path)
     result = files.edit(path, transform, backups=places.backups, dry_run=dry_run)
     if not dry_run and path == places.project_file:
         trust.carry_approval(places, Settings.load(places.settings_file), result)
     return result
 
 
-def _refuse_link_out_of_project(places: Places, path: Path) -> None:
+def refuse_link_out_of_workspace(places: Places, path: Path) -> None:
     """A repository must not be able to aim an edit at another of the user's files."""
-    is_project_file = (
-        path == places.project_file and places.workspace_is_project and not places.only_server_file
-    )
-    if is_project_file and not path.resolve().is_relative_to(places.workspace):
+    if not path.resolve().is_relative_to(places.workspace):
         message = "the project file is a link that leaves the workspace"
-        raise McpctlError("write-failed", message, "name its target with --config", location=Location(path))
+        raise McpctlError("write-failed", message, "name its target instead", location=Location(path))
 
 
 def init(places: Places, *, force: bool) -> tuple[Outcome, Path, Path | None]:
@@ -108,37 +108,58 @@ def root_for_new_servers(editor: Editor) -> str:
     return root
 
 
-def replace_entry(editor: Editor, path: KeyPath, entry: Mapping[str, Any]) -> None:
-    """Keys that mcpctl does not know are not its to drop."""
-    old = editor.value[path[0]][path[1]]
-    foreign = old.items() if isinstance(old, dict) else ()
-    kept = {key: value for key, value in foreign if key not in schema.SERVER_KEYS or key == "description"}
-    editor.merge(path, {**kept, **entry})
+def put_entries(editor: Editor, root: str, entries: Mapping[str, Any]) -> None:
+    """Make these entries of the root so, with one pass over the file however many there are."""
+    present = editor.value.get(root)
+    if present is None:
+        return editor.set((root,), dict(entries))
+    edits = {name: entry for name, entry in entries.items() if isinstance(present.get(name), dict)}
+    editor.edit_each({(root, name): methodcaller("merge", (), entry) for name, entry in edits.items()})
+    for name in entries.keys() & present.keys() - edits.keys():
+        editor.set((root, name), entries[name])
+    if new := {name: entry for name, entry in entries.items() if name not in present}:
+        editor.add((root,), new)
+    return None
+
+
+def put_all(editor: Editor, entries: Mapping[str, Mapping[str, Any]], *, force: bool) -> dict[str, Placed]:
+    outcomes: dict[str, Placed] = {}
+    by_root: dict[str, dict[str, Any]] = {}
+    for name, entry in entries.items():
+        root = next((str(at[0]) for at in declarations(editor, name)), None)
+        old = editor.value[root][name] if root else None
+        is_same = definition(old) == definition(dict(entry))
+        outcomes[name] = (
+            "added" if not root else "unchanged" if is_same else "replaced" if force else "conflict"
+        )
+        if outcomes[name] in ("added", "replaced"):
+            # Keys that mcpctl does not know are not its to drop.
+            others = old.items() if isinstance(old, dict) else ()
+            kept = {
+                key: value for key, value in others if key not in schema.SERVER_KEYS or key == "description"
+            }
+            by_root.setdefault(root or root_for_new_servers(editor), {})[name] = {**kept, **entry}
+    for root, changed in by_root.items():
+        put_entries(editor, root, changed)
+    return outcomes
 
 
 def add(
     places: Places, path: Path, name: str, entry: Mapping[str, Any], *, force: bool, dry_run: bool
-) -> tuple[Outcome, files.Change]:
+) -> tuple[Placed, files.Change]:
     check_name(name)
-    outcome: Outcome = "added"
+    outcomes: dict[str, Placed] = {}
 
     def change(editor: Editor) -> None:
-        nonlocal outcome
-        at = next(iter(declarations(editor, name)), None)
-        if at is None:
-            editor.set((root_for_new_servers(editor), name), dict(entry))
-        elif definition(editor.value[at[0]][name]) == definition(dict(entry)):
-            outcome = "unchanged"
-        elif force:
-            outcome = "replaced"
-            replace_entry(editor, at, entry)
-        else:
+        outcomes.update(put_all(editor, {name: entry}, force=force))
+        if outcomes[name] == "conflict":
             message = f'a different server named "{name}" already exists'
             hint = "pass --force to replace it, or choose another name"
-            raise McpctlError("server-exists", message, hint, location=editor.document.locate(at))
+            location = editor.document.locate(declarations(editor, name)[0])
+            raise McpctlError("server-exists", message, hint, location=location)
 
     result = edit_file(places, path, change, dry_run=dry_run)
-    return outcome, result
+    return outcomes[name], result
 
 
 def _edit_declaring_files(

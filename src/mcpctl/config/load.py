@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mcpctl import files, paths, redact
 from mcpctl.config import schema, trust
 from mcpctl.config.entry import read_server
-from mcpctl.config.model import Config, Origin, Scope, Server, ServerFile
-from mcpctl.config.owner import is_codewhales
+from mcpctl.config.model import Config, Origin, Scope, Server, ServerFile, Source
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, Location, McpctlError, Severity
 from mcpctl.jsonc import Document, KeyPath
 from mcpctl.paths import Places
+from mcpctl.tomldoc import TomlDocument
 
 
 def main_file(places: Places, settings: Settings) -> Path:
@@ -78,7 +79,9 @@ def parse_file(
     text: str, path: Path, scope: Scope, inherited: Mapping[str, float] | None = None
 ) -> ServerFile:
     """`inherited` are the user's timeouts, which hold for a project's servers in place of the file's own."""
-    document = Document(text, path)
+    document = TomlDocument(text, path) if path.suffix == ".toml" else Document(text, path)
+    if scope in ("named", "checked") and (theirs := _as_another_clients(document, scope)):
+        return theirs
     root = root_object(document)
     found: list[Diagnostic] = []
 
@@ -108,18 +111,39 @@ def parse_file(
             )
             found += faults
     redact.declare_public(servers)
-    found += [_duplicate(document, key_path, offset) for key_path, offset in document.duplicates]
-    if not (own := is_codewhales(path, scope, root)):
-        # Another client has keys of its own. Only a near miss of ours is worth a word.
-        found = [f for f in found if f.code != "codewhale-compat" and f.hint != schema.NO_EFFECT]
-    return ServerFile(path, scope, document, servers, tuple(found), timeouts, own)
+    found += _duplicates(document)
+    return ServerFile(path, scope, document, servers, tuple(found), timeouts)
 
 
-def root_object(document: Document) -> dict[str, Any]:
-    if document.root and not isinstance(document.value, dict):
+def _as_another_clients(document: Source, scope: Scope) -> ServerFile | None:
+    from mcpctl.config import foreign
+    from mcpctl.config.dialects import registry
+
+    root = root_object(document)
+    dialect = foreign.recognise(document, root)
+    is_ours = dialect is registry.CODEWHALE or (
+        dialect is registry.UNKNOWN and (scope == "named" or "mcpServers" not in root)
+    )
+    # A --config file may be edited, and edits know only our two root keys.
+    if is_ours or (
+        scope == "named" and (dialect.root not in schema.ROOT_NAMES or not registry.by_path(document.path))
+    ):
+        return None
+    file = foreign.server_file(document, root, dialect, scope)
+    redact.declare_public(file.servers)
+    return replace(file, diagnostics=(*file.diagnostics, *_duplicates(document)))
+
+
+def root_object(document: Source) -> dict[str, Any]:
+    is_empty = isinstance(document, Document) and document.root is None
+    if not is_empty and not isinstance(document.value, dict):
         hint = 'write {"servers": {"NAME": {…}}}'
         raise McpctlError("wrong-type", "the file must hold one object", hint, location=document.locate(()))
     return document.value or {}
+
+
+def _duplicates(document: Source) -> list[Diagnostic]:
+    return [_duplicate(document, *at) for at in document.duplicates] if isinstance(document, Document) else []
 
 
 def _duplicate(document: Document, path: KeyPath, offset: int) -> Diagnostic:

@@ -1,5 +1,6 @@
 """What the configuration says, with variables still unexpanded."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,9 +10,11 @@ from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, Location, McpctlError, Severity, did_you_mean
 from mcpctl.jsonc import Document, KeyPath
 from mcpctl.paths import Places
+from mcpctl.tomldoc import TomlDocument
 
 # "named" is the file of --config, which the user vouches for. "checked" is an argument, perhaps a stranger's.
 Scope = Literal["user", "project", "named", "checked"]
+Source = Document | TomlDocument
 TransportName = Literal["stdio", "http", "sse"]
 
 DEFAULT_TIMEOUTS = {"connect_timeout": 30, "execute_timeout": 1800, "read_timeout": 120}
@@ -39,6 +42,11 @@ class Stdio:
         name = self.command.replace("\\", "/").rpartition("/")[2]
         return (name.rpartition(".")[0] or name).lower()
 
+    @property
+    def is_shell(self) -> bool:
+        """Whether a `$x` in its arguments is for the program itself."""
+        return self.program in ("sh", "bash", "zsh", "dash", "fish", "pwsh", "powershell")
+
 
 @dataclass(frozen=True)
 class Remote:
@@ -51,21 +59,39 @@ class Remote:
     oauth_resource: str | None = None
     oauth: Mapping[str, Any] = field(default_factory=dict)
 
+    def variable_setting(self, header: str, value: str) -> tuple[KeyPath, str] | None:
+        """The setting that says the same as this header by naming a variable, and that name.
+
+        None if there is none, or if using it would change which credential wins.
+        """
+        match = re.fullmatch(r"(?i:(Bearer) +)?\$\{(?:env:)?([A-Za-z0-9_]+)\}", value.strip())
+        rivals = [name for name in (*self.headers, *self.env_headers) if name.lower() == header.lower()]
+        if not match or match[2] in ("workspaceFolder", "userHome") or len(rivals) > 1:
+            return None
+        if not match[1]:
+            return ("env_headers", header), match[2]
+        is_free = header.lower() == "authorization" and self.bearer_token_env_var in (None, match[2])
+        return (("bearer_token_env_var",), match[2]) if is_free else None
+
 
 @dataclass(frozen=True)
 class Origin:
     """Where a server is declared."""
 
-    document: Document
+    document: Source
     key_path: KeyPath
     scope: Scope
+    # In another client's file: where each of our settings stands.
+    places: Mapping[KeyPath, KeyPath] = field(default_factory=dict)
 
     @property
     def path(self) -> Path:
         return self.document.path
 
     def locate(self, *keys: str | int) -> Location:
-        return self.document.locate((*self.key_path, *keys))
+        known = next((n for n in (2, 1) if keys[:n] in self.places), None)
+        theirs = (*self.places[keys[:known]], *keys[known:]) if known else keys
+        return self.document.locate((*self.key_path, *theirs))
 
 
 @dataclass(frozen=True)
@@ -116,7 +142,7 @@ class ServerFile:
     path: Path
     scope: Scope
     # None if there is no such file.
-    document: Document | None
+    document: Source | None
     servers: Mapping[str, Server] = field(default_factory=dict)
     diagnostics: tuple[Diagnostic, ...] = ()
     timeouts: Mapping[str, float] = field(default_factory=dict)

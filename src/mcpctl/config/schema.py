@@ -114,7 +114,7 @@ _TYPES: dict[str, type] = {
 }
 
 
-def _fits(kind: Kind, value: Any) -> bool:
+def fits(kind: Kind, value: Any) -> bool:
     if kind == "seconds":
         return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value <= MAX_SECONDS
     if kind == "port":
@@ -136,7 +136,7 @@ def check(
                 report(
                     "warning", "codewhale-compat", f'Codewhale rejects null for "{name}"', "remove it", path
                 )
-        elif not _fits(key.kind, value):
+        elif not fits(key.kind, value):
             expected, example = _EXPECTED[key.kind]
             report("error", "wrong-type", f'"{name}" must be {expected}', f'write "{name}": {example}', path)
         elif key.kind == "object":

@@ -10,25 +10,12 @@ from typing import Any, TypeVar
 from mcpctl import files, paths
 from mcpctl.errors import Location, McpctlError
 from mcpctl.jsonc import BOM
+from mcpctl.tomldoc import parse_toml
 
 T = TypeVar("T")
 
 MANAGED_CONFIG = Path("/etc/deepseek/managed_config.toml")
 _TYPE_NAMES: dict[type, str] = {str: "a string", int: "a whole number", bool: "true or false", list: "a list"}
-
-
-def parse_toml(text: str, path: Path) -> dict[str, Any]:
-    import tomllib
-
-    try:
-        return tomllib.loads(text.removeprefix(BOM))
-    except (ValueError, RecursionError) as error:
-        # Before Python 3.14 the position is only in the message.
-        at = re.search(r" \(at line (\d+), column (\d+)\)", str(error))
-        location = Location(path, int(at[1]), int(at[2])) if at else Location(path)
-        reason = str(error)[: at.start()] if at else str(error)
-        hint = r"check the quotes and brackets there; write a Windows path as 'C:\folder'"
-        raise McpctlError("syntax", f"invalid TOML: {reason}", hint, location=location) from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mcpctl import files, names, paths
-from mcpctl.config.settings import edit_toml, parse_toml
+from mcpctl.config.settings import edit_toml
 from mcpctl.errors import Location, McpctlError, did_you_mean
 from mcpctl.paths import Places
+from mcpctl.tomldoc import parse_toml
 
 FILE_NAME = "permissions.toml"
 MANAGED_FILE = Path("/etc/mcpctl") / FILE_NAME

@@ -19,7 +19,6 @@ FIXABLE = "`mcpctl validate --fix` repairs this"
 
 _PLAIN_REFERENCE = re.compile(r"\$\{[A-Za-z0-9_]+\}")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
-_SHELLS = frozenset({"sh", "bash", "zsh", "dash", "fish", "pwsh", "powershell"})
 _OPERATION_KEYS = {"effect", "binding_sha256", "input_schema"}
 
 
@@ -33,7 +32,7 @@ def _strings(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
 
 
 def check_file(file: ServerFile) -> Iterator[Diagnostic]:
-    if file.document:
+    if isinstance(file.document, Document):
         for what, hint, location in _rejections(file.document):
             yield Diagnostic("warning", CODE, f"Codewhale rejects {what}", hint, location=location)
 
@@ -125,15 +124,15 @@ def _references(server: Server) -> Iterator[tuple[KeyPath, str, str]]:
                     f"fails on anything but a plain ${{VAR}} in {label(path)}",
                     "write ${VAR} or the value",
                 )
-        elif path[0] == "headers" and names:
+        elif path[0] == "headers" and names and isinstance(transport, Remote):
             hint = (
                 FIXABLE
-                if header_variable(str(path[1]), text)
+                if transport.variable_setting(str(path[1]), text)
                 else 'put the whole value in a variable of "env_headers"'
             )
             yield path, f"sends {label(path)} without expanding it", hint
         elif path[0] == "args" and isinstance(transport, Stdio):
-            if names - set(transport.env) and transport.program not in _SHELLS:
+            if names - set(transport.env) and not transport.is_shell:
                 yield (
                     path,
                     f"does not expand variables in {label(path)}",
@@ -141,18 +140,6 @@ def _references(server: Server) -> Iterator[tuple[KeyPath, str, str]]:
                 )
         elif names:
             yield path, f"does not expand variables in {label(path)}", "write the value"
-
-
-def header_variable(header: str, value: str) -> tuple[KeyPath, str] | None:
-    """The setting that says the same as this header in a way that Codewhale reads, and its value."""
-    match = re.fullmatch(r"(?i:(Bearer) +)?\$\{(?:env:)?([A-Za-z0-9_]+)\}", value.strip())
-    if (
-        not match
-        or match[2] in ("workspaceFolder", "userHome")
-        or (match[1] and header.lower() != "authorization")
-    ):
-        return None
-    return ("bearer_token_env_var",) if match[1] else ("env_headers", header), match[2]
 
 
 def _remote(server: Server, remote: Remote) -> Iterator[tuple[KeyPath, str, str]]:

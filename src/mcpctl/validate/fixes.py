@@ -7,11 +7,10 @@ from typing import Any
 from mcpctl import files
 from mcpctl.config import edit, schema
 from mcpctl.config.entry import transport_word
-from mcpctl.config.model import ServerFile
+from mcpctl.config.model import Remote, ServerFile
 from mcpctl.jsonc import BOM, Document, KeyPath
 from mcpctl.paths import Places
 from mcpctl.splice import Editor
-from mcpctl.validate.compat import header_variable
 
 
 def fix(places: Places, file: ServerFile, *, dry_run: bool) -> files.Change:
@@ -81,10 +80,15 @@ def _repair_entry(entry: Editor) -> None:
     kind = entry.value.get("type")
     if isinstance(kind, str) and transport_word(kind) == "sse" and entry.value.get("transport") is None:
         _keeping_comments(entry, partial(_type_to_transport, entry))
-    headers = entry.value.get("headers")
-    for name, value in list(headers.items()) if isinstance(headers, dict) else ():
-        if isinstance(value, str) and (setting := header_variable(name, value)):
-            _keeping_comments(entry, partial(_header_to_variable, entry, name, *setting))
+    settings = schema.check(entry.value, schema.SERVER_KEYS, lambda *_finding: None)
+    if all(key in settings for key in ("env_headers", "env_http_headers") if entry.value.get(key)):
+        env_headers = settings.get("env_http_headers", {}) | settings.get("env_headers", {})
+        remote = Remote(
+            "", False, settings.get("headers", {}), env_headers, entry.value.get("bearer_token_env_var")
+        )
+        for name, value in remote.headers.items():
+            if setting := remote.variable_setting(name, value):
+                _keeping_comments(entry, partial(_header_to_variable, entry, name, *setting))
 
 
 def _type_to_transport(entry: Editor) -> None:
@@ -94,15 +98,6 @@ def _type_to_transport(entry: Editor) -> None:
 
 
 def _header_to_variable(entry: Editor, header: str, path: KeyPath, variable: str) -> None:
-    maps = {key: entry.value.get(key) or {} for key in ("headers", "env_headers", "env_http_headers")}
-    if not all(isinstance(names, dict) for names in maps.values()):
-        return
-    rivals = [name for names in maps.values() for name in names if name.lower() == header.lower()]
-    # Moving it must not change which credential wins.
-    if len(rivals) > 1 or (
-        len(path) == 1 and entry.value.get("bearer_token_env_var") not in (None, variable)
-    ):
-        return
     if len(path) == 2 and "env_http_headers" in entry.value:
         path = ("env_http_headers", header)
     entry.merge(path, variable)

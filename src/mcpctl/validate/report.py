@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from mcpctl.client.status import Status, Survey
+from mcpctl.config.expand import FOREIGN_REFERENCE
 from mcpctl.config.load import load
 from mcpctl.config.model import Config, Server, ServerFile
 from mcpctl.errors import Diagnostic, McpctlError
@@ -96,7 +97,10 @@ def check_server(
         # Some other clients split a command line, or send credentials in the clear.
         is_tolerated = found.code in ("command-line", "insecure-credentials") and not file.is_codewhales
         yield replace(found, severity="warning") if is_tolerated else found
-    yield from machine.check(server, workspace, "error" if starting else "warning")
+    for found in machine.check(server, workspace, "error" if starting else "warning"):
+        # The client whose file it is will ask the user for such a value.
+        if starting or file.is_codewhales or not FOREIGN_REFERENCE.search(found.message):
+            yield found
     if file.is_codewhales:
         yield from compat.check_server(server)
 

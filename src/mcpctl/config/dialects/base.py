@@ -1,0 +1,95 @@
+"""How a client's way of writing servers is described. Each client's file fills one Dialect in."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from mcpctl.jsonc import KeyPath
+
+# "plain" is ${VAR} and ${VAR:-x}; "shell" adds $VAR; "env" is ${env:VAR}; "braces" is {env:VAR}.
+Syntax = Literal["none", "plain", "shell", "env", "braces"]
+# How their value differs from ours.
+Form = Literal["same", "negated", "milliseconds", "words", "reference"]
+
+
+@dataclass(frozen=True)
+class Key:
+    """Their name for one of our settings. Dots lead into objects."""
+
+    name: str
+    form: Form = "same"
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        return tuple(self.name.split("."))
+
+
+def same(*names: str) -> dict[str, Key]:
+    return {name: Key(name) for name in names}
+
+
+BASIC = same("command", "args", "env", "url", "headers")
+
+APPROVAL = "approvals are never imported"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    name: str
+    # The user's files. The first that exists, or else the first, is the one to write.
+    user_files: Callable[[], list[Path]]
+    project_files: tuple[str, ...]
+    # Matched against the end of a path, with forward slashes.
+    path_pattern: str
+    # By our dotted name.
+    keys: Mapping[str, Key]
+    root: str = "mcpServers"
+    # The value of "type" for each transport, or None to write no type. A transport that is missing cannot be had.
+    types: Mapping[str, str | None] = field(
+        default_factory=lambda: {"stdio": None, "http": None, "sse": None}
+    )
+    syntax: Syntax = "none"
+    # Whether it knows ${workspaceFolder} and ${userHome}.
+    has_folders: bool = False
+    # What a URL without a type means. "by-path" is SSE if it ends in /sse.
+    bare_url: Literal["http", "sse", "by-path"] = "http"
+    # Keys of theirs that we have no use for, each with the reason to give, or None if nothing is lost.
+    others: Mapping[str, str | None] = field(default_factory=dict)
+    # Keys of an entry or of the root that give this client away.
+    telltales: tuple[str, ...] = ()
+    is_toml: bool = False
+    command_is_list: bool = False
+    needs_args: bool = False
+    needs_plain_names: bool = False
+    # Further places in the file that hold servers, given the workspace.
+    more_roots: Callable[[Path], list[KeyPath]] = lambda _workspace: []
+    # Whether something outside its entry turns a server off, given the file's content, the name and the workspace.
+    is_excluded: Callable[[Mapping[str, Any], str, Path], bool] = lambda _root, _name, _workspace: False
+
+
+def folder_from(variable: str, default: Path) -> Path:
+    return Path(value).expanduser() if (value := os.environ.get(variable)) else default
+
+
+def xdg_config() -> Path:
+    return folder_from("XDG_CONFIG_HOME", Path.home() / ".config")
+
+
+def application_data() -> Path:
+    """Where desktop applications keep their settings."""
+    if sys.platform == "win32":
+        return folder_from("APPDATA", Path.home() / "AppData" / "Roaming")
+    return Path.home() / "Library" / "Application Support" if sys.platform == "darwin" else xdg_config()
+
+
+def excluded_by_mcp_lists(root: Mapping[str, Any], name: str, _workspace: Path) -> bool:
+    lists = root.get("mcp")
+    allowed, excluded = (
+        lists.get(key) if isinstance(lists, dict) else None for key in ("allowed", "excluded")
+    )
+    return (isinstance(excluded, list) and name in excluded) or (
+        isinstance(allowed, list) and name not in allowed
+    )

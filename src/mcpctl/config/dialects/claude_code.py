@@ -1,0 +1,40 @@
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mcpctl.config.dialects.base import BASIC, Dialect, Key, folder_from
+
+
+def _is_excluded(root: Mapping[str, Any], name: str, workspace: Path) -> bool:
+    value: Any = root
+    for key in ("projects", workspace.as_posix(), "disabledMcpServers"):
+        value = value.get(key) if isinstance(value, dict) else None
+    return isinstance(value, list) and name in value
+
+
+DIALECT = Dialect(
+    "claude-code",
+    lambda: [folder_from("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"],
+    project_files=(".mcp.json",),
+    path_pattern=r"/\.mcp\.json|/\.claude\.json|claude[-_]code[^/]*",
+    keys={
+        **BASIC,
+        "execute_timeout": Key("timeout", "milliseconds"),
+        "scopes": Key("oauth.scopes", "words"),
+        "oauth.client_id": Key("oauth.clientId"),
+        "oauth.callback_port": Key("oauth.callbackPort"),
+    },
+    types={"stdio": "stdio", "http": "http", "sse": "sse"},
+    syntax="plain",
+    others={
+        "headersHelper": "mcpctl runs no command to get headers; use env_headers",
+        "oauth.authServerMetadataUrl": "name the provider with oauth.issuer, if discovery does not find it",
+        "alwaysLoad": None,
+    },
+    telltales=("headersHelper", "projects"),
+    is_excluded=_is_excluded,
+    # Its default scope keeps a project's servers in the user's file.
+    more_roots=lambda workspace: [
+        ("projects", path, "mcpServers") for path in {str(workspace), workspace.as_posix()}
+    ],
+)

@@ -1,0 +1,37 @@
+from mcpctl import paths
+from mcpctl.config import schema
+from mcpctl.config.dialects.base import APPROVAL, Dialect, same
+
+_TRANSLATED_APART = (
+    "type",
+    "transport",
+    "oauth",
+    "enabled",
+    "env_http_headers",
+    "always_allow_tools",
+    "description",
+)
+
+DIALECT = Dialect(
+    "codewhale",
+    lambda: [paths.in_home("mcp.json")],
+    project_files=(".codewhale/mcp.json",),
+    path_pattern=r"/\.(codewhale|deepseek)/[^/]+\.json|codewhale[^/]*",
+    keys=same(
+        *(key for key in schema.SERVER_KEYS if key not in _TRANSLATED_APART),
+        *(f"oauth.{key}" for key in schema.OAUTH_KEYS),
+    ),
+    root="servers",
+    syntax="plain",
+    has_folders=True,
+    others={"always_allow_tools": APPROVAL},
+    telltales=(
+        "timeouts",
+        "required",
+        "enabled_tools",
+        "disabled_tools",
+        "bearer_token_env_var",
+        "env_headers",
+    ),
+    more_roots=lambda _workspace: [("mcpServers",)],
+)

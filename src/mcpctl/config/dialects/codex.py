@@ -1,0 +1,32 @@
+from pathlib import Path
+
+from mcpctl.config.dialects.base import APPROVAL, Dialect, Key, folder_from, same
+
+DIALECT = Dialect(
+    "codex",
+    lambda: [folder_from("CODEX_HOME", Path.home() / ".codex") / "config.toml"],
+    project_files=(".codex/config.toml",),
+    path_pattern=r"\.toml",
+    keys={
+        **same("command", "args", "env", "cwd", "url", "bearer_token_env_var", "required", "scopes"),
+        **same("enabled_tools", "disabled_tools", "oauth_resource", "oauth.client_id", "oauth.callback_port"),
+        # The names of variables to pass on, which is "NAME": "${NAME}" in our env.
+        "env_vars": Key("env_vars"),
+        "headers": Key("http_headers"),
+        "env_headers": Key("env_http_headers"),
+        "disabled": Key("enabled", "negated"),
+        "connect_timeout": Key("startup_timeout_sec"),
+        "execute_timeout": Key("tool_timeout_sec"),
+    },
+    root="mcp_servers",
+    types={"stdio": None, "http": None},
+    others={
+        "http_headers_helper": "mcpctl runs no command to get headers; use env_headers",
+        "oauth.callback_url": "set mcp_oauth_callback_url in config.toml",
+        "default_tools_approval_mode": APPROVAL,
+        "tools": APPROVAL,
+        **dict.fromkeys(("auth", "supports_parallel_tool_calls", "experimental_environment")),
+    },
+    is_toml=True,
+    needs_plain_names=True,
+)

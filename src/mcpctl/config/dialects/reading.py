@@ -1,0 +1,185 @@
+"""From a client's entries to ours, remembering where each setting stood and what has no equal."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mcpctl.config import schema
+from mcpctl.config.dialects import variables
+from mcpctl.config.dialects.base import Dialect, Key
+from mcpctl.config.dialects.registry import DIALECTS
+from mcpctl.config.entry import transport_word
+from mcpctl.config.model import Stdio
+from mcpctl.errors import closest
+from mcpctl.jsonc import KeyPath
+
+_TYPE_KEYS = ("transport", "type", "transportType")
+_SPOKEN = ("", "stdio", "local", "http", "streamablehttp", "remote", "sse")
+_SIGNS_OF_A_SERVER = {"command", "url", "serverUrl", "httpUrl"}
+
+# People paste one client's keys into another's file, so every key that means the same everywhere is understood.
+_ANYONES: dict[str, tuple[str, Key]] = {
+    key.name: (ours, key)
+    for dialect in DIALECTS.values()
+    for ours, key in dialect.keys.items()
+    if key.name != "timeout"
+} | {
+    "httpUrl": ("url", Key("httpUrl")),
+    "startup_timeout_ms": ("connect_timeout", Key("startup_timeout_ms", "milliseconds")),
+    "description": ("description", Key("description")),
+    # Zed's older form.
+    "command.path": ("command", Key("command.path")),
+    "command.args": ("args", Key("command.args")),
+    "command.env": ("env", Key("command.env")),
+}
+_ANYONES_OTHERS = {"name": None, "timeout": "its unit is unknown for this client"} | {
+    key: reason for dialect in DIALECTS.values() for key, reason in dialect.others.items() if key != "tools"
+}
+_GROUPS = ("oauth", "auth", "command")
+
+
+@dataclass
+class Reading:
+    name: str
+    key_path: KeyPath
+    raw: Any
+    entry: Any = field(default_factory=dict)
+    # Where each of our settings stands in their entry.
+    places: dict[KeyPath, KeyPath] = field(default_factory=dict)
+    # Their keys that were not carried over, with the reason.
+    dropped: dict[str, str] = field(default_factory=dict)
+    # Their keys that no client knows, with the likeliest meaning.
+    unknown: dict[str, str | None] = field(default_factory=dict)
+    # Why it is no server that mcpctl could use.
+    skipped: str | None = None
+
+
+def looks_like_server(entry: Any) -> bool:
+    return isinstance(entry, dict) and any(
+        isinstance(entry.get(key), str | list) for key in _SIGNS_OF_A_SERVER
+    )
+
+
+def read_all(root: Mapping[str, Any], dialect: Dialect, workspace: Path) -> Iterator[Reading]:
+    has_root = False
+    # A block is often pasted under another client's root key.
+    for at in dict.fromkeys([(dialect.root,), *dialect.more_roots(workspace), ("mcpServers",), ("servers",)]):
+        entries: Any = root
+        for key in at:
+            entries = entries.get(key) if isinstance(entries, dict) else None
+        has_root |= isinstance(entries, dict)
+        for name, raw in entries.items() if isinstance(entries, dict) else ():
+            reading = read_entry(name, (*at, name), raw, dialect)
+            if dialect.is_excluded(root, name, workspace) and isinstance(reading.entry, dict):
+                reading.entry["disabled"] = True
+            yield reading
+    # A plugin's file and a pasted fragment have no root key.
+    for name, raw in () if has_root else root.items():
+        if looks_like_server(raw):
+            yield read_entry(name, (name,), raw, dialect)
+
+
+def _flattened(raw: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in raw.items():
+        if key in _GROUPS and isinstance(value, dict):
+            yield from ((f"{key}.{inner}", item) for inner, item in value.items())
+        else:
+            yield key, value
+
+
+def read_entry(name: str, key_path: KeyPath, raw: Any, dialect: Dialect) -> Reading:
+    reading = Reading(name, key_path, raw)
+    if not isinstance(raw, dict):
+        reading.entry = raw
+        return reading
+    meanings = _ANYONES | {key.name: (ours, key) for ours, key in dialect.keys.items()}
+    others = _ANYONES_OTHERS | dict(dialect.others)
+    # httpUrl wins over url, so it comes last.
+    for theirs, value in sorted(_flattened(raw), key=lambda item: item[0] == "httpUrl"):
+        if theirs in _TYPE_KEYS or value is None or (theirs == "oauth" and value is False):
+            continue
+        if theirs in meanings:
+            _carry(reading, *meanings[theirs], value, dialect)
+        elif theirs not in others and not theirs.startswith(("_", "//", "$")):
+            reading.unknown[theirs] = closest(theirs, [key.name for key in dialect.keys.values()])
+        elif value and (reason := others.get(theirs)):
+            reading.dropped[theirs] = reason
+    _settle_command(reading)
+    _settle_transport(reading, dialect)
+    _translate_variables(reading.entry, dialect)
+    return reading
+
+
+def _carry(reading: Reading, ours: str, key: Key, value: Any, dialect: Dialect) -> None:
+    """A value of an unexpected type is carried as it is, for the check of our own keys to report."""
+    if key.form == "negated" and isinstance(value, bool):
+        value = not value or reading.entry.get(ours, False)
+    elif ours.endswith("_timeout") and schema.fits("seconds", value):
+        value = math.ceil(value / 1000 if key.form == "milliseconds" else value)
+    elif ours == "scopes" and isinstance(value, str):
+        value = value.split()
+    elif key.form == "reference":
+        reference = re.fullmatch(r"\$\{(\w+)\}", variables.to_ours(str(value), dialect, for_shell=False))
+        if not reference:
+            reading.dropped[key.name] = f"put it in a variable, and name that in {ours}"
+            return
+        value = reference[1]
+    elif isinstance(value, dict):
+        value = {name: item for name, item in value.items() if item is not None}
+    *parents, last = path = tuple(ours.split("."))
+    holder = reading.entry.setdefault(parents[0], {}) if parents else reading.entry
+    if isinstance(holder, dict):
+        holder[last] = value
+        reading.places[path] = key.path
+
+
+def _settle_command(reading: Reading) -> None:
+    entry = reading.entry
+    if isinstance(words := entry.get("command"), list) and words:
+        entry["command"], entry["args"] = words[0], words[1:]
+        reading.places |= {("args", index): ("command", index + 1) for index in range(len(words) - 1)}
+    passed_on = entry.pop("env_vars", [])
+    for index, item in enumerate(passed_on if isinstance(passed_on, list) else [passed_on]):
+        name = str(item.get("name") if isinstance(item, dict) else item)
+        if isinstance(env := entry.setdefault("env", {}), dict) and name not in env:
+            env[name] = f"${{{name}}}"
+            reading.places["env", name] = ("env_vars", index)
+
+
+def _settle_transport(reading: Reading, dialect: Dialect) -> None:
+    entry, raw = reading.entry, reading.raw
+    declared = next((raw[key] for key in _TYPE_KEYS if raw.get(key)), "")
+    word = transport_word(str(declared.get("type", "") if isinstance(declared, dict) else declared))
+    url = entry.get("url")
+    if not word and url and "httpUrl" not in raw:
+        ends_in_sse = str(url).partition("?")[0].rstrip("/").endswith("/sse")
+        word = "sse" if dialect.bare_url == "sse" or (dialect.bare_url == "by-path" and ends_in_sse) else word
+    if word == "sse" and url:
+        entry["transport"] = "sse"
+    if word not in _SPOKEN or str(url).startswith(("unix:", "pipe:", "ws:", "wss:")):
+        reading.skipped = "its transport is none of stdio, Streamable HTTP and SSE"
+    elif url and not entry.get("command") and "http" not in dialect.types:
+        reading.skipped = (
+            f"{dialect.name} loads no remote server from this file; --from claude-code reads it anyway"
+        )
+    elif (
+        not url and not entry.get("command") and not reading.unknown and {"enabled", "settings"} & raw.keys()
+    ):
+        reading.skipped = "it only adjusts a server that is defined elsewhere"
+
+
+def _translate_variables(entry: dict[str, Any], dialect: Dialect) -> None:
+    is_shell = Stdio(str(entry.get("command", ""))).is_shell
+
+    def translate(value: Any, for_shell: bool) -> Any:
+        if isinstance(value, dict):
+            return {key: translate(item, for_shell) for key, item in value.items()}
+        if isinstance(value, list):
+            return [translate(item, for_shell) for item in value]
+        return variables.to_ours(value, dialect, for_shell=for_shell) if isinstance(value, str) else value
+
+    for key in entry.keys() & {"command", "args", "env", "cwd", "url", "headers", "oauth"}:
+        entry[key] = translate(entry[key], is_shell and key == "args")

@@ -1,0 +1,101 @@
+"""All the dialects, and telling which one a file is in."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mcpctl.config.dialects import (
+    claude_code,
+    claude_desktop,
+    cline,
+    codewhale,
+    codex,
+    cursor,
+    gemini,
+    opencode,
+    qoder,
+    vscode,
+    windsurf,
+    zed,
+)
+from mcpctl.config.dialects.base import BASIC, Dialect
+from mcpctl.errors import UsageError, did_you_mean
+
+# In the order in which their telltales are tried.
+_MODULES = (
+    codewhale,
+    codex,
+    zed,
+    opencode,
+    claude_code,
+    qoder,
+    gemini,
+    windsurf,
+    cline,
+    vscode,
+    cursor,
+    claude_desktop,
+)
+DIALECTS: dict[str, Dialect] = {module.DIALECT.name: module.DIALECT for module in _MODULES}
+CODEWHALE = codewhale.DIALECT
+
+# A README's block, which could be for any client.
+UNKNOWN = Dialect(
+    "unknown",
+    list,
+    project_files=(),
+    path_pattern="",
+    keys=BASIC,
+    syntax="plain",
+    others={
+        "timeout": "it is seconds in some clients and milliseconds in others; say whose it is with --from"
+    },
+)
+
+
+def named(name: str) -> Dialect:
+    if name not in DIALECTS:
+        hint = did_you_mean(name, DIALECTS) or f"the clients are {', '.join(sorted(DIALECTS))}"
+        raise UsageError(f'there is no client named "{name}"', hint)
+    return DIALECTS[name]
+
+
+def by_path(path: Path) -> Dialect | None:
+    return next((d for d in DIALECTS.values() if re.search(f"(?:{d.path_pattern})$", path.as_posix())), None)
+
+
+def by_shape(root: Mapping[str, Any]) -> Dialect:
+    def holds_servers(key: str) -> bool:
+        return isinstance(root.get(key), dict)
+
+    if holds_servers("servers"):
+        types = [entry.get("type") for entry in root["servers"].values() if isinstance(entry, dict)]
+        theirs = _shows(vscode.DIALECT, root, root["servers"]) or "stdio" in types
+        is_ours = "mcpServers" in root or _shows(CODEWHALE, root, root["servers"])
+        return vscode.DIALECT if theirs and not is_ours else CODEWHALE
+    if not holds_servers("mcpServers"):
+        if holds_servers("mcp") and isinstance(root["mcp"].get("servers"), dict):
+            return vscode.DIALECT
+        if found := next(
+            (d for d in (zed.DIALECT, opencode.DIALECT, codex.DIALECT) if holds_servers(d.root)), None
+        ):
+            return found
+    entries = root["mcpServers"] if holds_servers("mcpServers") else root
+    if (
+        "{env:" in (text := json.dumps(entries, default=str)).replace("${env:", "")
+        or '"type": "local"' in text
+    ):
+        return opencode.DIALECT
+    return next(
+        (d for d in DIALECTS.values() if d is not vscode.DIALECT and _shows(d, root, entries)), UNKNOWN
+    )
+
+
+def _shows(dialect: Dialect, root: Mapping[str, Any], entries: Mapping[str, Any]) -> bool:
+    words = set(root) if entries is not root else set()
+    for entry in entries.values():
+        if isinstance(entry, dict):
+            words |= {*entry, str(entry.get("type")), *re.findall(r"\$\{\w+:(?!-)", str(entry))}
+    return not words.isdisjoint(dialect.telltales)

@@ -1,0 +1,28 @@
+from pathlib import Path
+
+from mcpctl.config.dialects.base import BASIC, Dialect, Key, application_data, same
+
+
+def profile_folders() -> list[Path]:
+    return [application_data() / "Code" / "User", Path.home() / ".vscode-server" / "data" / "User"]
+
+
+DIALECT = Dialect(
+    "vscode",
+    lambda: [folder / "mcp.json" for folder in profile_folders()],
+    project_files=(".vscode/mcp.json",),
+    path_pattern=r"/\.vscode/[^/]+|/User/(mcp|settings)\.json|vscode[^/]*",
+    keys={**BASIC, **same("cwd"), "oauth.client_id": Key("oauth.clientId")},
+    root="servers",
+    types={"stdio": "stdio", "http": "http", "sse": "sse"},
+    syntax="env",
+    has_folders=True,
+    others={
+        "envFile": 'mcpctl reads no env file; list the variables in "env"',
+        "sandboxEnabled": "mcpctl has no sandbox, so the server runs with all your rights",
+        **dict.fromkeys(("dev", "gallery", "version")),
+    },
+    telltales=("inputs", "${input:", "envFile", "gallery", "sandbox"),
+    # Before mcp.json, servers were in settings.json.
+    more_roots=lambda _workspace: [("mcp", "servers")],
+)

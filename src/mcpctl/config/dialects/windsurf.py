@@ -1,0 +1,23 @@
+import sys
+from pathlib import Path
+
+from mcpctl.config.dialects.base import BASIC, Dialect, Key, application_data, same, xdg_config
+
+
+def _user_files() -> list[Path]:
+    renamed = application_data() if sys.platform == "win32" else xdg_config()
+    codeium = Path.home() / ".codeium"
+    # The editor's, the editor plugins', and the one since the product became Devin.
+    return [folder / "mcp_config.json" for folder in (codeium / "windsurf", codeium, renamed / "devin")]
+
+
+DIALECT = Dialect(
+    "windsurf",
+    _user_files,
+    project_files=(),
+    path_pattern=r"/mcp_config\.json|windsurf[^/]*",
+    keys={**BASIC, **same("disabled"), "url": Key("serverUrl"), "disabled_tools": Key("disabledTools")},
+    syntax="env",
+    bare_url="by-path",
+    telltales=("serverUrl", "disabledTools"),
+)

@@ -1,0 +1,147 @@
+"""From our server to a client's entry, saying what that client cannot express. Nothing is ever expanded."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcpctl import names
+from mcpctl.config.dialects import variables
+from mcpctl.config.dialects.base import Dialect, Key
+from mcpctl.config.dialects.registry import CODEWHALE
+from mcpctl.config.model import Remote, Server, Stdio
+
+_CODEWHALES_OWN = ("lazy", "allow_private_network")
+
+
+@dataclass
+class Writing:
+    entry: dict[str, Any] = field(default_factory=dict)
+    # What the entry lacks, each completing "cannot express …".
+    lost: list[str] = field(default_factory=list)
+    # Set if the server cannot be written at all, and then of the same form.
+    skipped: str | None = None
+
+
+def _settings(server: Server) -> dict[str, Any]:
+    """By dotted name, and only what is set."""
+    transport = server.transport
+    settings: dict[str, Any]
+    if isinstance(transport, Stdio):
+        settings = vars(transport) | {"args": list(transport.args), "env": dict(transport.env)}
+    else:
+        settings = {key: value for key, value in vars(transport).items() if key not in ("sse", "oauth")}
+        settings |= {"headers": dict(transport.headers), "scopes": list(transport.scopes)}
+        settings |= {f"oauth.{key}": value for key, value in transport.oauth.items()}
+    settings |= {"disabled": not server.enabled, "required": server.required}
+    for key in ("enabled_tools", "disabled_tools"):
+        settings[key] = [str(tool) for tool in server.entry.get(key) or ()]
+    for key in ("connect_timeout", "execute_timeout", "read_timeout"):
+        settings[key] = math.ceil(server.entry.get(key) or 0)
+    settings |= {key: server.entry.get(key) for key in _CODEWHALES_OWN}
+    return {key: value for key, value in settings.items() if value}
+
+
+def write_entry(server: Server, dialect: Dialect) -> Writing:
+    settings, transport = _settings(server), server.transport_name
+    if transport not in dialect.types:
+        return Writing(skipped="an SSE server" if "http" in dialect.types else "a remote server in its file")
+    if not server.enabled and "disabled" not in dialect.keys:
+        return Writing(skipped="a disabled server")
+    if dialect.needs_plain_names and not names.is_plain(server.name):
+        return Writing(skipped="a name with characters other than letters, digits, - and _")
+    writing = Writing()
+    if dialect.needs_args and "command" in settings:
+        settings.setdefault("args", [])
+    if word := dialect.types[transport]:
+        writing.entry["type"] = word
+    if dialect is not CODEWHALE:
+        _restate(server, settings, dialect)
+        _translate_variables(server, settings, dialect, writing)
+    if transport == "sse" and dialect is CODEWHALE:
+        writing.entry["transport"] = "sse"
+    elif transport == "sse" and dialect.types["sse"] == dialect.types["http"]:
+        writing.lost.append("that the transport is SSE, and has to detect it")
+    if dialect.command_is_list and "command" in settings:
+        settings["command"] = [settings["command"], *settings.pop("args", ())]
+    for ours, value in settings.items():
+        if key := dialect.keys.get(ours):
+            holder = writing.entry.setdefault(key.path[0], {}) if len(key.path) > 1 else writing.entry
+            holder[key.path[-1]] = _in_their_form(value, key, dialect)
+        elif ours not in _CODEWHALES_OWN:
+            writing.lost.append(f'"{ours}"')
+    if server.always_allow_tools:
+        writing.lost.append('"always_allow_tools", as approvals are never exported')
+    return writing
+
+
+def _restate(server: Server, settings: dict[str, Any], dialect: Dialect) -> None:
+    """Say in the client's terms what it has no key for, or only a key for."""
+    if isinstance(server.transport, Remote) and "env_headers" not in dialect.keys:
+        added = {name: f"${{{variable}}}" for name, variable in settings.pop("env_headers", {}).items()}
+        overridden = {name.lower() for name in added}
+        headers = {
+            k: v for k, v in settings.pop("headers", {}).items() if k.lower() not in overridden
+        } | added
+        if (variable := settings.pop("bearer_token_env_var", None)) and "authorization" not in map(
+            str.lower, headers
+        ):
+            headers["Authorization"] = f"Bearer ${{{variable}}}"
+        settings |= {"headers": headers} if headers else {}
+    elif isinstance(server.transport, Remote):
+        for name, value in list(settings.get("headers", {}).items()):
+            if setting := server.transport.variable_setting(name, value):
+                (key, *inner), variable = setting
+                settings[str(key)] = {**settings.get(str(key), {}), name: variable} if inner else variable
+                del settings["headers"][name]
+    if "env_vars" in dialect.keys and (
+        passed_on := [k for k, v in settings.get("env", {}).items() if v == f"${{{k}}}"]
+    ):
+        settings["env_vars"] = passed_on
+        settings["env"] = {key: value for key, value in settings["env"].items() if key not in passed_on}
+
+
+def _translate_variables(
+    server: Server, settings: dict[str, Any], dialect: Dialect, writing: Writing
+) -> None:
+    transport = server.transport
+
+    def translate(text: str, *, is_argument: bool = False) -> str | None:
+        def keep(name: str) -> bool:
+            return (
+                is_argument and isinstance(transport, Stdio) and (transport.is_shell or name in transport.env)
+            )
+
+        return variables.to_theirs(text, dialect, writing.lost.append, keep)
+
+    for key in ("env", "headers"):
+        translated = {name: translate(value) for name, value in settings.get(key, {}).items()}
+        writing.lost += [
+            f'the variable in "{key}.{name}", which is left out'
+            for name, v in translated.items()
+            if v is None
+        ]
+        if kept := {name: value for name, value in translated.items() if value is not None}:
+            settings[key] = kept
+        else:
+            settings.pop(key, None)
+    for key in ("command", "args", "cwd", "url"):
+        if key in settings:
+            words = [
+                translate(word, is_argument=key == "args")
+                for word in (settings[key] if key == "args" else [settings[key]])
+            ]
+            settings[key] = words if key == "args" else words[0]
+            if None in words:
+                writing.skipped = f'the variable in "{key}"'
+
+
+def _in_their_form(value: Any, key: Key, dialect: Dialect) -> Any:
+    if key.form == "negated":
+        return not value
+    if key.form == "milliseconds":
+        return value * 1000
+    if key.form == "words":
+        return " ".join(value)
+    if key.form == "reference":
+        return variables.reference(value, dialect)
+    return value

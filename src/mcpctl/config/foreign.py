@@ -1,0 +1,89 @@
+"""Reading another client's file, or a paste, as a server file."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mcpctl import redact
+from mcpctl.config.dialects import registry
+from mcpctl.config.dialects.base import Dialect
+from mcpctl.config.dialects.reading import Reading, read_all
+from mcpctl.config.entry import read_server
+from mcpctl.config.model import Origin, Scope, Server, ServerFile, Source
+from mcpctl.errors import Diagnostic, closest
+from mcpctl.jsonc import BOM, Document
+from mcpctl.tomldoc import TomlDocument
+
+_FENCED = re.compile(r"^[ \t]*(?:```|~~~)[^\n]*\n(.*?)^[ \t]*(?:```|~~~)", re.MULTILINE | re.DOTALL)
+_BLANK_OR_COMMENT = r"(?:\s|//[^\n]*|/\*.*?\*/)*+"
+
+
+def parse(text: str, path: Path, dialect: Dialect | None = None) -> Source:
+    is_toml = dialect.is_toml if dialect else path.suffix == ".toml"
+    return TomlDocument(text, path) if is_toml else Document(text, path)
+
+
+def parse_paste(text: str, path: Path, dialect: Dialect | None) -> Source:
+    """Also takes a Markdown fence with prose around it, and a bare `"name": {…}`. Line numbers stay true."""
+    text = text.removeprefix(BOM)
+    blocks = [
+        block
+        for block in _FENCED.finditer(text)
+        if re.search(r'"\s*:|^\[mcp_servers', block[1], re.MULTILINE)
+    ]
+    if blocks and not re.match(_BLANK_OR_COMMENT + r"[{\"]", text, re.DOTALL):
+        text = "\n" * text.count("\n", 0, blocks[0].start(1)) + blocks[0][1]
+    if path.suffix == ".toml" or re.search(r"^\s*\[mcp_servers[.\]]", text, re.MULTILINE):
+        return TomlDocument(text, path)
+    if re.match(_BLANK_OR_COMMENT + '"', text, re.DOTALL):
+        return Document(f"{{{text}\n}}", path)
+    return parse(text, path, dialect)
+
+
+def recognise(document: Source, root: dict[str, Any]) -> Dialect:
+    if isinstance(document, TomlDocument):
+        return registry.DIALECTS["codex"]
+    return registry.by_path(document.path) or registry.by_shape(root)
+
+
+def as_server(reading: Reading, document: Source, scope: Scope) -> tuple[Server, list[Diagnostic]]:
+    origin = Origin(document, reading.key_path, scope, reading.places)
+    server, found = read_server(reading.name, reading.entry, origin, {})
+    # Of their own entry, which may hold a secret that was not carried over.
+    secrets = tuple(redact.find_in_setting(reading.raw))
+    redact.remember(*(secret for _, secret in secrets))
+    return replace(server, secrets=secrets), [
+        finding for finding in found if finding.code != "codewhale-compat"
+    ]
+
+
+def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope: Scope) -> ServerFile:
+    servers: dict[str, Server] = {}
+    found: list[Diagnostic] = []
+    readings = list(read_all(root, dialect, Path.cwd()))
+    for reading in readings:
+        server, faults = as_server(reading, document, scope)
+        if not reading.skipped:
+            servers[server.name] = server
+            found += faults
+        elif "transport" in reading.skipped or "remote" in reading.skipped:
+            found.append(
+                server.finding("warning", "unknown-transport", "nothing is checked", reading.skipped)
+            )
+        for key, meant in reading.unknown.items():
+            hint = f'did you mean "{meant}"?' if meant else f"{dialect.name} has no such key"
+            found.append(
+                server.finding("warning", "unknown-key", f'unknown key "{key}"', hint, *key.split("."))
+            )
+    # The rest of the file is the client's other settings, so only a missing or wrong root is worth a word.
+    own_roots = {dialect.root, *(str(at[0]) for at in dialect.more_roots(Path.cwd()))}
+    misplaced = {reading.key_path[0] for reading in readings if len(reading.key_path) > 1} - own_roots
+    for key in map(str, misplaced if readings else root):
+        if key == dialect.root and not isinstance(root[key], dict):
+            message, hint = f'"{key}" must be an object', f'write "{key}": {{"NAME": {{…}}}}'
+            found.append(Diagnostic("error", "wrong-type", message, hint, None, document.locate((key,))))
+        elif key != dialect.root and (closest(key, [dialect.root]) or (key == "mcp" and dialect.is_toml)):
+            message, hint = f'unknown key "{key}"', f'did you mean "{dialect.root}"?'
+            found.append(Diagnostic("warning", "unknown-key", message, hint, None, document.locate((key,))))
+    return ServerFile(document.path, scope, document, servers, tuple(found), is_codewhales=False)

@@ -1,0 +1,150 @@
+"""Sending servers out, in another client's form or into its file."""
+
+import os
+from collections.abc import Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mcpctl import files, redact
+from mcpctl.config import edit, foreign, load
+from mcpctl.config.dialects import registry
+from mcpctl.config.dialects.base import Dialect
+from mcpctl.config.dialects.reading import read_entry
+from mcpctl.config.dialects.writing import write_entry
+from mcpctl.config.model import Server
+from mcpctl.config.settings import edit_toml
+from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
+from mcpctl.paths import Places
+from mcpctl.splice import Editor
+from mcpctl.text import to_json
+
+Entries = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Export:
+    dialect: Dialect
+    entries: Entries = field(default_factory=dict)
+    warnings: list[Diagnostic] = field(default_factory=list)
+
+    def document(self, *, show_secrets: bool) -> dict[str, Entries]:
+        shown = {
+            name: entry if show_secrets else redact.mask_setting(entry)
+            for name, entry in self.entries.items()
+        }
+        return {self.dialect.root: shown}
+
+    def text(self, *, show_secrets: bool) -> str:
+        document = self.document(show_secrets=show_secrets)
+        if not self.dialect.is_toml:
+            return to_json(document)
+        import tomlkit
+
+        return tomlkit.dumps(document).rstrip("\n")
+
+
+def translate(servers: Sequence[Server], dialect: Dialect) -> Export:
+    export = Export(dialect)
+    for server in servers:
+        if server.problem:
+            export.warnings.append(
+                server.finding(
+                    "warning", "not-exported", "a fault stops the export", server.problem.message, joint="of"
+                )
+            )
+            continue
+        writing = write_entry(server, dialect)
+        if writing.skipped:
+            message = f'server "{server.name}" is left out: {dialect.name} cannot express {writing.skipped}'
+            export.warnings.append(Diagnostic("warning", "not-exported", message, None, server.name))
+            continue
+        export.entries[server.name] = writing.entry
+        for lost in writing.lost:
+            message = f'server "{server.name}": {dialect.name} cannot express {lost}'
+            export.warnings.append(Diagnostic("warning", "not-expressed", message, None, server.name))
+    return export
+
+
+def file_of(dialect: Dialect, places: Places, *, project: bool) -> Path:
+    if project and not dialect.project_files:
+        raise UsageError(f"{dialect.name} has no project file", "leave out --project")
+    candidates = (
+        [places.workspace / name for name in dialect.project_files] if project else dialect.user_files()
+    )
+    path = next(filter(os.path.exists, candidates), candidates[0])
+    if project:
+        edit.refuse_link_out_of_workspace(places, path)
+    return path
+
+
+def write(
+    export: Export, places: Places, path: Path, *, force: bool, dry_run: bool
+) -> tuple[files.Change, dict[str, str]]:
+    """Merge into the client's file. Returns the change, and each server's outcome."""
+    dialect, outcomes = export.dialect, {}
+
+    def transform(text: str | None) -> str:
+        document = foreign.parse(text or "", path, dialect)
+        root = load.root_object(document)
+        redact.remember(*(secret for _, secret in redact.find_in_setting(root)))
+        name = (
+            "mcpServers"
+            if dialect is registry.CODEWHALE and "servers" not in root and "mcpServers" in root
+            else dialect.root
+        )
+        if not isinstance(theirs := root.get(name) or {}, dict):
+            raise McpctlError(
+                "wrong-type", f'"{name}" must be an object', "correct it first", location=Location(path)
+            )
+        changed = {}
+        for server, entry in export.entries.items():
+            outcomes[server] = _outcome(theirs.get(server), entry, dialect, force)
+            if outcomes[server] in ("added", "replaced"):
+                changed[server] = _keeping_their_keys(theirs.get(server), entry, dialect)
+        if not changed:
+            return text or ""
+        if dialect.is_toml:
+            return edit_toml(
+                text or "", path, lambda table: _merge_toml(table, {name: theirs | changed}, {*root} - {name})
+            )
+        editor = Editor(text or "", path)
+        edit.put_entries(editor, name, changed)
+        return editor.text
+
+    if not export.entries:
+        return files.Change(path, "", ""), outcomes
+    # A lock file beside it could be in the client's way: Claude Code uses that very name for a folder.
+    lock = path if dialect is registry.CODEWHALE else places.state / "locks" / files.digest(str(path))[:32]
+    return files.edit(path, transform, backups=places.backups, dry_run=dry_run, lock=lock), outcomes
+
+
+def _outcome(old: Any, new: Mapping[str, Any], dialect: Dialect, force: bool) -> str:
+    if old is None:
+        return "added"
+    before, after = (edit.definition(read_entry("", (), entry, dialect).entry) for entry in (old, new))
+    return "unchanged" if before == after else "replaced" if force else "conflict"
+
+
+def _keeping_their_keys(old: Any, new: Mapping[str, Any], dialect: Dialect) -> dict[str, Any]:
+    """The client's own settings, such as its approvals, are not mcpctl's to drop."""
+    reading = read_entry("", (), old or {}, dialect)
+    replaced = {path[0] for path in reading.places.values()} - {"description"} | {
+        "type",
+        "transport",
+        "transportType",
+    }
+    return {
+        key: value for key, value in (old.items() if isinstance(old, dict) else ()) if key not in replaced
+    } | dict(new)
+
+
+def _merge_toml(table: MutableMapping[str, Any], wanted: Mapping[str, Any], untouched: set[str]) -> None:
+    """Touch only what differs, so that comments stay."""
+    for key in [key for key in table if key not in wanted and key not in untouched]:
+        del table[key]
+    for key, value in wanted.items():
+        if isinstance(value, dict) and isinstance(table.get(key), MutableMapping):
+            _merge_toml(table[key], value, set())
+        elif table.get(key) != value:
+            table[key] = value

@@ -1,0 +1,92 @@
+"""TOML that knows where its keys are. `tomllib` reads the values; this only finds positions."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from mcpctl.errors import Location, McpctlError
+from mcpctl.jsonc import BOM, KeyPath
+
+_STRING = r'''"""(?:\\.|[^\\])*?"{3,5}|\'\'\'.*?\'{3,5}|"(?:\\.|[^"\\])*"|\'[^\']*\''''
+_PART = r"""(?:[\w-]+|"(?:\\.|[^"\\\n])*"|'[^'\n]*')"""
+_KEY = re.compile(rf"{_PART}(?:[ \t]*\.[ \t]*{_PART})*")
+_GAP = re.compile(r"(?:[\s,=]+|#[^\n]*)*+")
+_SCALAR = re.compile(rf"{_STRING}|[^,\]}}\n#]+", re.DOTALL)
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(text.removeprefix(BOM))
+    except (ValueError, RecursionError) as error:
+        # Before Python 3.14 the position is only in the message.
+        at = re.search(r" \(at line (\d+), column (\d+)\)", str(error))
+        location = Location(path, int(at[1]), int(at[2])) if at else Location(path, text.count("\n") + 1, 1)
+        reason = str(error)[: at.start()] if at else str(error)
+        hint = r"check the quotes and brackets there; write a Windows path as 'C:\folder'"
+        raise McpctlError("syntax", f"invalid TOML: {reason}", hint, location=location) from None
+
+
+class TomlDocument:
+    def __init__(self, text: str, path: Path) -> None:
+        self.text = text
+        self.path = path
+        self.value = parse_toml(text, path)
+        self._body = text.removeprefix(BOM)
+        self._found: dict[KeyPath, int] = {}
+
+    def locate(self, path: KeyPath) -> Location:
+        """Where the path's key is, or else the nearest of its parents that exists."""
+        offset = next(
+            (self._offsets[path[:n]] for n in range(len(path), 0, -1) if path[:n] in self._offsets), 0
+        )
+        return Location(
+            self.path, self._body.count("\n", 0, offset) + 1, offset - self._body.rfind("\n", 0, offset)
+        )
+
+    @cached_property
+    def _offsets(self) -> dict[KeyPath, int]:
+        """The text is known to be valid, so the scan need not check anything."""
+        table: KeyPath = ()
+        position = self._skip(0)
+        while position < len(self._body):
+            if self._body[position] == "[":
+                table, position = self._key((), position, position + len(self._run(r"\[+[ \t]*", position)))
+                position += len(self._run(r"[ \t]*\]+", position))
+            else:
+                position = self._value(*self._key(table, position, position))
+            position = self._skip(position)
+        return self._found
+
+    def _run(self, pattern: str | re.Pattern[str], position: int) -> str:
+        match = re.compile(pattern).match(self._body, position)
+        return match[0] if match else ""
+
+    def _skip(self, position: int) -> int:
+        return position + len(self._run(_GAP, position))
+
+    def _key(self, path: KeyPath, reported: int, position: int) -> tuple[KeyPath, int]:
+        dotted = self._run(_KEY, position)
+        nested: Any = parse_toml(f"{dotted} = 0", self.path)
+        while isinstance(nested, dict):
+            ((name, nested),) = nested.items()
+            path = (*path, name)
+            self._found.setdefault(path, reported)
+        return path, position + len(dotted)
+
+    def _value(self, path: KeyPath, position: int) -> int:
+        position = self._skip(position)
+        opener = self._body[position]
+        if opener not in "[{":
+            return position + len(self._run(_SCALAR, position))
+        position, index = self._skip(position + 1), 0
+        while self._body[position] not in "]}":
+            if opener == "{":
+                position = self._value(*self._key(path, position, position))
+            else:
+                self._found[*path, index] = position
+                position = self._value((*path, index), position)
+            position, index = self._skip(position), index + 1
+        return position + 1

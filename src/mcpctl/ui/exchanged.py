@@ -1,0 +1,92 @@
+"""Views of what `import` found and did, and of what `export` wrote."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mcpctl import paths
+from mcpctl.importing import Found, Import
+from mcpctl.ui import documents, messages
+from mcpctl.ui.output import Stream, Styled
+
+_OUTCOMES = {
+    "added": (Styled("+", "good"), "added"),
+    "replaced": (Styled("~", "good"), "replaced"),
+    "unchanged": (Styled("=", "dim"), "already there"),
+    "skipped": (Styled("-", "dim"), "skipped"),
+    "conflict": (Styled("✗", "bad"), "differs from the one that is there; --force replaces it"),
+    "invalid": (Styled("✗", "bad"), "cannot be imported"),
+}
+
+
+def outcome(stream: Stream, name: str, result: str, remark: str = "") -> None:
+    mark, words = _OUTCOMES[result]
+    stream.line("  ", mark, " ", Styled(name, "name"), f"  {words}", Styled(remark, "dim"))
+
+
+def outcomes(stream: Stream, results: Mapping[str, str]) -> None:
+    for name, result in results.items():
+        outcome(stream, name, result)
+
+
+def sources(stream: Stream, found: Sequence[Found]) -> None:
+    """Numbers every server, for picking."""
+    number = 0
+    for source in found:
+        stream.line(Styled(source.dialect.name, "name"), "  ", Styled(paths.for_display(source.path), "dim"))
+        if source.error:
+            at = source.error.location
+            stream.line(
+                Styled(f"     {f'line {at.line}: ' if at and at.line else ''}{source.error.message}", "warn")
+            )
+        elif not source.readings:
+            stream.line(Styled("     no servers", "dim"))
+        for number, reading in enumerate(source.readings, number + 1):  # noqa: B020
+            entry = reading.entry if isinstance(reading.entry, dict) else {}
+            kind = "skipped" if reading.skipped else "remote" if entry.get("url") else "local"
+            stream.line(f"{number:>4} {reading.name}  ", Styled(kind, "dim"))
+
+
+def imported(stream: Stream, done: Import) -> None:
+    source = None
+    for server in done.servers:
+        if server.source is not source:
+            source = server.source
+            client = "" if source.dialect.name == "unknown" else f" ({source.dialect.name})"
+            stream.line(f"From {paths.for_display(source.path)}{client}:")
+        renamed = (
+            f', renamed from "{server.their_name}"'
+            if server.name != server.their_name and server.entry
+            else ""
+        )
+        outcome(stream, server.name if server.entry else server.their_name, server.outcome, renamed)
+        for note in server.notes if server.outcome != "unchanged" else ():
+            stream.line(Styled(f"      {note}", "dim"))
+
+
+def source_document(source: Found) -> dict[str, Any]:
+    return {
+        "client": source.dialect.name,
+        "file": str(source.path),
+        "servers": [reading.name for reading in source.readings],
+        "error": source.error and documents.error(source.error),
+    }
+
+
+def import_document(done: Import) -> dict[str, Any]:
+    servers = [
+        {
+            "name": s.name,
+            "original_name": s.their_name,
+            "result": s.outcome,
+            "notes": s.notes,
+            "source": str(s.source.path),
+        }
+        for s in done.servers
+    ]
+    return {
+        "ok": done.ok,
+        "servers": servers,
+        **documents.change(done.change),
+        "diff": "\n".join(messages.diff_lines(done.change)),
+        "diagnostics": [documents.diagnostic(warning) for warning in done.warnings],
+    }

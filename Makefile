@@ -40,7 +40,7 @@ lint: .venv/.ready
 	$(BIN)/lint-imports
 
 bench: .venv/.ready peers
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/speed.py; speed=$$?; $(BIN)/python benchmarks/gateway.py && exit $$speed
 
 generate: .venv/.ready
 	$(BIN)/python scripts/generate.py

@@ -28,7 +28,7 @@ class ArgumentError(UsageError):
         self.code = "bad-arguments"
 
 
-def _read(source: str) -> str:
+def read(source: str, hint: str = "for a value that starts with @, write @@") -> str:
     """A file's text, or stdin's for "-". A pipe such as <(command) works too."""
     try:
         with open(
@@ -37,9 +37,7 @@ def _read(source: str) -> str:
             data = file.read(MAX_INPUT_BYTES + 1)
     except (OSError, ValueError, RuntimeError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
-        raise ArgumentError(
-            f"cannot read {source}: {reason}", "for a value that starts with @, write @@"
-        ) from error
+        raise ArgumentError(f"cannot read {source}: {reason}", hint) from error
     if len(data) > MAX_INPUT_BYTES:
         raise ArgumentError(f"{source} is larger than {MAX_INPUT_BYTES >> 20} MiB", "pass less at once")
     return files.decode(data, Path("stdin" if source == "-" else source)).removeprefix(BOM)
@@ -54,7 +52,7 @@ def split(words: Sequence[str]) -> dict[str, list[str]]:
             raise ArgumentError(f"argument {number} is not KEY=VALUE", "quote a value that has spaces")
         if re.search("[\ud800-\udfff]", word):
             raise ArgumentError(f"argument {number} is not valid UTF-8", "check the terminal's encoding")
-        value = value[1:] if value.startswith("@@") else _read(value[1:]) if value.startswith("@") else value
+        value = value[1:] if value.startswith("@@") else read(value[1:]) if value.startswith("@") else value
         redact.remember(*(redact.find(value, key) if len(value) < 4096 else ()))
         texts.setdefault(key, []).append(value)
     return texts
@@ -64,7 +62,7 @@ def from_json(given: str | None) -> dict[str, Any]:
     """The object of `--args JSON`, `--args @FILE` or `--args -`."""
     if given is None:
         return {}
-    text = _read(given.removeprefix("@")) if given == "-" or given.startswith("@") else given
+    text = read(given.removeprefix("@")) if given == "-" or given.startswith("@") else given
     try:
         value = Document(text, Path("--args")).value
     except McpctlError as error:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal, TypeVar
 
 from mcpctl import names, shapes
@@ -10,7 +11,7 @@ from mcpctl.client import cache, catalog, rounds
 from mcpctl.client.catalog import Tool
 from mcpctl.client.connection import Connection
 from mcpctl.client.pool import MAX_AT_ONCE, Pool
-from mcpctl.client.protocol import Json, Listener
+from mcpctl.client.protocol import Json, Listener, OnProgress
 from mcpctl.client.status import Status, disabled_error
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Diagnostic, McpctlError, did_you_mean
@@ -26,6 +27,16 @@ _LISTS = {
     "resourceTemplates": ("resources/templates/list", "list_mcp_resource_templates", "uriTemplate"),
     "prompts": ("prompts/list", "list_mcp_prompts", "name"),
 }
+
+
+@dataclass(frozen=True)
+class Party:
+    """Whoever makes a call, as the gate and the server can reach them."""
+
+    approver: Approver
+    # Takes the server's name and its question.
+    on_input: Callable[[str, Json], Awaitable[Json]]
+    on_progress: OnProgress | None = None
 
 
 @dataclass(frozen=True)
@@ -67,7 +78,6 @@ def _guess(config: Config, server: Server, name: str) -> Subject:
 class Caller:
     pool: Pool
     gate: Gate
-    approver: Approver
 
     async def find(self, name: str, tool: str | None = None) -> Tool:
         """A tool by its full name, or by its server and its own name. It starts only servers that could own it."""
@@ -106,18 +116,16 @@ class Caller:
                 raise _blame(server, outcome)
         raise _unknown_tool(statuses, tool or name, by_own_name=tool is not None)
 
-    async def call(
-        self, tool: Tool, arguments: Json, listener: Listener, timeout: float | None = None
-    ) -> Json:
+    async def call(self, tool: Tool, arguments: Json, party: Party, timeout: float | None = None) -> Json:
         server = self.gate.config.server(tool.server)
-        await self.gate.admit(Subject.of_tool(server, tool.own_name), arguments, self.approver)
+        await self.gate.admit(Subject.of_tool(server, tool.own_name), arguments, party.approver)
         params = {"name": tool.own_name, "arguments": arguments}
-        return await self._request(server, "tools/call", params, listener, timeout or server.timeouts.execute)
+        return await self._request(server, "tools/call", params, party, timeout or server.timeouts.execute)
 
-    async def read(self, server: Server, uri: str, listener: Listener, timeout: float | None = None) -> Json:
-        await self.gate.admit(Subject("mcp_read_resource", server), {"uri": uri}, self.approver)
+    async def read(self, server: Server, uri: str, party: Party, timeout: float | None = None) -> Json:
+        await self.gate.admit(Subject("mcp_read_resource", server), {"uri": uri}, party.approver)
         return await self._request(
-            server, "resources/read", {"uri": uri}, listener, timeout or server.timeouts.read
+            server, "resources/read", {"uri": uri}, party, timeout or server.timeouts.read
         )
 
     async def prompt(
@@ -125,23 +133,21 @@ class Caller:
         server: Server,
         name: str,
         arguments: dict[str, str],
-        listener: Listener,
+        party: Party,
         timeout: float | None = None,
     ) -> Json:
         params = {"name": name, "arguments": arguments}
-        await self.gate.admit(Subject("mcp_get_prompt", server), params, self.approver)
+        await self.gate.admit(Subject("mcp_get_prompt", server), params, party.approver)
         _check_prompt(await self._list(server, "prompts", []), name, arguments)
-        return await self._request(
-            server, "prompts/get", params, listener, timeout or server.timeouts.execute
-        )
+        return await self._request(server, "prompts/get", params, party, timeout or server.timeouts.execute)
 
     async def offers(
-        self, servers: Sequence[Server], kinds: Sequence[Kind], *, keep: bool = False
+        self, servers: Sequence[Server], kinds: Sequence[Kind], party: Party, *, keep: bool = False
     ) -> list[Offers]:
         """A server that fails costs only its own list. Without `keep`, each is closed once it has answered."""
         for kind in kinds:
             await self.gate.admit(
-                Subject(_LISTS[kind][1]), {"servers": [s.name for s in servers]}, self.approver
+                Subject(_LISTS[kind][1]), {"servers": [s.name for s in servers]}, party.approver
             )
         slots = asyncio.Semaphore(MAX_AT_ONCE)
 
@@ -178,9 +184,8 @@ class Caller:
 
         return await self._on_a_live_session(server, fetch)
 
-    async def _request(
-        self, server: Server, method: str, params: Json, listener: Listener, seconds: float
-    ) -> Json:
+    async def _request(self, server: Server, method: str, params: Json, party: Party, seconds: float) -> Json:
+        listener = Listener(party.on_progress, partial(party.on_input, server.name))
         try:
             return await self._on_a_live_session(
                 server, lambda c: rounds.request(c, method, params, listener, seconds)
@@ -190,15 +195,17 @@ class Caller:
 
     async def _on_a_live_session(self, server: Server, job: Callable[[Connection], Awaitable[T]]) -> T:
         """A request for a forgotten session has not run, which makes it the only one that is sent twice."""
-        connection = await self.pool.get(server)
-        try:
+        # By name, as the configuration may have been reloaded while the user was being asked.
+        async with self.pool.using(server.name) as connection:
+            try:
+                return await job(connection)
+            except McpctlError as error:
+                if error.code != "session-expired":
+                    raise
+                if await self.pool.get(self.pool.config.server(server.name)) is connection:
+                    self.pool.drop(server.name)
+        async with self.pool.using(server.name) as connection:
             return await job(connection)
-        except McpctlError as error:
-            if error.code != "session-expired":
-                raise
-        if await self.pool.get(server) is connection:
-            self.pool.drop(server.name)
-        return await job(await self.pool.get(server))
 
 
 def _blame(server: Server, error: BaseException) -> BaseException:

@@ -50,6 +50,12 @@ class McpctlError(Exception):
         self.exit_status = exit_status
         self.stderr = stderr
 
+    def describe(self) -> str:
+        """All of it as one text, for a reader that is not a terminal."""
+        at = f"{self.location.path}:{self.location.line or 1}: " if self.location else ""
+        stderr = f"\nstderr: {self.stderr}" if self.stderr else ""
+        return f"{at}{self.message} [{self.code}]" + (f"; {self.hint}" if self.hint else "") + stderr
+
     def as_diagnostic(self, severity: Severity = "error", server: str | None = None) -> Diagnostic:
         return Diagnostic(severity, self.code, self.message, self.hint, server, self.location)
 

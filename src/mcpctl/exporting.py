@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl import files, redact
-from mcpctl.config import edit, foreign, load
+from mcpctl.config import compose, edit, foreign, load
 from mcpctl.config.dialects import registry
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.reading import read_entry
@@ -64,6 +64,14 @@ def translate(servers: Sequence[Server], dialect: Dialect) -> Export:
             message = f'server "{server.name}": {dialect.name} cannot express {lost}'
             export.warnings.append(Diagnostic("warning", "not-expressed", message, None, server.name))
     return export
+
+
+def gateway(places: Places, *, defer: bool) -> Server:
+    """The one server that gives a client all the others."""
+    entry = compose.own_entry(places, "gateway", *(["--defer"] if defer else []))
+    return load.parse_file(to_json({"servers": {"mcpctl": entry}}), places.project_file, "user").servers[
+        "mcpctl"
+    ]
 
 
 def file_of(dialect: Dialect, places: Places, *, project: bool) -> Path:

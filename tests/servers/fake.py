@@ -117,6 +117,9 @@ def serve_stdio(options):
             send({"jsonrpc": "2.0", "method": "notifications/progress", "params": progress})
         if "id" in message and method and method not in options.get("ignore", []):
             send(brain.reply(message))
+        if method == "tools/call" and "then_tools" in options:
+            brain.pages = {"first": {"tools": options["then_tools"]}}
+            send({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
     record(options, {"eof": True})
     if options.get("stubborn"):
         time.sleep(300)

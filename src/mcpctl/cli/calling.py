@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
@@ -18,8 +17,7 @@ from mcpctl.policy.gate import Gate
 from mcpctl.ui import documents, live, messages, offered, returned, verdict
 
 if TYPE_CHECKING:
-    from mcpctl.calls import Caller, Kind
-    from mcpctl.client.protocol import Listener
+    from mcpctl.calls import Caller, Kind, Party
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -42,7 +40,7 @@ OutputPath = Annotated[
 @dataclass(frozen=True)
 class _Tools:
     caller: "Caller"
-    listener_for: "Callable[[str], Listener]"
+    party: "Party"
 
 
 def _run(
@@ -53,9 +51,8 @@ def _run(
     accept_defaults: bool = False,
     for_calls: bool = True,
 ) -> T:
-    from mcpctl.calls import Caller
+    from mcpctl.calls import Caller, Party
     from mcpctl.client.pool import Pool
-    from mcpctl.client.protocol import Listener
     from mcpctl.ui.asking import Asker
     from mcpctl.ui.progress import Bar
 
@@ -64,13 +61,10 @@ def _run(
     bar = Bar(app.output.err)
     asker = Asker(app.output.err, accept_defaults=accept_defaults, before=bar.clear)
 
-    def listener_for(server: str) -> Listener:
-        return Listener(bar.update, partial(asker.elicit, server))
-
     async def main() -> T:
         async with Pool(app.config, for_calls=for_calls) as pool:
             try:
-                return await job(_Tools(Caller(pool, gate, asker.approve), listener_for))
+                return await job(_Tools(Caller(pool, gate), Party(asker.approve, asker.elicit, bar.update)))
             finally:
                 bar.clear()
 
@@ -137,7 +131,7 @@ def call(
     async def job(tools: _Tools) -> tuple[str, Json]:
         tool = await tools.caller.find(name, tool_name)
         given = arguments.build(tool.definition["inputSchema"], base, texts, checked=not no_check)
-        return tool.own_name, await tools.caller.call(tool, given, tools.listener_for(tool.server), timeout)
+        return tool.own_name, await tools.caller.call(tool, given, tools.party, timeout)
 
     called, result = _run(app, job, yes=yes, accept_defaults=accept_defaults)
     failed = result.get("isError") is True
@@ -171,7 +165,7 @@ def read(
     server, destination = app.config.server(name), results.Destination.of(output) if output else None
     result = _run(
         app,
-        lambda t: t.caller.read(server, uri, t.listener_for(name), timeout),
+        lambda t: t.caller.read(server, uri, t.party, timeout),
         yes=yes,
         accept_defaults=accept_defaults,
     )
@@ -207,7 +201,7 @@ def prompt(
     given = {key: values[-1] for key, values in arguments.split(words or []).items()}
     result = _run(
         app,
-        lambda t: t.caller.prompt(server, prompt_name, given, t.listener_for(name), timeout),
+        lambda t: t.caller.prompt(server, prompt_name, given, t.party, timeout),
         yes=yes,
         accept_defaults=accept_defaults,
     )
@@ -218,7 +212,9 @@ def _list(
     app: App, names: list[str] | None, kinds: "Sequence[Kind]", view: Callable[..., None], yes: bool
 ) -> None:
     servers = [server for server in app.config.select(names or ()) if names or server.enabled]
-    offers = _run(app, lambda tools: tools.caller.offers(servers, kinds), yes=yes, for_calls=False)
+    offers = _run(
+        app, lambda tools: tools.caller.offers(servers, kinds, tools.party), yes=yes, for_calls=False
+    )
     survey = Survey.of([each.status for each in offers])
     warnings = [*app.config.notices, *(warning for each in offers for warning in each.warnings)]
     items = {

@@ -41,6 +41,7 @@ SECTIONS = {
         "read": "calling:read",
         "prompts": "calling:prompts",
         "prompt": "calling:prompt",
+        "run": "running:run",
         "policy": "calling:policy",
     },
     "Log in": {

@@ -53,7 +53,7 @@ class App:
 
         sdk.load()
 
-    def start_logging(self) -> None:
+    def start_logging(self, *, warnings: bool = False) -> None:
         """Show mcpctl's own steps if asked. The libraries' logs are tracebacks and may hold secrets."""
         import logging
 
@@ -66,9 +66,9 @@ class App:
         logging.basicConfig(handlers=[logging.NullHandler()])
         logging.captureWarnings(True)
         own = logging.getLogger("mcpctl")
-        if self.options.get("verbose") and not own.handlers:
+        if (warnings or self.options.get("verbose")) and not own.handlers:
             own.addHandler(Handler())
-            own.setLevel(logging.INFO)
+            own.setLevel(logging.INFO if self.options.get("verbose") else logging.WARNING)
 
 
 def app_of(ctx: typer.Context) -> App:

@@ -137,6 +137,12 @@ def export(
     ctx: typer.Context,
     client: Annotated[str, typer.Argument(metavar="CLIENT", help="Whose form to use.")],
     names: OptionalServerNames = None,
+    gateway: Annotated[
+        bool, typer.Option("--gateway", help="Export only the gateway, which serves them all.")
+    ] = False,
+    defer: Annotated[
+        bool, typer.Option("--defer", help="With --gateway: have it list only two tools.")
+    ] = False,
     write: Annotated[bool, typer.Option("--write", help="Merge into the client's own file.")] = False,
     project: Annotated[
         bool, typer.Option("--project", help="Write its file in the workspace instead.")
@@ -152,6 +158,7 @@ def export(
       mcpctl export vscode
       mcpctl export codex git --write --dry-run
       mcpctl export claude-code --write --project
+      mcpctl export cursor --gateway --write
     """
     from mcpctl import exporting
     from mcpctl.config.dialects import registry
@@ -159,7 +166,10 @@ def export(
 
     app = app_of(ctx)
     output, dialect = app.output, registry.named(client)
-    translated = exporting.translate(app.config.select(names or ()), dialect)
+    if (gateway and names) or (defer and not gateway):
+        raise UsageError("--gateway takes no server names, and --defer goes with it")
+    servers = [exporting.gateway(app.places, defer=defer)] if gateway else app.config.select(names or ())
+    translated = exporting.translate(servers, dialect)
     messages.diagnostics(output.err, translated.warnings)
     is_complete = not names or len(translated.entries) == len(set(names))
     if not (write or dry_run):

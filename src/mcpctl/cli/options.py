@@ -15,11 +15,15 @@ class Mode(StrEnum):
     full_access = "full-access"
 
 
+class Feature(StrEnum):
+    code_mode = "code_mode"
+
+
 def _remember(ctx: typer.Context, param: typer.CallbackParam, value: Any) -> None:
     if value and param.name:
         app = app_of(ctx)
         app.options[param.name] = (
-            [*app.options.get(param.name, ()), *value] if isinstance(value, list) else value
+            [*app.options.get(param.name, ()), *value] if isinstance(value, list | tuple) else value
         )
         app.output.json = app.options.get("json", False)
 
@@ -43,6 +47,9 @@ def shared_options(
     mode: Annotated[
         Mode | None, _shared("--mode", metavar="|".join(Mode), help="How calls are approved.")
     ] = None,
+    disable: Annotated[
+        list[Feature] | None, _shared("--disable", metavar="|".join(Feature), help="Turn a feature off.")
+    ] = None,
     json: Annotated[bool, _shared("--json", help="Print one JSON document.")] = False,
     verbose: Annotated[bool, _shared("--verbose", "-v", help="Show each step on stderr.")] = False,
 ) -> None:
@@ -54,6 +61,10 @@ ServerName = Annotated[str, typer.Argument(metavar="SERVER", help="The server's 
 ServerNames = Annotated[list[str], typer.Argument(metavar="SERVER...", help="The servers' names.")]
 OptionalServerNames = Annotated[
     list[str] | None, typer.Argument(metavar="[SERVER...]", help="Only these servers.", show_default=False)
+]
+Allow = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATTERN", help="Run these tools without asking; a trailing * matches a prefix."),
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the change, and write nothing.")]
 ShowSecrets = Annotated[bool, typer.Option("--show-secrets", help="Do not mask secrets.")]

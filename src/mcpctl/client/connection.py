@@ -25,7 +25,7 @@ GRACE_AFTER_LISTING = 0.05
 GRACE_AFTER_CALLS = 2.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Connection:
     peer: Peer
     status: Status

@@ -1,8 +1,12 @@
 """Many connections: made at once and closed again, or made on demand and kept."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import replace
 
+from mcpctl.client import catalog
 from mcpctl.client.connection import Connection, connect
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
@@ -10,6 +14,9 @@ from mcpctl.errors import McpctlError
 
 # Three pipes each, which leaves room under macOS's default of 256 open files.
 MAX_AT_ONCE = 24
+MAX_DELAY_SECONDS = 30
+_FIRST_DELAY_SECONDS = 0.5
+_WORTH_WAITING_SECONDS = 2
 
 
 async def discover(config: Config, server: Server) -> Status:
@@ -44,47 +51,96 @@ async def discover_all(
 class _Held:
     """A connection in a task of its own, because the SDK's must be closed by the task that opened it."""
 
-    def __init__(self, config: Config, server: Server, for_calls: bool) -> None:
+    def __init__(
+        self,
+        opening: AbstractAsyncContextManager[Connection],
+        server: Server,
+        report: Callable[[Status], None],
+    ) -> None:
         self.ready: asyncio.Future[Connection | McpctlError] = asyncio.get_running_loop().create_future()
-        self._release = asyncio.Event()
-        self._task = asyncio.create_task(self._hold(config, server, for_calls))
+        self.users = 0
+        self.since = time.monotonic()
+        self._wake = asyncio.Event()
+        self._released = self._tools_changed = False
+        self._task = asyncio.create_task(self._hold(opening, server, report))
 
     @property
-    def is_usable(self) -> bool:
-        if not self.ready.done():
-            return True
-        outcome = self.ready.result()
-        return isinstance(outcome, Connection) and not self._task.done() and outcome.peer.is_open
+    def connection(self) -> Connection | None:
+        outcome = self.ready.result() if self.ready.done() else None
+        return outcome if isinstance(outcome, Connection) else None
 
-    async def _hold(self, config: Config, server: Server, for_calls: bool) -> None:
+    @property
+    def is_open(self) -> bool:
+        return self.connection is not None and not self._task.done() and self.connection.peer.is_open
+
+    async def _hold(
+        self,
+        opening: AbstractAsyncContextManager[Connection],
+        server: Server,
+        report: Callable[[Status], None],
+    ) -> None:
         failure = McpctlError(
             "disconnected", "the connection was closed while it was being made", "try again"
         )
         try:
-            async with connect(config, server, for_calls=for_calls) as connection:
+            async with opening as connection:
+                connection.peer.on_tools_changed = self._note_new_tools
+                report(connection.status)
                 self.ready.set_result(connection)
-                await self._release.wait()
+                while self.users or not self._released:
+                    await self._wake.wait()
+                    self._wake.clear()
+                    if self._tools_changed and not self._released:
+                        self._tools_changed = False
+                        await _list_again(connection, report)
         except McpctlError as error:
             failure = error
+            if not self.ready.done():
+                report(Status.failed(server, error))
         finally:
             if not self.ready.done():
                 self.ready.set_result(failure)
 
+    def _note_new_tools(self) -> None:
+        self._tools_changed = True
+        self._wake.set()
+
+    def leave(self) -> None:
+        self.users -= 1
+        if self._released:
+            self._wake.set()
+
     async def close(self) -> None:
-        self._release.set()
-        if not self.ready.done():
+        """Calls in flight finish first."""
+        self._released = True
+        self._wake.set()
+        if not self.ready.done() and not self.users:
             self._task.cancel()
         await asyncio.wait([self._task])
 
 
-class Pool:
-    """Connections that are made on first use and stay open. One that has broken is made again."""
+async def _list_again(connection: Connection, report: Callable[[Status], None]) -> None:
+    server = connection.status.server
+    with suppress(McpctlError, TimeoutError):
+        async with asyncio.timeout(server.timeouts.read):
+            tools, _ = await catalog.list_tools(connection.peer, server.name)
+        connection.status = replace(connection.status, listed=tuple(tools))
+        report(connection.status)
 
-    def __init__(self, config: Config, *, for_calls: bool = True) -> None:
+
+class Pool:
+    """Connections that are made on first use and stay open. One that has broken is made again, with backoff."""
+
+    def __init__(
+        self, config: Config, *, for_calls: bool = True, on_status: Callable[[Status], None] | None = None
+    ) -> None:
         self.config = config
         self._for_calls = for_calls
+        self._on_status = on_status
         self._held: dict[str, _Held] = {}
         self._closing: set[asyncio.Task[None]] = set()
+        # How often each server has failed in a row, and when it may be started again.
+        self._failures: dict[str, tuple[int, float]] = {}
 
     async def __aenter__(self) -> "Pool":
         return self
@@ -94,15 +150,58 @@ class Pool:
             self.drop(name)
         await asyncio.gather(*self._closing)
 
+    def is_open(self, name: str) -> bool:
+        return name in self._held and self._held[name].is_open
+
+    def may_start(self, name: str) -> bool:
+        return time.monotonic() >= self._failures.get(name, (0, 0))[1]
+
+    def note_outcome(self, status: Status) -> None:
+        if status.error:
+            self._count_failure(status.server.name)
+
+    def _count_failure(self, name: str) -> None:
+        earlier = self._failures.get(name, (0, 0))[0]
+        delay = min(_FIRST_DELAY_SECONDS * 2 ** min(earlier - 1, 10), MAX_DELAY_SECONDS) if earlier else 0
+        self._failures[name] = earlier + 1, time.monotonic() + delay
+
+    def _report(self, status: Status) -> None:
+        self.note_outcome(status)
+        if self._on_status:
+            self._on_status(status)
+
+    async def _current(self, server: Server) -> _Held:
+        name = server.name
+        if (held := self._held.get(name)) and held.ready.done() and not held.is_open:
+            self.drop(name)
+            if held.connection:
+                if time.monotonic() - held.since > MAX_DELAY_SECONDS:
+                    self._failures.pop(name, None)
+                self._count_failure(name)
+        if name not in self._held and not self.may_start(name):
+            if (wait := self._failures[name][1] - time.monotonic()) > _WORTH_WAITING_SECONDS:
+                message = f"it keeps failing, and will not be started again for {wait:.0f} s"
+                raise McpctlError("backing-off", message, f"`mcpctl connect {name}` shows why")
+            await asyncio.sleep(wait)
+        if name not in self._held:
+            server = self.config.server(name)
+            self._held[name] = _Held(
+                connect(self.config, server, for_calls=self._for_calls), server, self._report
+            )
+        return self._held[name]
+
     async def get(self, server: Server) -> Connection:
-        if server.name in self._held and not self._held[server.name].is_usable:
-            self.drop(server.name)
-        if server.name not in self._held:
-            self._held[server.name] = _Held(self.config, server, self._for_calls)
-        outcome = await asyncio.shield(self._held[server.name].ready)
-        if isinstance(outcome, McpctlError):
-            raise outcome
-        return outcome
+        return await _when_ready(await self._current(server))
+
+    @asynccontextmanager
+    async def using(self, name: str) -> AsyncIterator[Connection]:
+        """The connection stays open for this block, even if it is dropped meanwhile."""
+        held = await self._current(self.config.server(name))
+        held.users += 1
+        try:
+            yield await _when_ready(held)
+        finally:
+            held.leave()
 
     def drop(self, name: str) -> "asyncio.Task[None] | None":
         """Start closing the connection, if there is one."""
@@ -111,3 +210,15 @@ class Pool:
         self._closing.add(task := asyncio.create_task(held.close()))
         task.add_done_callback(self._closing.discard)
         return task
+
+    def forget(self, name: str) -> None:
+        """For a server that is now defined differently, whose old failures no longer count."""
+        self.drop(name)
+        self._failures.pop(name, None)
+
+
+async def _when_ready(held: _Held) -> Connection:
+    outcome = await asyncio.shield(held.ready)
+    if isinstance(outcome, McpctlError):
+        raise outcome
+    return outcome

@@ -23,6 +23,7 @@ class Probe:
 
     def __init__(self, name: str, channel: Channel) -> None:
         self.channel = channel
+        self.on_tools_changed: Callable[[], None] = lambda: None
         self._name = name
         # Apart from the small numbers that the SDK uses if it takes the channel over.
         self._ids = itertools.count(1_000_000_001)

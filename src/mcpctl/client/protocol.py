@@ -132,6 +132,8 @@ class Peer(Protocol):
     """A server after the handshake."""
 
     handshake: Handshake
+    # Only a session that stays open for calls ever calls this.
+    on_tools_changed: Callable[[], None]
 
     @property
     def is_open(self) -> bool: ...

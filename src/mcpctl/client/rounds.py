@@ -1,9 +1,8 @@
 """One request that may take long, report progress, and ask for input on the way."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 
+from mcpctl import deadlines
 from mcpctl.client import catalog, protocol
 from mcpctl.client.connection import Connection, explain
 from mcpctl.client.protocol import Json, Listener, OnInput, ServerError
@@ -13,21 +12,6 @@ MAX_ROUNDS = 100
 _POLL_SECONDS = 0.1
 
 
-@contextmanager
-def _paused(deadline: asyncio.Timeout) -> Iterator[None]:
-    now, when = asyncio.get_running_loop().time, deadline.when()
-    if when is None or deadline.expired():
-        yield
-        return
-    left = when - now()
-    deadline.reschedule(None)
-    try:
-        yield
-    finally:
-        with suppress(RuntimeError):  # the job has ended in the meantime
-            deadline.reschedule(now() + left)
-
-
 async def request(
     connection: Connection, method: str, params: Json, listener: Listener, seconds: float
 ) -> Json:
@@ -35,7 +19,7 @@ async def request(
     deadline = asyncio.timeout(seconds)
 
     async def on_input(asked: Json) -> Json:
-        with _paused(deadline):
+        with deadlines.paused(deadline):
             return await listener.on_input(asked)
 
     try:

@@ -58,12 +58,14 @@ class Session:
         self._name = name
         self._over_http = over_http
         self._broken = broken
+        self.on_tools_changed: Callable[[], None] = lambda: None
         self._askers: list[OnInput] = []
         self.sdk = ClientSession(
             streams[0],
             streams[1],
             client_info=types.Implementation.model_validate(protocol.CLIENT_INFO),
             elicitation_callback=self._elicit,
+            message_handler=self._notice,
             middleware=[self._keep_raw_result],
             validate_tool_results=False,
         )
@@ -154,6 +156,10 @@ class Session:
             return _STAND_IN
         sound = [tool for tool in tools if catalog.tool_fault(tool, protocol.MODERN) is None]
         return _STAND_IN | {"tools": [{key: tool[key] for key in ("name", "inputSchema")} for tool in sound]}
+
+    async def _notice(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self.on_tools_changed()
 
     async def _elicit(
         self, context: ClientRequestContext, params: types.ElicitRequestParams

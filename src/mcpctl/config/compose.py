@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from mcpctl import redact, urls
+from mcpctl import paths, redact, urls
 from mcpctl.config import schema
 from mcpctl.config.entry import transport_word
 from mcpctl.errors import McpctlError, UsageError
@@ -110,8 +110,12 @@ def own_command() -> list[str]:
     return [sys.executable, "-P", "-m", "mcpctl"]
 
 
-def own_entry(places: Places, kind: str) -> dict[str, Any]:
+def own_entry(places: Places, kind: str, *options: str) -> dict[str, Any]:
     """The entry that runs `mcpctl serve --KIND`."""
     workspace = ["--workspace", str(places.workspace)] if places.workspace_given else []
     env = {name: f"${{{name}}}" for name in _OWN_VARIABLES if os.environ.get(name)}
-    return entry([*own_command(), *workspace, "serve", f"--{kind}"], {"env": env})
+    if kind == "gateway":
+        # Another client runs this entry. It may expand nothing, and may not have this shell's variables.
+        env = {name: str(paths.from_environment(name)) for name in env}
+        options = (*options, "--config", str(places.only_server_file)) if places.only_server_file else options
+    return entry([*own_command(), *workspace, "serve", f"--{kind}", *options], {"env": env})

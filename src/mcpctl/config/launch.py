@@ -14,6 +14,8 @@ from mcpctl.config.expand import Expander
 from mcpctl.config.model import Server, Stdio
 from mcpctl.errors import McpctlError
 
+GATEWAYS_VARIABLE = "MCPCTL_GATEWAYS"
+
 # Codewhale's allow-list, so that a server which works here works there.
 _INHERITED = re.compile(
     r"""PATH|HOME|USER|USERNAME|LOGNAME|SHELL|TERM|COLORTERM|NO_COLOR|FORCE_COLOR|TMPDIR|TMP|TEMP
@@ -53,6 +55,7 @@ def _inherited_environment() -> dict[str, str]:
         name: value
         for name, value in os.environ.items()
         if _INHERITED.fullmatch(name)
+        or name == GATEWAYS_VARIABLE
         or (_INHERITED_UNLESS_SECRET.fullmatch(name) and not redact.is_secret_name(name))
     }
     redact.remember(*(secret for name, value in inherited.items() for secret in redact.find(value, name)))

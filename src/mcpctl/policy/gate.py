@@ -13,7 +13,7 @@ from mcpctl.policy.rules import Rule
 
 Answer = Literal["once", "always", "no"]
 
-# What Codewhale calls listing and reading, and mcpctl's own two read-only tools.
+# What Codewhale calls listing and reading, and mcpctl's own read-only tools.
 READ_ONLY = {
     "list_mcp_resources": (),
     "list_mcp_resource_templates": (),
@@ -23,6 +23,7 @@ READ_ONLY = {
     "mcp_get_prompt": (),
     "file_read": (),
     "search": (),
+    "tool_search": (),
 }
 
 
@@ -134,17 +135,27 @@ class Gate:
             return Decision("deny", 2, f"Plan mode ({self.mode.origin})", None, "use --mode ask")
         if rule := first("ask", "repository", "managed"):
             return Decision(
-                "ask", 3, str(rule), rule.file, "only a person can approve it; run it in a terminal"
+                "ask",
+                3,
+                str(rule),
+                rule.file,
+                "only a person can approve it, in a terminal or a client that asks",
             )
         full_access = f"Full Access ({self.mode.origin})" if self.mode.name == "full-access" else None
         if rule := first("ask"):
             if full_access:
                 return Decision("allow", 4, f"{full_access}, despite {rule}", rule.file)
             return Decision(
-                "ask", 4, str(rule), rule.file, "run it in a terminal, pass --yes, or remove the rule"
+                "ask",
+                4,
+                str(rule),
+                rule.file,
+                "approve it when asked (--yes on a command line), or remove the rule",
             )
         if subject.is_read_only:
             return Decision("allow", 5, "being read-only")
+        if subject.tool is None and subject.name == "execute_tools":
+            return Decision("allow", 5, "each call in a program being gated by itself")
         if rule := first("allow"):
             return Decision("allow", 6, str(rule), rule.file)
         if server and subject.tool in server.always_allow_tools:
@@ -160,7 +171,7 @@ class Gate:
             return Decision("allow", 6, f"--allow {pattern}")
         if full_access:
             return Decision("allow", 6, full_access)
-        return Decision("ask", 7, "the default for tools", None, _allow_rule(subject))
+        return Decision("ask", 7, "the default for tools", None, f"{_allow_rule(subject)}, or pass --allow")
 
     def refusal(self, subject: Subject) -> RefusedError | None:
         """The error, if the call would be refused without anyone being asked."""

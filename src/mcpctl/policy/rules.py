@@ -56,17 +56,23 @@ def user_file() -> Path:
     return paths.in_home(FILE_NAME)
 
 
+def _named_managed_file() -> Path | None:
+    return paths.from_environment("MCPCTL_MANAGED_POLICY")
+
+
+def sources(places: Places) -> dict[Path, Source]:
+    """Every file that may hold rules, whether it exists or not."""
+    found: dict[Path, Source] = {user_file(): "user"}
+    found |= dict.fromkeys(_repository_files(places), "repository")
+    return found | dict.fromkeys(filter(None, [MANAGED_FILE, _named_managed_file()]), "managed")
+
+
 def load(places: Places) -> list[Rule]:
     """Raises McpctlError if any of the files is unusable: a rule that cannot be read might be a deny."""
-    sources: dict[Path, Source] = {user_file(): "user"}
-    sources |= dict.fromkeys(_repository_files(places), "repository")
-    sources |= dict.fromkeys(
-        filter(None, [MANAGED_FILE, named := paths.from_environment("MCPCTL_MANAGED_POLICY")]), "managed"
-    )
     rules: list[Rule] = []
-    for file, source in sources.items():
-        text = files.read_text(file)
-        if text is None and (file == named or os.path.islink(file)):
+    for file, source in sources(places).items():
+        text = files.read_text(file) if os.path.isdir(file.parent) else None
+        if text is None and (file == _named_managed_file() or os.path.islink(file)):
             raise _unusable(file, "there is no such file")
         rules += _parse(parse_toml(text, file) if text else {}, file, source, places)
     return rules
@@ -80,7 +86,7 @@ def _repository_files(places: Places) -> Iterator[Path]:
         below_home = [folder for folder in (start, *start.parents) if not home.is_relative_to(folder)]
         root = next((n for n, folder in enumerate(below_home) if os.path.lexists(folder / ".git")), 0)
         for folder in below_home[: root + 1]:
-            if os.path.realpath(folder / ".codewhale") not in own and os.path.isdir(folder / ".codewhale"):
+            if os.path.realpath(folder / ".codewhale") not in own:
                 yield folder / ".codewhale" / FILE_NAME
 
 

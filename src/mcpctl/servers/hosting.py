@@ -7,34 +7,36 @@ from contextlib import redirect_stdout, suppress
 from typing import Any
 
 import anyio
-from mcp.server import Server
+from mcp.server import NotificationOptions, Server
 from mcp.server.stdio import stdio_server
 
 from mcpctl import processes
-from mcpctl.errors import McpctlError
+from mcpctl.errors import McpctlError, causes
 from mcpctl.threads import in_daemon_thread
 
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 LAST_ANSWERS_SECONDS = 2.0
 
 
-def host(server: Server[Any]) -> None:
+def host(server: Server[Any], notifications: NotificationOptions | None = None) -> None:
     """Serve one client. Raises `Interrupted` after a signal; either way no child is left."""
     wire = _Wire()
     # A stray print must not land between two messages.
     with redirect_stdout(sys.stderr):
-        processes.run(_serve(server, wire))
+        processes.run(_serve(server, wire, notifications))
     if wire.overflowed:
         message = f"the client sent a message larger than the limit of {MAX_MESSAGE_BYTES >> 20} MiB"
         raise McpctlError("too-large", message, "send one JSON-RPC message a line")
 
 
-async def _serve(server: Server[Any], wire: "_Wire") -> None:
+async def _serve(server: Server[Any], wire: "_Wire", notifications: NotificationOptions | None) -> None:
     try:
         async with stdio_server(wire, wire) as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+            await server.run(incoming, outgoing, server.create_initialization_options(notifications))
     except* _ClientGone:
         pass
+    except* McpctlError as group:
+        raise next(cause for cause in causes(group) if isinstance(cause, McpctlError)) from None
 
 
 class _ClientGone(Exception):

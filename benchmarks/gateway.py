@@ -1,0 +1,103 @@
+"""What the gateway adds to a call, and how it holds up. Exits 1 when a target is missed. Linux only."""
+
+import json
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+
+import real
+from fakes import fake
+from harness import Cli
+from servers.fake import tool
+from wire import Wire
+
+ROUNDS, CALLERS, CALLS, TOOLS = 500, 16, 10_000, 5_000
+VERBS = ["create", "list", "delete", "update", "search"]
+NOUNS = ["issue", "branch", "table", "invoice", "message", "page", "user", "build"]
+
+
+def medians(*jobs):
+    """In turns, so that drift falls on all alike."""
+    times = [[] for _ in jobs]
+    for _ in range(ROUNDS):
+        for job, taken in zip(jobs, times, strict=True):
+            started = time.perf_counter()
+            job()
+            taken.append(time.perf_counter() - started)
+    return [statistics.median(taken) * 1000 for taken in times]
+
+
+def add(client, name, number=1):
+    assert client.call(name, a=number, b=1)["structuredContent"] == {"result": number + 1}
+
+
+def search(client):
+    assert (
+        len(client.call("tool_search", query="create an issue in a project")["structuredContent"]["tools"])
+        == 8
+    )
+
+
+def megabytes(process):
+    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
+
+
+def many_tools():
+    schema = {"type": "object", "properties": {"project": {"type": "string"}, "limit": {"type": "integer"}}}
+    for number in range(TOOLS):
+        verb, noun = VERBS[number % len(VERBS)], NOUNS[number % len(NOUNS)]
+        yield tool(
+            f"{verb}_{noun}_{number}",
+            description=f"{verb.title()} an {noun} in a project.",
+            inputSchema=schema,
+        )
+
+
+def verdict(text, is_met):
+    print(f"- {text}: {'met' if is_met else 'MISSED'}", flush=True)
+    return is_met
+
+
+def measure(cli):
+    big = fake()
+    big["args"][1] = str(cli.write(cli.root / "tools.json", json.dumps({"tools": list(many_tools())})))
+    cli.servers(sdk={"command": real.SDK_SERVER[0], "args": real.SDK_SERVER[1:]}, big=big)
+    serve = partial(cli.start, "serve", "--gateway", "--mode", "full-access")
+    server = subprocess.Popen(real.SDK_SERVER, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=cli.env)
+    with Wire(server) as direct, Wire(serve()) as gateway, Wire(serve("--defer")) as deferred:
+        whole, small = (len(json.dumps(client.request("tools/list"))) for client in (gateway, deferred))
+        print(f"- The list of {TOOLS:,} tools: {whole:,} bytes, and {small:,} with --defer")
+        jobs = [partial(add, direct, "add"), partial(add, gateway, "mcp_sdk_add"), partial(search, gateway)]
+        plain, through, searching = medians(*jobs)
+        with ThreadPoolExecutor(CALLERS) as callers:
+            sizes = []
+            for half in (range(CALLS // 2), range(CALLS // 2, CALLS)):
+                list(callers.map(partial(add, gateway, "mcp_sdk_add"), half))
+                sizes.append(megabytes(gateway.process))
+    return [
+        verdict(
+            f"A call: {through:.2f} ms against {plain:.2f} ms direct, {through / plain:.2f} times (at most 3)",
+            through <= 3 * plain,
+        ),
+        verdict(
+            f"tool_search: {searching:.2f} ms, {searching / plain:.2f} direct calls (at most 10)",
+            searching <= 10 * plain,
+        ),
+        verdict(
+            f"{CALLS:,} calls from {CALLERS} callers, none lost; {sizes[0]:.0f} MB half-way, then {sizes[1]:.0f} MB",
+            sizes[1] <= sizes[0] * 1.02,
+        ),
+    ]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(0 if all(measure(Cli(Path(scratch).resolve()))) else 1)

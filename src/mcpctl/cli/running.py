@@ -1,0 +1,59 @@
+"""`run`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from mcpctl import arguments, text
+from mcpctl.cli.calling import AcceptDefaults, Yes
+from mcpctl.cli.context import app_of
+from mcpctl.cli.options import Allow
+from mcpctl.errors import McpctlError
+from mcpctl.ui import messages, returned
+
+
+def run(
+    ctx: typer.Context,
+    file: Annotated[str, typer.Argument(metavar="FILE|-", help="The program, or - for stdin.")],
+    allow: Allow = None,
+    yes: Yes = False,
+    accept_defaults: AcceptDefaults = False,
+) -> None:
+    """Run a JavaScript program that calls tools, and print what it returns.
+
+    Each call passes the approval gate by itself.
+
+    Examples:
+      mcpctl run report.js --allow 'mcp_git_*'
+      echo 'return (await tools.call("search", {pattern: "TODO"})).content' | mcpctl run -
+    """
+    from mcpctl.calls import Party
+    from mcpctl.servers.gateway.toolbox import Toolbox
+    from mcpctl.switchboard import Switchboard
+    from mcpctl.ui.asking import Asker
+
+    app = app_of(ctx)
+    output, code = app.output, arguments.read(file, "name a JavaScript file, or - for stdin")
+    asker = Asker(output.err, accept_defaults=accept_defaults)
+
+    async def main() -> dict[str, Any]:
+        async with Switchboard(
+            app.config, app.mode, allowed=allow or (), answered=[4] if yes else []
+        ) as board:
+            return await Toolbox(board).run(code, Party(asker.approve, asker.elicit))
+
+    result = app.run(main())
+    body = result["body"]
+    if output.json:
+        output.out.show_secrets = True
+        output.document(result)
+    else:
+        for line in "\n".join(result["log"]).splitlines():
+            output.hint(line)
+        if not result["success"]:
+            messages.error(output.err, McpctlError("program-failed", body["error"]))
+        elif (value := body["return"]) is not None:
+            returned.parts(output, [value if isinstance(value, str) else text.to_json(value)])
+        if cut := body.get("return_truncated"):
+            output.hint(f"Cut to {cut['kept_bytes']:,} of {cut['original_bytes']:,} bytes.")
+    raise typer.Exit(0 if result["success"] else 1)

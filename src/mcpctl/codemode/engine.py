@@ -1,0 +1,118 @@
+"""QuickJS in a child process. No engine can stop every runaway from inside, but a process can be killed."""
+
+import asyncio
+import importlib.util
+import json
+import os
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from mcpctl.errors import McpctlError
+from mcpctl.processes import Child
+
+HEAP_BYTES = 32 * 1024 * 1024
+CPU_SECONDS = 10.0
+# The engine misses its own limit in a few built-ins. This much wall time, per second of budget, ends those too.
+_WATCHDOG_FACTOR = 3
+_WATCHDOG_START_SECONDS = 2
+
+
+def _cpu_budget() -> float:
+    with suppress(KeyError, ValueError):
+        if 0 < (seconds := float(os.environ["MCPCTL_CODE_CPU_SECONDS"])) <= 86400:
+            return seconds
+    return CPU_SECONDS
+
+
+class Engine:
+    """What it says comes from the program, so the reader must not trust its shape."""
+
+    def __init__(self) -> None:
+        self.child = Child(self._read, lambda _stderr: None)
+        self.cpu = _cpu_budget()
+        self._messages: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
+        self._line = bytearray()
+        self._unanswered = 0
+        self._wall_left = self.cpu * _WATCHDOG_FACTOR + _WATCHDOG_START_SECONDS
+        self._watchdog: asyncio.TimerHandle | None = None
+
+    def send(self, message: dict[str, Any]) -> None:
+        self.child.write(json.dumps(message).encode() + b"\n")
+        self._unanswered += 1
+        self._watchdog = self._watchdog or asyncio.get_running_loop().call_later(
+            self._wall_left, self.post, {"spent": True}
+        )
+
+    def post(self, message: dict[str, Any]) -> None:
+        self._messages.put_nowait(message)
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._unanswered and self._messages.empty()
+
+    async def receive(self) -> dict[str, Any]:
+        message = await self._messages.get()
+        if "spent" in message:
+            return {"error": f"the program used up its {self.cpu:g} s of JavaScript CPU time"}
+        if "out of memory" in str(message.get("error")):
+            return {"error": f"the program ran out of memory; the limit is {HEAP_BYTES >> 20} MiB"}
+        return message
+
+    def stop_watchdog(self) -> None:
+        if self._watchdog:
+            self._wall_left = self._watchdog.when() - asyncio.get_running_loop().time()
+            self._watchdog.cancel()
+            self._watchdog = None
+
+    def _read(self, data: bytes) -> None:
+        *endings, unfinished = data.split(b"\n")
+        for ending in endings:
+            line, self._line = self._line + ending, bytearray()
+            try:
+                message = dict(json.loads(line))
+            except (ValueError, TypeError, RecursionError):
+                message = {
+                    "error": "the program sent a value that cannot be read; it may be nested too deeply"
+                }
+            if line == b'{"idle": true}':
+                self._unanswered -= 1
+                if not self._unanswered:
+                    self.stop_watchdog()
+            self.post(message)
+        self._line += unfinished
+
+
+@asynccontextmanager
+async def started() -> AsyncIterator[Engine]:
+    if importlib.util.find_spec("quickjs") is None:
+        message = "code mode needs the package quickjs-ng, which has no wheel for some systems"
+        raise McpctlError(
+            "no-engine", message, "with a C compiler at hand, run `pipx inject mcpctl quickjs-ng`"
+        )
+    here, engine = Path(__file__).parent, Engine()
+    # Windows cannot start Python without this one variable.
+    env = {name: value for name, value in os.environ.items() if name.upper() == "SYSTEMROOT"}
+    await engine.child.start([sys.executable, "-I", "-S", str(here / "worker.py")], env=env)
+
+    async def report_exit() -> None:
+        engine.post({"error": f"the JavaScript engine ended with status {await engine.child.wait()}"})
+
+    watcher = asyncio.create_task(report_exit())
+    try:
+        path = [entry for entry in sys.path if entry not in ("", os.getcwd())]
+        setup = {
+            "path": path,
+            "prelude": (here / "prelude.js").read_text(),
+            "heap": HEAP_BYTES,
+            "cpu": engine.cpu,
+        }
+        engine.child.write(json.dumps(setup).encode() + b"\n")
+        yield engine
+    finally:
+        watcher.cancel()
+        engine.stop_watchdog()
+        engine.child.kill()
+        await engine.child.stop(grace=0)

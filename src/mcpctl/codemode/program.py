@@ -1,0 +1,189 @@
+"""One run of a code-mode program: its nested calls, its limits, and Codewhale's shape of the result."""
+
+import asyncio
+import json
+import os
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from mcpctl import deadlines, redact
+from mcpctl.calls import Party
+from mcpctl.client.protocol import Json
+from mcpctl.codemode import engine
+from mcpctl.config.settings import Settings
+from mcpctl.errors import McpctlError
+from mcpctl.policy.gate import Answer, Decision, RefusedError, Subject
+
+MAX_CODE_BYTES = 64 * 1024
+MAX_CALLS = 50
+MAX_AT_ONCE = 4
+MAX_RETURN_BYTES = 16 * 1024
+MAX_RESULT_BYTES = 100 * 1024
+MAX_LOG_LINES = 200
+MAX_LINE_LENGTH = 2000
+
+# Failures before the tool ran, apart from the gate's.
+_ADMISSION = frozenset(
+    {"unknown-tool", "bad-arguments", "tool-collision", "disabled", "unknown-server", "not-nested"}
+)
+
+# Runs one call, and gives its content and metadata. Raises McpctlError, with "tool-error" if the tool failed.
+Dispatch = Callable[[str, Json, Party], Awaitable[tuple[Any, Any]]]
+
+
+def wall_clock_seconds(settings: Settings) -> float | None:
+    variable = os.environ.get("CODEWHALE_TURN_WALL_CLOCK_SECS", "")
+    seconds = settings.get(int, "tui", "turn_wall_clock_secs")
+    return (int(variable) if seconds is None and variable.isdecimal() else seconds) or None
+
+
+def _capped(value: Any, limit: int) -> tuple[Any, Json | None, int]:
+    """The value or the start of its text, what was cut, and its size."""
+    data = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    if len(data) <= limit:
+        return value, None, len(data)
+    kept = (value.encode(errors="replace") if isinstance(value, str) else data)[: limit // 2].decode(
+        errors="ignore"
+    )
+    return (
+        kept,
+        {"original_bytes": len(data), "kept_bytes": len(kept.encode()), "spill_path": None},
+        len(data),
+    )
+
+
+class _Run:
+    def __init__(self, dispatch: Dispatch, party: Party, seconds: float | None) -> None:
+        self.calls: list[Json] = []
+        self.log: list[str] = []
+        self.deadline = asyncio.timeout(seconds)
+        self._dispatch = dispatch
+        self._party = party
+        self._slots = asyncio.Semaphore(MAX_AT_ONCE)
+        # Held while the user is being asked. No call starts and no result is delivered meanwhile.
+        self._asking = asyncio.Lock()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def to_its_end(self, code: str) -> Json:
+        async with engine.started() as js:
+            js.send({"code": code})
+            try:
+                while (body := self._handle(js, await js.receive())) is None:
+                    if js.is_idle and all(call["status"] != "in_flight" for call in self.calls):
+                        return {"error": "the program waits for a promise that nothing will settle"}
+                return body
+            finally:
+                for task in self._tasks:
+                    task.cancel()
+                await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _handle(self, js: engine.Engine, message: Json) -> Json | None:
+        if "return" in message:
+            with suppress(ValueError, TypeError, RecursionError):
+                value, cut, _ = _capped(json.loads(message["return"]), MAX_RETURN_BYTES)
+                return {"return": value, "return_truncated": cut}
+            return {"error": "the returned value cannot be read; it may be nested too deeply"}
+        if "error" in message:
+            return {"error": _line(message["error"])}
+        if "log" in message and len(self.log) <= MAX_LOG_LINES:
+            self.log.append(
+                _line(message["log"]) if len(self.log) < MAX_LOG_LINES else "(the rest of the log is cut)"
+            )
+        elif "call" in message and len(self.calls) >= MAX_CALLS:
+            js.send(
+                {"id": message["call"], "error": f"a program may make {MAX_CALLS} calls", "kind": "admission"}
+            )
+        elif "call" in message:
+            record: Json = {
+                "seq": len(self.calls) + 1,
+                "tool": _line(message.get("name")),
+                "decision": "auto",
+            }
+            record |= {"status": "in_flight", "ok": False, "elapsed_ms": 0, "bytes": 0}
+            self.calls.append(record)
+            self._tasks.add(task := asyncio.create_task(self._call(js, message, record)))
+            task.add_done_callback(partial(_report_crash, js))
+        return None
+
+    async def _call(self, js: engine.Engine, message: Json, record: Json) -> None:
+        async def approve(subject: Subject, arguments: Json, decision: Decision) -> Answer | None:
+            async with self._asking:
+                with deadlines.paused(self.deadline):
+                    answer = await self._party.approver(subject, arguments, decision)
+            record["decision"] = {None: "refused", "no": "denied"}.get(answer, "approved")
+            return answer
+
+        async def ask_for_input(server: str, params: Json) -> Json:
+            async with self._asking:
+                with deadlines.paused(self.deadline):
+                    return await self._party.on_input(server, params)
+
+        # Several calls' progress would not add up to one rising figure.
+        party = replace(self._party, approver=approve, on_input=ask_for_input, on_progress=None)
+        async with self._slots:
+            async with self._asking:
+                started = time.monotonic()
+            outcome, reply = await self._outcome(message, party)
+        record["elapsed_ms"] = round((time.monotonic() - started) * 1000)
+        async with self._asking:
+            outcome["decision"] = (
+                "denied" if record["decision"] == "denied" else outcome.get("decision", record["decision"])
+            )
+            record |= outcome
+            js.send({"id": message["call"], **reply})
+
+    async def _outcome(self, message: Json, party: Party) -> tuple[Json, Json]:
+        """What to record, and what to tell the program."""
+        arguments = message.get("args")
+        try:
+            content, metadata = await self._dispatch(
+                str(message.get("name")), arguments if isinstance(arguments, dict) else {}, party
+            )
+        except McpctlError as error:
+            text = _line(error.message if error.code == "tool-error" else redact.mask(error.describe()))
+            if isinstance(error, RefusedError) or error.code in _ADMISSION:
+                return {"decision": "refused", "status": "refused", "note": text}, {
+                    "error": text,
+                    "kind": "admission",
+                }
+            kind = "agent" if error.code in ("tool-error", "server-error", "timeout") else "driver"
+            return {"status": "failed", "note": text}, {"error": text, "kind": kind}
+        content, cut, size = _capped(content, MAX_RESULT_BYTES)
+        record = {"status": "ok", "ok": True, "bytes": size} | ({"truncated": cut} if cut else {})
+        return record, {"value": {"content": content, "metadata": metadata, "truncated": cut}}
+
+
+def _report_crash(js: engine.Engine, task: "asyncio.Task[None]") -> None:
+    """An unforeseen fault in a call would otherwise leave the program waiting for ever."""
+    if not task.cancelled() and task.exception():
+        js.post({"error": redact.mask(repr(task.exception()))})
+
+
+def _line(value: Any) -> str:
+    return str(value)[:MAX_LINE_LENGTH].encode(errors="replace").decode()
+
+
+async def run(code: str, dispatch: Dispatch, party: Party, seconds: float | None) -> Json:
+    if not code.strip() or len(code.encode(errors="replace")) > MAX_CODE_BYTES:
+        message = f"a program must be neither blank nor larger than {MAX_CODE_BYTES >> 10} KiB"
+        raise McpctlError("bad-arguments", message, "pass the body of an async JavaScript function")
+    state = _Run(dispatch, party, seconds)
+    try:
+        async with state.deadline:
+            body = await state.to_its_end(code)
+    except TimeoutError:
+        body = {
+            "error": f"the program passed turn_wall_clock_secs, which is {seconds:g} s",
+            "timed_out": True,
+        }
+    return {
+        "success": "return" in body,
+        "body": body,
+        "nested_calls": len(state.calls),
+        "calls": state.calls,
+        "log": state.log,
+    }

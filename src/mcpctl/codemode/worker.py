@@ -1,0 +1,47 @@
+"""The child that runs one program. It speaks JSON lines, and imports nothing of mcpctl, to start fast."""
+
+import json
+import sys
+import time
+
+
+def main() -> None:
+    setup = json.loads(sys.stdin.readline())
+    sys.path[:] = setup["path"]
+    import quickjs
+
+    context = quickjs.Context()
+    exchange = context.eval(setup["prelude"])
+    context.set_memory_limit(setup["heap"])
+    # This process uses no CPU while it waits, so its own clock counts JavaScript alone.
+    deadline = time.process_time() + setup["cpu"]
+
+    def limit_next_step() -> None:
+        # The engine's limit starts anew for every step.
+        if (left := deadline - time.process_time()) <= 0:
+            raise TimeoutError
+        context.set_time_limit(left)
+
+    def hand_over(message: str) -> None:
+        limit_next_step()
+        if queued := exchange(message):
+            sys.stdout.buffer.write(queued.encode() + b"\n")
+
+    try:
+        for line in sys.stdin:
+            hand_over(line)
+            while context.execute_pending_job():
+                limit_next_step()
+            hand_over("{}")
+            sys.stdout.buffer.write(b'{"idle": true}\n')
+            sys.stdout.buffer.flush()
+    except (TimeoutError, quickjs.JSException) as error:
+        text = str(error).partition("\n")[0]
+        spent = time.process_time() >= deadline
+        print(
+            json.dumps({"spent": True} if spent else {"error": "out of memory" if text == "null" else text})
+        )
+
+
+if __name__ == "__main__":
+    main()

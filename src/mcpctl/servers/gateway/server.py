@@ -1,0 +1,175 @@
+"""`serve --gateway`: every configured server behind one MCP endpoint."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import mcp_types as types
+from mcp import MCPError
+from mcp.server import NotificationOptions, Server
+from mcp.server.session import ServerSession
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
+from mcp.shared.subscriptions import ToolsListChanged
+from mcp_types.methods import serialize_server_result
+from pydantic import ValidationError
+
+from mcpctl import __version__, files, redact
+from mcpctl.calls import Party
+from mcpctl.client.protocol import MODERN, Json
+from mcpctl.config.launch import GATEWAYS_VARIABLE
+from mcpctl.config.model import Config
+from mcpctl.errors import McpctlError
+from mcpctl.servers.gateway.builtins import ALWAYS_LISTED
+from mcpctl.servers.gateway.dialogue import Context, Dialogues
+from mcpctl.servers.gateway.toolbox import Toolbox
+from mcpctl.servers.hosting import host
+from mcpctl.switchboard import Switchboard
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.5
+_LIST_FIELDS = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+
+
+class _Gateway:
+    def __init__(self, board: Switchboard, *, defer: bool, code_mode: bool) -> None:
+        self.bus = InMemorySubscriptionBus()
+        self._board = board
+        self._toolbox = Toolbox(board)
+        self._dialogues = Dialogues()
+        self._defer = defer
+        self._code_mode = code_mode
+        # With --defer and no execute_tools, being listed is the only way for a found tool to be called.
+        self._loaded: set[str] = set()
+        self._told: list[Json] | None = None
+        self._old_session: ServerSession | None = None
+        self._changed = asyncio.Event()
+        board.on_change = self._changed.set
+
+    @asynccontextmanager
+    async def running(self, _server: object) -> AsyncIterator[None]:
+        async with self._board:
+            for status in await self._board.connect([s for s in self._board.servers if s.required]):
+                if error := status.error:
+                    message = f'the required server "{status.server.name}" failed: {error.message}'
+                    raise McpctlError(
+                        error.code, message, error.hint, exit_status=error.exit_status, stderr=error.stderr
+                    )
+            follower = asyncio.create_task(self._follow_changes())
+            try:
+                yield
+            finally:
+                follower.cancel()
+                self._dialogues.close()
+
+    def _reload_if_edited(self) -> None:
+        if self._board.is_stale:
+            try:
+                self._board.reload()
+            except McpctlError as error:
+                log.warning(
+                    "an edit is ignored, and the servers stay as they were: %s", redact.mask(error.describe())
+                )
+
+    async def _follow_changes(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), POLL_SECONDS)
+            self._reload_if_edited()
+            if not self._changed.is_set():
+                continue
+            self._changed.clear()
+            # A server that is new or changed has no tools yet, but the client's next list will wait for them.
+            is_unknown = not self._defer and any(
+                s.name not in self._board.statuses for s in self._board.servers
+            )
+            if self._told is not None and (is_unknown or self._listing() != self._told):
+                self._told = None
+                await self.bus.publish(ToolsListChanged())
+                if self._old_session:
+                    await self._old_session.send_tool_list_changed()
+
+    @property
+    def _lists_code_mode(self) -> bool:
+        is_on = (
+            self._code_mode and self._board.config.settings.get(bool, "features", "code_mode") is not False
+        )
+        return is_on and "execute_tools" in self._toolbox.definitions
+
+    def _listing(self) -> list[Json]:
+        def is_listed(name: str) -> bool:
+            if name == "execute_tools" and not self._lists_code_mode:
+                return name in self._loaded
+            return not self._defer or name in ALWAYS_LISTED or name in self._loaded
+
+        return [definition for name, definition in self._toolbox.definitions.items() if is_listed(name)]
+
+    async def list_tools(self, context: Context, _params: object) -> Any:
+        self._reload_if_edited()
+        if not self._defer:
+            await self._board.learn()
+        self._old_session = None if context.protocol_version == MODERN else context.session
+        self._told = self._listing()
+        return _LIST_FIELDS | {
+            "tools": [fit for tool in self._told if (fit := _fit(tool, context.protocol_version))]
+        }
+
+    async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> Any:
+        async def job(party: Party) -> Json:
+            try:
+                result = await self._toolbox.call(params.name, params.arguments or {}, party)
+            except McpctlError as error:
+                if error.code == "unknown-tool":
+                    raise MCPError(types.INVALID_PARAMS, redact.mask(error.describe())) from error
+                result = {
+                    "content": [{"type": "text", "text": redact.mask(error.describe())}],
+                    "isError": True,
+                }
+            if params.name == "tool_search" and self._defer and not self._lists_code_mode:
+                self._loaded |= {
+                    tool["name"] for tool in result.get("structuredContent", {}).get("tools", ())
+                }
+                self._changed.set()
+            if context.protocol_version != MODERN and not isinstance(
+                result.get("structuredContent", {}), dict
+            ):
+                result = {key: value for key, value in result.items() if key != "structuredContent"}
+            return {"content": [], **result, "resultType": "complete"}
+
+        self._reload_if_edited()
+        return await self._dialogues.handle(context, params, job)
+
+
+def _fit(definition: Json, version: str) -> Json | None:
+    """As much of the definition as this client's era can take. One bad field must not cost it the whole list."""
+    whole = redact.mask_data({key: value for key, value in definition.items() if value is not None}) | {
+        "name": definition["name"]
+    }
+    for tool in (whole, {key: whole[key] for key in ("name", "description", "inputSchema") if key in whole}):
+        with suppress(ValidationError):
+            serialize_server_result("tools/list", version, _LIST_FIELDS | {"tools": [tool]})
+            return dict(tool)
+    return None
+
+
+def serve(config: Config, board: Switchboard, *, defer: bool, code_mode: bool) -> None:
+    # Passed down to every child, so that a gateway behind a wrapper script is caught too.
+    mark, above = files.digest(str(config.files[0].path))[:16], os.environ.get(GATEWAYS_VARIABLE, "")
+    if mark in above:
+        raise McpctlError(
+            "gateway-loop", "a gateway on this configuration has started this one", "disable that entry"
+        )
+    os.environ[GATEWAYS_VARIABLE] = f"{above} {mark}"
+    gateway = _Gateway(board, defer=defer, code_mode=code_mode)
+    server: Server[None] = Server(
+        "mcpctl-gateway",
+        version=__version__,
+        lifespan=gateway.running,
+        on_list_tools=gateway.list_tools,
+        on_call_tool=gateway.call_tool,
+        on_subscriptions_listen=ListenHandler(gateway.bus),
+    )
+    host(server, NotificationOptions(tools_changed=True))

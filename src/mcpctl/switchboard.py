@@ -1,0 +1,203 @@
+"""Every configured server as one long-lived catalogue, which follows edits, logins and failures."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from mcpctl import credentials, logins
+from mcpctl.calls import Caller
+from mcpctl.client import pool, targets
+from mcpctl.client.catalog import Tool
+from mcpctl.client.status import Status
+from mcpctl.config.load import load, main_file
+from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.errors import McpctlError
+from mcpctl.policy import modes, rules
+from mcpctl.policy.gate import Gate
+
+log = logging.getLogger(__name__)
+
+# Clients give up on a list after about a minute. A server that takes longer is announced when it arrives.
+LIST_WAIT_SECONDS = 20
+
+
+def _is_a_gateway_on(config: Config, server: Server) -> bool:
+    """Whether starting this server would serve this same configuration again."""
+    args = server.transport.args if isinstance(server.transport, Stdio) else ()
+    if "serve" not in args or "--gateway" not in args:
+        return False
+    named = args[args.index("--config") + 1 :][:1] if "--config" in args else ()
+    return Path(named[0]) == config.files[0].path if named else config.files[0].scope == "user"
+
+
+class Switchboard:
+    def __init__(
+        self,
+        config: Config,
+        mode: modes.Name | None,
+        *,
+        allowed: Sequence[str] = (),
+        answered: Sequence[int] = (),
+    ) -> None:
+        # Called whenever a status changes or the configuration is reloaded.
+        self.on_change: Callable[[], None] = lambda: None
+        self.statuses: dict[str, Status] = {}
+        self._make_gate = partial(Gate.load, mode=mode, allowed=allowed, answered=answered)
+        self._pool = pool.Pool(config, on_status=self._record)
+        self._learning: dict[str, asyncio.Task[None]] = {}
+        self._slots = asyncio.Semaphore(pool.MAX_AT_ONCE)
+        self._identities: dict[str, Any] = {}
+        self._tools: dict[str, Tool] | None = None
+        self._adopt(config)
+        self._seen = self._stamps()
+
+    async def __aenter__(self) -> "Switchboard":
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        for task in self._learning.values():
+            task.cancel()
+        await asyncio.gather(*self._learning.values(), return_exceptions=True)
+        await self._pool.__aexit__(*exception)
+
+    @property
+    def config(self) -> Config:
+        return self._pool.config
+
+    @property
+    def servers(self) -> list[Server]:
+        return [server for server in self.config.servers.values() if server.enabled]
+
+    @property
+    def tools(self) -> dict[str, Tool]:
+        """By safe name. A name that two tools share belongs to neither."""
+        if self._tools is None:
+            owners: dict[str, list[Tool]] = {}
+            for tool in (tool for status in self.statuses.values() for tool in status.tools):
+                owners.setdefault(tool.safe_name, []).append(tool)
+            self._tools = {name: same[0] for name, same in sorted(owners.items()) if len(same) == 1}
+        return self._tools
+
+    async def find(self, name: str) -> Tool:
+        tool = self.tools.get(name)
+        return tool if tool and self._pool.is_open(tool.server) else await self.caller.find(name)
+
+    async def connect(self, servers: Sequence[Server]) -> list[Status]:
+        async def one(server: Server) -> Status:
+            try:
+                async with self._slots:
+                    return (await self._pool.get(server)).status
+            except McpctlError as error:
+                return Status.failed(server, error)
+
+        return await asyncio.gather(*map(one, servers))
+
+    async def learn(self) -> None:
+        """Come to know every server's tools: from the cache, or else by asking it, within a bounded wait."""
+        first_tries = []
+        for server in self.servers:
+            status = self.statuses.get(server.name)
+            if status is None and (cached := targets.remembered(self.config, server)).protocol:
+                self._record(cached)
+            elif server.name not in self._learning and (
+                status is None or (status.error and self._pool.may_start(server.name))
+            ):
+                self._learning[server.name] = asyncio.create_task(self._ask(server))
+            if server.name not in self.statuses:
+                first_tries.append(self._learning[server.name])
+        if first_tries:
+            await asyncio.wait(first_tries, timeout=LIST_WAIT_SECONDS)
+
+    async def _ask(self, server: Server) -> None:
+        """The server is closed again, so that a first list does not leave them all running."""
+        try:
+            async with self._slots:
+                status = await pool.discover(self.config, server)
+            self._pool.note_outcome(status)
+            if not self._pool.is_open(server.name):
+                self._record(status)
+        finally:
+            if self._learning.get(server.name) is asyncio.current_task():
+                del self._learning[server.name]
+
+    def _record(self, status: Status) -> None:
+        name = status.server.name
+        if (
+            (current := self.config.servers.get(name))
+            and current.transport == status.server.transport
+            and current.enabled
+        ):
+            if status.error:
+                log.warning("%s: %s", name, status.error.message)
+            self.statuses[name], self._tools = replace(status, server=current), None
+            self.on_change()
+
+    def _stamps(self) -> list[tuple[int, int, int] | None]:
+        stamps: list[tuple[int, int, int] | None] = []
+        for path in self._watched:
+            try:
+                stamps.append(((stat := os.stat(path)).st_mtime_ns, stat.st_size, stat.st_ino))
+            except OSError:
+                stamps.append(None)
+        return stamps
+
+    @property
+    def is_stale(self) -> bool:
+        return self._stamps() != self._seen
+
+    def reload(self) -> None:
+        """Raises McpctlError for a broken edit, and then keeps the servers as they were."""
+        self._seen = self._stamps()
+        try:
+            self._adopt(load(self.config.places))
+        except McpctlError:
+            # A new deny rule must hold even while another file is broken.
+            self.caller = Caller(self._pool, self._make_gate(self.config))
+            raise
+        self.on_change()
+
+    def _adopt(self, config: Config) -> None:
+        servers = {
+            n: replace(s, enabled=False) if _is_a_gateway_on(config, s) else s
+            for n, s in config.servers.items()
+        }
+        config, places = replace(config, servers=servers), config.places
+        gate = self._make_gate(config)
+        identities = {name: self._identity(config, server) for name, server in servers.items()}
+        for name, identity in self._identities.items():
+            if identities.get(name) != identity:
+                self._pool.forget(name)
+                self.statuses.pop(name, None)
+                if task := self._learning.pop(name, None):
+                    task.cancel()
+            elif name in self.statuses:
+                # Filters and timeouts change without a new connection.
+                self.statuses[name] = replace(self.statuses[name], server=servers[name])
+        self._identities, self._tools, self._pool.config = identities, None, config
+        self.caller = Caller(self._pool, gate)
+        settings = [path for path, _ in config.settings.layers]
+        watched = [main_file(places, config.settings), places.project_file, logins.root(places), *settings]
+        self._watched = [str(path) for path in (*watched, *rules.sources(places))]
+
+    @staticmethod
+    def _identity(config: Config, server: Server) -> Any:
+        """What a connection depends on."""
+        login = credentials.stored_login(server, config.places)
+        network = (
+            [layer.get("network") for _, layer in config.settings.layers]
+            if server.transport_name != "stdio"
+            else None
+        )
+        return (
+            server.transport,
+            server.enabled,
+            server.origin.scope,
+            bool(server.problem),
+            login and login.id,
+            network,
+        )

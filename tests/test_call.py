@@ -146,7 +146,8 @@ def test_images_go_to_files(cli):
         "a.png": b"\x89PNG",
         "a-2.bin": b"\0\1",
     }
-    cli("call", "s", "echo", "-o", "no/such/a.png", code=2)
+    for unusable in ("no/such/a.png", "/dev/stdout"):
+        cli("call", "s", "echo", "-o", unusable, code=2)
 
 
 def test_a_crash_in_a_call_says_why_and_is_not_retried(cli, log, web):

@@ -195,3 +195,14 @@ def test_validate_fails_on_a_warning_only_when_strict(cli):
     )
     assert expected in cli("validate").out
     cli("validate", "--strict", code=1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['projects."/x".trust_level = "trusted"\napproval_policy = "never"', "projects = {a = {}}\nb = 1 # c"],
+)
+def test_trust_moves_no_other_setting(cli, text):
+    settings, expected = cli.write(cli.home / "config.toml", text), tomllib.loads(text)
+    cli("trust")
+    expected["projects"][str(cli.workspace)] = {"trust_level": "trusted"}
+    assert tomllib.loads(settings.read_text()) == expected

@@ -85,12 +85,12 @@ def test_writing_keeps_every_other_byte_and_the_clients_own_keys(cli):
 
 def test_writing_toml_keeps_comments_and_order(cli):
     head = '# mine\nmodel = "m"  # why\n\n[mcp_servers.remote]\nurl = "https://old"  # note\n'
-    tail = "\n[features]\nx = true\n"
+    tail = "\n# about features\n[features]\nx = true\n"
     file = cli.write(cli.workspace / ".codex" / "config.toml", head + tail)
     cli("export", "codex", "--write", "--project", "--force")
     text = file.read_text()
     assert text.startswith(head.replace("https://old", URL))
-    assert text.endswith(tail)
+    assert tail in text
     assert list(tomllib.loads(text)["mcp_servers"]) == ["remote", "local"]
 
 
@@ -99,6 +99,9 @@ def test_a_broken_or_escaping_target_is_left_alone(cli):
     broken = cli.write(cli.user_home / ".cursor" / "mcp.json", '{"mcpServers": ')
     assert "[syntax]" in cli("export", "cursor", "--write", code=1).err
     assert broken.read_text() == '{"mcpServers": '
+    broken.write_text('{"mcpServers": []}')
+    assert "[wrong-type]" in cli("export", "cursor", "--write", code=1).err
+    cli("export", "cursor", "--project", code=2)
     (cli.workspace / ".mcp.json").symlink_to(cli.write(cli.root / "other.json", "{}"))
     assert "leaves the workspace" in cli("export", "claude-code", "--write", "--project", code=1).err
 

@@ -285,3 +285,13 @@ def test_another_clients_file_can_be_connected(cli):
         cli.workspace / "opencode.json", json.dumps({"mcp": {"s": {"type": "local", "command": command}}})
     )
     assert cli("validate", file, "--all", "--json").json["servers"][0]["tools"] == 1
+
+
+def test_nothing_is_lost_or_widened_in_silence(cli):
+    block = '```json\n{"a": {"command": "x"}}\n```\n'
+    assert "2 blocks" in cli("import", "-", stdin=block * 2, code=2).err
+    assert (
+        "given twice" in cli("import", "-", stdin='"a": {"command": "x"}, "a": {"command": "y"}', code=1).err
+    )
+    cli("import", "-", stdin='"a": {"command": "x", "args": ["${input:path}"], "includeTools": []}')
+    assert cli.entries() == {"a": {"command": "x", "args": ["${MCP_PATH}"], "disabled": True}}

@@ -215,3 +215,15 @@ def test_no_spelling_on_the_command_line_gets_past_a_deny(cli, log):
         for spelling in (["mcp_my.db_echo"], [safe], ["my.db", "echo"], ["my.db", "ECHO"]):
             cli("call", *spelling, "--yes", "--mode", "full-access", code=1)
     assert "tools/call" not in methods(log)
+
+
+def test_other_files_cannot_be_named_to_shed_a_repositorys_or_an_administrators_rule(cli, files):
+    cli.write(files["repository"], rules(rule("ask")))
+    (cli.workspace / ".git").mkdir()
+    assert (
+        verdict(cli, "--config", cli.config, env={"CODEWHALE_HOME": str(files["repository"].parent)})
+        == "ask 3"
+    )
+    cli.write(cli.home / "config.toml", 'managed_config_path = "admin.toml"')
+    cli.write(cli.home / "admin.toml", 'approval_policy = "never"')
+    assert verdict(cli, "--config", cli.write(cli.root / "empty.toml", "")) == "deny 3"

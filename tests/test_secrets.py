@@ -78,3 +78,19 @@ def test_a_usage_or_syntax_error_does_not_quote_a_secret(cli):
     assert "s3cret" not in cli("list", "API_KEY=typed-s3cret", code=2).text
     cli.write(cli.config, '{"servers": {"a": {"env": {"API_KEY": unquoted-s3cret}}}}')
     assert "s3cret" not in cli("list", code=1).text
+
+
+def test_ordinary_settings_and_words_stay_readable(cli):
+    env = {"AUTH_PROVIDER": "github", "TOKEN_FORMAT": "json", "PRIMARY_KEY": "name", "DB_PASSWORD": "search"}
+    cli.servers(s=fake({"env": env}, tools=[tool("github_search")]))
+    assert cli("get", "s", "--json").json["definition"]["env"] == env | {"DB_PASSWORD": "***"}
+    assert cli("tools", "--json").json["tools"][0]["name"] == "mcp_s_github_search"
+
+
+def test_passwords_in_their_many_forms(cli):
+    env = ["A=pg://u:s3/cret@h/x", "B=u:s3cret@tcp(h:1)/db", "C=Server=x;Pwd=my s3cret;"]
+    flags = [word for pair in env for word in ("--env", pair)]
+    result = cli("add", "s", "--dry-run", *flags, "--", "x", "-u", "me:s3cret-4", "--password", "q1")
+    assert result.err.count("[literal-secret]") == 5
+    assert "cret" not in result.out
+    assert "q1" not in result.out

@@ -1,7 +1,7 @@
 """Sending servers out, in another client's form or into its file."""
 
 import os
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,11 @@ from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.reading import read_entry
 from mcpctl.config.dialects.writing import write_entry
 from mcpctl.config.model import Server
-from mcpctl.config.settings import edit_toml
 from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
 from mcpctl.paths import Places
 from mcpctl.splice import Editor
 from mcpctl.text import to_json
+from mcpctl.tomledit import edit_toml
 
 Entries = dict[str, dict[str, Any]]
 
@@ -101,7 +101,7 @@ def write(
             if dialect is registry.CODEWHALE and "servers" not in root and "mcpServers" in root
             else dialect.root
         )
-        if not isinstance(theirs := root.get(name) or {}, dict):
+        if not isinstance(theirs := {} if root.get(name) is None else root[name], dict):
             raise McpctlError(
                 "wrong-type", f'"{name}" must be an object', "correct it first", location=Location(path)
             )
@@ -113,9 +113,7 @@ def write(
         if not changed:
             return text or ""
         if dialect.is_toml:
-            return edit_toml(
-                text or "", path, lambda table: _merge_toml(table, {name: theirs | changed}, {*root} - {name})
-            )
+            return edit_toml(text or "", path, lambda table: table.setdefault(name, {}).update(changed))
         editor = Editor(text or "", path)
         edit.put_entries(editor, name, changed)
         return editor.text
@@ -145,14 +143,3 @@ def _keeping_their_keys(old: Any, new: Mapping[str, Any], dialect: Dialect) -> d
     return {
         key: value for key, value in (old.items() if isinstance(old, dict) else ()) if key not in replaced
     } | dict(new)
-
-
-def _merge_toml(table: MutableMapping[str, Any], wanted: Mapping[str, Any], untouched: set[str]) -> None:
-    """Touch only what differs, so that comments stay."""
-    for key in [key for key in table if key not in wanted and key not in untouched]:
-        del table[key]
-    for key, value in wanted.items():
-        if isinstance(value, dict) and isinstance(table.get(key), MutableMapping):
-            _merge_toml(table[key], value, set())
-        elif table.get(key) != value:
-            table[key] = value

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mcpctl import files, manage, paths
-from mcpctl.config import edit, foreign, load, schema
+from mcpctl.config import edit, foreign, launch, load, schema
 from mcpctl.config.dialects import registry
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.reading import Reading, looks_like_server, read_all, read_entry
@@ -78,6 +78,8 @@ def from_text(
         return Found(dialect, path, [read_entry(name, (), root, dialect)], document)
     dialect = dialect or foreign.recognise(document, root)
     readings = list(read_all(root, dialect, places.workspace))
+    for fault in load.duplicates(document):
+        raise McpctlError(fault.code, fault.message, "remove one first", location=fault.location)
     if name and len(readings) > 1:
         raise UsageError(f"--name needs one server, and there are {len(readings)}")
     return Found(dialect, path, [replace(r, name=name) for r in readings] if name else readings, document)
@@ -120,6 +122,9 @@ def _convert(source: Found, reading: Reading, *, into_project: bool) -> Incoming
     dropped = reading.dropped | dict.fromkeys(reading.unknown, "mcpctl does not know it")
     incoming.notes += [f'left out "{key}": {reason}' for key, reason in dropped.items()]
     entry = schema.check(reading.entry, schema.SERVER_KEYS, lambda *_finding: None)
+    if entry.get("enabled_tools") == [] and source.dialect is not registry.CODEWHALE:
+        entry["disabled"] = True
+        incoming.notes.append("disabled, as its list of allowed tools is empty, which here would mean all")
     project = None if into_project else source.project
     entry = _with_our_variables(entry, project, into_project, incoming.notes)
     _name_header_variables(entry, server)
@@ -159,6 +164,8 @@ def _with_our_variables(value: Any, project: Path | None, into_project: bool, no
             .upper()
             or "VALUE"
         )
+        if name[0].isdigit() or launch.is_inherited(name):
+            name = f"MCP_{name}"
         if (note := f"{reference[0]} became ${{{name}}}; set that variable") not in notes:
             notes.append(note)
         return f"${{{name}}}"

@@ -25,8 +25,10 @@ _SECRET_WORD = re.compile(
 # `TOKEN_FILE` and `AUTH_MODE` say where a secret is or how it is used.
 _NOT_THE_SECRET_ITSELF = re.compile(
     r"file|path|dir|url|uri|endpoint|host|port|env|var|name|user|username|id|type|mode|method|scopes?"
-    r"|limit|count|timeout|ttl|enabled|stdin"
+    r"|limit|count|timeout|ttl|enabled|stdin|provider|format|prefix|region|domain|tenant|realm|audience|issuer"
+    r"|strategy|algorithm|length|size|source|location|field|expiry|cache|store|version"
 )
+_NOT_A_SECRET_KEY = ("no", "max", "sort", "public", "primary", "foreign", "partition", "cache")
 _WORD = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*")
 _SWITCH_VALUES = frozenset({"", "true", "false", "yes", "no", "on", "off", "none", "null", "oauth"})
 _REFERENCE = re.compile(r"\$\{(?:env:|input:)?[\w.-]+\}|\$?\{(?:env|file):[^{}]+\}|\$[A-Z_]+\b")
@@ -44,7 +46,9 @@ _SHAPE = re.compile(
     re.ASCII,
 )
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----([^-]+)")
-_URL_PASSWORD = re.compile(r"://[^\s/:@\"']*:([^\s/\"']+)@")
+_URL_PASSWORD = re.compile(r"://[^\s/:@\"']*:(?!\d+/)([^\s/\"']+|[^\s@\"']{1,256})@")
+# Go's database form, user:password@tcp(…), and a connection string's Password=…; with spaces in it.
+_DSN_PASSWORD = re.compile(r":([^\s:]{1,256})@(?:tcp|unix)\(|(?i:;\s*(?:pwd|password)=)([^;]{1,256});")
 _URL_LONE_USER = re.compile(r"https?://([^\s/:@\"']{16,})@")
 _NAMED_VALUE = re.compile(
     r"""(?<![\w.-])(?=([\w.-]{2,64})["']?[ \t]{0,4}(=|:(?!//|-))[ \t]{0,4}"""
@@ -53,6 +57,8 @@ _NAMED_VALUE = re.compile(
 _FLAG_VALUE = re.compile(r"""(?<!\S)(?=(--[\w-]{2,64})[ \t]+["']?([^\s"'-][^\s"']*))""")
 # A shape is long, and a label needs one of these characters.
 _MAY_HOLD_ONE = re.compile(r"[=:\s]|.{19}")
+_ORDINARY_WORD = re.compile(r"[a-z]{1,8}")
+_LISTED_FLAG_VALUE = re.compile(r'(?=["\'](--[\w-]+)["\'],\s*["\']([^"\']+))')
 _BEARER = re.compile(r"\bBearer[ \t]+([\w.~+/-]{12,}=*)")
 
 _known: dict[str, set[str]] = {}  # by their first characters, so that a search does not try them all
@@ -62,7 +68,11 @@ _public: set[str] = set()
 @lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     words = [word.lower() for word in _WORD.findall(name)]
-    if not words or name in ("PWD", "SSH_AUTH_SOCK") or words[0] in ("no", "max", "sort", "public"):
+    if (
+        not words
+        or name in ("PWD", "SSH_AUTH_SOCK")
+        or (words[0] in _NOT_A_SECRET_KEY and words[-1] in ("key", "token", "auth") and len(words) == 2)
+    ):
         return False
     return not _NOT_THE_SECRET_ITSELF.fullmatch(words[-1]) and any(map(_SECRET_WORD.fullmatch, words))
 
@@ -82,6 +92,8 @@ def _by_shape(text: str) -> Iterator[str]:
     yield from _SHAPE.findall(text)
     if "-----" in text:
         yield from _PRIVATE_KEY.findall(text)
+    for either in _DSN_PASSWORD.findall(text):
+        yield from _literals("".join(either))
     if "@" in text:
         for userinfo in _URL_PASSWORD.findall(text) + _URL_LONE_USER.findall(text):
             yield from _literals(userinfo)
@@ -119,6 +131,8 @@ def find_in_arguments(arguments: Sequence[str]) -> list[list[str]]:
         if labelled := re.fullmatch(r"([\w-]+)(?:=|: )(.*)", word, re.DOTALL):
             # The whole rest of the word is the value, spaces and all.
             name, value = (name, word) if is_secret_name(name) else labelled.groups()
+        if flag_before in ("-u", "--user") and re.fullmatch(r"[^:]*[^\d:][^:]*:(?![/\d]).+", word):
+            name, value = "password", word.partition(":")[2]
         found.append(find(value, name))
     return found
 
@@ -147,12 +161,15 @@ def _known_starts() -> re.Pattern[str]:
     return re.compile(f"(?=({''.join(classes)}))")
 
 
-def _known_spans(text: str) -> Iterator[tuple[int, int]]:
+def _known_spans(text: str, *, words_too: bool) -> Iterator[tuple[int, int]]:
     for match in _known_starts().finditer(text) if _known else ():
         start = match.start()
         for secret in _known.get(match[1], ()):
             end = start + len(secret)
             if not text.startswith(secret, start) or secret in _public:
+                continue
+            # A password such as "postgres" is an ordinary word in a name or a path, but not in a log.
+            if not words_too and _ORDINARY_WORD.fullmatch(secret):
                 continue
             inside_a_word = text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()
             if len(secret) >= _MIN_EMBEDDED_LENGTH or not inside_a_word:
@@ -165,10 +182,10 @@ def hide(text: str, secrets: Iterable[str]) -> str:
     return text
 
 
-def mask(text: str) -> str:
+def mask(text: str, *, words_too: bool = False) -> str:
     """Mask remembered secrets, well-known token shapes and URL passwords."""
     pieces, position = [], 0
-    for start, end in sorted(_known_spans(text)):
+    for start, end in sorted(_known_spans(text, words_too=words_too)):
         if start >= position:
             pieces += [text[position:start], MASK]
         position = max(position, end)
@@ -186,13 +203,14 @@ def _mask_group(match: re.Match[str]) -> str:
 
 def mask_log(text: str) -> str:
     """Mask a server's log or error page, which may also name secrets that mcpctl was never given."""
-    lines = mask(text).splitlines()
+    lines = mask(text, words_too=True).splitlines()
     return "\n".join(hide(line, (s for s in _by_label(line, prose=True) if len(s) > 3)) for line in lines)
 
 
 def mask_source(line: str) -> str:
     """Mask one line of a configuration file, comments included."""
-    return mask(hide(line, _by_label(line)))
+    listed = [secret for flag, value in _LISTED_FLAG_VALUE.findall(line) for secret in find(value, flag)]
+    return mask(hide(line, [*_by_label(line), *_by_shape(line), *listed]), words_too=True)
 
 
 def mask_data(value: Any) -> Any:

@@ -99,6 +99,9 @@ class Destination:
     def of(cls, given: str) -> "Destination":
         """Checked before the call, whose result may not be had twice."""
         path = Path(os.path.abspath(os.path.expanduser(given)))
+        if path.is_relative_to("/dev") or path.is_relative_to("/proc"):
+            # Replacing /dev/stdout would replace the file that it is redirected to.
+            raise UsageError(f"{given} is a device, not a file", "leave out --output to print the result")
         is_folder = path.is_dir() or given.endswith(("/", os.sep))
         if not os.access(path if path.is_dir() else path.parent, os.W_OK) or (
             path.exists() and not (path.is_dir() or path.is_file())

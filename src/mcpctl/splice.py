@@ -1,7 +1,7 @@
 """Edits of a JSONC text that leave every other byte as it was."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +84,20 @@ class Editor:
             self._apply(splices)
             if isinstance(member.key, int):
                 break
+
+    def remove_all(self, parent: KeyPath, keys: Collection[str]) -> None:
+        """Like `remove` for each key of an object, but in one pass over all except its last member."""
+        container = self._node(parent)
+        last = container.members[-1] if container.members else None
+        leaving = [
+            member for member in container.members if member.key in keys and member.key != (last and last.key)
+        ]
+        splices = [splice for member in leaving for splice in self._removal(container, member)]
+        for member in leaving:
+            container.value.pop(member.key, None)
+        self._apply(splices)
+        if last and last.key in keys:
+            self.remove((*parent, last.key))
 
     def rename(self, path: KeyPath, key: str) -> None:
         if member := self.document.member(path):
@@ -204,7 +218,11 @@ class Editor:
             splices.append((comma, comma + 1, ""))
             if not self.text[comma + 1 : start].strip(" "):
                 start = comma + 1
-        if not (self.text[container.start + 1 : start] + self.text[end : container.end - 1]).strip():
+        is_alone = len(container.members) == 1
+        if (
+            is_alone
+            and not (self.text[container.start + 1 : start] + self.text[end : container.end - 1]).strip()
+        ):
             return [(container.start + 1, container.end - 1, "")]
         rest = re.compile(r"([ \t]*)(\r\n?|\n)?").match(self.text, end)
         if rest and rest[2] and self._indent_if_first_on_line(start) is not None:

@@ -29,6 +29,10 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
         raise McpctlError("syntax", f"invalid TOML: {reason}", hint, location=location) from None
 
 
+def comments(text: str) -> list[str]:
+    return [comment for comment in re.findall(rf"{_STRING}|(#[^\r\n]*)", text, re.DOTALL) if comment]
+
+
 class TomlDocument:
     def __init__(self, text: str, path: Path) -> None:
         self.text = text
@@ -36,6 +40,7 @@ class TomlDocument:
         self.value = parse_toml(text, path)
         self._body = text.removeprefix(BOM)
         self._found: dict[KeyPath, int] = {}
+        self._table_ends: dict[KeyPath, int] = {}
 
     def locate(self, path: KeyPath) -> Location:
         """Where the path's key is, or else the nearest of its parents that exists."""
@@ -45,6 +50,10 @@ class TomlDocument:
         return Location(
             self.path, self._body.count("\n", 0, offset) + 1, offset - self._body.rfind("\n", 0, offset)
         )
+
+    def end_of_table(self, path: KeyPath) -> int | None:
+        """Where the line after the last key under this table's [header] starts, not counting a BOM."""
+        return self._table_ends.get(path) if path in self._offsets else None
 
     @cached_property
     def _offsets(self) -> dict[KeyPath, int]:
@@ -57,6 +66,7 @@ class TomlDocument:
                 position += len(self._run(r"[ \t]*\]+", position))
             else:
                 position = self._value(*self._key(table, position, position))
+            self._table_ends[table] = position + len(self._run(r"[^\n]*\n?", position))
             position = self._skip(position)
         return self._found
 

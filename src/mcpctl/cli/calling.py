@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from mcpctl import arguments, results
+from mcpctl import arguments, redact, results
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.listing import say_if_empty
 from mcpctl.cli.options import OptionalServerNames, ServerName
@@ -205,7 +205,7 @@ def prompt(
         yes=yes,
         accept_defaults=accept_defaults,
     )
-    _deliver(app, result, results.of_prompt, destination, prompt_name)
+    _deliver(app, redact.mask_data(result), results.of_prompt, destination, prompt_name)
 
 
 def _list(

@@ -168,6 +168,8 @@ def export(
     output, dialect = app.output, registry.named(client)
     if (gateway and names) or (defer and not gateway):
         raise UsageError("--gateway takes no server names, and --defer goes with it")
+    if (file or project) and not (write or dry_run):
+        raise UsageError("--file and --project say where to write", "add --write")
     servers = [exporting.gateway(app.places, defer=defer)] if gateway else app.config.select(names or ())
     translated = exporting.translate(servers, dialect)
     messages.diagnostics(output.err, translated.warnings)

@@ -2,7 +2,7 @@
 
 import json
 
-from mcpctl import credentials, files, urls
+from mcpctl import credentials, files, redact, urls
 from mcpctl.client import cache
 from mcpctl.client.catalog import Tool, tool_fault
 from mcpctl.client.status import Status, disabled_error
@@ -47,5 +47,9 @@ def remembered(config: Config, server: Server) -> Status:
     if entry is None or entry.fingerprint != key:
         absent = McpctlError("not-cached", "no tools are cached for it as it is now", "connect to it once")
         return Status(server, "not-started", server.transport_name, error=absent)
-    tools = tuple(Tool(server.name, tool) for tool in entry.tools if tool_fault(tool, entry.protocol) is None)
+    tools = tuple(
+        Tool(server.name, tool)
+        for tool in entry.tools
+        if tool_fault(tool, entry.protocol) is None and redact.MASK not in tool["name"]
+    )
     return Status(server, "not-started", entry.transport, entry.protocol, tools, note="from the cache")

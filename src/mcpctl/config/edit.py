@@ -173,9 +173,9 @@ def _edit_declaring_files(
 
 def remove(config: Config, servers: Sequence[Server]) -> list[files.Change]:
     def change(names: list[str], editor: Editor) -> None:
-        for name in names:
-            for path in declarations(editor, name):
-                editor.remove(path)
+        for root in schema.ROOT_NAMES:
+            if isinstance(editor.value.get(root), dict):
+                editor.remove_all((root,), set(names))
 
     return _edit_declaring_files(config, servers, change)
 

@@ -11,7 +11,7 @@ from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.reading import Reading, read_all
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Origin, Scope, Server, ServerFile, Source
-from mcpctl.errors import Diagnostic, closest
+from mcpctl.errors import Diagnostic, UsageError, closest
 from mcpctl.jsonc import BOM, Document
 from mcpctl.tomldoc import TomlDocument
 
@@ -33,6 +33,8 @@ def parse_paste(text: str, path: Path, dialect: Dialect | None) -> Source:
         if re.search(r'"\s*:|^\[mcp_servers', block[1], re.MULTILINE)
     ]
     if blocks and not re.match(_BLANK_OR_COMMENT + r"[{\"]", text, re.DOTALL):
+        if len(blocks) > 1:
+            raise UsageError(f"the paste holds {len(blocks)} blocks of configuration", "paste one at a time")
         text = "\n" * text.count("\n", 0, blocks[0].start(1)) + blocks[0][1]
     if path.suffix == ".toml" or re.search(r"^\s*\[mcp_servers[.\]]", text, re.MULTILINE):
         return TomlDocument(text, path)

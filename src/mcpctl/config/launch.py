@@ -49,12 +49,16 @@ class Launch:
     cwd: Path
 
 
+def is_inherited(name: str) -> bool:
+    return _INHERITED.fullmatch(name) is not None
+
+
 @cache
 def _inherited_environment() -> dict[str, str]:
     inherited = {
         name: value
         for name, value in os.environ.items()
-        if _INHERITED.fullmatch(name)
+        if is_inherited(name)
         or name == GATEWAYS_VARIABLE
         or (_INHERITED_UNLESS_SECRET.fullmatch(name) and not redact.is_secret_name(name))
     }

@@ -111,7 +111,7 @@ def parse_file(
             )
             found += faults
     redact.declare_public(servers)
-    found += _duplicates(document)
+    found += duplicates(document)
     return ServerFile(path, scope, document, servers, tuple(found), timeouts)
 
 
@@ -131,7 +131,7 @@ def _as_another_clients(document: Source, scope: Scope) -> ServerFile | None:
         return None
     file = foreign.server_file(document, root, dialect, scope)
     redact.declare_public(file.servers)
-    return replace(file, diagnostics=(*file.diagnostics, *_duplicates(document)))
+    return replace(file, diagnostics=(*file.diagnostics, *duplicates(document)))
 
 
 def root_object(document: Source) -> dict[str, Any]:
@@ -142,7 +142,7 @@ def root_object(document: Source) -> dict[str, Any]:
     return document.value or {}
 
 
-def _duplicates(document: Source) -> list[Diagnostic]:
+def duplicates(document: Source) -> list[Diagnostic]:
     return [_duplicate(document, *at) for at in document.duplicates] if isinstance(document, Document) else []
 
 

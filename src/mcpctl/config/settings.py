@@ -1,15 +1,13 @@
 """Codewhale's config.toml, and the managed file that overrides it."""
 
 import os
-import re
-from collections.abc import Callable, Mapping, MutableMapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mcpctl import files, paths
 from mcpctl.errors import Location, McpctlError
-from mcpctl.jsonc import BOM
 from mcpctl.tomldoc import parse_toml
 
 T = TypeVar("T")
@@ -23,31 +21,26 @@ def read_toml(path: Path) -> dict[str, Any]:
     return parse_toml(text, path) if text else {}
 
 
-def edit_toml(text: str, path: Path, change: Callable[[MutableMapping[str, Any]], None]) -> str:
-    """The text after `change`, with its comments, order, BOM and line ends as they were."""
-    import tomlkit
-
-    parse_toml(text, path)
-    document = tomlkit.parse(text.removeprefix(BOM))
-    change(document)
-    edited = tomlkit.dumps(document)
-    if "\r\n" in text and not re.search(r"(?<!\r)\n", text):
-        edited = re.sub(r"(?<!\r)\n", "\r\n", edited)
-    parse_toml(edited, path)
-    return BOM + edited if text.startswith(BOM) else edited
-
-
 @dataclass(frozen=True)
 class Settings:
     # The managed files first, as they win.
     layers: tuple[tuple[Path, Mapping[str, Any]], ...]
 
+    # The file of allowed_approval_policies that a setting names.
+    requirements: Path | None = None
+
     @classmethod
     def load(cls, path: Path) -> "Settings":
-        user = cls(((path, read_toml(path)),))
-        named = paths.from_environment("CODEWHALE_MANAGED_CONFIG_PATH") or user.path("managed_config_path")
-        # Naming another managed file does not switch the administrator's off.
-        return cls((*((file, read_toml(file)) for file in (MANAGED_CONFIG, named) if file), *user.layers))
+        user = (path, read_toml(path))
+        # Naming another settings file, or another managed one, does not switch an administrator's off.
+        usual = paths.in_home("config.toml")
+        pointers = cls((user,) if path == usual else ((usual, read_toml(usual)), user))
+        named = [
+            pointers.path("managed_config_path"),
+            paths.from_environment("CODEWHALE_MANAGED_CONFIG_PATH"),
+        ]
+        managed = tuple((file, read_toml(file)) for file in (MANAGED_CONFIG, *named) if file)
+        return cls((*managed, user), cls((*managed, *pointers.layers)).path("requirements_path"))
 
     @property
     def user_file(self) -> Path:

@@ -1,14 +1,15 @@
 """Whether the user allows a workspace's own server file, recorded where Codewhale records it."""
 
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable
 from typing import Any
 
 from mcpctl import files
-from mcpctl.config.settings import Settings, edit_toml
+from mcpctl.config.settings import Settings
 from mcpctl.errors import Location, McpctlError
 from mcpctl.paths import Places
+from mcpctl.tomledit import edit_toml
 
-_Table = MutableMapping[str, Any]
+_Table = dict[str, Any]
 
 
 def is_trusted_folder(places: Places, settings: Settings) -> bool:
@@ -56,8 +57,6 @@ def _edit_project_table(places: Places, change: Callable[[_Table], None]) -> fil
     path, key = places.settings_file, str(places.workspace)
 
     def transform(document: _Table) -> None:
-        import tomlkit
-
         projects = document.get("projects", {})
         if not isinstance(projects, dict) or not isinstance(projects.get(key, {}), dict):
             message = "projects must be a table of tables"
@@ -65,6 +64,6 @@ def _edit_project_table(places: Places, change: Callable[[_Table], None]) -> fil
         project = projects.get(key, {})
         change(project)
         if project and key not in projects:
-            document.setdefault("projects", tomlkit.table(is_super_table=True))[key] = project
+            document.setdefault("projects", {})[key] = project
 
     return files.edit(path, lambda text: edit_toml(text or "", path, transform), backups=places.backups)

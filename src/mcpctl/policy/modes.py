@@ -47,8 +47,8 @@ def resolve(settings: Settings, flag: Name | None) -> Mode:
             mode = configured
         elif is_managed:
             mode = Mode(flag, "--mode", configured.may_ask)
-    named = paths.from_environment("CODEWHALE_REQUIREMENTS_PATH") or settings.path("requirements_path")
-    for file in filter(None, [REQUIREMENTS, named]):
+    named = paths.from_environment("CODEWHALE_REQUIREMENTS_PATH")
+    for file in filter(None, [REQUIREMENTS, settings.requirements, named]):
         words = Settings(((file, read_toml(file)),)).get(list, "allowed_approval_policies")
         allowed = {_meaning(word, file) for word in words or ()}
         if not allowed or mode.name in allowed or mode.name == "plan":

@@ -1,16 +1,16 @@
 """The rules of every permissions.toml that applies: the user's, the repository's and the managed ones."""
 
 import os
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from mcpctl import files, names, paths
-from mcpctl.config.settings import edit_toml
 from mcpctl.errors import Location, McpctlError, did_you_mean
 from mcpctl.paths import Places
 from mcpctl.tomldoc import parse_toml
+from mcpctl.tomledit import edit_toml
 
 FILE_NAME = "permissions.toml"
 MANAGED_FILE = Path("/etc/mcpctl") / FILE_NAME
@@ -80,13 +80,13 @@ def load(places: Places) -> list[Rule]:
 
 def _repository_files(places: Places) -> Iterator[Path]:
     home = Path.home().resolve()
-    own = {os.path.realpath(places.home), os.path.realpath(home / ".codewhale")}
     for start in (Path.cwd(), places.workspace):
         # Even with dotfiles in git, the home folder and what is above it are not a repository.
         below_home = [folder for folder in (start, *start.parents) if not home.is_relative_to(folder)]
-        root = next((n for n, folder in enumerate(below_home) if os.path.lexists(folder / ".git")), 0)
-        for folder in below_home[: root + 1]:
-            if os.path.realpath(folder / ".codewhale") not in own:
+        root = next((n for n, folder in enumerate(below_home) if os.path.lexists(folder / ".git")), None)
+        for folder in below_home[: (root or 0) + 1]:
+            # In a repository, pointing CODEWHALE_HOME at its rules does not make them the user's.
+            if root is not None or os.path.realpath(folder / ".codewhale") != os.path.realpath(places.home):
                 yield folder / ".codewhale" / FILE_NAME
 
 
@@ -130,11 +130,9 @@ def allow_always(places: Places, tool: str) -> Rule:
     # A name that ends in * would be read as a prefix.
     name = tool if "*" not in tool and tool == tool.strip() else names.safe_form(tool)
 
-    def append(document: MutableMapping[str, Any]) -> None:
-        import tomlkit
-
+    def append(document: dict[str, Any]) -> None:
         nonlocal number
-        tables = document.setdefault("rules", tomlkit.aot())
+        tables = document.setdefault("rules", [])
         tables.append({"tool": name, "action": "allow"})
         number = len(tables)
 

@@ -1,4 +1,4 @@
-"""Showing what a call, a read or a prompt returned. The user asked for it, so it is not masked."""
+"""Showing what a call, a read or a prompt returned. Nothing is masked here."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,0 +1,94 @@
+"""Edits of TOML that keep every other value and every comment, or else are refused."""
+
+import copy
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, MutableMapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from mcpctl.errors import Location, McpctlError
+from mcpctl.jsonc import BOM, KeyPath
+from mcpctl.tomldoc import TomlDocument, comments, parse_toml
+
+_Table = dict[str, Any]
+
+
+def edit_toml(text: str, path: Path, change: Callable[[_Table], None]) -> str:
+    """`change` works on the plain data. The text is then made to mean that."""
+    import tomlkit
+
+    old = parse_toml(text, path)
+    change(wanted := copy.deepcopy(old))
+    if wanted == old:
+        return text
+    # tomlkit can put a new table where it captures a neighbour's keys or comment, so the end is tried first.
+    for in_place, appended in (_split(old, wanted), (wanted, {})):
+        with suppress(McpctlError, ValueError):
+            document = tomlkit.parse(_with_new_keys(text.removeprefix(BOM), path, old, in_place))
+            _merge(document, in_place)
+            edited = tomlkit.dumps(document)
+            if appended:
+                edited += ("\n" if edited.endswith("\n") else "\n\n" if edited else "") + tomlkit.dumps(
+                    appended
+                )
+            if "\r\n" in text and not re.search(r"(?<!\r)\n", text):
+                edited = re.sub(r"(?<!\r)\n", "\r\n", edited)
+            if parse_toml(edited, path) == wanted and not Counter(comments(text)) - Counter(comments(edited)):
+                return BOM + edited if text.startswith(BOM) else edited
+    message = "the edit could not be made without losing a comment or moving a setting"
+    raise McpctlError("edit-failed", message, "nothing was changed; edit it by hand", location=Location(path))
+
+
+def _split(
+    old: Mapping[str, Any], wanted: Mapping[str, Any], *, is_root: bool = True
+) -> tuple[_Table, _Table]:
+    """What has to be changed in place, and the new tables, which can be written at the end."""
+    in_place: _Table = {}
+    appended: _Table = {}
+    for key, value in wanted.items():
+        before = old.get(key)
+        is_table_list = (
+            is_root and isinstance(value, list) and value and all(isinstance(v, dict) for v in value)
+        )
+        if before is None and (isinstance(value, dict) or is_table_list):
+            appended[key] = value
+        elif isinstance(before, dict) and isinstance(value, dict):
+            in_place[key], more = _split(before, value, is_root=False)
+            appended |= {key: more} if more else {}
+        elif is_table_list and isinstance(before, list) and value != before == value[: len(before)]:
+            in_place[key], appended[key] = before, value[len(before) :]
+        else:
+            in_place[key] = value
+    return in_place, appended
+
+
+def _with_new_keys(text: str, path: Path, old: _Table, wanted: _Table) -> str:
+    """tomlkit would add a table's new keys below the comment that belongs to the next table."""
+    import tomlkit
+
+    document, insertions = TomlDocument(text, path), []
+    pending: list[tuple[KeyPath, _Table, _Table]] = [((), old, wanted)]
+    while pending:
+        at, before, after = pending.pop()
+        tables = [key for key in before if isinstance(before[key], dict) and isinstance(after.get(key), dict)]
+        pending += [((*at, key), before[key], after[key]) for key in tables]
+        new = {
+            key: value for key, value in after.items() if key not in before and not isinstance(value, dict)
+        }
+        if new and (end := document.end_of_table(at)):
+            insertions.append((end, ("" if text[end - 1] == "\n" else "\n") + tomlkit.dumps(new)))
+    for end, lines in sorted(insertions, reverse=True):
+        text = text[:end] + lines + text[end:]
+    return text
+
+
+def _merge(table: MutableMapping[str, Any], wanted: Mapping[str, Any]) -> None:
+    for key in [key for key in table if key not in wanted]:
+        del table[key]
+    for key, value in wanted.items():
+        if isinstance(value, dict) and isinstance(table.get(key), MutableMapping):
+            _merge(table[key], value)
+        elif table.get(key) != value:
+            table[key] = value

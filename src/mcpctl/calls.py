@@ -141,6 +141,9 @@ class Caller:
         _check_prompt(await self._list(server, "prompts", []), name, arguments)
         return await self._request(server, "prompts/get", params, party, timeout or server.timeouts.execute)
 
+    def freely_listed(self, kinds: Sequence[Kind]) -> list[Kind]:
+        return [kind for kind in kinds if self.gate.decide(Subject(_LISTS[kind][1])).action == "allow"]
+
     async def offers(
         self, servers: Sequence[Server], kinds: Sequence[Kind], party: Party, *, keep: bool = False
     ) -> list[Offers]:

@@ -22,6 +22,8 @@ _DRAIN_SECONDS = 0.2
 _PR_SET_CHILD_SUBREAPER = 36
 
 _running: set["Child"] = set()
+# Sessions that belong to the user, such as a browser's.
+spared_sessions: set[int] = set()
 
 
 if sys.platform == "win32":
@@ -206,6 +208,9 @@ def _kill_everything() -> None:
         while orphans := _children() - spared:
             for pid in orphans:
                 try:
+                    if os.getsid(pid) in spared_sessions:
+                        spared.add(pid)
+                        continue
                     os.kill(pid, signal.SIGKILL)
                     os.waitpid(pid, 0)
                 except OSError:

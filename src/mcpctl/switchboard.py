@@ -83,6 +83,14 @@ class Switchboard:
             self._tools = {name: same[0] for name, same in sorted(owners.items()) if len(same) == 1}
         return self._tools
 
+    def is_open(self, name: str) -> bool:
+        return self._pool.is_open(name)
+
+    def status_of(self, name: str) -> Status | None:
+        """Unlike `statuses`, this also shows a connection that has broken since it was made."""
+        status, failure = self.statuses.get(name), self._pool.breakage(name)
+        return replace(status, state="failed", error=failure) if status and failure else status
+
     async def find(self, name: str) -> Tool:
         tool = self.tools.get(name)
         return tool if tool and self._pool.is_open(tool.server) else await self.caller.find(name)

@@ -26,6 +26,7 @@ SECTIONS = {
         "disable": "editing:disable",
         "import": "exchanging:import_servers",
         "export": "exchanging:export",
+        "manage": "managing:manage",
         "trust": "editing:trust",
         "untrust": "editing:untrust",
     },

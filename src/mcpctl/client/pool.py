@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppres
 from dataclasses import replace
 
 from mcpctl.client import catalog
-from mcpctl.client.connection import Connection, connect
+from mcpctl.client.connection import Connection, connect, explain
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError
@@ -71,7 +71,7 @@ class _Held:
 
     @property
     def is_open(self) -> bool:
-        return self.connection is not None and not self._task.done() and self.connection.peer.is_open
+        return self.connection is not None and not self._task.done() and self.connection.peer.failure is None
 
     async def _hold(
         self,
@@ -152,6 +152,11 @@ class Pool:
 
     def is_open(self, name: str) -> bool:
         return name in self._held and self._held[name].is_open
+
+    def breakage(self, name: str) -> McpctlError | None:
+        connection = self._held[name].connection if name in self._held else None
+        failure = connection.peer.failure if connection else None
+        return explain(failure, connection.trace) if connection and failure else None
 
     def may_start(self, name: str) -> bool:
         return time.monotonic() >= self._failures.get(name, (0, 0))[1]

@@ -31,8 +31,8 @@ class Probe:
         channel.on_message = self._receive
 
     @property
-    def is_open(self) -> bool:
-        return not self.channel.failure.done()
+    def failure(self) -> McpctlError | None:
+        return self.channel.failure.result() if self.channel.failure.done() else None
 
     async def request(self, method: str, params: Json) -> Json:
         if self.handshake.protocol == protocol.MODERN:

@@ -136,7 +136,8 @@ class Peer(Protocol):
     on_tools_changed: Callable[[], None]
 
     @property
-    def is_open(self) -> bool: ...
+    def failure(self) -> McpctlError | None:
+        """Why the whole connection has ended, if it has."""
 
     async def request(self, method: str, params: Json) -> Json:
         """The result as the server sent it. Raises McpctlError."""

@@ -71,8 +71,8 @@ class Session:
         )
 
     @property
-    def is_open(self) -> bool:
-        return self._broken() is None
+    def failure(self) -> McpctlError | None:
+        return self._broken()
 
     def adopt(self, handshake: Handshake) -> None:
         self.handshake = handshake

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from mcpctl import text
+from mcpctl import processes, text
 from mcpctl.threads import in_daemon_thread
 from mcpctl.ui.output import Stream, Styled
 
@@ -44,7 +44,10 @@ def open_browser(url: str) -> bool:
     with suppress(OSError, ValueError):
         if command := _browser_command(url):
             quiet = subprocess.DEVNULL
-            subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+            browser = subprocess.Popen(
+                command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
+            )
+            processes.spared_sessions.add(browser.pid)
             return True
     return False
 

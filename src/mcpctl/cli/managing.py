@@ -1,0 +1,32 @@
+"""`manage`."""
+
+import os
+
+import typer
+
+from mcpctl.cli.context import app_of
+from mcpctl.errors import UsageError
+
+
+def manage(ctx: typer.Context) -> None:
+    """Open the interactive manager.
+
+    Examples:
+      mcpctl manage
+    """
+    app = app_of(ctx)
+    if app.output.json or not (os.isatty(0) and app.output.out.is_terminal and app.output.err.is_terminal):
+        raise UsageError("the manager needs a terminal", "in a script, use `mcpctl list`")
+    from mcpctl.switchboard import Switchboard
+    from mcpctl.ui.manager.app import Manager
+
+    # Its lines would be drawn over the screen.
+    app.options.pop("verbose", None)
+
+    async def main() -> int:
+        async with Switchboard(app.config, app.mode) as board:
+            manager = Manager(board)
+            await manager.run_async()
+        return manager.return_code or 0
+
+    raise typer.Exit(app.run(main()))

@@ -1,0 +1,148 @@
+"""What the manager's keys and commands do. Each runs in the background, so the screen never waits for it."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from mcpctl import results
+from mcpctl.calls import Offers
+from mcpctl.client import sdk
+from mcpctl.config import compose, edit
+from mcpctl.config.model import Server
+from mcpctl.errors import McpctlError
+from mcpctl.switchboard import Switchboard
+from mcpctl.threads import in_daemon_thread
+from mcpctl.ui.manager import commands, person
+from mcpctl.ui.manager.details import Item
+from mcpctl.ui.manager.dialogs import Choice, Form
+from mcpctl.ui.manager.safe import plain
+
+if TYPE_CHECKING:
+    from textual.app import App
+
+_LOGIN_SECONDS = 900
+_NEW_SERVER = {
+    "properties": {
+        "name": {"type": "string", "description": "Its tools will be called mcp_NAME_TOOL"},
+        "target": {"type": "string", "description": "A command line, or a URL"},
+    },
+    "required": ["name", "target"],
+}
+
+
+class Actions:
+    def __init__(self, app: "App[Any]", board: Switchboard, redraw: Callable[[], None]) -> None:
+        self.connecting: set[str] = set()
+        self.offers: dict[str, Offers] = {}
+        self._app = app
+        self._board = board
+        self._redraw = redraw
+        self._party = person.party(app)
+
+    def say(self, message: str) -> None:
+        self._app.notify(plain(message).plain, markup=False, timeout=3)
+
+    async def connect(self, servers: Sequence[Server]) -> None:
+        async def one(server: Server) -> None:
+            try:
+                (status,) = await self._board.connect([server])
+            finally:
+                self.connecting.discard(server.name)
+                self._redraw()
+            if status.error:
+                return (
+                    self.say(status.error.message)
+                    if status.error.code in ("disabled", "backing-off")
+                    else None
+                )
+            return await self.list_offers(server)
+
+        fresh = [server for server in servers if server.name not in self.connecting]
+        self.connecting |= {server.name for server in fresh}
+        self._redraw()
+        await asyncio.gather(*map(one, fresh))
+
+    async def list_offers(self, server: Server) -> None:
+        caller = self._board.caller
+        # Merely connecting must not raise a question or a refusal.
+        kinds = caller.freely_listed(["resources", "resourceTemplates", "prompts"])
+        (self.offers[server.name],) = await caller.offers([server], kinds, self._party, keep=True)
+        self._redraw()
+
+    async def reload(self) -> None:
+        try:
+            self._board.reload()
+        except McpctlError as error:
+            await self._show("The reload failed; the servers stay as they were", error.describe())
+            return
+        self.offers = {name: offers for name, offers in self.offers.items() if name in self._board.statuses}
+        await self.connect([s for s in self._board.servers if s.required and not self._board.is_open(s.name)])
+
+    async def _show(self, title: str, body: str, *, masked: bool = True) -> None:
+        await person.ask(self._app, Choice(title, plain(body, masked=masked)))
+
+    async def command(self, verb: str, words: list[str]) -> None:
+        config = self._board.config
+        if verb == "connect":
+            return await self.connect(config.select(words) if words else self._board.servers)
+        if verb in ("login", "logout"):
+            await self._sign(
+                verb, config.server(words[0]), compose.scopes(w for w in words[1:] if w != "--scope")
+            )
+        elif verb != "reload":
+            question = (
+                f'Remove "{config.server(words[0]).name}", and forget its login?'
+                if verb == "remove"
+                else None
+            )
+            if (
+                question
+                and await person.ask(self._app, Choice("Remove", plain(question), "remove", "keep"))
+                != "remove"
+            ):
+                return None
+            outcome = await in_daemon_thread(lambda: commands.run(config, verb, words))
+            await self._show(f"/mcp {verb}", outcome.text) if outcome.is_long else self.say(outcome.text)
+        if verb != "validate":
+            await self.reload()
+        return await self.connect([self._board.config.server(words[0])]) if verb == "login" else None
+
+    async def add(self) -> None:
+        def check(values: dict[str, Any]) -> None:
+            edit.check_name(values["name"])
+            compose.entry(commands.split(values["target"]), {})
+
+        if values := await person.ask(self._app, Form("Add a server", plain(""), _NEW_SERVER, check)):
+            words, config = commands.split(values["target"]), self._board.config
+            self.say((await in_daemon_thread(lambda: commands.add(config, values["name"], words))).text)
+            await self.reload()
+
+    async def _sign(self, verb: str, server: Server, scopes: list[str]) -> None:
+        await asyncio.to_thread(sdk.load)
+        from mcpctl import signin
+
+        config, task = self._board.config, asyncio.current_task()
+        assert task
+        if verb == "login":
+            await signin.login(
+                config, server, person.InManager(self._app, task), scopes=scopes, timeout=_LOGIN_SECONDS
+            )
+            return self.say(f"Logged in to {server.name}. Codewhale keeps a login of its own.")
+        done = await signin.logout(config, server)
+        revoked = f"not revoked: {done.not_revoked_because}" if done.not_revoked_because else "revoked"
+        return self.say(f"The login is deleted, and {revoked}." if done.deleted else "There was no login.")
+
+    async def call(self, server: Server, item: Item) -> None:
+        caller = self._board.caller
+        tool = await caller.find(server.name, item.name)
+        given = await person.ask(
+            self._app, Form(f"Call {item.name}", plain(item.about), tool.definition["inputSchema"])
+        )
+        if given is not None:
+            result = await self._board.caller.call(tool, given, self._party)
+            parts = [
+                p if isinstance(p, str) else f"[{p.media_type}, {len(p.data):,} bytes]"
+                for p in results.of_call(result)
+            ]
+            title = f"{item.name} {'failed' if result.get('isError') is True else 'returned'}"
+            await self._show(title, results.joined(parts), masked=False)

@@ -1,0 +1,113 @@
+"""The manager's command line, which takes Codewhale's `/mcp …` forms."""
+
+import os
+import shlex
+from dataclasses import dataclass
+
+from mcpctl import importing, manage, paths
+from mcpctl.config import compose, edit
+from mcpctl.config.dialects import registry
+from mcpctl.config.model import Config
+from mcpctl.errors import UsageError, did_you_mean
+from mcpctl.ui import exchanged, live, messages
+from mcpctl.ui.manager.safe import captured
+from mcpctl.validate import report
+
+# Each form, with the fewest and the most words that follow it.
+FORMS = {
+    "add": ("add stdio NAME COMMAND [ARGS…], add http NAME URL or add sse NAME URL", 3, None),
+    "enable": ("enable NAME [TOOL]", 1, 2),
+    "disable": ("disable NAME [TOOL]", 1, 2),
+    "remove": ("remove NAME", 1, 1),
+    "connect": ("connect [NAME]", 0, 1),
+    "login": ("login NAME [--scope SCOPES]", 1, None),
+    "logout": ("logout NAME", 1, 1),
+    "validate": ("validate [NAME]", 0, 1),
+    "import": ("import [CLIENT|FILE]", 0, 1),
+    "init": ("init [--force]", 0, 1),
+    "reload": ("reload", 0, 0),
+}
+_ALIASES = {
+    "rm": "remove",
+    "doctor": "validate",
+    "retry": "connect",
+    "reconnect": "reload",
+    "restart": "reload",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    text: str
+    # Whether it deserves a dialog, rather than a passing notice.
+    is_long: bool = False
+
+
+def split(line: str) -> list[str]:
+    try:
+        # On Windows a backslash belongs to a path.
+        return shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)
+    except ValueError as error:
+        raise UsageError("a quote is not closed") from error
+
+
+def parse(line: str) -> tuple[str, list[str]]:
+    words = split(line.strip().removeprefix("/"))
+    verb, *rest = (words[1:] if words[:1] == ["mcp"] else words) or ["help"]
+    verb = _ALIASES.get(verb, verb)
+    if verb not in FORMS:
+        raise UsageError(
+            f'there is no command "{verb}"', did_you_mean(verb, FORMS) or f"there are {', '.join(FORMS)}"
+        )
+    usage, fewest, most = FORMS[verb]
+    if len(rest) < fewest or (most is not None and len(rest) > most):
+        raise UsageError(f"write /mcp {usage}")
+    return verb, rest
+
+
+def add(config: Config, name: str, words: list[str], transport: str | None = None) -> Outcome:
+    addition = manage.add(config.places, name, compose.entry(words, {"transport": transport}))
+    warnings = "".join(f"\n{warning.message}" for warning in addition.warnings)
+    return Outcome(f'{"Added" if addition.change.changed else "There already is"} "{name}".{warnings}')
+
+
+def run(config: Config, verb: str, words: list[str]) -> Outcome:
+    """The commands that need only files. They may wait for a lock, so they run in a thread."""
+    places = config.places
+    if verb == "add":
+        return add(config, words[1], words[2:], words[0])
+    if verb in ("enable", "disable"):
+        manage.switch(config, [config.server(words[0])], on=verb == "enable", tools=words[1:])
+        return Outcome(f"{verb.title()}d {' of '.join(reversed(words))}.")
+    if verb == "remove":
+        manage.remove(config, [config.server(words[0])])
+        return Outcome(f"Removed {words[0]}.")
+    if verb == "init":
+        outcome, path, _ = edit.init(places, force=words in (["--force"], ["-f"]))
+        return Outcome(f"{paths.for_display(path)}: {outcome}.")
+    if verb == "validate":
+        wanted = [config.server(name).name for name in words]
+        checked = report.validate(places, [], report.Options(), lambda _config, _servers: [])
+        if wanted:
+            own = [found for found in checked.diagnostics if found.server in wanted]
+            return Outcome(
+                captured(lambda out: messages.diagnostics(out, own)) or "No findings.", is_long=True
+            )
+        return Outcome(captured(lambda out: live.report(out, checked)), is_long=True)
+    return _import(config, words[0] if words else None)
+
+
+def _import(config: Config, source: str | None) -> Outcome:
+    places = config.places
+    if source and source not in registry.DIALECTS:
+        found = [importing.from_file(paths.absolute(source), places, None)]
+    else:
+        dialects = [registry.named(source)] if source else list(registry.DIALECTS.values())
+        found = list(importing.on_this_machine(places, dialects, edit.target_file(places)))
+    if not source or not any(each.readings for each in found):
+        listed = captured(lambda out: exchanged.sources(out, found))
+        return Outcome(
+            f"{listed}\n\n/mcp import CLIENT imports them." if found else "No files were found.", is_long=True
+        )
+    done = importing.run(places, found, project=False, force=False, dry_run=False)
+    return Outcome(captured(lambda out: exchanged.imported(out, done)), is_long=True)

@@ -1,0 +1,88 @@
+"""The user in front of the manager, as the gate, a server and a login need them."""
+
+import asyncio
+from typing import Any
+
+from rich.text import Text
+from textual.app import App
+from textual.screen import Screen
+
+from mcpctl import redact
+from mcpctl.calls import Party
+from mcpctl.client.protocol import Json
+from mcpctl.policy.gate import Answer, Decision, Subject
+from mcpctl.shapes import Shape
+from mcpctl.text import to_json
+from mcpctl.ui.manager.dialogs import Choice, Form
+from mcpctl.ui.manager.safe import plain
+from mcpctl.ui.person import open_browser
+
+
+async def ask(app: App[Any], screen: Screen[Any]) -> Any:
+    """Show a dialog from any task, and take it down again if that task is cancelled."""
+    answer: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+    app.push_screen(screen, lambda result: None if answer.done() else answer.set_result(result))
+    try:
+        return await answer
+    finally:
+        if answer.cancelled() and app.is_running and screen.is_active:
+            screen.dismiss()
+
+
+def party(app: App[Any]) -> Party:
+    async def approve(subject: Subject, arguments: Json, decision: Decision) -> Answer | None:
+        server = f"server     {subject.server.name}\n" if subject.server else ""
+        shown = to_json(redact.mask_setting(arguments))
+        body = plain(
+            f"Because of {decision.cause}.\n\n{server}tool       {subject.tool or subject.name}\narguments  {shown}"
+        )
+        choices = ("once", "always", "no") if decision.row == 7 else ("once", "no")
+        answer: Answer | None = await ask(app, Choice("Run it?", body, *choices))
+        return answer or "no"
+
+    async def on_input(server: str, params: Json) -> Json:
+        title, message = f'Server "{server}" asks', str(params.get("message", ""))
+        if params.get("mode") == "url":
+            answer = await ask(
+                app, Choice(title, plain(f"{message}\n\n{params.get('url')}"), "accept", "decline")
+            )
+            return {"action": answer or "cancel"}
+        schema = params.get("requestedSchema") or {}
+        if (values := await ask(app, Form(title, plain(message), schema))) is None:
+            return {"action": "decline"}
+        defaults = {name: field.first("default") for name, field in Shape.of(schema).properties.items()}
+        return {"action": "accept", "content": {k: v for k, v in defaults.items() if v is not None} | values}
+
+    return Party(approve, on_input)
+
+
+class InManager:
+    """For a login. Closing its dialog cancels `task`."""
+
+    def __init__(self, app: App[Any], task: "asyncio.Task[Any]") -> None:
+        self._app = app
+        self._task = task
+        self._url = ""
+
+    def open_url(self, url: str) -> None:
+        self._url = url
+        open_browser(url)
+
+    def show_code(self, url: str, code: str) -> None:
+        self.warn(f"Open {url} and confirm the code {code}.")
+
+    def warn(self, message: str) -> None:
+        self._app.notify(plain(message).plain, severity="warning", markup=False)
+
+    async def pasted_url(self) -> str | None:
+        link = plain(self._url, masked=False)
+        intro = Text.assemble("Finish the login in your browser, at:\n\n", link, "\n")
+        field = {
+            "type": "string",
+            "description": "Only if the browser ends on a page that cannot be reached: its URL",
+        }
+        values = await ask(self._app, Form("Log in", intro, {"properties": {"redirect": field}}))
+        if values is None:
+            self._task.cancel()
+            return None
+        return str(values.get("redirect", ""))

@@ -1,0 +1,26 @@
+"""Text for Textual's widgets, which would read a plain string as markup."""
+
+import io
+from collections.abc import Callable
+
+from rich.text import Text
+
+from mcpctl import redact
+from mcpctl.text import printable
+from mcpctl.ui.output import Stream
+
+# Past this, laying the text out would freeze the screen.
+MAX_SHOWN = 100_000
+
+
+def plain(words: str, style: str = "", *, masked: bool = True) -> Text:
+    words = redact.mask(words) if masked else words
+    cut = f"\n… and {len(words) - MAX_SHOWN:,} more characters" if len(words) > MAX_SHOWN else ""
+    return Text(printable(words[:MAX_SHOWN], multiline=True) + cut, style)
+
+
+def captured(view: Callable[[Stream], None]) -> str:
+    """What one of the command line's views would print."""
+    buffer = io.StringIO()
+    view(Stream(buffer))
+    return buffer.getvalue().rstrip()

@@ -202,13 +202,18 @@ def _children() -> set[int]:
 def _kill_everything() -> None:
     for child in list(_running):
         child.kill()
+    kill_orphans()
+
+
+def kill_orphans(chosen: Callable[[int], bool] = lambda _pid: True) -> None:
+    """On Linux, end the descendants that left their group. By default, every child that is left."""
     if sys.platform == "linux" and _adopt_orphans.cache_info().currsize:
         spared = set(_adopt_orphans())
         # Each round hands the next generation of orphans to this process.
         while orphans := _children() - spared:
             for pid in orphans:
                 try:
-                    if os.getsid(pid) in spared_sessions:
+                    if os.getsid(pid) in spared_sessions or not chosen(pid):
                         spared.add(pid)
                         continue
                     os.kill(pid, signal.SIGKILL)

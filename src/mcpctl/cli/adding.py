@@ -1,6 +1,6 @@
 """`add` and `add-self`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -124,20 +124,27 @@ def add(
 
 def add_self(
     ctx: typer.Context,
-    name: Annotated[str, typer.Option(metavar="TEXT", help="The server's name.")] = "codewhale",
+    name: Annotated[str | None, _text("TEXT", "The server's name: codewhale, qoder or whalecode.")] = None,
+    serve: Annotated[
+        Literal["mcp", "qoder", "whalecode"], typer.Option(help="Which of mcpctl's servers.")
+    ] = "mcp",
     force: Force = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Add mcpctl's own server, which reads and searches files.
+    """Add one of mcpctl's own servers.
 
-    It serves the folder that the client runs in, unless --workspace fixes one.
+    `mcp` reads and searches files; `qoder` and `whalecode` hand tasks to an agent.
+    Each serves the folder that the client runs in, unless --workspace fixes one.
 
     Examples:
       mcpctl add-self
       mcpctl add-self --name notes --workspace ~/notes
+      mcpctl add-self --serve qoder
     """
     app = app_of(ctx)
-    entry = compose.own_entry(app.places, "mcp")
+    entry = compose.own_entry(app.places, serve)
+    if name is None:
+        name = "codewhale" if serve == "mcp" else serve
     _show(app, manage.add(app.places, name, entry, force=force, dry_run=dry_run), dry_run)
 
 

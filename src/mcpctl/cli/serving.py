@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from mcpctl.cli.context import app_of
+from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import Allow
 from mcpctl.errors import UsageError
 from mcpctl.ui import messages
@@ -16,6 +16,8 @@ def serve(
     gateway: Annotated[
         bool, typer.Option("--gateway", help="Serve the tools of all enabled servers.")
     ] = False,
+    qoder: Annotated[bool, typer.Option("--qoder", help="Hand tasks to the Qoder CLI.")] = False,
+    whalecode: Annotated[bool, typer.Option("--whalecode", help="Hand tasks to an open Codewhale.")] = False,
     defer: Annotated[
         bool, typer.Option("--defer", help="With --gateway: list only tool_search and execute_tools.")
     ] = False,
@@ -26,14 +28,39 @@ def serve(
     Examples:
       mcpctl serve --mcp --workspace ~/code/app
       mcpctl serve --gateway --defer
+      mcpctl serve --qoder
     """
-    if mcp == gateway:
-        raise UsageError("say which one thing to serve", "mcpctl serve --mcp, or mcpctl serve --gateway")
-    if mcp and (defer or allow):
+    if mcp + gateway + qoder + whalecode != 1:
+        raise UsageError("say which one thing to serve", "give --mcp, --gateway, --qoder or --whalecode")
+    if not gateway and (defer or allow):
         raise UsageError("--defer and --allow go with --gateway")
     if mcp:
-        return mcp_server(ctx)
-    app = app_of(ctx)
+        mcp_server(ctx)
+    elif gateway:
+        _gateway(app_of(ctx), defer, allow)
+    elif qoder:
+        _qoder(app_of(ctx))
+    else:
+        _whalecode(app_of(ctx))
+
+
+def _qoder(app: App) -> None:
+    app.start_logging()
+    app.load_sdk()
+    from mcpctl.servers.qoder import server
+
+    server.serve(app.places)
+
+
+def _whalecode(app: App) -> None:
+    app.start_logging()
+    app.load_sdk()
+    from mcpctl.servers.whalecode import server
+
+    server.serve(app.places)
+
+
+def _gateway(app: App, defer: bool, allow: Allow) -> None:
     config, code_mode = app.config, "code_mode" not in app.options.get("disable", ())
     messages.diagnostics(app.output.err, config.faults)
     app.start_logging(warnings=True)
@@ -41,9 +68,7 @@ def serve(
     from mcpctl.servers.gateway import server
     from mcpctl.switchboard import Switchboard
 
-    return server.serve(
-        config, Switchboard(config, app.mode, allowed=allow or ()), defer=defer, code_mode=code_mode
-    )
+    server.serve(config, Switchboard(config, app.mode, allowed=allow or ()), defer=defer, code_mode=code_mode)
 
 
 def mcp_server(ctx: typer.Context) -> None:

@@ -26,6 +26,16 @@ _REMOTE_KEYS = {
     "oauth_resource": "--oauth-resource",
 }
 _OWN_VARIABLES = ("CODEWHALE_HOME", "CODEWHALE_MCP_CONFIG", "DEEPSEEK_MCP_CONFIG", "CODEWHALE_CONFIG_PATH")
+_AGENT_VARIABLES = {
+    "qoder": (
+        "QODERCLI_PATH",
+        "QODERCLI_TIMEOUT_MS",
+        "QODERCLI_MAX_OUTPUT_MB",
+        "QODERCLI_DEFAULT_PERMISSION_MODE",
+        "QODER_PERSONAL_ACCESS_TOKEN",
+    ),
+    "whalecode": ("CODEWHALE_RUNTIME_TOKEN",),
+}
 
 
 def pairs(items: Iterable[str] | None, separator: str, form: str) -> dict[str, str]:
@@ -113,7 +123,8 @@ def own_command() -> list[str]:
 def own_entry(places: Places, kind: str, *options: str) -> dict[str, Any]:
     """The entry that runs `mcpctl serve --KIND`."""
     workspace = ["--workspace", str(places.workspace)] if places.workspace_given else []
-    env = {name: f"${{{name}}}" for name in _OWN_VARIABLES if os.environ.get(name)}
+    needed = (*_OWN_VARIABLES, *_AGENT_VARIABLES.get(kind, ()))
+    env = {name: f"${{{name}}}" for name in needed if os.environ.get(name)}
     if kind == "gateway":
         # Another client runs this entry. It may expand nothing, and may not have this shell's variables.
         env = {name: str(paths.from_environment(name)) for name in env}

@@ -1,0 +1,1 @@
+"""`serve --qoder`: the Qoder CLI as an MCP server."""

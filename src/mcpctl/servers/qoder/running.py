@@ -1,0 +1,97 @@
+"""One run of the Qoder CLI, within its limits, after which nothing of it is left."""
+
+import asyncio
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+from mcpctl import processes
+from mcpctl.errors import McpctlError
+from mcpctl.servers.qoder.settings import Settings
+
+MAX_RUNS_AT_ONCE = 16
+
+_MARK_VARIABLE = "MCPCTL_RUN"
+_SPECIAL_TO_CMD = re.compile(r'["%&|<>^!()\r\n]')
+_INSTALL_HINT = "install @qoder-ai/qodercli, or set QODERCLI_PATH in this server's env to its full path"
+
+
+@dataclass(frozen=True)
+class Run:
+    stdout: str
+    stderr: str
+    # None if it did not end by itself.
+    exit_code: int | None
+    timed_out: bool
+    truncated: bool
+
+
+class Runner:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._marks: set[str] = set()
+
+    async def run(self, arguments: Sequence[str], folder: Path, timeout_ms: int) -> Run:
+        if len(self._marks) >= MAX_RUNS_AT_ONCE:
+            raise McpctlError("busy", f"{MAX_RUNS_AT_ONCE} tasks are running already", "wait for one to end")
+        argv, mark = [self._program(arguments), *arguments], uuid.uuid4().hex
+        self._marks.add(mark)
+        try:
+            return await self._capture(argv, folder, timeout_ms, mark)
+        finally:
+            self._marks.remove(mark)
+            # An agent's shell commands start sessions of their own, outside its process group.
+            processes.kill_orphans(lambda pid: not self._marks or _is_marked(pid, mark))
+
+    def _program(self, arguments: Sequence[str]) -> str:
+        found = shutil.which(os.path.expanduser(self._settings.program))
+        if not found:
+            message = f'the Qoder CLI "{self._settings.program}" is not an executable that can be found'
+            raise McpctlError("command-not-found", message, _INSTALL_HINT)
+        if found.lower().endswith((".cmd", ".bat")) and any(map(_SPECIAL_TO_CMD.search, arguments)):
+            message = "the Qoder CLI is a batch file, and cmd.exe could run part of this text as a command"
+            raise McpctlError("batch-file", message, "set QODERCLI_PATH to qodercli.exe")
+        return os.path.abspath(found)
+
+    async def _capture(self, argv: Sequence[str], folder: Path, timeout_ms: int, mark: str) -> Run:
+        limit, stdout, stderr = self._settings.max_output_bytes, bytearray(), bytearray()
+
+        def keep(stream: bytearray, data: bytes) -> None:
+            if len(stream) <= limit:
+                stream += data
+                if len(stream) > limit:
+                    child.kill()
+
+        child = processes.Child(lambda data: keep(stdout, data), lambda data: keep(stderr, data))
+        try:
+            await child.start(argv, env={**os.environ, _MARK_VARIABLE: mark}, cwd=folder)
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or "an argument is not valid text"
+            raise McpctlError("spawn-failed", f"{argv[0]} could not be started: {reason}") from error
+        status = None
+        try:
+            child.close_stdin()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(timeout_ms / 1000):
+                    status = await child.wait()
+        finally:
+            with anyio.CancelScope(shield=True):
+                await child.stop(grace=0)
+        return Run(
+            stdout[:limit].decode("utf-8-sig", "replace"),
+            stderr[:limit].decode("utf-8-sig", "replace"),
+            exit_code=status if status is not None and status >= 0 else None,
+            timed_out=status is None,
+            truncated=max(len(stdout), len(stderr)) > limit,
+        )
+
+
+def _is_marked(pid: int, mark: str) -> bool:
+    return f"{_MARK_VARIABLE}={mark}".encode() in Path(f"/proc/{pid}/environ").read_bytes()

@@ -1,0 +1,126 @@
+"""What the three tools do. Each returns an MCP tool result as plain data."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from mcpctl import arguments, redact
+from mcpctl.errors import McpctlError
+from mcpctl.servers.qoder import command, reading
+from mcpctl.servers.qoder.definitions import DEFINITIONS
+from mcpctl.servers.qoder.running import Run, Runner
+from mcpctl.servers.qoder.settings import Settings
+
+LIST_TIMEOUT_MS = 60_000
+MAX_CONTENT_CHARACTERS = 2_000_000
+STDERR_TAIL_CHARACTERS = 4_000
+
+_LOGIN_HINT = "run `qodercli login`, or set QODER_PERSONAL_ACCESS_TOKEN in this server's env"
+
+
+class QoderTools:
+    def __init__(self, settings: Settings, workspace: Path) -> None:
+        self._settings, self._workspace = settings, workspace
+        self._runner = Runner(settings)
+        # Qoder gets the whole environment, and may repeat any of it.
+        redact.remember(
+            *(secret for name, value in os.environ.items() for secret in redact.find(value, name))
+        )
+
+    async def call(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+        tools = {"ask-qoder": self._ask, "list-sessions": self._sessions, "list-models": self._models}
+        # Models often fill in the parameters that they do not mean.
+        given = {key: value for key, value in given.items() if key == "prompt" or value not in (None, "")}
+        try:
+            arguments.check(DEFINITIONS[name]["inputSchema"], given)
+            text, data = await tools[name](given)
+        except McpctlError as error:
+            return {"content": [{"type": "text", "text": redact.mask(error.describe())}], "isError": True}
+        return {
+            "content": [{"type": "text", "text": redact.mask(text)}],
+            "structuredContent": redact.mask_data(data),
+            "isError": data.get("is_error", False),
+        }
+
+    async def _ask(self, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+        rights, folder = command.rights(given, self._settings.permission_mode), self._folder(given)
+        timeout_ms = given.get("timeout_ms", self._settings.timeout_ms)
+        run = await self._runner.run(command.build(given, rights, str(folder)), folder, timeout_ms)
+        data = reading.answer(run.stdout, given.get("output_format", "json"))
+        data |= {
+            "content": _masked_head(data["content"]),
+            "is_error": data["is_error"] or run.exit_code != 0 or run.truncated,
+            "timed_out": run.timed_out,
+            "truncated": run.truncated or len(data["content"]) > MAX_CONTENT_CHARACTERS,
+            "permission_mode": rights.mode,
+        }
+        if run.exit_code is not None:
+            data["exit_code"] = run.exit_code
+        stderr = _stderr_tail(run)
+        notes = [*_ending(run, timeout_ms), *_notes(run, data, rights)]
+        parts = [data["content"], stderr and f"stderr: {stderr}", "\n".join(f"[{note}]" for note in notes)]
+        return "\n\n".join(filter(None, parts)), data
+
+    async def _sessions(self, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+        text = await self._list("--list-sessions", self._folder(given))
+        return text, {"content": text, "sessions": reading.sessions(text)}
+
+    async def _models(self, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+        text = await self._list("--list-models", self._folder(given))
+        return text, {"content": text, "models": reading.models(text)}
+
+    async def _list(self, flag: str, folder: Path) -> str:
+        run = await self._runner.run([flag], folder, LIST_TIMEOUT_MS)
+        if run.exit_code == 0 and not run.truncated:
+            return _masked_head(run.stdout.strip())
+        if _says_logged_out(run.stdout, run.stderr):
+            raise McpctlError("login-required", "Qoder is not logged in", _LOGIN_HINT)
+        message = f"qodercli {flag} failed: {'; '.join(_ending(run, LIST_TIMEOUT_MS))}"
+        raise McpctlError("exited", message, stderr=_stderr_tail(run))
+
+    def _folder(self, given: Mapping[str, Any]) -> Path:
+        folder: Path = self._workspace / os.path.expanduser(given.get("cwd", ""))
+        if not os.path.isdir(folder):
+            hint = f"a relative cwd starts at {self._workspace}"
+            raise McpctlError("bad-cwd", f"the cwd {str(folder)[:500]} is not a folder", hint)
+        return folder.resolve()
+
+
+def _masked_head(text: str) -> str:
+    """Masked before the last cut, which could otherwise leave half a secret."""
+    return redact.mask(text[: 2 * MAX_CONTENT_CHARACTERS])[:MAX_CONTENT_CHARACTERS]
+
+
+def _stderr_tail(run: Run) -> str:
+    return redact.mask_log(run.stderr[-16 * STDERR_TAIL_CHARACTERS :]).strip()[-STDERR_TAIL_CHARACTERS:]
+
+
+def _says_logged_out(*texts: str) -> bool:
+    return any("not logged in" in text[:2000].lower() for text in texts)
+
+
+def _ending(run: Run, timeout_ms: int) -> Iterator[str]:
+    if run.timed_out:
+        yield f"timed out after {timeout_ms} ms, and was stopped"
+    elif run.truncated:
+        yield "the output passed QODERCLI_MAX_OUTPUT_MB, so Qoder was stopped"
+    elif run.exit_code is None:
+        yield "Qoder was ended by a signal"
+    elif run.exit_code:
+        yield f"exit code {run.exit_code}"
+
+
+def _notes(run: Run, data: Mapping[str, Any], rights: command.Rights) -> Iterator[str]:
+    if data["truncated"]:
+        yield "the answer is cut short"
+    if data["is_error"] and _says_logged_out(data["content"], run.stderr):
+        yield f"Qoder is not logged in: {_LOGIN_HINT}"
+    if denied := dict.fromkeys(
+        str(item.get("tool_name", "a tool")) for item in data.get("permission_denials", ())
+    ):
+        yield f"denied: {', '.join(denied)}; a wider sandbox may allow that"
+    overruled = f", which overrules sandbox={rights.overruled_sandbox}" if rights.overruled_sandbox else ""
+    yield f"permission mode: {rights.mode}, from {rights.source}{overruled}"
+    if "session_id" in data and not data["is_error"]:
+        yield f"session_id: {data['session_id']}"

@@ -1,0 +1,69 @@
+"""What the tools need from a window, whatever it speaks. Every failure is an `McpctlError`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+Status = Literal["running", "finished", "cancelled", "error"]
+
+# The code of the error for a window where nothing listens.
+CLOSED = "window-closed"
+
+
+@dataclass(frozen=True)
+class Model:
+    provider: str
+    id: str
+
+    @property
+    def full_id(self) -> str:
+        return f"{self.provider}::{self.id}"
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: str
+    folder: Path
+    provider: str | None = None
+    # The setting, if any, by which a run here would act without asking the user.
+    unguarded_by: str | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    conversation_id: str
+    status: Status = "running"
+    model: str | None = None
+    text: str = ""
+    tools: tuple[str, ...] = ()
+    error: str | None = None
+    # What waits for the user's approval, and whether a question waits for an answer.
+    approvals: tuple[str, ...] = ()
+    needs_input: bool = False
+
+
+class Backend(Protocol):
+    """One window. Nothing here approves a request or changes a permission."""
+
+    async def folders(self) -> tuple[Path, ...]:
+        """Succeeds only if the window is open and accepts the token. Empty if it cannot tell."""
+
+    async def models(self, provider: str | None) -> list[Model]:
+        """Those of the provider, or of the window's current one."""
+
+    async def conversation(self, conversation_id: str) -> Conversation | None: ...
+
+    async def current_conversation(self, folder: Path) -> Conversation | None: ...
+
+    async def new_conversation(self, folder: Path, model: Model, mode: str | None) -> Conversation: ...
+
+    async def start(self, conversation_id: str, text: str, model: Model, mode: str | None) -> Run: ...
+
+    async def read(self, run: Run) -> Run:
+        """The run as it is now."""
+
+    async def find(self, run_id: str) -> Run | None: ...
+
+    async def interrupt(self, run: Run) -> None:
+        """Ask the run to stop, which may take it a moment. One that has ended is left as it is."""

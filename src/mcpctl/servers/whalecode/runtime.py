@@ -1,0 +1,204 @@
+"""The back end for Codewhale's Runtime API, where a conversation is a thread and a run is a turn."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx2
+
+from mcpctl.errors import McpctlError
+from mcpctl.servers.whalecode import transport
+from mcpctl.servers.whalecode.backend import Conversation, Model, Run, Status
+from mcpctl.servers.whalecode.transport import Refused
+from mcpctl.servers.whalecode.windows import Window
+
+T = TypeVar("T")
+
+LISTED_THREADS = 500
+SEARCHED_THREADS = 20
+
+# Ids become parts of a URL's path.
+_ID = re.compile(r"[\w-][\w.-]{0,127}", re.ASCII)
+_GUARDED_MODES = ("agent", "plan", "operate")
+_TOOL_KINDS = ("tool_call", "file_change", "command_execution")
+_STATUSES: dict[str, Status] = {
+    "queued": "running",
+    "in_progress": "running",
+    "completed": "finished",
+    "interrupted": "cancelled",
+    "canceled": "cancelled",
+    "failed": "error",
+}
+
+
+class RuntimeApi:
+    def __init__(self, client: httpx2.AsyncClient, window: Window) -> None:
+        self._client = client
+        self._window = window
+
+    async def folders(self) -> tuple[Path, ...]:
+        # Not /health, which does not check the token.
+        folder = self._folder(await self._get("/v1/workspace/status"))
+        # After `--workspace .` the path is relative, to a folder that the API does not name.
+        return (folder,) if folder.is_absolute() else ()
+
+    async def models(self, provider: str | None) -> list[Model]:
+        provider = provider or self._id(await self._get("/v1/providers"), "current")
+        listing = await self._get(f"/v1/providers/{provider}/models")
+        return [Model(provider, self._field(row, "id", str)) for row in self._field(listing, "models", list)]
+
+    async def conversation(self, conversation_id: str) -> Conversation | None:
+        detail = await self._detail(conversation_id) if _ID.fullmatch(conversation_id) else None
+        return None if detail is None else self._conversation(self._field(detail, "thread", dict))
+
+    async def current_conversation(self, folder: Path) -> Conversation | None:
+        """The API has no notion of one, so it is the folder's latest, background tasks aside."""
+        wanted = os.path.realpath(folder)
+        for thread in await self._threads():
+            its_own = self._folder(thread)
+            if its_own.is_absolute() and os.path.realpath(its_own) == wanted and not thread.get("task_id"):
+                return self._conversation(thread)
+        return None
+
+    async def new_conversation(self, folder: Path, model: Model, mode: str | None) -> Conversation:
+        thread = await self._post("/v1/threads", workspace=str(folder), model=model.id, mode=mode)
+        return self._conversation(thread)
+
+    async def start(self, conversation_id: str, text: str, model: Model, mode: str | None) -> Run:
+        path = f"/v1/threads/{conversation_id}/turns"
+        try:
+            answer = await self._post(path, prompt=text, model=model.id, mode=mode)
+        except Refused as error:
+            if error.status != 409:
+                raise
+            raise McpctlError("busy", error.message, "wait for it, cancel it, or pass newChat") from error
+        return Run(self._id(self._field(answer, "turn", dict), "id"), conversation_id, model=model.full_id)
+
+    async def read(self, run: Run) -> Run:
+        if now := self._run(await self._detail(run.conversation_id), run):
+            return now
+        raise McpctlError("run-not-found", f'window "{self._window.id}" no longer has the run {run.id}')
+
+    async def find(self, run_id: str) -> Run | None:
+        """No route finds a turn by its id. A running one is the latest of its thread."""
+        threads = await self._threads()
+        likely = [thread for thread in threads if thread.get("latest_turn_id") == run_id]
+        for thread in likely or threads[:SEARCHED_THREADS]:
+            thread_id = self._id(thread, "id")
+            if run := self._run(await self._detail(thread_id), Run(run_id, thread_id)):
+                return run
+        return None
+
+    async def interrupt(self, run: Run) -> None:
+        try:
+            await self._post(f"/v1/threads/{run.conversation_id}/turns/{run.id}/interrupt")
+        except Refused as error:
+            # A turn that has ended gives 409, or 400 once its thread is unloaded.
+            if error.status not in (400, 409) or (await self.read(run)).status == "running":
+                raise
+
+    async def _get(self, path: str) -> Any:
+        if (value := await transport.request(self._client, self._window, "GET", path)) is None:
+            raise transport.not_the_api(self._window)
+        return value
+
+    async def _post(self, path: str, **fields: str | None) -> Any:
+        body = {key: value for key, value in fields.items() if value is not None}
+        return await transport.request(self._client, self._window, "POST", path, body or None)
+
+    async def _threads(self) -> list[dict[str, Any]]:
+        """The latest first, without the archived ones."""
+        return self._records(await self._get(f"/v1/threads?limit={LISTED_THREADS}"))
+
+    async def _detail(self, thread_id: str) -> Any:
+        try:
+            return await self._get(f"/v1/threads/{thread_id}")
+        except Refused as error:
+            if error.status != 404:
+                raise
+            return None
+
+    def _conversation(self, thread: Any) -> Conversation:
+        thread_id = self._id(thread, "id")
+        provider = self._id(thread, "model_provider") if thread.get("model_provider") else None
+        return Conversation(thread_id, self._folder(thread), provider, _unguarded_by(thread))
+
+    def _run(self, detail: Any, run: Run) -> Run | None:
+        turns = [] if detail is None else self._records(self._field(detail, "turns", list))
+        turn = next((turn for turn in turns if turn.get("id") == run.id), None)
+        if turn is None:
+            return None
+        if (status := _STATUSES.get(self._field(turn, "status", str))) is None:
+            raise transport.not_the_api(self._window)
+
+        def own(key: str) -> list[dict[str, Any]]:
+            return [row for row in self._records(detail.get(key, [])) if row.get("turn_id") == run.id]
+
+        items = own("items")
+        answers = [
+            self._text(item, "detail") or self._text(item, "summary")
+            for item in items
+            if item.get("kind") == "agent_message"
+        ]
+        tools = [
+            _tool_line(self._text(item, "summary"), ok=item["status"] == "completed")
+            for item in items
+            if item.get("kind") in _TOOL_KINDS and item.get("status") in ("completed", "failed")
+        ]
+        approvals = [
+            f"{self._text(row, 'tool_name')}: {self._text(row, 'description')}"
+            for row in own("pending_approvals")
+        ]
+        provider, model = self._text(turn, "effective_provider"), self._text(turn, "effective_model")
+        return Run(
+            run.id,
+            run.conversation_id,
+            status,
+            model=Model(provider, model).full_id if provider and model else model or run.model,
+            text="\n\n".join(filter(None, answers)),
+            tools=tuple(tools),
+            error=self._text(turn, "error") or None,
+            approvals=tuple(approvals),
+            needs_input=bool(own("pending_user_inputs")),
+        )
+
+    def _field(self, record: Any, key: str, kind: type[T]) -> T:
+        if not isinstance(record, dict) or not isinstance(value := record.get(key), kind):
+            raise transport.not_the_api(self._window)
+        return value
+
+    def _records(self, value: Any) -> list[dict[str, Any]]:
+        if not isinstance(value, list) or not all(isinstance(row, dict) for row in value):
+            raise transport.not_the_api(self._window)
+        return value
+
+    def _id(self, record: Any, key: str) -> str:
+        if not _ID.fullmatch(value := self._field(record, key, str)):
+            raise transport.not_the_api(self._window)
+        return value
+
+    def _folder(self, record: Any) -> Path:
+        if "\0" in (value := self._field(record, "workspace", str)):
+            raise transport.not_the_api(self._window)
+        return Path(value)
+
+    def _text(self, record: dict[str, Any], key: str) -> str:
+        return transport.masked(self._window, value) if isinstance(value := record.get(key), str) else ""
+
+
+def _unguarded_by(thread: dict[str, Any]) -> str | None:
+    """A turn inherits these from its thread, whichever mode it asks for."""
+    if thread.get("permission_posture") not in (None, "ask"):
+        return f'the permission posture "{thread["permission_posture"]}"'
+    if thread.get("mode") not in _GUARDED_MODES:
+        return f'the mode "{thread.get("mode")}"'
+    return next((switch for switch in ("auto_approve", "trust_mode") if thread.get(switch)), None)
+
+
+def _tool_line(summary: str, *, ok: bool) -> str:
+    """Codewhale writes "NAME: OUTPUT" or "NAME failed: ERROR"."""
+    outcome = "ok" if ok else "failed"
+    parts = re.fullmatch(r"(\S+?)(?: failed)?:(?:\s+(.*))?", summary, re.DOTALL)
+    name, output = (parts[1], parts[2] or "") if parts else ("tool", summary)
+    return f"{name} {outcome}: {next(iter(output.strip().splitlines()), '')}".rstrip()

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint peers bench generate pin
+.PHONY: demo test stress lint peers bench generate pin
 
 .venv/.ready: pyproject.toml requirements/dev.txt
 	$(PYTHON) -m venv .venv
@@ -32,6 +32,9 @@ demo: .venv/.ready
 
 test: .venv/.ready peers
 	$(BIN)/pytest --numprocesses auto
+
+stress: .venv/.ready
+	STRESS=1 $(BIN)/pytest --numprocesses auto tests/test_faults.py
 
 lint: .venv/.ready
 	$(BIN)/ruff check .

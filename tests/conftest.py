@@ -1,3 +1,6 @@
+import signal
+import sys
+
 import pytest
 
 pytest.register_assert_rewrite("harness", "oauth")
@@ -5,6 +8,11 @@ pytest.register_assert_rewrite("harness", "oauth")
 from fakes import Web  # noqa: E402
 from harness import Cli  # noqa: E402
 from oauth import provider_at  # noqa: E402
+
+# A background job or `nohup` hands ignored signals down, and mcpctl rightly goes on ignoring them.
+for name in ("SIGINT", "SIGHUP"):
+    if (number := getattr(signal, name, None)) and signal.getsignal(number) is signal.SIG_IGN:
+        signal.signal(number, lambda received, _frame: sys.exit(128 + received))
 
 
 @pytest.fixture

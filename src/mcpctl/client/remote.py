@@ -51,6 +51,8 @@ class _Link(http.Client):
         self._opening = b""
 
     async def send(self, request: httpx2.Request, *, stream: bool = False, **options: Any) -> httpx2.Response:
+        # A request that follows a redirect has a stream and no `content`.
+        is_cancellation = b'"notifications/cancelled"' in (await request.aread())[:200]
         try:
             with anyio.fail_after(_GOODBYE_SECONDS if request.method == "DELETE" else None):
                 response = await super().send(request, stream=stream, **options)
@@ -62,7 +64,7 @@ class _Link(http.Client):
             self.note_failure(request, oauth_errors.translate(self._name, error, held))
             raise
         finally:
-            if (exchange := current_exchange.get()) and b'"notifications/cancelled"' in request.content[:200]:
+            if is_cancellation and (exchange := current_exchange.get()):
                 exchange.cancellation_sent.set()
         # Another process may have refreshed the token, so this is the one place that sees them all.
         redact.remember(*redact.find(response.request.headers.get("authorization", ""), "authorization"))

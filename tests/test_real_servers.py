@@ -45,8 +45,8 @@ def test_the_product_page(cli):
         assert url in listing
         assert cli("mcp", "validate", "--json").json["ok"]
         assert "2 connected" in cli("mcp", "validate", "--all").text
-        words = cli("mcp", "tools").out.split()
-    assert {"mcp_git_git_status", "mcp_git_git_log", "mcp_docs_add"} <= set(words)
+        names = {line.partition("(")[0] for line in cli("mcp", "tools").out.splitlines()}
+    assert {"mcp_git_git_status", "mcp_git_git_log", "mcp_docs_add"} <= names
 
 
 def test_everything_over_stdio(cli):

@@ -43,7 +43,7 @@ lint: .venv/.ready
 	$(BIN)/lint-imports
 
 bench: .venv/.ready peers
-	$(BIN)/python benchmarks/speed.py; speed=$$?; $(BIN)/python benchmarks/gateway.py && exit $$speed
+	missed=0; for name in speed scale gateway; do $(BIN)/python benchmarks/$$name.py || missed=1; done; exit $$missed
 
 generate: .venv/.ready
 	$(BIN)/python scripts/generate.py

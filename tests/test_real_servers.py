@@ -32,6 +32,10 @@ def discover(cli, name):
     return status, {tool["name"] for tool in found["tools"]}
 
 
+def listed_names(result):
+    return {line.partition("(")[0] for line in result.out.splitlines() if line.startswith("mcp_")}
+
+
 def test_the_product_page(cli):
     command = real.git_server()
     real.output_of("git", "init", cli.workspace, env=cli.env)
@@ -45,7 +49,7 @@ def test_the_product_page(cli):
         assert url in listing
         assert cli("mcp", "validate", "--json").json["ok"]
         assert "2 connected" in cli("mcp", "validate", "--all").text
-        names = {line.partition("(")[0] for line in cli("mcp", "tools").out.splitlines()}
+        names = listed_names(cli("mcp", "tools"))
     assert {"mcp_git_git_status", "mcp_git_git_log", "mcp_docs_add"} <= names
 
 
@@ -85,7 +89,7 @@ def test_the_current_sdk_over_http(cli):
 def test_add_self(cli):
     cli("add-self")
     assert cli.entries()["codewhale"]["command"] == cli.program
-    names = {word for word in cli("tools", "codewhale").out.split() if word.startswith("mcp_")}
+    names = listed_names(cli("tools", "codewhale"))
     assert names == {"mcp_codewhale_file_read", "mcp_codewhale_search"}
 
 

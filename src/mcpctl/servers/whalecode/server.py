@@ -5,19 +5,19 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import TYPE_CHECKING
+
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
 
 from mcpctl import __version__, redact
-from mcpctl.client import sdk
 from mcpctl.errors import McpctlError, did_you_mean
 from mcpctl.paths import Places
-from mcpctl.servers.whalecode import windows
+from mcpctl.servers.hosting import host
+from mcpctl.servers.whalecode import transport, windows
 from mcpctl.servers.whalecode.definitions import DEFINITIONS, INSTRUCTIONS
+from mcpctl.servers.whalecode.runtime import RuntimeApi
 from mcpctl.servers.whalecode.tools import WhalecodeTools
 from mcpctl.text import printable
-
-if TYPE_CHECKING:
-    from mcp.server import Server
 
 NAME = "whalecode"
 
@@ -30,19 +30,10 @@ def serve(places: Places) -> None:
         # Each call reads the file again, so it can be mended without a restart.
         print(f"warning: {printable(redact.mask(error.describe()))}", file=sys.stderr, flush=True)
 
-    sdk.load()
-    from mcpctl.servers.hosting import host
-
     host(_build(places))
 
 
-def _build(places: Places) -> "Server[WhalecodeTools]":
-    from mcp import MCPError, types
-    from mcp.server import Server, ServerRequestContext
-
-    from mcpctl.servers.whalecode import transport
-    from mcpctl.servers.whalecode.runtime import RuntimeApi
-
+def _build(places: Places) -> Server[WhalecodeTools]:
     @asynccontextmanager
     async def lifespan(_server: object) -> AsyncIterator[WhalecodeTools]:
         async with transport.new_client() as client:

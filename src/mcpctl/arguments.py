@@ -13,6 +13,7 @@ from mcpctl import files, redact
 from mcpctl.errors import McpctlError, UsageError, did_you_mean
 from mcpctl.jsonc import BOM, Document
 from mcpctl.shapes import Shape
+from mcpctl.text import shorten
 
 MAX_INPUT_BYTES = 64 * 1024 * 1024
 
@@ -140,7 +141,10 @@ def check(schema: Any, arguments: Mapping[str, Any]) -> None:
     usage = f"it takes ({shape.parameters()})"
     for key in arguments:
         if key not in shape.properties and key not in shape.required and shape.is_closed:
-            raise ArgumentError(f'there is no argument "{key}"', did_you_mean(key, shape.properties) or usage)
+            shown = shorten(key, 80)
+            raise ArgumentError(
+                f'there is no argument "{shown}"', did_you_mean(shown, shape.properties) or usage
+            )
     if missing := [f'"{key}"' for key in shape.required if key not in arguments]:
         raise ArgumentError(f"{' and '.join(missing)} must be given", usage)
     if shape.plainly_admits(arguments):

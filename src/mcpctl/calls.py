@@ -11,11 +11,12 @@ from mcpctl.client import cache, catalog, rounds
 from mcpctl.client.catalog import Tool
 from mcpctl.client.connection import Connection
 from mcpctl.client.pool import MAX_AT_ONCE, Pool
-from mcpctl.client.protocol import Json, Listener, OnProgress
+from mcpctl.client.protocol import Listener, OnProgress
 from mcpctl.client.status import Status, disabled_error
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Diagnostic, McpctlError, did_you_mean
 from mcpctl.policy.gate import READ_ONLY, Approver, Gate, Subject
+from mcpctl.text import Json
 
 T = TypeVar("T")
 
@@ -214,8 +215,7 @@ class Caller:
 def _blame(server: Server, error: BaseException) -> BaseException:
     if not isinstance(error, McpctlError) or error.code == "disabled":
         return error
-    message = f"{server.name}: {error.message}"
-    return McpctlError(error.code, message, error.hint, exit_status=error.exit_status, stderr=error.stderr)
+    return error.after(server.name)
 
 
 def _unknown_tool(statuses: list[Status], name: str, *, by_own_name: bool) -> McpctlError:

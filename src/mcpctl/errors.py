@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
+E = TypeVar("E", bound=BaseException)
 Severity = Literal["error", "warning"]
 
 
@@ -56,6 +57,11 @@ class McpctlError(Exception):
         stderr = f"\nstderr: {self.stderr}" if self.stderr else ""
         return f"{at}{self.message} [{self.code}]" + (f"; {self.hint}" if self.hint else "") + stderr
 
+    def after(self, preamble: str) -> "McpctlError":
+        """The same failure, for a reader who must first be told whose it is."""
+        message = f"{preamble}: {self.message}"
+        return McpctlError(self.code, message, self.hint, exit_status=self.exit_status, stderr=self.stderr)
+
     def as_diagnostic(self, severity: Severity = "error", server: str | None = None) -> Diagnostic:
         return Diagnostic(severity, self.code, self.message, self.hint, server, self.location)
 
@@ -96,3 +102,7 @@ def causes(error: BaseException) -> Iterator[BaseException]:
             yield cause
             queue += cause.exceptions if isinstance(cause, BaseExceptionGroup) else []
             queue += filter(None, [cause.__cause__ or cause.__context__])
+
+
+def find_cause(error: BaseException, kind: type[E]) -> E | None:
+    return next((cause for cause in causes(error) if isinstance(cause, kind)), None)

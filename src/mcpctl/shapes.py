@@ -95,6 +95,11 @@ class Shape:
         return list(dict.fromkeys(name for name in listed if isinstance(name, str)))
 
     @property
+    def defaults(self) -> dict[str, Any]:
+        declared = {name: shape.first("default") for name, shape in self.properties.items()}
+        return {name: value for name, value in declared.items() if value is not None}
+
+    @property
     def is_closed(self) -> bool:
         """Whether a name outside `properties` is a mistake. Few authors say so, but most mean it."""
         parts = list(self._parts())

@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+Json = dict[str, Any]
+
 # Characters that draw nothing or reorder the text. Joiners are left out, as emoji and many scripts need them.
 INVISIBLE = (
     "\xad\u034f\u115f\u1160\u180e\u200b\u2028-\u202e\u2060-\u206f\u3164\ufeff\uffa0\ufff9-\ufffb"

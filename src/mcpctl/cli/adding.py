@@ -6,12 +6,9 @@ import typer
 
 from mcpctl import manage, paths, text
 from mcpctl.cli.context import App, app_of
-from mcpctl.cli.options import DryRun
+from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.config import compose, schema
 from mcpctl.ui import documents, messages
-
-Force = Annotated[bool, typer.Option("--force", help="Replace a different server of this name.")]
-Project = Annotated[bool, typer.Option("--project", help="Write to the workspace's .codewhale/mcp.json.")]
 
 
 def _text(metavar: str, help: str) -> Any:

@@ -2,34 +2,30 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from mcpctl import arguments, redact, results
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.listing import say_if_empty
-from mcpctl.cli.options import OptionalServerNames, ServerName
+from mcpctl.cli.options import AcceptDefaults, OptionalServerNames, ServerName, Yes
 from mcpctl.client.status import Survey
 from mcpctl.config.schema import MAX_SECONDS
 from mcpctl.errors import UsageError
 from mcpctl.policy.gate import Gate
+from mcpctl.text import Json
 from mcpctl.ui import documents, live, messages, offered, returned, verdict
 
 if TYPE_CHECKING:
     from mcpctl.calls import Caller, Kind, Party
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 ToolName = Annotated[str, typer.Argument(metavar="FULL_NAME|SERVER", help="mcp_SERVER_TOOL, or a server.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Also approve what your own ask rules would ask.")]
 Timeout = Annotated[
     float | None,
     typer.Option(metavar="SECONDS", min=0.001, max=MAX_SECONDS, help="Cancel it after this long."),
-]
-AcceptDefaults = Annotated[
-    bool, typer.Option("--accept-defaults", help="Answer a server's form with its defaults.")
 ]
 OutputPath = Annotated[
     str | None,

@@ -68,3 +68,9 @@ Allow = Annotated[
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the change, and write nothing.")]
 ShowSecrets = Annotated[bool, typer.Option("--show-secrets", help="Do not mask secrets.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace a different server of the same name.")]
+Project = Annotated[bool, typer.Option("--project", help="Write to the workspace's .codewhale/mcp.json.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Also approve what your own ask rules would ask.")]
+AcceptDefaults = Annotated[
+    bool, typer.Option("--accept-defaults", help="Answer a server's form with its defaults.")
+]

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from mcpctl import arguments, text
-from mcpctl.cli.calling import AcceptDefaults, Yes
 from mcpctl.cli.context import app_of
-from mcpctl.cli.options import Allow
+from mcpctl.cli.options import AcceptDefaults, Allow, Yes
 from mcpctl.errors import McpctlError
 from mcpctl.ui import messages, returned
 

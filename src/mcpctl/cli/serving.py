@@ -1,5 +1,6 @@
 """`serve` and `mcp-server`."""
 
+import importlib
 from typing import Annotated
 
 import typer
@@ -38,26 +39,14 @@ def serve(
         mcp_server(ctx)
     elif gateway:
         _gateway(app_of(ctx), defer, allow)
-    elif qoder:
-        _qoder(app_of(ctx))
     else:
-        _whalecode(app_of(ctx))
+        _agent(app_of(ctx), "qoder" if qoder else "whalecode")
 
 
-def _qoder(app: App) -> None:
+def _agent(app: App, kind: str) -> None:
     app.start_logging()
     app.load_sdk()
-    from mcpctl.servers.qoder import server
-
-    server.serve(app.places)
-
-
-def _whalecode(app: App) -> None:
-    app.start_logging()
-    app.load_sdk()
-    from mcpctl.servers.whalecode import server
-
-    server.serve(app.places)
+    importlib.import_module(f"mcpctl.servers.{kind}.server").serve(app.places)
 
 
 def _gateway(app: App, defer: bool, allow: Allow) -> None:

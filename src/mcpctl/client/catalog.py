@@ -8,8 +8,9 @@ from typing import Any
 
 from mcpctl import names
 from mcpctl.client import protocol
-from mcpctl.client.protocol import Json, Peer, ServerError
+from mcpctl.client.protocol import Peer, ServerError
 from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.text import Json
 
 MAX_PAGES = 10_000
 MAX_ITEMS = 100_000

@@ -16,7 +16,7 @@ from mcpctl.client.targets import fingerprint, resolve
 from mcpctl.config.launch import Launch
 from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.credentials import Endpoint
-from mcpctl.errors import Diagnostic, McpctlError, causes
+from mcpctl.errors import Diagnostic, McpctlError, causes, find_cause
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +118,7 @@ def _timeout(server: Server, trace: Trace) -> McpctlError:
 
 def explain(error: Exception, trace: Trace) -> McpctlError:
     """The failure inside whatever wraps it, with what the server wrote before it."""
-    own = next((cause for cause in causes(error) if isinstance(cause, McpctlError)), None)
+    own = find_cause(error, McpctlError)
     if own is None:
         leaf = next(cause for cause in causes(error) if not isinstance(cause, BaseExceptionGroup))
         own = protocol.protocol_error(

@@ -8,14 +8,14 @@ import ssl
 import urllib.request
 from collections.abc import Iterator
 from http import HTTPStatus
-from typing import Any, cast
+from typing import Any
 
 import httpx2
 
 from mcpctl import urls
 from mcpctl.client import protocol
 from mcpctl.client.protocol import ServerError
-from mcpctl.errors import McpctlError, causes
+from mcpctl.errors import McpctlError, causes, find_cause
 
 UNREACHABLE = frozenset({"tls", "dns", "proxy", "connection-refused", "unreachable", "network-denied"})
 
@@ -96,32 +96,28 @@ def _proxy_for(url: httpx2.URL) -> str | None:
 
 
 def of_network(error: BaseException, url: httpx2.URL) -> McpctlError:
-    chain = list(causes(error))
-
-    def first(kind: type[BaseException]) -> Any:
-        return next((cause for cause in chain if isinstance(cause, kind)), None)
-
-    if own := first(McpctlError):
-        return cast(McpctlError, own)
+    if own := find_cause(error, McpctlError):
+        return own
     host = url.netloc.decode()
-    if untrusted := first(ssl.SSLCertVerificationError):
+    if untrusted := find_cause(error, ssl.SSLCertVerificationError):
         message = f"the TLS certificate of {host} is not trusted: {untrusted.verify_message}"
         return McpctlError("tls", message, "for a private CA, pass --ca-file or set SSL_CERT_FILE")
-    if tls := first(ssl.SSLError):
+    if tls := find_cause(error, ssl.SSLError):
         hint = "check that this port speaks HTTPS rather than HTTP"
         return McpctlError("tls", f"the TLS handshake with {host} failed: {tls.reason or tls}", hint)
-    reason = protocol.excerpt(next(_reasons(chain), type(error).__name__))
-    if (proxy := _proxy_for(url)) and (first(httpx2.ConnectError) or first(httpx2.ProxyError)):
+    reason = protocol.excerpt(next(_reasons(list(causes(error))), type(error).__name__))
+    not_connected = find_cause(error, httpx2.ConnectError)
+    if (proxy := _proxy_for(url)) and (not_connected or find_cause(error, httpx2.ProxyError)):
         hint = "check HTTPS_PROXY and HTTP_PROXY, or add the host to NO_PROXY"
         return McpctlError("proxy", f"cannot reach {host} through the proxy {proxy}: {reason}", hint)
-    if first(socket.gaierror):
+    if find_cause(error, socket.gaierror):
         return McpctlError(
             "dns", f"the host name {url.host} was not found", "check its spelling, and the VPN"
         )
-    if first(ConnectionRefusedError):
+    if find_cause(error, ConnectionRefusedError):
         hint = "start the server, or correct the port"
         return McpctlError("connection-refused", f"nothing is listening at {host}", hint)
-    if first(httpx2.ConnectError):
+    if not_connected:
         return McpctlError("unreachable", f"cannot connect to {host}: {reason}", "check the network")
     hint = "try again; check whether the URL should be http:// or https://"
     return McpctlError("disconnected", f"the connection to {host} broke: {reason}", hint)

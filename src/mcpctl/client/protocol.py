@@ -6,9 +6,7 @@ from typing import Any, Protocol
 
 from mcpctl import __version__, redact
 from mcpctl.errors import McpctlError
-from mcpctl.text import shorten
-
-Json = dict[str, Any]
+from mcpctl.text import Json, shorten
 
 MODERN = "2026-07-28"
 HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")

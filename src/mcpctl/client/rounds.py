@@ -5,8 +5,9 @@ import asyncio
 from mcpctl import deadlines
 from mcpctl.client import catalog, protocol
 from mcpctl.client.connection import Connection, explain
-from mcpctl.client.protocol import Json, Listener, OnInput, ServerError
+from mcpctl.client.protocol import Listener, OnInput, ServerError
 from mcpctl.errors import McpctlError
+from mcpctl.text import Json
 
 MAX_ROUNDS = 100
 _POLL_SECONDS = 0.1

@@ -16,9 +16,10 @@ from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
 
 from mcpctl.client import catalog, protocol
-from mcpctl.client.protocol import Handshake, Json, OnInput, OnProgress, decline
+from mcpctl.client.protocol import Handshake, OnInput, OnProgress, decline
 from mcpctl.client.stdio import Channel
 from mcpctl.errors import McpctlError
+from mcpctl.text import Json
 
 log = logging.getLogger(__name__)
 

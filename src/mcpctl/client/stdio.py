@@ -11,11 +11,11 @@ from typing import Any
 
 from mcpctl import redact
 from mcpctl.client import protocol
-from mcpctl.client.protocol import Json, Trace
+from mcpctl.client.protocol import Trace
 from mcpctl.config.launch import Launch
 from mcpctl.errors import McpctlError
 from mcpctl.processes import Child
-from mcpctl.text import command_line, shorten
+from mcpctl.text import Json, command_line, shorten
 
 log = logging.getLogger(__name__)
 

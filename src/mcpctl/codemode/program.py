@@ -12,11 +12,11 @@ from typing import Any
 
 from mcpctl import deadlines, redact
 from mcpctl.calls import Party
-from mcpctl.client.protocol import Json
 from mcpctl.codemode import engine
 from mcpctl.config.settings import Settings
 from mcpctl.errors import McpctlError
 from mcpctl.policy.gate import Answer, Decision, RefusedError, Subject
+from mcpctl.text import Json
 
 MAX_CODE_BYTES = 64 * 1024
 MAX_CALLS = 50

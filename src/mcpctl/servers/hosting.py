@@ -11,10 +11,10 @@ from mcp.server import NotificationOptions, Server
 from mcp.server.stdio import stdio_server
 
 from mcpctl import processes
-from mcpctl.errors import McpctlError, causes
+from mcpctl.client.protocol import MAX_MESSAGE_BYTES
+from mcpctl.errors import McpctlError, find_cause
 from mcpctl.threads import in_daemon_thread
 
-MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 LAST_ANSWERS_SECONDS = 2.0
 
 
@@ -36,7 +36,7 @@ async def _serve(server: Server[Any], wire: "_Wire", notifications: Notification
     except* _ClientGone:
         pass
     except* McpctlError as group:
-        raise next(cause for cause in causes(group) if isinstance(cause, McpctlError)) from None
+        raise find_cause(group, McpctlError) or group from None
 
 
 class _ClientGone(Exception):

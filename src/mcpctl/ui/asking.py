@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from mcpctl import arguments, redact, text
-from mcpctl.client.protocol import Json
 from mcpctl.policy.gate import Answer, Decision, Subject
 from mcpctl.shapes import Shape
+from mcpctl.text import Json
 from mcpctl.ui.output import Stream, Styled
 from mcpctl.ui.person import read_line
 
@@ -62,11 +62,7 @@ class Asker:
                 return await self._confirm("Open that URL yourself. Go on?", {})
             form = Shape.of(params.get("requestedSchema"))
             if self._accept_defaults or not self._is_present:
-                defaults = {
-                    name: value
-                    for name, f in form.properties.items()
-                    if (value := f.first("default")) is not None
-                }
+                defaults = form.defaults
                 missing = [name for name in form.required if name not in defaults]
                 if self._accept_defaults and not missing:
                     self._stream.line(Styled("Accepted the defaults.", "dim"))

@@ -1,10 +1,11 @@
 """The shapes of `--json`. Scripts rely on these keys: add to them, and never rename one."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mcpctl.errors import Diagnostic, Location, McpctlError
 from mcpctl.files import Change
 from mcpctl.summary import Summary
+from mcpctl.text import Json
 from mcpctl.ui.messages import diff_lines
 
 if TYPE_CHECKING:
@@ -13,8 +14,6 @@ if TYPE_CHECKING:
     from mcpctl.policy.gate import Decision, Subject
     from mcpctl.policy.modes import Mode
     from mcpctl.validate.report import Report
-
-Json = dict[str, Any]
 
 
 def _location(location: Location | None) -> Json:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mcpctl import paths
+from mcpctl.files import Change
 from mcpctl.importing import Found, Import
 from mcpctl.ui import documents, messages
 from mcpctl.ui.output import Stream, Styled
@@ -90,3 +91,11 @@ def import_document(done: Import) -> dict[str, Any]:
         "diff": "\n".join(messages.diff_lines(done.change)),
         "diagnostics": [documents.diagnostic(warning) for warning in done.warnings],
     }
+
+
+def change(stream: Stream, made: Change, *, dry_run: bool) -> None:
+    file = paths.for_display(made.path)
+    if dry_run and made.changed:
+        messages.diff(stream, messages.diff_lines(made))
+    backup = f"; the old file is at {paths.for_display(made.backup)}" if made.backup else ""
+    stream.line(f"Wrote {file}{backup}." if made.changed and not dry_run else f"{file} was not changed.")

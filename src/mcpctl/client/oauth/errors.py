@@ -12,7 +12,7 @@ from mcp.client.oauth import (
 )
 
 from mcpctl.client import failures, protocol
-from mcpctl.errors import McpctlError, causes
+from mcpctl.errors import McpctlError, causes, find_cause
 from mcpctl.text import command_line
 
 _HINTS = {
@@ -50,8 +50,7 @@ def login_needed(
 
 
 def translate(name: str, error: OAuthError, held: Iterable[str] = ()) -> McpctlError:
-    chain = list(causes(error))
-    if own := next((cause for cause in chain if isinstance(cause, McpctlError)), None):
+    if own := find_cause(error, McpctlError):
         return own
     # After its first sentence, the SDK's message addresses the programmer.
     said = str(error).partition(". ")[0]
@@ -69,9 +68,10 @@ def translate(name: str, error: OAuthError, held: Iterable[str] = ()) -> McpctlE
         return McpctlError("client-needed", f"{error.issuer} does not let mcpctl register as a client", hint)
     if error.reason.startswith("store_"):
         hint = f"check that mcpctl's folder is writable; `{login_line(name)}` replaces a damaged login"
-        return McpctlError("login-store", f"the stored login cannot be used: {chain[-1]}", hint)
+        *_, innermost = causes(error)
+        return McpctlError("login-store", f"the stored login cannot be used: {innermost}", hint)
     if isinstance(error, OAuthUnavailableError):
-        if network := next((cause for cause in chain if isinstance(cause, httpx2.RequestError)), None):
+        if network := find_cause(error, httpx2.RequestError):
             said = failures.of_network(network, network.request.url).message
         return McpctlError(
             "provider-unavailable", f"the OAuth provider failed: {said}", "try again; no login was lost"

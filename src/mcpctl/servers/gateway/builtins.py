@@ -1,8 +1,9 @@
 """The definitions of the gateway's own tools."""
 
-from mcpctl.client.protocol import Json
 from mcpctl.codemode import program
+from mcpctl.servers.toolkit import closed_object
 from mcpctl.servers.workspace.definitions import DEFINITIONS, READ_TOOLS
+from mcpctl.text import Json
 
 MAX_SEARCH_RESULTS = 8
 
@@ -10,7 +11,7 @@ _TEXT = {"type": "string"}
 
 
 def _define(name: str, description: str, required: list[str], /, **properties: Json) -> Json:
-    schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+    schema = closed_object(*required, **properties)
     annotations = {"readOnlyHint": name != "execute_tools"}
     return {"name": name, "description": description, "inputSchema": schema, "annotations": annotations}
 

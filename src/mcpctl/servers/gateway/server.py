@@ -18,15 +18,17 @@ from pydantic import ValidationError
 
 from mcpctl import __version__, files, redact
 from mcpctl.calls import Party
-from mcpctl.client.protocol import MODERN, Json
+from mcpctl.client.protocol import MODERN
 from mcpctl.config.launch import GATEWAYS_VARIABLE
 from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError
+from mcpctl.servers import toolkit
 from mcpctl.servers.gateway.builtins import ALWAYS_LISTED
 from mcpctl.servers.gateway.dialogue import Context, Dialogues
 from mcpctl.servers.gateway.toolbox import Toolbox
 from mcpctl.servers.hosting import host
 from mcpctl.switchboard import Switchboard
+from mcpctl.text import Json
 
 log = logging.getLogger(__name__)
 
@@ -53,11 +55,8 @@ class _Gateway:
     async def running(self, _server: object) -> AsyncIterator[None]:
         async with self._board:
             for status in await self._board.connect([s for s in self._board.servers if s.required]):
-                if error := status.error:
-                    message = f'the required server "{status.server.name}" failed: {error.message}'
-                    raise McpctlError(
-                        error.code, message, error.hint, exit_status=error.exit_status, stderr=error.stderr
-                    )
+                if status.error:
+                    raise status.error.after(f'the required server "{status.server.name}" failed')
             follower = asyncio.create_task(self._follow_changes())
             try:
                 yield
@@ -124,10 +123,7 @@ class _Gateway:
             except McpctlError as error:
                 if error.code == "unknown-tool":
                     raise MCPError(types.INVALID_PARAMS, redact.mask(error.describe())) from error
-                result = {
-                    "content": [{"type": "text", "text": redact.mask(error.describe())}],
-                    "isError": True,
-                }
+                result = toolkit.result(redact.mask(error.describe()), failed=True)
             if params.name == "tool_search" and self._defer and not self._lists_code_mode:
                 self._loaded |= {
                     tool["name"] for tool in result.get("structuredContent", {}).get("tools", ())

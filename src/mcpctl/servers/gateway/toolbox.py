@@ -6,17 +6,17 @@ from typing import Any
 
 from mcpctl import arguments, redact, results
 from mcpctl.calls import Kind, Party
-from mcpctl.client.protocol import Json
 from mcpctl.codemode import program
 from mcpctl.config.load import main_file
 from mcpctl.errors import McpctlError
 from mcpctl.policy.gate import Subject
+from mcpctl.servers import toolkit
 from mcpctl.servers.gateway.builtins import ALIASES, BUILTINS, MAX_SEARCH_RESULTS
 from mcpctl.servers.gateway.finding import Finder
 from mcpctl.servers.workspace.definitions import READ_TOOLS
 from mcpctl.servers.workspace.tools import WorkspaceTools
 from mcpctl.switchboard import Switchboard
-from mcpctl.text import to_json
+from mcpctl.text import Json, to_json
 
 # What each helper lists, what it calls the list, and its names for the server's keys.
 _LISTINGS: dict[str, tuple[Kind, str, dict[str, str]]] = {
@@ -65,11 +65,8 @@ class Toolbox:
             await self.board.caller.gate.admit(Subject(name), given, party.approver)
             return await self._native.call(name, given)
         value = await self._own(name, given, party)
-        result = {
-            "content": [{"type": "text", "text": to_json(value, indent=None)}],
-            "structuredContent": value,
-        }
-        return result | {"isError": name == "execute_tools" and not value["success"]}
+        failed = name == "execute_tools" and not value["success"]
+        return toolkit.result(to_json(value, indent=None), value, failed=failed)
 
     async def run(self, code: str, party: Party) -> Json:
         await self.board.caller.gate.admit(Subject("execute_tools"), {"code": code}, party.approver)

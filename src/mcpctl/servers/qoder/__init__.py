@@ -1,1 +1,0 @@
-"""`serve --qoder`: the Qoder CLI as an MCP server."""

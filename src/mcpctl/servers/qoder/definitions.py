@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from mcpctl.servers.qoder import command, settings
+from mcpctl.servers.toolkit import closed_object, field
 
 INSTRUCTIONS = (
     "ask-qoder hands a task to the local Qoder agent. Pass the project's folder as cwd. It is read-only by "
@@ -15,17 +16,7 @@ INSTRUCTIONS = (
 
 
 def _text(description: str, choices: Iterable[str] = ()) -> dict[str, Any]:
-    return {"type": "string", "description": description} | ({"enum": list(choices)} if choices else {})
-
-
-def _input(properties: dict[str, Any], *required: str) -> dict[str, Any]:
-    # Closed, so that a misspelt "sandbox" is an error and not a run with other rights.
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": [*required],
-        "additionalProperties": False,
-    }
+    return field("string", description) | ({"enum": list(choices)} if choices else {})
 
 
 def _output(required: dict[str, Any], optional: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -35,7 +26,7 @@ def _output(required: dict[str, Any], optional: dict[str, Any] | None = None) ->
 _STRING, _BOOLEAN, _NUMBER, _INTEGER = ({"type": name} for name in ("string", "boolean", "number", "integer"))
 _CWD = _text("The project's folder. Default: the server's workspace.")
 
-_ASK_INPUT = {
+_ASK_INPUT: dict[str, Any] = {
     "prompt": _text("The task or question. @path refers to a file."),
     "cwd": _CWD,
     "model": _text("A name from list-models."),
@@ -89,19 +80,19 @@ _SESSION = _output({"index": _INTEGER, "summary": _STRING, "session_id": _STRING
 DEFINITIONS: dict[str, dict[str, Any]] = {
     "ask-qoder": {
         "description": "Hand a task to the local Qoder agent and return its answer. Read-only by default.",
-        "inputSchema": _input(_ASK_INPUT, "prompt"),
+        "inputSchema": closed_object("prompt", **_ASK_INPUT),
         "outputSchema": _ASK_OUTPUT,
         "annotations": {"readOnlyHint": False, "destructiveHint": True, "openWorldHint": True},
     },
     "list-sessions": {
         "description": "List a project's Qoder sessions, to pick a resume_session_id.",
-        "inputSchema": _input({"cwd": _CWD}),
+        "inputSchema": closed_object(cwd=_CWD),
         "outputSchema": _output({"content": _STRING, "sessions": {"type": "array", "items": _SESSION}}),
         "annotations": {"readOnlyHint": True},
     },
     "list-models": {
         "description": "List the models that Qoder offers this account.",
-        "inputSchema": _input({}),
+        "inputSchema": closed_object(),
         "outputSchema": _output({"content": _STRING, "models": {"type": "array", "items": _STRING}}),
         "annotations": {"readOnlyHint": True},
     },

@@ -11,6 +11,7 @@ from mcpctl.servers.qoder import command, reading
 from mcpctl.servers.qoder.definitions import DEFINITIONS
 from mcpctl.servers.qoder.running import Run, Runner
 from mcpctl.servers.qoder.settings import Settings
+from mcpctl.servers.toolkit import result
 
 LIST_TIMEOUT_MS = 60_000
 MAX_CONTENT_CHARACTERS = 2_000_000
@@ -36,12 +37,8 @@ class QoderTools:
             arguments.check(DEFINITIONS[name]["inputSchema"], given)
             text, data = await tools[name](given)
         except McpctlError as error:
-            return {"content": [{"type": "text", "text": redact.mask(error.describe())}], "isError": True}
-        return {
-            "content": [{"type": "text", "text": redact.mask(text)}],
-            "structuredContent": redact.mask_data(data),
-            "isError": data.get("is_error", False),
-        }
+            return result(redact.mask(error.describe()), failed=True)
+        return result(redact.mask(text), redact.mask_data(data), failed=data.get("is_error", False))
 
     async def _ask(self, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
         rights, folder = command.rights(given, self._settings.permission_mode), self._folder(given)

@@ -1,8 +1,8 @@
 """The three tools as clients see them."""
 
-from typing import Any
-
+from mcpctl.servers.toolkit import closed_object, field
 from mcpctl.servers.whalecode.choosing import RECOMMENDED
+from mcpctl.text import Json
 
 MODES = ("agent", "plan")
 # WhaleCode's other modes, for which the Runtime API has no equal.
@@ -17,24 +17,11 @@ INSTRUCTIONS = (
 )
 
 
-def _string(description: str) -> dict[str, Any]:
-    return {"type": "string", "description": description}
-
-
-def _object(*required: str, **properties: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": [*required],
-        "additionalProperties": False,
-    }
-
-
-_TOOLS: list[dict[str, Any]] = [
+_TOOLS: list[Json] = [
     {
         "name": "list_sessions",
         "description": "List the open Codewhale windows, each with its sessionId and workspace folders.",
-        "inputSchema": _object(),
+        "inputSchema": closed_object(),
         "annotations": {"readOnlyHint": True},
     },
     {
@@ -44,32 +31,36 @@ _TOOLS: list[dict[str, Any]] = [
             "failed or timed out. Progress notifications carry the runId. A run that timed out goes on "
             "until cancel_run stops it."
         ),
-        "inputSchema": _object(
+        "inputSchema": closed_object(
             "text",
-            text=_string("The message. It must not be empty."),
-            mode=_string("Default: the conversation's own, and agent for a new one.") | {"enum": [*MODES]},
-            model=_string(f"A model's id. Default: the first available of {', '.join(RECOMMENDED)}."),
-            workspace=_string("Chooses the window that has this path. Default: this server's folder."),
-            sessionId=_string("Chooses the window exactly. It beats workspace."),
-            conversationId=_string("An existing conversation. Default: the folder's latest, or a new one."),
-            newChat={"type": "boolean", "description": "Start a new conversation. It beats conversationId."},
-            timeoutMs={
-                "type": "number",
-                "description": "How long to wait for the run to end.",
-                "exclusiveMinimum": 0,
-                "maximum": MAX_TIMEOUT_MS,
-                "default": DEFAULT_TIMEOUT_MS,
-            },
+            text=field("string", "The message. It must not be empty."),
+            mode=field("string", "Default: the conversation's own, and agent for a new one.", enum=[*MODES]),
+            model=field("string", f"A model's id. Default: the first available of {', '.join(RECOMMENDED)}."),
+            workspace=field(
+                "string", "Chooses the window that has this path. Default: this server's folder."
+            ),
+            sessionId=field("string", "Chooses the window exactly. It beats workspace."),
+            conversationId=field(
+                "string", "An existing conversation. Default: the folder's latest, or a new one."
+            ),
+            newChat=field("boolean", "Start a new conversation. It beats conversationId."),
+            timeoutMs=field(
+                "number",
+                "How long to wait for the run to end.",
+                exclusiveMinimum=0,
+                maximum=MAX_TIMEOUT_MS,
+                default=DEFAULT_TIMEOUT_MS,
+            ),
         ),
         "annotations": {"readOnlyHint": False, "destructiveHint": True},
     },
     {
         "name": "cancel_run",
         "description": "Cancel a run. One that has ended keeps its status.",
-        "inputSchema": _object(
+        "inputSchema": closed_object(
             "runId",
-            runId=_string("From run_agent's progress notifications or result."),
-            sessionId=_string("The window to try first."),
+            runId=field("string", "From run_agent's progress notifications or result."),
+            sessionId=field("string", "The window to try first."),
         ),
         "annotations": {"readOnlyHint": False, "idempotentHint": True},
     },

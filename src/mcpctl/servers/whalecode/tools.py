@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,13 @@ from mcpctl import arguments, redact
 from mcpctl.arguments import ArgumentError
 from mcpctl.errors import McpctlError
 from mcpctl.paths import Places
+from mcpctl.servers import toolkit
+from mcpctl.servers.toolkit import Progress
 from mcpctl.servers.whalecode import choosing, definitions, runs, windows
 from mcpctl.servers.whalecode.backend import Backend, Conversation, Run
 from mcpctl.servers.whalecode.choosing import NoChoice, Session
 from mcpctl.servers.whalecode.windows import Window
-from mcpctl.text import to_json
-
-Json = dict[str, Any]
-Progress = Callable[[str], Awaitable[None]]
+from mcpctl.text import Json, to_json
 
 PROBE_SECONDS = 5.0
 REMEMBERED_RUNS = 1000
@@ -47,8 +46,7 @@ class WhalecodeTools:
             result |= {"error": error.describe(), "code": error.code}
             result |= choosing.listing(error.candidates) if isinstance(error, NoChoice) else {}
         result = redact.mask_data(result)
-        content = [{"type": "text", "text": to_json(result)}]
-        return {"content": content, "structuredContent": result, "isError": "error" in result}
+        return toolkit.result(to_json(result), result, failed="error" in result)
 
     async def _list_sessions(self) -> Json:
         sessions = await self._sessions()

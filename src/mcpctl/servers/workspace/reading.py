@@ -3,10 +3,11 @@
 from html import escape
 
 from mcpctl.errors import McpctlError
+from mcpctl.servers.toolkit import result
 from mcpctl.servers.workspace import lines
-from mcpctl.servers.workspace.definitions import MAX_READ_LINES, Json, result
+from mcpctl.servers.workspace.definitions import MAX_READ_LINES
 from mcpctl.servers.workspace.documents import Document, Documents
-from mcpctl.text import count
+from mcpctl.text import Json, count
 
 MAX_WINDOW_BYTES = 16 * 1024
 _CUT = "… [line cut]\n"

@@ -3,22 +3,17 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from mcpctl import __version__
 from mcpctl.client import sdk
-from mcpctl.errors import did_you_mean
 from mcpctl.paths import Places
 from mcpctl.servers.workspace import settings
 from mcpctl.servers.workspace.definitions import DEFINITIONS
 from mcpctl.servers.workspace.tools import WorkspaceTools
 from mcpctl.text import printable
 
-if TYPE_CHECKING:
-    from mcp.server import Server
-
 NAME = "codewhale-mcp-server"
 APPROVAL_REQUIRED = -32001
+INVALID_PARAMS = -32602
 
 
 def serve(places: Places, protected: Sequence[Path]) -> None:
@@ -30,27 +25,19 @@ def serve(places: Places, protected: Sequence[Path]) -> None:
 
     # The SDK takes a second to import, which a mistake in the settings should not have to wait for.
     sdk.load()
-    from mcpctl.servers.hosting import host
+    from mcpctl.servers import fixed
 
-    host(_build(chosen, tools))
+    definitions = {name: DEFINITIONS[name] for name in chosen.exposed}
+    fixed.serve(NAME, definitions, lambda name, given, _: tools.call(name, given), refusals=_refusals(chosen))
 
 
-def _build(chosen: settings.Settings, tools: WorkspaceTools) -> "Server[Any]":
-    from mcp import MCPError, types
-    from mcp.server import Server
-
-    async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(
-            tools=[types.Tool.model_validate(DEFINITIONS[n]) for n in chosen.exposed]
-        )
-
-    async def call_tool(_context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-        if params.name in chosen.withheld:
-            raise MCPError(APPROVAL_REQUIRED, settings.why_withheld(params.name, chosen.path))
-        if params.name not in chosen.exposed:
-            hint = did_you_mean(params.name, chosen.exposed) if params.name not in DEFINITIONS else None
-            hint = hint or f"expose_tools in {chosen.path} chooses the tools"
-            raise MCPError(types.INVALID_PARAMS, printable(f'tool "{params.name}" is not exposed; {hint}'))
-        return types.CallToolResult.model_validate(await tools.call(params.name, params.arguments or {}))
-
-    return Server(NAME, version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
+def _refusals(chosen: settings.Settings) -> dict[str, tuple[int, str]]:
+    hint = f"expose_tools in {chosen.path} chooses the tools"
+    hidden = {
+        name: (INVALID_PARAMS, f'tool "{name}" is not exposed; {hint}')
+        for name in DEFINITIONS
+        if name not in chosen.exposed
+    }
+    return hidden | {
+        name: (APPROVAL_REQUIRED, settings.why_withheld(name, chosen.path)) for name in chosen.withheld
+    }

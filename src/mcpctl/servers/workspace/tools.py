@@ -6,13 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from mcpctl.errors import McpctlError, did_you_mean
+from mcpctl.arguments import ArgumentError, check
+from mcpctl.errors import McpctlError
 from mcpctl.paths import Places
+from mcpctl.servers.toolkit import result
 from mcpctl.servers.workspace import reading, searching, writing
-from mcpctl.servers.workspace.definitions import ALIASES, DEFINITIONS, SEARCH_SECONDS, Json, result
+from mcpctl.servers.workspace.definitions import ALIASES, DEFINITIONS, SEARCH_SECONDS
 from mcpctl.servers.workspace.documents import Documents, SeenHashes, default_file_mode
 from mcpctl.servers.workspace.guard import Guard, refusal
-from mcpctl.text import printable, shorten
+from mcpctl.text import Json, printable
 
 _FILE_TOOLS: dict[str, Callable[[Documents, Json], Json]] = {
     "file_read": reading.file_read,
@@ -43,7 +45,7 @@ class WorkspaceTools:
         try:
             if self.refusal:
                 raise McpctlError("no-workspace", self.refusal)
-            checked = _check(name, arguments)
+            checked = _normalise(name, arguments)
             async with self._turn:
                 return await self._run(name, checked)
         except McpctlError as error:
@@ -68,25 +70,18 @@ def _failure(error: McpctlError) -> Json:
     return result(printable(text), {"code": error.code}, failed=True)
 
 
-def _check(name: str, given: Mapping[str, Any]) -> Json:
+def _normalise(name: str, given: Mapping[str, Any]) -> Json:
     """The arguments under their main names, with the defaults filled in."""
-    import jsonschema
-
-    schema = DEFINITIONS[name]["inputSchema"]
-    fields = schema["properties"]
-    arguments: Json = {}
+    schema, aliases = DEFINITIONS[name]["inputSchema"], ALIASES.get(name, {})
+    named: Json = {}
     for spelling, value in given.items():
-        key = ALIASES.get(name, {}).get(spelling, spelling)
-        if key not in fields:
-            hint = did_you_mean(key, fields) or f"the arguments are {', '.join(fields)}"
-            raise McpctlError("bad-arguments", f'{name} has no argument "{shorten(key, 80)}"', hint)
+        key = aliases.get(spelling, spelling)
         # Models often send null for an argument that they mean to leave out.
-        if value is not None and arguments.setdefault(key, value) != value:
-            raise McpctlError("bad-arguments", f"{key} is given twice, once through an alias", "give it once")
-    if error := next(jsonschema.Draft202012Validator(schema).iter_errors(arguments), None):
-        where = ".".join(map(str, error.absolute_path)) or name
-        message = error.message.replace(repr(error.instance), shorten(repr(error.instance), 80))
-        raise McpctlError("bad-arguments", f"{where}: {message}")
+        if value is not None and named.setdefault(key, value) != value:
+            raise ArgumentError(f"{key} is given twice, once through an alias", "give it once")
+    check(schema, named)
     # JSON Schema counts 2.0 as an integer.
-    arguments = {key: int(value) if isinstance(value, float) else value for key, value in arguments.items()}
-    return {key: field["default"] for key, field in fields.items() if "default" in field} | arguments
+    named = {key: int(value) if isinstance(value, float) else value for key, value in named.items()}
+    return {
+        key: field["default"] for key, field in schema["properties"].items() if "default" in field
+    } | named

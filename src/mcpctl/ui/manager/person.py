@@ -9,10 +9,9 @@ from textual.screen import Screen
 
 from mcpctl import redact
 from mcpctl.calls import Party
-from mcpctl.client.protocol import Json
 from mcpctl.policy.gate import Answer, Decision, Subject
 from mcpctl.shapes import Shape
-from mcpctl.text import to_json
+from mcpctl.text import Json, to_json
 from mcpctl.ui.manager.dialogs import Choice, Form
 from mcpctl.ui.manager.safe import plain
 from mcpctl.ui.person import open_browser
@@ -50,8 +49,7 @@ def party(app: App[Any]) -> Party:
         schema = params.get("requestedSchema") or {}
         if (values := await ask(app, Form(title, plain(message), schema))) is None:
             return {"action": "decline"}
-        defaults = {name: field.first("default") for name, field in Shape.of(schema).properties.items()}
-        return {"action": "accept", "content": {k: v for k, v in defaults.items() if v is not None} | values}
+        return {"action": "accept", "content": Shape.of(schema).defaults | values}
 
     return Party(approve, on_input)
 

@@ -1,4 +1,4 @@
-"""`import` and `export`."""
+"""`import`."""
 
 import os
 import re
@@ -11,14 +11,12 @@ import typer
 
 from mcpctl import files, paths
 from mcpctl.cli.context import App, app_of
-from mcpctl.cli.options import DryRun, OptionalServerNames, ShowSecrets
+from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.errors import McpctlError, UsageError
-from mcpctl.ui import documents, messages
+from mcpctl.ui import messages
 
 if TYPE_CHECKING:
     from mcpctl.importing import Found
-
-Force = Annotated[bool, typer.Option("--force", help="Replace a different server of the same name.")]
 
 
 def import_servers(
@@ -30,9 +28,7 @@ def import_servers(
         str | None, typer.Option("--from", metavar="CLIENT", help="Whose form it is in.")
     ] = None,
     name: Annotated[str | None, typer.Option(metavar="TEXT", help="The name for a single server.")] = None,
-    project: Annotated[
-        bool, typer.Option("--project", help="Write to the workspace's .codewhale/mcp.json.")
-    ] = False,
+    project: Project = False,
     force: Force = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -68,7 +64,7 @@ def import_servers(
         output.document(exchanged.import_document(done) | {"sources": described})
     else:
         exchanged.imported(output.out, done)
-        _show_change(app, done.change, dry_run)
+        exchanged.change(output.out, done.change, dry_run=dry_run)
         messages.diagnostics(output.err, [*(error.as_diagnostic() for error in broken), *done.warnings])
     raise typer.Exit(0 if done.ok and not broken else 1)
 
@@ -123,71 +119,3 @@ def _pick(app: App, found: "list[Found]") -> "list[Found]":
     chosen = {id(readings[number - 1]) for number in (numbers if all(spans) else everything)}
     picked = [replace(source, readings=[r for r in source.readings if id(r) in chosen]) for source in found]
     return [source for source in picked if source.readings]
-
-
-def _show_change(app: App, change: files.Change, dry_run: bool) -> None:
-    out, file = app.output.out, paths.for_display(change.path)
-    if dry_run and change.changed:
-        messages.diff(out, messages.diff_lines(change))
-    backup = f"; the old file is at {paths.for_display(change.backup)}" if change.backup else ""
-    out.line(f"Wrote {file}{backup}." if change.changed and not dry_run else f"{file} was not changed.")
-
-
-def export(
-    ctx: typer.Context,
-    client: Annotated[str, typer.Argument(metavar="CLIENT", help="Whose form to use.")],
-    names: OptionalServerNames = None,
-    gateway: Annotated[
-        bool, typer.Option("--gateway", help="Export only the gateway, which serves them all.")
-    ] = False,
-    defer: Annotated[
-        bool, typer.Option("--defer", help="With --gateway: have it list only two tools.")
-    ] = False,
-    write: Annotated[bool, typer.Option("--write", help="Merge into the client's own file.")] = False,
-    project: Annotated[
-        bool, typer.Option("--project", help="Write its file in the workspace instead.")
-    ] = False,
-    file: Annotated[Path | None, typer.Option(metavar="PATH", help="Write this file instead.")] = None,
-    force: Force = False,
-    dry_run: DryRun = False,
-    show_secrets: ShowSecrets = False,
-) -> None:
-    """Print the servers in another client's form, or write them to its file.
-
-    Examples:
-      mcpctl export vscode
-      mcpctl export codex git --write --dry-run
-      mcpctl export claude-code --write --project
-      mcpctl export cursor --gateway --write
-    """
-    from mcpctl import exporting
-    from mcpctl.config.dialects import registry
-    from mcpctl.ui import exchanged
-
-    app = app_of(ctx)
-    output, dialect = app.output, registry.named(client)
-    if (gateway and names) or (defer and not gateway):
-        raise UsageError("--gateway takes no server names, and --defer goes with it")
-    if (file or project) and not (write or dry_run):
-        raise UsageError("--file and --project say where to write", "add --write")
-    servers = [exporting.gateway(app.places, defer=defer)] if gateway else app.config.select(names or ())
-    translated = exporting.translate(servers, dialect)
-    messages.diagnostics(output.err, translated.warnings)
-    is_complete = not names or len(translated.entries) == len(set(names))
-    if not (write or dry_run):
-        output.out.show_secrets = show_secrets
-        lines = translated.text(show_secrets=show_secrets).splitlines()
-        output.result(translated.document(show_secrets=show_secrets), *lines)
-        raise typer.Exit(0 if is_complete else 1)
-    path = paths.absolute(file) if file else exporting.file_of(dialect, app.places, project=project)
-    change, outcomes = exporting.write(translated, app.places, path, force=force, dry_run=dry_run)
-    if output.json:
-        warnings = [documents.diagnostic(warning) for warning in translated.warnings]
-        diff = "\n".join(messages.diff_lines(change))
-        output.document(
-            {"servers": outcomes, **documents.change(change), "diff": diff, "diagnostics": warnings}
-        )
-    else:
-        exchanged.outcomes(output.out, outcomes)
-        _show_change(app, change, dry_run)
-    raise typer.Exit(0 if is_complete and "conflict" not in outcomes.values() else 1)

@@ -1,0 +1,72 @@
+"""`export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mcpctl import paths
+from mcpctl.cli.context import app_of
+from mcpctl.cli.options import DryRun, Force, OptionalServerNames, ShowSecrets
+from mcpctl.errors import UsageError
+from mcpctl.ui import documents, messages
+
+
+def export(
+    ctx: typer.Context,
+    client: Annotated[str, typer.Argument(metavar="CLIENT", help="Whose form to use.")],
+    names: OptionalServerNames = None,
+    gateway: Annotated[
+        bool, typer.Option("--gateway", help="Export only the gateway, which serves them all.")
+    ] = False,
+    defer: Annotated[
+        bool, typer.Option("--defer", help="With --gateway: have it list only two tools.")
+    ] = False,
+    write: Annotated[bool, typer.Option("--write", help="Merge into the client's own file.")] = False,
+    project: Annotated[
+        bool, typer.Option("--project", help="Write its file in the workspace instead.")
+    ] = False,
+    file: Annotated[Path | None, typer.Option(metavar="PATH", help="Write this file instead.")] = None,
+    force: Force = False,
+    dry_run: DryRun = False,
+    show_secrets: ShowSecrets = False,
+) -> None:
+    """Print the servers in another client's form, or write them to its file.
+
+    Examples:
+      mcpctl export vscode
+      mcpctl export codex git --write --dry-run
+      mcpctl export claude-code --write --project
+      mcpctl export cursor --gateway --write
+    """
+    from mcpctl import exporting
+    from mcpctl.config.dialects import registry
+    from mcpctl.ui import exchanged
+
+    app = app_of(ctx)
+    output, dialect = app.output, registry.named(client)
+    if (gateway and names) or (defer and not gateway):
+        raise UsageError("--gateway takes no server names, and --defer goes with it")
+    if (file or project) and not (write or dry_run):
+        raise UsageError("--file and --project say where to write", "add --write")
+    servers = [exporting.gateway(app.places, defer=defer)] if gateway else app.config.select(names or ())
+    translated = exporting.translate(servers, dialect)
+    messages.diagnostics(output.err, translated.warnings)
+    is_complete = not names or len(translated.entries) == len(set(names))
+    if not (write or dry_run):
+        output.out.show_secrets = show_secrets
+        lines = translated.text(show_secrets=show_secrets).splitlines()
+        output.result(translated.document(show_secrets=show_secrets), *lines)
+        raise typer.Exit(0 if is_complete else 1)
+    path = paths.absolute(file) if file else exporting.file_of(dialect, app.places, project=project)
+    change, outcomes = exporting.write(translated, app.places, path, force=force, dry_run=dry_run)
+    if output.json:
+        warnings = [documents.diagnostic(warning) for warning in translated.warnings]
+        diff = "\n".join(messages.diff_lines(change))
+        output.document(
+            {"servers": outcomes, **documents.change(change), "diff": diff, "diagnostics": warnings}
+        )
+    else:
+        exchanged.outcomes(output.out, outcomes)
+        exchanged.change(output.out, change, dry_run=dry_run)
+    raise typer.Exit(0 if is_complete and "conflict" not in outcomes.values() else 1)

@@ -1,0 +1,112 @@
+"""The HTTP client under one MCP session, which keeps the reasons for failure that the SDK drops."""
+
+import logging
+import re
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+import anyio
+import httpx2
+from mcp.client.oauth import Challenge, OAuthError
+
+from mcpctl import credentials, redact
+from mcpctl.client import failures, http, protocol
+from mcpctl.client.oauth import errors as oauth_errors
+from mcpctl.client.oauth.account import Account
+from mcpctl.client.session import current_exchange
+from mcpctl.credentials import Endpoint
+from mcpctl.errors import McpctlError
+
+log = logging.getLogger(__name__)
+
+_GOODBYE_SECONDS = 1
+_ENDPOINT_EVENT = re.compile(rb"event: ?endpoint\r?\ndata: ?([^\r\n]*)[\r\n]")
+
+
+class Link(http.Client):
+    """Tells each request what became of it, since the SDK turns every HTTP failure into the same error."""
+
+    def __init__(self, account: Account, endpoint: Endpoint, auth: httpx2.Auth | None, *, sse: bool) -> None:
+        super().__init__(account.config, endpoint.url, headers=endpoint.headers, auth=auth)
+        self.broken: McpctlError | None = None
+        self._name = account.server.name
+        self._remote = account.remote
+        self._endpoint = endpoint
+        self._sse = sse
+        self._opening = b""
+
+    async def send(self, request: httpx2.Request, *, stream: bool = False, **options: Any) -> httpx2.Response:
+        # A request that follows a redirect has a stream and no `content`.
+        is_cancellation = b'"notifications/cancelled"' in (await request.aread())[:200]
+        try:
+            with anyio.fail_after(_GOODBYE_SECONDS if request.method == "DELETE" else None):
+                response = await super().send(request, stream=stream, **options)
+        except httpx2.RequestError as error:
+            self.note_failure(request, failures.of_network(error, request.url))
+            raise
+        except OAuthError as error:
+            held = self._endpoint.login.scopes if self._endpoint.login else ()
+            self.note_failure(request, oauth_errors.translate(self._name, error, held))
+            raise
+        finally:
+            if is_cancellation and (exchange := current_exchange.get()):
+                exchange.cancellation_sent.set()
+        # Another process may have refreshed the token, so this is the one place that sees them all.
+        redact.remember(*redact.find(response.request.headers.get("authorization", ""), "authorization"))
+        log.info("%s: %s %s: %s", self._name, request.method, request.url.path, response.status_code)
+        # A redirect that the SDK goes on to follow is overwritten by the next answer.
+        self._record(request, self._fault(response), final=response.status_code not in (307, 308))
+        return response
+
+    def note_failure(self, request: httpx2.Request, error: McpctlError) -> None:
+        self._record(request, error, final=True)
+
+    def _record(self, request: httpx2.Request, error: McpctlError | None, *, final: bool) -> None:
+        exchange = current_exchange.get()
+        if self._sse and (error or request.method == "GET"):
+            self.broken = error if final or request.method == "GET" else None
+        if exchange and request.method == "POST":
+            exchange.failure = error
+            if self._sse and error and final:
+                # On this transport the SDK logs a failed POST and leaves the request waiting.
+                exchange.scope.cancel()
+
+    def _fault(self, response: httpx2.Response) -> McpctlError | None:
+        if response.next_request:
+            return failures.of_redirect(response, response.next_request.url)
+        if challenge := Challenge.from_response(response, self._endpoint.url):
+            return self._unauthorized(challenge)
+        if not response.is_success:
+            return failures.of_status(response)
+        if self._sse and response.request.method == "POST":
+            return None
+        expected = ("text/event-stream",) if self._sse else ("text/event-stream", "application/json")
+        media_type = http.media_type(response)
+        return None if media_type in expected else failures.of_content_type(media_type)
+
+    def _unauthorized(self, challenge: Challenge) -> McpctlError:
+        if self._endpoint.auth == "oauth":
+            why = (
+                None
+                if challenge.resource_metadata_url
+                else "for a fixed token, see `mcpctl add --bearer-token-env-var`"
+            )
+            return oauth_errors.login_needed(self._name, challenge, why=why)
+        what = credentials.describe(self._remote, self._endpoint.auth)
+        if challenge.insufficient_scope:
+            hint = f"get one with the scopes {protocol.excerpt(' '.join(challenge.scopes)) or 'that the server needs'}"
+            return McpctlError("insufficient-scope", f"HTTP 403: {what} lacks a scope", hint)
+        hint = "check that it is current and meant for this server"
+        return McpctlError("credentials-rejected", f"HTTP 401: the server rejected {what}", hint)
+
+    def inspect(self, response: httpx2.Response, chunk: bytes) -> None:
+        """The SDK refuses an SSE endpoint on another origin too, but then waits for ever."""
+        if not self._sse or response.request.method != "GET" or len(self._opening) > 8192:
+            return
+        self._opening += chunk[:8193]
+        if event := _ENDPOINT_EVENT.search(self._opening):
+            own = urlsplit(self._endpoint.url)
+            named = urlsplit(urljoin(self._endpoint.url, event[1].decode(errors="replace")))
+            if named[:2] != own[:2]:
+                message = f"the server wants messages sent to another origin, {named.scheme}://{named.netloc}"
+                raise McpctlError("cross-origin", message, "if that is the same service, use it in the URL")

@@ -33,8 +33,8 @@ demo: .venv/.ready
 test: .venv/.ready peers
 	$(BIN)/pytest --numprocesses auto
 
-stress: .venv/.ready
-	STRESS=1 $(BIN)/pytest --numprocesses auto tests/test_faults.py
+stress: .venv/.ready peers
+	STRESS=1 $(BIN)/pytest --numprocesses auto $(addprefix tests/test_,faults.py jsonc.py secrets.py)
 
 lint: .venv/.ready
 	$(BIN)/ruff check .

@@ -7,7 +7,7 @@ pytest.register_assert_rewrite("harness", "oauth")
 
 from fakes import Web  # noqa: E402
 from harness import Cli  # noqa: E402
-from oauth import provider_at  # noqa: E402
+from oauth import Guard, provider_at  # noqa: E402
 
 # A background job or `nohup` hands ignored signals down, and mcpctl rightly goes on ignoring them.
 for name in ("SIGINT", "SIGHUP"):
@@ -29,6 +29,19 @@ def log(tmp_path):
 def provider():
     with provider_at() as started:
         yield started
+
+
+@pytest.fixture
+def guard(provider):
+    return Guard(provider)
+
+
+@pytest.fixture
+def docs(cli, web, guard):
+    """A configured server that wants a login."""
+    server = web(guard)
+    cli.servers(docs={"url": server.url})
+    return server
 
 
 @pytest.fixture

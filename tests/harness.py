@@ -26,6 +26,11 @@ def need(found, what):
     return found
 
 
+def rounds(in_full):
+    """`make stress` runs a seeded test in full, and `make test` a twentieth of it."""
+    return range(in_full if os.environ.get("STRESS") else in_full // 20)
+
+
 def wait_until(condition, what):
     deadline = time.monotonic() + DEADLINE
     while not (value := condition()):

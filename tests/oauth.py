@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 from joserfc.jwk import RSAKey
 
 import real
-from harness import DEADLINE, Result
+from harness import DEADLINE, Result, wait_until
 
 SECRET = "a-client-s3cret"
 KEY = RSAKey.generate_key(2048)
@@ -165,6 +165,18 @@ def log_in(cli, *args, env=None):
         assert page.status == 200, page.text
         login.result = login.finish()
     return login
+
+
+def expired_login(cli, provider):
+    provider.control(lifetime=1)
+    log_in(cli, "docs")
+    provider.control(lifetime=600, grants=[])
+    wait_for_expiry(provider)
+
+
+def wait_for_expiry(provider):
+    token = provider.control()["last_token"]
+    wait_until(lambda: not provider.introspect(token)["active"], "the token to expire")
 
 
 def free_port():

@@ -1,8 +1,10 @@
-"""Seeded faults. `make stress` runs them in full; `make test` runs a twentieth."""
+"""Seeded faults: kills, interrupts, damaged input and a read-only home."""
 
+import ctypes
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,18 +17,17 @@ import jsonschema
 import pytest
 
 from fakes import fake
-from harness import DEADLINE
+from harness import DEADLINE, rounds, wait_until
 from mcpctl import arguments
 from mcpctl.config.expand import Expander
 from mcpctl.errors import McpctlError
+from oauth import expired_login, wait_for_expiry
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and caps the address space")
 
 MEMORY_CAP = 1 << 30
-
-
-def rounds(in_full):
-    return range(in_full if os.environ.get("STRESS") else in_full // 20)
+INTERRUPTS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP] if os.name == "posix" else []
+PROVIDER_DELAY = 0.05
 
 
 def seconds_of(job):
@@ -83,6 +84,52 @@ def test_a_kill_at_any_moment_of_an_edit_loses_nothing(cli):
     assert "last" in cli.entries()
 
 
+def signal_during_a_refresh(cli, provider, rng, number, **options):
+    """From the moment that the provider has the request until well after its answer."""
+    earlier = provider.control(delay_ms=PROVIDER_DELAY * 1000)["token_requests"]
+    process = cli.start("tools", **options)
+    wait_until(lambda: provider.control()["token_requests"] > earlier, "the refresh")
+    signal_after(process, rng.uniform(0, 2 * PROVIDER_DELAY), number)
+
+
+@pytest.mark.usefixtures("docs")
+def test_an_interrupt_at_any_moment_of_a_refresh_loses_no_single_use_token(cli, provider):
+    rng = random.Random(7)
+    expired_login(cli, provider)
+    provider.control(lifetime=1)
+    for _ in rounds(100):
+        signal_during_a_refresh(cli, provider, rng, rng.choice(INTERRUPTS))
+        wait_for_expiry(provider)
+    # The provider ends the whole login if a spent token ever comes back.
+    provider.control(lifetime=600)
+    assert cli.status("docs")["state"] == "connected"
+
+
+@pytest.mark.usefixtures("docs")
+def test_a_kill_at_any_moment_of_a_refresh_leaves_the_login_whole(cli, provider):
+    rng = random.Random(8)
+    provider.control(rotate=False)
+    expired_login(cli, provider)
+    # A home for each kill, so that the locks that they leave all run out together.
+    homes = [{"CODEWHALE_HOME": shutil.copytree(cli.home, cli.root / f"home{n}")} for n in rounds(200)]
+    for home in homes:
+        signal_during_a_refresh(cli, provider, rng, signal.SIGKILL, env=home)
+    for home in homes:
+        assert provider.introspect(cli("token", "docs", env=home).out.strip())["active"]
+
+
+def test_a_refresh_that_a_kill_holds_up_says_so(cli, docs, provider):
+    expired_login(cli, provider)
+    earlier = provider.control(delay_ms=10_000)["token_requests"]
+    process = cli.start("tools")
+    wait_until(lambda: provider.control()["token_requests"] > earlier, "the refresh")
+    signal_after(process, 0, signal.SIGKILL)
+    cli.servers(docs={"url": docs.url, "connect_timeout": 1})
+    error = cli.status("docs", code=1)["error"]
+    assert (error["code"], error["message"]) == ("timeout", "no OAuth token within 1 s")
+    assert "killed during a refresh" in error["hint"]
+
+
 @pytest.mark.parametrize("command", [("validate", "--all"), ("call", "a", "echo", "text=hi", "--yes")])
 def test_an_interrupt_at_any_moment_leaves_no_process(cli, command):
     rng, mark = random.Random(2), uuid.uuid4().hex
@@ -91,7 +138,7 @@ def test_an_interrupt_at_any_moment_leaves_no_process(cli, command):
     cli.servers(**{name: {"command": "sh", "args": launcher, "env": {"MARK": mark}} for name in "abc"})
     usual = seconds_of(lambda: cli(*command))
     for _ in rounds(50):
-        number = rng.choice([signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+        number = rng.choice(INTERRUPTS)
         err = signal_after(cli.start(*command), usual * rng.uniform(0.2, 1.05), number)
         assert marked(mark) == []
         assert "internal-error" not in err, err
@@ -115,6 +162,62 @@ def test_a_damaged_answer_gets_a_clear_error(cli):
         cli.write(answer, damaged(rng, whole))
         error = cli.status("s", code=1, preexec_fn=cap_memory)["error"]
         assert error["code"] in ("exited", "protocol-error"), error
+
+
+def obey_file_modes():
+    """Root does only without CAP_DAC_OVERRIDE. For anyone else the call fails, and is not needed."""
+    pr_capbset_drop, cap_dac_override = 24, 1
+    ctypes.CDLL(None).prctl(pr_capbset_drop, cap_dac_override, 0, 0, 0)
+
+
+def make_read_only(folder):
+    """Returns all that it holds."""
+    for path in [folder, *folder.rglob("*")]:
+        path.chmod(0o500 if path.is_dir() else 0o400)
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_a_read_only_home_stops_only_edits(cli):
+    cli.servers(s=fake())
+    before = make_read_only(cli.user_home)
+    for command in ("list", "tools", "validate --all --strict", "call s echo", "export cursor"):
+        cli(*command.split(), preexec_fn=obey_file_modes)
+    for command in (
+        "add t -- x",
+        "disable s",
+        "remove s",
+        "init --force",
+        "trust",
+        "lock",
+        "export zed --write",
+    ):
+        error = cli("--json", *command.split(), code=1, preexec_fn=obey_file_modes).json["error"]
+        assert (error["code"], "Permission denied" in error["message"]) == ("write-failed", True), error
+    assert make_read_only(cli.user_home) == before
+
+
+@pytest.mark.usefixtures("docs")
+def test_a_read_only_home_spends_no_refresh_token_that_it_could_not_replace(cli, provider):
+    expired_login(cli, provider)
+    writable = {"CODEWHALE_HOME": shutil.copytree(cli.home, cli.root / "writable")}
+    make_read_only(cli.user_home)
+    assert cli.status("docs", code=1, preexec_fn=obey_file_modes)["error"]["code"] == "login-store"
+    assert provider.control()["grants"] == []
+    assert cli.status("docs", env=writable)["state"] == "connected"
+    make_read_only(writable["CODEWHALE_HOME"])
+    assert cli.status("docs", env=writable, preexec_fn=obey_file_modes)["state"] == "connected"
+
+
+def test_a_damaged_cache_costs_only_a_connection(cli):
+    rng = random.Random(9)
+    cli.servers(s=fake())
+    listing = cli("tools").out
+    (entry,) = (cli.home / "mcpctl" / "cache").iterdir()
+    whole = entry.read_bytes()
+    for _ in rounds(100):
+        cli.write(entry, damaged(rng, whole))
+        assert "[not-cached]" in cli("tools", "--cached", code=1, preexec_fn=cap_memory).err
+        assert (cli("tools", preexec_fn=cap_memory).out, entry.read_bytes()) == (listing, whole)
 
 
 def scramble(rng, pieces):

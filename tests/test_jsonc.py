@@ -8,6 +8,7 @@ from pathlib import Path
 import pyjson5
 import pytest
 
+from harness import rounds
 from mcpctl.errors import McpctlError
 from mcpctl.jsonc import Document
 from mcpctl.splice import Editor
@@ -65,7 +66,7 @@ def comments(text):
 @pytest.mark.parametrize("seed", range(4))
 def test_the_reader_agrees_with_the_other_parser_and_knows_where_keys_are(seed):
     rng = random.Random(seed)
-    for _ in range(250):
+    for _ in rounds(5000):
         data = mapping(rng)
         text = written(rng, data)
         document = Document(rng.choice(["", "\ufeff"]) + text, FILE)
@@ -79,7 +80,7 @@ def test_the_reader_agrees_with_the_other_parser_and_knows_where_keys_are(seed):
 def test_a_damaged_text_is_refused_with_a_position_or_read_as_the_other_parser_reads_it(seed):
     rng = random.Random(seed)
     refusals = []
-    for _ in range(500):
+    for _ in rounds(10_000):
         text = written(rng, mapping(rng))
         cut = rng.randrange(len(text))
         text = text[:cut] + rng.choice(["", *'{}[]",:/*0x']) + text[cut + rng.randrange(3) :]
@@ -100,7 +101,7 @@ def test_a_damaged_text_is_refused_with_a_position_or_read_as_the_other_parser_r
 @pytest.mark.parametrize("seed", range(4))
 def test_edits_give_the_intended_value_and_keep_every_other_comment(seed):
     rng = random.Random(seed)
-    for _ in range(150):
+    for _ in rounds(3000):
         data = mapping(rng)
         editor = Editor(written(rng, data), FILE)
         for _ in range(4):

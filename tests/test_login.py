@@ -9,21 +9,9 @@ from joserfc import jwt
 import real
 from fakes import by_name, codes, fake
 from harness import DEADLINE, need, posix_only, wait_until
-from oauth import KEY, SECRET, Browser, Guard, Login, free_port, log_in, provider_at
+from oauth import KEY, SECRET, Browser, Guard, Login, expired_login, free_port, log_in, provider_at
 
 pytestmark = posix_only
-
-
-@pytest.fixture
-def guard(provider):
-    return Guard(provider)
-
-
-@pytest.fixture
-def docs(cli, web, guard):
-    server = web(guard)
-    cli.servers(docs={"url": server.url})
-    return server
 
 
 def stored(cli):
@@ -34,14 +22,6 @@ def token_of(cli, name="docs", **options):
     result = cli("token", name, **options)
     assert result.err == ""
     return result.out.removesuffix("\n")
-
-
-def expired_login(cli, provider):
-    provider.control(lifetime=1)
-    log_in(cli, "docs")
-    provider.control(lifetime=600, grants=[])
-    token = provider.control()["last_token"]
-    wait_until(lambda: not provider.introspect(token)["active"], "the token to expire")
 
 
 def test_a_login_in_a_real_browser_and_its_logout(cli, docs, provider):

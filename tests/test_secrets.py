@@ -39,17 +39,48 @@ def planted(cli, web):
     cli.env |= {"MY_TOKEN": "variable-s3cret", "BEARER": "bearer-s3cret"}
 
 
-@pytest.mark.parametrize(
-    "command", ["list", "get crash", "get remote", "get pasted", "tools", "validate --all"]
-)
-@pytest.mark.parametrize("flag", ["--json", "--verbose"])
-@pytest.mark.usefixtures("planted")
-def test_no_secret_is_shown_or_stored(cli, command, flag):
-    shown = cli(*command.split(), flag, code=None).text
-    stored = "".join(path.read_text() for path in (cli.home / "mcpctl").rglob("*.json"))
-    assert "***" in shown
+def written_files(cli):
+    """All but the file where the secrets were planted, and its backups."""
+    paths = [path for path in cli.user_home.rglob("*") if path.is_file() and "mcp.json" not in path.name]
+    return {path.name: path.read_text() for path in paths}
+
+
+def assert_no_secret(*texts):
     for secret in ("s3cret", SHAPED, JWT):
-        assert secret not in shown + stored
+        assert secret not in "".join(texts)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(
+            f"{command} {flag}"
+            for command in ("list", "get crash", "get remote", "get pasted", "tools", "validate --all")
+            for flag in ("--json", "--verbose")
+        ),
+        *(f"validate --all --verbose --format {form}" for form in ("github", "sarif", "junit")),
+        "call crash anything --verbose",
+        "call remote anything --json",
+        "resources --verbose",
+        "export cursor",
+        "export codex --dry-run",
+    ],
+)
+@pytest.mark.usefixtures("planted")
+def test_no_secret_is_shown_or_stored(cli, command):
+    shown = cli(*command.split(), code=None).text
+    assert "***" in shown
+    assert_no_secret(shown, *written_files(cli).values())
+
+
+@pytest.mark.usefixtures("planted")
+def test_no_secret_is_in_the_cache_or_the_lock_file(cli):
+    cli("disable", "crash", "remote", "pasted")
+    shown = cli("lock", "--verbose").text + cli("tools", "--cached").text
+    written = written_files(cli)
+    assert ["uses ***" in text for text in written.values()] == [True, True]
+    assert "mcp.lock.json" in written
+    assert_no_secret(shown, *written.values())
 
 
 @pytest.mark.usefixtures("planted")

@@ -1,4 +1,4 @@
-// oidc-provider on loopback. Its options are JSON in argv; /control changes the token lifetime or fakes an outage.
+// oidc-provider on loopback. Its options are JSON in argv; /control reads and changes `state`.
 const { writeFileSync } = require("node:fs");
 const { createServer } = require("node:http");
 const { createPublicKey, verify } = require("node:crypto");
@@ -7,7 +7,7 @@ const { default: Provider, errors } = require("oidc-provider");
 
 const JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 const options = JSON.parse(process.argv[2]);
-const state = { lifetime: 600, down: false, grants: [] };
+const state = { lifetime: 600, down: false, rotate: true, delay_ms: 0, token_requests: 0, grants: [] };
 const resourceServer = (resource) => ({ scope: "read write admin", audience: resource, accessTokenFormat: "opaque" });
 
 const server = createServer().listen(0, "127.0.0.1", () => {
@@ -16,7 +16,7 @@ const server = createServer().listen(0, "127.0.0.1", () => {
     clients: options.clients,
     scopes: ["openid", "offline_access", "read", "write", "admin"],
     clockTolerance: 0,
-    rotateRefreshToken: true,
+    rotateRefreshToken: () => state.rotate,
     issueRefreshToken: (ctx, client) => client.grantTypeAllowed("refresh_token"),
     ttl: { AccessToken: () => state.lifetime, ClientCredentials: () => state.lifetime },
     features: {
@@ -44,6 +44,13 @@ const server = createServer().listen(0, "127.0.0.1", () => {
   provider.on("grant.success", (ctx) => {
     state.grants.push(ctx.oidc.params.grant_type);
     state.last_token = ctx.body.access_token;
+  });
+
+  // The delay comes after the work, like a slow network: the old refresh token is already spent.
+  provider.use(async (ctx, next) => {
+    const delay = ctx.path === "/token" ? (state.token_requests++, state.delay_ms) : 0;
+    await next();
+    if (delay) await new Promise((resolve) => setTimeout(resolve, delay));
   });
 
   const handle = provider.callback();

@@ -152,7 +152,7 @@ class Trace:
     waiting_for: str = "the handshake"
     # How the connection came about, where that was not the plain way.
     note: str | None = None
-    # The error to report if a fallback fails too.
+    # The error to report if time runs out, where that says more than `waiting_for`.
     first_error: McpctlError | None = None
     ignores_discover: bool = False
     stderr: Callable[[], str] = str

@@ -10,7 +10,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcpctl.client import failures, protocol
 from mcpctl.client.link import Link
 from mcpctl.client.oauth import tokens
-from mcpctl.client.oauth.account import Account
+from mcpctl.client.oauth.account import REFRESH_LOCK_SECONDS, Account
 from mcpctl.client.protocol import ServerError, Trace
 from mcpctl.client.session import Session
 from mcpctl.client.status import AUTH_CODES
@@ -81,14 +81,25 @@ async def _sse(name: str, link: Link, url: str) -> AsyncIterator[Session]:
         ) from error
 
 
+def _no_token_in_time(server: Server) -> McpctlError:
+    message = f"no OAuth token within {server.timeouts.connect:g} s"
+    hint = (
+        "try again: the provider is slow, or a command was killed during a refresh, "
+        f"which holds the others up for {REFRESH_LOCK_SECONDS} s"
+    )
+    return McpctlError("timeout", message, hint)
+
+
 @asynccontextmanager
 async def open_remote(
     config: Config, server: Server, endpoint: Endpoint, trace: Trace, *, anonymous: bool
 ) -> AsyncIterator[Session]:
     name, account = server.name, Account(config, server, endpoint.url)
-    auth = (
-        await tokens.auth_for(account, endpoint.login) if endpoint.auth == "oauth" and not anonymous else None
-    )
+    auth = None
+    if endpoint.auth == "oauth" and not anonymous:
+        trace.first_error = _no_token_in_time(server)
+        auth = await tokens.auth_for(account, endpoint.login)
+        trace.first_error = None
 
     def link(*, sse: bool) -> Link:
         return Link(account, endpoint, auth, sse=sse)

@@ -29,8 +29,9 @@ from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import McpctlError
 
 USER = "mcpctl"
-# A command that is killed while it refreshes holds up the others for this long, plus 5 s.
 _TOKEN_TIMEOUT_SECONDS = 15
+# The SDK's lock on a login outlives a killed holder. It lasts the token timeout, and 45 s for its own steps.
+REFRESH_LOCK_SECONDS = _TOKEN_TIMEOUT_SECONDS + 45
 
 
 def remember(tokens: Tokens) -> Tokens:

@@ -1,9 +1,11 @@
 """Where a request's token comes from: a stored login, or a grant that needs no person."""
 
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 from mcp.client.oauth import (
+    AuthorizationRequiredError,
     FileOAuthStore,
     InMemoryOAuthStore,
     OAuthError,
@@ -92,13 +94,23 @@ async def auth_for(account: Account, login: Login | None) -> UserAuth | None:
         issuer = (account.known_issuer() or login.issuer) if account.has_credentials else None
         auth = account.auth(account.settings(issuer), store, steps)
         stored = await auth.get_tokens()
-        failure = (await auth.status()).failure
-        if stored and remember(stored).expired and failure and failure.kind != "authorization_required":
-            # The SDK would sit out its back-off, but a new command is the user's wish to try now.
-            await auth.refresh()
+        if stored and remember(stored).expired:
+            await _refresh(auth)
     except OAuthError as error:
         raise errors.translate(name, error) from error
     return auth
+
+
+async def _refresh(auth: UserAuth) -> None:
+    """Ahead of the first request, so that a slow refresh is not taken for a slow server."""
+    failure = (await auth.status()).failure
+    if failure and failure.kind != "authorization_required":
+        # The SDK would sit out its back-off, but a new command is the user's wish to try now.
+        await auth.refresh()
+        return
+    # The server's own answer will say which login it wants, if any.
+    with suppress(AuthorizationRequiredError):
+        await auth.get_access_token()
 
 
 async def _grant_auth(account: Account, steps: Steps) -> UserAuth:

@@ -1,6 +1,6 @@
 """The floor: the least that a Python client can do. It checks nothing, and knows one protocol revision.
 
-Usage: bare.py CONFIG list | bare.py CONFIG tools NAME...
+Usage: bare.py list CONFIG | bare.py tools CONFIG NAME... | bare.py web CONFIG
 """
 
 import json
@@ -36,12 +36,34 @@ def print_tools(servers):
         process.wait()
 
 
+def print_remote_tools(url):
+    from http.client import HTTPConnection
+
+    _, _, host, path = url.split("/", 3)
+    headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+
+    def post(method, **fields):
+        connection = HTTPConnection(host)
+        connection.request(
+            "POST", f"/{path}", json.dumps({"jsonrpc": "2.0", "method": method, **fields}), headers
+        )
+        response = connection.getresponse()
+        headers.setdefault("Mcp-Session-Id", response.headers["Mcp-Session-Id"])
+        return response.read().rpartition(b"\ndata: ")[2]
+
+    post("initialize", id=1, params=HELLO)
+    post("notifications/initialized")
+    print(*(tool["name"] for tool in json.loads(post("tools/list", id=2))["result"]["tools"]))
+
+
 if __name__ == "__main__":
-    config, job, *names = sys.argv[1:]
+    job, config, *names = sys.argv[1:]
     with open(config) as file:
         configured = json.load(file)["mcpServers"]
     if job == "list":
         for name, entry in configured.items():
             print(name, entry["command"], *entry["args"])
+    elif job == "web":
+        print_remote_tools(configured["web"]["url"])
     else:
         print_tools({name: configured[name] for name in names})

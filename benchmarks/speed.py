@@ -25,6 +25,8 @@ from harness import DEADLINE, Cli  # noqa: E402
 
 # The fewest tools that each server lists. server-everything adds some for a client that can answer questions.
 TOOL_COUNTS = {"everything": 13, "filesystem": 14, "git": 12, "memory": 9}
+# From the folder that the clients run in.
+OURS, THEIRS = "../home/.codewhale/mcp.json", "--config ../mcporter.json"
 
 
 def names_every_server(output):
@@ -55,13 +57,17 @@ SCENARIOS = [
         "`list`",
         0.55,
         names_every_server,
-        {"mcpctl": "list", "mcporter": "config list", "bare": "list"},
+        {"mcpctl": "list", "mcporter": f"config list {THEIRS}", "bare": f"list {OURS}"},
     ),
     Scenario(
         "`tools`, server-everything",
         0.6,
         lists_everything,
-        {"mcpctl": "tools everything", "mcporter": "list everything --brief", "bare": "tools everything"},
+        {
+            "mcpctl": "tools everything",
+            "mcporter": f"list everything --brief {THEIRS}",
+            "bare": f"tools {OURS} everything",
+        },
     ),
     Scenario(
         "`validate --all`, four servers",
@@ -69,20 +75,33 @@ SCENARIOS = [
         counts_every_servers_tools,
         {
             "mcpctl": "validate --all",
-            "mcporter": "list --exit-code",
-            "bare": f"tools {' '.join(TOOL_COUNTS)}",
+            "mcporter": f"list --exit-code {THEIRS}",
+            "bare": f"tools {OURS} {' '.join(TOOL_COUNTS)}",
+        },
+    ),
+    Scenario(
+        "`tools`, server-everything over loopback HTTP",
+        1.5,
+        lists_everything,
+        {
+            "mcpctl": "tools web --config ../web.json",
+            "mcporter": "list web --brief --config ../web.json",
+            "bare": "web ../web.json",
         },
     ),
     Scenario(
         "A cold `call`, server-everything",
         1.0,
         lambda output: "The sum of 2 and 3 is 5" in output,
-        {"mcpctl": "call everything get-sum a=2 b=3", "mcporter": "call everything.get-sum a=2 b=3"},
+        {
+            "mcpctl": "call everything get-sum a=2 b=3",
+            "mcporter": f"call everything.get-sum a=2 b=3 {THEIRS}",
+        },
     ),
 ]
 
 
-def set_up(root):
+def set_up(root, url):
     """A scratch home with the same servers for every client, and each client's command line."""
     mcporter = real.node_peer("mcporter", oldest=24)
     cli = Cli(root, program=real.install_wheel(root / "install"))
@@ -95,11 +114,12 @@ def set_up(root):
     entries = {name: {"command": program, "args": args} for name, (program, *args) in commands.items()}
     cli.write(cli.config, json.dumps({"mcpServers": entries}))
     # Without "imports", mcporter also looks for other clients' files. None of these servers uses its daemon.
-    theirs = cli.write(root / "mcporter.json", json.dumps({"mcpServers": entries, "imports": []}))
+    cli.write(root / "mcporter.json", json.dumps({"mcpServers": entries, "imports": []}))
+    cli.write(root / "web.json", json.dumps({"mcpServers": {"web": {"url": url}}, "imports": []}))
     return cli, {
         "mcpctl": [cli.program],
-        "mcporter": [*mcporter, "--config", theirs],
-        "bare": [Path(cli.program).with_name("python"), HERE / "bare.py", cli.config],
+        "mcporter": mcporter,
+        "bare": [Path(cli.program).with_name("python"), HERE / "bare.py"],
     }
 
 
@@ -126,17 +146,24 @@ def time_once(cli, command, is_right):
     return seconds
 
 
-def measure(cli, clients, scenario, runs):
-    """Each client's median. The clients take turns at going first, so that drift falls on all alike."""
-    names = list(scenario.arguments)
+def measure(cli, jobs, runs):
+    """Each job's median. They take turns at going first, so that drift falls on all alike."""
+    names = list(jobs)
     times = {name: [] for name in names}
     for turn in range(runs + 1):
         first = turn % len(names)
         for name in names[first:] + names[:first]:
-            command = [*clients[name], *scenario.arguments[name].split()]
-            times[name].append(time_once(cli, command, scenario.is_right))
+            times[name].append(time_once(cli, *jobs[name]))
     # The first round fills the file cache, and writes any bytecode that the installer did not.
     return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+
+
+def print_row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def verdict(target, is_met):
+    return f"{target:.2f}, {'met' if is_met else 'MISSED'}"
 
 
 def report(cli, clients, scenarios, runs):
@@ -148,65 +175,81 @@ def report(cli, clients, scenarios, runs):
     print("|---|---|---|---|---|---|---|")
     met = []
     for scenario in scenarios:
-        medians = measure(cli, clients, scenario, runs)
+        jobs = {
+            name: ([*clients[name], *arguments.split()], scenario.is_right)
+            for name, arguments in scenario.arguments.items()
+        }
+        medians = measure(cli, jobs, runs)
         ratios = {name: seconds / medians["mcporter"] for name, seconds in medians.items()}
         met.append(ratios["mcpctl"] <= scenario.target)
-        cells = [
+        print_row(
             scenario.title,
             *(f"{medians[name] * 1000:.0f} ms" if name in medians else "-" for name in clients),
             f"{ratios['mcpctl']:.2f}",
-            f"{scenario.target:.2f}, {'met' if met[-1] else 'MISSED'}",
+            verdict(scenario.target, met[-1]),
             f"{ratios['bare']:.2f}" if "bare" in ratios else "-",
-        ]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        )
     return all(met)
 
 
-def report_growth(cli, runs):
-    """`validate --offline` on 1,000 servers against one, each with a few findings. True if within the target."""
-
-    def entry(number):
-        if number % 2:
-            return {
-                "url": f"https://host{number}.example.com/mcp",
-                "headers": {"X-Api-Key": f"{number}-abcdefgh"},
-            }
+def entry_with_findings(number):
+    if number % 2:
         return {
-            "command": "node",
-            "args": ["-e", f"server{number}"],
-            "env": {"HOME": "${HOME}", "LEVEL": "info"},
+            "url": f"https://host{number}.example.com/mcp",
+            "headers": {"X-Api-Key": f"{number}-abcdefgh"},
         }
+    return {"command": "node", "args": ["-e", f"server{number}"], "env": {"HOME": "${HOME}", "LEVEL": "info"}}
 
-    arguments = {}
-    for size in (1, 1000):
-        text = json.dumps({"servers": {f"s{number}": entry(number) for number in range(size)}}, indent=2)
-        arguments[size] = f"validate --offline --config {cli.write(cli.root / f'{size}.json', text)}"
-    scenario = Scenario("growth", 3, lambda output: "not started" in output, arguments)
-    one, many = measure(cli, dict.fromkeys(arguments, (cli.program,)), scenario, runs).values()
-    met = many / one <= scenario.target
-    print(
-        f"\n`validate --offline`: {one * 1000:.0f} ms for one server, {many * 1000:.0f} ms for 1,000, ",
-        end="",
-    )
-    print(f"ratio {many / one:.2f} (target {scenario.target}, {'met' if met else 'MISSED'})")
-    return met
+
+def report_own_ratios(cli, runs):
+    """Print the jobs whose target is a ratio to another of mcpctl's, and say whether all were met."""
+
+    def job(arguments, expected):
+        return [cli.program, *arguments.split()], lambda output: expected in output
+
+    def validating(size):
+        text = json.dumps({"servers": {f"s{n}": entry_with_findings(n) for n in range(size)}}, indent=2)
+        return job(f"validate --offline --config {cli.write(cli.root / f'{size}.json', text)}", "not started")
+
+    cli("tools")
+    listing = "`list`", job("list", "server-memory")
+    comparisons = [
+        ("`tools --cached`, four servers", job("tools --cached", "mcp_git_git_log("), *listing, 1.2),
+        ("Completing a command", job("__complete =", "validate\t"), *listing, 1.2),
+        ("Completing a server", job("__complete tools =", "memory\t"), *listing, 1.2),
+        ("Completing a tool", job("__complete call =mcp_", "mcp_git_git_log\t"), *listing, 1.2),
+        ("`validate --offline`, 1,000 servers", validating(1000), "One server", validating(1), 3),
+    ]
+    print("\n| Job | Time | Against | Ratio | Target |\n|---|---|---|---|---|")
+    met = []
+    for title, timed, base_title, base, target in comparisons:
+        seconds, base_seconds = measure(cli, {"timed": timed, "base": base}, runs).values()
+        met.append(seconds / base_seconds <= target)
+        print_row(
+            title,
+            f"{seconds * 1000:.0f} ms",
+            f"{base_title}, {base_seconds * 1000:.0f} ms",
+            f"{seconds / base_seconds:.2f}",
+            verdict(target, met[-1]),
+        )
+    return all(met)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=11, help="timed runs of each client (default: 11)")
-    parser.add_argument("--only", default="", metavar="TEXT", help="only the jobs with this in their title")
+    parser.add_argument("--only", default="", metavar="TEXT", help="only the races with this in their title")
     options = parser.parse_args()
     scenarios = [scenario for scenario in SCENARIOS if options.only in scenario.title]
-    if not scenarios or options.runs < 1:
-        parser.error("nothing to measure")
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            cli, clients = set_up(Path(scratch).resolve())
-        except (pytest.skip.Exception, pytest.fail.Exception) as absence:
-            sys.exit(f"the benchmark {absence}")
-        met = [report(cli, clients, scenarios, options.runs), report_growth(cli, options.runs)]
-        sys.exit(0 if all(met) else 1)
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
+    try:
+        with tempfile.TemporaryDirectory() as scratch, real.everything_at("http") as url:
+            cli, clients = set_up(Path(scratch).resolve(), url)
+            met = [report(cli, clients, scenarios, options.runs), report_own_ratios(cli, options.runs)]
+    except (pytest.skip.Exception, pytest.fail.Exception) as absence:
+        sys.exit(f"the benchmark {absence}")
+    sys.exit(0 if all(met) else 1)
 
 
 if __name__ == "__main__":

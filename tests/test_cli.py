@@ -36,6 +36,13 @@ def test_help_list_edits_and_stdio_discovery_import_nothing_heavy(cli, arguments
     assert not imported & HEAVY
 
 
+def test_a_server_that_needs_no_login_costs_no_oauth_import(cli, web):
+    cli.servers(s={"url": web().url})
+    profile = cli("tools", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+    assert "mcp.client.streamable_http" in profile
+    assert "mcp.client.oauth" not in profile
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_has_help_with_examples_even_on_a_broken_config(cli, command):
     cli.write(cli.config, "{")

@@ -14,7 +14,6 @@ from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, McpctlError, did_you_mean
 from mcpctl.names import full_name
 from mcpctl.paths import Places
-from mcpctl.validate.report import check_server
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,8 @@ def add(
 
 def review(places: Places, change: files.Change, names: Sequence[str], *, project: bool) -> list[Diagnostic]:
     """What the user should know of these newly written servers."""
+    from mcpctl.validate.report import check_server
+
     # Reading both versions also makes their secrets known, for the diff.
     load.parse_file(change.before or "", change.path, "user")
     scope: Scope = "project" if project else "named" if places.only_server_file else "user"

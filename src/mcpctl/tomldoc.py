@@ -8,11 +8,12 @@ from typing import Any
 from mcpctl.errors import Location, McpctlError
 from mcpctl.jsonc import BOM, KeyPath
 
+# Compiled on first use: every command imports this module, and few need a position.
 _STRING = r'''"""(?:\\.|[^\\])*?"{3,5}|\'\'\'.*?\'{3,5}|"(?:\\.|[^"\\])*"|\'[^\']*\''''
 _PART = r"""(?:[\w-]+|"(?:\\.|[^"\\\n])*"|'[^'\n]*')"""
-_KEY = re.compile(rf"{_PART}(?:[ \t]*\.[ \t]*{_PART})*")
-_GAP = re.compile(r"(?:[\s,=]+|#[^\n]*)*+")
-_SCALAR = re.compile(rf"{_STRING}|[^,\]}}\n#]+", re.DOTALL)
+_KEY = rf"{_PART}(?:[ \t]*\.[ \t]*{_PART})*"
+_GAP = r"(?:[\s,=]+|#[^\n]*)*+"
+_SCALAR = rf"(?s){_STRING}|[^,\]}}\n#]+"
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
@@ -70,7 +71,7 @@ class TomlDocument:
             position = self._skip(position)
         return self._found
 
-    def _run(self, pattern: str | re.Pattern[str], position: int) -> str:
+    def _run(self, pattern: str, position: int) -> str:
         match = re.compile(pattern).match(self._body, position)
         return match[0] if match else ""
 

@@ -10,12 +10,10 @@ from mcpctl import arguments, redact, results
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.listing import say_if_empty
 from mcpctl.cli.options import AcceptDefaults, OptionalServerNames, ServerName, Yes
-from mcpctl.client.status import Survey
 from mcpctl.config.schema import MAX_SECONDS
 from mcpctl.errors import UsageError
-from mcpctl.policy.gate import Gate
 from mcpctl.text import Json
-from mcpctl.ui import documents, live, messages, offered, returned, verdict
+from mcpctl.ui import documents, messages, offered, returned
 
 if TYPE_CHECKING:
     from mcpctl.calls import Caller, Kind, Party
@@ -49,6 +47,7 @@ def _run(
 ) -> T:
     from mcpctl.calls import Caller, Party
     from mcpctl.client.pool import Pool
+    from mcpctl.policy.gate import Gate
     from mcpctl.ui.asking import Asker
     from mcpctl.ui.progress import Bar
 
@@ -207,6 +206,9 @@ def prompt(
 def _list(
     app: App, names: list[str] | None, kinds: "Sequence[Kind]", view: Callable[..., None], yes: bool
 ) -> None:
+    from mcpctl.client.status import Survey
+    from mcpctl.ui import live
+
     servers = [server for server in app.config.select(names or ()) if names or server.enabled]
     offers = _run(
         app, lambda tools: tools.caller.offers(servers, kinds, tools.party), yes=yes, for_calls=False
@@ -262,6 +264,8 @@ def policy(
       mcpctl policy git git_commit --mode full-access
     """
     from mcpctl.calls import subjects
+    from mcpctl.policy.gate import Gate
+    from mcpctl.ui import verdict
 
     app = app_of(ctx)
     gate = Gate.load(app.config, app.mode)

@@ -8,7 +8,6 @@ import typer
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.listing import say_if_empty
 from mcpctl.cli.options import OptionalServerNames
-from mcpctl.client import targets
 from mcpctl.client.status import Status, Survey
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Diagnostic
@@ -31,6 +30,8 @@ def discover(app: App, config: Config, servers: Sequence[Server]) -> list[Status
 
 def _survey(app: App, names: list[str] | None, *, cached: bool = False) -> tuple[Survey, list[Diagnostic]]:
     """A disabled server is a failure only if it was asked for by name."""
+    from mcpctl.client import targets
+
     servers = app.config.select(names or ())
     wanted = [server for server in servers if names or server.enabled]
     statuses = (

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,7 +14,9 @@ from mcpctl.client.status import Survey
 from mcpctl.config.load import load
 from mcpctl.errors import UsageError
 from mcpctl.ui import documents, live, messages
-from mcpctl.validate import report, rules
+
+if TYPE_CHECKING:
+    from mcpctl.validate.report import Report
 
 
 class Format(StrEnum):
@@ -59,6 +61,8 @@ def validate(
       mcpctl validate --fix --dry-run
       mcpctl validate .mcp.json --locked --format github
     """
+    from mcpctl.validate import report, rules
+
     app = app_of(ctx)
     if offline and (all_servers or locked):
         raise UsageError(
@@ -91,7 +95,7 @@ def validate(
     raise typer.Exit(0 if result.ok else 1)
 
 
-def _show(app: App, result: report.Report, form: Format) -> None:
+def _show(app: App, result: "Report", form: Format) -> None:
     output = app.output
     if output.json:
         output.document(documents.report(result))

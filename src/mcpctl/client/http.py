@@ -75,7 +75,7 @@ def media_type(response: httpx2.Response) -> str:
     return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
 
 
-def options(config: Config, url: str) -> dict[str, Any]:
+def options(config: Config, url: str, *, needs_tls: bool = True) -> dict[str, Any]:
     """The arguments that any httpx2 client of mcpctl's is made with."""
     host = urls.parse(url).hostname or ""
 
@@ -88,7 +88,10 @@ def options(config: Config, url: str) -> dict[str, Any]:
 
     return {
         "event_hooks": {"request": [check_host]},
-        "verify": _tls_context(config.places.ca_file),
+        # Loading the system's certificates takes 30 ms. A context without them trusts nobody.
+        "verify": _tls_context(config.places.ca_file)
+        if needs_tls
+        else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
         "mounts": _DIRECT | ({f"all://{host}": None} if urls.is_loopback(host) and ":" not in host else {}),
         "max_redirects": _MAX_REDIRECTS,
     }
@@ -104,10 +107,13 @@ class Client(httpx2.AsyncClient):
         *,
         headers: Mapping[str, str] | None = None,
         auth: httpx2.Auth | None = None,
+        needs_tls: bool = True,
     ) -> None:
         headers = {"user-agent": f"mcpctl/{__version__}", **(headers or {})}
         try:
-            super().__init__(headers=headers, auth=auth, timeout=None, **options(config, url))
+            super().__init__(
+                headers=headers, auth=auth, timeout=None, **options(config, url, needs_tls=needs_tls)
+            )
         except (ValueError, httpx2.InvalidURL) as error:
             hint = "write it like http://proxy.example.com:3128, or socks5://…"
             raise McpctlError("proxy", "a proxy variable holds no usable URL", hint) from error

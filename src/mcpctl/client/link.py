@@ -1,19 +1,20 @@
-"""The HTTP client under one MCP session, which keeps the reasons for failure that the SDK drops."""
+"""The HTTP client under one MCP session, which keeps the reasons for failure that the SDK drops.
+
+OAuth is imported only for a server that turns out to need it.
+"""
 
 import logging
 import re
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urljoin, urlsplit
 
 import anyio
 import httpx2
-from mcp.client.oauth import Challenge, OAuthError
 
 from mcpctl import credentials, redact
 from mcpctl.client import failures, http, protocol
-from mcpctl.client.oauth import errors as oauth_errors
-from mcpctl.client.oauth.account import Account
 from mcpctl.client.session import current_exchange
+from mcpctl.config.model import Config, Remote, Server
 from mcpctl.credentials import Endpoint
 from mcpctl.errors import McpctlError
 
@@ -26,11 +27,16 @@ _ENDPOINT_EVENT = re.compile(rb"event: ?endpoint\r?\ndata: ?([^\r\n]*)[\r\n]")
 class Link(http.Client):
     """Tells each request what became of it, since the SDK turns every HTTP failure into the same error."""
 
-    def __init__(self, account: Account, endpoint: Endpoint, auth: httpx2.Auth | None, *, sse: bool) -> None:
-        super().__init__(account.config, endpoint.url, headers=endpoint.headers, auth=auth)
+    def __init__(
+        self, config: Config, server: Server, endpoint: Endpoint, auth: httpx2.Auth | None, *, sse: bool
+    ) -> None:
+        url = urlsplit(endpoint.url)
+        # The SDK follows a redirect from http to https, but only between the default ports.
+        needs_tls = url.scheme == "https" or url.port in (None, 80)
+        super().__init__(config, endpoint.url, headers=endpoint.headers, auth=auth, needs_tls=needs_tls)
         self.broken: McpctlError | None = None
-        self._name = account.server.name
-        self._remote = account.remote
+        self._name = server.name
+        self._remote = cast(Remote, server.transport)
         self._endpoint = endpoint
         self._sse = sse
         self._opening = b""
@@ -44,9 +50,8 @@ class Link(http.Client):
         except httpx2.RequestError as error:
             self.note_failure(request, failures.of_network(error, request.url))
             raise
-        except OAuthError as error:
-            held = self._endpoint.login.scopes if self._endpoint.login else ()
-            self.note_failure(request, oauth_errors.translate(self._name, error, held))
+        except Exception as error:
+            self._note_oauth_failure(request, error)
             raise
         finally:
             if is_cancellation and (exchange := current_exchange.get()):
@@ -61,6 +66,15 @@ class Link(http.Client):
     def note_failure(self, request: httpx2.Request, error: McpctlError) -> None:
         self._record(request, error, final=True)
 
+    def _note_oauth_failure(self, request: httpx2.Request, error: Exception) -> None:
+        from mcp.client.oauth import OAuthError
+
+        from mcpctl.client.oauth.errors import translate
+
+        if isinstance(error, OAuthError):
+            held = self._endpoint.login.scopes if self._endpoint.login else ()
+            self.note_failure(request, translate(self._name, error, held))
+
     def _record(self, request: httpx2.Request, error: McpctlError | None, *, final: bool) -> None:
         exchange = current_exchange.get()
         if self._sse and (error or request.method == "GET"):
@@ -74,8 +88,8 @@ class Link(http.Client):
     def _fault(self, response: httpx2.Response) -> McpctlError | None:
         if response.next_request:
             return failures.of_redirect(response, response.next_request.url)
-        if challenge := Challenge.from_response(response, self._endpoint.url):
-            return self._unauthorized(challenge)
+        if response.status_code in (401, 403):
+            return self._unauthorized(response)
         if not response.is_success:
             return failures.of_status(response)
         if self._sse and response.request.method == "POST":
@@ -84,14 +98,20 @@ class Link(http.Client):
         media_type = http.media_type(response)
         return None if media_type in expected else failures.of_content_type(media_type)
 
-    def _unauthorized(self, challenge: Challenge) -> McpctlError:
+    def _unauthorized(self, response: httpx2.Response) -> McpctlError:
+        from mcp.client.oauth import Challenge
+
+        from mcpctl.client.oauth.errors import login_needed
+
+        if not (challenge := Challenge.from_response(response, self._endpoint.url)):
+            return failures.of_status(response)
         if self._endpoint.auth == "oauth":
             why = (
                 None
                 if challenge.resource_metadata_url
                 else "for a fixed token, see `mcpctl add --bearer-token-env-var`"
             )
-            return oauth_errors.login_needed(self._name, challenge, why=why)
+            return login_needed(self._name, challenge, why=why)
         what = credentials.describe(self._remote, self._endpoint.auth)
         if challenge.insufficient_scope:
             hint = f"get one with the scopes {protocol.excerpt(' '.join(challenge.scopes)) or 'that the server needs'}"

@@ -4,17 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
+import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from mcpctl.client import failures, protocol
 from mcpctl.client.link import Link
-from mcpctl.client.oauth import tokens
-from mcpctl.client.oauth.account import REFRESH_LOCK_SECONDS, Account
 from mcpctl.client.protocol import ServerError, Trace
 from mcpctl.client.session import Session
 from mcpctl.client.status import AUTH_CODES
-from mcpctl.config.model import Config, Server
+from mcpctl.config.model import Config, Remote, Server
 from mcpctl.credentials import Endpoint
 from mcpctl.errors import McpctlError, find_cause
 
@@ -81,31 +80,34 @@ async def _sse(name: str, link: Link, url: str) -> AsyncIterator[Session]:
         ) from error
 
 
-def _no_token_in_time(server: Server) -> McpctlError:
-    message = f"no OAuth token within {server.timeouts.connect:g} s"
+async def _oauth(config: Config, server: Server, endpoint: Endpoint, trace: Trace) -> httpx2.Auth | None:
+    from mcpctl.client.oauth import tokens
+    from mcpctl.client.oauth.account import REFRESH_LOCK_SECONDS, Account
+
     hint = (
         "try again: the provider is slow, or a command was killed during a refresh, "
         f"which holds the others up for {REFRESH_LOCK_SECONDS} s"
     )
-    return McpctlError("timeout", message, hint)
+    trace.first_error = McpctlError("timeout", f"no OAuth token within {server.timeouts.connect:g} s", hint)
+    auth = await tokens.auth_for(Account(config, server, endpoint.url), endpoint.login)
+    trace.first_error = None
+    return auth
 
 
 @asynccontextmanager
 async def open_remote(
     config: Config, server: Server, endpoint: Endpoint, trace: Trace, *, anonymous: bool
 ) -> AsyncIterator[Session]:
-    name, account = server.name, Account(config, server, endpoint.url)
-    auth = None
-    if endpoint.auth == "oauth" and not anonymous:
-        trace.first_error = _no_token_in_time(server)
-        auth = await tokens.auth_for(account, endpoint.login)
-        trace.first_error = None
+    name, remote = server.name, server.transport
+    assert isinstance(remote, Remote)
+    has_tokens = endpoint.auth == "oauth" and (endpoint.login or remote.oauth.get("grant"))
+    auth = await _oauth(config, server, endpoint, trace) if has_tokens and not anonymous else None
 
     def link(*, sse: bool) -> Link:
-        return Link(account, endpoint, auth, sse=sse)
+        return Link(config, server, endpoint, auth, sse=sse)
 
     async with AsyncExitStack() as stack:
-        if account.remote.sse:
+        if remote.sse:
             yield await stack.enter_async_context(_sse(name, link(sse=True), endpoint.url))
             return
         try:

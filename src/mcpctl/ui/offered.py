@@ -1,12 +1,14 @@
 """Views of the tools, resources and prompts that servers list."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mcpctl import shapes, text
-from mcpctl.client.catalog import Tool
 from mcpctl.shapes import Shape
 from mcpctl.ui.output import Stream, Styled
+
+if TYPE_CHECKING:
+    from mcpctl.client.catalog import Tool
 
 _HINTS = {
     "readOnlyHint": "read-only",
@@ -20,7 +22,7 @@ def first_line(description: Any) -> str:
     return next((" ".join(line.split()) for line in str(description or "").splitlines() if line.strip()), "")
 
 
-def annotations(tool: Tool) -> str:
+def annotations(tool: "Tool") -> str:
     claimed = tool.definition.get("annotations")
     words = [word for key, word in _HINTS.items() if isinstance(claimed, dict) and claimed.get(key) is True]
     return f"  [{', '.join(words)}]" if words else ""
@@ -29,14 +31,15 @@ def annotations(tool: Tool) -> str:
 def _signature(stream: Stream, name: str, schema: Any, marks: str, description: Any) -> None:
     """One line in a pipe, for grep. On a terminal, the description gets a line of its own."""
     head = Styled(name, "name"), f"({Shape.of(schema).parameters()})", Styled(marks, "warn")
-    about = stream.clean(first_line(description))
     if not stream.columns:
-        return stream.line(*head, "  ", about)
+        return stream.line(*head, "  ", first_line(description))
+    # Masked before it is cut, which could leave half a secret.
+    about = stream.clean(first_line(description))
     stream.line(*head)
     return stream.line("    ", Styled(text.shorten(about, stream.columns - 4), "dim")) if about else None
 
 
-def tools(stream: Stream, listed: Iterable[Tool], *, in_full: bool = False) -> None:
+def tools(stream: Stream, listed: "Iterable[Tool]", *, in_full: bool = False) -> None:
     for tool in listed:
         _signature(
             stream,

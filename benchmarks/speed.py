@@ -147,7 +147,7 @@ def time_once(cli, command, is_right):
 
 
 def measure(cli, jobs, runs):
-    """Each job's median. They take turns at going first, so that drift falls on all alike."""
+    """Each job's seconds in each round. They take turns at going first, so that drift falls on all alike."""
     names = list(jobs)
     times = {name: [] for name in names}
     for turn in range(runs + 1):
@@ -155,7 +155,16 @@ def measure(cli, jobs, runs):
         for name in names[first:] + names[:first]:
             times[name].append(time_once(cli, *jobs[name]))
     # The first round fills the file cache, and writes any bytecode that the installer did not.
-    return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+    return {name: seconds[1:] for name, seconds in times.items()}
+
+
+def milliseconds(times):
+    return f"{statistics.median(times) * 1000:.0f} ms"
+
+
+def ratio(times, base_times):
+    """Round by round, because a shared machine changes its speed from one second to the next."""
+    return statistics.median(seconds / base for seconds, base in zip(times, base_times, strict=True))
 
 
 def print_row(*cells):
@@ -179,12 +188,12 @@ def report(cli, clients, scenarios, runs):
             name: ([*clients[name], *arguments.split()], scenario.is_right)
             for name, arguments in scenario.arguments.items()
         }
-        medians = measure(cli, jobs, runs)
-        ratios = {name: seconds / medians["mcporter"] for name, seconds in medians.items()}
+        times = measure(cli, jobs, runs)
+        ratios = {name: ratio(seconds, times["mcporter"]) for name, seconds in times.items()}
         met.append(ratios["mcpctl"] <= scenario.target)
         print_row(
             scenario.title,
-            *(f"{medians[name] * 1000:.0f} ms" if name in medians else "-" for name in clients),
+            *(milliseconds(times[name]) if name in times else "-" for name in clients),
             f"{ratios['mcpctl']:.2f}",
             verdict(scenario.target, met[-1]),
             f"{ratios['bare']:.2f}" if "bare" in ratios else "-",
@@ -224,12 +233,12 @@ def report_own_ratios(cli, runs):
     met = []
     for title, timed, base_title, base, target in comparisons:
         seconds, base_seconds = measure(cli, {"timed": timed, "base": base}, runs).values()
-        met.append(seconds / base_seconds <= target)
+        met.append(ratio(seconds, base_seconds) <= target)
         print_row(
             title,
-            f"{seconds * 1000:.0f} ms",
-            f"{base_title}, {base_seconds * 1000:.0f} ms",
-            f"{seconds / base_seconds:.2f}",
+            milliseconds(seconds),
+            f"{base_title}, {milliseconds(base_seconds)}",
+            f"{ratio(seconds, base_seconds):.2f}",
             verdict(target, met[-1]),
         )
     return all(met)
@@ -237,7 +246,7 @@ def report_own_ratios(cli, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=11, help="timed runs of each client (default: 11)")
+    parser.add_argument("--runs", type=int, default=21, help="timed runs of each client (default: 21)")
     parser.add_argument("--only", default="", metavar="TEXT", help="only the races with this in their title")
     options = parser.parse_args()
     scenarios = [scenario for scenario in SCENARIOS if options.only in scenario.title]

@@ -4,7 +4,6 @@ Servers send all sorts, so nothing here assumes that the schema is valid.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
@@ -43,39 +42,45 @@ def _follow(root: Any, reference: Any) -> Any:
     return root
 
 
-@dataclass(frozen=True)
 class Shape:
-    root: Any
-    # A value may have to fit any of these.
-    schemas: tuple[Any, ...]
+    def __init__(self, root: Any, schemas: tuple[Any, ...]) -> None:
+        """A value may have to fit any of the `schemas`."""
+        self.root = root
+        self.schemas = schemas
 
     @classmethod
     def of(cls, schema: Any) -> "Shape":
         return cls(schema, (schema,))
 
-    def _parts(self, combiners: tuple[str, ...] = ("allOf", "anyOf", "oneOf")) -> Iterator[dict[str, Any]]:
+    def _reach(self, combiners: tuple[str, ...]) -> Iterator[dict[str, Any]]:
         pending, seen = list(self.schemas), set()
         while pending:
             if isinstance(part := pending.pop(0), dict) and id(part) not in seen:
                 seen.add(id(part))
                 yield part
-                pending.append(_follow(self.root, part.get("$ref")))
-                pending += [inner for key in combiners for inner in _as(list, part.get(key))]
+                pending += [_follow(self.root, part["$ref"])] if "$ref" in part else []
+                pending += [inner for key in combiners if key in part for inner in _as(list, part[key])]
+
+    @cached_property
+    def _parts(self) -> list[dict[str, Any]]:
+        """The schemas, and all that they refer to or combine."""
+        return list(self._reach(("allOf", "anyOf", "oneOf")))
 
     def first(self, key: str) -> Any:
-        return next((part[key] for part in self._parts() if key in part), None)
+        return next((part[key] for part in self._parts if key in part), None)
 
     @cached_property
     def choices(self) -> list[Any]:
-        parts = list(self._parts())
         return [
-            c for part in parts for c in ([part["const"]] if "const" in part else _as(list, part.get("enum")))
+            c
+            for part in self._parts
+            for c in ([part["const"]] if "const" in part else _as(list, part.get("enum")))
         ]
 
     @cached_property
     def types(self) -> list[str]:
         """Empty if the schema does not say."""
-        declared = [part.get("type") for part in self._parts()]
+        declared = [part.get("type") for part in self._parts]
         named = [name for entry in declared for name in (entry if isinstance(entry, list) else [entry])]
         named += [_JSON_TYPES.get(type(choice), "null") for choice in self.choices]
         return list(dict.fromkeys(name for name in named if isinstance(name, str)))
@@ -83,15 +88,15 @@ class Shape:
     @cached_property
     def properties(self) -> dict[str, "Shape"]:
         schemas: dict[str, list[Any]] = {}
-        for part in self._parts(("allOf", "anyOf", "oneOf")):
-            for branch in (part, _as(dict, part.get("then")), _as(dict, part.get("else"))):
+        for part in self._parts:
+            for branch in (part, *(_as(dict, part[key]) for key in ("then", "else") if key in part)):
                 for name, schema in _as(dict, branch.get("properties")).items():
                     schemas.setdefault(name, []).append(schema)
         return {name: Shape(self.root, tuple(found)) for name, found in schemas.items()}
 
     @cached_property
     def required(self) -> list[str]:
-        listed = (name for part in self._parts(("allOf",)) for name in _as(list, part.get("required")))
+        listed = (name for part in self._reach(("allOf",)) for name in _as(list, part.get("required")))
         return list(dict.fromkeys(name for name in listed if isinstance(name, str)))
 
     @property
@@ -102,7 +107,7 @@ class Shape:
     @property
     def is_closed(self) -> bool:
         """Whether a name outside `properties` is a mistake. Few authors say so, but most mean it."""
-        parts = list(self._parts())
+        parts = self._parts
         is_open = any(
             part.get("additionalProperties", False) is not False
             or "patternProperties" in part
@@ -132,7 +137,7 @@ class Shape:
 
     def inner(self, key: str) -> "Shape":
         """The shape of `items` or of `additionalProperties`."""
-        return Shape(self.root, tuple(part[key] for part in self._parts() if key in part))
+        return Shape(self.root, tuple(part[key] for part in self._parts if key in part))
 
     def describe(self, depth: int = 0) -> str:
         if 0 < len(self.choices) <= _MAX_SHOWN_CHOICES:

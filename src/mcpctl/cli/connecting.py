@@ -1,36 +1,39 @@
 """`connect` and `tools`."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.listing import say_if_empty
 from mcpctl.cli.options import OptionalServerNames
-from mcpctl.client.status import Status, Survey
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Diagnostic
 from mcpctl.ui import documents, live, messages, offered
 
+if TYPE_CHECKING:
+    from mcpctl.client.status import Status, Survey
 
-def discover(app: App, config: Config, servers: Sequence[Server]) -> list[Status]:
+
+def discover(app: App, config: Config, servers: Sequence[Server]) -> "list[Status]":
     """Connect to the servers, with progress on a terminal."""
     if not servers:
         return []
     from mcpctl.client import pool
     from mcpctl.ui import progress
 
-    async def job() -> list[Status]:
+    async def job() -> "list[Status]":
         with progress.connecting(app.output.err, [server.name for server in servers]) as on_done:
             return await pool.discover_all(config, servers, on_done)
 
     return app.run(job())
 
 
-def _survey(app: App, names: list[str] | None, *, cached: bool = False) -> tuple[Survey, list[Diagnostic]]:
+def _survey(app: App, names: list[str] | None, *, cached: bool = False) -> "tuple[Survey, list[Diagnostic]]":
     """A disabled server is a failure only if it was asked for by name."""
     from mcpctl.client import targets
+    from mcpctl.client.status import Status, Survey
 
     servers = app.config.select(names or ())
     wanted = [server for server in servers if names or server.enabled]
@@ -93,7 +96,8 @@ def tools(
             {"tools": [documents.tool(tool) for tool in listed], **documents.survey(survey, faults)}
         )
     else:
-        offered.tools(output.out, listed, in_full=schema)
+        with output.out.at_once():
+            offered.tools(output.out, listed, in_full=schema)
         messages.diagnostics(output.err, [*faults, *survey.diagnostics])
         if listed and output.out.is_terminal:
             output.err.line()

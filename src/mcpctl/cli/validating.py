@@ -10,7 +10,6 @@ import typer
 from mcpctl import paths
 from mcpctl.cli.connecting import discover
 from mcpctl.cli.context import App, app_of
-from mcpctl.client.status import Survey
 from mcpctl.config.load import load
 from mcpctl.errors import UsageError
 from mcpctl.ui import documents, live, messages
@@ -125,6 +124,7 @@ def lock(
       mcpctl lock
       mcpctl lock .mcp.json
     """
+    from mcpctl.client.status import Survey
     from mcpctl.validate import lockfile
 
     app = app_of(ctx)

@@ -3,9 +3,8 @@
 import json
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcpctl import files, redact
 from mcpctl.config.model import Server
@@ -18,8 +17,7 @@ ERA_SECONDS = 7 * 24 * 3600
 _MAX_BYTES = 256 * 1024 * 1024
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     # A hash of the expanded definition and its credentials.
     fingerprint: str
     protocol: str
@@ -52,7 +50,7 @@ def read(places: Places, server: Server) -> Entry | None:
 
 
 def write(places: Places, server: Server, entry: Entry) -> None:
-    data = {"version": VERSION, **vars(entry), "tools": redact.mask_data(entry.tools)}
+    data = {"version": VERSION, **entry._asdict(), "tools": redact.mask_data(entry.tools)}
     with suppress(OSError):
         files.replace(_path(places, server), json.dumps(data).encode(), durable=False)
 

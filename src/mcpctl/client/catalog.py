@@ -15,6 +15,7 @@ from mcpctl.text import Json
 MAX_PAGES = 10_000
 MAX_ITEMS = 100_000
 MAX_TOOL_DEPTH = 100
+_CONTAINERS = (dict, list)
 
 
 @dataclass(frozen=True)
@@ -130,8 +131,13 @@ def tool_fault(tool: Any, version: str) -> str | None:
 def is_deeper_than(value: Any, limit: int) -> bool:
     level = [value]
     for _ in range(limit):
-        children = (child for item in level for child in (item.values() if isinstance(item, dict) else item))
-        if not (level := [child for child in children if isinstance(child, dict | list)]):
+        level = [
+            child
+            for item in level
+            for child in (item.values() if isinstance(item, dict) else item)
+            if isinstance(child, _CONTAINERS)
+        ]
+        if not level:
             return False
     return True
 

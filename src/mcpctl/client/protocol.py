@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from mcpctl import __version__, redact
 from mcpctl.errors import McpctlError
@@ -83,8 +83,7 @@ def too_large() -> McpctlError:
     return McpctlError("too-large", message, "ask it for less at once")
 
 
-@dataclass(frozen=True)
-class Handshake:
+class Handshake(NamedTuple):
     protocol: str
     capabilities: Mapping[str, Any]
 
@@ -120,8 +119,7 @@ async def decline(_params: Json) -> Json:
     return {"action": "decline"}
 
 
-@dataclass(frozen=True)
-class Listener:
+class Listener(NamedTuple):
     on_progress: OnProgress | None = None
     on_input: OnInput = decline
 

@@ -1,7 +1,8 @@
 """What became of one server."""
 
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 from mcpctl.client.catalog import Catalog, Tool
 from mcpctl.config.model import Server
@@ -37,7 +38,7 @@ class Status:
             server, "disabled" if error.code == "disabled" else state, server.transport_name, error=error
         )
 
-    @property
+    @cached_property
     def tools(self) -> list[Tool]:
         return [tool for tool in self.listed if self.server.offers(tool.own_name)]
 
@@ -51,8 +52,7 @@ def disabled_error(server: Server) -> McpctlError:
     return McpctlError("disabled", f'server "{server.name}" is disabled', hint)
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(NamedTuple):
     """Several servers' statuses, with their tools under one set of names."""
 
     statuses: tuple[Status, ...]

@@ -5,9 +5,9 @@ import re
 import shutil
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from mcpctl import paths, redact
 from mcpctl.config.expand import Expander
@@ -45,8 +45,7 @@ _INHERITED_UNLESS_SECRET = re.compile(
 _PROVIDERS = {"npx": "Node.js", "node": "Node.js", "uvx": "uv", "uv": "uv", "bunx": "Bun", "docker": "Docker"}
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     argv: tuple[str, ...]
     env: Mapping[str, str]
     cwd: Path

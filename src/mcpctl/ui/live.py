@@ -5,16 +5,16 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from mcpctl import paths, text
-from mcpctl.client.status import Status
 from mcpctl.errors import Diagnostic
 from mcpctl.ui import messages
 from mcpctl.ui.output import Stream, Styled, pad
 
 if TYPE_CHECKING:
+    from mcpctl.client.status import Status
     from mcpctl.validate.report import Report
 
 
-def statuses(stream: Stream, shown: Sequence[Status]) -> None:
+def statuses(stream: Stream, shown: Sequence["Status"]) -> None:
     name_width = max((text.width(stream.clean(status.server.name)) for status in shown), default=0) + 2
     count_width = max((len(f"{len(status.tools):,}") for status in shown), default=0)
     for status in shown:
@@ -39,7 +39,7 @@ def statuses(stream: Stream, shown: Sequence[Status]) -> None:
             stream.line(Styled("  - ", "dim"), name, Styled(status.state.replace("-", " "), "dim"))
 
 
-def _cost(status: Status) -> str:
+def _cost(status: "Status") -> str:
     rounded = int(float(f"{status.estimated_tokens:.2g}"))
     return f"~{rounded:,} tokens (estimate)"
 
@@ -57,7 +57,7 @@ def fixes(stream: Stream, of: "Report") -> None:
         stream.line()
 
 
-def tally(all_statuses: Iterable[Status], findings: Iterable[Diagnostic]) -> str:
+def tally(all_statuses: Iterable["Status"], findings: Iterable[Diagnostic]) -> str:
     states = Counter[str]("failed" if status.error else status.state for status in all_statuses)
     severities = Counter(found.severity for found in findings)
     order = ("connected", "failed", "not-started", "disabled")

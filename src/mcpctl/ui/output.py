@@ -3,7 +3,8 @@
 import os
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TextIO
 
 import typer
@@ -39,7 +40,19 @@ class Stream:
         self._colour = (
             self.is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         )
+        self._held: list[str] | None = None
         self.show_secrets = False
+
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """Write the block's lines together. Each write of its own would wake the reader."""
+        held: list[str] = []
+        self._held = held
+        try:
+            yield
+        finally:
+            self._held = None
+        self.write("".join(held))
 
     @property
     def columns(self) -> int | None:
@@ -50,7 +63,7 @@ class Stream:
         return text.printable(value if self.show_secrets else redact.mask(value))
 
     def line(self, *spans: Span) -> None:
-        self._write([Styled(self.clean(span.text), span.style) for span in map(_styled, spans)])
+        self._write([Styled(self.clean(span.text), span.style) for span in map(_styled, spans) if span.text])
 
     def table(self, rows: Sequence[Sequence[Span]], *, header: Sequence[str] = ()) -> None:
         """Aligned columns. On a terminal there is a header, and the last column is cut to fit."""
@@ -75,7 +88,7 @@ class Stream:
         parts = (
             typer.style(s.text, **_STYLES[s.style]) if self._colour and s.style else s.text for s in spans
         )
-        self.write("".join(parts).rstrip(" ") + "\n")
+        (self.write if self._held is None else self._held.append)("".join(parts).rstrip(" ") + "\n")
 
 
 def pad(value: str, cells: int) -> str:

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test stress lint peers bench generate pin
+.PHONY: demo test stress lowest lint peers bench generate pin
 
 .venv/.ready: pyproject.toml requirements/dev.txt
 	$(PYTHON) -m venv .venv
@@ -35,6 +35,14 @@ test: .venv/.ready peers
 
 stress: .venv/.ready peers
 	STRESS=1 $(BIN)/pytest --numprocesses auto $(addprefix tests/test_,faults.py jsonc.py secrets.py)
+
+# Installing the dev tools afterwards leaves every satisfied requirement as it is.
+lowest: peers
+	$(PYTHON) -m venv --clear .lowest
+	uv pip install --quiet --python .lowest --resolution lowest-direct --editable .
+	uv pip install --quiet --python .lowest --editable '.[dev]'
+	uv pip freeze --quiet --python .lowest
+	.lowest/bin/pytest --numprocesses auto
 
 lint: .venv/.ready
 	$(BIN)/ruff check .

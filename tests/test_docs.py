@@ -22,7 +22,7 @@ from servers.fake import tool
 pytestmark = posix_only
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# test_install.py and .ci/run run the first two, and test_manager.py gives the third its terminal.
+# .ci/run installs and runs make itself, and test_manager.py gives the manager its terminal.
 RUN_ELSEWHERE = re.compile(r"^ *(pipx install|make |mcpctl manage).*\n?", re.MULTILINE)
 # What the reader of an example that holds this text has done before.
 EARLIER_STEPS = {

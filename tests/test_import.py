@@ -295,3 +295,12 @@ def test_nothing_is_lost_or_widened_in_silence(cli):
     )
     cli("import", "-", stdin='"a": {"command": "x", "args": ["${input:path}"], "includeTools": []}')
     assert cli.entries() == {"a": {"command": "x", "args": ["${MCP_PATH}"], "disabled": True}}
+
+
+def test_two_files_of_one_name_become_two_variables(cli):
+    servers = {
+        name: {"type": "local", "command": ["x"], "environment": {"KEY": f"{{file:~/{folder}/token}}"}}
+        for name, folder in (("a", "one"), ("b", "two"), ("c", "one"))
+    }
+    cli("import", "-", "--from", "opencode", stdin=json.dumps({"mcp": servers}))
+    assert [entry["env"]["KEY"] for entry in cli.entries().values()] == ["${TOKEN}", "${TOKEN_2}", "${TOKEN}"]

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal
@@ -14,10 +15,11 @@ from mcpctl.config.dialects import registry
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.reading import Reading, looks_like_server, read_all, read_entry
 from mcpctl.config.expand import FOREIGN_REFERENCE
-from mcpctl.config.model import Remote, Server, Source
+from mcpctl.config.model import Remote, Source
 from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
 from mcpctl.paths import Places
 from mcpctl.splice import Editor
+from mcpctl.text import map_strings
 
 Outcome = Literal["added", "replaced", "unchanged", "conflict", "skipped", "invalid"]
 
@@ -111,7 +113,7 @@ def _usable_name(name: str) -> str:
     return re.sub(r"[^\w-]+", "-", name).strip("-")[: edit.MAX_NAME_LENGTH - 4] or "server"
 
 
-def _convert(source: Found, reading: Reading, *, into_project: bool) -> Incoming:
+def _convert(source: Found, reading: Reading, variables: dict[str, str], *, into_project: bool) -> Incoming:
     assert source.document
     server, faults = foreign.as_server(reading, source.document, "checked")
     incoming = Incoming(source, reading.name, _usable_name(reading.name))
@@ -126,8 +128,17 @@ def _convert(source: Found, reading: Reading, *, into_project: bool) -> Incoming
         entry["disabled"] = True
         incoming.notes.append("disabled, as its list of allowed tools is empty, which here would mean all")
     project = None if into_project else source.project
-    entry = _with_our_variables(entry, project, into_project, incoming.notes)
-    _name_header_variables(entry, server)
+    translate = partial(
+        _with_our_variables,
+        project=project,
+        into_project=into_project,
+        variables=variables,
+        notes=incoming.notes,
+    )
+    entry = map_strings(translate, entry)
+    if isinstance(server.transport, Remote):
+        # Codewhale sends a header as it stands, so a reference has to become the name of its variable.
+        server.transport.name_header_variables(entry)
     is_relative = any(
         re.match(r"\.\.?([/\\]|$)|\.\w+/", word)
         for word in [entry.get("command", ""), *entry.get("args", ())]
@@ -149,48 +160,42 @@ def _convert(source: Found, reading: Reading, *, into_project: bool) -> Incoming
     return incoming
 
 
-def _with_our_variables(value: Any, project: Path | None, into_project: bool, notes: list[str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_our_variables(item, project, into_project, notes) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_our_variables(item, project, into_project, notes) for item in value]
-    if not isinstance(value, str):
-        return value
-
+def _with_our_variables(
+    text: str, *, project: Path | None, into_project: bool, variables: dict[str, str], notes: list[str]
+) -> str:
     def as_variable(reference: re.Match[str]) -> str:
-        name = (
-            re.sub(r"[^A-Za-z0-9]+", "_", reference[0].partition(":")[2].rpartition("/")[2])
-            .strip("_")
-            .upper()
-            or "VALUE"
-        )
-        if name[0].isdigit() or launch.is_inherited(name):
-            name = f"MCP_{name}"
+        name = _variable_for(reference[0], variables)
         if (note := f"{reference[0]} became ${{{name}}}; set that variable") not in notes:
             notes.append(note)
         return f"${{{name}}}"
 
     # The user's file is read in every folder, and Codewhale knows neither name. A project's is shared.
-    value = value.replace("${workspaceFolder}", str(project)) if project else value
-    value = value if into_project else value.replace("${userHome}", str(Path.home()))
-    return FOREIGN_REFERENCE.sub(as_variable, value)
+    text = text.replace("${workspaceFolder}", str(project)) if project else text
+    text = text if into_project else text.replace("${userHome}", str(Path.home()))
+    return FOREIGN_REFERENCE.sub(as_variable, text)
 
 
-def _name_header_variables(entry: dict[str, Any], server: Server) -> None:
-    """Codewhale sends a header as it stands, so a reference has to become the name of its variable."""
-    if not isinstance(server.transport, Remote):
-        return
-    remote = replace(server.transport, headers=dict(entry.get("headers", {})))
-    for header, value in remote.headers.items():
-        if setting := remote.variable_setting(header, value):
-            (key, *inner), variable = setting
-            entry[str(key)] = {**entry.get(str(key), {}), header: variable} if inner else variable
-            del entry["headers"][header]
+def _variable_for(reference: str, taken: dict[str, str]) -> str:
+    """Two references never share one, which would send one server's secret to another."""
+    last_part = reference.partition(":")[2].rpartition("/")[2]
+    name = re.sub(r"[^A-Za-z0-9]+", "_", last_part).strip("_").upper() or "VALUE"
+    if name[0].isdigit() or launch.is_inherited(name):
+        name = f"MCP_{name}"
+    return _claim(name, "_", reference, taken)
+
+
+def _claim(name: str, joint: str, meaning: Any, taken: dict[str, Any]) -> str:
+    """The name, numbered if it already means something else."""
+    candidates = (f"{name}{joint}{number}" if number > 1 else name for number in count(1))
+    return next(candidate for candidate in candidates if taken.setdefault(candidate, meaning) == meaning)
 
 
 def run(places: Places, sources: Sequence[Found], *, project: bool, force: bool, dry_run: bool) -> Import:
+    variables: dict[str, str] = {}
     servers = [
-        _convert(source, reading, into_project=project) for source in sources for reading in source.readings
+        _convert(source, reading, variables, into_project=project)
+        for source in sources
+        for reading in source.readings
     ]
     wanted = [server for server in servers if server.entry]
     _tell_apart(wanted)
@@ -212,6 +217,4 @@ def _tell_apart(servers: Sequence[Incoming]) -> None:
     """Different servers must not end up under one name. One that needed no renaming keeps its own."""
     taken: dict[str, Any] = {}
     for server in sorted(servers, key=lambda server: server.name != server.their_name):
-        definition = edit.definition(server.entry)
-        candidates = (f"{server.name}-{number}" if number > 1 else server.name for number in count(1))
-        server.name = next(name for name in candidates if taken.setdefault(name, definition) == definition)
+        server.name = _claim(server.name, "-", edit.definition(server.entry), taken)

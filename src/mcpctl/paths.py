@@ -7,6 +7,8 @@ from pathlib import Path
 
 from mcpctl.errors import McpctlError
 
+SERVER_FILE_VARIABLES = ("CODEWHALE_MCP_CONFIG", "DEEPSEEK_MCP_CONFIG")
+
 
 def absolute(path: str | Path) -> Path:
     """Expand `~` and anchor the path, leaving symlinks in place."""

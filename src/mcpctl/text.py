@@ -4,7 +4,7 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 Json = dict[str, Any]
@@ -33,6 +33,25 @@ def to_json(value: Any, *, indent: int | str | None = 2, sort_keys: bool = False
     text = json.dumps(value, indent=indent, ensure_ascii=False, sort_keys=sort_keys)
     text = text.replace("##[", "##\\u005b").replace("##vso[", "##vso\\u005b")
     return _UNSAFE_IN_JSON.sub(lambda match: json.dumps(match[0])[1:-1], text)
+
+
+def strings_in(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    """Every key and string of a JSON value, with its place."""
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from strings_in(key, (*path, key))
+            yield from strings_in(item, (*path, key))
+
+
+def map_strings(change: Callable[[str], str], value: Any) -> Any:
+    """A copy of a JSON value with its strings changed, and its keys as they were."""
+    if isinstance(value, dict):
+        return {key: map_strings(change, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_strings(change, item) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def width(text: str) -> int:

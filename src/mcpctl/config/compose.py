@@ -12,6 +12,7 @@ from mcpctl.config import schema
 from mcpctl.config.entry import transport_word
 from mcpctl.errors import McpctlError, UsageError
 from mcpctl.paths import Places
+from mcpctl.text import strings_in
 
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -25,7 +26,7 @@ _REMOTE_KEYS = {
     "oauth": "--oauth-…",
     "oauth_resource": "--oauth-resource",
 }
-_OWN_VARIABLES = ("CODEWHALE_HOME", "CODEWHALE_MCP_CONFIG", "DEEPSEEK_MCP_CONFIG", "CODEWHALE_CONFIG_PATH")
+_OWN_VARIABLES = ("CODEWHALE_HOME", *paths.SERVER_FILE_VARIABLES, "CODEWHALE_CONFIG_PATH")
 _AGENT_VARIABLES = {
     "qoder": (
         "QODERCLI_PATH",
@@ -95,20 +96,13 @@ def _check(given: Mapping[str, Any]) -> None:
     if not all(map(is_variable_name, [*named, *given.get("env_headers", {}).values()])):
         raise UsageError("expected the name of a variable, not its value", "write MY_TOKEN, without a $")
     try:
-        str.encode("".join(_texts(given)))
+        "".join(text for _, text in strings_in(given)).encode()
     except UnicodeEncodeError:
         raise UsageError("an argument is not valid UTF-8", "check the terminal's encoding") from None
 
 
 def is_variable_name(text: str) -> bool:
     return VARIABLE_NAME.fullmatch(text) is not None and not redact.find(text)
-
-
-def _texts(value: Any) -> list[str]:
-    items = (
-        [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else None
-    )
-    return [str(value)] if items is None else [text for item in items for text in _texts(item)]
 
 
 def own_command() -> list[str]:

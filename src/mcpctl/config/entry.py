@@ -19,7 +19,7 @@ from mcpctl.config.model import (
 from mcpctl.errors import Diagnostic, Severity
 from mcpctl.jsonc import KeyPath
 
-_TRANSPORT_WORDS = frozenset({"", "stdio", "local", "http", "streamablehttp", "remote", "sse"})
+TRANSPORT_WORDS = frozenset({"", "stdio", "local", "http", "streamablehttp", "remote", "sse"})
 
 
 def read_server(
@@ -84,7 +84,7 @@ def transport_word(spelling: str) -> str:
 def _transport(settings: Mapping[str, Any], report: schema.Report) -> Stdio | Remote:
     key = "transport" if "transport" in settings else "type"
     word = transport_word(settings.get(key, ""))
-    if word not in _TRANSPORT_WORDS:
+    if word not in TRANSPORT_WORDS:
         hint = 'mcpctl speaks "stdio", "http" and "sse"'
         report("warning", "unknown-transport", f'the transport "{settings[key]}" is ignored', hint, (key,))
     if not settings.get("url"):

@@ -69,7 +69,7 @@ def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope:
         if not reading.skipped:
             servers[server.name] = server
             found += faults
-        elif "transport" in reading.skipped or "remote" in reading.skipped:
+        elif not reading.is_override:
             found.append(
                 server.finding("warning", "unknown-transport", "nothing is checked", reading.skipped)
             )

@@ -20,7 +20,7 @@ from mcpctl.tomldoc import TomlDocument
 def main_file(places: Places, settings: Settings) -> Path:
     return (
         places.only_server_file
-        or paths.from_environment("CODEWHALE_MCP_CONFIG", "DEEPSEEK_MCP_CONFIG")
+        or paths.from_environment(*paths.SERVER_FILE_VARIABLES)
         or settings.path("mcp_config_path")
         or paths.in_home("mcp.json")
     )

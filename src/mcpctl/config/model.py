@@ -28,6 +28,9 @@ class Timeouts:
     execute: float
     read: float
 
+    def __str__(self) -> str:
+        return ", ".join(f"{kind} {seconds:g} s" for kind, seconds in vars(self).items())
+
 
 @dataclass(frozen=True)
 class Stdio:
@@ -72,6 +75,14 @@ class Remote:
             return ("env_headers", header), match[2]
         is_free = header.lower() == "authorization" and self.bearer_token_env_var in (None, match[2])
         return (("bearer_token_env_var",), match[2]) if is_free else None
+
+    def name_header_variables(self, entry: dict[str, Any]) -> None:
+        """Turn each of the entry's headers that has a `variable_setting` into that setting."""
+        for header, value in list(entry.get("headers", {}).items()):
+            if setting := self.variable_setting(header, value):
+                (key, *inner), variable = setting
+                entry[str(key)] = {**entry.get(str(key), {}), header: variable} if inner else variable
+                del entry["headers"][header]
 
 
 @dataclass(frozen=True)

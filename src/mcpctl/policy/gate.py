@@ -59,6 +59,11 @@ class Decision:
     # What would let the call run.
     remedy: str | None = None
 
+    @property
+    def answers(self) -> tuple[Answer, ...]:
+        """A saved allow rule would lose to the ask rule of an earlier row, so only row 7 offers one."""
+        return ("once", "always", "no") if self.row == 7 else ("once", "no")
+
 
 class RefusedError(McpctlError):
     def __init__(self, code: str, message: str, decision: Decision) -> None:
@@ -195,7 +200,7 @@ class Gate:
             raise RefusedError(
                 "declined", f"{subject.name} was not approved; {decision.cause} asked", decision
             )
-        if answer == "always" and decision.row == 7:
+        if answer == "always" and answer in decision.answers:
             self.rules.append(rules.allow_always(self.config.places, subject.name))
         return decision
 

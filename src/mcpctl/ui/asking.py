@@ -39,7 +39,7 @@ class Asker:
             self._stream.line("  tool       ", Styled(subject.tool or subject.name, "name"))
             for number, line in enumerate(text.to_json(redact.mask_setting(given)).splitlines()):
                 self._stream.line("             " if number else "  arguments  ", line)
-            always = "[a]lways, " if decision.row == 7 else ""
+            always = "[a]lways, " if "always" in decision.answers else ""
             answer = (await self._ask(f"Run it? [o]nce, {always}[N]o:") or "").strip().lower()
         return (
             "once"

@@ -39,7 +39,7 @@ def server_details(stream: Stream, summary: Summary) -> None:
         "transport": server.transport_name,
         "target": summary.target,
         "auth": summary.auth or "",
-        "timeouts": ", ".join(f"{kind} {seconds:g} s" for kind, seconds in vars(server.timeouts).items()),
+        "timeouts": str(server.timeouts),
         "source": position(server.origin.locate()),
     }
     stream.line(Styled(server.name, "name"))

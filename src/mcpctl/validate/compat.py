@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mcpctl import credentials, urls
+from mcpctl import credentials, paths, urls
 from mcpctl.config import schema
 from mcpctl.config.edit import CODEWHALE_MAX_BYTES
 from mcpctl.config.expand import REFERENCE
 from mcpctl.config.model import Config, Remote, Server, ServerFile, Stdio
 from mcpctl.errors import Diagnostic, Location, McpctlError
 from mcpctl.jsonc import BOM, Document, KeyPath
+from mcpctl.text import strings_in
 from mcpctl.validate.static import label, settings_of
 
 CODE = "codewhale-compat"
@@ -20,15 +21,6 @@ FIXABLE = "`mcpctl validate --fix` repairs this"
 _PLAIN_REFERENCE = re.compile(r"\$\{[A-Za-z0-9_]+\}")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _OPERATION_KEYS = {"effect", "binding_sha256", "input_schema"}
-
-
-def _strings(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield (*path, key), str(key)
-            yield from _strings(item, (*path, key))
-    elif isinstance(value, str):
-        yield path, value
 
 
 def check_file(file: ServerFile) -> Iterator[Diagnostic]:
@@ -57,7 +49,7 @@ def _rejections(document: Document) -> Iterator[tuple[str, str, Location]]:
     for key in (*schema.ROOT_NAMES, "delegated_operations"):
         if root.get(key, {}) is None:
             yield f'null for "{key}"', FIXABLE, document.locate((key,))
-    for path, text in _strings(root) if re.search(r"\\u[dD][89a-fA-F]", document.text) else ():
+    for path, text in strings_in(root) if re.search(r"\\u[dD][89a-fA-F]", document.text) else ():
         if _LONE_SURROGATE.search(text):
             yield "half of a surrogate pair", "write the character itself", document.locate(path)
     for path in _bad_operations(root.get("delegated_operations") or {}, ("delegated_operations",)):
@@ -83,8 +75,7 @@ def check_location(config: Config) -> Iterator[Diagnostic]:
     """Codewhale must find the same file."""
     if config.files[0].scope != "user":
         return
-    names = ("CODEWHALE_MCP_CONFIG", "DEEPSEEK_MCP_CONFIG")
-    given = {name: os.environ.get(name) for name in names} | {
+    given = {name: os.environ.get(name) for name in paths.SERVER_FILE_VARIABLES} | {
         "mcp_config_path": config.settings.get(str, "mcp_config_path")
     }
     overrides = [(name, value) for name, value in given.items() if value][:1]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from mcpctl import schemas
 from mcpctl.client.catalog import Tool
@@ -10,7 +9,7 @@ from mcpctl.client.status import Status
 from mcpctl.config.model import Server
 from mcpctl.errors import Diagnostic, did_you_mean
 from mcpctl.names import MAX_LENGTH, is_plain
-from mcpctl.text import INVISIBLE
+from mcpctl.text import INVISIBLE, strings_in
 
 # Joiners and variation selectors are ordinary after an emoji or a letter of many scripts, but not in a run.
 _HIDDEN = re.compile(
@@ -45,14 +44,6 @@ def _faults(server: Server, tool: Tool) -> Iterator[tuple[str, str, str]]:
             f"the full name has {len(tool.name)} characters, past the {MAX_LENGTH} of model APIs,",
             hint,
         )
-    if hidden := next(filter(None, map(_HIDDEN.search, _texts(tool.definition))), None):
+    if hidden := next(filter(None, (_HIDDEN.search(text) for _, text in strings_in(tool.definition))), None):
         hint = "a model reads what a reviewer cannot see; inspect it with `mcpctl tools --json`"
         yield "hidden-characters", f"the invisible character U+{ord(hidden[0][0]):04X} is", hint
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _texts(item)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,13 @@ from mcpctl.config import schema
 from mcpctl.config.dialects import variables
 from mcpctl.config.dialects.base import Dialect, Key
 from mcpctl.config.dialects.registry import DIALECTS
-from mcpctl.config.entry import transport_word
+from mcpctl.config.entry import TRANSPORT_WORDS, transport_word
 from mcpctl.config.model import Stdio
 from mcpctl.errors import closest
 from mcpctl.jsonc import KeyPath
+from mcpctl.text import map_strings
 
 _TYPE_KEYS = ("transport", "type", "transportType")
-_SPOKEN = ("", "stdio", "local", "http", "streamablehttp", "remote", "sse")
 _SIGNS_OF_A_SERVER = {"command", "url", "serverUrl", "httpUrl"}
 
 # People paste one client's keys into another's file, so every key that means the same everywhere is understood.
@@ -55,6 +56,8 @@ class Reading:
     unknown: dict[str, str | None] = field(default_factory=dict)
     # Why it is no server that mcpctl could use.
     skipped: str | None = None
+    # Whether that is only because it adjusts a server of another file, which is nothing to warn of.
+    is_override: bool = False
 
 
 def looks_like_server(entry: Any) -> bool:
@@ -159,7 +162,7 @@ def _settle_transport(reading: Reading, dialect: Dialect) -> None:
         word = "sse" if dialect.bare_url == "sse" or (dialect.bare_url == "by-path" and ends_in_sse) else word
     if word == "sse" and url:
         entry["transport"] = "sse"
-    if word not in _SPOKEN or str(url).startswith(("unix:", "pipe:", "ws:", "wss:")):
+    if word not in TRANSPORT_WORDS or str(url).startswith(("unix:", "pipe:", "ws:", "wss:")):
         reading.skipped = "its transport is none of stdio, Streamable HTTP and SSE"
     elif url and not entry.get("command") and "http" not in dialect.types:
         reading.skipped = (
@@ -169,17 +172,11 @@ def _settle_transport(reading: Reading, dialect: Dialect) -> None:
         not url and not entry.get("command") and not reading.unknown and {"enabled", "settings"} & raw.keys()
     ):
         reading.skipped = "it only adjusts a server that is defined elsewhere"
+        reading.is_override = True
 
 
 def _translate_variables(entry: dict[str, Any], dialect: Dialect) -> None:
     is_shell = Stdio(str(entry.get("command", ""))).is_shell
-
-    def translate(value: Any, for_shell: bool) -> Any:
-        if isinstance(value, dict):
-            return {key: translate(item, for_shell) for key, item in value.items()}
-        if isinstance(value, list):
-            return [translate(item, for_shell) for item in value]
-        return variables.to_ours(value, dialect, for_shell=for_shell) if isinstance(value, str) else value
-
     for key in entry.keys() & {"command", "args", "env", "cwd", "url", "headers", "oauth"}:
-        entry[key] = translate(entry[key], is_shell and key == "args")
+        translate = partial(variables.to_ours, dialect=dialect, for_shell=is_shell and key == "args")
+        entry[key] = map_strings(translate, entry[key])

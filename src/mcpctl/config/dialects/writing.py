@@ -88,11 +88,7 @@ def _restate(server: Server, settings: dict[str, Any], dialect: Dialect) -> None
             headers["Authorization"] = f"Bearer ${{{variable}}}"
         settings |= {"headers": headers} if headers else {}
     elif isinstance(server.transport, Remote):
-        for name, value in list(settings.get("headers", {}).items()):
-            if setting := server.transport.variable_setting(name, value):
-                (key, *inner), variable = setting
-                settings[str(key)] = {**settings.get(str(key), {}), name: variable} if inner else variable
-                del settings["headers"][name]
+        server.transport.name_header_variables(settings)
     if "env_vars" in dialect.keys and (
         passed_on := [k for k, v in settings.get("env", {}).items() if v == f"${{{k}}}"]
     ):

@@ -65,7 +65,7 @@ class _Dialogue:
         return await self._ask(params) or {"action": "decline"}
 
     async def _approve(self, subject: Subject, arguments: Json, decision: Decision) -> Answer | None:
-        choices = ["once", "always", "no"] if decision.row == 7 else ["once", "no"]
+        choices = list(decision.answers)
         where = f' on server "{subject.server.name}"' if subject.server else ""
         question = text.printable(
             f'Allow "{subject.tool or subject.name}"{where}? Asked because of {decision.cause}.'

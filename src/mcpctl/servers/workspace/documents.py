@@ -11,11 +11,11 @@ from pathlib import Path
 
 from mcpctl import files
 from mcpctl.errors import McpctlError
+from mcpctl.jsonc import BOM
 from mcpctl.servers.workspace.guard import Guard
 
 MAX_FILE_BYTES = 10 * 1024 * 1024
 MAX_REMEMBERED_FILES = 10_000
-BOM = "\ufeff"
 
 SeenHashes = dict[Path, str]
 

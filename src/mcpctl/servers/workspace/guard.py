@@ -20,12 +20,7 @@ _CONFIG_FOLDERS = frozenset({".codewhale", ".deepseek"})
 _SECRET_SUBFOLDERS = ("mcpctl", "secrets", "credentials")
 # /proc shows the environment of every process, tokens included.
 _SYSTEM_FOLDERS = () if os.name == "nt" else (Path("/etc/mcpctl"), Path("/etc/deepseek"), Path("/proc"))
-_FILE_VARIABLES = (
-    "CODEWHALE_MCP_CONFIG",
-    "DEEPSEEK_MCP_CONFIG",
-    "CODEWHALE_CONFIG_PATH",
-    "MCPCTL_MANAGED_POLICY",
-)
+_FILE_VARIABLES = (*paths.SERVER_FILE_VARIABLES, "CODEWHALE_CONFIG_PATH", "MCPCTL_MANAGED_POLICY")
 # Streams, devices, and names that Windows trims into other names.
 _WINDOWS_ALIAS = re.compile(r".*(:.*|[^.][. ]+)|(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
 

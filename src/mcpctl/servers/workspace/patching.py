@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from mcpctl.errors import McpctlError
+from mcpctl.jsonc import BOM
 from mcpctl.servers.workspace import lines
 from mcpctl.servers.workspace.diffs import Hunk
-from mcpctl.servers.workspace.documents import BOM
 from mcpctl.text import shorten
 
 

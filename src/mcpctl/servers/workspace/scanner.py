@@ -10,9 +10,10 @@ from pathlib import Path
 
 from mcpctl import files
 from mcpctl.errors import McpctlError
+from mcpctl.jsonc import BOM
 from mcpctl.servers.workspace import lines
 from mcpctl.servers.workspace.definitions import MAX_CONTEXT_LINES, MAX_RESULTS
-from mcpctl.servers.workspace.documents import BOM, MAX_FILE_BYTES
+from mcpctl.servers.workspace.documents import MAX_FILE_BYTES
 from mcpctl.servers.workspace.guard import Guard
 from mcpctl.servers.workspace.walking import walk
 from mcpctl.text import Json

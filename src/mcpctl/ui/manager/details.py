@@ -76,7 +76,7 @@ def overview(summary: Summary, status: Status | None) -> Table:
         "Hint": error.hint if error else server.problem and server.problem.hint,
         "Target": summary.target,
         "Protocol": status and " ".join(filter(None, [status.protocol, status.note and f"({status.note})"])),
-        "Timeouts": ", ".join(f"{kind} {seconds:g} s" for kind, seconds in vars(server.timeouts).items()),
+        "Timeouts": str(server.timeouts),
         "Source": position(server.origin.locate()),
         "Warnings": status and "\n".join(warning.message for warning in status.warnings),
     }

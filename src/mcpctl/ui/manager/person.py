@@ -35,8 +35,7 @@ def party(app: App[Any]) -> Party:
         body = plain(
             f"Because of {decision.cause}.\n\n{server}tool       {subject.tool or subject.name}\narguments  {shown}"
         )
-        choices = ("once", "always", "no") if decision.row == 7 else ("once", "no")
-        answer: Answer | None = await ask(app, Choice("Run it?", body, *choices))
+        answer: Answer | None = await ask(app, Choice("Run it?", body, *decision.answers))
         return answer or "no"
 
     async def on_input(server: str, params: Json) -> Json:

@@ -149,3 +149,12 @@ def test_always_at_the_prompt_is_saved_as_a_rule(cli):
         assert terminal.finish() == 0
     saved = (cli.home / "permissions.toml").read_text()
     assert saved.split() == ["#", "mine", "[[rules]]", "tool", "=", '"mcp_s_echo"', "action", "=", '"allow"']
+
+
+def test_without_the_engine_it_says_what_to_install(cli):
+    hiding = cli.write(cli.root / "site" / "sitecustomize.py", "import sys; sys.modules['quickjs'] = None")
+    error = cli("run", "-", "--json", stdin="return 1", env={"PYTHONPATH": str(hiding.parent)}, code=1).json[
+        "error"
+    ]
+    assert error["code"] == "no-engine"
+    assert "quickjs-ng" in error["hint"]

@@ -16,12 +16,13 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from fakes import fake
+from fakes import codes, fake
 from harness import DEADLINE, rounds, wait_until
 from mcpctl import arguments
 from mcpctl.config.expand import Expander
 from mcpctl.errors import McpctlError
 from oauth import expired_login, wait_for_expiry
+from servers.fake import tool
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and caps the address space")
 
@@ -162,6 +163,39 @@ def test_a_damaged_answer_gets_a_clear_error(cli):
         cli.write(answer, damaged(rng, whole))
         error = cli.status("s", code=1, preexec_fn=cap_memory)["error"]
         assert error["code"] in ("exited", "protocol-error"), error
+
+
+@pytest.mark.parametrize("media_type", ["application/json", "text/event-stream"])
+def test_a_damaged_http_answer_gets_a_clear_error(cli, web, media_type):
+    rng = random.Random(10)
+
+    def answer_badly(handler, seen):
+        if seen.step == "tools/list":
+            whole = json.dumps({"jsonrpc": "2.0", "id": seen.message["id"], "result": {"tools": []}}).encode()
+            body = damaged(rng, whole)
+            return handler.answer(200, body if "json" in media_type else b"data: %b\n\n" % body, media_type)
+        return False
+
+    # Many servers at once, as the SDK's import would otherwise be most of the time.
+    url = web(answer_badly).url
+    cli.servers(**{f"s{number}": {"url": url} for number in rounds(200)})
+    assert set(codes(cli("connect", "--json", code=1, preexec_fn=cap_memory)).values()) <= {
+        "protocol-error",
+        "disconnected",
+    }
+
+
+@pytest.mark.parametrize("command", ["tools", "tools --json", "call a t0", "validate --all --verbose"])
+def test_a_closed_pipe_ends_the_command_quietly_and_leaves_no_process(cli, command):
+    mark = uuid.uuid4().hex
+    cli.servers(a=fake({"env": {"MARK": mark}}, tools=[tool("t0")], grandchildren=["own-session"]))
+    reader, writer = os.pipe()
+    os.close(reader)
+    errors = writer if "--verbose" in command else subprocess.PIPE
+    with cli.start(*command.split(), stdout=writer, stderr=errors) as process:
+        os.close(writer)
+        assert not process.communicate(timeout=DEADLINE)[1]
+    assert (process.returncode, marked(mark)) == (1, [])
 
 
 def obey_file_modes():

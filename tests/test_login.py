@@ -64,9 +64,9 @@ def test_a_pasted_redirect_and_the_missing_keyring_said_once(cli, docs):
 
 
 def test_the_device_flow_and_its_refresh(cli, docs, provider):
-    provider.control(lifetime=1)
+    provider.control(lifetime=1, slow_down=True)
     assert "confirm the code" in log_in(cli, "docs", "--device").result.err
-    provider.control(lifetime=600)
+    assert provider.control(lifetime=600)["slow_down"] is False
     wait_until(lambda: token_of(cli) and "refresh_token" in provider.control()["grants"], "a refresh")
     assert cli.status("docs")["state"] == "connected"
 

@@ -7,7 +7,7 @@ const { default: Provider, errors } = require("oidc-provider");
 
 const JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 const options = JSON.parse(process.argv[2]);
-const state = { lifetime: 600, down: false, rotate: true, delay_ms: 0, token_requests: 0, grants: [] };
+const state = { lifetime: 600, down: false, slow_down: false, rotate: true, delay_ms: 0, token_requests: 0, grants: [] };
 const resourceServer = (resource) => ({ scope: "read write admin", audience: resource, accessTokenFormat: "opaque" });
 
 const server = createServer().listen(0, "127.0.0.1", () => {
@@ -61,6 +61,9 @@ const server = createServer().listen(0, "127.0.0.1", () => {
       response.end(JSON.stringify(state));
     } else if (state.down && url.pathname !== "/token/introspection") {
       response.writeHead(503).end();
+    } else if (state.slow_down && url.pathname === "/token") {
+      state.slow_down = false;
+      response.writeHead(400, { "Content-Type": "application/json" }).end('{"error": "slow_down"}');
     } else {
       handle(request, response);
     }

@@ -1,10 +1,7 @@
-import os
-import subprocess
-
 import pytest
 
 from fakes import HANG, fake
-from harness import DEADLINE, posix_only
+from harness import posix_only
 from mcpctl.cli.commands import COMMANDS
 from servers.fake import tool
 from terminal import Terminal
@@ -81,16 +78,6 @@ def test_text_from_a_server_stays_text(cli):
     as_json = cli("tools", "s", "--json")
     assert as_json.json["tools"][0]["description"] == hostile
     assert "\x9b" not in as_json.out
-
-
-@posix_only
-def test_a_closed_pipe_is_quiet(cli):
-    cli.servers(s={"command": "x"})
-    reader, writer = os.pipe()
-    os.close(reader)
-    with cli.start("list", stdout=writer, stdin=subprocess.DEVNULL) as process:
-        os.close(writer)
-        assert process.communicate(timeout=DEADLINE)[1] == b""
 
 
 @posix_only

@@ -70,6 +70,9 @@ def test_a_program_can_reach_nothing_else(cli):
         ("const f = () => f(); f()", "stack"),
         ("await new Promise(() => {})", "nothing will settle"),
         ("return (", "SyntaxError"),
+        ("return 1 +", "(past the end of the program)"),
+        ("\n\nlet = = 3", "(line 3)"),
+        ("const a = 1;\nreturn new Date()", "Date is not available in a program (line 2)"),
         ("const a = {}; a.a = a; return a", "circular"),
     ],
 )

@@ -145,3 +145,13 @@ def test_export_then_import_is_the_identity_unless_export_warned(tmp_path, clien
     assert {name: edit.definition(imported[name]) for name in lossless} == {
         name: entries[name] for name in lossless
     }
+
+
+def test_a_masked_export_says_so_and_is_not_taken_for_a_working_one(cli):
+    cli.servers(a={"command": "x", "env": {"API_KEY": "s3cret-value"}}, plain={"command": "x"})
+    assert cli("export", "cursor", "plain").err == cli("export", "cursor", "--show-secrets").err == ""
+    masked = cli("export", "cursor", "a")
+    assert "--show-secrets" in masked.err
+    warnings = cli("import", "-", "--name", "b", stdin=masked.out).err
+    assert "[placeholder]" in warnings
+    assert "[literal-secret]" not in warnings

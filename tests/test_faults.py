@@ -185,8 +185,8 @@ def test_a_damaged_http_answer_gets_a_clear_error(cli, web, media_type):
     }
 
 
-@pytest.mark.parametrize("command", ["tools", "tools --json", "call a t0", "validate --all --verbose"])
-def test_a_closed_pipe_ends_the_command_quietly_and_leaves_no_process(cli, command):
+@pytest.mark.parametrize("command", ["list", "tools --json", "call a t0", "validate --all --verbose"])
+def test_a_closed_pipe_costs_no_message_no_exit_code_and_no_process(cli, command):
     mark = uuid.uuid4().hex
     cli.servers(a=fake({"env": {"MARK": mark}}, tools=[tool("t0")], grandchildren=["own-session"]))
     reader, writer = os.pipe()
@@ -195,7 +195,36 @@ def test_a_closed_pipe_ends_the_command_quietly_and_leaves_no_process(cli, comma
     with cli.start(*command.split(), stdout=writer, stderr=errors) as process:
         os.close(writer)
         assert not process.communicate(timeout=DEADLINE)[1]
-    assert (process.returncode, marked(mark)) == (1, [])
+    assert (process.returncode, marked(mark)) == (0, [])
+
+
+def redirected(cli, arguments, code):
+    command = ["bash", "-c", f'exec "$0" {arguments}', cli.program]
+    options = {"env": cli.env, "cwd": cli.workspace, "stdin": subprocess.DEVNULL, "timeout": DEADLINE}
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert (done.returncode, "Traceback" in done.stderr, "internal-error" in done.stderr) == (
+        code,
+        False,
+        False,
+    )
+    return done
+
+
+def test_a_full_stdout_is_an_error_and_a_full_or_closed_stderr_is_none(cli):
+    cli.servers(s=fake())
+    cli.write(cli.workspace / "ping", '{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+    for command in ("list", "list --json", "serve --mcp <ping"):
+        assert "No space left on device [output-failed]" in redirected(cli, f"{command} >/dev/full", 1).stderr
+    assert "[unknown-server]" in redirected(cli, "get t --json >/dev/full", 1).stderr
+    for lost in ("2>/dev/full", "2>&-"):
+        assert redirected(cli, f"tools --verbose {lost}", 0).stdout == "mcp_s_echo()  Does echo.\n"
+        redirected(cli, f"nonsense {lost}", 2)
+    redirected(cli, "list >&-", 0)
+    assert "[no-servers]" in redirected(cli, "import - <&-", 1).stderr
+
+
+def test_a_deleted_current_folder_is_named(cli):
+    assert "the current folder no longer exists" in cli("list", code=1, preexec_fn=cli.workspace.rmdir).err
 
 
 def obey_file_modes():

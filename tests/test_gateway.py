@@ -47,6 +47,30 @@ def test_servers_start_only_when_needed_and_the_cache_is_corrected(cli, log):
     assert not any(map(is_running, pids(log)))
 
 
+def test_a_message_that_the_sdk_cannot_write_costs_no_more_than_itself(cli, web):
+    deep = {"content": [], "structuredContent": json.loads('{"a":' * 300 + "1" + "}" * 300)}
+    half = {"content": [{"type": "text", "text": "a\ud83db"}]}
+    cli.servers(
+        half=fake(tools=[tool("t", description="\ud83d")], results={"tools/call": half}),
+        deep=fake(results={"tools/call": deep}),
+        web={"url": web().url},
+    )
+    with gateway(cli) as client:
+        assert client.names("mcp_half") == ["mcp_half_t"]
+        assert client.text("mcp_half_t") == "a?b"
+        assert client.call("execute_tools", code='return "😀😀".slice(0, 3)')["isError"] is False
+        assert "[too-deep]" in client.text("mcp_deep_echo")
+        sending_half = 'await tools.call("mcp_web_echo", {text: "😀".slice(0, 1)})'
+        assert "[bad-arguments]" in client.text("execute_tools", code=sending_half)
+
+
+def test_an_exported_gateway_keeps_its_restrictions(cli):
+    cli.servers()
+    options = ["--mode", "plan", "--disable", "code_mode", "--config", str(cli.config)]
+    exported = cli("export", "cursor", "--gateway", *options).json["mcpServers"]["mcpctl"]
+    assert exported["args"] == ["serve", "--gateway", *options]
+
+
 def test_a_required_server_that_fails_is_fatal(cli):
     cli.servers(db=fake({"required": True}, stderr="no database\n", exit=3))
     result = cli("serve", "--gateway", code=1)

@@ -215,3 +215,12 @@ def test_an_expired_session_is_opened_again_once(cli, web):
     cli.servers(once={"url": once.url}, forever={"url": forever.url})
     assert codes(cli("connect", "--json", code=1)) == {"once": None, "forever": "session-expired"}
     assert once.steps.count("initialize") == forever.steps.count("initialize") == 2
+
+
+def test_numbers_that_json_lacks_and_a_strange_charset(cli, web):
+    result = {"content": [], "structuredContent": {"a": float("nan"), "b": float("inf")}}
+    strange = web(always(500, "down", "text/plain; charset=rot13"))
+    cli.servers(odd={"url": web(results={"tools/call": result}).url}, strange={"url": strange.url})
+    assert cli("call", "odd", "echo", "--json").json["structuredContent"] == {"a": None, "b": None}
+    assert cli.status("strange", code=1)["error"]["message"] == "HTTP 500 Internal Server Error: down"
+    cli("call", "odd", "echo", "--timeout", "nan", code=2)

@@ -13,7 +13,7 @@ from mcpctl import files, redact
 from mcpctl.errors import McpctlError, UsageError, did_you_mean
 from mcpctl.jsonc import BOM, Document
 from mcpctl.shapes import Shape
-from mcpctl.text import shorten
+from mcpctl.text import is_encodable, shorten
 
 MAX_INPUT_BYTES = 64 * 1024 * 1024
 
@@ -51,7 +51,7 @@ def split(words: Sequence[str]) -> dict[str, list[str]]:
         key, equals, value = word.partition("=")
         if not key or not equals:
             raise ArgumentError(f"argument {number} is not KEY=VALUE", "quote a value that has spaces")
-        if re.search("[\ud800-\udfff]", word):
+        if not is_encodable(word):
             raise ArgumentError(f"argument {number} is not valid UTF-8", "check the terminal's encoding")
         value = value[1:] if value.startswith("@@") else read(value[1:]) if value.startswith("@") else value
         redact.remember(*(redact.find(value, key) if len(value) < 4096 else ()))

@@ -16,7 +16,7 @@ from mcpctl.client.status import Status, disabled_error
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Diagnostic, McpctlError, did_you_mean
 from mcpctl.policy.gate import READ_ONLY, Approver, Gate, Subject
-from mcpctl.text import Json
+from mcpctl.text import Json, is_encodable
 
 T = TypeVar("T")
 
@@ -54,6 +54,8 @@ def owners(config: Config, name: str) -> list[Server]:
     if found := [server for server in config.servers.values() if names.could_own(server.name, name)]:
         return found
     hint = did_you_mean(name, config.servers) if not name.startswith("mcp_") else None
+    if name in ("file_read", "search"):
+        hint = f"run `mcpctl add-self`, then `mcpctl call codewhale {name}`"
     hint = hint or "write mcp_SERVER_TOOL, or SERVER TOOL; `mcpctl tools` lists them"
     raise McpctlError("unknown-tool", f'no server could have a tool named "{name}"', hint)
 
@@ -189,6 +191,9 @@ class Caller:
         return await self._on_a_live_session(server, fetch)
 
     async def _request(self, server: Server, method: str, params: Json, party: Party, seconds: float) -> Json:
+        if server.transport_name != "stdio" and not is_encodable(params):
+            message = "an argument holds half of a surrogate pair, which cannot be sent over HTTP"
+            raise McpctlError("bad-arguments", message, "do not cut a text inside an emoji")
         listener = Listener(party.on_progress, partial(party.on_input, server.name))
         try:
             return await self._on_a_live_session(

@@ -73,6 +73,12 @@ class UsageError(McpctlError):
         super().__init__("usage", message, hint)
 
 
+class OutputError(McpctlError):
+    def __init__(self, cause: OSError) -> None:
+        message = f"cannot write to stdout: {cause.strerror}"
+        super().__init__("output-failed", message, "the command may have done its work all the same")
+
+
 class Interrupted(BaseException):
     """A signal ended the command, and every child is gone."""
 

@@ -66,9 +66,9 @@ def translate(servers: Sequence[Server], dialect: Dialect) -> Export:
     return export
 
 
-def gateway(places: Places, *, defer: bool) -> Server:
+def gateway(places: Places, options: Sequence[str]) -> Server:
     """The one server that gives a client all the others."""
-    entry = compose.own_entry(places, "gateway", *(["--defer"] if defer else []))
+    entry = compose.own_entry(places, "gateway", *options)
     return load.parse_file(to_json({"servers": {"mcpctl": entry}}), places.project_file, "user").servers[
         "mcpctl"
     ]

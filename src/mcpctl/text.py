@@ -5,6 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 Json = dict[str, Any]
@@ -20,6 +21,11 @@ _UNSAFE_IN_A_BLOCK = re.compile(f"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f{_UNSAFE}]
 _UNSAFE_IN_JSON = re.compile(f"[{_UNSAFE}]")
 
 
+def is_encodable(value: Any) -> bool:
+    """Whether no string in a JSON value holds half of a surrogate pair, as bytes that are not UTF-8 give."""
+    return not any(re.search("[\ud800-\udfff]", text) for _, text in strings_in(value))
+
+
 def printable(text: str, *, multiline: bool = False) -> str:
     pattern = _UNSAFE_IN_A_BLOCK if multiline else _UNSAFE_IN_A_LINE
     text = pattern.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
@@ -30,7 +36,11 @@ def printable(text: str, *, multiline: bool = False) -> str:
 
 def to_json(value: Any, *, indent: int | str | None = 2, sort_keys: bool = False) -> str:
     """JSON that keeps other scripts readable and is safe to print and to encode."""
-    text = json.dumps(value, indent=indent, ensure_ascii=False, sort_keys=sort_keys)
+    dump = partial(json.dumps, indent=indent, ensure_ascii=False, sort_keys=sort_keys)
+    try:
+        text = dump(value, allow_nan=False)
+    except ValueError:  # JSON has no NaN or Infinity
+        text = dump(json.loads(json.dumps(value), parse_constant=lambda _: None))
     text = text.replace("##[", "##\\u005b").replace("##vso[", "##vso\\u005b")
     return _UNSAFE_IN_JSON.sub(lambda match: json.dumps(match[0])[1:-1], text)
 

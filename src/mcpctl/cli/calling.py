@@ -1,5 +1,6 @@
 """`call`, `read`, `prompt`, `resources`, `prompts` and `policy`."""
 
+import math
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -20,10 +21,19 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+
+def _refuse_nan(seconds: float | None) -> float | None:
+    if seconds is not None and math.isnan(seconds):
+        raise typer.BadParameter("nan is not a number")
+    return seconds
+
+
 ToolName = Annotated[str, typer.Argument(metavar="FULL_NAME|SERVER", help="mcp_SERVER_TOOL, or a server.")]
 Timeout = Annotated[
     float | None,
-    typer.Option(metavar="SECONDS", min=0.001, max=MAX_SECONDS, help="Cancel it after this long."),
+    typer.Option(
+        metavar="SECONDS", min=0.001, max=MAX_SECONDS, callback=_refuse_nan, help="Cancel it after this long."
+    ),
 ]
 OutputPath = Annotated[
     str | None,

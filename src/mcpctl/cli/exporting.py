@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from mcpctl import paths
-from mcpctl.cli.context import app_of
+from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, OptionalServerNames, ShowSecrets
 from mcpctl.errors import UsageError
 from mcpctl.ui import documents, messages
@@ -49,7 +49,11 @@ def export(
         raise UsageError("--gateway takes no server names, and --defer goes with it")
     if (file or project) and not (write or dry_run):
         raise UsageError("--file and --project say where to write", "add --write")
-    servers = [exporting.gateway(app.places, defer=defer)] if gateway else app.config.select(names or ())
+    servers = (
+        [exporting.gateway(app.places, _gateway_options(app, defer))]
+        if gateway
+        else app.config.select(names or ())
+    )
     translated = exporting.translate(servers, dialect)
     messages.diagnostics(output.err, translated.warnings)
     is_complete = not names or len(translated.entries) == len(set(names))
@@ -57,6 +61,8 @@ def export(
         output.out.show_secrets = show_secrets
         lines = translated.text(show_secrets=show_secrets).splitlines()
         output.result(translated.document(show_secrets=show_secrets), *lines)
+        if translated.document(show_secrets=show_secrets) != translated.document(show_secrets=True):
+            output.hint("Secrets are masked. For a file that works, use --write or --show-secrets.")
         raise typer.Exit(0 if is_complete else 1)
     path = paths.absolute(file) if file else exporting.file_of(dialect, app.places, project=project)
     change, outcomes = exporting.write(translated, app.places, path, force=force, dry_run=dry_run)
@@ -70,3 +76,14 @@ def export(
         exchanged.outcomes(output.out, outcomes)
         exchanged.change(output.out, change, dry_run=dry_run)
     raise typer.Exit(0 if is_complete and "conflict" not in outcomes.values() else 1)
+
+
+def _gateway_options(app: App, defer: bool) -> list[str]:
+    """The registered gateway must not be looser than the one that was asked for."""
+    options = ["--defer"] if defer else []
+    options += ["--mode", app.mode] if app.mode else []
+    options += [word for feature in app.options.get("disable", ()) for word in ("--disable", str(feature))]
+    for name in ("config", "ca_file"):
+        if name in app.options:
+            options += [f"--{name.replace('_', '-')}", str(paths.absolute(app.options[name]))]
+    return options

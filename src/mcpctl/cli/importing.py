@@ -110,12 +110,15 @@ def _pick(app: App, found: "list[Found]") -> "list[Found]":
         return []
     while True:
         app.output.err.write("Import which? Numbers or ranges (1 3-5), all, or Enter for none: ")
-        answer = sys.stdin.readline().strip().lower()
+        if not (line := sys.stdin.readline()):
+            app.output.err.line()
+        answer = line.strip().lower()
         spans = [re.fullmatch(r"(\d{1,6})(?:-(\d{1,6}))?", word) for word in answer.replace(",", " ").split()]
         numbers = {n for span in spans if span for n in range(int(span[1]), int(span[2] or span[1]) + 1)}
         everything = set(range(1, len(readings) + 1))
         if answer in ("a", "all") or (all(spans) and numbers <= everything):
             break
+        app.output.hint(f"The servers are numbered 1 to {len(readings)}.")
     chosen = {id(readings[number - 1]) for number in (numbers if all(spans) else everything)}
     picked = [replace(source, readings=[r for r in source.readings if id(r) in chosen]) for source in found]
     return [source for source in picked if source.readings]

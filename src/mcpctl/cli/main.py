@@ -4,25 +4,32 @@ import gc
 import io
 import os
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 COMPLETE_COMMAND = "__complete"
 
 
 def main() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    _prepare_streams()
     # Start-up allocates much and frees little; the default threshold would scan it again and again.
     gc.set_threshold(50_000)
     try:
         code = _run(sys.argv[1:])
     except KeyboardInterrupt:
         code = 130
-    except BrokenPipeError:
-        code = 1
     # Every child is gone and every write is flushed. Taking the interpreter apart would only cost 40 ms.
     os._exit(code)
+
+
+def _prepare_streams() -> None:
+    # A closed one gets the null device. In this order each takes its own descriptor, before a file can.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def _run(arguments: list[str]) -> int:
@@ -31,7 +38,7 @@ def _run(arguments: list[str]) -> int:
     from mcpctl import redact
     from mcpctl.cli import commands
     from mcpctl.cli.context import App
-    from mcpctl.errors import Interrupted, McpctlError, UsageError
+    from mcpctl.errors import Interrupted, McpctlError, OutputError, UsageError
 
     app = App()
     try:
@@ -44,8 +51,6 @@ def _run(arguments: list[str]) -> int:
         return interruption.exit_code
     except typer.Abort:
         return 130
-    except BrokenPipeError:
-        raise
     except McpctlError as error:
         failure = error
     except typer.TyperException as error:
@@ -54,9 +59,9 @@ def _run(arguments: list[str]) -> int:
         command = next((f"{word} " for word in arguments if word in commands.COMMANDS), "")
         failure = UsageError(error.format_message().rstrip("."), f"see `mcpctl {command}--help`")
     except OSError as error:
-        failure = McpctlError(
-            "os-error", f"{error.strerror}: {error.filename or 'the current folder or output'}"
-        )
+        failure = McpctlError("os-error", ": ".join(map(str, filter(None, [error.strerror, error.filename]))))
+        if isinstance(error, FileNotFoundError) and not error.filename:
+            failure = McpctlError("os-error", "the current folder no longer exists", "cd to another")
     except Exception as error:
         hint = "this is a bug in mcpctl; please report it with the output of --verbose"
         failure = McpctlError("internal-error", redact.mask_log(f"{type(error).__name__}: {error}"), hint)
@@ -69,8 +74,10 @@ def _run(arguments: list[str]) -> int:
     from mcpctl.ui import documents, messages
 
     app.output.out.show_secrets = False
-    if app.output.json or (isinstance(failure, UsageError) and "--json" in arguments):
-        app.output.document({"error": documents.error(failure)})
-    else:
-        messages.error(app.output.err, failure)
+    wants_json = app.output.json or (isinstance(failure, UsageError) and "--json" in arguments)
+    if wants_json and not isinstance(failure, OutputError):
+        with suppress(OutputError):
+            app.output.document({"error": documents.error(failure)})
+            return failure.exit_code
+    messages.error(app.output.err, failure)
     return failure.exit_code

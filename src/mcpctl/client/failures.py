@@ -37,7 +37,7 @@ _STATUS_HINTS = {
 
 def _said(response: httpx2.Response) -> tuple[str, Any]:
     """What the body says in a few words, and the JSON-RPC error in it, if any."""
-    text = response.text
+    text = response.content.decode(errors="replace")
     if "html" in response.headers.get("content-type", ""):
         title = re.search(r"<title>([^<]*)", text, re.IGNORECASE)
         return html.unescape(title[1]) if title else "", None

@@ -58,7 +58,9 @@ class Engine:
         if "spent" in message:
             return {"error": f"the program used up its {self.cpu:g} s of JavaScript CPU time"}
         if "out of memory" in str(message.get("error")):
-            return {"error": f"the program ran out of memory; the limit is {HEAP_BYTES >> 20} MiB"}
+            return {
+                "error": f"the program ran out of memory (the limit is {HEAP_BYTES >> 20} MiB), or threw null"
+            }
         return message
 
     def stop_watchdog(self) -> None:

@@ -72,12 +72,23 @@
     }
   };
 
+  // The engine puts two lines before a function's body, and a closing brace after it. It calls that function
+  // "anonymous"; the stack's other frames may be this file's.
+  const lineOf = (error, code, compiled) => {
+    const line = (compiled ? /at anonymous \(<input>:(\d+)/ : /<input>:(\d+)/).exec(error?.stack)?.[1] - 2;
+    if (line > code.trimEnd().split("\n").length) return " (past the end of the program)";
+    return line > 0 ? ` (line ${line})` : "";
+  };
+
   const start = async (code) => {
+    let program;
     try {
-      post({ return: stringify(await compile(code)()) ?? "null" });
+      program = compile(code);
+      post({ return: stringify(await program()) ?? "null" });
     } catch (error) {
       // The engine throws null when it cannot even allocate an error.
-      post({ error: error === null ? "out of memory" : (show(error) ?? "undefined was thrown") });
+      if (error === null) post({ error: "out of memory" });
+      else post({ error: (show(error) ?? "undefined was thrown") + lineOf(error, code, program) });
     }
   };
 

@@ -12,7 +12,7 @@ from mcpctl.config import schema
 from mcpctl.config.entry import transport_word
 from mcpctl.errors import McpctlError, UsageError
 from mcpctl.paths import Places
-from mcpctl.text import strings_in
+from mcpctl.text import is_encodable
 
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -95,10 +95,8 @@ def _check(given: Mapping[str, Any]) -> None:
     named = [value for key, value in (given | given.get("oauth", {})).items() if key.endswith("_env_var")]
     if not all(map(is_variable_name, [*named, *given.get("env_headers", {}).values()])):
         raise UsageError("expected the name of a variable, not its value", "write MY_TOKEN, without a $")
-    try:
-        "".join(text for _, text in strings_in(given)).encode()
-    except UnicodeEncodeError:
-        raise UsageError("an argument is not valid UTF-8", "check the terminal's encoding") from None
+    if not is_encodable(given):
+        raise UsageError("an argument is not valid UTF-8", "check the terminal's encoding")
 
 
 def is_variable_name(text: str) -> bool:
@@ -122,5 +120,4 @@ def own_entry(places: Places, kind: str, *options: str) -> dict[str, Any]:
     if kind == "gateway":
         # Another client runs this entry. It may expand nothing, and may not have this shell's variables.
         env = {name: str(paths.from_environment(name)) for name in env}
-        options = (*options, "--config", str(places.only_server_file)) if places.only_server_file else options
     return entry([*own_command(), *workspace, "serve", f"--{kind}", *options], {"env": env})

@@ -1,7 +1,7 @@
 """The approval gate. docs/approval.md has the table that `decide` follows, row by row."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -198,7 +198,9 @@ class Gate:
             raise RefusedError("approval-needed", message, decision)
         if answer == "no":
             raise RefusedError(
-                "declined", f"{subject.name} was not approved; {decision.cause} asked", decision
+                "declined",
+                f"{subject.name} was not approved; {decision.cause} asked",
+                replace(decision, remedy=None),
             )
         if answer == "always" and answer in decision.answers:
             self.rules.append(rules.allow_always(self.config.places, subject.name))

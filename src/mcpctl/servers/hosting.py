@@ -4,15 +4,17 @@ import asyncio
 import json
 import sys
 from contextlib import redirect_stdout, suppress
+from dataclasses import replace
 from typing import Any
 
 import anyio
 from mcp.server import NotificationOptions, Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from mcpctl import processes
 from mcpctl.client.protocol import MAX_MESSAGE_BYTES
-from mcpctl.errors import McpctlError, find_cause
+from mcpctl.errors import McpctlError, OutputError, find_cause
 from mcpctl.threads import in_daemon_thread
 
 LAST_ANSWERS_SECONDS = 2.0
@@ -32,11 +34,39 @@ def host(server: Server[Any], notifications: NotificationOptions | None = None) 
 async def _serve(server: Server[Any], wire: "_Wire", notifications: NotificationOptions | None) -> None:
     try:
         async with stdio_server(wire, wire) as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options(notifications))
+            await server.run(
+                incoming, _Encodable(outgoing), server.create_initialization_options(notifications)
+            )
     except* _ClientGone:
         pass
     except* McpctlError as group:
         raise find_cause(group, McpctlError) or group from None
+
+
+class _Encodable:
+    """The SDK's write stream, which one message with half of a surrogate pair would bring down."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    async def send(self, item: SessionMessage) -> None:
+        try:
+            item.message.model_dump_json()
+        except ValueError:
+            text = json.dumps(item.message.model_dump(by_alias=True, exclude_unset=True), ensure_ascii=False)
+            item = replace(
+                item, message=type(item.message).model_validate_json(text.encode(errors="replace"))
+            )
+        await self._stream.send(item)
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+    async def __aenter__(self) -> "_Encodable":
+        return self
+
+    async def __aexit__(self, *_exception: object) -> None:
+        await self.aclose()
 
 
 class _ClientGone(Exception):
@@ -78,8 +108,10 @@ class _Wire(anyio.AsyncFile[str]):
     async def write(self, line: Any) -> int:
         try:
             await in_daemon_thread(lambda: self._write_all(line.encode()))
-        except OSError as error:
+        except ConnectionError as error:
             raise _ClientGone from error
+        except OSError as error:
+            raise OutputError(error) from error
         if "method" not in (message := _parse(line)):
             self._unanswered.discard(str(message.get("id")))
             self._answered.set()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TextIO
 import typer
 
 from mcpctl import redact, text
+from mcpctl.errors import OutputError
 
 _STYLES: dict[str, dict[str, Any]] = {
     "": {},
@@ -34,8 +35,11 @@ def _styled(span: Span) -> Styled:
 
 
 class Stream:
-    def __init__(self, file: TextIO) -> None:
+    def __init__(self, file: TextIO, *, is_essential: bool = True) -> None:
+        """The command goes on, and keeps its true exit code, if a stream that is not essential fails."""
         self._file = file
+        self._is_essential = is_essential
+        self._has_failed = False
         self.is_terminal = file.isatty()
         self._colour = (
             self.is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
@@ -82,7 +86,14 @@ class Stream:
 
     def write(self, data: str | bytes) -> None:
         """Exactly this, for data that the user asked for by name."""
-        typer.echo(data, self._file, nl=False, color=True)
+        try:
+            if not self._has_failed:
+                typer.echo(data, self._file, nl=False, color=True)
+        except OSError as error:
+            self._has_failed = True
+            # A reader such as `head` leaves once it has enough.
+            if self._is_essential and not isinstance(error, BrokenPipeError):
+                raise OutputError(error) from error
 
     def _write(self, spans: Sequence[Styled]) -> None:
         parts = (
@@ -100,7 +111,7 @@ class Output:
 
     def __init__(self) -> None:
         self.out = Stream(sys.stdout)
-        self.err = Stream(sys.stderr)
+        self.err = Stream(sys.stderr, is_essential=False)
         self.json = False
 
     def document(self, data: Any) -> None:

@@ -12,14 +12,13 @@ from mcpctl.config.expand import REFERENCE
 from mcpctl.config.model import Config, Remote, Server, ServerFile, Stdio
 from mcpctl.errors import Diagnostic, Location, McpctlError
 from mcpctl.jsonc import BOM, Document, KeyPath
-from mcpctl.text import strings_in
+from mcpctl.text import is_encodable, strings_in
 from mcpctl.validate.static import label, settings_of
 
 CODE = "codewhale-compat"
 FIXABLE = "`mcpctl validate --fix` repairs this"
 
 _PLAIN_REFERENCE = re.compile(r"\$\{[A-Za-z0-9_]+\}")
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _OPERATION_KEYS = {"effect", "binding_sha256", "input_schema"}
 
 
@@ -50,7 +49,7 @@ def _rejections(document: Document) -> Iterator[tuple[str, str, Location]]:
         if root.get(key, {}) is None:
             yield f'null for "{key}"', FIXABLE, document.locate((key,))
     for path, text in strings_in(root) if re.search(r"\\u[dD][89a-fA-F]", document.text) else ():
-        if _LONE_SURROGATE.search(text):
+        if not is_encodable(text):
             yield "half of a surrogate pair", "write the character itself", document.locate(path)
     for path in _bad_operations(root.get("delegated_operations") or {}, ("delegated_operations",)):
         hint = "each needs effect, binding_sha256 and input_schema, and may have allowed_arguments"

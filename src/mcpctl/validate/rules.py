@@ -38,7 +38,7 @@ WARNINGS = {
     "unused-key": "A key has no effect on this kind of server, or in a project's file",
     "unknown-transport": "`transport` or `type` names one that mcpctl does not speak",
     "server-name": "The name has characters that model APIs refuse in a tool's name",
-    "placeholder": "A README's placeholder, such as `<your-token>` or `/path/to/`, is still there",
+    "placeholder": "A placeholder, such as `<your-token>`, `/path/to/` or a masked export's `***`, is still there",
     "literal-secret": "A secret is written out in `env`, `headers`, `args` or a URL",
     "auth-shadowed": "One credential setting wins over another, which is never used",
     "unpinned-package": "With `--pinned` only: `npx`, `uvx` or the like runs a package without an exact version",

@@ -13,7 +13,8 @@ from mcpctl.jsonc import KeyPath
 
 _PLACEHOLDER = re.compile(
     r"(?:^|[\s=/:])<[a-z][\w .'-]{2,60}>(?![^<]*</)|(?<![a-z])your[-_ ](?=[a-z])|[/\\]path[/\\]to[/\\]|^path/to/"
-    r"|(?<![a-z])(?:change|replace)[-_ ]?(?:me|this|with)(?![a-z])|x{5}|[-_](?:key|token|secret)[-_]here",
+    r"|(?<![a-z])(?:change|replace)[-_ ]?(?:me|this|with)(?![a-z])|x{5}|[-_](?:key|token|secret)[-_]here"
+    r"|(?<!\*)\*{3}(?!\*)",
     re.IGNORECASE,
 )
 _EXACT_VERSION = re.compile(r"(?:@v?|==)\d+\.\d+[\w.+!-]*$|[@#][0-9a-f]{40}\b")
@@ -66,9 +67,7 @@ def check(server: Server, *, pinned: bool = False) -> Iterator[Diagnostic]:
 
 def _secrets(server: Server) -> Iterator[Diagnostic]:
     for path in dict.fromkeys(path for path, secret in server.secrets if not is_placeholder(secret)):
-        name = re.sub(
-            r"\W", "_", path[-1] if len(path) > 1 and isinstance(path[-1], str) else f"{server.name}_TOKEN"
-        )
+        name = re.sub(r"\W", "_", _variable_for(server, path))
         hint = f'keep it in a variable, and write "${{{name.upper()}}}"'
         if path[:1] == ("headers",):
             is_bearer = name.lower() == "authorization"
@@ -76,6 +75,12 @@ def _secrets(server: Server) -> Iterator[Diagnostic]:
         yield server.finding(
             "warning", "literal-secret", f"a secret is written out in {label(path)}", hint, *path, joint="of"
         )
+
+
+def _variable_for(server: Server, path: KeyPath) -> str:
+    if len(path) > 1 and isinstance(path[-1], str):
+        return path[-1]
+    return f"{server.name}_TOKEN" + (f"_{path[-1]}" if len(server.secrets) > 1 and len(path) > 1 else "")
 
 
 def _unused(server: Server, keys: tuple[str, ...], kind: str) -> Iterator[Diagnostic]:

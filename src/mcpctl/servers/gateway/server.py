@@ -18,6 +18,7 @@ from pydantic import ValidationError
 
 from mcpctl import __version__, files, redact
 from mcpctl.calls import Party
+from mcpctl.client.catalog import is_deeper_than
 from mcpctl.client.protocol import MODERN
 from mcpctl.config.launch import GATEWAYS_VARIABLE
 from mcpctl.config.model import Config
@@ -33,6 +34,8 @@ from mcpctl.text import Json
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
+# The SDK cannot write much more.
+MAX_RESULT_DEPTH = 100
 _LIST_FIELDS = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
 
@@ -120,6 +123,11 @@ class _Gateway:
         async def job(party: Party) -> Json:
             try:
                 result = await self._toolbox.call(params.name, params.arguments or {}, party)
+                if is_deeper_than(result, MAX_RESULT_DEPTH):
+                    message = (
+                        f"the tool ran, but its result is nested more than {MAX_RESULT_DEPTH} levels deep"
+                    )
+                    raise McpctlError("too-deep", message, "`mcpctl call` can print it")
             except McpctlError as error:
                 if error.code == "unknown-tool":
                     raise MCPError(types.INVALID_PARAMS, redact.mask(error.describe())) from error

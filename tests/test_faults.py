@@ -334,3 +334,15 @@ def test_any_argument_gives_a_value_that_fits_the_schema_or_an_error():
             continue
         assert jsonschema.Draft202012Validator(schema).is_valid(built), built
         json.dumps(built, allow_nan=False)
+
+
+def test_a_long_run_of_one_character_does_not_hang(cli):
+    """Each of these would take hours if its pattern backtracked."""
+    cli.servers(
+        s=fake(tools=[tool("t", inputSchema={"type": "object", "properties": {"n": {"type": "number"}}})])
+    )
+    digits = cli.write(cli.root / "digits", "9" * 2_000_000 + "x")
+    assert "[bad-arguments]" in cli("call", "s", "t", f"n=@{digits}", code=2).err
+    assert "[no-servers]" in cli("import", "-", stdin="\n" * 2_000_000 + "{}", code=1).err
+    cli.servers(s={"command": "x", "args": ["--user", "a" * 2_000_000]})
+    assert cli("list").out.startswith("s ")

@@ -32,7 +32,7 @@ _NOT_A_SECRET_KEY = ("no", "max", "sort", "public", "primary", "foreign", "parti
 _WORD = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*")
 _SWITCH_VALUES = frozenset({"", "true", "false", "yes", "no", "on", "off", "none", "null", "oauth"})
 _REFERENCE = re.compile(r"\$\{(?:env:|input:)?[\w.-]+\}|\$?\{(?:env|file):[^{}]+\}|\$[A-Z_]+\b")
-_DEFAULTED_REFERENCE = re.compile(r"\$\{\w+:-([^}]*)\}")
+_DEFAULTED_REFERENCE = re.compile(r"\$\{\w+:-([^}]{0,4096})\}")
 _AUTH_SCHEME = re.compile(r"^(?:bearer|basic|token|bot|apikey)\s+", re.IGNORECASE)
 
 _SHAPE = re.compile(
@@ -131,7 +131,7 @@ def find_in_arguments(arguments: Sequence[str]) -> list[list[str]]:
         if labelled := re.fullmatch(r"([\w-]+)(?:=|: )(.*)", word, re.DOTALL):
             # The whole rest of the word is the value, spaces and all.
             name, value = (name, word) if is_secret_name(name) else labelled.groups()
-        if flag_before in ("-u", "--user") and re.fullmatch(r"[^:]*[^\d:][^:]*:(?![/\d]).+", word):
+        if flag_before in ("-u", "--user") and re.fullmatch(r"\d*[^\d:][^:]*:(?![/\d]).+", word):
             name, value = "password", word.partition(":")[2]
         found.append(find(value, name))
     return found

@@ -36,7 +36,7 @@ def parse_paste(text: str, path: Path, dialect: Dialect | None) -> Source:
         if len(blocks) > 1:
             raise UsageError(f"the paste holds {len(blocks)} blocks of configuration", "paste one at a time")
         text = "\n" * text.count("\n", 0, blocks[0].start(1)) + blocks[0][1]
-    if path.suffix == ".toml" or re.search(r"^\s*\[mcp_servers[.\]]", text, re.MULTILINE):
+    if path.suffix == ".toml" or re.search(r"^[ \t]*\[mcp_servers[.\]]", text, re.MULTILINE):
         return TomlDocument(text, path)
     if re.match(_BLANK_OR_COMMENT + '"', text, re.DOTALL):
         return Document(f"{{{text}\n}}", path)

@@ -169,6 +169,30 @@ def test_the_command_line_and_the_first_server(cli, manager):
     assert list(cli.entries()) == ["b", "c", "d"]
 
 
+def test_a_gateway_to_the_same_servers_is_shown_as_one(cli, manager):
+    cli.servers(all={"command": "mcpctl", "args": ["serve", "--gateway"]})
+
+    async def steps(user):
+        await user.sees("all = gateway")
+        await user.press("c")
+        await user.sees("is a gateway to these")
+        await user.press("e")
+        await user.sees("all - disabled")
+
+    manager(steps)
+
+
+def test_a_dialog_is_not_covered_by_an_earlier_message(cli, manager):
+    async def steps(user):
+        await user.command("enabel b")
+        await user.sees('"enable"?')
+        await user.press("a")
+        await user.sees("Add a server")
+        assert '"enable"?' not in user.screen
+
+    manager(steps)
+
+
 def test_an_outside_edit_waits_for_a_reload_and_a_broken_one_keeps_what_runs(cli, manager, log):
     running = fake({"required": True}, log=log)
     cli.servers(a=running)

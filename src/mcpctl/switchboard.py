@@ -47,6 +47,8 @@ class Switchboard:
         # Called whenever a status changes or the configuration is reloaded.
         self.on_change: Callable[[], None] = lambda: None
         self.statuses: dict[str, Status] = {}
+        # On in their file, but off here: each would only serve these same servers again.
+        self.own_gateways: set[str] = set()
         self._make_gate = partial(Gate.load, mode=mode, allowed=allowed, answered=answered)
         self._pool = pool.Pool(config, on_status=self._record)
         self._learning: dict[str, asyncio.Task[None]] = {}
@@ -170,10 +172,8 @@ class Switchboard:
         self.on_change()
 
     def _adopt(self, config: Config) -> None:
-        servers = {
-            n: replace(s, enabled=False) if _is_a_gateway_on(config, s) else s
-            for n, s in config.servers.items()
-        }
+        gateways = {n for n, s in config.servers.items() if s.enabled and _is_a_gateway_on(config, s)}
+        servers = {n: replace(s, enabled=False) if n in gateways else s for n, s in config.servers.items()}
         config, places = replace(config, servers=servers), config.places
         gate = self._make_gate(config)
         identities = {name: self._identity(config, server) for name, server in servers.items()}
@@ -187,7 +187,7 @@ class Switchboard:
                 # Filters and timeouts change without a new connection.
                 self.statuses[name] = replace(self.statuses[name], server=servers[name])
         self._identities, self._tools, self._pool.config = identities, None, config
-        self.caller = Caller(self._pool, gate)
+        self.caller, self.own_gateways = Caller(self._pool, gate), gateways
         settings = [path for path, _ in config.settings.layers]
         watched = [main_file(places, config.settings), places.project_file, logins.root(places), *settings]
         self._watched = [str(path) for path in (*watched, *rules.sources(places))]

@@ -57,7 +57,11 @@ class Actions:
                 )
             return await self.list_offers(server)
 
-        fresh = [server for server in servers if server.name not in self.connecting]
+        gateways = self._board.own_gateways & {server.name for server in servers}
+        for name in gateways:
+            self.say(f'"{name}" is a gateway to these same servers, so it is not started here.')
+        skipped = self.connecting | gateways
+        fresh = [server for server in servers if server.name not in skipped]
         self.connecting |= {server.name for server in fresh}
         self._redraw()
         await asyncio.gather(*map(one, fresh))

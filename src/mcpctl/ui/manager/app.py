@@ -109,6 +109,8 @@ class Manager(App[None]):
                 said = error.describe() if isinstance(error, McpctlError) else redact.mask_log(repr(error))
                 self.notify(plain(said).plain, severity="error", markup=False, timeout=10)
 
+        # An earlier job's toast would cover the buttons of this one's dialog.
+        self.clear_notifications()
         self.run_worker(guarded())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -127,7 +129,7 @@ class Manager(App[None]):
 
     def _state(self, server: Server, status: Status | None) -> str:
         if not server.enabled:
-            return "disabled"
+            return "gateway" if server.name in self._board.own_gateways else "disabled"
         if server.name in self._actions.connecting:
             return "connecting"
         if server.problem or (status and status.error):
@@ -256,7 +258,7 @@ class Manager(App[None]):
         """The tool, while the list of tools has the focus, and otherwise the server."""
         tool = self._item if self._list.has_focus and self._tabs.active == "tools" else None
         if server := self._server:
-            is_on = tool.is_on if tool else server.enabled
+            is_on = tool.is_on if tool else server.enabled or server.name in self._board.own_gateways
             self._start(
                 self._actions.command(
                     "disable" if is_on else "enable", [server.name, *([tool.name] if tool else [])]

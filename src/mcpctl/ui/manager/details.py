@@ -34,6 +34,7 @@ _STATES = {
     "failed": ("✗ failed", "red"),
     "auth-required": ("! login needed", "yellow"),
     "disabled": ("- disabled", "dim"),
+    "gateway": ("= gateway", "dim"),
     "not-started": ("○ not connected", ""),
 }
 

@@ -7,8 +7,8 @@ import re
 import tempfile
 from pathlib import Path
 
+from mcpctl.base.paths import Places
 from mcpctl.config.load import load
-from mcpctl.paths import Places
 from mcpctl.switchboard import Switchboard
 from mcpctl.ui.manager.app import Manager
 

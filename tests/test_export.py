@@ -7,10 +7,10 @@ import pytest
 
 from harness import posix_only
 from mcpctl import exporting, importing
+from mcpctl.base.paths import Places
 from mcpctl.config import edit
 from mcpctl.config.dialects.registry import DIALECTS
 from mcpctl.config.load import parse_file
-from mcpctl.paths import Places
 
 URL = "https://mcp.test/mcp"
 LOCAL = {"command": "x", "args": ["-y"], "env": {"K": "${K}", "API_KEY": "s3cret-value"}}

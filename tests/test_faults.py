@@ -18,9 +18,9 @@ import pytest
 
 from fakes import codes, fake
 from harness import DEADLINE, rounds, wait_until
-from mcpctl import arguments
 from mcpctl.config.expand import Expander
 from mcpctl.errors import McpctlError
+from mcpctl.tools import arguments
 from oauth import expired_login, wait_for_expiry
 from servers.fake import tool
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pyjson5
 import pytest
 
-from mcpctl.splice import Editor
+from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.validate.fixes import repair
 from test_jsonc import comments, written
 

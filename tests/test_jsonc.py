@@ -10,8 +10,8 @@ import pytest
 
 from harness import rounds
 from mcpctl.errors import McpctlError
-from mcpctl.jsonc import Document
-from mcpctl.splice import Editor
+from mcpctl.formats.jsonc import Document
+from mcpctl.formats.jsonc_edit import Editor
 
 FILE = Path("mcp.json")
 WORDS = ["", "a", "b", "//", "/* x */", '"', "\\", "C:\\x", ",]", "中文", "😀", "\n", "${X}"]

@@ -6,10 +6,10 @@ import pytest
 
 from fakes import always, codes, fake, methods
 from harness import posix_only
-from mcpctl import names
+from mcpctl.base.paths import Places
 from mcpctl.config.load import load
-from mcpctl.paths import Places
 from mcpctl.policy.gate import Gate, RefusedError, Subject
+from mcpctl.tools import names
 from servers.fake import tool
 from terminal import Terminal
 

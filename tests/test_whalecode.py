@@ -8,8 +8,8 @@ import threading
 import pytest
 
 from harness import DEADLINE, posix_only, wait_until
+from mcpctl.base.paths import Places
 from mcpctl.errors import McpctlError
-from mcpctl.paths import Places
 from mcpctl.servers.whalecode import choosing, windows
 from mcpctl.servers.whalecode.backend import Model
 from runtime_api import TOKEN, Runtime

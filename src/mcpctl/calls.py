@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal, TypeVar
 
-from mcpctl import names, shapes
+from mcpctl.base.text import Json, is_encodable
 from mcpctl.client import cache, catalog, rounds
 from mcpctl.client.catalog import Tool
 from mcpctl.client.connection import Connection
@@ -16,7 +16,7 @@ from mcpctl.client.status import Status, disabled_error
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Diagnostic, McpctlError, did_you_mean
 from mcpctl.policy.gate import READ_ONLY, Approver, Gate, Subject
-from mcpctl.text import Json, is_encodable
+from mcpctl.tools import names, schema_shape
 
 T = TypeVar("T")
 
@@ -239,6 +239,6 @@ def _check_prompt(prompts: list[Json], name: str, given: dict[str, str]) -> None
     if name not in by_name:
         hint = did_you_mean(name, by_name) or "`mcpctl prompts` lists them"
         raise McpctlError("unknown-prompt", f'there is no prompt named "{name}"', hint)
-    from mcpctl.arguments import check
+    from mcpctl.tools.arguments import check
 
-    check(shapes.of_prompt(by_name[name]), given)
+    check(schema_shape.of_prompt(by_name[name]), given)

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import unquote
 
-from mcpctl import logins, redact, urls
+from mcpctl import logins
+from mcpctl.base import redact, urls
+from mcpctl.base.paths import Places
 from mcpctl.config.expand import REFERENCE, Expander, secret_variable
 from mcpctl.config.model import Remote, Server
 from mcpctl.errors import McpctlError
 from mcpctl.logins import Login
-from mcpctl.paths import Places
 
 AuthSource = Literal["header", "bearer-token", "url", "oauth"]
 

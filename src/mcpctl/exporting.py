@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mcpctl import files, redact
+from mcpctl.base import files, redact
+from mcpctl.base.paths import Places
+from mcpctl.base.text import to_json
 from mcpctl.config import compose, edit, foreign, load
 from mcpctl.config.dialects import registry
 from mcpctl.config.dialects.base import Dialect
@@ -14,10 +16,8 @@ from mcpctl.config.dialects.reading import read_entry
 from mcpctl.config.dialects.writing import write_entry
 from mcpctl.config.model import Server
 from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
-from mcpctl.paths import Places
-from mcpctl.splice import Editor
-from mcpctl.text import to_json
-from mcpctl.tomledit import edit_toml
+from mcpctl.formats.jsonc_edit import Editor
+from mcpctl.formats.toml_edit import edit_toml
 
 Entries = dict[str, dict[str, Any]]
 

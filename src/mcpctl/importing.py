@@ -9,7 +9,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl import files, manage, paths
+from mcpctl import manage
+from mcpctl.base import files, paths
+from mcpctl.base.paths import Places
+from mcpctl.base.text import map_strings
 from mcpctl.config import edit, foreign, launch, load, schema
 from mcpctl.config.dialects import registry
 from mcpctl.config.dialects.base import Dialect
@@ -17,9 +20,7 @@ from mcpctl.config.dialects.reading import Reading, looks_like_server, read_all,
 from mcpctl.config.expand import FOREIGN_REFERENCE
 from mcpctl.config.model import Remote, Source
 from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
-from mcpctl.paths import Places
-from mcpctl.splice import Editor
-from mcpctl.text import map_strings
+from mcpctl.formats.jsonc_edit import Editor
 
 Outcome = Literal["added", "replaced", "unchanged", "conflict", "skipped", "invalid"]
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mcpctl import files
+from mcpctl.base import files
+from mcpctl.base.paths import Places
+from mcpctl.base.text import to_json
 from mcpctl.errors import Location, McpctlError
-from mcpctl.paths import Places
-from mcpctl.text import to_json
 
 VERSION = 1
 _STATUS = "status.json"

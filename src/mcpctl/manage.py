@@ -6,14 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mcpctl import credentials, files, logins
+from mcpctl import credentials, logins
+from mcpctl.base import files
+from mcpctl.base.paths import Places
 from mcpctl.client import cache
 from mcpctl.config import edit, load, trust
 from mcpctl.config.model import Config, Scope, Server
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, McpctlError, did_you_mean
-from mcpctl.names import full_name
-from mcpctl.paths import Places
+from mcpctl.tools.names import full_name
 
 
 @dataclass(frozen=True)

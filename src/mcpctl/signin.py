@@ -9,7 +9,8 @@ from pathlib import Path
 
 from mcp.client.oauth import Challenge, OAuthError, UserAuth
 
-from mcpctl import credentials, files, logins
+from mcpctl import credentials, logins
+from mcpctl.base import files
 from mcpctl.client import cache, failures
 from mcpctl.client.connection import connect
 from mcpctl.client.oauth import code_flow, errors, keys, tokens

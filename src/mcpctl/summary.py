@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mcpctl import credentials, redact
+from mcpctl import credentials
+from mcpctl.base import redact
+from mcpctl.base.paths import Places
+from mcpctl.base.text import command_line
 from mcpctl.config.model import Remote, Server, Stdio
-from mcpctl.paths import Places
-from mcpctl.text import command_line
 
 
 @dataclass(frozen=True)

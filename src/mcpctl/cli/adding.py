@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from mcpctl import manage, paths, text
+from mcpctl import manage
+from mcpctl.base import paths, text
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.config import compose, schema

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from mcpctl import arguments, redact, results
+from mcpctl.base import redact
+from mcpctl.base.text import Json
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.listing import say_if_empty
 from mcpctl.cli.options import AcceptDefaults, OptionalServerNames, ServerName, Yes
 from mcpctl.config.schema import MAX_SECONDS
 from mcpctl.errors import UsageError
-from mcpctl.text import Json
+from mcpctl.tools import arguments, results
 from mcpctl.ui import documents, messages, offered, returned
 
 if TYPE_CHECKING:

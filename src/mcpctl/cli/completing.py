@@ -12,7 +12,7 @@ import typer
 from mcpctl.cli import commands
 from mcpctl.cli.context import App, app_of
 from mcpctl.errors import McpctlError
-from mcpctl.names import full_name
+from mcpctl.tools.names import full_name
 
 Offer = tuple[str, str]
 

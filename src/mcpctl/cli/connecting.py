@@ -88,7 +88,7 @@ def tools(
     survey, faults = _survey(app, names, cached=cached)
     listed = list(survey.catalog.tools.values())
     if search is not None:
-        from mcpctl.search import Index
+        from mcpctl.tools.search import Index
 
         listed = Index((tool, tool.name, tool.definition) for tool in listed).search(search)
     if output.json:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import typer
 
-from mcpctl.paths import Places
+from mcpctl.base.paths import Places
 from mcpctl.ui.output import Output, Styled
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class App:
         return cast("ModeName", str(self.options["mode"])) if "mode" in self.options else None
 
     def run(self, job: Coroutine[Any, Any, T]) -> T:
-        from mcpctl import processes
+        from mcpctl.base import processes
 
         self.start_logging()
         return processes.run(job)

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from mcpctl import manage, paths
+from mcpctl import manage
+from mcpctl.base import paths
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import ServerNames
 from mcpctl.config import edit

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mcpctl import paths
+from mcpctl.base import paths
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, OptionalServerNames, ShowSecrets
 from mcpctl.errors import UsageError

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mcpctl import files, paths
+from mcpctl.base import files, paths
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.errors import McpctlError, UsageError

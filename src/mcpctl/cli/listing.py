@@ -2,7 +2,7 @@
 
 import typer
 
-from mcpctl import paths
+from mcpctl.base import paths
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName, ShowSecrets
 from mcpctl.summary import summarise

@@ -35,7 +35,7 @@ def _prepare_streams() -> None:
 def _run(arguments: list[str]) -> int:
     import typer
 
-    from mcpctl import redact
+    from mcpctl.base import redact
     from mcpctl.cli import commands
     from mcpctl.cli.context import App
     from mcpctl.errors import Interrupted, McpctlError, OutputError, UsageError

@@ -4,10 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from mcpctl import arguments, text
+from mcpctl.base import text
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import AcceptDefaults, Allow, Yes
 from mcpctl.errors import McpctlError
+from mcpctl.tools import arguments
 from mcpctl.ui import messages, returned
 
 

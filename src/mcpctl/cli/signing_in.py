@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from mcpctl import text
+from mcpctl.base import text
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import ServerName
 from mcpctl.config import compose

@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mcpctl import files, redact
+from mcpctl.base import files, redact
+from mcpctl.base.paths import Places
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
-from mcpctl.paths import Places
 
 VERSION = 1
 # A server that is upgraded gets its chance to speak the new protocol within this time.

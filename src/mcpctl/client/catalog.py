@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from mcpctl import names
+from mcpctl.base.text import Json
 from mcpctl.client import protocol
 from mcpctl.client.protocol import Peer, ServerError
 from mcpctl.errors import Diagnostic, McpctlError
-from mcpctl.text import Json
+from mcpctl.tools import names
 
 MAX_PAGES = 10_000
 MAX_ITEMS = 100_000

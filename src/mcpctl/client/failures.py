@@ -12,7 +12,7 @@ from typing import Any
 
 import httpx2
 
-from mcpctl import urls
+from mcpctl.base import urls
 from mcpctl.client import protocol
 from mcpctl.client.protocol import ServerError
 from mcpctl.errors import McpctlError, causes, find_cause

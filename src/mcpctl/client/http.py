@@ -10,7 +10,8 @@ from typing import Any
 import anyio
 import httpx2
 
-from mcpctl import __version__, urls
+from mcpctl import __version__
+from mcpctl.base import urls
 from mcpctl.client import failures, protocol
 from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError

@@ -11,7 +11,8 @@ from urllib.parse import urljoin, urlsplit
 import anyio
 import httpx2
 
-from mcpctl import credentials, redact
+from mcpctl import credentials
+from mcpctl.base import redact
 from mcpctl.client import failures, http, protocol
 from mcpctl.client.session import current_exchange
 from mcpctl.config.model import Config, Remote, Server

@@ -6,12 +6,12 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
+from mcpctl.base.text import Json
 from mcpctl.client import protocol
 from mcpctl.client.protocol import Handshake, ServerError, Trace
 from mcpctl.client.stdio import Channel
 from mcpctl.config.launch import Launch
 from mcpctl.errors import McpctlError
-from mcpctl.text import Json
 
 log = logging.getLogger(__name__)
 

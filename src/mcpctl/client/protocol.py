@@ -4,9 +4,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from mcpctl import __version__, redact
+from mcpctl import __version__
+from mcpctl.base import redact
+from mcpctl.base.text import Json, shorten
 from mcpctl.errors import McpctlError
-from mcpctl.text import Json, shorten
 
 MODERN = "2026-07-28"
 HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")

@@ -2,12 +2,12 @@
 
 import asyncio
 
-from mcpctl import deadlines
+from mcpctl.base import aio
+from mcpctl.base.text import Json
 from mcpctl.client import catalog, protocol
 from mcpctl.client.connection import Connection, explain
 from mcpctl.client.protocol import Listener, OnInput, ServerError
 from mcpctl.errors import McpctlError
-from mcpctl.text import Json
 
 MAX_ROUNDS = 100
 _POLL_SECONDS = 0.1
@@ -20,7 +20,7 @@ async def request(
     deadline = asyncio.timeout(seconds)
 
     async def on_input(asked: Json) -> Json:
-        with deadlines.paused(deadline):
+        with aio.paused(deadline):
             return await listener.on_input(asked)
 
     try:

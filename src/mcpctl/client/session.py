@@ -15,11 +15,11 @@ from mcp.shared.inbound import find_invalid_x_mcp_header
 from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
 
+from mcpctl.base.text import Json
 from mcpctl.client import catalog, protocol
 from mcpctl.client.protocol import Handshake, OnInput, OnProgress, decline
 from mcpctl.client.stdio import Channel
 from mcpctl.errors import McpctlError
-from mcpctl.text import Json
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from mcpctl.base.text import command_line
 from mcpctl.client.catalog import Catalog, Tool
 from mcpctl.config.model import Server
 from mcpctl.errors import Diagnostic, McpctlError
-from mcpctl.text import command_line
 
 State = Literal["connected", "failed", "auth-required", "disabled", "not-started"]
 

@@ -9,13 +9,13 @@ import signal
 from collections.abc import Callable
 from typing import Any
 
-from mcpctl import redact
+from mcpctl.base import redact
+from mcpctl.base.processes import Child
+from mcpctl.base.text import Json, command_line, shorten
 from mcpctl.client import protocol
 from mcpctl.client.protocol import Trace
 from mcpctl.config.launch import Launch
 from mcpctl.errors import McpctlError
-from mcpctl.processes import Child
-from mcpctl.text import Json, command_line, shorten
 
 log = logging.getLogger(__name__)
 

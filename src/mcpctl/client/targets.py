@@ -2,7 +2,8 @@
 
 import json
 
-from mcpctl import credentials, files, redact, urls
+from mcpctl import credentials
+from mcpctl.base import files, redact, urls
 from mcpctl.client import cache
 from mcpctl.client.catalog import Tool, tool_fault
 from mcpctl.client.status import Status, disabled_error

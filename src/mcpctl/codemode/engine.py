@@ -10,8 +10,8 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from mcpctl.base.processes import Child
 from mcpctl.errors import McpctlError
-from mcpctl.processes import Child
 
 HEAP_BYTES = 32 * 1024 * 1024
 CPU_SECONDS = 10.0

@@ -10,13 +10,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from mcpctl import deadlines, redact
+from mcpctl.base import aio, redact
+from mcpctl.base.text import Json
 from mcpctl.calls import Party
 from mcpctl.codemode import engine
 from mcpctl.config.settings import Settings
 from mcpctl.errors import McpctlError
 from mcpctl.policy.gate import Answer, Decision, RefusedError, Subject
-from mcpctl.text import Json
 
 MAX_CODE_BYTES = 64 * 1024
 MAX_CALLS = 50
@@ -112,14 +112,14 @@ class _Run:
     async def _call(self, js: engine.Engine, message: Json, record: Json) -> None:
         async def approve(subject: Subject, arguments: Json, decision: Decision) -> Answer | None:
             async with self._asking:
-                with deadlines.paused(self.deadline):
+                with aio.paused(self.deadline):
                     answer = await self._party.approver(subject, arguments, decision)
             record["decision"] = {None: "refused", "no": "denied"}.get(answer, "approved")
             return answer
 
         async def ask_for_input(server: str, params: Json) -> Json:
             async with self._asking:
-                with deadlines.paused(self.deadline):
+                with aio.paused(self.deadline):
                     return await self._party.on_input(server, params)
 
         # Several calls' progress would not add up to one rising figure.

@@ -7,12 +7,12 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from mcpctl import paths, redact, urls
+from mcpctl.base import paths, redact, urls
+from mcpctl.base.paths import Places
+from mcpctl.base.text import is_encodable
 from mcpctl.config import schema
 from mcpctl.config.entry import transport_word
 from mcpctl.errors import McpctlError, UsageError
-from mcpctl.paths import Places
-from mcpctl.text import is_encodable
 
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 

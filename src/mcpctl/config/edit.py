@@ -6,16 +6,16 @@ from operator import methodcaller
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl import files
+from mcpctl.base import files
+from mcpctl.base.paths import Places
+from mcpctl.base.text import printable
 from mcpctl.config import schema, trust
 from mcpctl.config.load import main_file, root_object
 from mcpctl.config.model import DEFAULT_TIMEOUTS, Config, Server
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Location, McpctlError, UsageError
-from mcpctl.jsonc import KeyPath
-from mcpctl.paths import Places
-from mcpctl.splice import Editor
-from mcpctl.text import printable
+from mcpctl.formats.jsonc import KeyPath
+from mcpctl.formats.jsonc_edit import Editor
 
 Outcome = Literal["created", "replaced", "unchanged"]
 Placed = Literal["added", "replaced", "unchanged", "conflict"]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from mcpctl import redact
+from mcpctl.base import redact
 from mcpctl.config import schema
 from mcpctl.config.model import (
     DEFAULT_TIMEOUTS,
@@ -17,7 +17,7 @@ from mcpctl.config.model import (
     Timeouts,
 )
 from mcpctl.errors import Diagnostic, Severity
-from mcpctl.jsonc import KeyPath
+from mcpctl.formats.jsonc import KeyPath
 
 TRANSPORT_WORDS = frozenset({"", "stdio", "local", "http", "streamablehttp", "remote", "sse"})
 

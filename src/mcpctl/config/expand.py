@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from mcpctl import redact
+from mcpctl.base import redact
 from mcpctl.errors import McpctlError
 
 REFERENCE = re.compile(r"\$\{(?:env:)?([A-Za-z0-9_]+)(?::-([^${}]*(?:\$\{\w+\}[^${}]*)?))?\}")

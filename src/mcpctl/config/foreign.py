@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mcpctl import redact
+from mcpctl.base import redact
 from mcpctl.config.dialects import registry
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.reading import Reading, read_all
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Origin, Scope, Server, ServerFile, Source
 from mcpctl.errors import Diagnostic, UsageError, closest
-from mcpctl.jsonc import BOM, Document
-from mcpctl.tomldoc import TomlDocument
+from mcpctl.formats.jsonc import BOM, Document
+from mcpctl.formats.toml import TomlDocument
 
 _FENCED = re.compile(r"^[ \t]*(?:```|~~~)[^\n]*\n(.*?)^[ \t]*(?:```|~~~)", re.MULTILINE | re.DOTALL)
 _BLANK_OR_COMMENT = r"(?:\s|//[^\n]*|/\*.*?\*/)*+"

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from mcpctl import paths, redact
+from mcpctl.base import paths, redact
 from mcpctl.config.expand import Expander
 from mcpctl.config.model import Server, Stdio
 from mcpctl.errors import McpctlError

@@ -6,15 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mcpctl import files, paths, redact
+from mcpctl.base import files, paths, redact
+from mcpctl.base.paths import Places
 from mcpctl.config import schema, trust
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Config, Origin, Scope, Server, ServerFile, Source
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, Location, McpctlError, Severity
-from mcpctl.jsonc import Document, KeyPath
-from mcpctl.paths import Places
-from mcpctl.tomldoc import TomlDocument
+from mcpctl.formats.jsonc import Document, KeyPath
+from mcpctl.formats.toml import TomlDocument
 
 
 def main_file(places: Places, settings: Settings) -> Path:

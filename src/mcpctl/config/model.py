@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from mcpctl.base.paths import Places
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, Location, McpctlError, Severity, did_you_mean
-from mcpctl.jsonc import Document, KeyPath
-from mcpctl.paths import Places
-from mcpctl.tomldoc import TomlDocument
+from mcpctl.formats.jsonc import Document, KeyPath
+from mcpctl.formats.toml import TomlDocument
 
 # "named" is the file of --config, which the user vouches for. "checked" is an argument, perhaps a stranger's.
 Scope = Literal["user", "project", "named", "checked"]

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from mcpctl.errors import Severity, closest
-from mcpctl.jsonc import KeyPath
+from mcpctl.formats.jsonc import KeyPath
 
 Kind = Literal["text", "flag", "seconds", "port", "list", "map", "object", "other"]
 # Severity, code, message, hint, and where in the checked value.

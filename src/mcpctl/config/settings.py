@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mcpctl import files, paths
+from mcpctl.base import files, paths
 from mcpctl.errors import Location, McpctlError
-from mcpctl.tomldoc import parse_toml
+from mcpctl.formats.toml import parse_toml
 
 T = TypeVar("T")
 

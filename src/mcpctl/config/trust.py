@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from mcpctl import files
+from mcpctl.base import files
+from mcpctl.base.paths import Places
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Location, McpctlError
-from mcpctl.paths import Places
-from mcpctl.tomledit import edit_toml
+from mcpctl.formats.toml_edit import edit_toml
 
 _Table = dict[str, Any]
 

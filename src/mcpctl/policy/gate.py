@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl import names, paths
+from mcpctl.base import paths
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Location, McpctlError
 from mcpctl.policy import modes, rules
 from mcpctl.policy.rules import Rule
+from mcpctl.tools import names
 
 Answer = Literal["once", "always", "no"]
 

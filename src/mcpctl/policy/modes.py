@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from mcpctl import paths
+from mcpctl.base import paths
 from mcpctl.config.settings import Settings, read_toml
 from mcpctl.errors import Location, McpctlError
 

@@ -4,7 +4,7 @@ import ipaddress
 import socket
 from contextlib import suppress
 
-from mcpctl import paths
+from mcpctl.base import paths
 from mcpctl.config.settings import Settings
 from mcpctl.errors import McpctlError
 

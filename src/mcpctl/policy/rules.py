@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl import files, names, paths
+from mcpctl.base import files, paths
+from mcpctl.base.paths import Places
 from mcpctl.errors import Location, McpctlError, did_you_mean
-from mcpctl.paths import Places
-from mcpctl.tomldoc import parse_toml
-from mcpctl.tomledit import edit_toml
+from mcpctl.formats.toml import parse_toml
+from mcpctl.formats.toml_edit import edit_toml
+from mcpctl.tools import names
 
 FILE_NAME = "permissions.toml"
 MANAGED_FILE = Path("/etc/mcpctl") / FILE_NAME

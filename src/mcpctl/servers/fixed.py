@@ -9,10 +9,10 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 
 from mcpctl import __version__
+from mcpctl.base.text import Json, printable
 from mcpctl.errors import did_you_mean
 from mcpctl.servers.hosting import host
 from mcpctl.servers.toolkit import Progress
-from mcpctl.text import Json, printable
 
 
 def serve(

@@ -12,10 +12,10 @@ from mcp.server import NotificationOptions, Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
-from mcpctl import processes
+from mcpctl.base import processes
+from mcpctl.base.aio import in_daemon_thread
 from mcpctl.client.protocol import MAX_MESSAGE_BYTES
 from mcpctl.errors import McpctlError, OutputError, find_cause
-from mcpctl.threads import in_daemon_thread
 
 LAST_ANSWERS_SECONDS = 2.0
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from mcpctl.text import Json
+from mcpctl.base.text import Json
 
 # Tells the client how a call is going, if it has asked.
 Progress = Callable[[str], Awaitable[None]]

@@ -5,10 +5,11 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from mcpctl import arguments, redact, text
+from mcpctl.base import redact, text
+from mcpctl.base.text import Json
 from mcpctl.policy.gate import Answer, Decision, Subject
-from mcpctl.shapes import Shape
-from mcpctl.text import Json
+from mcpctl.tools import arguments
+from mcpctl.tools.schema_shape import Shape
 from mcpctl.ui.output import Stream, Styled
 from mcpctl.ui.person import read_line
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mcpctl import text
+from mcpctl.base import text
 from mcpctl.config.model import Server
 from mcpctl.summary import Summary
 from mcpctl.ui.messages import position

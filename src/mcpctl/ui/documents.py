@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from mcpctl.base.files import Change
+from mcpctl.base.text import Json
 from mcpctl.errors import Diagnostic, Location, McpctlError
-from mcpctl.files import Change
 from mcpctl.summary import Summary
-from mcpctl.text import Json
 from mcpctl.ui.messages import diff_lines
 
 if TYPE_CHECKING:

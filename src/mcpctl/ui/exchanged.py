@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mcpctl import paths
-from mcpctl.files import Change
+from mcpctl.base import paths
+from mcpctl.base.files import Change
 from mcpctl.importing import Found, Import
 from mcpctl.ui import documents, messages
 from mcpctl.ui.output import Stream, Styled

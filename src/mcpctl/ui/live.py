@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from mcpctl import paths, text
+from mcpctl.base import paths, text
 from mcpctl.errors import Diagnostic
 from mcpctl.ui import messages
 from mcpctl.ui.output import Stream, Styled, pad

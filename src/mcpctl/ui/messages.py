@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from mcpctl import paths, redact
+from mcpctl.base import paths, redact
+from mcpctl.base.files import Change
 from mcpctl.errors import Diagnostic, Location, McpctlError
-from mcpctl.files import Change
 from mcpctl.ui.output import Stream, Styled
 
 _SEVERITY_STYLES = {"error": "bad", "warning": "warn"}

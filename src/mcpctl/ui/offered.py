@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from mcpctl import shapes, text
-from mcpctl.shapes import Shape
+from mcpctl.base import text
+from mcpctl.tools import schema_shape
+from mcpctl.tools.schema_shape import Shape
 from mcpctl.ui.output import Stream, Styled
 
 if TYPE_CHECKING:
@@ -73,5 +74,9 @@ def resources(stream: Stream, listed: Iterable[dict[str, Any]]) -> None:
 def prompts(stream: Stream, listed: Iterable[dict[str, Any]]) -> None:
     for item in listed:
         _signature(
-            stream, f"{item['server']} {item['name']}", shapes.of_prompt(item), "", item.get("description")
+            stream,
+            f"{item['server']} {item['name']}",
+            schema_shape.of_prompt(item),
+            "",
+            item.get("description"),
         )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TextIO
 
 import typer
 
-from mcpctl import redact, text
+from mcpctl.base import redact, text
 from mcpctl.errors import OutputError
 
 _STYLES: dict[str, dict[str, Any]] = {

@@ -7,8 +7,8 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from mcpctl import processes, text
-from mcpctl.threads import in_daemon_thread
+from mcpctl.base import processes, text
+from mcpctl.base.aio import in_daemon_thread
 from mcpctl.ui.output import Stream, Styled
 
 _MAX_LINE_BYTES = 64 * 1024

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from mcpctl import text
+from mcpctl.base import text
 from mcpctl.client.status import Status
 from mcpctl.ui.output import Stream
 

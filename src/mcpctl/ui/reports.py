@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from mcpctl import __version__, redact, text
+from mcpctl import __version__
+from mcpctl.base import redact, text
 from mcpctl.errors import Diagnostic
 from mcpctl.validate.report import Report
 from mcpctl.validate.rules import RULES

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mcpctl import paths, results, text
-from mcpctl.results import Blob, Part
+from mcpctl.base import paths, text
+from mcpctl.tools import results
+from mcpctl.tools.results import Blob, Part
 from mcpctl.ui.output import Output, Stream, Styled
 
 

@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mcpctl import credentials, paths, urls
+from mcpctl import credentials
+from mcpctl.base import paths, urls
+from mcpctl.base.text import is_encodable, strings_in
 from mcpctl.config import schema
 from mcpctl.config.edit import CODEWHALE_MAX_BYTES
 from mcpctl.config.expand import REFERENCE
 from mcpctl.config.model import Config, Remote, Server, ServerFile, Stdio
 from mcpctl.errors import Diagnostic, Location, McpctlError
-from mcpctl.jsonc import BOM, Document, KeyPath
-from mcpctl.text import is_encodable, strings_in
+from mcpctl.formats.jsonc import BOM, Document, KeyPath
 from mcpctl.validate.static import label, settings_of
 
 CODE = "codewhale-compat"

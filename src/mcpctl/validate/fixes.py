@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from mcpctl import files
+from mcpctl.base import files
+from mcpctl.base.paths import Places
 from mcpctl.config import edit, schema
 from mcpctl.config.entry import transport_word
 from mcpctl.config.model import Remote, ServerFile
-from mcpctl.jsonc import BOM, Document, KeyPath
-from mcpctl.paths import Places
-from mcpctl.splice import Editor
+from mcpctl.formats.jsonc import BOM, Document, KeyPath
+from mcpctl.formats.jsonc_edit import Editor
 
 
 def fix(places: Places, file: ServerFile, *, dry_run: bool) -> files.Change:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from mcpctl import schemas
+from mcpctl.base.text import INVISIBLE, strings_in
 from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status
 from mcpctl.config.model import Server
 from mcpctl.errors import Diagnostic, did_you_mean
-from mcpctl.names import MAX_LENGTH, is_plain
-from mcpctl.text import INVISIBLE, strings_in
+from mcpctl.tools import schema_check
+from mcpctl.tools.names import MAX_LENGTH, is_plain
 
 # Joiners and variation selectors are ordinary after an emoji or a letter of many scripts, but not in a run.
 _HIDDEN = re.compile(
@@ -33,7 +33,7 @@ def check(status: Status) -> Iterator[Diagnostic]:
 def _faults(server: Server, tool: Tool) -> Iterator[tuple[str, str, str]]:
     disable = "tell the server's author, or turn the tool off with `mcpctl disable SERVER --tool TOOL`"
     for key in ("inputSchema", "outputSchema"):
-        if tool.definition.get(key) is not None and (fault := schemas.fault(tool.definition[key])):
+        if tool.definition.get(key) is not None and (fault := schema_check.fault(tool.definition[key])):
             yield "invalid-schema", f"{key} is invalid ({fault})", disable
     if not is_plain(tool.own_name):
         yield "tool-name", "model APIs refuse characters outside A-Z, a-z, 0-9, _ and -", disable

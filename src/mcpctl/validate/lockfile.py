@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mcpctl import files, redact
+from mcpctl.base import files, redact
+from mcpctl.base.text import to_json
 from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, ServerFile
 from mcpctl.errors import Diagnostic, Location, McpctlError
-from mcpctl.jsonc import BOM
-from mcpctl.text import to_json
+from mcpctl.formats.jsonc import BOM
 
 VERSION = 1
 MAX_BYTES = 256 * 1024 * 1024

@@ -11,7 +11,7 @@ from mcpctl.config import launch
 from mcpctl.config.expand import Expander, secret_variable
 from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.errors import Diagnostic, McpctlError, Severity
-from mcpctl.jsonc import KeyPath
+from mcpctl.formats.jsonc import KeyPath
 from mcpctl.validate.static import is_placeholder, label, settings_of
 
 _INTERPRETER = re.compile(r"node|bun|deno|tsx|ts-node|python\d*|py|ruby|perl|php|java|dotnet|(ba|z)?sh|pwsh")

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from mcpctl.base.files import Change
+from mcpctl.base.paths import Places
 from mcpctl.client.status import Status, Survey
 from mcpctl.config.expand import FOREIGN_REFERENCE
 from mcpctl.config.load import load
 from mcpctl.config.model import Config, Server, ServerFile
 from mcpctl.errors import Diagnostic, McpctlError
-from mcpctl.files import Change
-from mcpctl.paths import Places
 from mcpctl.validate import compat, machine, rules, static
 
 Connect = Callable[[Config, Sequence[Server]], list[Status]]

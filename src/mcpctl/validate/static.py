@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mcpctl import credentials, names, urls
+from mcpctl import credentials
+from mcpctl.base import urls
 from mcpctl.config import launch
 from mcpctl.config.expand import FOREIGN_REFERENCE, REFERENCE
 from mcpctl.config.model import DOWNLOADING_LAUNCHERS, Remote, Server, Stdio
 from mcpctl.errors import Diagnostic, McpctlError
-from mcpctl.jsonc import KeyPath
+from mcpctl.formats.jsonc import KeyPath
+from mcpctl.tools import names
 
 _PLACEHOLDER = re.compile(
     r"(?:^|[\s=/:])<[a-z][\w .'-]{2,60}>(?![^<]*</)|(?<![a-z])your[-_ ](?=[a-z])|[/\\]path[/\\]to[/\\]|^path/to/"

@@ -22,7 +22,8 @@ from mcp.client.oauth import (
     jwt_bearer,
 )
 
-from mcpctl import logins, redact
+from mcpctl import logins
+from mcpctl.base import redact
 from mcpctl.client import http
 from mcpctl.config.expand import Expander, secret_variable
 from mcpctl.config.model import Config, Remote, Server

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from joserfc.jwk import ECKey, OKPKey, RSAKey
 from mcp.client.oauth import AssertionProvider
 
-from mcpctl import files
+from mcpctl.base import files
 from mcpctl.errors import McpctlError
 
 _LIFETIME_SECONDS = 300

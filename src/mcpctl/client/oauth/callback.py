@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from mcpctl import redact, urls
+from mcpctl.base import redact, urls
 from mcpctl.client.oauth.account import Account
 from mcpctl.errors import Location, McpctlError
 

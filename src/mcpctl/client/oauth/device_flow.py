@@ -11,7 +11,7 @@ from authlib.integrations.httpx_client import AsyncOAuth2Client, OAuthError
 from mcp.client.oauth import Discovery, RegisteredClient, Tokens
 from pydantic import BaseModel, Field, ValidationError
 
-from mcpctl import redact, urls
+from mcpctl.base import redact, urls
 from mcpctl.client import failures, http, protocol
 from mcpctl.client.oauth.code_flow import Attempt
 from mcpctl.errors import McpctlError

@@ -11,9 +11,9 @@ from mcp.client.oauth import (
     PreRegistrationRequiredError,
 )
 
+from mcpctl.base.text import command_line
 from mcpctl.client import failures, protocol
 from mcpctl.errors import McpctlError, causes, find_cause
-from mcpctl.text import command_line
 
 _HINTS = {
     "access_denied": "log in again, and approve the request",

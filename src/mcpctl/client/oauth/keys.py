@@ -7,10 +7,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from mcpctl import files, logins, redact
+from mcpctl import logins
+from mcpctl.base import files, redact
+from mcpctl.base.aio import in_daemon_thread
+from mcpctl.base.paths import Places
 from mcpctl.errors import McpctlError
-from mcpctl.paths import Places
-from mcpctl.threads import in_daemon_thread
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.jsonc import KeyPath
+from mcpctl.formats.jsonc import KeyPath
 
 # "plain" is ${VAR} and ${VAR:-x}; "shell" adds $VAR; "env" is ${env:VAR}; "braces" is {env:VAR}.
 Syntax = Literal["none", "plain", "shell", "env", "braces"]

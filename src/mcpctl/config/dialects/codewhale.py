@@ -1,4 +1,4 @@
-from mcpctl import paths
+from mcpctl.base import paths
 from mcpctl.config import schema
 from mcpctl.config.dialects.base import APPROVAL, Dialect, same
 

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from mcpctl.base.text import map_strings
 from mcpctl.config import schema
 from mcpctl.config.dialects import variables
 from mcpctl.config.dialects.base import Dialect, Key
@@ -15,8 +16,7 @@ from mcpctl.config.dialects.registry import DIALECTS
 from mcpctl.config.entry import TRANSPORT_WORDS, transport_word
 from mcpctl.config.model import Stdio
 from mcpctl.errors import closest
-from mcpctl.jsonc import KeyPath
-from mcpctl.text import map_strings
+from mcpctl.formats.jsonc import KeyPath
 
 _TYPE_KEYS = ("transport", "type", "transportType")
 _SIGNS_OF_A_SERVER = {"command", "url", "serverUrl", "httpUrl"}

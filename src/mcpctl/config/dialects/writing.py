@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from mcpctl import names
 from mcpctl.config.dialects import variables
 from mcpctl.config.dialects.base import Dialect, Key
 from mcpctl.config.dialects.registry import CODEWHALE
 from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.tools import names
 
 _CODEWHALES_OWN = ("lazy", "allow_private_network")
 

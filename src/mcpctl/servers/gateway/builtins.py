@@ -1,9 +1,9 @@
 """The definitions of the gateway's own tools."""
 
+from mcpctl.base.text import Json
 from mcpctl.codemode import program
 from mcpctl.servers.toolkit import closed_object
 from mcpctl.servers.workspace.definitions import DEFINITIONS, READ_TOOLS
-from mcpctl.text import Json
 
 MAX_SEARCH_RESULTS = 8
 

@@ -8,10 +8,10 @@ import sys
 from collections.abc import Mapping
 from functools import cached_property
 
+from mcpctl.base.processes import Child
+from mcpctl.base.text import Json
 from mcpctl.errors import McpctlError
-from mcpctl.processes import Child
-from mcpctl.search import Index
-from mcpctl.text import Json
+from mcpctl.tools.search import Index
 
 _REGEX_SECONDS = 5
 _MAX_QUERY_LENGTH = 1000

@@ -16,7 +16,9 @@ from mcp.shared.subscriptions import ToolsListChanged
 from mcp_types.methods import serialize_server_result
 from pydantic import ValidationError
 
-from mcpctl import __version__, files, redact
+from mcpctl import __version__
+from mcpctl.base import files, redact
+from mcpctl.base.text import Json
 from mcpctl.calls import Party
 from mcpctl.client.catalog import is_deeper_than
 from mcpctl.client.protocol import MODERN
@@ -29,7 +31,6 @@ from mcpctl.servers.gateway.dialogue import Context, Dialogues
 from mcpctl.servers.gateway.toolbox import Toolbox
 from mcpctl.servers.hosting import host
 from mcpctl.switchboard import Switchboard
-from mcpctl.text import Json
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,8 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from mcpctl import arguments, redact, results
+from mcpctl.base import redact
+from mcpctl.base.text import Json, to_json
 from mcpctl.calls import Kind, Party
 from mcpctl.codemode import program
 from mcpctl.config.load import main_file
@@ -16,7 +17,7 @@ from mcpctl.servers.gateway.finding import Finder
 from mcpctl.servers.workspace.definitions import READ_TOOLS
 from mcpctl.servers.workspace.tools import WorkspaceTools
 from mcpctl.switchboard import Switchboard
-from mcpctl.text import Json, to_json
+from mcpctl.tools import arguments, results
 
 # What each helper lists, what it calls the list, and its names for the server's keys.
 _LISTINGS: dict[str, tuple[Kind, str, dict[str, str]]] = {

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from mcpctl.base.text import shorten
 from mcpctl.errors import UsageError
 from mcpctl.servers.qoder.settings import APPROVAL_POLICIES, SANDBOXES
-from mcpctl.text import shorten
 
 # Linux takes 128 KiB for one argument.
 MAX_TEXT_BYTES = 120_000

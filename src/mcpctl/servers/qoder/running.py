@@ -12,7 +12,7 @@ from pathlib import Path
 
 import anyio
 
-from mcpctl import processes
+from mcpctl.base import processes
 from mcpctl.errors import McpctlError
 from mcpctl.servers.qoder.settings import Settings
 

@@ -1,6 +1,6 @@
 """`serve --qoder`: the Qoder CLI as an MCP server."""
 
-from mcpctl.paths import Places
+from mcpctl.base.paths import Places
 from mcpctl.servers import fixed
 from mcpctl.servers.qoder import settings
 from mcpctl.servers.qoder.definitions import DEFINITIONS, INSTRUCTIONS

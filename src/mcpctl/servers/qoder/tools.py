@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mcpctl import arguments, redact
+from mcpctl.base import redact
 from mcpctl.errors import McpctlError
 from mcpctl.servers.qoder import command, reading
 from mcpctl.servers.qoder.definitions import DEFINITIONS
 from mcpctl.servers.qoder.running import Run, Runner
 from mcpctl.servers.qoder.settings import Settings
 from mcpctl.servers.toolkit import result
+from mcpctl.tools import arguments
 
 LIST_TIMEOUT_MS = 60_000
 MAX_CONTENT_CHARACTERS = 2_000_000

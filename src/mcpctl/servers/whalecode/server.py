@@ -3,15 +3,15 @@
 import sys
 from functools import partial
 
-from mcpctl import redact
+from mcpctl.base import redact
+from mcpctl.base.paths import Places
+from mcpctl.base.text import printable
 from mcpctl.errors import McpctlError
-from mcpctl.paths import Places
 from mcpctl.servers import fixed
 from mcpctl.servers.whalecode import transport, windows
 from mcpctl.servers.whalecode.definitions import DEFINITIONS, INSTRUCTIONS
 from mcpctl.servers.whalecode.runtime import RuntimeApi
 from mcpctl.servers.whalecode.tools import WhalecodeTools
-from mcpctl.text import printable
 
 NAME = "whalecode"
 

@@ -8,17 +8,18 @@ from typing import Any
 
 import anyio
 
-from mcpctl import arguments, redact
-from mcpctl.arguments import ArgumentError
+from mcpctl.base import redact
+from mcpctl.base.paths import Places
+from mcpctl.base.text import Json, to_json
 from mcpctl.errors import McpctlError
-from mcpctl.paths import Places
 from mcpctl.servers import toolkit
 from mcpctl.servers.toolkit import Progress
 from mcpctl.servers.whalecode import choosing, definitions, runs, windows
 from mcpctl.servers.whalecode.backend import Backend, Conversation, Run
 from mcpctl.servers.whalecode.choosing import NoChoice, Session
 from mcpctl.servers.whalecode.windows import Window
-from mcpctl.text import Json, to_json
+from mcpctl.tools import arguments
+from mcpctl.tools.arguments import ArgumentError
 
 PROBE_SECONDS = 5.0
 REMEMBERED_RUNS = 1000

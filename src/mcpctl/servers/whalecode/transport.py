@@ -7,11 +7,11 @@ from typing import Any
 import anyio
 import httpx2
 
-from mcpctl import redact
+from mcpctl.base import redact
+from mcpctl.base.text import shorten
 from mcpctl.errors import McpctlError
 from mcpctl.servers.whalecode.backend import CLOSED
 from mcpctl.servers.whalecode.windows import Window
-from mcpctl.text import shorten
 
 REQUEST_SECONDS = 30.0
 MAX_RESPONSE_BYTES = 64 * 1024 * 1024

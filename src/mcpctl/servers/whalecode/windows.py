@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mcpctl import files, paths, redact, urls
+from mcpctl.base import files, paths, redact, urls
+from mcpctl.base.paths import Places
 from mcpctl.errors import McpctlError, did_you_mean
-from mcpctl.jsonc import KeyPath
-from mcpctl.paths import Places
-from mcpctl.tomldoc import TomlDocument
+from mcpctl.formats.jsonc import KeyPath
+from mcpctl.formats.toml import TomlDocument
 
 VERSION = 1
 DEFAULT_URL = "http://127.0.0.1:7878"

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from mcpctl.base.text import Json
 from mcpctl.servers.toolkit import closed_object, field
-from mcpctl.text import Json
 
 READ_TOOLS = ("file_read", "search")
 MAX_READ_LINES = 500

@@ -5,10 +5,10 @@ import difflib
 import re
 from dataclasses import dataclass, field
 
+from mcpctl.base.text import shorten
 from mcpctl.errors import McpctlError
 from mcpctl.servers.workspace import lines
 from mcpctl.servers.workspace.definitions import MAX_PATCH_FILES
-from mcpctl.text import shorten
 
 MAX_HUNKS = 1000
 MAX_COMPARED_LINES = 2000

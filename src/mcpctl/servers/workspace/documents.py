@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from mcpctl import files
+from mcpctl.base import files
 from mcpctl.errors import McpctlError
-from mcpctl.jsonc import BOM
+from mcpctl.formats.jsonc import BOM
 from mcpctl.servers.workspace.guard import Guard
 
 MAX_FILE_BYTES = 10 * 1024 * 1024

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from mcpctl import paths
+from mcpctl.base import paths
+from mcpctl.base.text import printable
 from mcpctl.errors import McpctlError
-from mcpctl.text import printable
 
 MAX_ENTRIES_PER_FOLDER = 10_000
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
+from mcpctl.base.text import shorten
 from mcpctl.errors import McpctlError
-from mcpctl.jsonc import BOM
+from mcpctl.formats.jsonc import BOM
 from mcpctl.servers.workspace import lines
 from mcpctl.servers.workspace.diffs import Hunk
-from mcpctl.text import shorten
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from html import escape
 
+from mcpctl.base.text import Json, count
 from mcpctl.errors import McpctlError
 from mcpctl.servers.toolkit import result
 from mcpctl.servers.workspace import lines
 from mcpctl.servers.workspace.definitions import MAX_READ_LINES
 from mcpctl.servers.workspace.documents import Document, Documents
-from mcpctl.text import Json, count
 
 MAX_WINDOW_BYTES = 16 * 1024
 _CUT = "… [line cut]\n"

@@ -7,11 +7,11 @@ import pickle
 import sys
 from pathlib import Path
 
-from mcpctl import processes
+from mcpctl.base import processes
+from mcpctl.base.text import Json, to_json
 from mcpctl.errors import McpctlError
 from mcpctl.servers.toolkit import result
 from mcpctl.servers.workspace.guard import Guard
-from mcpctl.text import Json, to_json
 
 # With -P and a folder of our own, no `re.py` of the workspace is imported, even under PYTHONPATH=.
 _COMMAND = (sys.executable, "-P", "-m", "mcpctl.servers.workspace.scanner")

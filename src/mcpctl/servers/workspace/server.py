@@ -4,12 +4,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from mcpctl.base.paths import Places
+from mcpctl.base.text import printable
 from mcpctl.client import sdk
-from mcpctl.paths import Places
 from mcpctl.servers.workspace import settings
 from mcpctl.servers.workspace.definitions import DEFINITIONS
 from mcpctl.servers.workspace.tools import WorkspaceTools
-from mcpctl.text import printable
 
 NAME = "codewhale-mcp-server"
 APPROVAL_REQUIRED = -32001

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mcpctl import paths
+from mcpctl.base import paths
 from mcpctl.config.settings import read_toml
 from mcpctl.errors import Location, McpctlError, did_you_mean
 from mcpctl.servers.workspace.definitions import DEFINITIONS, READ_TOOLS, SEARCH_SECONDS

@@ -6,15 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from mcpctl.arguments import ArgumentError, check
+from mcpctl.base.paths import Places
+from mcpctl.base.text import Json, printable
 from mcpctl.errors import McpctlError
-from mcpctl.paths import Places
 from mcpctl.servers.toolkit import result
 from mcpctl.servers.workspace import reading, searching, writing
 from mcpctl.servers.workspace.definitions import ALIASES, DEFINITIONS, SEARCH_SECONDS
 from mcpctl.servers.workspace.documents import Documents, SeenHashes, default_file_mode
 from mcpctl.servers.workspace.guard import Guard, refusal
-from mcpctl.text import Json, printable
+from mcpctl.tools.arguments import ArgumentError, check
 
 _FILE_TOOLS: dict[str, Callable[[Documents, Json], Json]] = {
     "file_read": reading.file_read,

@@ -9,7 +9,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-from mcpctl import files
+from mcpctl.base import files
 from mcpctl.errors import McpctlError
 from mcpctl.servers.workspace import lines
 from mcpctl.servers.workspace.guard import Guard

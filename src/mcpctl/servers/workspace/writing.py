@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from mcpctl.base.text import Json, count, to_json
 from mcpctl.errors import McpctlError
 from mcpctl.servers.toolkit import result
 from mcpctl.servers.workspace import diffs, lines, patching
 from mcpctl.servers.workspace.definitions import MAX_FUZZ
 from mcpctl.servers.workspace.documents import Document, Documents, Revision, content_hash
-from mcpctl.text import Json, count, to_json
 
 MAX_PATCHED_BYTES = 64 * 1024 * 1024
 

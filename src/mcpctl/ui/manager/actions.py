@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from mcpctl import results
+from mcpctl.base.aio import in_daemon_thread
 from mcpctl.calls import Offers
 from mcpctl.client import sdk
 from mcpctl.config import compose, edit
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
 from mcpctl.switchboard import Switchboard
-from mcpctl.threads import in_daemon_thread
+from mcpctl.tools import results
 from mcpctl.ui.manager import commands, person
 from mcpctl.ui.manager.details import Item
 from mcpctl.ui.manager.dialogs import Choice, Form

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import DataTable, Input, OptionList, Static, Tab, Tabs
 
-from mcpctl import paths, redact
+from mcpctl.base import paths, redact
 from mcpctl.client.status import Status
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError

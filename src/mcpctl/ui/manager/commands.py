@@ -4,7 +4,8 @@ import os
 import shlex
 from dataclasses import dataclass
 
-from mcpctl import importing, manage, paths
+from mcpctl import importing, manage
+from mcpctl.base import paths
 from mcpctl.config import compose, edit
 from mcpctl.config.dialects import registry
 from mcpctl.config.model import Config

@@ -7,14 +7,14 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
-from mcpctl import shapes
+from mcpctl.base.text import to_json
 from mcpctl.calls import Offers
 from mcpctl.client.status import Status
 from mcpctl.config.model import Server
-from mcpctl.search import Index
-from mcpctl.shapes import Shape
 from mcpctl.summary import Summary
-from mcpctl.text import to_json
+from mcpctl.tools import schema_shape
+from mcpctl.tools.schema_shape import Shape
+from mcpctl.tools.search import Index
 from mcpctl.ui.manager.safe import plain
 from mcpctl.ui.messages import position
 from mcpctl.ui.offered import annotations, first_line
@@ -108,7 +108,7 @@ def items(kind: str, server: Server, status: Status | None, offers: Offers | Non
             Item(
                 p["name"],
                 first_line(p.get("description")),
-                f"{p['name']}({Shape.of(shapes.of_prompt(p)).parameters()})",
+                f"{p['name']}({Shape.of(schema_shape.of_prompt(p)).parameters()})",
                 p,
             )
             for p in found.get("prompts", ())

@@ -10,10 +10,10 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Static
 
-from mcpctl import arguments
+from mcpctl.base.text import to_json
 from mcpctl.errors import McpctlError
-from mcpctl.shapes import Shape
-from mcpctl.text import to_json
+from mcpctl.tools import arguments
+from mcpctl.tools.schema_shape import Shape
 from mcpctl.ui.manager.safe import plain
 from mcpctl.ui.offered import first_line
 

@@ -7,11 +7,11 @@ from rich.text import Text
 from textual.app import App
 from textual.screen import Screen
 
-from mcpctl import redact
+from mcpctl.base import redact
+from mcpctl.base.text import Json, to_json
 from mcpctl.calls import Party
 from mcpctl.policy.gate import Answer, Decision, Subject
-from mcpctl.shapes import Shape
-from mcpctl.text import Json, to_json
+from mcpctl.tools.schema_shape import Shape
 from mcpctl.ui.manager.dialogs import Choice, Form
 from mcpctl.ui.manager.safe import plain
 from mcpctl.ui.person import open_browser

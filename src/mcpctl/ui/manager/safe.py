@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from rich.text import Text
 
-from mcpctl import redact
-from mcpctl.text import printable
+from mcpctl.base import redact
+from mcpctl.base.text import printable
 from mcpctl.ui.output import Stream
 
 # Past this, laying the text out would freeze the screen.

@@ -15,7 +15,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
-from mcpctl.text import shorten
+from mcpctl.base.text import shorten
 
 
 def _dialect(schema: Any) -> type[Validator]:

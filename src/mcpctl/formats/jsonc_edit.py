@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from mcpctl.base.text import to_json
 from mcpctl.errors import McpctlError
-from mcpctl.jsonc import BOM, Document, KeyPath, Member, Node
-from mcpctl.text import to_json
+from mcpctl.formats.jsonc import BOM, Document, KeyPath, Member, Node
 
 _Splice = tuple[int, int, str]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl.errors import Location, McpctlError
-from mcpctl.jsonc import BOM, KeyPath
+from mcpctl.formats.jsonc import BOM, KeyPath
 
 # Compiled on first use: every command imports this module, and few need a position.
 _STRING = r'''"""(?:\\.|[^\\])*?"{3,5}|\'\'\'.*?\'{3,5}|"(?:\\.|[^"\\])*"|\'[^\']*\''''

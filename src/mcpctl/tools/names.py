@@ -2,7 +2,7 @@
 
 import re
 
-from mcpctl import files
+from mcpctl.base import files
 
 # The longest tool name that the main model APIs accept.
 MAX_LENGTH = 64

@@ -9,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mcpctl import files, redact
+from mcpctl.base import files, redact
+from mcpctl.base.text import is_encodable, shorten
 from mcpctl.errors import McpctlError, UsageError, did_you_mean
-from mcpctl.jsonc import BOM, Document
-from mcpctl.shapes import Shape
-from mcpctl.text import is_encodable, shorten
+from mcpctl.formats.jsonc import BOM, Document
+from mcpctl.tools.schema_shape import Shape
 
 MAX_INPUT_BYTES = 64 * 1024 * 1024
 
@@ -150,9 +150,9 @@ def check(schema: Any, arguments: Mapping[str, Any]) -> None:
     if shape.plainly_admits(arguments):
         return
     # Most calls are spared this import, which is a twentieth of a cold call's time.
-    from mcpctl import schemas
+    from mcpctl.tools import schema_check
 
-    if error := schemas.first_violation(schema, dict(arguments)):
+    if error := schema_check.first_violation(schema, dict(arguments)):
         where = ".".join(map(str, error.absolute_path)) or "the arguments"
         choices = [choice for choice in Shape.of(error.schema).choices if isinstance(choice, str)]
         message = redact.mask(error.message)

@@ -12,9 +12,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from mcpctl import files
+from mcpctl.base import files
+from mcpctl.base.text import to_json
 from mcpctl.errors import McpctlError, UsageError
-from mcpctl.text import to_json
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl.errors import Location, McpctlError
-from mcpctl.jsonc import BOM, KeyPath
-from mcpctl.tomldoc import TomlDocument, comments, parse_toml
+from mcpctl.formats.jsonc import BOM, KeyPath
+from mcpctl.formats.toml import TomlDocument, comments, parse_toml
 
 _Table = dict[str, Any]
 

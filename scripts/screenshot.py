@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mcpctl.base.paths import Places
 from mcpctl.config.load import load
-from mcpctl.switchboard import Switchboard
+from mcpctl.services.live_catalog import Switchboard
 from mcpctl.ui.manager.app import Manager
 
 ROOT = Path(__file__).resolve().parent.parent

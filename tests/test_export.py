@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 from harness import posix_only
-from mcpctl import exporting, importing
 from mcpctl.base.paths import Places
 from mcpctl.config import edit
 from mcpctl.config.dialects.registry import DIALECTS
 from mcpctl.config.load import parse_file
+from mcpctl.services import export_servers
+from mcpctl.services import import_servers as import_service
 
 URL = "https://mcp.test/mcp"
 LOCAL = {"command": "x", "args": ["-y"], "env": {"K": "${K}", "API_KEY": "s3cret-value"}}
@@ -134,11 +135,11 @@ def test_export_then_import_is_the_identity_unless_export_warned(tmp_path, clien
     rng, dialect = random.Random(client), DIALECTS[client]
     entries = {f"s{number}": random_entry(rng) for number in range(400)}
     ours = parse_file(json.dumps({"servers": entries}), tmp_path / "mcp.json", "user")
-    export = exporting.translate(list(ours.servers.values()), dialect)
+    export = export_servers.translate(list(ours.servers.values()), dialect)
     target = tmp_path / "imported.json"
     places = Places(tmp_path, tmp_path, True, tmp_path / "config.toml", target)
-    source = importing.from_text(export.text(show_secrets=True), Path("stdin"), places, dialect)
-    importing.run(places, [source], project=False, force=False, dry_run=False)
+    source = import_service.from_text(export.text(show_secrets=True), Path("stdin"), places, dialect)
+    import_service.run(places, [source], project=False, force=False, dry_run=False)
     imported = json.loads(target.read_text())["servers"]
     lossless = entries.keys() - {warning.server for warning in export.warnings}
     assert len(lossless) >= 10

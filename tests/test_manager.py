@@ -14,7 +14,7 @@ from fakes import HANG, fake, methods, pids
 from harness import DEADLINE, is_running, need, posix_only, wait_until
 from mcpctl.base.paths import Places
 from mcpctl.config.load import load
-from mcpctl.switchboard import Switchboard
+from mcpctl.services.live_catalog import Switchboard
 from mcpctl.ui.manager.app import Manager
 from oauth import Browser, Guard
 from servers.fake import tool

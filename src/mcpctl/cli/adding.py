@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from mcpctl import manage
 from mcpctl.base import paths, text
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.config import compose, schema
+from mcpctl.services import edit_servers
 from mcpctl.ui import documents, messages
 
 
@@ -117,7 +117,9 @@ def add(
         "disabled": disabled,
     }
     entry = compose.entry(words or [], settings)
-    _show(app, manage.add(app.places, name, entry, project=project, force=force, dry_run=dry_run), dry_run)
+    _show(
+        app, edit_servers.add(app.places, name, entry, project=project, force=force, dry_run=dry_run), dry_run
+    )
 
 
 def add_self(
@@ -143,10 +145,10 @@ def add_self(
     entry = compose.own_entry(app.places, serve)
     if name is None:
         name = "codewhale" if serve == "mcp" else serve
-    _show(app, manage.add(app.places, name, entry, force=force, dry_run=dry_run), dry_run)
+    _show(app, edit_servers.add(app.places, name, entry, force=force, dry_run=dry_run), dry_run)
 
 
-def _show(app: App, addition: manage.Addition, dry_run: bool) -> None:
+def _show(app: App, addition: edit_servers.Addition, dry_run: bool) -> None:
     output, name, file = app.output, addition.name, paths.for_display(addition.change.path)
     document = {
         "name": name,

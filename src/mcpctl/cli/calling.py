@@ -18,7 +18,7 @@ from mcpctl.tools import arguments, results
 from mcpctl.ui import documents, messages, offered, returned
 
 if TYPE_CHECKING:
-    from mcpctl.calls import Caller, Kind, Party
+    from mcpctl.services.calls import Caller, Kind, Party
 
 T = TypeVar("T")
 
@@ -56,9 +56,9 @@ def _run(
     accept_defaults: bool = False,
     for_calls: bool = True,
 ) -> T:
-    from mcpctl.calls import Caller, Party
     from mcpctl.client.pool import Pool
     from mcpctl.policy.gate import Gate
+    from mcpctl.services.calls import Caller, Party
     from mcpctl.ui.asking import Asker
     from mcpctl.ui.progress import Bar
 
@@ -274,8 +274,8 @@ def policy(
       mcpctl policy mcp_git_git_commit
       mcpctl policy git git_commit --mode full-access
     """
-    from mcpctl.calls import subjects
     from mcpctl.policy.gate import Gate
+    from mcpctl.services.calls import subjects
     from mcpctl.ui import verdict
 
     app = app_of(ctx)

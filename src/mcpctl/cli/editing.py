@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from mcpctl import manage
 from mcpctl.base import paths
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import ServerNames
 from mcpctl.config import edit
 from mcpctl.config import trust as trusting
-from mcpctl.summary import summarise
+from mcpctl.services import edit_servers
+from mcpctl.services.describe import summarise
 from mcpctl.ui import configured, documents, messages
 
 Tools = Annotated[
@@ -48,7 +48,7 @@ def remove(ctx: typer.Context, names: ServerNames) -> None:
     """
     app = app_of(ctx)
     servers = app.config.select(names)
-    changes = manage.remove(app.config, servers)
+    changes = edit_servers.remove(app.config, servers)
     app.output.result(
         {
             "removed": [server.name for server in servers],
@@ -61,7 +61,7 @@ def remove(ctx: typer.Context, names: ServerNames) -> None:
 def _switch(ctx: typer.Context, names: list[str], tools: list[str] | None, *, on: bool) -> None:
     app = app_of(ctx)
     servers = app.config.select(names)
-    changes, warnings = manage.switch(app.config, servers, on=on, tools=tools or [])
+    changes, warnings = edit_servers.switch(app.config, servers, on=on, tools=tools or [])
     verb = "enabled" if on else "disabled"
     what = f"{', '.join(tools)} of " if tools else ""
     app.output.result(
@@ -109,7 +109,7 @@ def trust(ctx: typer.Context) -> None:
     app.output.result(
         {"workspace": str(workspace), "trusted": True, **documents.change(change)}, f"Trusted {workspace}."
     )
-    if own := [summarise(server, app.places) for server in manage.project_servers(app.places)]:
+    if own := [summarise(server, app.places) for server in edit_servers.project_servers(app.places)]:
         configured.server_list(app.output.err, own)
 
 

@@ -39,8 +39,8 @@ def export(
       mcpctl export claude-code --write --project
       mcpctl export cursor --gateway --write
     """
-    from mcpctl import exporting
     from mcpctl.config.dialects import registry
+    from mcpctl.services import export_servers
     from mcpctl.ui import exchanged
 
     app = app_of(ctx)
@@ -50,11 +50,11 @@ def export(
     if (file or project) and not (write or dry_run):
         raise UsageError("--file and --project say where to write", "add --write")
     servers = (
-        [exporting.gateway(app.places, _gateway_options(app, defer))]
+        [export_servers.gateway(app.places, _gateway_options(app, defer))]
         if gateway
         else app.config.select(names or ())
     )
-    translated = exporting.translate(servers, dialect)
+    translated = export_servers.translate(servers, dialect)
     messages.diagnostics(output.err, translated.warnings)
     is_complete = not names or len(translated.entries) == len(set(names))
     if not (write or dry_run):
@@ -64,8 +64,8 @@ def export(
         if translated.document(show_secrets=show_secrets) != translated.document(show_secrets=True):
             output.hint("Secrets are masked. For a file that works, use --write or --show-secrets.")
         raise typer.Exit(0 if is_complete else 1)
-    path = paths.absolute(file) if file else exporting.file_of(dialect, app.places, project=project)
-    change, outcomes = exporting.write(translated, app.places, path, force=force, dry_run=dry_run)
+    path = paths.absolute(file) if file else export_servers.file_of(dialect, app.places, project=project)
+    change, outcomes = export_servers.write(translated, app.places, path, force=force, dry_run=dry_run)
     if output.json:
         warnings = [documents.diagnostic(warning) for warning in translated.warnings]
         diff = "\n".join(messages.diff_lines(change))

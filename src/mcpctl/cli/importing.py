@@ -16,7 +16,7 @@ from mcpctl.errors import McpctlError, UsageError
 from mcpctl.ui import messages
 
 if TYPE_CHECKING:
-    from mcpctl.importing import Found
+    from mcpctl.services.import_servers import Found
 
 
 def import_servers(
@@ -41,7 +41,7 @@ def import_servers(
       mcpctl import cursor
       pbpaste | mcpctl import -
     """
-    from mcpctl import importing
+    from mcpctl.services import import_servers as import_service
     from mcpctl.ui import exchanged
 
     app = app_of(ctx)
@@ -59,7 +59,7 @@ def import_servers(
         where = " or ".join(paths.for_display(each.path) for each in found)
         hint = "the servers must be an object by name, under the client's root key"
         raise next(iter(broken), McpctlError("no-servers", f"there are no servers in {where}", hint))
-    done = importing.run(app.places, found, project=project, force=force, dry_run=dry_run)
+    done = import_service.run(app.places, found, project=project, force=force, dry_run=dry_run)
     if output.json:
         output.document(exchanged.import_document(done) | {"sources": described})
     else:
@@ -70,9 +70,9 @@ def import_servers(
 
 
 def _find(app: App, source: str | None, client: str | None, name: str | None, project: bool) -> "list[Found]":
-    from mcpctl import importing
     from mcpctl.config.dialects import registry
     from mcpctl.config.edit import target_file
+    from mcpctl.services import import_servers as import_service
 
     dialect = registry.named(client) if client else None
     if source == "-":
@@ -81,16 +81,18 @@ def _find(app: App, source: str | None, client: str | None, name: str | None, pr
                 f"Paste the configuration, then press {'Ctrl-Z and Enter' if os.name == 'nt' else 'Ctrl-D'}."
             )
         text = files.decode(files.read_stream(sys.stdin.buffer, Path("stdin")), Path("stdin"))
-        return [importing.from_text(text, Path("stdin"), app.places, dialect, name)]
+        return [import_service.from_text(text, Path("stdin"), app.places, dialect, name)]
     if source and source not in registry.DIALECTS:
         if not os.path.lexists(path := paths.absolute(source)) and re.fullmatch(r"[\w-]+", source):
             registry.named(source)
-        return [importing.from_file(path, app.places, dialect, name)]
+        return [import_service.from_file(path, app.places, dialect, name)]
     if name:
         raise UsageError("--name goes with a file or a paste")
     dialect = registry.named(source) if source else dialect
     dialects = [dialect] if dialect else sorted(registry.DIALECTS.values(), key=lambda each: each.name)
-    found = list(importing.on_this_machine(app.places, dialects, target_file(app.places, project=project)))
+    found = list(
+        import_service.on_this_machine(app.places, dialects, target_file(app.places, project=project))
+    )
     if dialect and not found:
         looked = [*map(paths.for_display, dialect.user_files()), *dialect.project_files]
         raise McpctlError(

@@ -5,7 +5,7 @@ import typer
 from mcpctl.base import paths
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName, ShowSecrets
-from mcpctl.summary import summarise
+from mcpctl.services.describe import summarise
 from mcpctl.ui import configured, documents, messages
 
 

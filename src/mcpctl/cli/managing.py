@@ -17,7 +17,7 @@ def manage(ctx: typer.Context) -> None:
     app = app_of(ctx)
     if app.output.json or not (os.isatty(0) and app.output.out.is_terminal and app.output.err.is_terminal):
         raise UsageError("the manager needs a terminal", "in a script, use `mcpctl list`")
-    from mcpctl.switchboard import Switchboard
+    from mcpctl.services.live_catalog import Switchboard
     from mcpctl.ui.manager.app import Manager
 
     # Its lines would be drawn over the screen.

@@ -27,9 +27,9 @@ def run(
       mcpctl run report.js --allow 'mcp_git_*'
       echo 'return (await tools.call("search", {pattern: "TODO"})).content' | mcpctl run -
     """
-    from mcpctl.calls import Party
     from mcpctl.servers.gateway.toolbox import Toolbox
-    from mcpctl.switchboard import Switchboard
+    from mcpctl.services.calls import Party
+    from mcpctl.services.live_catalog import Switchboard
     from mcpctl.ui.asking import Asker
 
     app = app_of(ctx)

@@ -55,7 +55,7 @@ def _gateway(app: App, defer: bool, allow: Allow) -> None:
     app.start_logging(warnings=True)
     app.load_sdk()
     from mcpctl.servers.gateway import server
-    from mcpctl.switchboard import Switchboard
+    from mcpctl.services.live_catalog import Switchboard
 
     server.serve(config, Switchboard(config, app.mode, allowed=allow or ()), defer=defer, code_mode=code_mode)
 

@@ -45,12 +45,12 @@ def login(
         raise UsageError("--device has no callback", "leave out --callback-port")
     server = app.config.server(name)
     app.load_sdk()
-    from mcpctl import signin
+    from mcpctl.services import login as login_service
     from mcpctl.ui.person import AtTerminal
 
     person = AtTerminal(app.output.err, use_browser=not no_browser)
     stored = app.run(
-        signin.login(
+        login_service.login(
             app.config,
             server,
             person,
@@ -82,9 +82,9 @@ def logout(ctx: typer.Context, name: ServerName) -> None:
     app = app_of(ctx)
     server = app.config.server(name)
     app.load_sdk()
-    from mcpctl import signin
+    from mcpctl.services import login as login_service
 
-    done = app.run(signin.logout(app.config, server))
+    done = app.run(login_service.logout(app.config, server))
     reason = done.not_revoked_because
     sentences = [f'Deleted the login to "{name}", and revoked it at the provider.']
     if not done.deleted:
@@ -110,8 +110,8 @@ def token(ctx: typer.Context, name: ServerName) -> None:
     app = app_of(ctx)
     server = app.config.server(name)
     app.load_sdk()
-    from mcpctl import signin
+    from mcpctl.services import login as login_service
 
-    access_token = app.run(signin.token(app.config, server))
+    access_token = app.run(login_service.token(app.config, server))
     app.output.out.show_secrets = True
     app.output.result({"access_token": access_token}, access_token)

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 
 from mcpctl.client import cache, catalog, protocol, sdk
+from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.probe import Probe, open_probe
 from mcpctl.client.protocol import Peer, Trace
 from mcpctl.client.status import Status
 from mcpctl.client.targets import fingerprint, resolve
 from mcpctl.config.launch import Launch
 from mcpctl.config.model import Config, Server, Stdio
-from mcpctl.credentials import Endpoint
 from mcpctl.errors import Diagnostic, McpctlError, causes, find_cause
 
 log = logging.getLogger(__name__)

@@ -11,12 +11,12 @@ from urllib.parse import urljoin, urlsplit
 import anyio
 import httpx2
 
-from mcpctl import credentials
 from mcpctl.base import redact
 from mcpctl.client import failures, http, protocol
+from mcpctl.client.auth import credentials
+from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.session import current_exchange
 from mcpctl.config.model import Config, Remote, Server
-from mcpctl.credentials import Endpoint
 from mcpctl.errors import McpctlError
 
 log = logging.getLogger(__name__)

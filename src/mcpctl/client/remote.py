@@ -9,12 +9,12 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from mcpctl.client import failures, protocol
+from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.link import Link
 from mcpctl.client.protocol import ServerError, Trace
 from mcpctl.client.session import Session
 from mcpctl.client.status import AUTH_CODES
 from mcpctl.config.model import Config, Remote, Server
-from mcpctl.credentials import Endpoint
 from mcpctl.errors import McpctlError, find_cause
 
 SSE_FALLBACK_STATUSES = (400, 404, 405, 406, 415, 501)

@@ -2,15 +2,15 @@
 
 import json
 
-from mcpctl import credentials
 from mcpctl.base import files, redact, urls
 from mcpctl.client import cache
+from mcpctl.client.auth import credentials
+from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.catalog import Tool, tool_fault
 from mcpctl.client.status import Status, disabled_error
 from mcpctl.config import launch
 from mcpctl.config.launch import Launch
 from mcpctl.config.model import Config, Remote, Server, Stdio
-from mcpctl.credentials import Endpoint
 from mcpctl.errors import McpctlError
 
 

@@ -12,11 +12,11 @@ from typing import Any
 
 from mcpctl.base import aio, redact
 from mcpctl.base.text import Json
-from mcpctl.calls import Party
 from mcpctl.codemode import engine
 from mcpctl.config.settings import Settings
 from mcpctl.errors import McpctlError
 from mcpctl.policy.gate import Answer, Decision, RefusedError, Subject
+from mcpctl.services.calls import Party
 
 MAX_CODE_BYTES = 64 * 1024
 MAX_CALLS = 50

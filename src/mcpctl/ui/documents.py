@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from mcpctl.base.files import Change
 from mcpctl.base.text import Json
 from mcpctl.errors import Diagnostic, Location, McpctlError
-from mcpctl.summary import Summary
+from mcpctl.services.describe import Summary
 from mcpctl.ui.messages import diff_lines
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import Any
 
 from mcpctl.base import paths
 from mcpctl.base.files import Change
-from mcpctl.importing import Found, Import
+from mcpctl.services.import_servers import Found, Import
 from mcpctl.ui import documents, messages
 from mcpctl.ui.output import Stream, Styled
 

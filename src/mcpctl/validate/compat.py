@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mcpctl import credentials
 from mcpctl.base import paths, urls
 from mcpctl.base.text import is_encodable, strings_in
+from mcpctl.client.auth import credentials
 from mcpctl.config import schema
 from mcpctl.config.edit import CODEWHALE_MAX_BYTES
 from mcpctl.config.expand import REFERENCE

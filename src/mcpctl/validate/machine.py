@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from mcpctl import credentials
+from mcpctl.client.auth import credentials
 from mcpctl.config import launch
 from mcpctl.config.expand import Expander, secret_variable
 from mcpctl.config.model import Remote, Server, Stdio

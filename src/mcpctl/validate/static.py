@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mcpctl import credentials
 from mcpctl.base import urls
+from mcpctl.client.auth import credentials
 from mcpctl.config import launch
 from mcpctl.config.expand import FOREIGN_REFERENCE, REFERENCE
 from mcpctl.config.model import DOWNLOADING_LAUNCHERS, Remote, Server, Stdio

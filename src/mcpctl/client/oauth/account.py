@@ -22,9 +22,9 @@ from mcp.client.oauth import (
     jwt_bearer,
 )
 
-from mcpctl import logins
 from mcpctl.base import redact
 from mcpctl.client import http
+from mcpctl.client.auth import login_store
 from mcpctl.config.expand import Expander, secret_variable
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import McpctlError
@@ -85,11 +85,11 @@ class Account:
         return bool(self.remote.oauth.get("client_id") or self.remote.oauth.get("grant"))
 
     def known_issuer(self) -> str | None:
-        return self.option("issuer") or logins.pinned_issuer(*self._pin_key)
+        return self.option("issuer") or login_store.pinned_issuer(*self._pin_key)
 
     def pin(self, issuer: str) -> None:
         if self.has_credentials and not self.known_issuer():
-            logins.pin_issuer(*self._pin_key, issuer)
+            login_store.pin_issuer(*self._pin_key, issuer)
 
     @property
     def _pin_key(self) -> tuple[Any, str, str, str]:

@@ -14,11 +14,11 @@ from mcp.client.oauth import (
     UserAuth,
 )
 
-from mcpctl import logins
+from mcpctl.client.auth import login_store
+from mcpctl.client.auth.login_store import Login
 from mcpctl.client.oauth import errors, keys
 from mcpctl.client.oauth.account import Account, Steps, remember
 from mcpctl.errors import McpctlError
-from mcpctl.logins import Login
 
 # The status file cannot hold the URL, which may contain a secret. A later logout needs it to revoke.
 URL_KEY = StoreKey(kind="mcpctl", id="server-url")
@@ -42,14 +42,14 @@ class Draft(InMemoryOAuthStore):
 
 async def save(account: Account, draft: Draft, tokens: Tokens, key: str | None) -> Login:
     login = Login(
-        logins.folder_of(account.config.places, account.server.name, account.url),
+        login_store.folder_of(account.config.places, account.server.name, account.url),
         id=secrets.token_hex(8),
         source=str(account.server.origin.path),
         issuer=tokens.authorization_server.issuer,
         scopes=list(tokens.scopes),
         key_id=key and keys.key_id(key),
     )
-    with logins.replacing(login) as folder:
+    with login_store.replacing(login) as folder:
         await _fill(folder, key, {**draft.lasting, URL_KEY: account.url})
     account.pin(login.issuer)
     return login

@@ -13,9 +13,9 @@ from pydantic import ValidationError
 
 from mcpctl.base import redact, text
 from mcpctl.base.text import Json
-from mcpctl.calls import Party
 from mcpctl.client.protocol import MODERN
 from mcpctl.policy.gate import Answer, Decision, Subject
+from mcpctl.services.calls import Party
 
 # A 2026-07-28 client that never comes back with its answer must not hold a call for ever.
 ANSWER_SECONDS = 3600

@@ -19,7 +19,6 @@ from pydantic import ValidationError
 from mcpctl import __version__
 from mcpctl.base import files, redact
 from mcpctl.base.text import Json
-from mcpctl.calls import Party
 from mcpctl.client.catalog import is_deeper_than
 from mcpctl.client.protocol import MODERN
 from mcpctl.config.launch import GATEWAYS_VARIABLE
@@ -29,8 +28,9 @@ from mcpctl.servers import toolkit
 from mcpctl.servers.gateway.builtins import ALWAYS_LISTED
 from mcpctl.servers.gateway.dialogue import Context, Dialogues
 from mcpctl.servers.gateway.toolbox import Toolbox
-from mcpctl.servers.hosting import host
-from mcpctl.switchboard import Switchboard
+from mcpctl.servers.stdio_host import host
+from mcpctl.services.calls import Party
+from mcpctl.services.live_catalog import Switchboard
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from mcpctl.base import redact
 from mcpctl.base.text import Json, to_json
-from mcpctl.calls import Kind, Party
 from mcpctl.codemode import program
 from mcpctl.config.load import main_file
 from mcpctl.errors import McpctlError
@@ -16,7 +15,8 @@ from mcpctl.servers.gateway.builtins import ALIASES, BUILTINS, MAX_SEARCH_RESULT
 from mcpctl.servers.gateway.finding import Finder
 from mcpctl.servers.workspace.definitions import READ_TOOLS
 from mcpctl.servers.workspace.tools import WorkspaceTools
-from mcpctl.switchboard import Switchboard
+from mcpctl.services.calls import Kind, Party
+from mcpctl.services.live_catalog import Switchboard
 from mcpctl.tools import arguments, results
 
 # What each helper lists, what it calls the list, and its names for the server's keys.

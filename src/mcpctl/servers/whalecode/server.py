@@ -7,7 +7,7 @@ from mcpctl.base import redact
 from mcpctl.base.paths import Places
 from mcpctl.base.text import printable
 from mcpctl.errors import McpctlError
-from mcpctl.servers import fixed
+from mcpctl.servers import static_server
 from mcpctl.servers.whalecode import transport, windows
 from mcpctl.servers.whalecode.definitions import DEFINITIONS, INSTRUCTIONS
 from mcpctl.servers.whalecode.runtime import RuntimeApi
@@ -25,4 +25,4 @@ def serve(places: Places) -> None:
         print(f"warning: {printable(redact.mask(error.describe()))}", file=sys.stderr, flush=True)
     client = transport.new_client()
     tools = WhalecodeTools(places, partial(RuntimeApi, client))
-    fixed.serve(NAME, DEFINITIONS, tools.call, instructions=INSTRUCTIONS, holding=client)
+    static_server.serve(NAME, DEFINITIONS, tools.call, instructions=INSTRUCTIONS, holding=client)

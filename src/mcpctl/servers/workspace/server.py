@@ -25,10 +25,12 @@ def serve(places: Places, protected: Sequence[Path]) -> None:
 
     # The SDK takes a second to import, which a mistake in the settings should not have to wait for.
     sdk.load()
-    from mcpctl.servers import fixed
+    from mcpctl.servers import static_server
 
     definitions = {name: DEFINITIONS[name] for name in chosen.exposed}
-    fixed.serve(NAME, definitions, lambda name, given, _: tools.call(name, given), refusals=_refusals(chosen))
+    static_server.serve(
+        NAME, definitions, lambda name, given, _: tools.call(name, given), refusals=_refusals(chosen)
+    )
 
 
 def _refusals(chosen: settings.Settings) -> dict[str, tuple[int, str]]:

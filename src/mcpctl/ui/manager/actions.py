@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mcpctl.base.aio import in_daemon_thread
-from mcpctl.calls import Offers
 from mcpctl.client import sdk
 from mcpctl.config import compose, edit
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
-from mcpctl.switchboard import Switchboard
+from mcpctl.services.calls import Offers
+from mcpctl.services.live_catalog import Switchboard
 from mcpctl.tools import results
 from mcpctl.ui.manager import commands, person
 from mcpctl.ui.manager.details import Item
@@ -123,16 +123,16 @@ class Actions:
 
     async def _sign(self, verb: str, server: Server, scopes: list[str]) -> None:
         await asyncio.to_thread(sdk.load)
-        from mcpctl import signin
+        from mcpctl.services import login as login_service
 
         config, task = self._board.config, asyncio.current_task()
         assert task
         if verb == "login":
-            await signin.login(
+            await login_service.login(
                 config, server, person.InManager(self._app, task), scopes=scopes, timeout=_LOGIN_SECONDS
             )
             return self.say(f"Logged in to {server.name}. Codewhale keeps a login of its own.")
-        done = await signin.logout(config, server)
+        done = await login_service.logout(config, server)
         revoked = f"not revoked: {done.not_revoked_because}" if done.not_revoked_because else "revoked"
         return self.say(f"The login is deleted, and {revoked}." if done.deleted else "There was no login.")
 

@@ -13,8 +13,8 @@ from mcpctl.base import paths, redact
 from mcpctl.client.status import Status
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
-from mcpctl.summary import Summary, summarise
-from mcpctl.switchboard import Switchboard
+from mcpctl.services.describe import Summary, summarise
+from mcpctl.services.live_catalog import Switchboard
 from mcpctl.ui.manager import commands, details
 from mcpctl.ui.manager.actions import Actions
 from mcpctl.ui.manager.details import Item

@@ -4,12 +4,13 @@ import os
 import shlex
 from dataclasses import dataclass
 
-from mcpctl import importing, manage
 from mcpctl.base import paths
 from mcpctl.config import compose, edit
 from mcpctl.config.dialects import registry
 from mcpctl.config.model import Config
 from mcpctl.errors import UsageError, did_you_mean
+from mcpctl.services import edit_servers
+from mcpctl.services import import_servers as import_service
 from mcpctl.ui import exchanged, live, messages
 from mcpctl.ui.manager.safe import captured
 from mcpctl.validate import report
@@ -67,7 +68,7 @@ def parse(line: str) -> tuple[str, list[str]]:
 
 
 def add(config: Config, name: str, words: list[str], transport: str | None = None) -> Outcome:
-    addition = manage.add(config.places, name, compose.entry(words, {"transport": transport}))
+    addition = edit_servers.add(config.places, name, compose.entry(words, {"transport": transport}))
     warnings = "".join(f"\n{warning.message}" for warning in addition.warnings)
     return Outcome(f'{"Added" if addition.change.changed else "There already is"} "{name}".{warnings}')
 
@@ -78,10 +79,10 @@ def run(config: Config, verb: str, words: list[str]) -> Outcome:
     if verb == "add":
         return add(config, words[1], words[2:], words[0])
     if verb in ("enable", "disable"):
-        manage.switch(config, [config.server(words[0])], on=verb == "enable", tools=words[1:])
+        edit_servers.switch(config, [config.server(words[0])], on=verb == "enable", tools=words[1:])
         return Outcome(f"{verb.title()}d {' of '.join(reversed(words))}.")
     if verb == "remove":
-        manage.remove(config, [config.server(words[0])])
+        edit_servers.remove(config, [config.server(words[0])])
         return Outcome(f"Removed {words[0]}.")
     if verb == "init":
         outcome, path, _ = edit.init(places, force=words in (["--force"], ["-f"]))
@@ -101,14 +102,14 @@ def run(config: Config, verb: str, words: list[str]) -> Outcome:
 def _import(config: Config, source: str | None) -> Outcome:
     places = config.places
     if source and source not in registry.DIALECTS:
-        found = [importing.from_file(paths.absolute(source), places, None)]
+        found = [import_service.from_file(paths.absolute(source), places, None)]
     else:
         dialects = [registry.named(source)] if source else list(registry.DIALECTS.values())
-        found = list(importing.on_this_machine(places, dialects, edit.target_file(places)))
+        found = list(import_service.on_this_machine(places, dialects, edit.target_file(places)))
     if not source or not any(each.readings for each in found):
         listed = captured(lambda out: exchanged.sources(out, found))
         return Outcome(
             f"{listed}\n\n/mcp import CLIENT imports them." if found else "No files were found.", is_long=True
         )
-    done = importing.run(places, found, project=False, force=False, dry_run=False)
+    done = import_service.run(places, found, project=False, force=False, dry_run=False)
     return Outcome(captured(lambda out: exchanged.imported(out, done)), is_long=True)

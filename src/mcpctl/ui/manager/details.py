@@ -8,10 +8,10 @@ from rich.table import Table
 from rich.text import Text
 
 from mcpctl.base.text import to_json
-from mcpctl.calls import Offers
 from mcpctl.client.status import Status
 from mcpctl.config.model import Server
-from mcpctl.summary import Summary
+from mcpctl.services.calls import Offers
+from mcpctl.services.describe import Summary
 from mcpctl.tools import schema_shape
 from mcpctl.tools.schema_shape import Shape
 from mcpctl.tools.search import Index

@@ -9,8 +9,8 @@ from textual.screen import Screen
 
 from mcpctl.base import redact
 from mcpctl.base.text import Json, to_json
-from mcpctl.calls import Party
 from mcpctl.policy.gate import Answer, Decision, Subject
+from mcpctl.services.calls import Party
 from mcpctl.tools.schema_shape import Shape
 from mcpctl.ui.manager.dialogs import Choice, Form
 from mcpctl.ui.manager.safe import plain

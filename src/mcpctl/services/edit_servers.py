@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mcpctl import credentials, logins
 from mcpctl.base import files
 from mcpctl.base.paths import Places
 from mcpctl.client import cache
+from mcpctl.client.auth import credentials, login_store
 from mcpctl.config import edit, load, trust
 from mcpctl.config.model import Config, Scope, Server
 from mcpctl.config.settings import Settings
@@ -88,7 +88,7 @@ def remove(config: Config, servers: Sequence[Server]) -> list[files.Change]:
     for server in servers:
         cache.forget(config.places, server)
         url = credentials.login_url(server, config.places)
-        logins.forget(config.places, server.name, url, server.origin.path)
+        login_store.forget(config.places, server.name, url, server.origin.path)
     return changes
 
 

@@ -9,16 +9,16 @@ from pathlib import Path
 
 from mcp.client.oauth import Challenge, OAuthError, UserAuth
 
-from mcpctl import credentials, logins
 from mcpctl.base import files
 from mcpctl.client import cache, failures
+from mcpctl.client.auth import credentials, login_store
+from mcpctl.client.auth.login_store import Login
 from mcpctl.client.connection import connect
 from mcpctl.client.oauth import code_flow, errors, keys, tokens
 from mcpctl.client.oauth.account import Account, Steps, remember
 from mcpctl.client.oauth.code_flow import Attempt, Person
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import McpctlError
-from mcpctl.logins import Login
 
 REVOCATION_SECONDS = 10
 
@@ -96,7 +96,7 @@ async def login(
     except TimeoutError as error:
         hint = "if the browser is on another machine, use --no-browser or --device"
         raise McpctlError("timeout", f"the login was not finished within {timeout:g} s", hint) from error
-    if key is None and not (told := logins.root(config.places) / "no-keyring").exists():
+    if key is None and not (told := login_store.root(config.places) / "no-keyring").exists():
         person.warn(
             f"No OS keyring here: logins are kept unencrypted in {told.parent}, readable only by you."
         )
@@ -119,13 +119,13 @@ async def token(config: Config, server: Server) -> str:
 async def logout(config: Config, server: Server) -> Logout:
     _require_remote(server)
     url = credentials.login_url(server, config.places)
-    folders = logins.folders_of_server(config.places, server.name, url, server.origin.path)
+    folders = login_store.folders_of_server(config.places, server.name, url, server.origin.path)
     reasons = []
     for folder in folders:
         try:
             reasons.append(await _revoke(config, server, folder))
         finally:
-            logins.delete(folder)
+            login_store.delete(folder)
     cache.forget(config.places, server)
     return Logout(bool(folders), next(filter(None, reasons), None))
 
@@ -133,7 +133,7 @@ async def logout(config: Config, server: Server) -> Logout:
 async def _revoke(config: Config, server: Server, folder: Path) -> str | None:
     """None on success, or else why not."""
     damaged = "the stored login was damaged"
-    if (stored := logins.read(folder)) is None:
+    if (stored := login_store.read(folder)) is None:
         return damaged
     try:
         async with asyncio.timeout(REVOCATION_SECONDS):

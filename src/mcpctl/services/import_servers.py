@@ -9,7 +9,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl import manage
 from mcpctl.base import files, paths
 from mcpctl.base.paths import Places
 from mcpctl.base.text import map_strings
@@ -21,6 +20,7 @@ from mcpctl.config.expand import FOREIGN_REFERENCE
 from mcpctl.config.model import Remote, Source
 from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
 from mcpctl.formats.jsonc_edit import Editor
+from mcpctl.services import edit_servers
 
 Outcome = Literal["added", "replaced", "unchanged", "conflict", "skipped", "invalid"]
 
@@ -211,7 +211,9 @@ def run(places: Places, sources: Sequence[Found], *, project: bool, force: bool,
     path = edit.target_file(places, project=project)
     made = edit.edit_file(places, path, change, dry_run=dry_run) if wanted else files.Change(path, "", "")
     written = [server.name for server in wanted if server.outcome in ("added", "replaced")]
-    return Import(servers, made, manage.review(places, made, written, project=project) if written else [])
+    return Import(
+        servers, made, edit_servers.review(places, made, written, project=project) if written else []
+    )
 
 
 def _tell_apart(servers: Sequence[Incoming]) -> None:

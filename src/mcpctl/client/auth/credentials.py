@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import unquote
 
-from mcpctl import logins
 from mcpctl.base import redact, urls
 from mcpctl.base.paths import Places
+from mcpctl.client.auth import login_store
+from mcpctl.client.auth.login_store import Login
 from mcpctl.config.expand import REFERENCE, Expander, secret_variable
 from mcpctl.config.model import Remote, Server
 from mcpctl.errors import McpctlError
-from mcpctl.logins import Login
 
 AuthSource = Literal["header", "bearer-token", "url", "oauth"]
 
@@ -71,7 +71,7 @@ def login_url(server: Server, places: Places) -> str | None:
 
 def stored_login(server: Server, places: Places) -> Login | None:
     url = login_url(server, places)
-    return logins.read(logins.folder_of(places, server.name, url)) if url else None
+    return login_store.read(login_store.folder_of(places, server.name, url)) if url else None
 
 
 def endpoint(server: Server, places: Places) -> Endpoint:

@@ -9,9 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mcpctl import credentials, logins
-from mcpctl.calls import Caller
 from mcpctl.client import pool, targets
+from mcpctl.client.auth import credentials, login_store
 from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status
 from mcpctl.config.load import load, main_file
@@ -19,6 +18,7 @@ from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.errors import McpctlError
 from mcpctl.policy import modes, rules
 from mcpctl.policy.gate import Gate
+from mcpctl.services.calls import Caller
 
 log = logging.getLogger(__name__)
 
@@ -189,7 +189,12 @@ class Switchboard:
         self._identities, self._tools, self._pool.config = identities, None, config
         self.caller, self.own_gateways = Caller(self._pool, gate), gateways
         settings = [path for path, _ in config.settings.layers]
-        watched = [main_file(places, config.settings), places.project_file, logins.root(places), *settings]
+        watched = [
+            main_file(places, config.settings),
+            places.project_file,
+            login_store.root(places),
+            *settings,
+        ]
         self._watched = [str(path) for path in (*watched, *rules.sources(places))]
 
     @staticmethod

@@ -11,7 +11,7 @@ from mcp.server import Server, ServerRequestContext
 from mcpctl import __version__
 from mcpctl.base.text import Json, printable
 from mcpctl.errors import did_you_mean
-from mcpctl.servers.hosting import host
+from mcpctl.servers.stdio_host import host
 from mcpctl.servers.toolkit import Progress
 
 

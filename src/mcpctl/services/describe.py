@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mcpctl import credentials
 from mcpctl.base import redact
 from mcpctl.base.paths import Places
 from mcpctl.base.text import command_line
+from mcpctl.client.auth import credentials
 from mcpctl.config.model import Remote, Server, Stdio
 
 

@@ -9,7 +9,8 @@ from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.config import compose, schema
 from mcpctl.services import edit_servers
-from mcpctl.ui import documents, messages
+from mcpctl.ui import messages
+from mcpctl.ui.views import json as json_view
 
 
 def _text(metavar: str, help: str) -> Any:
@@ -154,8 +155,8 @@ def _show(app: App, addition: edit_servers.Addition, dry_run: bool) -> None:
         "name": name,
         "result": addition.outcome,
         "dry_run": dry_run,
-        **documents.change(addition.change),
-        "diagnostics": [documents.diagnostic(warning) for warning in addition.warnings],
+        **json_view.change(addition.change),
+        "diagnostics": [json_view.diagnostic(warning) for warning in addition.warnings],
     }
     if dry_run and addition.change.changed:
         diff = messages.diff_lines(addition.change)

@@ -15,7 +15,10 @@ from mcpctl.cli.options import AcceptDefaults, OptionalServerNames, ServerName, 
 from mcpctl.config.schema import MAX_SECONDS
 from mcpctl.errors import UsageError
 from mcpctl.tools import arguments, results
-from mcpctl.ui import documents, messages, offered, returned
+from mcpctl.ui import messages
+from mcpctl.ui.views import catalog as catalog_view
+from mcpctl.ui.views import json as json_view
+from mcpctl.ui.views import result as result_view
 
 if TYPE_CHECKING:
     from mcpctl.services.calls import Caller, Kind, Party
@@ -59,8 +62,8 @@ def _run(
     from mcpctl.client.pool import Pool
     from mcpctl.policy.gate import Gate
     from mcpctl.services.calls import Caller, Party
-    from mcpctl.ui.asking import Asker
     from mcpctl.ui.progress import Bar
+    from mcpctl.ui.prompts import Asker
 
     # Typing the command is the user's yes to a tool that no rule speaks of.
     gate = Gate.load(app.config, app.mode, answered=[7, 4] if yes else [7])
@@ -93,9 +96,9 @@ def _deliver(
     shown = list(parts(result)) if destination or not output.json else []
     if destination:
         shown, written = destination.save(shown, stem)
-        returned.saved(output, written)
+        result_view.saved(output, written)
     if not output.json:
-        returned.parts(output, shown, exact=exact)
+        result_view.parts(output, shown, exact=exact)
 
 
 def call(
@@ -142,7 +145,7 @@ def call(
     called, result = _run(app, job, yes=yes, accept_defaults=accept_defaults)
     failed = result.get("isError") is True
     if failed and not app.output.json:
-        returned.tool_error(app.output.err, called, results.of_call(result))
+        result_view.tool_error(app.output.err, called, results.of_call(result))
     else:
         _deliver(app, result, results.of_call, None if failed else destination, called)
     raise typer.Exit(1 if failed else 0)
@@ -218,7 +221,7 @@ def _list(
     app: App, names: list[str] | None, kinds: "Sequence[Kind]", view: Callable[..., None], yes: bool
 ) -> None:
     from mcpctl.client.status import Survey
-    from mcpctl.ui import live
+    from mcpctl.ui.views import status as status_view
 
     servers = [server for server in app.config.select(names or ()) if names or server.enabled]
     offers = _run(
@@ -234,13 +237,13 @@ def _list(
     }
     failed = [status for status in survey.statuses if status.error]
     if app.output.json:
-        app.output.document({**items, **documents.survey(survey, warnings)})
+        app.output.document({**items, **json_view.survey(survey, warnings)})
     else:
         view(app.output.out, [item for listed in items.values() for item in listed])
         messages.diagnostics(app.output.err, warnings)
-        live.statuses(app.output.err, failed)
+        status_view.statuses(app.output.err, failed)
         if servers and not any(items.values()):
-            app.output.hint(f"No {kinds[0]}: {live.tally(survey.statuses, ())}.")
+            app.output.hint(f"No {kinds[0]}: {status_view.tally(survey.statuses, ())}.")
     say_if_empty(app)
     raise typer.Exit(1 if failed else 0)
 
@@ -251,7 +254,7 @@ def resources(ctx: typer.Context, names: OptionalServerNames = None, yes: Yes = 
     Examples:
       mcpctl resources docs
     """
-    _list(app_of(ctx), names, ["resources", "resourceTemplates"], offered.resources, yes)
+    _list(app_of(ctx), names, ["resources", "resourceTemplates"], catalog_view.resources, yes)
 
 
 def prompts(ctx: typer.Context, names: OptionalServerNames = None, yes: Yes = False) -> None:
@@ -260,7 +263,7 @@ def prompts(ctx: typer.Context, names: OptionalServerNames = None, yes: Yes = Fa
     Examples:
       mcpctl prompts docs
     """
-    _list(app_of(ctx), names, ["prompts"], offered.prompts, yes)
+    _list(app_of(ctx), names, ["prompts"], catalog_view.prompts, yes)
 
 
 def policy(
@@ -276,7 +279,7 @@ def policy(
     """
     from mcpctl.policy.gate import Gate
     from mcpctl.services.calls import subjects
-    from mcpctl.ui import verdict
+    from mcpctl.ui.views import decision as decision_view
 
     app = app_of(ctx)
     gate = Gate.load(app.config, app.mode)
@@ -284,5 +287,5 @@ def policy(
     decisions = [(gate.decide(subject), subject) for subject in subjects(app.config, name, tool)]
     decision, subject = min(decisions, key=lambda pair: pair[0].row)
     if app.output.json:
-        return app.output.document(documents.decision(subject, decision, gate.mode))
-    return verdict.show(app.output.out, subject, decision, gate.mode)
+        return app.output.document(json_view.decision(subject, decision, gate.mode))
+    return decision_view.show(app.output.out, subject, decision, gate.mode)

@@ -10,7 +10,10 @@ from mcpctl.cli.listing import say_if_empty
 from mcpctl.cli.options import OptionalServerNames
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Diagnostic
-from mcpctl.ui import documents, live, messages, offered
+from mcpctl.ui import messages
+from mcpctl.ui.views import catalog as catalog_view
+from mcpctl.ui.views import json as json_view
+from mcpctl.ui.views import status as status_view
 
 if TYPE_CHECKING:
     from mcpctl.client.status import Status, Survey
@@ -57,10 +60,10 @@ def connect(ctx: typer.Context, names: OptionalServerNames = None) -> None:
     app = app_of(ctx)
     survey, faults = _survey(app, names)
     if app.output.json:
-        app.output.document(documents.survey(survey, faults))
+        app.output.document(json_view.survey(survey, faults))
     else:
         messages.diagnostics(app.output.err, [*faults, *survey.diagnostics])
-        live.statuses(app.output.out, survey.statuses)
+        status_view.statuses(app.output.out, survey.statuses)
     say_if_empty(app)
     raise typer.Exit(0 if survey.ok else 1)
 
@@ -93,16 +96,18 @@ def tools(
         listed = Index((tool, tool.name, tool.definition) for tool in listed).search(search)
     if output.json:
         output.document(
-            {"tools": [documents.tool(tool) for tool in listed], **documents.survey(survey, faults)}
+            {"tools": [json_view.tool(tool) for tool in listed], **json_view.survey(survey, faults)}
         )
     else:
         with output.out.at_once():
-            offered.tools(output.out, listed, in_full=schema)
+            catalog_view.tools(output.out, listed, in_full=schema)
         messages.diagnostics(output.err, [*faults, *survey.diagnostics])
         if listed and output.out.is_terminal:
             output.err.line()
-        live.statuses(output.err, [status for status in survey.statuses if status.error or status.tools])
+        status_view.statuses(
+            output.err, [status for status in survey.statuses if status.error or status.tools]
+        )
         if survey.statuses and not listed:
-            output.hint(f"No {'matching ' if search else ''}tools: {live.tally(survey.statuses, ())}.")
+            output.hint(f"No {'matching ' if search else ''}tools: {status_view.tally(survey.statuses, ())}.")
     say_if_empty(app)
     raise typer.Exit(0 if survey.ok else 1)

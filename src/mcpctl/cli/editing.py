@@ -11,7 +11,9 @@ from mcpctl.config import edit
 from mcpctl.config import trust as trusting
 from mcpctl.services import edit_servers
 from mcpctl.services.describe import summarise
-from mcpctl.ui import configured, documents, messages
+from mcpctl.ui import messages
+from mcpctl.ui.views import json as json_view
+from mcpctl.ui.views import servers as servers_view
 
 Tools = Annotated[
     list[str] | None, typer.Option("--tool", metavar="TOOL", help="Only this tool of the server; repeatable.")
@@ -52,7 +54,7 @@ def remove(ctx: typer.Context, names: ServerNames) -> None:
     app.output.result(
         {
             "removed": [server.name for server in servers],
-            "files": [documents.change(each) for each in changes],
+            "files": [json_view.change(each) for each in changes],
         },
         *(f'Removed "{server.name}" from {paths.for_display(server.origin.path)}.' for server in servers),
     )
@@ -65,7 +67,7 @@ def _switch(ctx: typer.Context, names: list[str], tools: list[str] | None, *, on
     verb = "enabled" if on else "disabled"
     what = f"{', '.join(tools)} of " if tools else ""
     app.output.result(
-        {verb: [server.name for server in servers], "files": [documents.change(each) for each in changes]},
+        {verb: [server.name for server in servers], "files": [json_view.change(each) for each in changes]},
         *(
             f'{verb.title()} {what}"{server.name}" in {paths.for_display(server.origin.path)}.'
             for server in servers
@@ -107,10 +109,10 @@ def trust(ctx: typer.Context) -> None:
     change = trusting.trust(app.places)
     workspace = app.places.workspace
     app.output.result(
-        {"workspace": str(workspace), "trusted": True, **documents.change(change)}, f"Trusted {workspace}."
+        {"workspace": str(workspace), "trusted": True, **json_view.change(change)}, f"Trusted {workspace}."
     )
     if own := [summarise(server, app.places) for server in edit_servers.project_servers(app.places)]:
-        configured.server_list(app.output.err, own)
+        servers_view.server_list(app.output.err, own)
 
 
 def untrust(ctx: typer.Context) -> None:
@@ -123,4 +125,4 @@ def untrust(ctx: typer.Context) -> None:
     change = trusting.untrust(app.places)
     workspace = app.places.workspace
     sentence = f"{workspace} is {'no longer' if change.changed else 'not'} trusted."
-    app.output.result({"workspace": str(workspace), "trusted": False, **documents.change(change)}, sentence)
+    app.output.result({"workspace": str(workspace), "trusted": False, **json_view.change(change)}, sentence)

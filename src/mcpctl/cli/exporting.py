@@ -9,7 +9,8 @@ from mcpctl.base import paths
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, OptionalServerNames, ShowSecrets
 from mcpctl.errors import UsageError
-from mcpctl.ui import documents, messages
+from mcpctl.ui import messages
+from mcpctl.ui.views import json as json_view
 
 
 def export(
@@ -41,7 +42,7 @@ def export(
     """
     from mcpctl.config.dialects import registry
     from mcpctl.services import export_servers
-    from mcpctl.ui import exchanged
+    from mcpctl.ui.views import import_export as import_export_view
 
     app = app_of(ctx)
     output, dialect = app.output, registry.named(client)
@@ -67,14 +68,14 @@ def export(
     path = paths.absolute(file) if file else export_servers.file_of(dialect, app.places, project=project)
     change, outcomes = export_servers.write(translated, app.places, path, force=force, dry_run=dry_run)
     if output.json:
-        warnings = [documents.diagnostic(warning) for warning in translated.warnings]
+        warnings = [json_view.diagnostic(warning) for warning in translated.warnings]
         diff = "\n".join(messages.diff_lines(change))
         output.document(
-            {"servers": outcomes, **documents.change(change), "diff": diff, "diagnostics": warnings}
+            {"servers": outcomes, **json_view.change(change), "diff": diff, "diagnostics": warnings}
         )
     else:
-        exchanged.outcomes(output.out, outcomes)
-        exchanged.change(output.out, change, dry_run=dry_run)
+        import_export_view.outcomes(output.out, outcomes)
+        import_export_view.change(output.out, change, dry_run=dry_run)
     raise typer.Exit(0 if is_complete and "conflict" not in outcomes.values() else 1)
 
 

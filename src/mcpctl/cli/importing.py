@@ -42,16 +42,16 @@ def import_servers(
       pbpaste | mcpctl import -
     """
     from mcpctl.services import import_servers as import_service
-    from mcpctl.ui import exchanged
+    from mcpctl.ui.views import import_export as import_export_view
 
     app = app_of(ctx)
     output = app.output
     found = _find(app, source, client, name, project)
-    described = [exchanged.source_document(each) for each in found]
+    described = [import_export_view.source_document(each) for each in found]
     if source is None and client is None:
         if output.json:
             return output.document({"sources": described})
-        exchanged.sources(output.out, found)
+        import_export_view.sources(output.out, found)
         if not (found := _pick(app, found)):
             return None
     broken = [each.error for each in found if each.error]
@@ -61,10 +61,10 @@ def import_servers(
         raise next(iter(broken), McpctlError("no-servers", f"there are no servers in {where}", hint))
     done = import_service.run(app.places, found, project=project, force=force, dry_run=dry_run)
     if output.json:
-        output.document(exchanged.import_document(done) | {"sources": described})
+        output.document(import_export_view.import_document(done) | {"sources": described})
     else:
-        exchanged.imported(output.out, done)
-        exchanged.change(output.out, done.change, dry_run=dry_run)
+        import_export_view.imported(output.out, done)
+        import_export_view.change(output.out, done.change, dry_run=dry_run)
         messages.diagnostics(output.err, [*(error.as_diagnostic() for error in broken), *done.warnings])
     raise typer.Exit(0 if done.ok and not broken else 1)
 

@@ -6,7 +6,9 @@ from mcpctl.base import paths
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName, ShowSecrets
 from mcpctl.services.describe import summarise
-from mcpctl.ui import configured, documents, messages
+from mcpctl.ui import messages
+from mcpctl.ui.views import json as json_view
+from mcpctl.ui.views import servers as servers_view
 
 
 def say_if_empty(app: App) -> None:
@@ -29,10 +31,10 @@ def list_servers(ctx: typer.Context, show_secrets: ShowSecrets = False) -> None:
         summarise(server, app.places, show_secrets=show_secrets) for server in config.servers.values()
     ]
     if output.json:
-        faults = [documents.diagnostic(found) for found in config.faults]
-        output.document({"servers": [documents.server(each) for each in summaries], "diagnostics": faults})
+        faults = [json_view.diagnostic(found) for found in config.faults]
+        output.document({"servers": [json_view.server(each) for each in summaries], "diagnostics": faults})
     elif summaries:
-        configured.server_list(output.out, summaries)
+        servers_view.server_list(output.out, summaries)
     messages.diagnostics(output.err, config.faults)
     say_if_empty(app)
 
@@ -47,7 +49,7 @@ def get(ctx: typer.Context, name: ServerName, show_secrets: ShowSecrets = False)
     app.output.out.show_secrets = show_secrets
     summary = summarise(app.config.server(name), app.places, show_secrets=show_secrets)
     if app.output.json:
-        app.output.document(documents.server_details(summary))
+        app.output.document(json_view.server_details(summary))
     else:
-        configured.server_details(app.output.out, summary)
+        servers_view.server_details(app.output.out, summary)
     messages.diagnostics(app.output.err, (found for found in app.config.faults if found.server == name))

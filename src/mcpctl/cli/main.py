@@ -71,13 +71,14 @@ def _run(arguments: list[str]) -> int:
             for line in redact.mask_log(traceback.format_exc()).splitlines():
                 app.output.err.line(line)
 
-    from mcpctl.ui import documents, messages
+    from mcpctl.ui import messages
+    from mcpctl.ui.views import json as json_view
 
     app.output.out.show_secrets = False
     wants_json = app.output.json or (isinstance(failure, UsageError) and "--json" in arguments)
     if wants_json and not isinstance(failure, OutputError):
         with suppress(OutputError):
-            app.output.document({"error": documents.error(failure)})
+            app.output.document({"error": json_view.error(failure)})
             return failure.exit_code
     messages.error(app.output.err, failure)
     return failure.exit_code

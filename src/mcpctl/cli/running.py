@@ -9,7 +9,8 @@ from mcpctl.cli.context import app_of
 from mcpctl.cli.options import AcceptDefaults, Allow, Yes
 from mcpctl.errors import McpctlError
 from mcpctl.tools import arguments
-from mcpctl.ui import messages, returned
+from mcpctl.ui import messages
+from mcpctl.ui.views import result as result_view
 
 
 def run(
@@ -30,7 +31,7 @@ def run(
     from mcpctl.servers.gateway.toolbox import Toolbox
     from mcpctl.services.calls import Party
     from mcpctl.services.live_catalog import Switchboard
-    from mcpctl.ui.asking import Asker
+    from mcpctl.ui.prompts import Asker
 
     app = app_of(ctx)
     output, code = app.output, arguments.read(file, "name a JavaScript file, or - for stdin")
@@ -53,7 +54,7 @@ def run(
         if not result["success"]:
             messages.error(output.err, McpctlError("program-failed", body["error"]))
         elif (value := body["return"]) is not None:
-            returned.parts(output, [value if isinstance(value, str) else text.to_json(value)])
+            result_view.parts(output, [value if isinstance(value, str) else text.to_json(value)])
         if cut := body.get("return_truncated"):
             output.hint(f"Cut to {cut['kept_bytes']:,} of {cut['original_bytes']:,} bytes.")
     raise typer.Exit(0 if result["success"] else 1)

@@ -46,7 +46,7 @@ def login(
     server = app.config.server(name)
     app.load_sdk()
     from mcpctl.services import login as login_service
-    from mcpctl.ui.person import AtTerminal
+    from mcpctl.ui.login import AtTerminal
 
     person = AtTerminal(app.output.err, use_browser=not no_browser)
     stored = app.run(

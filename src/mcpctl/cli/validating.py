@@ -12,7 +12,9 @@ from mcpctl.cli.connecting import discover
 from mcpctl.cli.context import App, app_of
 from mcpctl.config.load import load
 from mcpctl.errors import UsageError
-from mcpctl.ui import documents, live, messages
+from mcpctl.ui import messages
+from mcpctl.ui.views import json as json_view
+from mcpctl.ui.views import status as status_view
 
 if TYPE_CHECKING:
     from mcpctl.validate.report import Report
@@ -97,16 +99,16 @@ def validate(
 def _show(app: App, result: "Report", form: Format) -> None:
     output = app.output
     if output.json:
-        output.document(documents.report(result))
+        output.document(json_view.report(result))
     elif form == Format.text:
-        live.fixes(output.out, result)
-        live.report(output.out, result)
+        status_view.fixes(output.out, result)
+        status_view.report(output.out, result)
     else:
-        from mcpctl.ui.reports import FORMATS
+        from mcpctl.ui.views.ci import FORMATS
 
-        live.fixes(output.err, result)
+        status_view.fixes(output.err, result)
         output.out.write(FORMATS[form](result))
-        output.err.line(live.tally(result.statuses, result.diagnostics))
+        output.err.line(status_view.tally(result.statuses, result.diagnostics))
 
 
 def lock(
@@ -134,11 +136,11 @@ def lock(
     )
     changes = lockfile.write(config, survey.statuses) if survey.ok else []
     if app.output.json:
-        written = [documents.change(change) for change in changes]
-        app.output.document({"ok": survey.ok, "files": written, **documents.survey(survey, config.faults)})
+        written = [json_view.change(change) for change in changes]
+        app.output.document({"ok": survey.ok, "files": written, **json_view.survey(survey, config.faults)})
     else:
         messages.diagnostics(app.output.err, [*config.faults, *survey.diagnostics])
-        live.statuses(app.output.out, survey.statuses)
+        status_view.statuses(app.output.out, survey.statuses)
         for change in changes:
             shown = paths.for_display(change.path)
             app.output.out.line(f"Wrote {shown}." if change.changed else f"{shown} is up to date.")

@@ -12,7 +12,7 @@ from mcpctl.errors import McpctlError
 from mcpctl.services.calls import Offers
 from mcpctl.services.live_catalog import Switchboard
 from mcpctl.tools import results
-from mcpctl.ui.manager import commands, person
+from mcpctl.ui.manager import commands, prompts
 from mcpctl.ui.manager.details import Item
 from mcpctl.ui.manager.dialogs import Choice, Form
 from mcpctl.ui.manager.safe import plain
@@ -37,7 +37,7 @@ class Actions:
         self._app = app
         self._board = board
         self._redraw = redraw
-        self._party = person.party(app)
+        self._party = prompts.party(app)
 
     def say(self, message: str) -> None:
         self._app.notify(plain(message).plain, markup=False, timeout=3)
@@ -83,7 +83,7 @@ class Actions:
         await self.connect([s for s in self._board.servers if s.required and not self._board.is_open(s.name)])
 
     async def _show(self, title: str, body: str, *, masked: bool = True) -> None:
-        await person.ask(self._app, Choice(title, plain(body, masked=masked)))
+        await prompts.ask(self._app, Choice(title, plain(body, masked=masked)))
 
     async def command(self, verb: str, words: list[str]) -> None:
         config = self._board.config
@@ -101,7 +101,7 @@ class Actions:
             )
             if (
                 question
-                and await person.ask(self._app, Choice("Remove", plain(question), "remove", "keep"))
+                and await prompts.ask(self._app, Choice("Remove", plain(question), "remove", "keep"))
                 != "remove"
             ):
                 return None
@@ -116,7 +116,7 @@ class Actions:
             edit.check_name(values["name"])
             compose.entry(commands.split(values["target"]), {})
 
-        if values := await person.ask(self._app, Form("Add a server", plain(""), _NEW_SERVER, check)):
+        if values := await prompts.ask(self._app, Form("Add a server", plain(""), _NEW_SERVER, check)):
             words, config = commands.split(values["target"]), self._board.config
             self.say((await in_daemon_thread(lambda: commands.add(config, values["name"], words))).text)
             await self.reload()
@@ -129,7 +129,7 @@ class Actions:
         assert task
         if verb == "login":
             await login_service.login(
-                config, server, person.InManager(self._app, task), scopes=scopes, timeout=_LOGIN_SECONDS
+                config, server, prompts.InManager(self._app, task), scopes=scopes, timeout=_LOGIN_SECONDS
             )
             return self.say(f"Logged in to {server.name}. Codewhale keeps a login of its own.")
         done = await login_service.logout(config, server)
@@ -139,7 +139,7 @@ class Actions:
     async def call(self, server: Server, item: Item) -> None:
         caller = self._board.caller
         tool = await caller.find(server.name, item.name)
-        given = await person.ask(
+        given = await prompts.ask(
             self._app, Form(f"Call {item.name}", plain(item.about), tool.definition["inputSchema"])
         )
         if given is not None:

@@ -11,8 +11,10 @@ from mcpctl.config.model import Config
 from mcpctl.errors import UsageError, did_you_mean
 from mcpctl.services import edit_servers
 from mcpctl.services import import_servers as import_service
-from mcpctl.ui import exchanged, live, messages
+from mcpctl.ui import messages
 from mcpctl.ui.manager.safe import captured
+from mcpctl.ui.views import import_export as import_export_view
+from mcpctl.ui.views import status as status_view
 from mcpctl.validate import report
 
 # Each form, with the fewest and the most words that follow it.
@@ -95,7 +97,7 @@ def run(config: Config, verb: str, words: list[str]) -> Outcome:
             return Outcome(
                 captured(lambda out: messages.diagnostics(out, own)) or "No findings.", is_long=True
             )
-        return Outcome(captured(lambda out: live.report(out, checked)), is_long=True)
+        return Outcome(captured(lambda out: status_view.report(out, checked)), is_long=True)
     return _import(config, words[0] if words else None)
 
 
@@ -107,9 +109,9 @@ def _import(config: Config, source: str | None) -> Outcome:
         dialects = [registry.named(source)] if source else list(registry.DIALECTS.values())
         found = list(import_service.on_this_machine(places, dialects, edit.target_file(places)))
     if not source or not any(each.readings for each in found):
-        listed = captured(lambda out: exchanged.sources(out, found))
+        listed = captured(lambda out: import_export_view.sources(out, found))
         return Outcome(
             f"{listed}\n\n/mcp import CLIENT imports them." if found else "No files were found.", is_long=True
         )
     done = import_service.run(places, found, project=False, force=False, dry_run=False)
-    return Outcome(captured(lambda out: exchanged.imported(out, done)), is_long=True)
+    return Outcome(captured(lambda out: import_export_view.imported(out, done)), is_long=True)

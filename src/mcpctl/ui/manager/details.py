@@ -17,7 +17,7 @@ from mcpctl.tools.schema_shape import Shape
 from mcpctl.tools.search import Index
 from mcpctl.ui.manager.safe import plain
 from mcpctl.ui.messages import position
-from mcpctl.ui.offered import annotations, first_line
+from mcpctl.ui.views.catalog import annotations, first_line
 
 COLUMNS = ("Server", "State", "Transport", "Required", "Login", "Tools")
 WELCOME = """No servers yet.

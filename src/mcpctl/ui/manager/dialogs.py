@@ -15,7 +15,7 @@ from mcpctl.errors import McpctlError
 from mcpctl.tools import arguments
 from mcpctl.tools.schema_shape import Shape
 from mcpctl.ui.manager.safe import plain
-from mcpctl.ui.offered import first_line
+from mcpctl.ui.views.catalog import first_line
 
 T = TypeVar("T")
 

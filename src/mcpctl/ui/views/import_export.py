@@ -6,8 +6,9 @@ from typing import Any
 from mcpctl.base import paths
 from mcpctl.base.files import Change
 from mcpctl.services.import_servers import Found, Import
-from mcpctl.ui import documents, messages
+from mcpctl.ui import messages
 from mcpctl.ui.output import Stream, Styled
+from mcpctl.ui.views import json as json_view
 
 _OUTCOMES = {
     "added": (Styled("+", "good"), "added"),
@@ -69,7 +70,7 @@ def source_document(source: Found) -> dict[str, Any]:
         "client": source.dialect.name,
         "file": str(source.path),
         "servers": [reading.name for reading in source.readings],
-        "error": source.error and documents.error(source.error),
+        "error": source.error and json_view.error(source.error),
     }
 
 
@@ -87,9 +88,9 @@ def import_document(done: Import) -> dict[str, Any]:
     return {
         "ok": done.ok,
         "servers": servers,
-        **documents.change(done.change),
+        **json_view.change(done.change),
         "diff": "\n".join(messages.diff_lines(done.change)),
-        "diagnostics": [documents.diagnostic(warning) for warning in done.warnings],
+        "diagnostics": [json_view.diagnostic(warning) for warning in done.warnings],
     }
 
 

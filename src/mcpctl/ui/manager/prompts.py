@@ -12,9 +12,9 @@ from mcpctl.base.text import Json, to_json
 from mcpctl.policy.gate import Answer, Decision, Subject
 from mcpctl.services.calls import Party
 from mcpctl.tools.schema_shape import Shape
+from mcpctl.ui.login import open_browser
 from mcpctl.ui.manager.dialogs import Choice, Form
 from mcpctl.ui.manager.safe import plain
-from mcpctl.ui.person import open_browser
 
 
 async def ask(app: App[Any], screen: Screen[Any]) -> Any:

@@ -10,8 +10,8 @@ from mcpctl.base.text import Json
 from mcpctl.policy.gate import Answer, Decision, Subject
 from mcpctl.tools import arguments
 from mcpctl.tools.schema_shape import Shape
+from mcpctl.ui.login import read_line
 from mcpctl.ui.output import Stream, Styled
-from mcpctl.ui.person import read_line
 
 
 class Asker:

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from mcpctl.cli import commands, completing
+from mcpctl.cli import command_table, completion
 from mcpctl.config import schema
 from mcpctl.validate import rules
 
@@ -41,8 +41,8 @@ def own_help(group, name):
 
 
 def commands_page():
-    group = commands.root()
-    rows = [f"| [`{name}`](#{name}) | {commands.summary_of(name)} |" for name in commands.COMMANDS]
+    group = command_table.root()
+    rows = [f"| [`{name}`](#{name}) | {command_table.summary_of(name)} |" for name in command_table.COMMANDS]
     parts = [
         INTRODUCTION,
         "\n".join(["| Command | What it does |", "|---|---|", *rows]),
@@ -50,7 +50,7 @@ def commands_page():
         "These go before or after any command. `mcpctl --version` prints the version.",
         fenced(shared_options(group)),
     ]
-    for title, names in commands.SECTIONS.items():
+    for title, names in command_table.SECTIONS.items():
         parts.append(f"## {title}")
         for name in names:
             parts += [f"### {name}", fenced(own_help(group, name))]
@@ -112,7 +112,7 @@ def json_schema():
 
 def generated():
     """Each file's path in the checkout, and its text."""
-    scripts = {f"completions/{name}": completing.script(shell) for shell, name in completing.SCRIPTS.items()}
+    scripts = {f"completions/{name}": completion.script(shell) for shell, name in completion.SCRIPTS.items()}
     return scripts | {
         "docs/commands.md": commands_page(),
         "docs/rules.md": rules_page(),

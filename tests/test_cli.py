@@ -2,7 +2,7 @@ import pytest
 
 from fakes import HANG, fake
 from harness import posix_only
-from mcpctl.cli.commands import COMMANDS
+from mcpctl.cli.command_table import COMMANDS
 from servers.fake import tool
 from terminal import Terminal
 

@@ -15,7 +15,7 @@ import pytest
 import real
 from fakes import fake
 from harness import DEADLINE, ROOT, posix_only
-from mcpctl.cli.commands import COMMANDS, function_of
+from mcpctl.cli.command_table import COMMANDS, function_of
 from oauth import Browser
 from servers.fake import tool
 

@@ -202,7 +202,7 @@ def test_a_full_disk_or_a_kill_mid_write_leaves_the_old_file(cli, killed):
     before = cli.config.read_bytes()
     # The backup fits under the limit and the new file does not. SIGXFSZ, if not ignored, kills mid-write.
     script = (
-        "import resource, signal; from mcpctl.cli.main import main; import mcpctl.cli.adding, filelock;"
+        "import resource, signal; from mcpctl.cli.main import main; import mcpctl.cli.commands.add, filelock;"
         f"signal.signal(signal.SIGXFSZ, signal.{'SIG_DFL' if killed else 'SIG_IGN'});"
         "resource.setrlimit(resource.RLIMIT_CORE, (0, 0));"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999)); main()"

@@ -36,17 +36,17 @@ def _run(arguments: list[str]) -> int:
     import typer
 
     from mcpctl.base import redact
-    from mcpctl.cli import commands
+    from mcpctl.cli import command_table
     from mcpctl.cli.context import App
     from mcpctl.errors import Interrupted, McpctlError, OutputError, UsageError
 
     app = App()
     try:
         if arguments[:1] == [COMPLETE_COMMAND]:
-            from mcpctl.cli.completing import answer
+            from mcpctl.cli.completion import answer
 
             return answer(app, arguments[1:])
-        return commands.root().main(arguments, "mcpctl", standalone_mode=False, obj=app) or 0
+        return command_table.root().main(arguments, "mcpctl", standalone_mode=False, obj=app) or 0
     except Interrupted as interruption:
         return interruption.exit_code
     except typer.Abort:
@@ -56,7 +56,7 @@ def _run(arguments: list[str]) -> int:
     except typer.TyperException as error:
         # The parser quotes what it could not place, which may be a secret.
         redact.remember(*(secret for found in redact.find_in_arguments(arguments) for secret in found))
-        command = next((f"{word} " for word in arguments if word in commands.COMMANDS), "")
+        command = next((f"{word} " for word in arguments if word in command_table.COMMANDS), "")
         failure = UsageError(error.format_message().rstrip("."), f"see `mcpctl {command}--help`")
     except OSError as error:
         failure = McpctlError("os-error", ": ".join(map(str, filter(None, [error.strerror, error.filename]))))

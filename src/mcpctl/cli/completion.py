@@ -4,13 +4,10 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from enum import StrEnum
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from mcpctl.cli import commands
-from mcpctl.cli.context import App, app_of
+from mcpctl.cli import command_table
+from mcpctl.cli.context import App
 from mcpctl.errors import McpctlError
 from mcpctl.tools.names import full_name
 
@@ -24,35 +21,6 @@ _BASH_ESCAPES = {
     "'": ("'", r"'\\''"),
     '"': (r'["$`\\!]', r'"\\\g<0>"'),
 }
-
-
-class Shell(StrEnum):
-    bash = "bash"
-    zsh = "zsh"
-    fish = "fish"
-    powershell = "powershell"
-
-
-SCRIPTS = {"bash": "mcpctl.bash", "zsh": "_mcpctl", "fish": "mcpctl.fish", "powershell": "mcpctl.ps1"}
-
-
-def script(shell: str) -> str:
-    from importlib.resources import files
-
-    return (files("mcpctl.cli") / "shells" / SCRIPTS[shell]).read_text()
-
-
-def completions(
-    ctx: typer.Context,
-    shell: Annotated[Shell, typer.Argument(metavar="bash|zsh|fish|powershell", help="Your shell.")],
-) -> None:
-    """Print the completion script for a shell.
-
-    Examples:
-      source <(mcpctl completions bash)
-      mcpctl completions fish > ~/.config/fish/completions/mcpctl.fish
-    """
-    app_of(ctx).output.out.write(script(shell))
 
 
 def answer(app: App, words: list[str]) -> int:
@@ -104,7 +72,7 @@ def _matches(app: App, before: list[str], current: str) -> Iterator[Offer]:
 
 
 def _offers(app: App, before: list[str], current: str) -> Iterator[Offer]:
-    group = commands.root()
+    group = command_table.root()
     command: Any = group
     positionals: list[str] = []
     awaited = None
@@ -133,7 +101,9 @@ def _offers(app: App, before: list[str], current: str) -> Iterator[Offer]:
         yield "--help", "Show the help."
     elif command is group:
         yield from (
-            (name, commands.summary_of(name)) for name in commands.COMMANDS if name.startswith(current)
+            (name, command_table.summary_of(name))
+            for name in command_table.COMMANDS
+            if name.startswith(current)
         )
     else:
         arguments = [param for param in command.params if param.param_type_name == "argument"]

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mcpctl.cli.commands.list_servers import say_if_empty
 from mcpctl.cli.context import App, app_of
-from mcpctl.cli.listing import say_if_empty
 from mcpctl.cli.options import OptionalServerNames
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Diagnostic

@@ -16,44 +16,44 @@ from mcpctl.errors import UsageError, did_you_mean
 # Section, then name, then module and function.
 SECTIONS = {
     "Configure": {
-        "init": "editing:init",
-        "add": "adding:add",
-        "add-self": "adding:add_self",
-        "list": "listing:list_servers",
-        "get": "listing:get",
-        "remove": "editing:remove",
-        "enable": "editing:enable",
-        "disable": "editing:disable",
-        "import": "importing:import_servers",
-        "export": "exporting:export",
-        "manage": "managing:manage",
-        "trust": "editing:trust",
-        "untrust": "editing:untrust",
+        "init": "edit:init",
+        "add": "add:add",
+        "add-self": "add:add_self",
+        "list": "list_servers:list_servers",
+        "get": "list_servers:get",
+        "remove": "edit:remove",
+        "enable": "edit:enable",
+        "disable": "edit:disable",
+        "import": "import_servers:import_servers",
+        "export": "export:export",
+        "manage": "manage:manage",
+        "trust": "edit:trust",
+        "untrust": "edit:untrust",
     },
     "Check": {
-        "connect": "connecting:connect",
-        "tools": "connecting:tools",
-        "validate": "validating:validate",
-        "lock": "validating:lock",
+        "connect": "connect:connect",
+        "tools": "connect:tools",
+        "validate": "validate:validate",
+        "lock": "validate:lock",
     },
     "Use": {
-        "call": "calling:call",
-        "resources": "calling:resources",
-        "read": "calling:read",
-        "prompts": "calling:prompts",
-        "prompt": "calling:prompt",
-        "run": "running:run",
-        "policy": "calling:policy",
+        "call": "call:call",
+        "resources": "call:resources",
+        "read": "call:read",
+        "prompts": "call:prompts",
+        "prompt": "call:prompt",
+        "run": "run:run",
+        "policy": "call:policy",
     },
     "Log in": {
-        "login": "signing_in:login",
-        "logout": "signing_in:logout",
-        "token": "signing_in:token",
+        "login": "login:login",
+        "logout": "login:logout",
+        "token": "login:token",
     },
     "Serve and set up": {
-        "serve": "serving:serve",
-        "mcp-server": "serving:mcp_server",
-        "completions": "completing:completions",
+        "serve": "serve:serve",
+        "mcp-server": "serve:mcp_server",
+        "completions": "completions:completions",
     },
 }
 COMMANDS = {name: target for section in SECTIONS.values() for name, target in section.items()}
@@ -63,7 +63,9 @@ _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 def function_of(name: str) -> Callable[..., None]:
     module, function = COMMANDS[name].split(":")
-    return cast(Callable[..., None], getattr(importlib.import_module(f"mcpctl.cli.{module}"), function))
+    return cast(
+        Callable[..., None], getattr(importlib.import_module(f"mcpctl.cli.commands.{module}"), function)
+    )
 
 
 def summary_of(name: str) -> str:

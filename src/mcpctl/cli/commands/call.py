@@ -9,8 +9,8 @@ import typer
 
 from mcpctl.base import redact
 from mcpctl.base.text import Json
+from mcpctl.cli.commands.list_servers import say_if_empty
 from mcpctl.cli.context import App, app_of
-from mcpctl.cli.listing import say_if_empty
 from mcpctl.cli.options import AcceptDefaults, OptionalServerNames, ServerName, Yes
 from mcpctl.config.schema import MAX_SECONDS
 from mcpctl.errors import UsageError

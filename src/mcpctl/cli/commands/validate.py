@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mcpctl.base import paths
-from mcpctl.cli.connecting import discover
+from mcpctl.cli.commands.connect import discover
 from mcpctl.cli.context import App, app_of
 from mcpctl.config.load import load
 from mcpctl.errors import UsageError

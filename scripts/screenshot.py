@@ -7,9 +7,9 @@ import re
 import tempfile
 from pathlib import Path
 
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.config.load import load
-from mcpctl.services.live_catalog import Switchboard
+from mcpctl.services.live_catalog import LiveCatalog
 from mcpctl.ui.manager.app import Manager
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -27,8 +27,8 @@ SERVERS = {
 
 
 async def picture():
-    async with Switchboard(load(Places.find()), None) as board:
-        app = Manager(board)
+    async with LiveCatalog(load(Paths.find()), None) as live_catalog:
+        app = Manager(live_catalog)
         async with app.run_test(size=(96, 27)) as pilot:
             await app.workers.wait_for_complete()
             await pilot.press("down", "down", "2", "down", "down", "down", "down", "down", "down", "down")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import posix_only
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.config import edit
 from mcpctl.config.dialects.registry import DIALECTS
 from mcpctl.config.load import parse_file
@@ -137,9 +137,9 @@ def test_export_then_import_is_the_identity_unless_export_warned(tmp_path, clien
     ours = parse_file(json.dumps({"servers": entries}), tmp_path / "mcp.json", "user")
     export = export_servers.translate(list(ours.servers.values()), dialect)
     target = tmp_path / "imported.json"
-    places = Places(tmp_path, tmp_path, True, tmp_path / "config.toml", target)
-    source = import_service.from_text(export.text(show_secrets=True), Path("stdin"), places, dialect)
-    import_service.run(places, [source], project=False, force=False, dry_run=False)
+    paths = Paths(tmp_path, tmp_path, True, tmp_path / "config.toml", target)
+    source = import_service.from_text(export.text(show_secrets=True), Path("stdin"), paths, dialect)
+    import_service.run(paths, [source], project=False, force=False, dry_run=False)
     imported = json.loads(target.read_text())["servers"]
     lossless = entries.keys() - {warning.server for warning in export.warnings}
     assert len(lossless) >= 10

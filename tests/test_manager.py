@@ -12,9 +12,9 @@ import pytest
 
 from fakes import HANG, fake, methods, pids
 from harness import DEADLINE, is_running, need, posix_only, wait_until
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.config.load import load
-from mcpctl.services.live_catalog import Switchboard
+from mcpctl.services.live_catalog import LiveCatalog
 from mcpctl.ui.manager.app import Manager
 from oauth import Browser, Guard
 from servers.fake import tool
@@ -66,8 +66,8 @@ def manager(cli, monkeypatch):
     @asynccontextmanager
     async def opened():
         async with (
-            Switchboard(load(Places.find()), None) as board,
-            Manager(board).run_test(size=(80, 24), notifications=True) as pilot,
+            LiveCatalog(load(Paths.find()), None) as live_catalog,
+            Manager(live_catalog).run_test(size=(80, 24), notifications=True) as pilot,
         ):
             yield User(pilot)
 

@@ -6,7 +6,7 @@ import pytest
 
 from fakes import always, codes, fake, methods
 from harness import posix_only
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.config.load import load
 from mcpctl.policy.gate import Gate, RefusedError, Subject
 from mcpctl.tools import names
@@ -190,10 +190,10 @@ def test_nothing_gets_past_a_deny_or_past_an_ask_that_is_not_the_users(cli, file
             tables = [rule("allow", rng.choice(["*", full])) for _ in range(rng.randrange(3))]
             tables += [rule(action, pattern, **conditions)] if name == source else []
             cli.write(file, rules(*rng.sample(tables, len(tables))))
-        places = Places.find(
+        paths = Paths.find(
             workspace=rng.choice([None, cli.user_home]), config=rng.choice([None, cli.root / "x.toml"])
         )
-        config = load(places)
+        config = load(paths)
         gate = Gate.load(
             config, rng.choice([None, "ask", "full-access"]), allowed=["*"], answered=range(1, 8)
         )

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from harness import DEADLINE, posix_only, wait_until
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.errors import McpctlError
 from mcpctl.servers.whalecode import choosing, windows
 from mcpctl.servers.whalecode.backend import Model
@@ -363,19 +363,19 @@ def test_a_broken_file_can_be_mended_while_serving(cli, api):
     assert "warning:" in wire.err
 
 
-def places_of(cli):
-    return Places(cli.home, cli.workspace, False, cli.home / "config.toml")
+def paths_of(cli):
+    return Paths(cli.home, cli.workspace, False, cli.home / "config.toml")
 
 
 def test_the_default_window_needs_a_token_and_no_file(cli, monkeypatch):
     monkeypatch.delenv("CODEWHALE_RUNTIME_TOKEN", raising=False)
-    assert windows.load(places_of(cli)) == []
+    assert windows.load(paths_of(cli)) == []
     monkeypatch.setenv("CODEWHALE_RUNTIME_TOKEN", TOKEN)
-    (default,) = windows.load(places_of(cli))
+    (default,) = windows.load(paths_of(cli))
     assert (default.id, default.url) == ("default", "http://127.0.0.1:7878")
     assert TOKEN not in repr(default)
     list_windows(cli)
-    assert windows.load(places_of(cli)) == []
+    assert windows.load(paths_of(cli)) == []
 
 
 @pytest.mark.parametrize(
@@ -397,6 +397,6 @@ def test_the_default_window_needs_a_token_and_no_file(cli, monkeypatch):
 def test_mistakes_in_the_file(cli, text, line, message):
     list_windows(cli, text)
     with pytest.raises(McpctlError, match=message) as caught:
-        windows.load(places_of(cli))
+        windows.load(paths_of(cli))
     assert caught.value.location.line == line
     assert "hunter2" not in caught.value.describe()

@@ -10,33 +10,33 @@ from mcpctl.errors import McpctlError
 SERVER_FILE_VARIABLES = ("CODEWHALE_MCP_CONFIG", "DEEPSEEK_MCP_CONFIG")
 
 
-def absolute(path: str | Path) -> Path:
+def absolute_path(path: str | Path) -> Path:
     """Expand `~` and anchor the path, leaving symlinks in place."""
     return Path(os.path.abspath(os.path.expanduser(path)))
 
 
-def from_environment(*names: str) -> Path | None:
-    return next((absolute(value) for name in names if (value := os.environ.get(name, "").strip())), None)
+def path_from_environment(*names: str) -> Path | None:
+    return next((absolute_path(value) for name in names if (value := os.environ.get(name, "").strip())), None)
 
 
 def home() -> Path:
-    return from_environment("CODEWHALE_HOME") or Path.home() / ".codewhale"
+    return path_from_environment("CODEWHALE_HOME") or Path.home() / ".codewhale"
 
 
 def legacy_home() -> Path:
     return Path.home() / ".deepseek"
 
 
-def in_home(name: str) -> Path:
+def codewhale_file(name: str) -> Path:
     """A file of Codewhale's: in its home, unless only the legacy folder has it."""
     current, legacy = home() / name, legacy_home() / name
-    if from_environment("CODEWHALE_HOME") or os.path.lexists(current) or not os.path.exists(legacy):
+    if path_from_environment("CODEWHALE_HOME") or os.path.lexists(current) or not os.path.exists(legacy):
         return current
     return legacy
 
 
 @dataclass(frozen=True)
-class Places:
+class Paths:
     """The folders and files that one run works with."""
 
     home: Path
@@ -49,17 +49,17 @@ class Places:
     @classmethod
     def find(
         cls, *, config: Path | None = None, workspace: Path | None = None, ca_file: Path | None = None
-    ) -> "Places":
-        folder = absolute(workspace or ".").resolve()
+    ) -> "Paths":
+        folder = absolute_path(workspace or ".").resolve()
         if not folder.is_dir():
             raise McpctlError("bad-workspace", f"the workspace {folder} is not a folder", "check --workspace")
-        settings_file = from_environment("CODEWHALE_CONFIG_PATH") or in_home("config.toml")
+        settings_file = path_from_environment("CODEWHALE_CONFIG_PATH") or codewhale_file("config.toml")
         only_server_file = None
         if config and config.suffix.lower() == ".toml":
-            settings_file = absolute(config)
+            settings_file = absolute_path(config)
         elif config:
-            only_server_file = absolute(config)
-        ca_file = absolute(ca_file) if ca_file else from_environment("MCPCTL_CA_FILE")
+            only_server_file = absolute_path(config)
+        ca_file = absolute_path(ca_file) if ca_file else path_from_environment("MCPCTL_CA_FILE")
         return cls(home(), folder, workspace is not None, settings_file, only_server_file, ca_file)
 
     @property
@@ -82,7 +82,7 @@ class Places:
 
 
 @cache
-def for_display(path: Path) -> str:
+def display_path(path: Path) -> str:
     """The shortest spelling that still opens the file from the current folder."""
     if not path.is_absolute():
         return str(path)

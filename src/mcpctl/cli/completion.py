@@ -139,6 +139,6 @@ def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Offer]:
 def _cached_tools(app: App, server: str) -> Iterator[Offer]:
     from mcpctl.client import cache
 
-    entry = cache.read(app.places, app.config.server(server))
+    entry = cache.read(app.paths, app.config.server(server))
     for tool in entry.tools if entry else ():
         yield tool["name"], str(tool.get("description") or "").strip().partition("\n")[0]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import typer
 
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.ui.output import Output, Styled
 
 if TYPE_CHECKING:
@@ -25,17 +25,17 @@ class App:
     options: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
-    def places(self) -> Places:
+    def paths(self) -> Paths:
         def path(name: str) -> Path | None:
             return Path(self.options[name]) if name in self.options else None
 
-        return Places.find(config=path("config"), workspace=path("workspace"), ca_file=path("ca_file"))
+        return Paths.find(config=path("config"), workspace=path("workspace"), ca_file=path("ca_file"))
 
     @cached_property
     def config(self) -> "Config":
         from mcpctl.config.load import load
 
-        return load(self.places)
+        return load(self.paths)
 
     @property
     def mode(self) -> "ModeName | None":

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcpctl.base import files, redact
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
 
@@ -31,17 +31,17 @@ class Entry(NamedTuple):
         return self.ignored_discover_at is not None and time.time() - self.ignored_discover_at < ERA_SECONDS
 
 
-def _path(places: Places, server: Server) -> Path:
+def _path(paths: Paths, server: Server) -> Path:
     return (
-        places.state
+        paths.state
         / "cache"
         / f"{files.digest(json.dumps([str(server.origin.path), server.name]))[:32]}.json"
     )
 
 
-def read(places: Places, server: Server) -> Entry | None:
+def read(paths: Paths, server: Server) -> Entry | None:
     with suppress(McpctlError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        data = json.loads(files.read_bytes(_path(places, server), _MAX_BYTES) or b"")
+        data = json.loads(files.read_bytes(_path(paths, server), _MAX_BYTES) or b"")
         if data.pop("version") == VERSION:
             entry = Entry(**data)
             named = all(isinstance(tool["name"], str) for tool in entry.tools)
@@ -49,12 +49,12 @@ def read(places: Places, server: Server) -> Entry | None:
     return None
 
 
-def write(places: Places, server: Server, entry: Entry) -> None:
+def write(paths: Paths, server: Server, entry: Entry) -> None:
     data = {"version": VERSION, **entry._asdict(), "tools": redact.mask_data(entry.tools)}
     with suppress(OSError):
-        files.replace(_path(places, server), json.dumps(data).encode(), durable=False)
+        files.replace(_path(paths, server), json.dumps(data).encode(), durable=False)
 
 
-def forget(places: Places, server: Server) -> None:
+def forget(paths: Paths, server: Server) -> None:
     with suppress(OSError):
-        _path(places, server).unlink()
+        _path(paths, server).unlink()

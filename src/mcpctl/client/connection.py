@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from mcpctl.client import cache, catalog, protocol, sdk
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.probe import Probe, open_probe
-from mcpctl.client.protocol import Peer, Trace
+from mcpctl.client.protocol import ConnectAttempt, Peer
 from mcpctl.client.status import Status
 from mcpctl.client.targets import fingerprint, resolve
 from mcpctl.config.launch import Launch
@@ -29,7 +29,7 @@ GRACE_AFTER_CALLS = 2.0
 class Connection:
     peer: Peer
     status: Status
-    trace: Trace
+    trace: ConnectAttempt
 
 
 @lru_cache(maxsize=1)
@@ -42,7 +42,7 @@ def _open(
     config: Config,
     server: Server,
     target: Launch | Endpoint,
-    trace: Trace,
+    trace: ConnectAttempt,
     *,
     for_calls: bool,
     anonymous: bool,
@@ -66,11 +66,11 @@ async def connect(
     if isinstance(target, Endpoint):
         await asyncio.shield(_sdk_loading(loop))
     key = fingerprint(server, target)
-    known = cache.read(config.places, server)
+    known = cache.read(config.paths, server)
     ignored_at = (
         known.ignored_discover_at if known and known.fingerprint == key and known.ignores_discover else None
     )
-    trace = Trace(server.transport_name, ignores_discover=ignored_at is not None)
+    trace = ConnectAttempt(server.transport_name, ignores_discover=ignored_at is not None)
     started = time.monotonic()
     deadline = asyncio.timeout(server.timeouts.connect)
     try:
@@ -85,7 +85,7 @@ async def connect(
             since = (ignored_at or time.time()) if trace.ignores_discover else None
             entry = cache.Entry(key, version, trace.transport, since, [tool.definition for tool in tools])
             if entry != known and not anonymous:
-                cache.write(config.places, server, entry)
+                cache.write(config.paths, server, entry)
             found = (*_stray_stdout(server, trace), *warnings)
             status = Status(
                 server, "connected", trace.transport, version, tuple(tools), None, found, seconds, trace.note
@@ -100,7 +100,7 @@ async def connect(
         raise explain(_timeout(server, trace) if deadline.expired() else error, trace) from error
 
 
-def _stray_stdout(server: Server, trace: Trace) -> list[Diagnostic]:
+def _stray_stdout(server: Server, trace: ConnectAttempt) -> list[Diagnostic]:
     if not (text := trace.stray_stdout()):
         return []
     message = f'server "{server.name}" writes text to stdout: {text}'
@@ -108,7 +108,7 @@ def _stray_stdout(server: Server, trace: Trace) -> list[Diagnostic]:
     return [Diagnostic("warning", "stdout-noise", message, hint, server.name)]
 
 
-def _timeout(server: Server, trace: Trace) -> McpctlError:
+def _timeout(server: Server, trace: ConnectAttempt) -> McpctlError:
     message = f"no answer within {server.timeouts.connect:g} s, waiting for {trace.waiting_for}"
     hint = 'if it is only slow, raise its "connect_timeout"'
     if isinstance(server.transport, Stdio):
@@ -116,7 +116,7 @@ def _timeout(server: Server, trace: Trace) -> McpctlError:
     return trace.first_error or McpctlError("timeout", message, hint)
 
 
-def explain(error: Exception, trace: Trace) -> McpctlError:
+def explain(error: Exception, trace: ConnectAttempt) -> McpctlError:
     """The failure inside whatever wraps it, with what the server wrote before it."""
     own = find_cause(error, McpctlError)
     if own is None:

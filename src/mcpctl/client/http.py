@@ -90,7 +90,7 @@ def options(config: Config, url: str, *, needs_tls: bool = True) -> dict[str, An
     return {
         "event_hooks": {"request": [check_host]},
         # Loading the system's certificates takes 30 ms. A context without them trusts nobody.
-        "verify": _tls_context(config.places.ca_file)
+        "verify": _tls_context(config.paths.ca_file)
         if needs_tls
         else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
         "mounts": _DIRECT | ({f"all://{host}": None} if urls.is_loopback(host) and ":" not in host else {}),

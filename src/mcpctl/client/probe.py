@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from mcpctl.base.text import Json
 from mcpctl.client import protocol
-from mcpctl.client.protocol import Handshake, ServerError, Trace
+from mcpctl.client.protocol import ConnectAttempt, Handshake, ServerError
 from mcpctl.client.stdio import Channel
 from mcpctl.config.launch import Launch
 from mcpctl.errors import McpctlError
@@ -45,7 +45,7 @@ class Probe:
     def tool_fault(self, tool: Json) -> str | None:
         return None
 
-    async def shake_hands(self, trace: Trace, meanwhile: Callable[[], object]) -> None:
+    async def shake_hands(self, trace: ConnectAttempt, meanwhile: Callable[[], object]) -> None:
         """Try one era, add the other after a refusal or a second of silence, and take the first success."""
         untried: list[tuple[str, Json]] = [
             (_DISCOVER, {"_meta": protocol.MODERN_META}),
@@ -120,7 +120,12 @@ def _result(method: str, reply: Json) -> Json:
 
 @asynccontextmanager
 async def open_probe(
-    name: str, launch: Launch, trace: Trace, *, grace: float, meanwhile: Callable[[], object] = lambda: None
+    name: str,
+    launch: Launch,
+    trace: ConnectAttempt,
+    *,
+    grace: float,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> AsyncIterator[Probe]:
     """Start the server and shake hands. `meanwhile` does work that can overlap the server's start."""
     while True:

@@ -144,7 +144,7 @@ class Peer(Protocol):
 
 
 @dataclass
-class Trace:
+class ConnectAttempt:
     """What one attempt to connect has learnt so far. It outlives a timeout, and explains it."""
 
     transport: str

@@ -11,7 +11,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcpctl.client import failures, protocol
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.link import Link
-from mcpctl.client.protocol import ServerError, Trace
+from mcpctl.client.protocol import ConnectAttempt, ServerError
 from mcpctl.client.session import Session
 from mcpctl.client.status import AUTH_CODES
 from mcpctl.config.model import Config, Remote, Server
@@ -80,7 +80,9 @@ async def _sse(name: str, link: Link, url: str) -> AsyncIterator[Session]:
         ) from error
 
 
-async def _oauth(config: Config, server: Server, endpoint: Endpoint, trace: Trace) -> httpx2.Auth | None:
+async def _oauth(
+    config: Config, server: Server, endpoint: Endpoint, trace: ConnectAttempt
+) -> httpx2.Auth | None:
     from mcpctl.client.oauth import tokens
     from mcpctl.client.oauth.account import REFRESH_LOCK_SECONDS, Account
 
@@ -96,7 +98,7 @@ async def _oauth(config: Config, server: Server, endpoint: Endpoint, trace: Trac
 
 @asynccontextmanager
 async def open_remote(
-    config: Config, server: Server, endpoint: Endpoint, trace: Trace, *, anonymous: bool
+    config: Config, server: Server, endpoint: Endpoint, trace: ConnectAttempt, *, anonymous: bool
 ) -> AsyncIterator[Session]:
     name, remote = server.name, server.transport
     assert isinstance(remote, Remote)

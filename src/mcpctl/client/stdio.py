@@ -13,7 +13,7 @@ from mcpctl.base import redact
 from mcpctl.base.processes import Child
 from mcpctl.base.text import Json, command_line, shorten
 from mcpctl.client import protocol
-from mcpctl.client.protocol import Trace
+from mcpctl.client.protocol import ConnectAttempt
 from mcpctl.config.launch import Launch
 from mcpctl.errors import McpctlError
 
@@ -30,7 +30,7 @@ _DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # NaN could not be p
 
 
 class Channel:
-    def __init__(self, name: str, trace: Trace) -> None:
+    def __init__(self, name: str, trace: ConnectAttempt) -> None:
         self.on_message: Callable[[Json], None] = lambda _message: None
         self.failure: asyncio.Future[McpctlError] = asyncio.get_running_loop().create_future()
         self._name = name

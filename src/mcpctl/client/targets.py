@@ -19,10 +19,10 @@ def resolve(config: Config, server: Server) -> Launch | Endpoint:
         raise disabled_error(server)
     server.require_sound()
     if isinstance(server.transport, Stdio):
-        return launch.prepare(server, server.transport, config.places.workspace)
+        return launch.prepare(server, server.transport, config.paths.workspace)
     from mcpctl.policy import network
 
-    endpoint = credentials.endpoint(server, config.places)
+    endpoint = credentials.endpoint(server, config.paths)
     network.check(config.settings, urls.parse(endpoint.url).hostname or "")
     return endpoint
 
@@ -44,7 +44,7 @@ def remembered(config: Config, server: Server) -> Status:
         key = fingerprint(server, resolve(config, server))
     except McpctlError as error:
         return Status.failed(server, error)
-    entry = cache.read(config.places, server)
+    entry = cache.read(config.paths, server)
     if entry is None or entry.fingerprint != key:
         absent = McpctlError("not-cached", "no tools are cached for it as it is now", "connect to it once")
         return Status(server, "not-started", server.transport_name, error=absent)

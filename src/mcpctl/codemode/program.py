@@ -16,7 +16,7 @@ from mcpctl.codemode import engine
 from mcpctl.config.settings import Settings
 from mcpctl.errors import McpctlError
 from mcpctl.policy.gate import Answer, Decision, RefusedError, Subject
-from mcpctl.services.calls import Party
+from mcpctl.services.calls import CallHandlers
 
 MAX_CODE_BYTES = 64 * 1024
 MAX_CALLS = 50
@@ -32,7 +32,7 @@ _ADMISSION = frozenset(
 )
 
 # Runs one call, and gives its content and metadata. Raises McpctlError, with "tool-error" if the tool failed.
-Dispatch = Callable[[str, Json, Party], Awaitable[tuple[Any, Any]]]
+Dispatch = Callable[[str, Json, CallHandlers], Awaitable[tuple[Any, Any]]]
 
 
 def wall_clock_seconds(settings: Settings) -> float | None:
@@ -57,12 +57,12 @@ def _capped(value: Any, limit: int) -> tuple[Any, Json | None, int]:
 
 
 class _Run:
-    def __init__(self, dispatch: Dispatch, party: Party, seconds: float | None) -> None:
+    def __init__(self, dispatch: Dispatch, handlers: CallHandlers, seconds: float | None) -> None:
         self.calls: list[Json] = []
         self.log: list[str] = []
         self.deadline = asyncio.timeout(seconds)
         self._dispatch = dispatch
-        self._party = party
+        self._party = handlers
         self._slots = asyncio.Semaphore(MAX_AT_ONCE)
         # Held while the user is being asked. No call starts and no result is delivered meanwhile.
         self._asking = asyncio.Lock()
@@ -123,11 +123,11 @@ class _Run:
                     return await self._party.on_input(server, params)
 
         # Several calls' progress would not add up to one rising figure.
-        party = replace(self._party, approver=approve, on_input=ask_for_input, on_progress=None)
+        handlers = replace(self._party, approver=approve, on_input=ask_for_input, on_progress=None)
         async with self._slots:
             async with self._asking:
                 started = time.monotonic()
-            outcome, reply = await self._outcome(message, party)
+            outcome, reply = await self._outcome(message, handlers)
         record["elapsed_ms"] = round((time.monotonic() - started) * 1000)
         async with self._asking:
             outcome["decision"] = (
@@ -136,12 +136,12 @@ class _Run:
             record |= outcome
             js.send({"id": message["call"], **reply})
 
-    async def _outcome(self, message: Json, party: Party) -> tuple[Json, Json]:
+    async def _outcome(self, message: Json, handlers: CallHandlers) -> tuple[Json, Json]:
         """What to record, and what to tell the program."""
         arguments = message.get("args")
         try:
             content, metadata = await self._dispatch(
-                str(message.get("name")), arguments if isinstance(arguments, dict) else {}, party
+                str(message.get("name")), arguments if isinstance(arguments, dict) else {}, handlers
             )
         except McpctlError as error:
             text = _line(error.message if error.code == "tool-error" else redact.mask(error.describe()))
@@ -167,11 +167,11 @@ def _line(value: Any) -> str:
     return str(value)[:MAX_LINE_LENGTH].encode(errors="replace").decode()
 
 
-async def run(code: str, dispatch: Dispatch, party: Party, seconds: float | None) -> Json:
+async def run(code: str, dispatch: Dispatch, handlers: CallHandlers, seconds: float | None) -> Json:
     if not code.strip() or len(code.encode(errors="replace")) > MAX_CODE_BYTES:
         message = f"a program must be neither blank nor larger than {MAX_CODE_BYTES >> 10} KiB"
         raise McpctlError("bad-arguments", message, "pass the body of an async JavaScript function")
-    state = _Run(dispatch, party, seconds)
+    state = _Run(dispatch, handlers, seconds)
     try:
         async with state.deadline:
             body = await state.to_its_end(code)

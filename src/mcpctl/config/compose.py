@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from mcpctl.base import paths, redact, urls
-from mcpctl.base.paths import Places
+from mcpctl.base import redact, urls
+from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, path_from_environment
 from mcpctl.base.text import is_encodable
 from mcpctl.config import schema
 from mcpctl.config.entry import transport_word
@@ -26,7 +26,7 @@ _REMOTE_KEYS = {
     "oauth": "--oauth-…",
     "oauth_resource": "--oauth-resource",
 }
-_OWN_VARIABLES = ("CODEWHALE_HOME", *paths.SERVER_FILE_VARIABLES, "CODEWHALE_CONFIG_PATH")
+_OWN_VARIABLES = ("CODEWHALE_HOME", *SERVER_FILE_VARIABLES, "CODEWHALE_CONFIG_PATH")
 _AGENT_VARIABLES = {
     "qoder": (
         "QODERCLI_PATH",
@@ -112,12 +112,12 @@ def own_command() -> list[str]:
     return [sys.executable, "-P", "-m", "mcpctl"]
 
 
-def own_entry(places: Places, kind: str, *options: str) -> dict[str, Any]:
+def own_entry(paths: Paths, kind: str, *options: str) -> dict[str, Any]:
     """The entry that runs `mcpctl serve --KIND`."""
-    workspace = ["--workspace", str(places.workspace)] if places.workspace_given else []
+    workspace = ["--workspace", str(paths.workspace)] if paths.workspace_given else []
     needed = (*_OWN_VARIABLES, *_AGENT_VARIABLES.get(kind, ()))
     env = {name: f"${{{name}}}" for name in needed if os.environ.get(name)}
     if kind == "gateway":
         # Another client runs this entry. It may expand nothing, and may not have this shell's variables.
-        env = {name: str(paths.from_environment(name)) for name in env}
+        env = {name: str(path_from_environment(name)) for name in env}
     return entry([*own_command(), *workspace, "serve", f"--{kind}", *options], {"env": env})

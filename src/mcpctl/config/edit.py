@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mcpctl.base import files
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.base.text import printable
 from mcpctl.config import schema, trust
 from mcpctl.config.load import main_file, root_object
@@ -26,16 +26,16 @@ MAX_NAME_LENGTH = 128
 _EXAMPLE = {"command": "node", "args": ["./path/to/your-mcp-server.js"], "env": {}, "disabled": True}
 
 
-def target_file(places: Places, *, project: bool = False) -> Path:
+def target_file(paths: Paths, *, project: bool = False) -> Path:
     if not project:
-        return main_file(places, Settings.load(places.settings_file))
-    if places.only_server_file:
+        return main_file(paths, Settings.load(paths.settings_file))
+    if paths.only_server_file:
         raise UsageError("--project and --config name different files", "give only one")
-    return places.project_file
+    return paths.project_file
 
 
 def edit_file(
-    places: Places, path: Path, change: Callable[[Editor], None], *, dry_run: bool = False
+    paths: Paths, path: Path, change: Callable[[Editor], None], *, dry_run: bool = False
 ) -> files.Change:
     def transform(text: str | None) -> str:
         editor = Editor(text or "", path)
@@ -46,24 +46,24 @@ def edit_file(
             raise McpctlError("too-large", message, "remove some servers first", location=Location(path))
         return editor.text
 
-    if path == places.project_file and places.workspace_is_project and not places.only_server_file:
-        refuse_link_out_of_workspace(places, path)
-    result = files.edit(path, transform, backups=places.backups, dry_run=dry_run)
-    if not dry_run and path == places.project_file:
-        trust.carry_approval(places, Settings.load(places.settings_file), result)
+    if path == paths.project_file and paths.workspace_is_project and not paths.only_server_file:
+        refuse_link_out_of_workspace(paths, path)
+    result = files.edit(path, transform, backups=paths.backups, dry_run=dry_run)
+    if not dry_run and path == paths.project_file:
+        trust.carry_approval(paths, Settings.load(paths.settings_file), result)
     return result
 
 
-def refuse_link_out_of_workspace(places: Places, path: Path) -> None:
+def refuse_link_out_of_workspace(paths: Paths, path: Path) -> None:
     """A repository must not be able to aim an edit at another of the user's files."""
-    if not path.resolve().is_relative_to(places.workspace):
+    if not path.resolve().is_relative_to(paths.workspace):
         message = "the project file is a link that leaves the workspace"
         raise McpctlError("write-failed", message, "name its target instead", location=Location(path))
 
 
-def init(places: Places, *, force: bool) -> tuple[Outcome, Path, Path | None]:
+def init(paths: Paths, *, force: bool) -> tuple[Outcome, Path, Path | None]:
     """What happened, the file, and the backup of what it held."""
-    path = target_file(places)
+    path = target_file(paths)
     if path.exists() and not force:
         return "unchanged", path, None
     starter = Editor("", path)
@@ -71,7 +71,7 @@ def init(places: Places, *, force: bool) -> tuple[Outcome, Path, Path | None]:
     with files.writing(path), files.locked(path):
         if path.exists() and not force:
             return "unchanged", path, None
-        backup = files.overwrite(path, starter.text.encode(), backups=places.backups)
+        backup = files.overwrite(path, starter.text.encode(), backups=paths.backups)
     return "replaced" if backup else "created", path, backup
 
 
@@ -145,7 +145,7 @@ def put_all(editor: Editor, entries: Mapping[str, Mapping[str, Any]], *, force: 
 
 
 def add(
-    places: Places, path: Path, name: str, entry: Mapping[str, Any], *, force: bool, dry_run: bool
+    paths: Paths, path: Path, name: str, entry: Mapping[str, Any], *, force: bool, dry_run: bool
 ) -> tuple[Placed, files.Change]:
     check_name(name)
     outcomes: dict[str, Placed] = {}
@@ -158,7 +158,7 @@ def add(
             location = editor.document.locate(declarations(editor, name)[0])
             raise McpctlError("server-exists", message, hint, location=location)
 
-    result = edit_file(places, path, change, dry_run=dry_run)
+    result = edit_file(paths, path, change, dry_run=dry_run)
     return outcomes[name], result
 
 
@@ -168,7 +168,7 @@ def _edit_declaring_files(
     names_by_file: dict[Path, list[str]] = {}
     for server in servers:
         names_by_file.setdefault(server.origin.path, []).append(server.name)
-    return [edit_file(config.places, path, partial(change, names)) for path, names in names_by_file.items()]
+    return [edit_file(config.paths, path, partial(change, names)) for path, names in names_by_file.items()]
 
 
 def remove(config: Config, servers: Sequence[Server]) -> list[files.Change]:

@@ -50,7 +50,7 @@ def recognise(document: Source, root: dict[str, Any]) -> Dialect:
 
 
 def as_server(reading: Reading, document: Source, scope: Scope) -> tuple[Server, list[Diagnostic]]:
-    origin = Origin(document, reading.key_path, scope, reading.places)
+    origin = Origin(document, reading.key_path, scope, reading.source_keys)
     server, found = read_server(reading.name, reading.entry, origin, {})
     # Of their own entry, which may hold a secret that was not carried over.
     secrets = tuple(redact.find_in_setting(reading.raw))

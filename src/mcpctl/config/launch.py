@@ -9,7 +9,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from mcpctl.base import paths, redact
+from mcpctl.base import redact
+from mcpctl.base.paths import display_path
 from mcpctl.config.expand import Expander
 from mcpctl.config.model import Server, Stdio
 from mcpctl.errors import McpctlError
@@ -102,7 +103,7 @@ def working_folder(server: Server, stdio: Stdio, workspace: Path) -> Path:
 @cache
 def _abridged(search_path: str) -> str:
     folders = list(dict.fromkeys(search_path.split(os.pathsep)))
-    return os.pathsep.join(paths.for_display(Path(folder)) for folder in folders)
+    return os.pathsep.join(display_path(Path(folder)) for folder in folders)
 
 
 def command_line_fault(command: str) -> McpctlError | None:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base import files, paths, redact
-from mcpctl.base.paths import Places
+from mcpctl.base import files, redact
+from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, codewhale_file, path_from_environment
 from mcpctl.config import schema, trust
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Config, Origin, Scope, Server, ServerFile, Source
@@ -17,52 +17,50 @@ from mcpctl.formats.jsonc import Document, KeyPath
 from mcpctl.formats.toml import TomlDocument
 
 
-def main_file(places: Places, settings: Settings) -> Path:
+def main_file(paths: Paths, settings: Settings) -> Path:
     return (
-        places.only_server_file
-        or paths.from_environment(*paths.SERVER_FILE_VARIABLES)
+        paths.only_server_file
+        or path_from_environment(*SERVER_FILE_VARIABLES)
         or settings.path("mcp_config_path")
-        or paths.in_home("mcp.json")
+        or codewhale_file("mcp.json")
     )
 
 
-def load(places: Places, checked: Path | None = None) -> Config:
+def load(paths: Paths, checked: Path | None = None) -> Config:
     """The user's servers, and on top of them those of a trusted project. Or only those of `checked`."""
-    settings = Settings.load(places.settings_file)
-    path = main_file(places, settings)
-    scope: Scope = (
-        "checked" if checked not in (None, path) else "named" if places.only_server_file else "user"
-    )
-    loaded = [read_file(checked or path, scope, must_exist=bool(checked or places.only_server_file))]
+    settings = Settings.load(paths.settings_file)
+    path = main_file(paths, settings)
+    scope: Scope = "checked" if checked not in (None, path) else "named" if paths.only_server_file else "user"
+    loaded = [read_file(checked or path, scope, must_exist=bool(checked or paths.only_server_file))]
     notices = []
-    project = places.project_file
+    project = paths.project_file
     if (
-        not (checked or places.only_server_file)
-        and places.workspace_is_project
+        not (checked or paths.only_server_file)
+        and paths.workspace_is_project
         and project != path
         and os.path.exists(project)
     ):
-        if text := _trusted_project_text(places, settings):
+        if text := _trusted_project_text(paths, settings):
             loaded.append(parse_file(text, project, "project", inherited=loaded[0].timeouts))
         elif text is None:
-            notices.append(untrusted_notice(places))
+            notices.append(untrusted_notice(paths))
     servers = {name: server for file in loaded for name, server in file.servers.items()}
     in_order = dict(sorted(servers.items(), key=lambda item: (item[0].casefold(), item[0])))
-    return Config(places, settings, tuple(loaded), in_order, tuple(notices))
+    return Config(paths, settings, tuple(loaded), in_order, tuple(notices))
 
 
-def untrusted_notice(places: Places) -> Diagnostic:
+def untrusted_notice(paths: Paths) -> Diagnostic:
     message = "this workspace is not trusted, so its own servers are left out"
     hint = "read the file, then run `mcpctl trust`"
-    return Diagnostic("warning", "untrusted-project", message, hint, location=Location(places.project_file))
+    return Diagnostic("warning", "untrusted-project", message, hint, location=Location(paths.project_file))
 
 
-def _trusted_project_text(places: Places, settings: Settings) -> str | None:
+def _trusted_project_text(paths: Paths, settings: Settings) -> str | None:
     # A stranger's file is not even opened, so nothing in it can break a command.
-    if not trust.is_trusted_folder(places, settings):
+    if not trust.is_trusted_folder(paths, settings):
         return None
-    text = files.read_text(places.project_file) or ""
-    return text if trust.is_approved(places, settings, text) else None
+    text = files.read_text(paths.project_file) or ""
+    return text if trust.is_approved(paths, settings, text) else None
 
 
 def read_file(path: Path, scope: Scope, *, must_exist: bool) -> ServerFile:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, Location, McpctlError, Severity, did_you_mean
 from mcpctl.formats.jsonc import Document, KeyPath
@@ -93,15 +93,15 @@ class Origin:
     key_path: KeyPath
     scope: Scope
     # In another client's file: where each of our settings stands.
-    places: Mapping[KeyPath, KeyPath] = field(default_factory=dict)
+    source_keys: Mapping[KeyPath, KeyPath] = field(default_factory=dict)
 
     @property
     def path(self) -> Path:
         return self.document.path
 
     def locate(self, *keys: str | int) -> Location:
-        known = next((n for n in (2, 1) if keys[:n] in self.places), None)
-        theirs = (*self.places[keys[:known]], *keys[known:]) if known else keys
+        known = next((n for n in (2, 1) if keys[:n] in self.source_keys), None)
+        theirs = (*self.source_keys[keys[:known]], *keys[known:]) if known else keys
         return self.document.locate((*self.key_path, *theirs))
 
 
@@ -162,7 +162,7 @@ class ServerFile:
 
 @dataclass(frozen=True)
 class Config:
-    places: Places
+    paths: Paths
     settings: Settings
     files: tuple[ServerFile, ...]
     servers: Mapping[str, Server]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mcpctl.base import files, paths
+from mcpctl.base import files
+from mcpctl.base.paths import absolute_path, codewhale_file, path_from_environment
 from mcpctl.errors import Location, McpctlError
 from mcpctl.formats.toml import parse_toml
 
@@ -33,11 +34,11 @@ class Settings:
     def load(cls, path: Path) -> "Settings":
         user = (path, read_toml(path))
         # Naming another settings file, or another managed one, does not switch an administrator's off.
-        usual = paths.in_home("config.toml")
+        usual = codewhale_file("config.toml")
         pointers = cls((user,) if path == usual else ((usual, read_toml(usual)), user))
         named = [
             pointers.path("managed_config_path"),
-            paths.from_environment("CODEWHALE_MANAGED_CONFIG_PATH"),
+            path_from_environment("CODEWHALE_MANAGED_CONFIG_PATH"),
         ]
         managed = tuple((file, read_toml(file)) for file in (MANAGED_CONFIG, *named) if file)
         return cls((*managed, user), cls((*managed, *pointers.layers)).path("requirements_path"))
@@ -68,4 +69,4 @@ class Settings:
         found = self.find(str, key)
         if not found or not found[0].strip():
             return None
-        return paths.absolute(found[1].parent / os.path.expanduser(found[0]))
+        return absolute_path(found[1].parent / os.path.expanduser(found[0]))

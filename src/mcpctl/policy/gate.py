@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.base import paths
+from mcpctl.base.paths import display_path
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Location, McpctlError
 from mcpctl.policy import modes, rules
@@ -97,7 +97,7 @@ class Gate:
     ) -> "Gate":
         gate = cls(config, modes.resolve(config.settings, mode), [], allowed, frozenset(answered) & {4, 7})
         try:
-            gate.rules = rules.load(config.places)
+            gate.rules = rules.load(config.paths)
         except McpctlError as error:
             gate.unreadable = error
         return gate
@@ -121,7 +121,7 @@ class Gate:
 
         if error := self.unreadable:
             at = error.location or Location(rules.user_file())
-            where = paths.for_display(at.path) + (f":{at.line}" if at.line else "")
+            where = display_path(at.path) + (f":{at.line}" if at.line else "")
             return Decision(
                 "deny",
                 1,
@@ -131,7 +131,7 @@ class Gate:
             )
         if server and subject.tool is not None and not server.offers(subject.tool):
             key = "disabled_tools" if subject.tool in server.disabled_tools else "enabled_tools"
-            cause = f'{key} of "{server.name}" in {paths.for_display(server.origin.path)}'
+            cause = f'{key} of "{server.name}" in {display_path(server.origin.path)}'
             return Decision(
                 "deny", 1, cause, server.origin.path, "turn it on with `mcpctl enable SERVER --tool TOOL`"
             )
@@ -168,7 +168,7 @@ class Gate:
             return Decision(
                 "allow",
                 6,
-                f"always_allow_tools in {paths.for_display(server.origin.path)}",
+                f"always_allow_tools in {display_path(server.origin.path)}",
                 server.origin.path,
             )
         if pattern := next(
@@ -204,10 +204,10 @@ class Gate:
                 replace(decision, remedy=None),
             )
         if answer == "always" and answer in decision.answers:
-            self.rules.append(rules.allow_always(self.config.places, subject.name))
+            self.rules.append(rules.allow_always(self.config.paths, subject.name))
         return decision
 
 
 def _allow_rule(subject: Subject) -> str:
-    file = paths.for_display(rules.user_file())
+    file = display_path(rules.user_file())
     return f'add [[rules]] with tool = "{names.safe_form(subject.name)}" and action = "allow" to {file}'

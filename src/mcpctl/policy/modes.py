@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from mcpctl.base import paths
+from mcpctl.base.paths import display_path, path_from_environment
 from mcpctl.config.settings import Settings, read_toml
 from mcpctl.errors import Location, McpctlError
 
@@ -41,13 +41,13 @@ def resolve(settings: Settings, flag: Name | None) -> Mode:
     mode = Mode(flag, "--mode") if flag else Mode("ask", "the default")
     if found := settings.find(str, "approval_policy"):
         name = _meaning(*found)
-        configured = Mode(name, f"approval_policy in {paths.for_display(found[1])}", may_ask=name != "never")
+        configured = Mode(name, f"approval_policy in {display_path(found[1])}", may_ask=name != "never")
         is_managed = found[1] != settings.user_file
         if not flag or (is_managed and _STRICTEST_FIRST.index(flag) > _STRICTEST_FIRST.index(name)):
             mode = configured
         elif is_managed:
             mode = Mode(flag, "--mode", configured.may_ask)
-    named = paths.from_environment("CODEWHALE_REQUIREMENTS_PATH")
+    named = path_from_environment("CODEWHALE_REQUIREMENTS_PATH")
     for file in filter(None, [REQUIREMENTS, settings.requirements, named]):
         words = Settings(((file, read_toml(file)),)).get(list, "allowed_approval_policies")
         allowed = {_meaning(word, file) for word in words or ()}
@@ -59,5 +59,5 @@ def resolve(settings: Settings, flag: Name | None) -> Mode:
                 "bad-mode", message, f"use {' or '.join(sorted(allowed))}", location=Location(file)
             )
         if "never" in allowed:
-            mode = Mode("never", f"allowed_approval_policies in {paths.for_display(file)}", may_ask=False)
+            mode = Mode("never", f"allowed_approval_policies in {display_path(file)}", may_ask=False)
     return mode

@@ -4,7 +4,7 @@ import ipaddress
 import socket
 from contextlib import suppress
 
-from mcpctl.base import paths
+from mcpctl.base.paths import display_path
 from mcpctl.config.settings import Settings
 from mcpctl.errors import McpctlError
 
@@ -39,13 +39,11 @@ def check(settings: Settings, host: str) -> None:
     # Every file's deny holds; for the rest, the managed file wins.
     for layer in settings.layers:
         if any(_covers(entry, host) for entry in Settings((layer,)).get(list, "network", "deny") or ()):
-            message = f"{host} is denied by [network] in {paths.for_display(layer[0])}"
+            message = f"{host} is denied by [network] in {display_path(layer[0])}"
             raise McpctlError("network-denied", message, "remove it from deny there")
     default, file = settings.find(str, "network", "default") or ("prompt", table[1])
     if default.lower() != "allow" and not any(
         _covers(e, host) for e in settings.get(list, "network", "allow") or ()
     ):
-        message = (
-            f'{host} is not allowed by [network] in {paths.for_display(file)}, whose default is "{default}"'
-        )
+        message = f'{host} is not allowed by [network] in {display_path(file)}, whose default is "{default}"'
         raise McpctlError("network-denied", message, "add it to allow there")

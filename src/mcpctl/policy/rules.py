@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.base import files, paths
-from mcpctl.base.paths import Places
+from mcpctl.base import files
+from mcpctl.base.paths import Paths, absolute_path, codewhale_file, display_path, path_from_environment
 from mcpctl.errors import Location, McpctlError, did_you_mean
 from mcpctl.formats.toml import parse_toml
 from mcpctl.formats.toml_edit import edit_toml
@@ -49,45 +49,45 @@ class Rule:
 
     def __str__(self) -> str:
         owner = "your" if self.source == "user" else f"the {self.source}"
-        return f'{owner} {self.action} rule "{self.tool}" (number {self.number} in {paths.for_display(self.file)})'
+        return f'{owner} {self.action} rule "{self.tool}" (number {self.number} in {display_path(self.file)})'
 
 
 def user_file() -> Path:
     """Not beside the settings file, which a flag can replace."""
-    return paths.in_home(FILE_NAME)
+    return codewhale_file(FILE_NAME)
 
 
 def _named_managed_file() -> Path | None:
-    return paths.from_environment("MCPCTL_MANAGED_POLICY")
+    return path_from_environment("MCPCTL_MANAGED_POLICY")
 
 
-def sources(places: Places) -> dict[Path, Source]:
+def sources(paths: Paths) -> dict[Path, Source]:
     """Every file that may hold rules, whether it exists or not."""
     found: dict[Path, Source] = {user_file(): "user"}
-    found |= dict.fromkeys(_repository_files(places), "repository")
+    found |= dict.fromkeys(_repository_files(paths), "repository")
     return found | dict.fromkeys(filter(None, [MANAGED_FILE, _named_managed_file()]), "managed")
 
 
-def load(places: Places) -> list[Rule]:
+def load(paths: Paths) -> list[Rule]:
     """Raises McpctlError if any of the files is unusable: a rule that cannot be read might be a deny."""
     rules: list[Rule] = []
-    for file, source in sources(places).items():
+    for file, source in sources(paths).items():
         text = files.read_text(file) if os.path.isdir(file.parent) else None
         if text is None and (file == _named_managed_file() or os.path.islink(file)):
             raise _unusable(file, "there is no such file")
-        rules += _parse(parse_toml(text, file) if text else {}, file, source, places)
+        rules += _parse(parse_toml(text, file) if text else {}, file, source, paths)
     return rules
 
 
-def _repository_files(places: Places) -> Iterator[Path]:
+def _repository_files(paths: Paths) -> Iterator[Path]:
     home = Path.home().resolve()
-    for start in (Path.cwd(), places.workspace):
+    for start in (Path.cwd(), paths.workspace):
         # Even with dotfiles in git, the home folder and what is above it are not a repository.
         below_home = [folder for folder in (start, *start.parents) if not home.is_relative_to(folder)]
         root = next((n for n, folder in enumerate(below_home) if os.path.lexists(folder / ".git")), None)
         for folder in below_home[: (root or 0) + 1]:
             # In a repository, pointing CODEWHALE_HOME at its rules does not make them the user's.
-            if root is not None or os.path.realpath(folder / ".codewhale") != os.path.realpath(places.home):
+            if root is not None or os.path.realpath(folder / ".codewhale") != os.path.realpath(paths.home):
                 yield folder / ".codewhale" / FILE_NAME
 
 
@@ -95,7 +95,7 @@ def _unusable(file: Path, message: str, hint: str | None = None) -> McpctlError:
     return McpctlError("bad-rules", message, hint, location=Location(file))
 
 
-def _parse(data: dict[str, Any], file: Path, source: Source, places: Places) -> Iterator[Rule]:
+def _parse(data: dict[str, Any], file: Path, source: Source, paths: Paths) -> Iterator[Rule]:
     tables = data.pop("rules", [])
     if data or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise _unusable(file, "it must hold only [[rules]] tables")
@@ -111,21 +111,21 @@ def _parse(data: dict[str, Any], file: Path, source: Source, places: Places) -> 
             raise _unusable(file, message)
         if "workspace" in table and not os.path.isabs(os.path.expanduser(table["workspace"])):
             raise _unusable(file, f"the workspace of rule {number} is not an absolute path")
-        if _holds_here(table, action, source, places):
+        if _holds_here(table, action, source, paths):
             yield Rule(tool, action, source, file, number)
 
 
-def _holds_here(table: dict[str, Any], action: str, source: Source, places: Places) -> bool:
+def _holds_here(table: dict[str, Any], action: str, source: Source, paths: Paths) -> bool:
     # A path or a command means nothing for an MCP tool, so doubt goes against the call.
     if action == "allow" and (source != "user" or {"path", "command", "command_exact"} & table.keys()):
         return False
     if "workspace" not in table:
         return True
-    folders = [places.workspace] if action == "allow" else [places.workspace, Path.cwd()]
-    return any(folder.is_relative_to(paths.absolute(table["workspace"]).resolve()) for folder in folders)
+    folders = [paths.workspace] if action == "allow" else [paths.workspace, Path.cwd()]
+    return any(folder.is_relative_to(absolute_path(table["workspace"]).resolve()) for folder in folders)
 
 
-def allow_always(places: Places, tool: str) -> Rule:
+def allow_always(paths: Paths, tool: str) -> Rule:
     """Save the user's allow rule for exactly this tool."""
     file, number = user_file(), 0
     # A name that ends in * would be read as a prefix.
@@ -137,5 +137,5 @@ def allow_always(places: Places, tool: str) -> Rule:
         tables.append({"tool": name, "action": "allow"})
         number = len(tables)
 
-    files.edit(file, lambda text: edit_toml(text or "", file, append), backups=places.backups)
+    files.edit(file, lambda text: edit_toml(text or "", file, append), backups=paths.backups)
     return Rule(name, "allow", "user", file, number)

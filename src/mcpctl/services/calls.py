@@ -31,7 +31,7 @@ _LISTS = {
 
 
 @dataclass(frozen=True)
-class Party:
+class CallHandlers:
     """Whoever makes a call, as the gate and the server can reach them."""
 
     approver: Approver
@@ -41,7 +41,7 @@ class Party:
 
 
 @dataclass(frozen=True)
-class Offers:
+class ResourcesAndPrompts:
     """What one server lists beside its tools."""
 
     status: Status
@@ -71,7 +71,7 @@ def subjects(config: Config, name: str, tool: str | None) -> list[Subject]:
 
 def _guess(config: Config, server: Server, name: str) -> Subject:
     # A safe form cannot be read backwards.
-    entry = cache.read(config.places, server)
+    entry = cache.read(config.paths, server)
     known = (Subject.of_tool(server, tool["name"]) for tool in (entry.tools if entry else ()))
     tool = name.removeprefix(names.full_name(server.name, ""))
     return next((subject for subject in known if name in subject.spellings), Subject(name, server, tool))
@@ -119,16 +119,20 @@ class Caller:
                 raise _blame(server, outcome)
         raise _unknown_tool(statuses, tool or name, by_own_name=tool is not None)
 
-    async def call(self, tool: Tool, arguments: Json, party: Party, timeout: float | None = None) -> Json:
+    async def call(
+        self, tool: Tool, arguments: Json, handlers: CallHandlers, timeout: float | None = None
+    ) -> Json:
         server = self.gate.config.server(tool.server)
-        await self.gate.admit(Subject.of_tool(server, tool.own_name), arguments, party.approver)
+        await self.gate.admit(Subject.of_tool(server, tool.own_name), arguments, handlers.approver)
         params = {"name": tool.own_name, "arguments": arguments}
-        return await self._request(server, "tools/call", params, party, timeout or server.timeouts.execute)
+        return await self._request(server, "tools/call", params, handlers, timeout or server.timeouts.execute)
 
-    async def read(self, server: Server, uri: str, party: Party, timeout: float | None = None) -> Json:
-        await self.gate.admit(Subject("mcp_read_resource", server), {"uri": uri}, party.approver)
+    async def read(
+        self, server: Server, uri: str, handlers: CallHandlers, timeout: float | None = None
+    ) -> Json:
+        await self.gate.admit(Subject("mcp_read_resource", server), {"uri": uri}, handlers.approver)
         return await self._request(
-            server, "resources/read", {"uri": uri}, party, timeout or server.timeouts.read
+            server, "resources/read", {"uri": uri}, handlers, timeout or server.timeouts.read
         )
 
     async def prompt(
@@ -136,35 +140,37 @@ class Caller:
         server: Server,
         name: str,
         arguments: dict[str, str],
-        party: Party,
+        handlers: CallHandlers,
         timeout: float | None = None,
     ) -> Json:
         params = {"name": name, "arguments": arguments}
-        await self.gate.admit(Subject("mcp_get_prompt", server), params, party.approver)
+        await self.gate.admit(Subject("mcp_get_prompt", server), params, handlers.approver)
         _check_prompt(await self._list(server, "prompts", []), name, arguments)
-        return await self._request(server, "prompts/get", params, party, timeout or server.timeouts.execute)
+        return await self._request(
+            server, "prompts/get", params, handlers, timeout or server.timeouts.execute
+        )
 
     def freely_listed(self, kinds: Sequence[Kind]) -> list[Kind]:
         return [kind for kind in kinds if self.gate.decide(Subject(_LISTS[kind][1])).action == "allow"]
 
     async def offers(
-        self, servers: Sequence[Server], kinds: Sequence[Kind], party: Party, *, keep: bool = False
-    ) -> list[Offers]:
+        self, servers: Sequence[Server], kinds: Sequence[Kind], handlers: CallHandlers, *, keep: bool = False
+    ) -> list[ResourcesAndPrompts]:
         """A server that fails costs only its own list. Without `keep`, each is closed once it has answered."""
         for kind in kinds:
             await self.gate.admit(
-                Subject(_LISTS[kind][1]), {"servers": [s.name for s in servers]}, party.approver
+                Subject(_LISTS[kind][1]), {"servers": [s.name for s in servers]}, handlers.approver
             )
         slots = asyncio.Semaphore(MAX_AT_ONCE)
 
-        async def of(server: Server) -> Offers:
+        async def of(server: Server) -> ResourcesAndPrompts:
             async with slots:
                 try:
-                    offers = Offers((await self.pool.get(server)).status)
+                    offers = ResourcesAndPrompts((await self.pool.get(server)).status)
                     for kind in kinds:
                         offers.items[kind] = await self._list(server, kind, offers.warnings)
                 except McpctlError as error:
-                    offers = Offers(Status.failed(server, error))
+                    offers = ResourcesAndPrompts(Status.failed(server, error))
                 if not keep and (closing := self.pool.drop(server.name)):
                     await asyncio.wait([closing])
                 return offers
@@ -190,11 +196,13 @@ class Caller:
 
         return await self._on_a_live_session(server, fetch)
 
-    async def _request(self, server: Server, method: str, params: Json, party: Party, seconds: float) -> Json:
+    async def _request(
+        self, server: Server, method: str, params: Json, handlers: CallHandlers, seconds: float
+    ) -> Json:
         if server.transport_name != "stdio" and not is_encodable(params):
             message = "an argument holds half of a surrogate pair, which cannot be sent over HTTP"
             raise McpctlError("bad-arguments", message, "do not cut a text inside an emoji")
-        listener = Listener(party.on_progress, partial(party.on_input, server.name))
+        listener = Listener(handlers.on_progress, partial(handlers.on_input, server.name))
         try:
             return await self._on_a_live_session(
                 server, lambda c: rounds.request(c, method, params, listener, seconds)

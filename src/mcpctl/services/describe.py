@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcpctl.base import redact
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.base.text import command_line
 from mcpctl.client.auth import credentials
 from mcpctl.config.model import Remote, Server, Stdio
@@ -18,7 +18,7 @@ class Summary:
     entry: Any
 
 
-def summarise(server: Server, places: Places, *, show_secrets: bool = False) -> Summary:
+def summarise(server: Server, paths: Paths, *, show_secrets: bool = False) -> Summary:
     def shown(setting: Any) -> Any:
         return setting if show_secrets else redact.mask_setting(setting)
 
@@ -26,15 +26,15 @@ def summarise(server: Server, places: Places, *, show_secrets: bool = False) -> 
     if isinstance(transport, Stdio):
         target = command_line(shown([transport.command, *transport.args])) if transport.command else ""
         return Summary(server, target, None, shown(server.entry))
-    return Summary(server, shown(transport.url), _auth(server, transport, places), shown(server.entry))
+    return Summary(server, shown(transport.url), _auth(server, transport, paths), shown(server.entry))
 
 
-def _auth(server: Server, remote: Remote, places: Places) -> str | None:
+def _auth(server: Server, remote: Remote, paths: Paths) -> str | None:
     if (source := credentials.auth_source(remote)) != "oauth":
         return source
     if grant := remote.oauth.get("grant"):
         return str(grant).replace("_", "-")
-    if credentials.stored_login(server, places):
+    if credentials.stored_login(server, paths):
         return "oauth"
     # Whether any other server wants a login cannot be known without asking it.
     return "not-logged-in" if remote.oauth or remote.scopes or remote.oauth_resource else None

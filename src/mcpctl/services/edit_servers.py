@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mcpctl.base import files
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.client import cache
 from mcpctl.client.auth import credentials, login_store
 from mcpctl.config import edit, load, trust
@@ -27,7 +27,7 @@ class Addition:
 
 
 def add(
-    places: Places,
+    paths: Paths,
     name: str,
     entry: Mapping[str, Any],
     *,
@@ -35,36 +35,36 @@ def add(
     force: bool = False,
     dry_run: bool = False,
 ) -> Addition:
-    path = edit.target_file(places, project=project)
-    outcome, change = edit.add(places, path, name, entry, force=force, dry_run=dry_run)
+    path = edit.target_file(paths, project=project)
+    outcome, change = edit.add(paths, path, name, entry, force=force, dry_run=dry_run)
     return Addition(
         name,
         not entry.get("disabled"),
         outcome,
         change,
-        tuple(review(places, change, [name], project=project)),
+        tuple(review(paths, change, [name], project=project)),
     )
 
 
-def review(places: Places, change: files.Change, names: Sequence[str], *, project: bool) -> list[Diagnostic]:
+def review(paths: Paths, change: files.Change, names: Sequence[str], *, project: bool) -> list[Diagnostic]:
     """What the user should know of these newly written servers."""
     from mcpctl.validate.report import check_server
 
     # Reading both versions also makes their secrets known, for the diff.
     load.parse_file(change.before or "", change.path, "user")
-    scope: Scope = "project" if project else "named" if places.only_server_file else "user"
+    scope: Scope = "project" if project else "named" if paths.only_server_file else "user"
     file = load.parse_file(change.after, change.path, scope)
     found = [
         finding
         for name in names
         if name in file.servers
-        for finding in check_server(file, file.servers[name], places.workspace)
+        for finding in check_server(file, file.servers[name], paths.workspace)
     ]
     # A server may not be meant for this machine, and is written either way.
     warnings = [replace(finding, severity="warning") for finding in found]
-    if project and not trust.is_trusted_folder(places, Settings.load(places.settings_file)):
-        warnings.append(load.untrusted_notice(places))
-    for own in () if project else project_servers(places):
+    if project and not trust.is_trusted_folder(paths, Settings.load(paths.settings_file)):
+        warnings.append(load.untrusted_notice(paths))
+    for own in () if project else project_servers(paths):
         if own.name in names:
             message = f'this workspace has its own server "{own.name}", which wins here'
             warnings.append(
@@ -73,12 +73,12 @@ def review(places: Places, change: files.Change, names: Sequence[str], *, projec
     return warnings
 
 
-def project_servers(places: Places) -> list[Server]:
+def project_servers(paths: Paths) -> list[Server]:
     """The workspace's own servers, if they are trusted and can be read."""
     with suppress(McpctlError):
-        if os.path.exists(places.project_file):
+        if os.path.exists(paths.project_file):
             return [
-                server for server in load.load(places).servers.values() if server.origin.scope == "project"
+                server for server in load.load(paths).servers.values() if server.origin.scope == "project"
             ]
     return []
 
@@ -86,9 +86,9 @@ def project_servers(places: Places) -> list[Server]:
 def remove(config: Config, servers: Sequence[Server]) -> list[files.Change]:
     changes = edit.remove(config, servers)
     for server in servers:
-        cache.forget(config.places, server)
-        url = credentials.login_url(server, config.places)
-        login_store.forget(config.places, server.name, url, server.origin.path)
+        cache.forget(config.paths, server)
+        url = credentials.login_url(server, config.paths)
+        login_store.forget(config.paths, server.name, url, server.origin.path)
     return changes
 
 
@@ -98,7 +98,7 @@ def switch(
     """Tools may be given by their own or their full names."""
     own_names, warnings = {}, []
     for server in servers:
-        remembered = cache.read(config.places, server)
+        remembered = cache.read(config.paths, server)
         known = [tool["name"] for tool in remembered.tools] if remembered else []
         prefix = full_name(server.name, "")
         own_names[server.name] = [tool if tool in known else tool.removeprefix(prefix) for tool in tools]

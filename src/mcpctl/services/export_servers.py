@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl.base import files, redact
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.base.text import to_json
 from mcpctl.config import compose, edit, foreign, load
 from mcpctl.config.dialects import registry
@@ -66,28 +66,28 @@ def translate(servers: Sequence[Server], dialect: Dialect) -> Export:
     return export
 
 
-def gateway(places: Places, options: Sequence[str]) -> Server:
+def gateway(paths: Paths, options: Sequence[str]) -> Server:
     """The one server that gives a client all the others."""
-    entry = compose.own_entry(places, "gateway", *options)
-    return load.parse_file(to_json({"servers": {"mcpctl": entry}}), places.project_file, "user").servers[
+    entry = compose.own_entry(paths, "gateway", *options)
+    return load.parse_file(to_json({"servers": {"mcpctl": entry}}), paths.project_file, "user").servers[
         "mcpctl"
     ]
 
 
-def file_of(dialect: Dialect, places: Places, *, project: bool) -> Path:
+def file_of(dialect: Dialect, paths: Paths, *, project: bool) -> Path:
     if project and not dialect.project_files:
         raise UsageError(f"{dialect.name} has no project file", "leave out --project")
     candidates = (
-        [places.workspace / name for name in dialect.project_files] if project else dialect.user_files()
+        [paths.workspace / name for name in dialect.project_files] if project else dialect.user_files()
     )
     path = next(filter(os.path.exists, candidates), candidates[0])
     if project:
-        edit.refuse_link_out_of_workspace(places, path)
+        edit.refuse_link_out_of_workspace(paths, path)
     return path
 
 
 def write(
-    export: Export, places: Places, path: Path, *, force: bool, dry_run: bool
+    export: Export, paths: Paths, path: Path, *, force: bool, dry_run: bool
 ) -> tuple[files.Change, dict[str, str]]:
     """Merge into the client's file. Returns the change, and each server's outcome."""
     dialect, outcomes = export.dialect, {}
@@ -121,8 +121,8 @@ def write(
     if not export.entries:
         return files.Change(path, "", ""), outcomes
     # A lock file beside it could be in the client's way: Claude Code uses that very name for a folder.
-    lock = path if dialect is registry.CODEWHALE else places.state / "locks" / files.digest(str(path))[:32]
-    return files.edit(path, transform, backups=places.backups, dry_run=dry_run, lock=lock), outcomes
+    lock = path if dialect is registry.CODEWHALE else paths.state / "locks" / files.digest(str(path))[:32]
+    return files.edit(path, transform, backups=paths.backups, dry_run=dry_run, lock=lock), outcomes
 
 
 def _outcome(old: Any, new: Mapping[str, Any], dialect: Dialect, force: bool) -> str:
@@ -135,7 +135,7 @@ def _outcome(old: Any, new: Mapping[str, Any], dialect: Dialect, force: bool) ->
 def _keeping_their_keys(old: Any, new: Mapping[str, Any], dialect: Dialect) -> dict[str, Any]:
     """The client's own settings, such as its approvals, are not mcpctl's to drop."""
     reading = read_entry("", (), old or {}, dialect)
-    replaced = {path[0] for path in reading.places.values()} - {"description"} | {
+    replaced = {path[0] for path in reading.source_keys.values()} - {"description"} | {
         "type",
         "transport",
         "transportType",

@@ -9,8 +9,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.base import files, paths
-from mcpctl.base.paths import Places
+from mcpctl.base import files
+from mcpctl.base.paths import Paths, display_path
 from mcpctl.base.text import map_strings
 from mcpctl.config import edit, foreign, launch, load, schema
 from mcpctl.config.dialects import registry
@@ -69,9 +69,7 @@ class Import:
         return not any(server.outcome in ("conflict", "invalid") for server in self.servers)
 
 
-def from_text(
-    text: str, path: Path, places: Places, dialect: Dialect | None, name: str | None = None
-) -> Found:
+def from_text(text: str, path: Path, paths: Paths, dialect: Dialect | None, name: str | None = None) -> Found:
     document = foreign.parse_paste(text, path, dialect)
     root = load.root_object(document)
     if looks_like_server(root):
@@ -80,7 +78,7 @@ def from_text(
         dialect = dialect or registry.by_shape({name: root})
         return Found(dialect, path, [read_entry(name, (), root, dialect)], document)
     dialect = dialect or foreign.recognise(document, root)
-    readings = list(read_all(root, dialect, places.workspace))
+    readings = list(read_all(root, dialect, paths.workspace))
     for fault in load.duplicates(document):
         raise McpctlError(fault.code, fault.message, "remove one first", location=fault.location)
     if name and len(readings) > 1:
@@ -88,22 +86,22 @@ def from_text(
     return Found(dialect, path, [replace(r, name=name) for r in readings] if name else readings, document)
 
 
-def from_file(path: Path, places: Places, dialect: Dialect | None, name: str | None = None) -> Found:
+def from_file(path: Path, paths: Paths, dialect: Dialect | None, name: str | None = None) -> Found:
     if (text := files.read_text(path)) is None:
         hint = "name a file, - for a paste, or a client: " + ", ".join(sorted(registry.DIALECTS))
         raise McpctlError("missing-file", "there is no such file", hint, location=Location(path))
-    return from_text(text, path, places, dialect, name)
+    return from_text(text, path, paths, dialect, name)
 
 
-def on_this_machine(places: Places, dialects: Sequence[Dialect], target: Path) -> Iterator[Found]:
+def on_this_machine(paths: Paths, dialects: Sequence[Dialect], target: Path) -> Iterator[Found]:
     """A broken file is one entry with an error, and hides no other."""
     for dialect in dialects:
         for path in dict.fromkeys(
-            [*dialect.user_files(), *(places.workspace / name for name in dialect.project_files)]
+            [*dialect.user_files(), *(paths.workspace / name for name in dialect.project_files)]
         ):
             if os.path.exists(path) and path != target:
                 try:
-                    yield from_file(path, places, dialect)
+                    yield from_file(path, paths, dialect)
                 except McpctlError as error:
                     yield Found(dialect, path, error=error)
 
@@ -153,7 +151,7 @@ def _convert(source: Found, reading: Reading, variables: dict[str, str], *, into
     ):
         entry["cwd"] = os.path.normpath(project / cwd)
         incoming.notes.append(
-            f'set "cwd" to {paths.for_display(Path(entry["cwd"]))}, as its paths count from that project'
+            f'set "cwd" to {display_path(Path(entry["cwd"]))}, as its paths count from that project'
         )
     if entry.get("oauth", {}).get("client_id") and source.dialect is not registry.CODEWHALE:
         incoming.notes.append("its OAuth client may allow only the other client's redirect URI")
@@ -191,7 +189,7 @@ def _claim(name: str, joint: str, meaning: Any, taken: dict[str, Any]) -> str:
     return next(candidate for candidate in candidates if taken.setdefault(candidate, meaning) == meaning)
 
 
-def run(places: Places, sources: Sequence[Found], *, project: bool, force: bool, dry_run: bool) -> Import:
+def run(paths: Paths, sources: Sequence[Found], *, project: bool, force: bool, dry_run: bool) -> Import:
     variables: dict[str, str] = {}
     servers = [
         _convert(source, reading, variables, into_project=project)
@@ -208,11 +206,11 @@ def run(places: Places, sources: Sequence[Found], *, project: bool, force: bool,
             server.outcome = "unchanged" if server.name in seen else outcomes[server.name]
             seen.add(server.name)
 
-    path = edit.target_file(places, project=project)
-    made = edit.edit_file(places, path, change, dry_run=dry_run) if wanted else files.Change(path, "", "")
+    path = edit.target_file(paths, project=project)
+    made = edit.edit_file(paths, path, change, dry_run=dry_run) if wanted else files.Change(path, "", "")
     written = [server.name for server in wanted if server.outcome in ("added", "replaced")]
     return Import(
-        servers, made, edit_servers.review(places, made, written, project=project) if written else []
+        servers, made, edit_servers.review(paths, made, written, project=project) if written else []
     )
 
 

@@ -35,7 +35,7 @@ def _is_a_gateway_on(config: Config, server: Server) -> bool:
     return Path(named[0]) == config.files[0].path if named else config.files[0].scope == "user"
 
 
-class Switchboard:
+class LiveCatalog:
     def __init__(
         self,
         config: Config,
@@ -58,7 +58,7 @@ class Switchboard:
         self._adopt(config)
         self._seen = self._stamps()
 
-    async def __aenter__(self) -> "Switchboard":
+    async def __aenter__(self) -> "LiveCatalog":
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -164,7 +164,7 @@ class Switchboard:
         """Raises McpctlError for a broken edit, and then keeps the servers as they were."""
         self._seen = self._stamps()
         try:
-            self._adopt(load(self.config.places))
+            self._adopt(load(self.config.paths))
         except McpctlError:
             # A new deny rule must hold even while another file is broken.
             self.caller = Caller(self._pool, self._make_gate(self.config))
@@ -174,7 +174,7 @@ class Switchboard:
     def _adopt(self, config: Config) -> None:
         gateways = {n for n, s in config.servers.items() if s.enabled and _is_a_gateway_on(config, s)}
         servers = {n: replace(s, enabled=False) if n in gateways else s for n, s in config.servers.items()}
-        config, places = replace(config, servers=servers), config.places
+        config, paths = replace(config, servers=servers), config.paths
         gate = self._make_gate(config)
         identities = {name: self._identity(config, server) for name, server in servers.items()}
         for name, identity in self._identities.items():
@@ -190,17 +190,17 @@ class Switchboard:
         self.caller, self.own_gateways = Caller(self._pool, gate), gateways
         settings = [path for path, _ in config.settings.layers]
         watched = [
-            main_file(places, config.settings),
-            places.project_file,
-            login_store.root(places),
+            main_file(paths, config.settings),
+            paths.project_file,
+            login_store.root(paths),
             *settings,
         ]
-        self._watched = [str(path) for path in (*watched, *rules.sources(places))]
+        self._watched = [str(path) for path in (*watched, *rules.sources(paths))]
 
     @staticmethod
     def _identity(config: Config, server: Server) -> Any:
         """What a connection depends on."""
-        login = credentials.stored_login(server, config.places)
+        login = credentials.stored_login(server, config.paths)
         network = (
             [layer.get("network") for _, layer in config.settings.layers]
             if server.transport_name != "stdio"

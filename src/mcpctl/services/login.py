@@ -44,7 +44,7 @@ def _account(config: Config, server: Server) -> Account:
         what = credentials.describe(remote, source)
         message = f'"{server.name}" is set to send {what}, which wins over any login'
         raise McpctlError("auth-shadowed", message, "remove that setting to use OAuth")
-    return Account(config, server, credentials.endpoint(server, config.places).url)
+    return Account(config, server, credentials.endpoint(server, config.paths).url)
 
 
 async def _challenge(config: Config, server: Server) -> Challenge | None:
@@ -75,7 +75,7 @@ async def login(
         message = f'"{server.name}" gets its tokens by the {grant} grant, so it has no login step'
         raise McpctlError("auth-shadowed", message, "just connect to it")
     # First, so that a locked keyring cannot waste a finished login.
-    key = await keys.key_for_new_login(config.places)
+    key = await keys.key_for_new_login(config.paths)
     steps, draft, saved = Steps(await _challenge(config, server)), tokens.Draft(), []
 
     async def save(auth: UserAuth) -> None:
@@ -96,7 +96,7 @@ async def login(
     except TimeoutError as error:
         hint = "if the browser is on another machine, use --no-browser or --device"
         raise McpctlError("timeout", f"the login was not finished within {timeout:g} s", hint) from error
-    if key is None and not (told := login_store.root(config.places) / "no-keyring").exists():
+    if key is None and not (told := login_store.root(config.paths) / "no-keyring").exists():
         person.warn(
             f"No OS keyring here: logins are kept unencrypted in {told.parent}, readable only by you."
         )
@@ -107,7 +107,7 @@ async def login(
 
 async def token(config: Config, server: Server) -> str:
     account = _account(config, server)
-    auth = await tokens.auth_for(account, credentials.endpoint(server, config.places).login)
+    auth = await tokens.auth_for(account, credentials.endpoint(server, config.paths).login)
     if auth is None:
         raise errors.login_needed(server.name)
     try:
@@ -118,15 +118,15 @@ async def token(config: Config, server: Server) -> str:
 
 async def logout(config: Config, server: Server) -> Logout:
     _require_remote(server)
-    url = credentials.login_url(server, config.places)
-    folders = login_store.folders_of_server(config.places, server.name, url, server.origin.path)
+    url = credentials.login_url(server, config.paths)
+    folders = login_store.folders_of_server(config.paths, server.name, url, server.origin.path)
     reasons = []
     for folder in folders:
         try:
             reasons.append(await _revoke(config, server, folder))
         finally:
             login_store.delete(folder)
-    cache.forget(config.places, server)
+    cache.forget(config.paths, server)
     return Logout(bool(folders), next(filter(None, reasons), None))
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from mcpctl.base import paths, redact
+from mcpctl.base import redact
 from mcpctl.base.files import Change
+from mcpctl.base.paths import display_path
 from mcpctl.errors import Diagnostic, Location, McpctlError
 from mcpctl.ui.output import Stream, Styled
 
@@ -12,7 +13,7 @@ _SEVERITY_STYLES = {"error": "bad", "warning": "warn"}
 
 def position(location: Location) -> str:
     numbers = (number for number in (location.line, location.column) if number)
-    return ":".join([paths.for_display(location.path), *map(str, numbers)])
+    return ":".join([display_path(location.path), *map(str, numbers)])
 
 
 def diagnostics(stream: Stream, findings: Iterable[Diagnostic]) -> None:
@@ -42,7 +43,7 @@ def diff_lines(change: Change) -> list[str]:
     """A unified diff with secrets masked."""
     import difflib
 
-    name = paths.for_display(change.path)
+    name = display_path(change.path)
     lines = difflib.unified_diff(
         (change.before or "").splitlines(), change.after.splitlines(), name, name, lineterm=""
     )

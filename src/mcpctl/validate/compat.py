@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mcpctl.base import paths, urls
+from mcpctl.base import urls
+from mcpctl.base.paths import SERVER_FILE_VARIABLES
 from mcpctl.base.text import is_encodable, strings_in
 from mcpctl.client.auth import credentials
 from mcpctl.config import schema
@@ -75,7 +76,7 @@ def check_location(config: Config) -> Iterator[Diagnostic]:
     """Codewhale must find the same file."""
     if config.files[0].scope != "user":
         return
-    given = {name: os.environ.get(name) for name in paths.SERVER_FILE_VARIABLES} | {
+    given = {name: os.environ.get(name) for name in SERVER_FILE_VARIABLES} | {
         "mcp_config_path": config.settings.get(str, "mcp_config_path")
     }
     overrides = [(name, value) for name, value in given.items() if value][:1]

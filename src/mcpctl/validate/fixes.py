@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from mcpctl.base import files
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.config import edit, schema
 from mcpctl.config.entry import transport_word
 from mcpctl.config.model import Remote, ServerFile
@@ -13,8 +13,8 @@ from mcpctl.formats.jsonc import BOM, Document, KeyPath
 from mcpctl.formats.jsonc_edit import Editor
 
 
-def fix(places: Places, file: ServerFile, *, dry_run: bool) -> files.Change:
-    return edit.edit_file(places, file.path, repair, dry_run=dry_run)
+def fix(paths: Paths, file: ServerFile, *, dry_run: bool) -> files.Change:
+    return edit.edit_file(paths, file.path, repair, dry_run=dry_run)
 
 
 def repair(editor: Editor) -> None:

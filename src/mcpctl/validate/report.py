@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from mcpctl.base.files import Change
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.client.status import Status, Survey
 from mcpctl.config.expand import FOREIGN_REFERENCE
 from mcpctl.config.load import load
@@ -51,15 +51,15 @@ class Report:
         )
 
 
-def validate(places: Places, named: Sequence[Path], options: Options, connect: Connect) -> Report:
+def validate(paths: Paths, named: Sequence[Path], options: Options, connect: Connect) -> Report:
     """Check the named files, each by itself, or else the user's own configuration."""
     report = Report(options, [], [], [], [], [])
     for path in dict.fromkeys(named) or [None]:
         try:
-            config = load(places, path)
+            config = load(paths, path)
             if options.fix and compat.CODE not in options.ignore:
                 report.fixes.extend(_fix(config, options))
-                config = load(places, path)
+                config = load(paths, path)
         except McpctlError as error:
             report.diagnostics.append(error.as_diagnostic())
             continue
@@ -85,8 +85,8 @@ def _fix(config: Config, options: Options) -> Iterator[Change]:
     from mcpctl.validate import fixes
 
     for file in config.files:
-        if file.document and file.is_codewhales and fixes.fix(config.places, file, dry_run=True).changed:
-            yield fixes.fix(config.places, file, dry_run=options.dry_run)
+        if file.document and file.is_codewhales and fixes.fix(config.paths, file, dry_run=True).changed:
+            yield fixes.fix(config.paths, file, dry_run=options.dry_run)
 
 
 def check_server(
@@ -112,7 +112,7 @@ def _static(config: Config, options: Options, started: dict[str, Status]) -> Ite
         yield from compat.check_file(file) if file.is_codewhales else ()
         for server in file.servers.values():
             status = started.get(server.name) if config.servers[server.name] is server else None
-            workspace = config.places.workspace
+            workspace = config.paths.workspace
             for found in check_server(
                 file, server, workspace, starting=status is not None, pinned=options.pinned
             ):

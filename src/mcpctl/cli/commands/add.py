@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from mcpctl.base import paths, text
+from mcpctl.base import text
+from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.config import compose, schema
@@ -23,7 +24,7 @@ def _seconds(help: str) -> Any:
 
 def _anchored(path: str | None) -> str | None:
     """A relative path would otherwise count from wherever a client happens to run."""
-    return path if not path or "${" in path else str(paths.absolute(path))
+    return path if not path or "${" in path else str(absolute_path(path))
 
 
 def add(
@@ -119,7 +120,7 @@ def add(
     }
     entry = compose.entry(words or [], settings)
     _show(
-        app, edit_servers.add(app.places, name, entry, project=project, force=force, dry_run=dry_run), dry_run
+        app, edit_servers.add(app.paths, name, entry, project=project, force=force, dry_run=dry_run), dry_run
     )
 
 
@@ -143,14 +144,14 @@ def add_self(
       mcpctl add-self --serve qoder
     """
     app = app_of(ctx)
-    entry = compose.own_entry(app.places, serve)
+    entry = compose.own_entry(app.paths, serve)
     if name is None:
         name = "codewhale" if serve == "mcp" else serve
-    _show(app, edit_servers.add(app.places, name, entry, force=force, dry_run=dry_run), dry_run)
+    _show(app, edit_servers.add(app.paths, name, entry, force=force, dry_run=dry_run), dry_run)
 
 
 def _show(app: App, addition: edit_servers.Addition, dry_run: bool) -> None:
-    output, name, file = app.output, addition.name, paths.for_display(addition.change.path)
+    output, name, file = app.output, addition.name, display_path(addition.change.path)
     document = {
         "name": name,
         "result": addition.outcome,

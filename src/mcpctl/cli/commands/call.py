@@ -21,7 +21,7 @@ from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import result as result_view
 
 if TYPE_CHECKING:
-    from mcpctl.services.calls import Caller, Kind, Party
+    from mcpctl.services.calls import Caller, CallHandlers, Kind
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ OutputPath = Annotated[
 @dataclass(frozen=True)
 class _Tools:
     caller: "Caller"
-    party: "Party"
+    handlers: "CallHandlers"
 
 
 def _run(
@@ -61,7 +61,7 @@ def _run(
 ) -> T:
     from mcpctl.client.pool import Pool
     from mcpctl.policy.gate import Gate
-    from mcpctl.services.calls import Caller, Party
+    from mcpctl.services.calls import Caller, CallHandlers
     from mcpctl.ui.progress import Bar
     from mcpctl.ui.prompts import Asker
 
@@ -73,7 +73,9 @@ def _run(
     async def main() -> T:
         async with Pool(app.config, for_calls=for_calls) as pool:
             try:
-                return await job(_Tools(Caller(pool, gate), Party(asker.approve, asker.elicit, bar.update)))
+                return await job(
+                    _Tools(Caller(pool, gate), CallHandlers(asker.approve, asker.elicit, bar.update))
+                )
             finally:
                 bar.clear()
 
@@ -140,7 +142,7 @@ def call(
     async def job(tools: _Tools) -> tuple[str, Json]:
         tool = await tools.caller.find(name, tool_name)
         given = arguments.build(tool.definition["inputSchema"], base, texts, checked=not no_check)
-        return tool.own_name, await tools.caller.call(tool, given, tools.party, timeout)
+        return tool.own_name, await tools.caller.call(tool, given, tools.handlers, timeout)
 
     called, result = _run(app, job, yes=yes, accept_defaults=accept_defaults)
     failed = result.get("isError") is True
@@ -174,7 +176,7 @@ def read(
     server, destination = app.config.server(name), results.Destination.of(output) if output else None
     result = _run(
         app,
-        lambda t: t.caller.read(server, uri, t.party, timeout),
+        lambda t: t.caller.read(server, uri, t.handlers, timeout),
         yes=yes,
         accept_defaults=accept_defaults,
     )
@@ -210,7 +212,7 @@ def prompt(
     given = {key: values[-1] for key, values in arguments.split(words or []).items()}
     result = _run(
         app,
-        lambda t: t.caller.prompt(server, prompt_name, given, t.party, timeout),
+        lambda t: t.caller.prompt(server, prompt_name, given, t.handlers, timeout),
         yes=yes,
         accept_defaults=accept_defaults,
     )
@@ -225,7 +227,7 @@ def _list(
 
     servers = [server for server in app.config.select(names or ()) if names or server.enabled]
     offers = _run(
-        app, lambda tools: tools.caller.offers(servers, kinds, tools.party), yes=yes, for_calls=False
+        app, lambda tools: tools.caller.offers(servers, kinds, tools.handlers), yes=yes, for_calls=False
     )
     survey = Survey.of([each.status for each in offers])
     warnings = [*app.config.notices, *(warning for each in offers for warning in each.warnings)]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from mcpctl.base import paths
+from mcpctl.base.paths import display_path
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import ServerNames
 from mcpctl.config import edit
@@ -31,8 +31,8 @@ def init(
       mcpctl init --config ./mcp.json
     """
     app = app_of(ctx)
-    outcome, path, backup = edit.init(app.places, force=force)
-    shown = paths.for_display(path)
+    outcome, path, backup = edit.init(app.paths, force=force)
+    shown = display_path(path)
     sentence = {
         "created": f"Created {shown}.",
         "replaced": f"Replaced {shown}; the old file is at {backup}.",
@@ -56,7 +56,7 @@ def remove(ctx: typer.Context, names: ServerNames) -> None:
             "removed": [server.name for server in servers],
             "files": [json_view.change(each) for each in changes],
         },
-        *(f'Removed "{server.name}" from {paths.for_display(server.origin.path)}.' for server in servers),
+        *(f'Removed "{server.name}" from {display_path(server.origin.path)}.' for server in servers),
     )
 
 
@@ -69,7 +69,7 @@ def _switch(ctx: typer.Context, names: list[str], tools: list[str] | None, *, on
     app.output.result(
         {verb: [server.name for server in servers], "files": [json_view.change(each) for each in changes]},
         *(
-            f'{verb.title()} {what}"{server.name}" in {paths.for_display(server.origin.path)}.'
+            f'{verb.title()} {what}"{server.name}" in {display_path(server.origin.path)}.'
             for server in servers
         ),
     )
@@ -106,12 +106,12 @@ def trust(ctx: typer.Context) -> None:
       mcpctl trust --workspace ~/code/app
     """
     app = app_of(ctx)
-    change = trusting.trust(app.places)
-    workspace = app.places.workspace
+    change = trusting.trust(app.paths)
+    workspace = app.paths.workspace
     app.output.result(
         {"workspace": str(workspace), "trusted": True, **json_view.change(change)}, f"Trusted {workspace}."
     )
-    if own := [summarise(server, app.places) for server in edit_servers.project_servers(app.places)]:
+    if own := [summarise(server, app.paths) for server in edit_servers.project_servers(app.paths)]:
         servers_view.server_list(app.output.err, own)
 
 
@@ -122,7 +122,7 @@ def untrust(ctx: typer.Context) -> None:
       mcpctl untrust
     """
     app = app_of(ctx)
-    change = trusting.untrust(app.places)
-    workspace = app.places.workspace
+    change = trusting.untrust(app.paths)
+    workspace = app.paths.workspace
     sentence = f"{workspace} is {'no longer' if change.changed else 'not'} trusted."
     app.output.result({"workspace": str(workspace), "trusted": False, **json_view.change(change)}, sentence)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mcpctl.base import paths
+from mcpctl.base.paths import absolute_path
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, OptionalServerNames, ShowSecrets
 from mcpctl.errors import UsageError
@@ -51,7 +51,7 @@ def export(
     if (file or project) and not (write or dry_run):
         raise UsageError("--file and --project say where to write", "add --write")
     servers = (
-        [export_servers.gateway(app.places, _gateway_options(app, defer))]
+        [export_servers.gateway(app.paths, _gateway_options(app, defer))]
         if gateway
         else app.config.select(names or ())
     )
@@ -65,8 +65,8 @@ def export(
         if translated.document(show_secrets=show_secrets) != translated.document(show_secrets=True):
             output.hint("Secrets are masked. For a file that works, use --write or --show-secrets.")
         raise typer.Exit(0 if is_complete else 1)
-    path = paths.absolute(file) if file else export_servers.file_of(dialect, app.places, project=project)
-    change, outcomes = export_servers.write(translated, app.places, path, force=force, dry_run=dry_run)
+    path = absolute_path(file) if file else export_servers.file_of(dialect, app.paths, project=project)
+    change, outcomes = export_servers.write(translated, app.paths, path, force=force, dry_run=dry_run)
     if output.json:
         warnings = [json_view.diagnostic(warning) for warning in translated.warnings]
         diff = "\n".join(messages.diff_lines(change))
@@ -86,5 +86,5 @@ def _gateway_options(app: App, defer: bool) -> list[str]:
     options += [word for feature in app.options.get("disable", ()) for word in ("--disable", str(feature))]
     for name in ("config", "ca_file"):
         if name in app.options:
-            options += [f"--{name.replace('_', '-')}", str(paths.absolute(app.options[name]))]
+            options += [f"--{name.replace('_', '-')}", str(absolute_path(app.options[name]))]
     return options

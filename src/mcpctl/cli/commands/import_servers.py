@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mcpctl.base import files, paths
+from mcpctl.base import files
+from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.errors import McpctlError, UsageError
@@ -56,10 +57,10 @@ def import_servers(
             return None
     broken = [each.error for each in found if each.error]
     if not any(each.readings for each in found):
-        where = " or ".join(paths.for_display(each.path) for each in found)
+        where = " or ".join(display_path(each.path) for each in found)
         hint = "the servers must be an object by name, under the client's root key"
         raise next(iter(broken), McpctlError("no-servers", f"there are no servers in {where}", hint))
-    done = import_service.run(app.places, found, project=project, force=force, dry_run=dry_run)
+    done = import_service.run(app.paths, found, project=project, force=force, dry_run=dry_run)
     if output.json:
         output.document(import_export_view.import_document(done) | {"sources": described})
     else:
@@ -81,20 +82,18 @@ def _find(app: App, source: str | None, client: str | None, name: str | None, pr
                 f"Paste the configuration, then press {'Ctrl-Z and Enter' if os.name == 'nt' else 'Ctrl-D'}."
             )
         text = files.decode(files.read_stream(sys.stdin.buffer, Path("stdin")), Path("stdin"))
-        return [import_service.from_text(text, Path("stdin"), app.places, dialect, name)]
+        return [import_service.from_text(text, Path("stdin"), app.paths, dialect, name)]
     if source and source not in registry.DIALECTS:
-        if not os.path.lexists(path := paths.absolute(source)) and re.fullmatch(r"[\w-]+", source):
+        if not os.path.lexists(path := absolute_path(source)) and re.fullmatch(r"[\w-]+", source):
             registry.named(source)
-        return [import_service.from_file(path, app.places, dialect, name)]
+        return [import_service.from_file(path, app.paths, dialect, name)]
     if name:
         raise UsageError("--name goes with a file or a paste")
     dialect = registry.named(source) if source else dialect
     dialects = [dialect] if dialect else sorted(registry.DIALECTS.values(), key=lambda each: each.name)
-    found = list(
-        import_service.on_this_machine(app.places, dialects, target_file(app.places, project=project))
-    )
+    found = list(import_service.on_this_machine(app.paths, dialects, target_file(app.paths, project=project)))
     if dialect and not found:
-        looked = [*map(paths.for_display, dialect.user_files()), *dialect.project_files]
+        looked = [*map(display_path, dialect.user_files()), *dialect.project_files]
         raise McpctlError(
             "missing-file", f"found no file of {dialect.name} to import", f"looked for {', '.join(looked)}"
         )

@@ -2,7 +2,7 @@
 
 import typer
 
-from mcpctl.base import paths
+from mcpctl.base.paths import display_path
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName, ShowSecrets
 from mcpctl.services.describe import summarise
@@ -13,7 +13,7 @@ from mcpctl.ui.views import servers as servers_view
 
 def say_if_empty(app: App) -> None:
     if not app.config.servers:
-        app.output.err.line(f"No servers in {paths.for_display(app.config.files[0].path)}.")
+        app.output.err.line(f"No servers in {display_path(app.config.files[0].path)}.")
         app.output.hint("Add one with `mcpctl add NAME -- COMMAND ARGS…` or `mcpctl add NAME --url URL`.")
 
 
@@ -28,7 +28,7 @@ def list_servers(ctx: typer.Context, show_secrets: ShowSecrets = False) -> None:
     output, config = app.output, app.config
     output.out.show_secrets = show_secrets
     summaries = [
-        summarise(server, app.places, show_secrets=show_secrets) for server in config.servers.values()
+        summarise(server, app.paths, show_secrets=show_secrets) for server in config.servers.values()
     ]
     if output.json:
         faults = [json_view.diagnostic(found) for found in config.faults]
@@ -47,7 +47,7 @@ def get(ctx: typer.Context, name: ServerName, show_secrets: ShowSecrets = False)
     """
     app = app_of(ctx)
     app.output.out.show_secrets = show_secrets
-    summary = summarise(app.config.server(name), app.places, show_secrets=show_secrets)
+    summary = summarise(app.config.server(name), app.paths, show_secrets=show_secrets)
     if app.output.json:
         app.output.document(json_view.server_details(summary))
     else:

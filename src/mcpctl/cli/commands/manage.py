@@ -17,15 +17,15 @@ def manage(ctx: typer.Context) -> None:
     app = app_of(ctx)
     if app.output.json or not (os.isatty(0) and app.output.out.is_terminal and app.output.err.is_terminal):
         raise UsageError("the manager needs a terminal", "in a script, use `mcpctl list`")
-    from mcpctl.services.live_catalog import Switchboard
+    from mcpctl.services.live_catalog import LiveCatalog
     from mcpctl.ui.manager.app import Manager
 
     # Its lines would be drawn over the screen.
     app.options.pop("verbose", None)
 
     async def main() -> int:
-        async with Switchboard(app.config, app.mode) as board:
-            manager = Manager(board)
+        async with LiveCatalog(app.config, app.mode) as live_catalog:
+            manager = Manager(live_catalog)
             await manager.run_async()
         return manager.return_code or 0
 

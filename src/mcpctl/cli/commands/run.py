@@ -29,8 +29,8 @@ def run(
       echo 'return (await tools.call("search", {pattern: "TODO"})).content' | mcpctl run -
     """
     from mcpctl.servers.gateway.toolbox import Toolbox
-    from mcpctl.services.calls import Party
-    from mcpctl.services.live_catalog import Switchboard
+    from mcpctl.services.calls import CallHandlers
+    from mcpctl.services.live_catalog import LiveCatalog
     from mcpctl.ui.prompts import Asker
 
     app = app_of(ctx)
@@ -38,10 +38,10 @@ def run(
     asker = Asker(output.err, accept_defaults=accept_defaults)
 
     async def main() -> dict[str, Any]:
-        async with Switchboard(
+        async with LiveCatalog(
             app.config, app.mode, allowed=allow or (), answered=[4] if yes else []
-        ) as board:
-            return await Toolbox(board).run(code, Party(asker.approve, asker.elicit))
+        ) as live_catalog:
+            return await Toolbox(live_catalog).run(code, CallHandlers(asker.approve, asker.elicit))
 
     result = app.run(main())
     body = result["body"]

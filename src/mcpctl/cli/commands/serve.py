@@ -46,7 +46,7 @@ def serve(
 def _agent(app: App, kind: str) -> None:
     app.start_logging()
     app.load_sdk()
-    importlib.import_module(f"mcpctl.servers.{kind}.server").serve(app.places)
+    importlib.import_module(f"mcpctl.servers.{kind}.server").serve(app.paths)
 
 
 def _gateway(app: App, defer: bool, allow: Allow) -> None:
@@ -55,9 +55,9 @@ def _gateway(app: App, defer: bool, allow: Allow) -> None:
     app.start_logging(warnings=True)
     app.load_sdk()
     from mcpctl.servers.gateway import server
-    from mcpctl.services.live_catalog import Switchboard
+    from mcpctl.services.live_catalog import LiveCatalog
 
-    server.serve(config, Switchboard(config, app.mode, allowed=allow or ()), defer=defer, code_mode=code_mode)
+    server.serve(config, LiveCatalog(config, app.mode, allowed=allow or ()), defer=defer, code_mode=code_mode)
 
 
 def mcp_server(ctx: typer.Context) -> None:
@@ -70,6 +70,6 @@ def mcp_server(ctx: typer.Context) -> None:
     from mcpctl.servers.workspace.server import serve
 
     app = app_of(ctx)
-    protected = [target_file(app.places), app.places.settings_file]
+    protected = [target_file(app.paths), app.paths.settings_file]
     app.start_logging()
-    serve(app.places, protected)
+    serve(app.paths, protected)

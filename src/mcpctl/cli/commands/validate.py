@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mcpctl.base import paths
+from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.cli.commands.connect import discover
 from mcpctl.cli.context import App, app_of
 from mcpctl.config.load import load
@@ -84,7 +84,7 @@ def validate(
         ignore=rules.ignorable(ignore or ()),
     )
     result = report.validate(
-        app.places, [paths.absolute(file) for file in files or ()], options, partial(discover, app)
+        app.paths, [absolute_path(file) for file in files or ()], options, partial(discover, app)
     )
     _show(app, result, form)
     if (
@@ -130,7 +130,7 @@ def lock(
     from mcpctl.validate import lockfile
 
     app = app_of(ctx)
-    config = load(app.places, file and paths.absolute(file))
+    config = load(app.paths, file and absolute_path(file))
     survey = Survey.of(
         discover(app, config, [server for server in config.servers.values() if server.enabled])
     )
@@ -142,7 +142,7 @@ def lock(
         messages.diagnostics(app.output.err, [*config.faults, *survey.diagnostics])
         status_view.statuses(app.output.out, survey.statuses)
         for change in changes:
-            shown = paths.for_display(change.path)
+            shown = display_path(change.path)
             app.output.out.line(f"Wrote {shown}." if change.changed else f"{shown} is up to date.")
         if not changes:
             app.output.err.line(

@@ -8,7 +8,7 @@ from typing import Literal
 from urllib.parse import unquote
 
 from mcpctl.base import redact, urls
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.login_store import Login
 from mcpctl.config.expand import REFERENCE, Expander, secret_variable
@@ -57,28 +57,28 @@ def describe(remote: Remote, source: AuthSource) -> str:
     }[source]
 
 
-def _expanded_url(remote: Remote, places: Places) -> str:
-    return Expander(places.workspace).required(remote.url, "url").strip()
+def _expanded_url(remote: Remote, paths: Paths) -> str:
+    return Expander(paths.workspace).required(remote.url, "url").strip()
 
 
-def login_url(server: Server, places: Places) -> str | None:
+def login_url(server: Server, paths: Paths) -> str | None:
     """The URL that a login would be filed under. None for a local server, and while a variable is unset."""
     try:
-        return _expanded_url(server.transport, places) if isinstance(server.transport, Remote) else None
+        return _expanded_url(server.transport, paths) if isinstance(server.transport, Remote) else None
     except McpctlError:
         return None
 
 
-def stored_login(server: Server, places: Places) -> Login | None:
-    url = login_url(server, places)
-    return login_store.read(login_store.folder_of(places, server.name, url)) if url else None
+def stored_login(server: Server, paths: Paths) -> Login | None:
+    url = login_url(server, paths)
+    return login_store.read(login_store.folder_of(paths, server.name, url)) if url else None
 
 
-def endpoint(server: Server, places: Places) -> Endpoint:
+def endpoint(server: Server, paths: Paths) -> Endpoint:
     """Fails before anything is sent if a variable is unset or a credential would travel in the clear."""
-    remote, workspace = server.transport, places.workspace
+    remote, workspace = server.transport, paths.workspace
     assert isinstance(remote, Remote)
-    url = _expanded_url(remote, places)
+    url = _expanded_url(remote, paths)
     parts = urls.parse(url)
     headers = {
         name.lower(): value for name, value in Expander(workspace).mapping(remote.headers, "headers").items()
@@ -104,7 +104,7 @@ def endpoint(server: Server, places: Places) -> Endpoint:
     has_secret = any(redact.find(value, name) for name, value in [("", url), *headers.items()])
     if urls.is_cleartext(parts) and (has_secret or "authorization" in headers or has_credentials(remote)):
         raise cleartext_refusal(parts.hostname)
-    return Endpoint(url, headers, auth, stored_login(server, places) if auth == "oauth" else None)
+    return Endpoint(url, headers, auth, stored_login(server, paths) if auth == "oauth" else None)
 
 
 def cleartext_refusal(host: str | None) -> McpctlError:

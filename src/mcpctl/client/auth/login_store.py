@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl.base import files
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.base.text import to_json
 from mcpctl.errors import Location, McpctlError
 
@@ -34,16 +34,16 @@ class Login:
     key_id: str | None
 
 
-def root(places: Places) -> Path:
-    return places.state / "logins"
+def root(paths: Paths) -> Path:
+    return paths.state / "logins"
 
 
 def _prefix(name: str) -> str:
     return files.digest(name)[:16]
 
 
-def folder_of(places: Places, name: str, url: str) -> Path:
-    return root(places) / f"{_prefix(name)}-{files.digest(url)[:32]}"
+def folder_of(paths: Paths, name: str, url: str) -> Path:
+    return root(paths) / f"{_prefix(name)}-{files.digest(url)[:32]}"
 
 
 def _read_versioned(path: Path) -> dict[str, Any]:
@@ -63,10 +63,10 @@ def read(folder: Path) -> Login | None:
     return None
 
 
-def folders_of_server(places: Places, name: str, url: str | None, source: Path) -> list[Path]:
+def folders_of_server(paths: Paths, name: str, url: str | None, source: Path) -> list[Path]:
     """The server's login, and those that it left behind under earlier URLs."""
-    current = folder_of(places, name, url) if url else None
-    named = root(places).glob(f"{_prefix(name)}-*/")
+    current = folder_of(paths, name, url) if url else None
+    named = root(paths).glob(f"{_prefix(name)}-*/")
     return [f for f in named if f == current or ((login := read(f)) and login.source == str(source))]
 
 
@@ -91,13 +91,13 @@ def delete(folder: Path) -> None:
         shutil.rmtree(folder) if folder.is_dir() else folder.unlink()
 
 
-def _pins_file(places: Places, name: str) -> Path:
-    return root(places) / f"{_prefix(name)}.issuers.json"
+def _pins_file(paths: Paths, name: str) -> Path:
+    return root(paths) / f"{_prefix(name)}.issuers.json"
 
 
-def pinned_issuer(places: Places, name: str, url: str, client_id: str) -> str | None:
+def pinned_issuer(paths: Paths, name: str, url: str, client_id: str) -> str | None:
     """The provider that this client's credentials first went to. A logout does not clear it."""
-    path = _pins_file(places, name)
+    path = _pins_file(paths, name)
     pins = _read_versioned(path)
     if not pins and path.exists():
         hint = "delete it, or set the issuer with `mcpctl add --oauth-issuer`"
@@ -107,8 +107,8 @@ def pinned_issuer(places: Places, name: str, url: str, client_id: str) -> str | 
     return pins.get(files.digest(json.dumps([url, client_id])))
 
 
-def pin_issuer(places: Places, name: str, url: str, client_id: str, issuer: str) -> None:
-    path = _pins_file(places, name)
+def pin_issuer(paths: Paths, name: str, url: str, client_id: str, issuer: str) -> None:
+    path = _pins_file(paths, name)
     # A CI job's home may be read-only, and is thrown away anyway.
     with suppress(OSError), files.locked(path.with_name("logins")):
         pins = {
@@ -119,9 +119,9 @@ def pin_issuer(places: Places, name: str, url: str, client_id: str, issuer: str)
         files.replace(path, to_json(pins).encode())
 
 
-def forget(places: Places, name: str, url: str | None, source: Path) -> None:
+def forget(paths: Paths, name: str, url: str | None, source: Path) -> None:
     """Delete what is stored for a server that is being removed."""
-    for folder in folders_of_server(places, name, url, source):
+    for folder in folders_of_server(paths, name, url, source):
         delete(folder)
-    if not any(root(places).glob(f"{_prefix(name)}-*/")):
-        delete(_pins_file(places, name))
+    if not any(root(paths).glob(f"{_prefix(name)}-*/")):
+        delete(_pins_file(paths, name))

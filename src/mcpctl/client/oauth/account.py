@@ -77,7 +77,7 @@ class Account:
 
     def option(self, key: str) -> str | None:
         value = self.remote.oauth.get(key)
-        return Expander(self.config.places.workspace).required(str(value), f"oauth.{key}") if value else None
+        return Expander(self.config.paths.workspace).required(str(value), f"oauth.{key}") if value else None
 
     @property
     def has_credentials(self) -> bool:
@@ -93,7 +93,7 @@ class Account:
 
     @property
     def _pin_key(self) -> tuple[Any, str, str, str]:
-        return self.config.places, self.server.name, self.url, self.option("client_id") or ""
+        return self.config.paths, self.server.name, self.url, self.option("client_id") or ""
 
     async def issuer(self, steps: Steps) -> str | None:
         """The provider that a registered client belongs to: configured, pinned, or else discovered now."""

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from mcpctl.base import files, redact
 from mcpctl.base.aio import in_daemon_thread
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.client.auth import login_store
 from mcpctl.errors import McpctlError
 
@@ -63,13 +63,13 @@ async def existing_key() -> str | None:
     return await _use_keyring(_read)
 
 
-async def key_for_new_login(places: Places) -> str | None:
+async def key_for_new_login(paths: Paths) -> str | None:
     """None if there is no keyring. A key is made only after the keyring has answered that it holds none."""
 
     def read_or_make() -> str | None:
         import keyring
 
-        with files.locked(login_store.root(places) / "key"):
+        with files.locked(login_store.root(paths) / "key"):
             if len(_read() or "") < 64:
                 keyring.set_password(SERVICE, ACCOUNT, secrets.token_hex(32))
             # Read back, because some backends accept a value and keep nothing.

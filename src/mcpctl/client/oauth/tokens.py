@@ -42,7 +42,7 @@ class Draft(InMemoryOAuthStore):
 
 async def save(account: Account, draft: Draft, tokens: Tokens, key: str | None) -> Login:
     login = Login(
-        login_store.folder_of(account.config.places, account.server.name, account.url),
+        login_store.folder_of(account.config.paths, account.server.name, account.url),
         id=secrets.token_hex(8),
         source=str(account.server.origin.path),
         issuer=tokens.authorization_server.issuer,

@@ -1,4 +1,4 @@
-from mcpctl.base import paths
+from mcpctl.base.paths import codewhale_file
 from mcpctl.config import schema
 from mcpctl.config.dialects.base import APPROVAL, Dialect, same
 
@@ -14,7 +14,7 @@ _TRANSLATED_APART = (
 
 DIALECT = Dialect(
     "codewhale",
-    lambda: [paths.in_home("mcp.json")],
+    lambda: [codewhale_file("mcp.json")],
     project_files=(".codewhale/mcp.json",),
     path_pattern=r"/\.(codewhale|deepseek)/[^/]+\.json|codewhale[^/]*",
     keys=same(

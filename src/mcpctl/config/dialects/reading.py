@@ -49,7 +49,7 @@ class Reading:
     raw: Any
     entry: Any = field(default_factory=dict)
     # Where each of our settings stands in their entry.
-    places: dict[KeyPath, KeyPath] = field(default_factory=dict)
+    source_keys: dict[KeyPath, KeyPath] = field(default_factory=dict)
     # Their keys that were not carried over, with the reason.
     dropped: dict[str, str] = field(default_factory=dict)
     # Their keys that no client knows, with the likeliest meaning.
@@ -136,20 +136,20 @@ def _carry(reading: Reading, ours: str, key: Key, value: Any, dialect: Dialect) 
     holder = reading.entry.setdefault(parents[0], {}) if parents else reading.entry
     if isinstance(holder, dict):
         holder[last] = value
-        reading.places[path] = key.path
+        reading.source_keys[path] = key.path
 
 
 def _settle_command(reading: Reading) -> None:
     entry = reading.entry
     if isinstance(words := entry.get("command"), list) and words:
         entry["command"], entry["args"] = words[0], words[1:]
-        reading.places |= {("args", index): ("command", index + 1) for index in range(len(words) - 1)}
+        reading.source_keys |= {("args", index): ("command", index + 1) for index in range(len(words) - 1)}
     passed_on = entry.pop("env_vars", [])
     for index, item in enumerate(passed_on if isinstance(passed_on, list) else [passed_on]):
         name = str(item.get("name") if isinstance(item, dict) else item)
         if isinstance(env := entry.setdefault("env", {}), dict) and name not in env:
             env[name] = f"${{{name}}}"
-            reading.places["env", name] = ("env_vars", index)
+            reading.source_keys["env", name] = ("env_vars", index)
 
 
 def _settle_transport(reading: Reading, dialect: Dialect) -> None:

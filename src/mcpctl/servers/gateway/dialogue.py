@@ -15,14 +15,14 @@ from mcpctl.base import redact, text
 from mcpctl.base.text import Json
 from mcpctl.client.protocol import MODERN
 from mcpctl.policy.gate import Answer, Decision, Subject
-from mcpctl.services.calls import Party
+from mcpctl.services.calls import CallHandlers
 
 # A 2026-07-28 client that never comes back with its answer must not hold a call for ever.
 ANSWER_SECONDS = 3600
 MAX_WAITING = 256
 
 Context = ServerRequestContext[Any, Any]
-Job = Callable[[Party], Coroutine[Any, Any, Json]]
+Job = Callable[[CallHandlers], Coroutine[Any, Any, Json]]
 _Question = tuple[Json, "asyncio.Future[Json]"]
 
 
@@ -31,7 +31,7 @@ class _Dialogue:
         self.context = context
         self.questions: asyncio.Queue[_Question] = asyncio.Queue()
         wants_progress = (context.meta or {}).get("progress_token") is not None
-        self.party = Party(self._approve, self._relay, self._progress if wants_progress else None)
+        self.handlers = CallHandlers(self._approve, self._relay, self._progress if wants_progress else None)
 
     @property
     def elicitation(self) -> types.ElicitationCapability | None:
@@ -103,8 +103,10 @@ class Dialogues:
             return await self._advance(self._resume(context, params))
         dialogue = _Dialogue(context)
         if context.protocol_version != MODERN or dialogue.elicitation is None:
-            return await job(dialogue.party)
-        return await self._advance(_Waiting(params.name, dialogue, asyncio.create_task(job(dialogue.party))))
+            return await job(dialogue.handlers)
+        return await self._advance(
+            _Waiting(params.name, dialogue, asyncio.create_task(job(dialogue.handlers)))
+        )
 
     def _resume(self, context: Context, params: types.CallToolRequestParams) -> _Waiting:
         call = self._waiting.get(params.request_state or "")

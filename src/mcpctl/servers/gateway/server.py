@@ -29,8 +29,8 @@ from mcpctl.servers.gateway.builtins import ALWAYS_LISTED
 from mcpctl.servers.gateway.dialogue import Context, Dialogues
 from mcpctl.servers.gateway.toolbox import Toolbox
 from mcpctl.servers.stdio_host import host
-from mcpctl.services.calls import Party
-from mcpctl.services.live_catalog import Switchboard
+from mcpctl.services.calls import CallHandlers
+from mcpctl.services.live_catalog import LiveCatalog
 
 log = logging.getLogger(__name__)
 
@@ -41,10 +41,10 @@ _LIST_FIELDS = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
 
 class _Gateway:
-    def __init__(self, board: Switchboard, *, defer: bool, code_mode: bool) -> None:
+    def __init__(self, live_catalog: LiveCatalog, *, defer: bool, code_mode: bool) -> None:
         self.bus = InMemorySubscriptionBus()
-        self._board = board
-        self._toolbox = Toolbox(board)
+        self._live_catalog = live_catalog
+        self._toolbox = Toolbox(live_catalog)
         self._dialogues = Dialogues()
         self._defer = defer
         self._code_mode = code_mode
@@ -53,12 +53,14 @@ class _Gateway:
         self._told: list[Json] | None = None
         self._old_session: ServerSession | None = None
         self._changed = asyncio.Event()
-        board.on_change = self._changed.set
+        live_catalog.on_change = self._changed.set
 
     @asynccontextmanager
     async def running(self, _server: object) -> AsyncIterator[None]:
-        async with self._board:
-            for status in await self._board.connect([s for s in self._board.servers if s.required]):
+        async with self._live_catalog:
+            for status in await self._live_catalog.connect(
+                [s for s in self._live_catalog.servers if s.required]
+            ):
                 if status.error:
                     raise status.error.after(f'the required server "{status.server.name}" failed')
             follower = asyncio.create_task(self._follow_changes())
@@ -69,9 +71,9 @@ class _Gateway:
                 self._dialogues.close()
 
     def _reload_if_edited(self) -> None:
-        if self._board.is_stale:
+        if self._live_catalog.is_stale:
             try:
-                self._board.reload()
+                self._live_catalog.reload()
             except McpctlError as error:
                 log.warning(
                     "an edit is ignored, and the servers stay as they were: %s", redact.mask(error.describe())
@@ -87,7 +89,7 @@ class _Gateway:
             self._changed.clear()
             # A server that is new or changed has no tools yet, but the client's next list will wait for them.
             is_unknown = not self._defer and any(
-                s.name not in self._board.statuses for s in self._board.servers
+                s.name not in self._live_catalog.statuses for s in self._live_catalog.servers
             )
             if self._told is not None and (is_unknown or self._listing() != self._told):
                 self._told = None
@@ -98,7 +100,8 @@ class _Gateway:
     @property
     def _lists_code_mode(self) -> bool:
         is_on = (
-            self._code_mode and self._board.config.settings.get(bool, "features", "code_mode") is not False
+            self._code_mode
+            and self._live_catalog.config.settings.get(bool, "features", "code_mode") is not False
         )
         return is_on and "execute_tools" in self._toolbox.definitions
 
@@ -113,7 +116,7 @@ class _Gateway:
     async def list_tools(self, context: Context, _params: object) -> Any:
         self._reload_if_edited()
         if not self._defer:
-            await self._board.learn()
+            await self._live_catalog.learn()
         self._old_session = None if context.protocol_version == MODERN else context.session
         self._told = self._listing()
         return _LIST_FIELDS | {
@@ -121,9 +124,9 @@ class _Gateway:
         }
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> Any:
-        async def job(party: Party) -> Json:
+        async def job(handlers: CallHandlers) -> Json:
             try:
-                result = await self._toolbox.call(params.name, params.arguments or {}, party)
+                result = await self._toolbox.call(params.name, params.arguments or {}, handlers)
                 if is_deeper_than(result, MAX_RESULT_DEPTH):
                     message = (
                         f"the tool ran, but its result is nested more than {MAX_RESULT_DEPTH} levels deep"
@@ -160,7 +163,7 @@ def _fit(definition: Json, version: str) -> Json | None:
     return None
 
 
-def serve(config: Config, board: Switchboard, *, defer: bool, code_mode: bool) -> None:
+def serve(config: Config, live_catalog: LiveCatalog, *, defer: bool, code_mode: bool) -> None:
     # Passed down to every child, so that a gateway behind a wrapper script is caught too.
     mark, above = files.digest(str(config.files[0].path))[:16], os.environ.get(GATEWAYS_VARIABLE, "")
     if mark in above:
@@ -168,7 +171,7 @@ def serve(config: Config, board: Switchboard, *, defer: bool, code_mode: bool) -
             "gateway-loop", "a gateway on this configuration has started this one", "disable that entry"
         )
     os.environ[GATEWAYS_VARIABLE] = f"{above} {mark}"
-    gateway = _Gateway(board, defer=defer, code_mode=code_mode)
+    gateway = _Gateway(live_catalog, defer=defer, code_mode=code_mode)
     server: Server[None] = Server(
         "mcpctl-gateway",
         version=__version__,

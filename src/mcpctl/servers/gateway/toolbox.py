@@ -15,8 +15,8 @@ from mcpctl.servers.gateway.builtins import ALIASES, BUILTINS, MAX_SEARCH_RESULT
 from mcpctl.servers.gateway.finding import Finder
 from mcpctl.servers.workspace.definitions import READ_TOOLS
 from mcpctl.servers.workspace.tools import WorkspaceTools
-from mcpctl.services.calls import Kind, Party
-from mcpctl.services.live_catalog import Switchboard
+from mcpctl.services.calls import CallHandlers, Kind
+from mcpctl.services.live_catalog import LiveCatalog
 from mcpctl.tools import arguments, results
 
 # What each helper lists, what it calls the list, and its names for the server's keys.
@@ -28,16 +28,16 @@ _LISTED_KEYS = {"name": "name", "description": "description", "mime_type": "mime
 
 
 class Toolbox:
-    def __init__(self, board: Switchboard) -> None:
-        self.board = board
-        places = board.config.places
+    def __init__(self, live_catalog: LiveCatalog) -> None:
+        self.live_catalog = live_catalog
+        paths = live_catalog.config.paths
         self._native = WorkspaceTools(
-            places, [main_file(places, board.config.settings), places.settings_file]
+            paths, [main_file(paths, live_catalog.config.settings), paths.settings_file]
         )
         self._catalogue: tuple[object, dict[str, Json], Finder] | None = None
 
     def _current(self) -> tuple[object, dict[str, Json], Finder]:
-        tools = self.board.tools
+        tools = self.live_catalog.tools
         if self._catalogue is None or self._catalogue[0] is not tools:
             # Long-running tasks are a part of the protocol that the gateway does not relay.
             served = {
@@ -46,7 +46,7 @@ class Toolbox:
             own = {
                 n: d
                 for n, d in BUILTINS.items()
-                if n != "execute_tools" or self.board.caller.gate.mode.name != "plan"
+                if n != "execute_tools" or self.live_catalog.caller.gate.mode.name != "plan"
             }
             definitions = {name: served[name] for name in served if name not in BUILTINS} | own
             self._catalogue = tools, definitions, Finder(definitions)
@@ -56,29 +56,29 @@ class Toolbox:
     def definitions(self) -> dict[str, Json]:
         return self._current()[1]
 
-    async def call(self, name: str, given: Json, party: Party) -> Json:
+    async def call(self, name: str, given: Json, handlers: CallHandlers) -> Json:
         """An MCP tool result. Raises McpctlError if the tool did not run to an end."""
         name = ALIASES.get(name, name)
         if name not in BUILTINS:
-            tool = await self.board.find(name)
-            return await self.board.caller.call(tool, given, party)
+            tool = await self.live_catalog.find(name)
+            return await self.live_catalog.caller.call(tool, given, handlers)
         if name in READ_TOOLS:
-            await self.board.caller.gate.admit(Subject(name), given, party.approver)
+            await self.live_catalog.caller.gate.admit(Subject(name), given, handlers.approver)
             return await self._native.call(name, given)
-        value = await self._own(name, given, party)
+        value = await self._own(name, given, handlers)
         failed = name == "execute_tools" and not value["success"]
         return toolkit.result(to_json(value, indent=None), value, failed=failed)
 
-    async def run(self, code: str, party: Party) -> Json:
-        await self.board.caller.gate.admit(Subject("execute_tools"), {"code": code}, party.approver)
+    async def run(self, code: str, handlers: CallHandlers) -> Json:
+        await self.live_catalog.caller.gate.admit(Subject("execute_tools"), {"code": code}, handlers.approver)
         return await program.run(
-            code, self._nested, party, program.wall_clock_seconds(self.board.config.settings)
+            code, self._nested, handlers, program.wall_clock_seconds(self.live_catalog.config.settings)
         )
 
-    async def _nested(self, name: str, given: Json, party: Party) -> tuple[Any, Any]:
+    async def _nested(self, name: str, given: Json, handlers: CallHandlers) -> tuple[Any, Any]:
         if name == "execute_tools":
             raise McpctlError("not-nested", "a program cannot run another program")
-        result = await self.call(name, given, party)
+        result = await self.call(name, given, handlers)
         blocks = [block for block in result.get("content") or () if isinstance(block, dict)]
         text = results.joined([block["text"] for block in blocks if isinstance(block.get("text"), str)])
         if result.get("isError") is True:
@@ -95,24 +95,24 @@ class Toolbox:
             "content": [{k: v for k, v in block.items() if k != "data"} for block in blocks]
         }, None
 
-    async def _own(self, name: str, given: Json, party: Party) -> Json:
+    async def _own(self, name: str, given: Json, handlers: CallHandlers) -> Json:
         arguments.check(BUILTINS[name]["inputSchema"], given)
-        caller, config = self.board.caller, self.board.config
+        caller, config = self.live_catalog.caller, self.live_catalog.config
         if name == "execute_tools":
-            return await self.run(given["code"], party)
+            return await self.run(given["code"], handlers)
         if name == "tool_search":
-            return await self._search(given, party)
+            return await self._search(given, handlers)
         if name == "mcp_read_resource":
-            return await caller.read(config.server(given["server"]), given["uri"], party)
+            return await caller.read(config.server(given["server"]), given["uri"], handlers)
         if name == "mcp_get_prompt":
             return await caller.prompt(
-                config.server(given["server"]), given["name"], given.get("arguments", {}), party
+                config.server(given["server"]), given["name"], given.get("arguments", {}), handlers
             )
         kind, key, identity = _LISTINGS[name]
         offers = await caller.offers(
-            [config.server(given["server"])] if "server" in given else self.board.servers,
+            [config.server(given["server"])] if "server" in given else self.live_catalog.servers,
             [kind],
-            party,
+            handlers,
             keep=True,
         )
         failures = {each.status.server.name: each.status.error for each in offers if each.status.error}
@@ -130,9 +130,9 @@ class Toolbox:
             else {}
         )
 
-    async def _search(self, given: Json, party: Party) -> Json:
-        await self.board.caller.gate.admit(Subject("tool_search"), given, party.approver)
-        await self.board.learn()
+    async def _search(self, given: Json, handlers: CallHandlers) -> Json:
+        await self.live_catalog.caller.gate.admit(Subject("tool_search"), given, handlers.approver)
+        await self.live_catalog.learn()
         limit = min(int(given.get("max_results", MAX_SEARCH_RESULTS)), MAX_SEARCH_RESULTS)
         found = await self._current()[2].find(
             given["query"], is_regex=given.get("match") == "regex", limit=limit

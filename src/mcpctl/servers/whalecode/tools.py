@@ -9,7 +9,7 @@ from typing import Any
 import anyio
 
 from mcpctl.base import redact
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json, to_json
 from mcpctl.errors import McpctlError
 from mcpctl.servers import toolkit
@@ -26,8 +26,8 @@ REMEMBERED_RUNS = 1000
 
 
 class WhalecodeTools:
-    def __init__(self, places: Places, connect: Callable[[Window], Backend]) -> None:
-        self._places = places
+    def __init__(self, paths: Paths, connect: Callable[[Window], Backend]) -> None:
+        self._paths = paths
         self._connect = connect
         # By run id: the window's id and the conversation's.
         self._started: dict[str, tuple[str, str]] = {}
@@ -109,7 +109,7 @@ class WhalecodeTools:
         """The window, and the folder in it to work in."""
         if not (sessions := await self._sessions()):
             raise NoChoice("no-window", "no window is open", self._how_to_add_one(), sessions)
-        path = self._places.workspace / os.path.expanduser(workspace)
+        path = self._paths.workspace / os.path.expanduser(workspace)
         session = (
             choosing.by_id(sessions, session_id) if session_id else choosing.by_workspace(sessions, path)
         )
@@ -118,7 +118,7 @@ class WhalecodeTools:
         return session, session.folder_of(path) or session.folders[0]
 
     async def _sessions(self) -> list[Session]:
-        return await asyncio.gather(*map(self._probe, windows.load(self._places)))
+        return await asyncio.gather(*map(self._probe, windows.load(self._paths)))
 
     async def _probe(self, window: Window) -> Session:
         backend = self._connect(window)
@@ -128,7 +128,7 @@ class WhalecodeTools:
                 its_own = await backend.folders()
                 if folders := window.folders or its_own:
                     return Session(window.id, window.url, folders, backend)
-                hint = f"give its workspace_folders in {windows.file_of(self._places)}"
+                hint = f"give its workspace_folders in {windows.file_of(self._paths)}"
                 fault = McpctlError("no-folder", f'window "{window.id}" reports no absolute folder', hint)
             except McpctlError as error:
                 fault = error
@@ -137,7 +137,7 @@ class WhalecodeTools:
     def _how_to_add_one(self) -> str:
         return (
             f"start `codewhale app-server --http`, and give it and this server the same "
-            f"{windows.TOKEN_VARIABLE}; or list the windows in {windows.file_of(self._places)}"
+            f"{windows.TOKEN_VARIABLE}; or list the windows in {windows.file_of(self._paths)}"
         )
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mcpctl.base import files, paths, redact, urls
-from mcpctl.base.paths import Places
+from mcpctl.base import files, redact, urls
+from mcpctl.base.paths import Paths, absolute_path
 from mcpctl.errors import McpctlError, did_you_mean
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.formats.toml import TomlDocument
@@ -29,13 +29,13 @@ class Window:
     folders: tuple[Path, ...] = ()
 
 
-def file_of(places: Places) -> Path:
-    return places.state / "windows.toml"
+def file_of(paths: Paths) -> Path:
+    return paths.state / "windows.toml"
 
 
-def load(places: Places) -> list[Window]:
+def load(paths: Paths) -> list[Window]:
     """The windows that may be open. Nothing is contacted."""
-    path = file_of(places)
+    path = file_of(paths)
     text = files.read_text(path)
     if text is not None:
         return _Reader(TomlDocument(text, path)).windows()
@@ -98,7 +98,7 @@ class _Reader:
         if not isinstance(folders, list) or not all(map(_is_full_path, folders)):
             hint = 'write it like workspace_folders = ["~/code/app"]'
             self._refuse(at, "workspace_folders must be a list of absolute paths", hint)
-        return tuple(map(paths.absolute, folders))
+        return tuple(map(absolute_path, folders))
 
     def _check_keys(self, at: KeyPath, table: dict[str, Any], known: tuple[str, ...]) -> None:
         for key in table:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from mcpctl.base import paths
+from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, path_from_environment
 from mcpctl.base.text import printable
 from mcpctl.errors import McpctlError
 
@@ -20,23 +20,23 @@ _CONFIG_FOLDERS = frozenset({".codewhale", ".deepseek"})
 _SECRET_SUBFOLDERS = ("mcpctl", "secrets", "credentials")
 # /proc shows the environment of every process, tokens included.
 _SYSTEM_FOLDERS = () if os.name == "nt" else (Path("/etc/mcpctl"), Path("/etc/deepseek"), Path("/proc"))
-_FILE_VARIABLES = (*paths.SERVER_FILE_VARIABLES, "CODEWHALE_CONFIG_PATH", "MCPCTL_MANAGED_POLICY")
+_FILE_VARIABLES = (*SERVER_FILE_VARIABLES, "CODEWHALE_CONFIG_PATH", "MCPCTL_MANAGED_POLICY")
 # Streams, devices, and names that Windows trims into other names.
 _WINDOWS_ALIAS = re.compile(r".*(:.*|[^.][. ]+)|(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
 
 
-def refusal(places: paths.Places) -> str | None:
+def refusal(paths: Paths) -> str | None:
     """Why no call may run, if so. Desktop clients start servers in `/` or the home folder."""
-    if places.workspace_given:
+    if paths.workspace_given:
         return None
-    if places.workspace == places.workspace.parent:
+    if paths.workspace == paths.workspace.parent:
         what = "the root of the file system"
-    elif _identity(places.workspace) == _identity(Path.home()):
+    elif _identity(paths.workspace) == _identity(Path.home()):
         what = "the home folder"
     else:
         return None
     return (
-        f"calls are refused because the workspace would be {what} ({places.workspace}); "
+        f"calls are refused because the workspace would be {what} ({paths.workspace}); "
         "start the server in a project folder, or name one with --workspace"
     )
 
@@ -51,17 +51,17 @@ class Guard:
     identities: frozenset[tuple[int, int]]
 
     @classmethod
-    def around(cls, places: paths.Places, protected: Sequence[Path]) -> "Guard":
+    def around(cls, paths: Paths, protected: Sequence[Path]) -> "Guard":
         homes = {
-            places.home,
-            *(base / name for base in (Path.home(), places.workspace) for name in _CONFIG_FOLDERS),
+            paths.home,
+            *(base / name for base in (Path.home(), paths.workspace) for name in _CONFIG_FOLDERS),
         }
         secret_folders = [home / name for home in homes for name in _SECRET_SUBFOLDERS]
         folders = [*homes, *secret_folders, *_SYSTEM_FOLDERS]
         overrides = [
-            places.settings_file,
-            places.only_server_file,
-            *map(paths.from_environment, _FILE_VARIABLES),
+            paths.settings_file,
+            paths.only_server_file,
+            *map(path_from_environment, _FILE_VARIABLES),
         ]
         files = [*protected, *filter(None, overrides)]
         # A dotfiles repository holds the real files, and the home only links to them.
@@ -69,7 +69,7 @@ class Guard:
         held += [entry for folder in secret_folders for entry in _files_in(folder, depth=3)]
         files += [Path(entry) for entry in held if entry.is_symlink()]
         return cls(
-            places.workspace,
+            paths.workspace,
             tuple({_fold(os.path.realpath(folder)) + os.sep for folder in folders}),
             tuple({_fold(spelling) for file in files for spelling in _spellings(file)}),
             frozenset(filter(None, map(_identity, [*folders, *files, *map(Path, held)]))),

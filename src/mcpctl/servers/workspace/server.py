@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.base.text import printable
 from mcpctl.client import sdk
 from mcpctl.servers.workspace import settings
@@ -16,10 +16,10 @@ APPROVAL_REQUIRED = -32001
 INVALID_PARAMS = -32602
 
 
-def serve(places: Places, protected: Sequence[Path]) -> None:
+def serve(paths: Paths, protected: Sequence[Path]) -> None:
     """Block until the client leaves. `protected` names the server file and the settings file in use."""
     chosen = settings.load()
-    tools = WorkspaceTools(places, [*protected, chosen.path], search_timeout=chosen.search_timeout)
+    tools = WorkspaceTools(paths, [*protected, chosen.path], search_timeout=chosen.search_timeout)
     for notice in filter(None, [*chosen.notices, tools.refusal]):
         print(f"warning: {printable(notice)}", file=sys.stderr, flush=True)
 

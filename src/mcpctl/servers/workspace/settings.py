@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base import paths
+from mcpctl.base.paths import codewhale_file
 from mcpctl.config.settings import read_toml
 from mcpctl.errors import Location, McpctlError, did_you_mean
 from mcpctl.servers.workspace.definitions import DEFINITIONS, READ_TOOLS, SEARCH_SECONDS
@@ -23,7 +23,7 @@ class Settings:
 
 
 def load() -> Settings:
-    path = paths.in_home("mcp_server.toml")
+    path = codewhale_file("mcp_server.toml")
     document = read_toml(path)
 
     def wrong(message: str, example: str) -> McpctlError:

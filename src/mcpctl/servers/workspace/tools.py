@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base.paths import Places
+from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json, printable
 from mcpctl.errors import McpctlError
 from mcpctl.servers.toolkit import result
@@ -28,10 +28,10 @@ class WorkspaceTools:
     """Runs any tool of `DEFINITIONS`. Whether a client may call it is for the caller to decide."""
 
     def __init__(
-        self, places: Places, protected: Sequence[Path], *, search_timeout: float = SEARCH_SECONDS
+        self, paths: Paths, protected: Sequence[Path], *, search_timeout: float = SEARCH_SECONDS
     ) -> None:
-        self.refusal = refusal(places)
-        self._places = places
+        self.refusal = refusal(paths)
+        self._paths = paths
         self._protected = protected
         self._search_timeout = search_timeout
         self._seen: SeenHashes = {}
@@ -58,7 +58,7 @@ class WorkspaceTools:
     async def _run(self, name: str, arguments: Json) -> Json:
         in_thread = asyncio.get_running_loop().run_in_executor
         # Built for each call, because a login or an edit may have replaced a protected file since the last.
-        guard = await in_thread(self._thread, Guard.around, self._places, self._protected)
+        guard = await in_thread(self._thread, Guard.around, self._paths, self._protected)
         if name == "search":
             return await searching.search(guard, arguments, self._search_timeout)
         documents = Documents(guard, self._seen, self._new_file_mode)

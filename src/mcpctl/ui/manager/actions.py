@@ -9,8 +9,8 @@ from mcpctl.client import sdk
 from mcpctl.config import compose, edit
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
-from mcpctl.services.calls import Offers
-from mcpctl.services.live_catalog import Switchboard
+from mcpctl.services.calls import ResourcesAndPrompts
+from mcpctl.services.live_catalog import LiveCatalog
 from mcpctl.tools import results
 from mcpctl.ui.manager import commands, prompts
 from mcpctl.ui.manager.details import Item
@@ -31,13 +31,13 @@ _NEW_SERVER = {
 
 
 class Actions:
-    def __init__(self, app: "App[Any]", board: Switchboard, redraw: Callable[[], None]) -> None:
+    def __init__(self, app: "App[Any]", live_catalog: LiveCatalog, redraw: Callable[[], None]) -> None:
         self.connecting: set[str] = set()
-        self.offers: dict[str, Offers] = {}
+        self.offers: dict[str, ResourcesAndPrompts] = {}
         self._app = app
-        self._board = board
+        self._live_catalog = live_catalog
         self._redraw = redraw
-        self._party = prompts.party(app)
+        self._party = prompts.handlers(app)
 
     def say(self, message: str) -> None:
         self._app.notify(plain(message).plain, markup=False, timeout=3)
@@ -45,7 +45,7 @@ class Actions:
     async def connect(self, servers: Sequence[Server]) -> None:
         async def one(server: Server) -> None:
             try:
-                (status,) = await self._board.connect([server])
+                (status,) = await self._live_catalog.connect([server])
             finally:
                 self.connecting.discard(server.name)
                 self._redraw()
@@ -57,7 +57,7 @@ class Actions:
                 )
             return await self.list_offers(server)
 
-        gateways = self._board.own_gateways & {server.name for server in servers}
+        gateways = self._live_catalog.own_gateways & {server.name for server in servers}
         for name in gateways:
             self.say(f'"{name}" is a gateway to these same servers, so it is not started here.')
         skipped = self.connecting | gateways
@@ -67,7 +67,7 @@ class Actions:
         await asyncio.gather(*map(one, fresh))
 
     async def list_offers(self, server: Server) -> None:
-        caller = self._board.caller
+        caller = self._live_catalog.caller
         # Merely connecting must not raise a question or a refusal.
         kinds = caller.freely_listed(["resources", "resourceTemplates", "prompts"])
         (self.offers[server.name],) = await caller.offers([server], kinds, self._party, keep=True)
@@ -75,20 +75,24 @@ class Actions:
 
     async def reload(self) -> None:
         try:
-            self._board.reload()
+            self._live_catalog.reload()
         except McpctlError as error:
             await self._show("The reload failed; the servers stay as they were", error.describe())
             return
-        self.offers = {name: offers for name, offers in self.offers.items() if name in self._board.statuses}
-        await self.connect([s for s in self._board.servers if s.required and not self._board.is_open(s.name)])
+        self.offers = {
+            name: offers for name, offers in self.offers.items() if name in self._live_catalog.statuses
+        }
+        await self.connect(
+            [s for s in self._live_catalog.servers if s.required and not self._live_catalog.is_open(s.name)]
+        )
 
     async def _show(self, title: str, body: str, *, masked: bool = True) -> None:
         await prompts.ask(self._app, Choice(title, plain(body, masked=masked)))
 
     async def command(self, verb: str, words: list[str]) -> None:
-        config = self._board.config
+        config = self._live_catalog.config
         if verb == "connect":
-            return await self.connect(config.select(words) if words else self._board.servers)
+            return await self.connect(config.select(words) if words else self._live_catalog.servers)
         if verb in ("login", "logout"):
             await self._sign(
                 verb, config.server(words[0]), compose.scopes(w for w in words[1:] if w != "--scope")
@@ -109,7 +113,7 @@ class Actions:
             await self._show(f"/mcp {verb}", outcome.text) if outcome.is_long else self.say(outcome.text)
         if verb != "validate":
             await self.reload()
-        return await self.connect([self._board.config.server(words[0])]) if verb == "login" else None
+        return await self.connect([self._live_catalog.config.server(words[0])]) if verb == "login" else None
 
     async def add(self) -> None:
         def check(values: dict[str, Any]) -> None:
@@ -117,7 +121,7 @@ class Actions:
             compose.entry(commands.split(values["target"]), {})
 
         if values := await prompts.ask(self._app, Form("Add a server", plain(""), _NEW_SERVER, check)):
-            words, config = commands.split(values["target"]), self._board.config
+            words, config = commands.split(values["target"]), self._live_catalog.config
             self.say((await in_daemon_thread(lambda: commands.add(config, values["name"], words))).text)
             await self.reload()
 
@@ -125,7 +129,7 @@ class Actions:
         await asyncio.to_thread(sdk.load)
         from mcpctl.services import login as login_service
 
-        config, task = self._board.config, asyncio.current_task()
+        config, task = self._live_catalog.config, asyncio.current_task()
         assert task
         if verb == "login":
             await login_service.login(
@@ -137,13 +141,13 @@ class Actions:
         return self.say(f"The login is deleted, and {revoked}." if done.deleted else "There was no login.")
 
     async def call(self, server: Server, item: Item) -> None:
-        caller = self._board.caller
+        caller = self._live_catalog.caller
         tool = await caller.find(server.name, item.name)
         given = await prompts.ask(
             self._app, Form(f"Call {item.name}", plain(item.about), tool.definition["inputSchema"])
         )
         if given is not None:
-            result = await self._board.caller.call(tool, given, self._party)
+            result = await self._live_catalog.caller.call(tool, given, self._party)
             parts = [
                 p if isinstance(p, str) else f"[{p.media_type}, {len(p.data):,} bytes]"
                 for p in results.of_call(result)

@@ -9,12 +9,13 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import DataTable, Input, OptionList, Static, Tab, Tabs
 
-from mcpctl.base import paths, redact
+from mcpctl.base import redact
+from mcpctl.base.paths import display_path
 from mcpctl.client.status import Status
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
 from mcpctl.services.describe import Summary, summarise
-from mcpctl.services.live_catalog import Switchboard
+from mcpctl.services.live_catalog import LiveCatalog
 from mcpctl.ui.manager import commands, details
 from mcpctl.ui.manager.actions import Actions
 from mcpctl.ui.manager.details import Item
@@ -50,15 +51,15 @@ class Manager(App[None]):
         Binding("ctrl+c", "quit", priority=True),
     ]
 
-    def __init__(self, board: Switchboard) -> None:
+    def __init__(self, live_catalog: LiveCatalog) -> None:
         super().__init__()
-        self._board = board
-        self._actions = Actions(self, board, self._redraw_soon)
+        self._live_catalog = live_catalog
+        self._actions = Actions(self, live_catalog, self._redraw_soon)
         self._summaries: dict[str, Summary] = {}
         self._items: list[Item] = []
         self._drawn: object = None
         self._is_redraw_due = False
-        board.on_change = self._redraw_soon
+        live_catalog.on_change = self._redraw_soon
 
     def compose(self) -> ComposeResult:
         self._header, self._overview, self._schema = (
@@ -99,7 +100,9 @@ class Manager(App[None]):
         self._redraw()
         self._table.focus()
         self.set_interval(_POLL_SECONDS, self._redraw)
-        self._start(self._actions.connect([server for server in self._board.servers if server.required]))
+        self._start(
+            self._actions.connect([server for server in self._live_catalog.servers if server.required])
+        )
 
     def _start(self, job: Coroutine[Any, Any, None]) -> None:
         async def guarded() -> None:
@@ -119,7 +122,7 @@ class Manager(App[None]):
 
     @property
     def _server(self) -> Server | None:
-        servers = list(self._board.config.servers.values())
+        servers = list(self._live_catalog.config.servers.values())
         return servers[self._table.cursor_row] if 0 <= self._table.cursor_row < len(servers) else None
 
     @property
@@ -129,12 +132,12 @@ class Manager(App[None]):
 
     def _state(self, server: Server, status: Status | None) -> str:
         if not server.enabled:
-            return "gateway" if server.name in self._board.own_gateways else "disabled"
+            return "gateway" if server.name in self._live_catalog.own_gateways else "disabled"
         if server.name in self._actions.connecting:
             return "connecting"
         if server.problem or (status and status.error):
             return status.state if status and status.error else "failed"
-        return "connected" if self._board.is_open(server.name) else "not-started"
+        return "connected" if self._live_catalog.is_open(server.name) else "not-started"
 
     def _redraw_soon(self) -> None:
         if self.is_running and not self._is_redraw_due:
@@ -143,18 +146,19 @@ class Manager(App[None]):
 
     def _redraw(self) -> None:
         self._is_redraw_due = False
-        board, config = self._board, self._board.config
-        pending = Text("  reload pending: press r", "bold yellow") if board.is_stale else Text()
-        file = plain(f"  {paths.for_display(config.files[0].path)}", "dim")
+        live_catalog, config = self._live_catalog, self._live_catalog.config
+        pending = Text("  reload pending: press r", "bold yellow") if live_catalog.is_stale else Text()
+        file = plain(f"  {display_path(config.files[0].path)}", "dim")
         self._header.update(Text.assemble(("mcpctl", "bold"), pending, file))
         rows = [
-            (s, status := board.status_of(name), self._state(s, status)) for name, s in config.servers.items()
+            (s, status := live_catalog.status_of(name), self._state(s, status))
+            for name, s in config.servers.items()
         ]
         if (rows, self._actions.offers) == self._drawn:
             return
         self._drawn = rows, dict(self._actions.offers)
         selected = next(iter(list(self._summaries)[self._table.cursor_row :]), None)
-        self._summaries = {server.name: summarise(server, config.places) for server, _, _ in rows}
+        self._summaries = {server.name: summarise(server, config.paths) for server, _, _ in rows}
         self._table.clear()
         self._table.add_rows(
             details.row(self._summaries[server.name], status, state) for server, status, state in rows
@@ -170,7 +174,7 @@ class Manager(App[None]):
         self._items_pane.display = not self._overview_pane.display
         if server is None or server.name not in self._summaries:
             return self._overview.update(Text(details.WELCOME))
-        status = self._board.status_of(server.name)
+        status = self._live_catalog.status_of(server.name)
         self._overview.update(details.overview(self._summaries[server.name], status))
         listed = details.items(tab, server, status, self._actions.offers.get(server.name))
         before, self._items = self._item, details.matching(listed, self._find.value)
@@ -184,7 +188,7 @@ class Manager(App[None]):
         return self._draw_item()
 
     def _draw_item(self) -> None:
-        is_known = self._server and self._board.is_open(self._server.name)
+        is_known = self._server and self._live_catalog.is_open(self._server.name)
         self._schema.update(
             self._item.text if self._item else Text("None." if is_known else "Press c to connect.", "dim")
         )
@@ -242,7 +246,7 @@ class Manager(App[None]):
         self._start(self._actions.connect([self._server] if self._server else []))
 
     def action_connect_all(self) -> None:
-        self._start(self._actions.connect(self._board.servers))
+        self._start(self._actions.connect(self._live_catalog.servers))
 
     def action_add(self) -> None:
         self._start(self._actions.add())
@@ -258,7 +262,7 @@ class Manager(App[None]):
         """The tool, while the list of tools has the focus, and otherwise the server."""
         tool = self._item if self._list.has_focus and self._tabs.active == "tools" else None
         if server := self._server:
-            is_on = tool.is_on if tool else server.enabled or server.name in self._board.own_gateways
+            is_on = tool.is_on if tool else server.enabled or server.name in self._live_catalog.own_gateways
             self._start(
                 self._actions.command(
                     "disable" if is_on else "enable", [server.name, *([tool.name] if tool else [])]

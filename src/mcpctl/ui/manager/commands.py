@@ -4,7 +4,7 @@ import os
 import shlex
 from dataclasses import dataclass
 
-from mcpctl.base import paths
+from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.config import compose, edit
 from mcpctl.config.dialects import registry
 from mcpctl.config.model import Config
@@ -70,14 +70,14 @@ def parse(line: str) -> tuple[str, list[str]]:
 
 
 def add(config: Config, name: str, words: list[str], transport: str | None = None) -> Outcome:
-    addition = edit_servers.add(config.places, name, compose.entry(words, {"transport": transport}))
+    addition = edit_servers.add(config.paths, name, compose.entry(words, {"transport": transport}))
     warnings = "".join(f"\n{warning.message}" for warning in addition.warnings)
     return Outcome(f'{"Added" if addition.change.changed else "There already is"} "{name}".{warnings}')
 
 
 def run(config: Config, verb: str, words: list[str]) -> Outcome:
     """The commands that need only files. They may wait for a lock, so they run in a thread."""
-    places = config.places
+    paths = config.paths
     if verb == "add":
         return add(config, words[1], words[2:], words[0])
     if verb in ("enable", "disable"):
@@ -87,11 +87,11 @@ def run(config: Config, verb: str, words: list[str]) -> Outcome:
         edit_servers.remove(config, [config.server(words[0])])
         return Outcome(f"Removed {words[0]}.")
     if verb == "init":
-        outcome, path, _ = edit.init(places, force=words in (["--force"], ["-f"]))
-        return Outcome(f"{paths.for_display(path)}: {outcome}.")
+        outcome, path, _ = edit.init(paths, force=words in (["--force"], ["-f"]))
+        return Outcome(f"{display_path(path)}: {outcome}.")
     if verb == "validate":
         wanted = [config.server(name).name for name in words]
-        checked = report.validate(places, [], report.Options(), lambda _config, _servers: [])
+        checked = report.validate(paths, [], report.Options(), lambda _config, _servers: [])
         if wanted:
             own = [found for found in checked.diagnostics if found.server in wanted]
             return Outcome(
@@ -102,16 +102,16 @@ def run(config: Config, verb: str, words: list[str]) -> Outcome:
 
 
 def _import(config: Config, source: str | None) -> Outcome:
-    places = config.places
+    paths = config.paths
     if source and source not in registry.DIALECTS:
-        found = [import_service.from_file(paths.absolute(source), places, None)]
+        found = [import_service.from_file(absolute_path(source), paths, None)]
     else:
         dialects = [registry.named(source)] if source else list(registry.DIALECTS.values())
-        found = list(import_service.on_this_machine(places, dialects, edit.target_file(places)))
+        found = list(import_service.on_this_machine(paths, dialects, edit.target_file(paths)))
     if not source or not any(each.readings for each in found):
         listed = captured(lambda out: import_export_view.sources(out, found))
         return Outcome(
             f"{listed}\n\n/mcp import CLIENT imports them." if found else "No files were found.", is_long=True
         )
-    done = import_service.run(places, found, project=False, force=False, dry_run=False)
+    done = import_service.run(paths, found, project=False, force=False, dry_run=False)
     return Outcome(captured(lambda out: import_export_view.imported(out, done)), is_long=True)

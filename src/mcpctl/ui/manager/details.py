@@ -10,7 +10,7 @@ from rich.text import Text
 from mcpctl.base.text import to_json
 from mcpctl.client.status import Status
 from mcpctl.config.model import Server
-from mcpctl.services.calls import Offers
+from mcpctl.services.calls import ResourcesAndPrompts
 from mcpctl.services.describe import Summary
 from mcpctl.tools import schema_shape
 from mcpctl.tools.schema_shape import Shape
@@ -90,7 +90,7 @@ def overview(summary: Summary, status: Status | None) -> Table:
     return grid
 
 
-def items(kind: str, server: Server, status: Status | None, offers: Offers | None) -> list[Item]:
+def items(kind: str, server: Server, status: Status | None, offers: ResourcesAndPrompts | None) -> list[Item]:
     if kind == "tools":
         return [
             Item(

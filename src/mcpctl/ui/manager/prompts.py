@@ -10,7 +10,7 @@ from textual.screen import Screen
 from mcpctl.base import redact
 from mcpctl.base.text import Json, to_json
 from mcpctl.policy.gate import Answer, Decision, Subject
-from mcpctl.services.calls import Party
+from mcpctl.services.calls import CallHandlers
 from mcpctl.tools.schema_shape import Shape
 from mcpctl.ui.login import open_browser
 from mcpctl.ui.manager.dialogs import Choice, Form
@@ -28,7 +28,7 @@ async def ask(app: App[Any], screen: Screen[Any]) -> Any:
             screen.dismiss()
 
 
-def party(app: App[Any]) -> Party:
+def handlers(app: App[Any]) -> CallHandlers:
     async def approve(subject: Subject, arguments: Json, decision: Decision) -> Answer | None:
         server = f"server     {subject.server.name}\n" if subject.server else ""
         shown = to_json(redact.mask_setting(arguments))
@@ -50,7 +50,7 @@ def party(app: App[Any]) -> Party:
             return {"action": "decline"}
         return {"action": "accept", "content": Shape.of(schema).defaults | values}
 
-    return Party(approve, on_input)
+    return CallHandlers(approve, on_input)
 
 
 class InManager:

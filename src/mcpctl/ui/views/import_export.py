@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mcpctl.base import paths
 from mcpctl.base.files import Change
+from mcpctl.base.paths import display_path
 from mcpctl.services.import_servers import Found, Import
 from mcpctl.ui import messages
 from mcpctl.ui.output import Stream, Styled
@@ -34,7 +34,7 @@ def sources(stream: Stream, found: Sequence[Found]) -> None:
     """Numbers every server, for picking."""
     number = 0
     for source in found:
-        stream.line(Styled(source.dialect.name, "name"), "  ", Styled(paths.for_display(source.path), "dim"))
+        stream.line(Styled(source.dialect.name, "name"), "  ", Styled(display_path(source.path), "dim"))
         if source.error:
             at = source.error.location
             stream.line(
@@ -54,7 +54,7 @@ def imported(stream: Stream, done: Import) -> None:
         if server.source is not source:
             source = server.source
             client = "" if source.dialect.name == "unknown" else f" ({source.dialect.name})"
-            stream.line(f"From {paths.for_display(source.path)}{client}:")
+            stream.line(f"From {display_path(source.path)}{client}:")
         renamed = (
             f', renamed from "{server.their_name}"'
             if server.name != server.their_name and server.entry
@@ -95,8 +95,8 @@ def import_document(done: Import) -> dict[str, Any]:
 
 
 def change(stream: Stream, made: Change, *, dry_run: bool) -> None:
-    file = paths.for_display(made.path)
+    file = display_path(made.path)
     if dry_run and made.changed:
         messages.diff(stream, messages.diff_lines(made))
-    backup = f"; the old file is at {paths.for_display(made.backup)}" if made.backup else ""
+    backup = f"; the old file is at {display_path(made.backup)}" if made.backup else ""
     stream.line(f"Wrote {file}{backup}." if made.changed and not dry_run else f"{file} was not changed.")

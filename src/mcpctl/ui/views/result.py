@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mcpctl.base import paths, text
+from mcpctl.base import text
+from mcpctl.base.paths import display_path
 from mcpctl.tools import results
 from mcpctl.tools.results import Blob, Part
 from mcpctl.ui.output import Output, Stream, Styled
@@ -33,4 +34,4 @@ def tool_error(stream: Stream, tool: str, shown: Sequence[Part]) -> None:
 
 def saved(output: Output, written: Sequence[Path]) -> None:
     for path in written:
-        output.err.line(f"Saved {paths.for_display(path)}")
+        output.err.line(f"Saved {display_path(path)}")

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from mcpctl.base import paths, text
+from mcpctl.base import text
+from mcpctl.base.paths import display_path
 from mcpctl.errors import Diagnostic
 from mcpctl.ui import messages
 from mcpctl.ui.output import Stream, Styled, pad
@@ -46,11 +47,11 @@ def _cost(status: "Status") -> str:
 
 def fixes(stream: Stream, of: "Report") -> None:
     for path in of.foreign if of.options.fix else ():
-        stream.line(f"{paths.for_display(path)} is another client's file, which --fix leaves alone.")
+        stream.line(f"{display_path(path)} is another client's file, which --fix leaves alone.")
     for change in of.fixes:
         messages.diff(stream, messages.diff_lines(change))
-        file = paths.for_display(change.path)
-        backup = change.backup and paths.for_display(change.backup)
+        file = display_path(change.path)
+        backup = change.backup and display_path(change.backup)
         stream.line(
             f"Fixed {file}; the old file is at {backup}." if backup else f"{file} was not changed (dry run)."
         )
@@ -78,6 +79,6 @@ def report(stream: Stream, of: "Report") -> None:
     statuses(stream, started)
     if started:
         stream.line()
-    checked = ", ".join(map(paths.for_display, of.files))
+    checked = ", ".join(map(display_path, of.files))
     prefix = f"{checked}: " if checked and not started else ""
     stream.line(prefix, Styled(tally(of.statuses, of.diagnostics), "good" if of.ok else "bad"))

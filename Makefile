@@ -15,9 +15,9 @@ BIN := .venv/bin
 	.peers/python/bin/python -m pip install --quiet -r requirements/peers.txt
 	touch $@
 
-.peers/node/.ready: tests/peers/package.json
+.peers/node/.ready: tests/interop/peers/package.json
 	mkdir -p .peers/node
-	cp tests/peers/package.json .peers/node/
+	cp tests/interop/peers/package.json .peers/node/
 	cd .peers/node && npm install --ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error
 	touch $@
 
@@ -34,7 +34,7 @@ test: .venv/.ready peers
 	$(BIN)/pytest --numprocesses auto
 
 stress: .venv/.ready peers
-	STRESS=1 $(BIN)/pytest --numprocesses auto $(addprefix tests/test_,faults.py jsonc.py secrets.py)
+	STRESS=1 $(BIN)/pytest --numprocesses auto tests/stress tests/formats tests/base
 
 # Installing the dev tools afterwards leaves every satisfied requirement as it is.
 lowest: peers

@@ -13,11 +13,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
-import real
-from fakes import fake
-from harness import Cli
-from servers.fake import tool
-from wire import Wire
+from support import real
+from support.fakes import fake
+from support.harness import Cli
+from support.servers.fake import tool
+from support.wire import Wire
 
 ROUNDS, CALLERS, CALLS, TOOLS = 500, 16, 10_000, 5_000
 VERBS = ["create", "list", "delete", "update", "search"]

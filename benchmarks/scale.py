@@ -13,9 +13,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
-from fakes import fake
-from harness import SERVERS, Cli
-from servers.fake import tool
+from support.fakes import fake
+from support.harness import SERVERS, Cli
+from support.servers.fake import tool
 
 RUNS = 3
 OPEN_FILES = 256

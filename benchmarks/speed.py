@@ -20,8 +20,8 @@ import pytest
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "tests"))
 
-import real  # noqa: E402
-from harness import DEADLINE, Cli  # noqa: E402
+from support import real  # noqa: E402
+from support.harness import DEADLINE, Cli  # noqa: E402
 
 # The fewest tools that each server lists. server-everything adds some for a client that can answer questions.
 TOOL_COUNTS = {"everything": 13, "filesystem": 14, "git": 12, "memory": 9}

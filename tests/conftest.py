@@ -3,11 +3,11 @@ import sys
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "oauth")
+pytest.register_assert_rewrite("support")
 
-from fakes import Web  # noqa: E402
-from harness import Cli  # noqa: E402
-from oauth import Guard, provider_at  # noqa: E402
+from support.fakes import Web  # noqa: E402
+from support.harness import Cli  # noqa: E402
+from support.oauth import Guard, provider_at  # noqa: E402
 
 # A background job or `nohup` hands ignored signals down, and mcpctl rightly goes on ignoring them.
 for name in ("SIGINT", "SIGHUP"):

@@ -1,0 +1,175 @@
+"""The examples of the README, the docs and the help, run as they are written."""
+
+import base64
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+from mcpctl.cli.command_table import COMMANDS, function_of
+from support import real
+from support.fakes import fake
+from support.harness import DEADLINE, ROOT, posix_only
+from support.oauth import Browser
+from support.servers.fake import tool
+
+pytestmark = posix_only
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# .ci/run installs and runs make itself, and test_manager.py gives the manager its terminal.
+RUN_ELSEWHERE = re.compile(r"^ *(pipx install|make |mcpctl manage).*\n?", re.MULTILINE)
+# What the reader of an example that holds this text has done before.
+EARLIER_STEPS = {
+    "mcpctl token": "mcpctl login docs",
+    "--search": "mcpctl tools",
+    ".mcp.json --locked": "mcpctl lock .mcp.json",
+    ".codewhale/mcp.json": "mkdir .codewhale; cp .mcp.json .codewhale/mcp.json; mcpctl lock .codewhale/mcp.json",
+}
+DOCS_SERVER = {
+    "capabilities": {"tools": {}, "resources": {}, "prompts": {}},
+    "results": {
+        "resources/list": {"resources": [{"uri": "file:///guide.md"}]},
+        "resources/read": {"contents": [{"blob": base64.b64encode(b"data").decode()}]},
+        "prompts/list": {
+            "prompts": [{"name": "review", "arguments": [{"name": "language"}, {"name": "code"}]}]
+        },
+        "prompts/get": {"messages": [{"role": "user", "content": {"type": "text", "text": "Review it."}}]},
+    },
+}
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE
+    )
+
+
+def shell_examples():
+    scripts = {f"{page.name}-{n}": block for page in PAGES for n, block in enumerate(blocks(page, "sh"), 1)}
+    scripts |= {f"help-{name}": function_of(name).__doc__.partition("Examples:")[2] for name in COMMANDS}
+    runnable = {name: RUN_ELSEWHERE.sub("", script).strip() for name, script in scripts.items()}
+    return [pytest.param(script, id=name) for name, script in runnable.items() if script]
+
+
+@pytest.fixture
+def machine(cli):
+    """The files and programs that the examples speak of. Nothing is downloaded."""
+    other_client = json.dumps({"mcpServers": {"notes": fake()}})
+    for path in ("~/.cursor/mcp.json", ".vscode/mcp.json", ".mcp.json"):
+        cli.write(cli.workspace / path.replace("~", str(cli.user_home)), other_client)
+    for folder in ("notes", "project", "code/app", ".config/fish/completions"):
+        (cli.user_home / folder).mkdir(parents=True)
+    cli.write(cli.workspace / "main.py", "# TODO\n")
+    cli.write(cli.workspace / "report.js", blocks("docs/gateway.md", "js")[0])
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for step in (["init"], [*identity, "commit", "--allow-empty", "--message", "First"]):
+        real.output_of("git", *step, cwd=cli.workspace, env=cli.env)
+    answer = {"type": "result", "is_error": False, "result": "It has a TODO."}
+    programs = {
+        "uvx": f'exec {shlex.quote(str(Path(real.git_server()[0]).parent))}/"$1"',
+        "pbpaste": f"echo {shlex.quote(other_client)}",
+        "qodercli": f"echo {shlex.quote(json.dumps(answer))}",
+        "codewhale": "",
+    }
+    for name, script in programs.items():
+        cli.write(cli.root / "bin" / name, f"#!/bin/sh\n{script}\n").chmod(0o755)
+    cli.env["PATH"] = os.pathsep.join([str(cli.root / "bin"), str(Path(cli.program).parent), cli.env["PATH"]])
+
+
+def run_as_the_reader(cli, script):
+    """Who stops at the first failure, and approves each login."""
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    command, said = ["bash", "-xeo", "pipefail", "-c", script], ""
+    with subprocess.Popen(
+        command, env=cli.env, cwd=cli.workspace, start_new_session=True, **streams
+    ) as shell:
+        watchdog = threading.Timer(DEADLINE, os.killpg, [shell.pid, signal.SIGTERM])
+        watchdog.start()
+        for line in map(bytes.decode, shell.stdout):
+            said += line
+            if line.startswith("  http://127.0.0.1:"):
+                Browser().approve(line.strip())
+    watchdog.cancel()
+    assert shell.returncode == 0, said
+    return said
+
+
+@pytest.mark.parametrize("script", shell_examples())
+@pytest.mark.usefixtures("machine")
+def test_a_shell_example_succeeds(cli, web, request, script):
+    earlier = [step for text, step in EARLIER_STEPS.items() if text in script]
+    script = "\n".join([*earlier, script])
+    docs = web(request.getfixturevalue("guard") if "mcpctl login" in script else None, **DOCS_SERVER)
+    if not re.search(r"mcpctl.* (add|add-self|init)\b", script):
+        git = {"command": "uvx", "args": ["mcp-server-git"]}
+        own = {"command": cli.program, "args": ["serve", "--mcp"]}
+        cli.servers(git=git, docs={"url": docs.url}, codewhale=own)
+    run_as_the_reader(cli, script.replace("https://example.com/mcp", docs.url))
+
+
+def test_the_readmes_report_is_what_validate_prints(cli, web):
+    def without_figures(text):
+        return re.sub(r" *\d[\d,.]*", " N", text)
+
+    cli.servers(
+        db=fake({"evn": {}}, stderr="FATAL: DATABASE_URL is not set", exit=3),
+        docs={"url": web(sse=405, tools=[tool("a"), tool("b")]).url},
+        git=fake(tools=[tool("a"), tool("b")]),
+    )
+    command, _, report = blocks("README.md", "console")[0].partition("\n")
+    printed = cli(*command.split()[2:], code=1).out
+    assert without_figures(printed) == without_figures(report)
+
+
+def test_the_server_file_and_the_entry_for_another_client_are_sound(cli):
+    cli.write(cli.config, blocks("docs/config.md", "json")[0])
+    cli("import", "-", "--name", "files", stdin=blocks("docs/serve.md", "json")[0])
+    cli(
+        "validate",
+        "--offline",
+        "--strict",
+        "--ignore",
+        "command-not-found",
+        "--ignore",
+        "placeholder",
+        env={"DOCS_TOKEN": "x"},
+    )
+    assert list(cli.entries()) == ["git", "docs", "files"]
+
+
+def test_the_rules_and_hosts_do_what_their_comments_say(cli):
+    rules, hosts = blocks("docs/approval.md", "toml")
+    cli.servers(git=fake(), tracker={"url": "https://tracker.example.com/mcp"})
+    cli.write(cli.home / "permissions.toml", rules.replace("/srv/code/app", str(cli.workspace)))
+    cli.write(cli.home / "config.toml", hosts)
+    cases = [("git_reset", cli.workspace), ("git_log", cli.workspace), ("git_log", cli.root)]
+    decisions = [cli("policy", "git", name, "--json", cwd=cwd).json["decision"] for name, cwd in cases]
+    assert decisions == ["deny", "allow", "ask"]
+    # With --cached, even a broken check could not reach the host.
+    (status,) = cli("tools", "tracker", "--cached", "--json", code=1).json["servers"]
+    assert status["error"]["code"] == "network-denied"
+
+
+def test_the_settings_of_the_own_servers_are_accepted(cli):
+    cli.write(cli.home / "mcp_server.toml", blocks("docs/serve.md", "toml")[0])
+    cli.write(cli.home / "mcpctl" / "windows.toml", blocks("docs/whalecode.md", "toml")[0])
+    cli("add-self")
+    assert cli.status("codewhale")["tools"] == 5
+    assert cli("serve", "--whalecode").err == ""
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text("utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], target
+    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text("utf-8")

@@ -1,0 +1,98 @@
+"""Seeded property tests of the reader and the editor, against pyjson5 as an independent parser."""
+
+import json
+import random
+import re
+from pathlib import Path
+
+import pyjson5
+import pytest
+
+from mcpctl.errors import McpctlError
+from mcpctl.formats.jsonc import Document
+from mcpctl.formats.jsonc_edit import Editor
+from support.harness import rounds
+from support.jsonc_texts import comments, written
+
+FILE = Path("mcp.json")
+WORDS = ["", "a", "b", "//", "/* x */", '"', "\\", "C:\\x", ",]", "中文", "😀", "\n", "${X}"]
+
+
+def value(rng, depth=0):
+    kind = rng.randrange(6 if depth < 3 else 4)
+    if kind == 4:
+        return [value(rng, depth + 1) for _ in range(rng.randrange(4))]
+    if kind == 5:
+        return mapping(rng, depth + 1)
+    return rng.choice([*WORDS, True, False, None, 0, -12, 1.5, 1e20])
+
+
+def mapping(rng, depth=0):
+    return {rng.choice(WORDS): value(rng, depth) for _ in range(rng.randrange(5))}
+
+
+def containers(data, path=()):
+    if isinstance(data, dict | list):
+        yield path, data
+        for key in data if isinstance(data, dict) else range(len(data)):
+            yield from containers(data[key], (*path, key))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_reader_agrees_with_the_other_parser_and_knows_where_keys_are(seed):
+    rng = random.Random(seed)
+    for _ in rounds(5000):
+        data = mapping(rng)
+        text = written(rng, data)
+        document = Document(rng.choice(["", "\ufeff"]) + text, FILE)
+        assert json.dumps(document.value) == json.dumps(pyjson5.loads(text)) == json.dumps(data)
+        for key in data:
+            at = document.locate((key,))
+            assert json.JSONDecoder().raw_decode(text.split("\n")[at.line - 1], at.column - 1)[0] == key
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_damaged_text_is_refused_with_a_position_or_read_as_the_other_parser_reads_it(seed):
+    rng = random.Random(seed)
+    refusals = []
+    for _ in rounds(10_000):
+        text = written(rng, mapping(rng))
+        cut = rng.randrange(len(text))
+        text = text[:cut] + rng.choice(["", *'{}[]",:/*0x']) + text[cut + rng.randrange(3) :]
+        try:
+            document = Document(text, FILE)
+        except McpctlError as error:
+            refusals.append(error)
+        else:
+            # Half of a surrogate pair is valid JSON, but not to pyjson5.
+            if document.root and not re.search(
+                "[\ud800-\udfff]", json.dumps(document.value, ensure_ascii=False)
+            ):
+                assert document.value == pyjson5.loads(text)
+    assert len(refusals) > 100
+    assert all(error.code == "syntax" and error.hint and error.location.column for error in refusals)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_edits_give_the_intended_value_and_keep_every_other_comment(seed):
+    rng = random.Random(seed)
+    for _ in rounds(3000):
+        data = mapping(rng)
+        editor = Editor(written(rng, data), FILE)
+        for _ in range(4):
+            path, container = rng.choice(list(containers(data)))
+            keys = list(container) if isinstance(container, dict) else list(range(len(container)))
+            key = rng.choice([*keys, "new" if isinstance(container, dict) else len(container)])
+            before, old = editor.text, editor.document.member((*path, key))
+            inside = comments(before[old.start : old.node.end]) if old else []
+            if old and rng.random() < 0.5:
+                del container[key]
+                editor.remove((*path, key))
+            else:
+                new = value(rng)
+                container.append(new) if key == len(container) else container.__setitem__(key, new)
+                rng.choice([editor.set, editor.merge])((*path, key), json.loads(json.dumps(new)))
+            assert pyjson5.loads(editor.text) == data
+            assert [c for c in comments(editor.text) if c not in inside] == [
+                c for c in comments(before) if c not in inside
+            ]

@@ -1,0 +1,96 @@
+"""Logins with a real Secret Service: gnome-keyring, on a session bus of its own."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+
+import pytest
+
+from support.harness import DEADLINE, need, wait_until
+from support.oauth import Guard, log_in
+
+SECRETS = "org.freedesktop.secrets"
+# Prints the bus and the daemon's process id, then lives until its stdin closes.
+SESSION = """
+printf password | gnome-keyring-daemon --foreground --unlock --components=secrets >/dev/null 2>&1 &
+echo "$DBUS_SESSION_BUS_ADDRESS $!"
+read -r _
+kill -KILL $!
+"""
+
+
+class Keyring:
+    def __init__(self, home, runtime):
+        need(
+            shutil.which("gnome-keyring-daemon") and shutil.which("dbus-run-session"),
+            "gnome-keyring and dbus",
+        )
+        env = {"PATH": os.environ["PATH"], "HOME": str(home), "XDG_RUNTIME_DIR": runtime}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        self._session = subprocess.Popen(
+            ["dbus-run-session", "--", "sh", "-c", SESSION], env=env, text=True, **pipes
+        )
+        address, pid = self._session.stdout.readline().split()
+        self.pid = int(pid)
+        self._bus = {"DBUS_SESSION_BUS_ADDRESS": address}
+        self.env = self._bus | {"PYTHON_KEYRING_BACKEND": None}
+
+    def __enter__(self):
+        question = ("org.freedesktop.DBus", "/", "org.freedesktop.DBus.NameHasOwner", f"string:{SECRETS}")
+        wait_until(lambda: "true" in self._send(*question), "the Secret Service")
+        return self
+
+    def __exit__(self, *exception):
+        self._session.communicate(timeout=DEADLINE)
+
+    def _send(self, destination, *call):
+        command = ["dbus-send", "--session", "--print-reply", f"--dest={destination}", *call]
+        return subprocess.run(
+            command, env=os.environ | self._bus, capture_output=True, text=True, check=True
+        ).stdout
+
+    def lock(self):
+        collection = "array:objpath:/org/freedesktop/secrets/collection/login"
+        self._send(SECRETS, "/org/freedesktop/secrets", "org.freedesktop.Secret.Service.Lock", collection)
+
+
+@pytest.fixture
+def runtime():
+    # Short, because a socket's path is limited to about a hundred bytes.
+    with tempfile.TemporaryDirectory() as folder:
+        yield folder
+
+
+def test_a_login_is_encrypted_and_outlasts_a_hanging_locked_or_absent_keyring(cli, web, provider, runtime):
+    cli.servers(docs={"url": web(Guard(provider)).url})
+    logins = cli.home / "mcpctl" / "logins"
+
+    def failure(*command, keyring):
+        result = cli(*command, "docs", "--json", env=keyring and keyring.env, code=1).json
+        return result["error"]["code"]
+
+    with Keyring(cli.user_home, runtime) as keyring:
+        assert "No OS keyring" not in log_in(cli, "docs", env=keyring.env).result.err
+        token = cli("token", "docs", env=keyring.env).out.strip()
+        before = {path: path.read_bytes() for path in logins.glob("*/*")}
+        assert len(before) == 2
+        assert token.encode() not in b"".join(before.values())
+
+        os.kill(keyring.pid, signal.SIGSTOP)
+        assert failure("token", keyring=keyring) == "keyring-timeout"
+        assert cli("list", "--json", env=keyring.env).json["servers"][0]["auth"] == "oauth"
+        os.kill(keyring.pid, signal.SIGCONT)
+        keyring.lock()
+        assert failure("token", keyring=keyring) == failure("login", keyring=keyring) == "keyring-locked"
+    assert failure("token", keyring=None) == "keyring-unavailable"
+    assert {path: path.read_bytes() for path in before} == before
+
+    with Keyring(cli.user_home, runtime) as unlocked:
+        assert cli("token", "docs", env=unlocked.env).out.strip() == token
+    (cli.root / "other").mkdir()
+    with Keyring(cli.root / "other", runtime) as emptied:
+        assert failure("token", keyring=emptied) == "auth-required"
+        log_in(cli, "docs", env=emptied.env)
+        assert cli.status("docs", env=emptied.env)["state"] == "connected"

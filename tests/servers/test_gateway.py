@@ -1,0 +1,283 @@
+import asyncio
+import json
+import os
+import shlex
+import signal
+import threading
+
+import pytest
+
+from support import real
+from support.fakes import FORM, events, fake, methods, pids
+from support.harness import DEADLINE, is_running, posix_only, wait_until
+from support.servers.fake import tool
+from support.wire import Wire
+
+OWN = ["file_read", "search", "list_mcp_resources", "list_mcp_resource_templates", "mcp_read_resource"]
+OWN += ["mcp_get_prompt", "tool_search", "execute_tools"]
+
+
+def gateway(cli, *flags, mode="full-access", on_question=None):
+    return Wire(cli.start("serve", "--gateway", "--mode", mode, *flags), on_question)
+
+
+def test_servers_start_only_when_needed_and_the_cache_is_corrected(cli, log):
+    options = cli.write(
+        cli.root / "options.json", json.dumps({"log": str(log), "tools": [tool("a"), tool("old")]})
+    )
+    lazy = fake({"disabled_tools": ["hidden"]})
+    lazy["args"][1] = str(options)
+    odd = [tool("x.y", annotations={"readOnlyHint": "maybe"})]
+    cli.servers(s=lazy, odd=fake(tools=odd), dead=fake(exit=1), off=fake({"disabled": True}))
+    with gateway(cli) as client:
+        safe, *rest = client.names()
+        assert (safe[:-8], rest) == ("mcp_odd_x_y_", ["mcp_s_a", "mcp_s_old", *OWN])
+        assert client.text(safe, n=None) == '{"n": null}'
+    assert "dead: exited with status 1" in client.err
+    log.unlink()
+    options.write_text(json.dumps({"log": str(log), "tools": [tool("a"), tool("new"), tool("hidden")]}))
+    with gateway(cli) as client:
+        assert client.names("mcp_s_") == ["mcp_s_a", "mcp_s_old"]
+        assert not log.exists()
+        assert client.call("mcp_s_old")["error"]["code"] == -32602
+        wait_until(lambda: client.count("tools/list_changed"), "the notice")
+        assert client.names("mcp_s_") == ["mcp_s_a", "mcp_s_new"]
+        assert "disabled_tools" in client.text("mcp_s_hidden")
+    assert not any(map(is_running, pids(log)))
+
+
+def test_a_message_that_the_sdk_cannot_write_costs_no_more_than_itself(cli, web):
+    deep = {"content": [], "structuredContent": json.loads('{"a":' * 300 + "1" + "}" * 300)}
+    half = {"content": [{"type": "text", "text": "a\ud83db"}]}
+    cli.servers(
+        half=fake(tools=[tool("t", description="\ud83d")], results={"tools/call": half}),
+        deep=fake(results={"tools/call": deep}),
+        web={"url": web().url},
+    )
+    with gateway(cli) as client:
+        assert client.names("mcp_half") == ["mcp_half_t"]
+        assert client.text("mcp_half_t") == "a?b"
+        assert client.call("execute_tools", code='return "😀😀".slice(0, 3)')["isError"] is False
+        assert "[too-deep]" in client.text("mcp_deep_echo")
+        sending_half = 'await tools.call("mcp_web_echo", {text: "😀".slice(0, 1)})'
+        assert "[bad-arguments]" in client.text("execute_tools", code=sending_half)
+
+
+def test_an_exported_gateway_keeps_its_restrictions(cli):
+    cli.servers()
+    options = ["--mode", "plan", "--disable", "code_mode", "--config", str(cli.config)]
+    exported = cli("export", "cursor", "--gateway", *options).json["mcpServers"]["mcpctl"]
+    assert exported["args"] == ["serve", "--gateway", *options]
+
+
+def test_a_required_server_that_fails_is_fatal(cli):
+    cli.servers(db=fake({"required": True}, stderr="no database\n", exit=3))
+    result = cli("serve", "--gateway", code=1)
+    assert 'the required server "db" failed: exited with status 3' in result.err
+    assert "no database" in result.err
+
+
+def test_an_edit_takes_effect_and_only_changed_servers_reconnect(cli, web, log):
+    release = threading.Event()
+    slow = web(lambda handler, seen: seen.step == "tools/call" and not release.wait())
+    kept = fake(log=log, then_tools=[tool("echo"), tool("grown")])
+    cli.servers(kept=kept, slow={"url": slow.url})
+    with gateway(cli) as client:
+        client.names()
+        client.call("mcp_kept_echo")
+        wait_until(lambda: "mcp_kept_grown" in client.names(), "the server's own change")
+        started, told = pids(log), client.count("tools/list_changed")
+        in_flight = client.begin("tools/call", name="mcp_slow_echo", arguments={"a": 1})
+        wait_until(lambda: "tools/call" in slow.steps, "the call")
+
+        cli.servers(kept=kept | {"disabled_tools": ["grown"]}, new=fake())
+        wait_until(lambda: client.count("tools/list_changed") > told, "the notice")
+        assert client.names("mcp_")[:-2] == ["mcp_kept_echo", "mcp_new_echo"]
+        release.set()
+        assert in_flight.result(DEADLINE)["result"]["content"][0]["text"] == '{"a": 1}'
+        wait_until(lambda: "DELETE" in slow.steps[-2:], "the removed server to be closed")
+
+        cli.write(cli.config, "{broken")
+        assert client.text("mcp_kept_echo") == "{}"
+        cli.write(cli.home / "permissions.toml", '[[rules]]\ntool = "mcp_kept_*"\naction = "deny"')
+        assert "your deny rule" in client.text("mcp_kept_echo")
+        assert pids(log) == started
+    assert "an edit is ignored" in client.err
+
+
+@posix_only
+def test_a_crashed_server_restarts_and_one_that_keeps_crashing_is_backed_off(cli, log):
+    cli.servers(s=fake(log=log), bad=fake(exit_on=["tools/call"]))
+    with gateway(cli) as client:
+        client.call("mcp_s_echo")
+        os.kill(pids(log)[-1], signal.SIGKILL)
+        wait_until(lambda: client.text("mcp_s_echo") == "{}", "the restart")
+        assert len(pids(log)) == 2
+        texts = [client.text("mcp_bad_echo") for _ in range(6)]
+        assert all("exited with status 4" in text for text in texts[:5])
+        assert "[backing-off]" in texts[5]
+
+
+def test_progress_questions_cancellation_and_helpers_pass_through(cli, log):
+    results = {
+        "resources/list": {"resources": [{"uri": "a://1", "name": "one", "mimeType": "text/plain"}]},
+        "resources/read": {"contents": [{"uri": "a://1", "text": "hi"}]},
+    }
+    cli.servers(
+        hang=fake(progress="working", ignore=["tools/call"], log=log),
+        old=fake(ask=FORM),
+        new=fake(ask=FORM, protocol="2026-07-28"),
+        docs=fake(capabilities={"resources": {}}, results=results),
+    )
+    answer = {"action": "accept", "content": {"name": "you"}}
+    with gateway(cli, on_question=lambda _: answer) as client:
+        hanging = client.begin("tools/call", name="mcp_hang_echo", _meta={"progressToken": "mine"})
+        wait_until(lambda: client.count("progress"), "progress")
+        assert client.notifications[0]["params"] == {
+            "progressToken": "mine",
+            "progress": 1,
+            "total": 4,
+            "message": "working",
+        }
+        assert [json.loads(client.text(f"mcp_{era}_echo")) for era in ("old", "new")] == [answer] * 2
+        assert [question["requestedSchema"] for question in client.questions] == [FORM["requestedSchema"]] * 2
+        client.send(method="notifications/cancelled", params={"requestId": hanging.id})
+        wait_until(lambda: "notifications/cancelled" in methods(log), "the cancellation")
+        listed = {
+            "server": "docs",
+            "uri": "a://1",
+            "name": "one",
+            "description": None,
+            "mime_type": "text/plain",
+        }
+        assert client.call("list_mcp_resources")["structuredContent"] == {"resources": [listed]}
+        assert (
+            client.call("read_mcp_resource", server="docs", uri="a://1")["structuredContent"]
+            == results["resources/read"]
+        )
+
+
+def test_ask_is_an_elicitation_or_a_refusal_that_says_how_to_allow_it(cli, log):
+    cli.servers(s=fake(log=log))
+    with gateway(cli, mode="ask") as client:
+        assert 'tool = "mcp_s_echo" and action = "allow"' in client.text("mcp_s_echo")
+    answers = iter(
+        [{"action": "decline"}, *({"action": "accept", "content": {"decision": d}} for d in ("no", "always"))]
+    )
+    with gateway(cli, mode="ask", on_question=lambda _: next(answers)) as client:
+        assert [client.call("mcp_s_echo", a=1).get("isError") for _ in range(4)] == [True, True, None, None]
+    assert len(client.questions) == 3
+    assert 'Allow "echo" on server "s"?' in client.questions[0]["message"]
+    assert methods(log).count("tools/call") == 2
+    assert cli("policy", "mcp_s_echo", "--json").json["decision"] == "allow"
+
+
+def test_what_is_listed_with_defer_without_code_mode_and_in_plan_mode(cli):
+    cli.servers(s=fake(tools=[tool("create_branch"), tool("a" * 40 + "!")]))
+
+    def found(client, query, **more):
+        return [
+            each["name"]
+            for each in client.call("tool_search", query=query, **more)["structuredContent"]["tools"]
+        ]
+
+    with gateway(cli, "--defer") as client:
+        assert (
+            found(client, "branches") == found(client, "^mcp.*_cr", match="regex") == ["mcp_s_create_branch"]
+        )
+        assert "ran for over" in client.text("tool_search", query="(a+)+b$", match="regex")
+        assert client.names() == ["tool_search", "execute_tools"]
+    with gateway(cli, "--defer", "--disable", "code_mode") as client:
+        assert client.names() == ["tool_search"]
+        found(client, "branch")
+        assert client.names() == ["mcp_s_create_branch", "tool_search"]
+    cli.write(cli.home / "config.toml", "[features]\ncode_mode = false")
+    with gateway(cli) as client:
+        assert found(client, "javascript program") == ["execute_tools"]
+        assert "execute_tools" not in client.names()
+        assert client.call("execute_tools", code="new Array(1e9).fill(1)")["isError"] is True
+        assert client.call("execute_tools", code="return 1")["structuredContent"]["body"]["return"] == 1
+    with gateway(cli, mode="plan") as client:
+        assert "Plan mode" in client.text("execute_tools", code="return 1")
+    cli("serve", "--gateway", "--disable", "nothing", code=2)
+
+
+@posix_only
+def test_a_gateway_in_its_own_config_does_not_start_itself(cli):
+    cli("export", "codewhale", "--gateway", "--write")
+    entry = cli.entries()["mcpctl"]
+    assert entry == {"command": cli.program, "args": ["serve", "--gateway"]}
+    wrapped = {"command": "sh", "args": ["-c", shlex.join([cli.program, *entry["args"]])]}
+    cli.servers(direct=entry | {"required": True}, wrapped=wrapped, s=fake())
+    with gateway(cli) as client:
+        assert client.names() == ["mcp_s_echo", *OWN]
+    assert "wrapped: exited" in client.err
+
+
+@posix_only
+def test_a_signal_leaves_nothing(cli, log):
+    cli.servers(s=fake({"required": True}, log=log, stubborn=True, ignore=["tools/call"]))
+    with gateway(cli) as client:
+        client.begin("tools/call", name="mcp_s_echo")
+        wait_until(lambda: any(event.get("method") == "tools/call" for event in events(log)), "the call")
+        client.process.terminate()
+        assert client.process.wait(DEADLINE) == 143
+    assert not any(map(is_running, pids(log)))
+
+
+@pytest.fixture
+def real_servers(cli):
+    cli("add", "ev", "--", *real.everything())
+    cli("add", "sdk", "--", *real.SDK_SERVER)
+
+
+@pytest.mark.usefixtures("real_servers")
+def test_the_typescript_sdk_drives_it(cli):
+    driver = real.node_script("drive.cjs", "@modelcontextprotocol/sdk")
+    seen = json.loads(real.output_of(*driver, cli.program, env=cli.env, cwd=cli.workspace))
+    assert {"mcp_ev_echo", "mcp_sdk_add", *OWN} <= set(seen["names"])
+    assert "temperature" in seen["weather"]["structuredContent"]
+    assert seen["program"]["structuredContent"]["body"]["return"] == 5
+    assert len(seen["asked"]) == 2
+
+
+@pytest.mark.usefixtures("real_servers")
+@pytest.mark.parametrize(("mode", "version"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
+def test_the_python_sdk_drives_it_in_both_eras(cli, mode, version):
+    from mcp import Client, StdioServerParameters, types
+
+    asked, progress = [], []
+
+    async def answer(_context, params):
+        asked.append(params.message)
+        return types.ElicitResult(
+            action="accept", content={"decision": "once"} if "Allow" in params.message else {"name": "Ada"}
+        )
+
+    async def on_progress(done, _total, _message):
+        progress.append(done)
+
+    async def drive():
+        command = StdioServerParameters(
+            command=cli.program, args=["serve", "--gateway"], env=cli.env, cwd=cli.workspace
+        )
+        async with (
+            asyncio.timeout(DEADLINE),
+            Client(command, mode=mode, elicitation_callback=answer) as client,
+        ):
+            assert client.protocol_version == version
+            assert "mcp_sdk_add" in [each.name for each in (await client.list_tools()).tools]
+            assert (await client.call_tool("mcp_sdk_add", {"a": 2, "b": 3})).structured_content == {
+                "result": 5
+            }
+            assert "Ada" in str((await client.call_tool("mcp_ev_trigger-elicitation-request", {})).content)
+            slow = "mcp_ev_trigger-long-running-operation"
+            await client.call_tool(slow, {"duration": 0.4, "steps": 2}, progress_callback=on_progress)
+            if mode == "auto":
+                async with client.listen(tools_list_changed=True) as changes:
+                    cli("disable", "sdk")
+                    await anext(aiter(changes))
+                assert "mcp_sdk_add" not in [each.name for each in (await client.list_tools()).tools]
+
+    asyncio.run(drive())
+    assert (len(asked), progress[0]) == (4, 1)

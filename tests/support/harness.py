@@ -1,0 +1,116 @@
+"""Running the real `mcpctl` command in a scratch home."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SERVERS = ROOT / "tests" / "support" / "servers"
+MCPCTL = shutil.which("mcpctl", path=Path(sys.executable).parent)
+DEADLINE = 90
+
+posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals, modes or symlinks")
+
+
+def need(found, what):
+    """Skip a test that lacks an outside program. CI installs them all, so there it fails instead."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
+    return found
+
+
+def rounds(in_full):
+    """`make stress` runs a seeded test in full, and `make test` a twentieth of it."""
+    return range(in_full if os.environ.get("STRESS") else in_full // 20)
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + DEADLINE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return bool(state.strip()) and not state.strip().startswith("Z")
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def text(self):
+        return self.out + self.err
+
+
+class Cli:
+    """Calling it runs mcpctl, and checks the exit code and that there was no traceback."""
+
+    def __init__(self, root, program=MCPCTL):
+        self.program = program
+        self.root = root
+        self.user_home = root / "home"
+        self.home = self.user_home / ".codewhale"
+        self.config = self.home / "mcp.json"
+        self.workspace = root / "work"
+        self.user_home.mkdir()
+        self.workspace.mkdir()
+        inherited = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP")
+        self.env = {name: os.environ[name] for name in inherited if name in os.environ} | {
+            "HOME": str(self.user_home),
+            "USERPROFILE": str(self.user_home),
+            "LANG": "C.UTF-8",
+            "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
+            "BROWSER": "false",
+        }
+
+    def __call__(self, *args, code=0, env=None, stdin="", cwd=None, **options):
+        with self.start(*args, env=env, cwd=cwd, **options) as process:
+            try:
+                out, err = process.communicate(stdin.encode(), timeout=DEADLINE)
+            except subprocess.TimeoutExpired:
+                process.terminate()
+                raise
+        result = Result(process.returncode, out.decode(), err.decode())
+        assert "Traceback (most recent call last)" not in result.err, result.err
+        assert "internal-error" not in result.text, result.text
+        assert code is None or result.code == code, f"exit {result.code}\n{result.text}"
+        return result
+
+    def start(self, *args, env=None, cwd=None, **options):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        env = {name: value for name, value in (self.env | (env or {})).items() if value is not None}
+        command = [self.program, *map(str, args)]
+        return subprocess.Popen(command, env=env, cwd=cwd or self.workspace, **pipes | options)
+
+    def write(self, path, content):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def servers(self, **entries):
+        self.write(self.config, json.dumps({"servers": entries}, indent=2))
+
+    def entries(self):
+        return json.loads(self.config.read_bytes())["servers"]
+
+    def status(self, name, *args, **options):
+        """The STATUS object of `connect NAME`."""
+        (status,) = self("connect", name, "--json", *args, **options).json["servers"]
+        return status

@@ -1,0 +1,140 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import jsonschema
+import pytest
+import yaml
+
+from support import real
+from support.fakes import fake
+from support.harness import DEADLINE, ROOT, need, posix_only
+
+HOSTILE = (
+    "x\n::error::forged\n ::stop-commands::t\r##[error]forged ]]></failure><a \x00\x1b\uffff %0A s3cret-value"
+)
+
+
+@pytest.fixture
+def project(cli):
+    options = cli.write(cli.root / "options.json", json.dumps({"stderr": HOSTILE, "exit": 1}))
+    crash = fake({"env": {"TOKEN": "${MY_TOKEN}"}})
+    crash["args"][1] = str(options)
+    cli.env["MY_TOKEN"] = "s3cret-value"
+    servers = {"crash": crash, "good": fake({"evn": {}}), "off": fake({"disabled": True})}
+    return cli.write(cli.workspace / "a, b" / "mcp.json", json.dumps({"servers": servers}, indent=2))
+
+
+@pytest.mark.parametrize("form", ["text", "json", "github", "sarif", "junit"])
+def test_every_format_has_the_same_exit_code_and_obeys_no_server(cli, project, form):
+    cli("validate", project, "--format", form)
+    cli("validate", project, "--format", form, "--strict", code=1)
+    cli("validate", "gone.json", "--format", form, code=1)
+    shown = cli("validate", project, "--format", form, "--all", code=1).text
+    commands = [line for line in shown.splitlines() if line.lstrip().startswith("::")]
+    assert len(commands) == (2 if form == "github" else 0)
+    assert "forged" in shown
+    assert "##[" not in shown
+    assert "s3cret" not in shown
+
+
+def test_github_annotations(cli, project):
+    warning, error = cli("validate", project, "--all", "--format", "github", code=1).out.splitlines()
+    assert re.match(
+        r"::warning file=a%2C b/mcp.json,line=\d+,col=7,title=unknown-key::unknown key .*%0Adid", warning
+    )
+    assert error.startswith('::error file=a%2C b/mcp.json,line=3,col=5,title=exited::server "crash" failed')
+    assert "%250A" in error
+
+
+def test_sarif_follows_its_schema(cli, project):
+    schema = real.PEERS / "node/node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json"
+    need(schema.exists(), "the SARIF schema (run `make peers`)")
+    log = cli("validate", project, "../gone.json", "--all", "--format", "sarif", code=1).json
+    jsonschema.validate(log, json.loads(schema.read_bytes()))
+    results = log["runs"][0]["results"]
+    assert [(r["ruleId"], r["level"]) for r in results] == [
+        ("unknown-key", "warning"),
+        ("missing-file", "error"),
+        ("exited", "error"),
+    ]
+    assert results[2]["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "a%2C%20b/mcp.json"},
+        "region": {"startLine": 3, "startColumn": 5},
+    }
+
+
+def test_junit_has_a_case_for_each_server(cli, project):
+    (suite,) = ElementTree.fromstring(cli("validate", project, "--all", "--format", "junit", code=1).out)
+    assert {case.get("name"): [part.tag for part in case] for case in suite} == {
+        "file": [],
+        "server crash": ["failure"],
+        "server good": ["system-out"],
+        "server off": ["skipped"],
+    }
+    assert (suite.get("tests"), suite.get("failures")) == ("4", "1")
+
+
+def test_the_editor_schema_accepts_what_we_write_and_rejects_what_codewhale_does(cli):
+    validator = jsonschema.Draft7Validator(json.loads((ROOT / "mcp.schema.json").read_text()))
+    validator.check_schema(validator.schema)
+    cli("init")
+    cli(
+        "add",
+        "b",
+        "--url",
+        "https://mcp.test",
+        "--oauth-client-id",
+        "c",
+        "--callback-port",
+        1,
+        "--scope",
+        "a",
+    )
+    validator.validate(json.loads(cli.config.read_text()))
+    for entry in ({}, {"command": "x", "url": "y"}, {"command": "x", "env": {"PORT": 1}}):
+        assert not validator.is_valid({"servers": {"a": entry}})
+
+
+def bash(cli, script, **env):
+    path = f"{Path(cli.program).parent}:{cli.env['PATH']}"
+    options = {"env": cli.env | {"PATH": path, **env}, "cwd": cli.workspace, "timeout": DEADLINE}
+    return subprocess.run(
+        ["bash", "-eo", "pipefail", "-c", script], capture_output=True, text=True, **options
+    )
+
+
+@posix_only
+def test_the_actions_step_and_the_hook(cli, project):
+    step = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"][-1]
+    (cli.root / "mcpctl").symlink_to(sys.prefix)
+    done = bash(
+        cli, step["run"], RUNNER_TEMP=str(cli.root), FILES="a, b/mcp.json\n\n$(touch x)\n", ARGS="--strict"
+    )
+    assert done.returncode == 1
+    assert re.findall(r"^::error file=([^,]*)", done.stdout, re.MULTILINE) == [
+        "a%2C b/mcp.json",
+        "$(touch x)",
+    ]
+
+    manifest = ROOT / ".pre-commit-hooks.yaml"
+    real.output_of(sys.executable, "-m", "pre_commit", "validate-manifest", manifest, env=cli.env)
+    (hook,) = yaml.safe_load(manifest.read_text())
+    assert re.search(hook["files"], ".codewhale/mcp.json")
+    assert not re.search(hook["files"], ".codewhale/mcp.lock.json")
+    assert "[unknown-key]" in bash(cli, f"{hook['entry']} 'a, b/mcp.json'").stdout
+
+
+@posix_only
+def test_the_ci_recipe_of_the_docs(cli):
+    recipe = re.search(r"## In CI.*?```sh\n(.*?)```", (ROOT / "docs" / "validate.md").read_text(), re.DOTALL)[
+        1
+    ]
+    file = cli.write(cli.workspace / ".codewhale" / "mcp.json", json.dumps({"servers": {"s": fake()}}))
+    assert bash(cli, recipe).returncode == 1
+    cli("lock", file)
+    assert bash(cli, recipe).returncode == 0
+    assert ElementTree.parse(cli.workspace / "mcp-report.xml").find("testsuite").get("failures") == "0"

@@ -6,7 +6,7 @@ import pytest
 
 from mcpctl.base.paths import Paths
 from mcpctl.config.load import load
-from mcpctl.policy.gate import Gate, RefusedError, Subject
+from mcpctl.policy.gate import Gate, RefusedError, Row, Subject
 from mcpctl.tools import names
 from support.fakes import always, codes, fake, methods
 from support.harness import posix_only
@@ -195,7 +195,7 @@ def test_nothing_gets_past_a_deny_or_past_an_ask_that_is_not_the_users(cli, file
         )
         config = load(paths)
         gate = Gate.load(
-            config, rng.choice([None, "ask", "full-access"]), allowed=["*"], answered=range(1, 8)
+            config, rng.choice([None, "ask", "full-access"]), allowed=["*"], preapproved=list(Row)
         )
         with pytest.raises(RefusedError) as refusal:
             asyncio.run(gate.admit(Subject.of_tool(config.server(server), own), {}, nobody))

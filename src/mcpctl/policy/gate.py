@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,7 +15,22 @@ from mcpctl.tools import names
 
 Answer = Literal["once", "always", "no"]
 
-# What Codewhale calls listing and reading, and mcpctl's own read-only tools.
+
+class Row(IntEnum):
+    """The rows of the table in docs/approval.md. The first row that matches a call decides it."""
+
+    DENIED = 1  # a deny rule, a disabled tool, or an unusable rules file
+    PLAN_MODE = 2
+    REQUIRED_ASK_RULE = 3  # from the repository or managed policy; no flag skips it
+    USER_ASK_RULE = 4
+    BUILT_IN = 5  # read-only built-in tools, and starting a program
+    ALLOWED = 6  # an allow rule, always_allow_tools, --allow, or Full Access
+    DEFAULT_ASK = 7
+
+
+_PREAPPROVABLE = frozenset({Row.USER_ASK_RULE, Row.DEFAULT_ASK})
+
+# The read-only built-in tools, Codewhale's and mcpctl's, each with the aliases that a rule may use.
 READ_ONLY = {
     "list_mcp_resources": (),
     "list_mcp_resource_templates": (),
@@ -30,11 +46,11 @@ READ_ONLY = {
 
 @dataclass(frozen=True)
 class Subject:
-    """What is to be called. A server's own claim to be read-only counts for nothing."""
+    """The tool to be called. Only built-in tools count as read-only: a server's readOnlyHint is ignored."""
 
     name: str
     server: Server | None = None
-    # The server's own name for it. None for the built-in ones.
+    # The tool's name on its server. None for a built-in tool.
     tool: str | None = None
 
     @classmethod
@@ -47,14 +63,15 @@ class Subject:
 
     @property
     def spellings(self) -> tuple[str, ...]:
+        """Every name by which a rule can refer to this tool."""
         return self.name, names.safe_form(self.name), *(READ_ONLY[self.name] if self.is_read_only else ())
 
 
 @dataclass(frozen=True)
 class Decision:
     action: Literal["allow", "ask", "deny"]
-    row: int
-    # Completes "… by" or "… because of".
+    row: Row
+    # A noun phrase that follows "refused by" or "because of", such as "Plan mode (--mode)".
     cause: str
     file: Path | None = None
     # What would let the call run.
@@ -62,8 +79,8 @@ class Decision:
 
     @property
     def answers(self) -> tuple[Answer, ...]:
-        """A saved allow rule would lose to the ask rule of an earlier row, so only row 7 offers one."""
-        return ("once", "always", "no") if self.row == 7 else ("once", "no")
+        """The prompt's choices. "always" saves an allow rule, which is useless where an ask rule outranks it."""
+        return ("once", "always", "no") if self.row == Row.DEFAULT_ASK else ("once", "no")
 
 
 class RefusedError(McpctlError):
@@ -72,7 +89,7 @@ class RefusedError(McpctlError):
         self.decision = decision
 
 
-# None if there is nobody to ask.
+# Asks the user to approve a call. Returns None if there is nobody to ask.
 Approver = Callable[[Subject, dict[str, Any], Decision], Awaitable[Answer | None]]
 
 
@@ -81,9 +98,11 @@ class Gate:
     config: Config
     mode: modes.Mode
     rules: list[Rule]
+    # The patterns given with --allow.
     allowed: Sequence[str] = ()
-    # The rows that the command line has already said yes to.
-    answered: frozenset[int] = field(default_factory=frozenset)
+    # Rows that need no prompt because the command line already approves them, as --yes does.
+    preapproved: frozenset[Row] = field(default_factory=frozenset)
+    # Set if a rules file is unusable. Every call is then refused.
     unreadable: McpctlError | None = None
 
     @classmethod
@@ -93,9 +112,10 @@ class Gate:
         mode: modes.Name | None,
         *,
         allowed: Sequence[str] = (),
-        answered: Sequence[int] = (),
+        preapproved: Sequence[Row] = (),
     ) -> "Gate":
-        gate = cls(config, modes.resolve(config.settings, mode), [], allowed, frozenset(answered) & {4, 7})
+        rows = _PREAPPROVABLE.intersection(preapproved)
+        gate = cls(config, modes.resolve(config.settings, mode), [], allowed, rows)
         try:
             gate.rules = rules.load(config.paths)
         except McpctlError as error:
@@ -106,7 +126,10 @@ class Gate:
         decision = self._first_match(subject)
         if decision.action == "ask" and not self.mode.may_ask:
             cause = f'"never" ({self.mode.origin}), as {decision.cause} would ask'
-            remedy = _allow_rule(subject) if decision.row == 7 else "change that setting, or remove that rule"
+            if decision.row == Row.DEFAULT_ASK:
+                remedy = _allow_rule_hint(subject)
+            else:
+                remedy = "change that setting, or remove that rule"
             return Decision("deny", decision.row, cause, decision.file, remedy)
         return decision
 
@@ -114,7 +137,7 @@ class Gate:
         server, spellings = subject.server, subject.spellings
         matching = [rule for rule in self.rules if rule.covers(spellings)]
 
-        def first(action: str, *sources: str) -> Rule | None:
+        def first_rule(action: str, *sources: str) -> Rule | None:
             return next(
                 (r for r in matching if r.action == action and (not sources or r.source in sources)), None
             )
@@ -124,7 +147,7 @@ class Gate:
             where = display_path(at.path) + (f":{at.line}" if at.line else "")
             return Decision(
                 "deny",
-                1,
+                Row.DENIED,
                 f"the unusable rules file {where}: {error.message}",
                 at.path,
                 error.hint or "repair it",
@@ -133,51 +156,63 @@ class Gate:
             key = "disabled_tools" if subject.tool in server.disabled_tools else "enabled_tools"
             cause = f'{key} of "{server.name}" in {display_path(server.origin.path)}'
             return Decision(
-                "deny", 1, cause, server.origin.path, "turn it on with `mcpctl enable SERVER --tool TOOL`"
+                "deny",
+                Row.DENIED,
+                cause,
+                server.origin.path,
+                "turn it on with `mcpctl enable SERVER --tool TOOL`",
             )
-        if rule := first("deny"):
-            return Decision("deny", 1, str(rule), rule.file, "no flag overrides a deny; remove the rule")
+        if rule := first_rule("deny"):
+            return Decision(
+                "deny", Row.DENIED, str(rule), rule.file, "no flag overrides a deny; remove the rule"
+            )
         if self.mode.name == "plan" and not subject.is_read_only:
-            return Decision("deny", 2, f"Plan mode ({self.mode.origin})", None, "use --mode ask")
-        if rule := first("ask", "repository", "managed"):
+            return Decision("deny", Row.PLAN_MODE, f"Plan mode ({self.mode.origin})", None, "use --mode ask")
+        if rule := first_rule("ask", "repository", "managed"):
             return Decision(
                 "ask",
-                3,
+                Row.REQUIRED_ASK_RULE,
                 str(rule),
                 rule.file,
                 "only a person can approve it, in a terminal or a client that asks",
             )
         full_access = f"Full Access ({self.mode.origin})" if self.mode.name == "full-access" else None
-        if rule := first("ask"):
+        if rule := first_rule("ask"):
             if full_access:
-                return Decision("allow", 4, f"{full_access}, despite {rule}", rule.file)
+                return Decision("allow", Row.USER_ASK_RULE, f"{full_access}, despite {rule}", rule.file)
             return Decision(
                 "ask",
-                4,
+                Row.USER_ASK_RULE,
                 str(rule),
                 rule.file,
                 "approve it when asked (--yes on a command line), or remove the rule",
             )
         if subject.is_read_only:
-            return Decision("allow", 5, "being read-only")
+            return Decision("allow", Row.BUILT_IN, "being read-only")
         if subject.tool is None and subject.name == "execute_tools":
-            return Decision("allow", 5, "each call in a program being gated by itself")
-        if rule := first("allow"):
-            return Decision("allow", 6, str(rule), rule.file)
+            return Decision("allow", Row.BUILT_IN, "each call in a program being gated by itself")
+        if rule := first_rule("allow"):
+            return Decision("allow", Row.ALLOWED, str(rule), rule.file)
         if server and subject.tool in server.always_allow_tools:
             return Decision(
                 "allow",
-                6,
+                Row.ALLOWED,
                 f"always_allow_tools in {display_path(server.origin.path)}",
                 server.origin.path,
             )
         if pattern := next(
             (p for p in self.allowed if any(rules.matches(p, name) for name in spellings)), None
         ):
-            return Decision("allow", 6, f"--allow {pattern}")
+            return Decision("allow", Row.ALLOWED, f"--allow {pattern}")
         if full_access:
-            return Decision("allow", 6, full_access)
-        return Decision("ask", 7, "the default for tools", None, f"{_allow_rule(subject)}, or pass --allow")
+            return Decision("allow", Row.ALLOWED, full_access)
+        return Decision(
+            "ask",
+            Row.DEFAULT_ASK,
+            "the default for tools",
+            None,
+            f"{_allow_rule_hint(subject)}, or pass --allow",
+        )
 
     def refusal(self, subject: Subject) -> RefusedError | None:
         """The error, if the call would be refused without anyone being asked."""
@@ -187,11 +222,11 @@ class Gate:
         return RefusedError("refused", f"{subject.name} is refused by {decision.cause}", decision)
 
     async def admit(self, subject: Subject, arguments: dict[str, Any], approver: Approver) -> Decision:
-        """Returns only if the call may run."""
+        """Ask for approval if it is needed. Raises RefusedError unless the call may run."""
         if refusal := self.refusal(subject):
             raise refusal
         decision = self.decide(subject)
-        if decision.action == "allow" or decision.row in self.answered:
+        if decision.action == "allow" or decision.row in self.preapproved:
             return decision
         answer = await approver(subject, arguments, decision)
         if answer is None:
@@ -208,6 +243,6 @@ class Gate:
         return decision
 
 
-def _allow_rule(subject: Subject) -> str:
+def _allow_rule_hint(subject: Subject) -> str:
     file = display_path(rules.user_file())
     return f'add [[rules]] with tool = "{names.safe_form(subject.name)}" and action = "allow" to {file}'

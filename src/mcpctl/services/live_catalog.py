@@ -1,4 +1,4 @@
-"""Every configured server as one long-lived catalogue, which follows edits, logins and failures."""
+"""The tools of all servers, kept current across config edits, logins and failures."""
 
 import asyncio
 import logging
@@ -17,22 +17,24 @@ from mcpctl.config.load import load, main_file
 from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.errors import McpctlError
 from mcpctl.policy import modes, rules
-from mcpctl.policy.gate import Gate
+from mcpctl.policy.gate import Gate, Row
 from mcpctl.services.calls import Caller
 
 log = logging.getLogger(__name__)
 
-# Clients give up on a list after about a minute. A server that takes longer is announced when it arrives.
+# Clients time out tools/list after about a minute. A slower server's tools are announced later.
 LIST_WAIT_SECONDS = 20
 
 
-def _is_a_gateway_on(config: Config, server: Server) -> bool:
+def _is_gateway_for(config: Config, server: Server) -> bool:
     """Whether starting this server would serve this same configuration again."""
     args = server.transport.args if isinstance(server.transport, Stdio) else ()
     if "serve" not in args or "--gateway" not in args:
         return False
-    named = args[args.index("--config") + 1 :][:1] if "--config" in args else ()
-    return Path(named[0]) == config.files[0].path if named else config.files[0].scope == "user"
+    config_option = args[args.index("--config") + 1 :][:1] if "--config" in args else ()
+    return (
+        Path(config_option[0]) == config.files[0].path if config_option else config.files[0].scope == "user"
+    )
 
 
 class LiveCatalog:
@@ -42,29 +44,29 @@ class LiveCatalog:
         mode: modes.Name | None,
         *,
         allowed: Sequence[str] = (),
-        answered: Sequence[int] = (),
+        preapproved: Sequence[Row] = (),
     ) -> None:
         # Called whenever a status changes or the configuration is reloaded.
         self.on_change: Callable[[], None] = lambda: None
         self.statuses: dict[str, Status] = {}
-        # On in their file, but off here: each would only serve these same servers again.
+        # Entries that would start this gateway again. They are skipped.
         self.own_gateways: set[str] = set()
-        self._make_gate = partial(Gate.load, mode=mode, allowed=allowed, answered=answered)
+        self._make_gate = partial(Gate.load, mode=mode, allowed=allowed, preapproved=preapproved)
         self._pool = pool.Pool(config, on_status=self._record)
-        self._learning: dict[str, asyncio.Task[None]] = {}
+        self._discovery_tasks: dict[str, asyncio.Task[None]] = {}
         self._slots = asyncio.Semaphore(pool.MAX_AT_ONCE)
-        self._identities: dict[str, Any] = {}
+        self._connection_keys: dict[str, Any] = {}
         self._tools: dict[str, Tool] | None = None
-        self._adopt(config)
-        self._seen = self._stamps()
+        self._apply_config(config)
+        self._loaded_stamps = self._file_stamps()
 
     async def __aenter__(self) -> "LiveCatalog":
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        for task in self._learning.values():
+        for task in self._discovery_tasks.values():
             task.cancel()
-        await asyncio.gather(*self._learning.values(), return_exceptions=True)
+        await asyncio.gather(*self._discovery_tasks.values(), return_exceptions=True)
         await self._pool.__aexit__(*exception)
 
     @property
@@ -77,7 +79,7 @@ class LiveCatalog:
 
     @property
     def tools(self) -> dict[str, Tool]:
-        """By safe name. A name that two tools share belongs to neither."""
+        """Keyed by safe name. If two tools have the same name, both are left out."""
         if self._tools is None:
             owners: dict[str, list[Tool]] = {}
             for tool in (tool for status in self.statuses.values() for tool in status.tools):
@@ -98,33 +100,33 @@ class LiveCatalog:
         return tool if tool and self._pool.is_open(tool.server) else await self.caller.find(name)
 
     async def connect(self, servers: Sequence[Server]) -> list[Status]:
-        async def one(server: Server) -> Status:
+        async def connect_one(server: Server) -> Status:
             try:
                 async with self._slots:
                     return (await self._pool.get(server)).status
             except McpctlError as error:
                 return Status.failed(server, error)
 
-        return await asyncio.gather(*map(one, servers))
+        return await asyncio.gather(*map(connect_one, servers))
 
-    async def learn(self) -> None:
-        """Come to know every server's tools: from the cache, or else by asking it, within a bounded wait."""
-        first_tries = []
+    async def discover_tools(self) -> None:
+        """Get every server's tools from the cache, or else by connecting. Waits up to LIST_WAIT_SECONDS."""
+        first_attempts = []
         for server in self.servers:
             status = self.statuses.get(server.name)
             if status is None and (cached := targets.remembered(self.config, server)).protocol:
                 self._record(cached)
-            elif server.name not in self._learning and (
+            elif server.name not in self._discovery_tasks and (
                 status is None or (status.error and self._pool.may_start(server.name))
             ):
-                self._learning[server.name] = asyncio.create_task(self._ask(server))
+                self._discovery_tasks[server.name] = asyncio.create_task(self._discover(server))
             if server.name not in self.statuses:
-                first_tries.append(self._learning[server.name])
-        if first_tries:
-            await asyncio.wait(first_tries, timeout=LIST_WAIT_SECONDS)
+                first_attempts.append(self._discovery_tasks[server.name])
+        if first_attempts:
+            await asyncio.wait(first_attempts, timeout=LIST_WAIT_SECONDS)
 
-    async def _ask(self, server: Server) -> None:
-        """The server is closed again, so that a first list does not leave them all running."""
+    async def _discover(self, server: Server) -> None:
+        """Connect, list the tools and disconnect, so that a tools/list does not leave every server running."""
         try:
             async with self._slots:
                 status = await pool.discover(self.config, server)
@@ -132,8 +134,8 @@ class LiveCatalog:
             if not self._pool.is_open(server.name):
                 self._record(status)
         finally:
-            if self._learning.get(server.name) is asyncio.current_task():
-                del self._learning[server.name]
+            if self._discovery_tasks.get(server.name) is asyncio.current_task():
+                del self._discovery_tasks[server.name]
 
     def _record(self, status: Status) -> None:
         name = status.server.name
@@ -147,7 +149,7 @@ class LiveCatalog:
             self.statuses[name], self._tools = replace(status, server=current), None
             self.on_change()
 
-    def _stamps(self) -> list[tuple[int, int, int] | None]:
+    def _file_stamps(self) -> list[tuple[int, int, int] | None]:
         stamps: list[tuple[int, int, int] | None] = []
         for path in self._watched:
             try:
@@ -158,35 +160,36 @@ class LiveCatalog:
 
     @property
     def is_stale(self) -> bool:
-        return self._stamps() != self._seen
+        """Whether a config, rule or login file has changed since the last load."""
+        return self._file_stamps() != self._loaded_stamps
 
     def reload(self) -> None:
-        """Raises McpctlError for a broken edit, and then keeps the servers as they were."""
-        self._seen = self._stamps()
+        """If the config is now invalid, raises McpctlError and keeps the previous servers."""
+        self._loaded_stamps = self._file_stamps()
         try:
-            self._adopt(load(self.config.paths))
+            self._apply_config(load(self.config.paths))
         except McpctlError:
             # A new deny rule must hold even while another file is broken.
             self.caller = Caller(self._pool, self._make_gate(self.config))
             raise
         self.on_change()
 
-    def _adopt(self, config: Config) -> None:
-        gateways = {n for n, s in config.servers.items() if s.enabled and _is_a_gateway_on(config, s)}
+    def _apply_config(self, config: Config) -> None:
+        gateways = {n for n, s in config.servers.items() if s.enabled and _is_gateway_for(config, s)}
         servers = {n: replace(s, enabled=False) if n in gateways else s for n, s in config.servers.items()}
         config, paths = replace(config, servers=servers), config.paths
         gate = self._make_gate(config)
-        identities = {name: self._identity(config, server) for name, server in servers.items()}
-        for name, identity in self._identities.items():
-            if identities.get(name) != identity:
+        keys = {name: self._connection_key(config, server) for name, server in servers.items()}
+        for name, key in self._connection_keys.items():
+            if keys.get(name) != key:
                 self._pool.forget(name)
                 self.statuses.pop(name, None)
-                if task := self._learning.pop(name, None):
+                if task := self._discovery_tasks.pop(name, None):
                     task.cancel()
             elif name in self.statuses:
                 # Filters and timeouts change without a new connection.
                 self.statuses[name] = replace(self.statuses[name], server=servers[name])
-        self._identities, self._tools, self._pool.config = identities, None, config
+        self._connection_keys, self._tools, self._pool.config = keys, None, config
         self.caller, self.own_gateways = Caller(self._pool, gate), gateways
         settings = [path for path, _ in config.settings.layers]
         watched = [
@@ -198,8 +201,8 @@ class LiveCatalog:
         self._watched = [str(path) for path in (*watched, *rules.sources(paths))]
 
     @staticmethod
-    def _identity(config: Config, server: Server) -> Any:
-        """What a connection depends on."""
+    def _connection_key(config: Config, server: Server) -> Any:
+        """The settings that a connection depends on. If they change, it is closed."""
         login = credentials.stored_login(server, config.paths)
         network = (
             [layer.get("network") for _, layer in config.settings.layers]

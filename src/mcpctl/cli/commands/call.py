@@ -60,13 +60,14 @@ def _run(
     for_calls: bool = True,
 ) -> T:
     from mcpctl.client.pool import Pool
-    from mcpctl.policy.gate import Gate
+    from mcpctl.policy.gate import Gate, Row
     from mcpctl.services.calls import Caller, CallHandlers
     from mcpctl.ui.progress import Bar
     from mcpctl.ui.prompts import Asker
 
     # Typing the command is the user's yes to a tool that no rule speaks of.
-    gate = Gate.load(app.config, app.mode, answered=[7, 4] if yes else [7])
+    preapproved = [Row.DEFAULT_ASK, Row.USER_ASK_RULE] if yes else [Row.DEFAULT_ASK]
+    gate = Gate.load(app.config, app.mode, preapproved=preapproved)
     bar = Bar(app.output.err)
     asker = Asker(app.output.err, accept_defaults=accept_defaults, before=bar.clear)
 
@@ -227,7 +228,10 @@ def _list(
 
     servers = [server for server in app.config.select(names or ()) if names or server.enabled]
     offers = _run(
-        app, lambda tools: tools.caller.offers(servers, kinds, tools.handlers), yes=yes, for_calls=False
+        app,
+        lambda tools: tools.caller.list_resources_and_prompts(servers, kinds, tools.handlers),
+        yes=yes,
+        for_calls=False,
     )
     survey = Survey.of([each.status for each in offers])
     warnings = [*app.config.notices, *(warning for each in offers for warning in each.warnings)]
@@ -280,13 +284,13 @@ def policy(
       mcpctl policy git git_commit --mode full-access
     """
     from mcpctl.policy.gate import Gate
-    from mcpctl.services.calls import subjects
+    from mcpctl.services.calls import possible_subjects
     from mcpctl.ui.views import decision as decision_view
 
     app = app_of(ctx)
     gate = Gate.load(app.config, app.mode)
     # Where two servers could own the name, the stricter answer is the safe one to give.
-    decisions = [(gate.decide(subject), subject) for subject in subjects(app.config, name, tool)]
+    decisions = [(gate.decide(subject), subject) for subject in possible_subjects(app.config, name, tool)]
     decision, subject = min(decisions, key=lambda pair: pair[0].row)
     if app.output.json:
         return app.output.document(json_view.decision(subject, decision, gate.mode))

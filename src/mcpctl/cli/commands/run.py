@@ -28,6 +28,7 @@ def run(
       mcpctl run report.js --allow 'mcp_git_*'
       echo 'return (await tools.call("search", {pattern: "TODO"})).content' | mcpctl run -
     """
+    from mcpctl.policy.gate import Row
     from mcpctl.servers.gateway.toolbox import Toolbox
     from mcpctl.services.calls import CallHandlers
     from mcpctl.services.live_catalog import LiveCatalog
@@ -39,7 +40,7 @@ def run(
 
     async def main() -> dict[str, Any]:
         async with LiveCatalog(
-            app.config, app.mode, allowed=allow or (), answered=[4] if yes else []
+            app.config, app.mode, allowed=allow or (), preapproved=[Row.USER_ASK_RULE] if yes else []
         ) as live_catalog:
             return await Toolbox(live_catalog).run(code, CallHandlers(asker.approve, asker.elicit))
 

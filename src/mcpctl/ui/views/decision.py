@@ -1,6 +1,6 @@
 """What the gate would decide, for people."""
 
-from mcpctl.policy.gate import Decision, Subject
+from mcpctl.policy.gate import Decision, Row, Subject
 from mcpctl.policy.modes import Mode
 from mcpctl.ui.output import Stream, Styled
 
@@ -9,7 +9,7 @@ _VERDICTS = {"allow": Styled("allow", "good"), "ask": Styled("ask", "warn"), "de
 
 def show(stream: Stream, subject: Subject, decision: Decision, mode: Mode) -> None:
     stream.line(Styled(subject.name, "name"), ": ", _VERDICTS[decision.action])
-    is_answered = decision.action == "ask" and decision.row == 7
+    is_answered = decision.action == "ask" and decision.row == Row.DEFAULT_ASK
     facts = {
         "because of": f"{decision.cause}, row {decision.row} of the gate",
         "mode": f"{mode.name} ({mode.origin})",

@@ -96,7 +96,7 @@ def decision(subject: "Subject", of: "Decision", mode: "Mode") -> Json:
     return {
         "tool": subject.name,
         "decision": of.action,
-        "row": of.row,
+        "row": of.row.value,
         "reason": of.cause,
         "file": of.file and str(of.file),
         "hint": of.remedy,

@@ -16,7 +16,7 @@ from mcpctl.client.auth.login_store import Login
 from mcpctl.client.connection import connect
 from mcpctl.client.oauth import code_flow, errors, keys, tokens
 from mcpctl.client.oauth.account import Account, Steps, remember
-from mcpctl.client.oauth.code_flow import Attempt, Person
+from mcpctl.client.oauth.code_flow import LoginAttempt, LoginUI
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import McpctlError
 
@@ -48,7 +48,7 @@ def _account(config: Config, server: Server) -> Account:
 
 
 async def _challenge(config: Config, server: Server) -> Challenge | None:
-    """What the server answers a connection without a token, at whichever step and on whichever transport."""
+    """Connect without a token to get the server's WWW-Authenticate challenge, if it sends one."""
     try:
         async with connect(config, replace(server, enabled=True), anonymous=True):
             return None
@@ -63,7 +63,7 @@ async def _challenge(config: Config, server: Server) -> Challenge | None:
 async def login(
     config: Config,
     server: Server,
-    person: Person,
+    person: LoginUI,
     *,
     scopes: Sequence[str] = (),
     device: bool = False,
@@ -74,16 +74,16 @@ async def login(
     if grant := account.remote.oauth.get("grant"):
         message = f'"{server.name}" gets its tokens by the {grant} grant, so it has no login step'
         raise McpctlError("auth-shadowed", message, "just connect to it")
-    # First, so that a locked keyring cannot waste a finished login.
+    # Get the encryption key first, so that a locked keyring fails before the user logs in.
     key = await keys.key_for_new_login(config.paths)
-    steps, draft, saved = Steps(await _challenge(config, server)), tokens.Draft(), []
+    steps, draft, saved = Steps(await _challenge(config, server)), tokens.DraftStore(), []
 
     async def save(auth: UserAuth) -> None:
         if granted := await auth.get_tokens():
             saved.append(await tokens.save(account, draft, remember(granted), key))
 
     try:
-        attempt = Attempt(account, steps, await account.issuer(steps), scopes, person, draft, save)
+        attempt = LoginAttempt(account, steps, await account.issuer(steps), scopes, person, draft, save)
         async with asyncio.timeout(timeout):
             if device:
                 from mcpctl.client.oauth.device_flow import on_another_device
@@ -96,12 +96,12 @@ async def login(
     except TimeoutError as error:
         hint = "if the browser is on another machine, use --no-browser or --device"
         raise McpctlError("timeout", f"the login was not finished within {timeout:g} s", hint) from error
-    if key is None and not (told := login_store.root(config.paths) / "no-keyring").exists():
+    if key is None and not (warned_marker := login_store.root(config.paths) / "no-keyring").exists():
         person.warn(
-            f"No OS keyring here: logins are kept unencrypted in {told.parent}, readable only by you."
+            f"No OS keyring here: logins are kept unencrypted in {warned_marker.parent}, readable only by you."
         )
         with suppress(OSError):
-            files.replace(told, b"")
+            files.replace(warned_marker, b"")
     return saved[0]
 
 
@@ -131,7 +131,7 @@ async def logout(config: Config, server: Server) -> Logout:
 
 
 async def _revoke(config: Config, server: Server, folder: Path) -> str | None:
-    """None on success, or else why not."""
+    """Returns why the login could not be revoked, or None on success."""
     damaged = "the stored login was damaged"
     if (stored := login_store.read(folder)) is None:
         return damaged
@@ -142,9 +142,9 @@ async def _revoke(config: Config, server: Server, folder: Path) -> str | None:
                 return damaged
             account, steps = Account(config, server, url), Steps()
             settings = account.settings(stored.issuer if account.has_credentials else None)
-            if not (held := await account.auth(settings, store, steps).get_tokens()):
+            if not (stored_tokens := await account.auth(settings, store, steps).get_tokens()):
                 return "the stored login was for other OAuth settings"
-            revoked = await steps.revoke(account.context(settings), remember(held))
+            revoked = await steps.revoke(account.context(settings), remember(stored_tokens))
     except OAuthError as error:
         return errors.translate(server.name, error).message
     except errors.LoginNeededError as error:

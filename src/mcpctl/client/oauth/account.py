@@ -1,4 +1,4 @@
-"""One server's OAuth settings, as the SDK wants them."""
+"""Converts one server's OAuth settings into the SDK's settings and auth objects."""
 
 import os
 from collections.abc import Sequence
@@ -31,32 +31,35 @@ from mcpctl.errors import McpctlError
 
 USER = "mcpctl"
 _TOKEN_TIMEOUT_SECONDS = 15
-# The SDK's lock on a login outlives a killed holder. It lasts the token timeout, and 45 s for its own steps.
+# If a process is killed during a refresh, the SDK's lock stays until it expires: the token timeout plus 45 s.
 REFRESH_LOCK_SECONDS = _TOKEN_TIMEOUT_SECONDS + 45
 
 
 def remember(tokens: Tokens) -> Tokens:
+    """Register the tokens and the client secret with `redact`, so that they are masked in all output."""
     secret = tokens.client.client_secret if tokens.client else None
     redact.remember(*filter(None, [tokens.access_token, tokens.refresh_token, secret]))
     return tokens
 
 
 class Steps(OAuthSteps):
+    """mcpctl's overrides of the SDK's discovery, scope selection and refresh."""
+
     def __init__(self, challenge: Challenge | None = None) -> None:
-        """`challenge` is what the server answered a real connection, which the SDK's own probe may not get."""
+        """`challenge` is the WWW-Authenticate header from a real connection. The SDK's probe may not get one."""
         self._challenge = challenge
 
     async def discover(self, ctx: StepContext, /) -> Discovery:
         return await super().discover(replace(ctx, challenge=ctx.challenge or self._challenge))
 
     async def select_scopes(self, ctx: StepContext, discovery: Discovery, /) -> list[str]:
-        challenged = self._challenge.scopes if self._challenge else ()
-        scopes = list(ctx.settings.scopes or challenged or discovery.scopes)
+        challenge_scopes = self._challenge.scopes if self._challenge else ()
+        scopes = list(ctx.settings.scopes or challenge_scopes or discovery.scopes)
         # Without this scope, many providers issue no refresh token.
-        offered = "offline_access" in discovery.authorization_server.scopes_supported
+        supports_offline = "offline_access" in discovery.authorization_server.scopes_supported
         return (
             list(dict.fromkeys([*scopes, "offline_access"]))
-            if scopes and offered and not ctx.settings.grant
+            if scopes and supports_offline and not ctx.settings.grant
             else scopes
         )
 
@@ -66,6 +69,8 @@ class Steps(OAuthSteps):
 
 @dataclass(frozen=True)
 class Account:
+    """A remote server's OAuth settings. `url` has its variables expanded."""
+
     config: Config
     server: Server
     url: str
@@ -81,7 +86,7 @@ class Account:
 
     @property
     def has_credentials(self) -> bool:
-        """Whether something of the user's would go to the provider, which must then not change unnoticed."""
+        """Whether a client id or grant is configured. The issuer is then pinned, so no other gets the secrets."""
         return bool(self.remote.oauth.get("client_id") or self.remote.oauth.get("grant"))
 
     def known_issuer(self) -> str | None:
@@ -96,7 +101,7 @@ class Account:
         return self.config.paths, self.server.name, self.url, self.option("client_id") or ""
 
     async def issuer(self, steps: Steps) -> str | None:
-        """The provider that a registered client belongs to: configured, pinned, or else discovered now."""
+        """The issuer of a pre-registered client: configured, pinned, or else discovered now."""
         if not self.has_credentials:
             return None
         if known := self.known_issuer():
@@ -137,7 +142,7 @@ class Account:
         return app.auth(self.url, user_id=USER)
 
     def context(self, settings: ServerSettings) -> StepContext:
-        """For calling a step directly."""
+        """The context for calling an SDK step directly, as the device flow does."""
         return StepContext(
             server_url=self.url,
             settings=settings,

@@ -25,7 +25,7 @@ Finish = Callable[[str], Awaitable[None]]
 class Address:
     host: str
     port: int
-    # The redirect URI, if the user has fixed all of it.
+    # The redirect URI, if mcp_oauth_callback_url sets it.
     url: str | None
 
     @classmethod
@@ -41,25 +41,25 @@ class Address:
             return cls("127.0.0.1", port or 0, None)
         parts = urls.parse(url)
         if not urls.is_loopback(host := parts.hostname or ""):
-            # Something of the user's forwards that URL to the port here.
+            # The user's own proxy or tunnel forwards that URL to this local port.
             return cls("127.0.0.1", port or 0, url)
         return cls(host, port or parts.port or 80, url)
 
 
 @asynccontextmanager
 async def listen(address: Address, name: str, finish: Finish) -> AsyncIterator[int]:
-    """Yields the port."""
+    """Listen for the redirect while the block runs. Yields the port."""
     clients: set[asyncio.Task[None]] = set()
-    answering = asyncio.Lock()
+    response_lock = asyncio.Lock()
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             with suppress(OSError, EOFError, ValueError, asyncio.LimitOverrunError):
                 # Browsers open spare connections and send nothing on them.
                 head = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), _REQUEST_SECONDS)
-                verb, target, _ = head.decode("latin-1").split(" ", 2)
-                async with answering:
-                    writer.write(await _answer(verb, target, name, finish))
+                method, target, _ = head.decode("latin-1").split(" ", 2)
+                async with response_lock:
+                    writer.write(await _handle_request(method, target, name, finish))
                     await writer.drain()
         finally:
             writer.close()
@@ -79,14 +79,14 @@ async def listen(address: Address, name: str, finish: Finish) -> AsyncIterator[i
         yield server.sockets[0].getsockname()[1]
     finally:
         server.close()
-        # The browser gets its page before the command ends.
-        async with answering:
+        # Let a response in progress finish, so that the browser gets its page.
+        async with response_lock:
             for client in clients:
                 client.cancel()
 
 
-async def _answer(verb: str, target: str, name: str, finish: Finish) -> bytes:
-    if verb != "GET" or not urlsplit(target).query:
+async def _handle_request(method: str, target: str, name: str, finish: Finish) -> bytes:
+    if method != "GET" or not urlsplit(target).query:
         return _response("404 Not Found", "Not found", "mcpctl is waiting for the provider's redirect.")
     try:
         await finish(f"http://callback{target}")

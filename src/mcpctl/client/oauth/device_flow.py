@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from mcpctl.base import redact, urls
 from mcpctl.client import failures, http, protocol
-from mcpctl.client.oauth.code_flow import Attempt
+from mcpctl.client.oauth.code_flow import LoginAttempt
 from mcpctl.errors import McpctlError
 
 GRANT = "urn:ietf:params:oauth:grant-type:device_code"
@@ -22,7 +22,7 @@ _REGISTRATION = {"grant_types": [GRANT, "refresh_token"], "response_types": [], 
 _SLOW_DOWN_SECONDS = 5
 
 
-class _Ticket(BaseModel):
+class _DeviceAuthorization(BaseModel):
     device_code: str
     user_code: str
     verification_uri: str
@@ -31,13 +31,13 @@ class _Ticket(BaseModel):
     interval: float = Field(default=5, allow_inf_nan=False)
 
 
-async def on_another_device(attempt: Attempt) -> None:
+async def on_another_device(attempt: LoginAttempt) -> None:
     account, steps = attempt.account, attempt.steps
     settings = account.settings(
         attempt.issuer,
         scopes=attempt.scopes,
         registration_params=_REGISTRATION,
-        # The SDK wants one to register a client, but it is not sent.
+        # The SDK requires a redirect URI to register a client, but this one is never sent.
         redirect_uri="http://127.0.0.1/callback",
         allow_fixed_redirect_uri=True,
     )
@@ -48,14 +48,14 @@ async def on_another_device(attempt: Attempt) -> None:
     client = await steps.get_client(context, discovery, scopes)
     provider = _Provider(attempt, discovery, client)
     async with provider.http:
-        ticket = await provider.ticket(endpoint, scopes)
-        redact.remember(ticket.device_code)
-        attempt.person.show_code(
-            ticket.verification_uri_complete or ticket.verification_uri, ticket.user_code
+        authorization = await provider.request_device_code(endpoint, scopes)
+        redact.remember(authorization.device_code)
+        attempt.ui.show_code(
+            authorization.verification_uri_complete or authorization.verification_uri, authorization.user_code
         )
-        answer = await provider.poll(ticket)
+        token_response = await provider.poll(authorization)
     auth = account.auth(settings, attempt.draft, steps)
-    await auth.set_tokens(_tokens(answer, discovery, client, scopes))
+    await auth.set_tokens(_tokens(token_response, discovery, client, scopes))
     await attempt.save(auth)
 
 
@@ -65,25 +65,25 @@ def _device_endpoint(discovery: Discovery) -> str:
     if not isinstance(endpoint, str):
         hint = "use --no-browser, which also works over SSH"
         raise McpctlError("no-device-flow", f"{server.issuer} does not offer the device flow", hint)
-    # The SDK has vetted the token endpoint. This one gets the same credentials, so it may be no worse.
-    parts, vetted = urls.parse(endpoint), urls.parse(server.token_endpoint)
-    if urls.is_cleartext(parts) or urls.is_loopback(parts.hostname or "") > urls.is_loopback(
-        vetted.hostname or ""
-    ):
+    # This endpoint gets the same credentials as the token endpoint, which the SDK has checked.
+    # So it must not be cleartext, and may be on loopback only if the token endpoint is.
+    parts, token_parts = urls.parse(endpoint), urls.parse(server.token_endpoint)
+    is_local = urls.is_loopback(parts.hostname or "")
+    if urls.is_cleartext(parts) or (is_local and not urls.is_loopback(token_parts.hostname or "")):
         raise McpctlError("oauth-failed", f"refusing the device endpoint {endpoint}", "tell the provider")
     return endpoint
 
 
 class _Provider:
-    def __init__(self, attempt: Attempt, discovery: Discovery, client: RegisteredClient) -> None:
+    def __init__(self, attempt: LoginAttempt, discovery: Discovery, client: RegisteredClient) -> None:
         self._discovery = discovery
         self._client = client
         self._method = "none"
         if client.client_secret and not client.assertion_provider:
             supported = discovery.authorization_server.token_endpoint_auth_methods_supported
             only_post = "client_secret_post" in supported and "client_secret_basic" not in supported
-            usual = "client_secret_post" if only_post else "client_secret_basic"
-            self._method = client.token_endpoint_auth_method or usual
+            default_method = "client_secret_post" if only_post else "client_secret_basic"
+            self._method = client.token_endpoint_auth_method or default_method
         options = http.options(attempt.account.config, discovery.authorization_server.token_endpoint)
         self.http = AsyncOAuth2Client(
             client.client_id, client.client_secret, self._method, timeout=30, **options
@@ -97,12 +97,12 @@ class _Provider:
             "resource": self._discovery.resource
         }
 
-    async def ticket(self, endpoint: str, scopes: list[str]) -> _Ticket:
+    async def request_device_code(self, endpoint: str, scopes: list[str]) -> _DeviceAuthorization:
         form = await self._form(scope=" ".join(scopes))
         try:
             auth = cast(httpx2.Auth, self.http.client_auth(self._method))
             response = await self.http.post(endpoint, data=form, auth=auth)
-            return _Ticket.model_validate_json(response.content)
+            return _DeviceAuthorization.model_validate_json(response.content)
         except httpx2.RequestError as error:
             raise failures.of_network(error, httpx2.URL(endpoint)) from error
         except ValidationError as error:
@@ -111,15 +111,15 @@ class _Provider:
                 "oauth-failed", message, "check that the client may use the device flow"
             ) from error
 
-    async def poll(self, ticket: _Ticket) -> Mapping[str, Any]:
-        interval, deadline = max(ticket.interval, 1), time.monotonic() + ticket.expires_in
+    async def poll(self, authorization: _DeviceAuthorization) -> Mapping[str, Any]:
+        interval, deadline = max(authorization.interval, 1), time.monotonic() + authorization.expires_in
         endpoint = self._discovery.authorization_server.token_endpoint
         while time.monotonic() < deadline:
             await asyncio.sleep(interval)
             try:
-                # A passing fault must not cost the user the code that they are typing.
+                # Keep polling after a transient error, so that the user need not start again.
                 with suppress(httpx2.HTTPError, ValueError):
-                    form = await self._form(device_code=ticket.device_code)
+                    form = await self._form(device_code=authorization.device_code)
                     return await self.http.fetch_token(endpoint, grant_type=GRANT, **form)
             except OAuthError as error:
                 if error.error == "slow_down":
@@ -135,15 +135,15 @@ class _Provider:
 
 
 def _tokens(
-    answer: Mapping[str, Any], discovery: Discovery, client: RegisteredClient, scopes: list[str]
+    token_response: Mapping[str, Any], discovery: Discovery, client: RegisteredClient, scopes: list[str]
 ) -> Tokens:
-    granted = answer.get("scope")
+    granted = token_response.get("scope")
     try:
         return Tokens(
-            access_token=answer.get("access_token", ""),
-            refresh_token=answer.get("refresh_token"),
-            token_type=answer.get("token_type", "Bearer"),
-            expires_at=answer.get("expires_at"),
+            access_token=token_response.get("access_token", ""),
+            refresh_token=token_response.get("refresh_token"),
+            token_type=token_response.get("token_type", "Bearer"),
+            expires_at=token_response.get("expires_at"),
             scopes=tuple(granted.split() if isinstance(granted, str) else scopes),
             requested_scopes=tuple(scopes),
             authorization_server=discovery.authorization_server,

@@ -1,4 +1,4 @@
-"""The SDK's OAuth failures, in terms of mcpctl's own commands and flags."""
+"""Translates the SDK's OAuth errors into McpctlErrors whose hints name mcpctl's commands and flags."""
 
 from collections.abc import Iterable
 
@@ -41,7 +41,7 @@ def login_line(name: str, *flags: str) -> str:
 def login_needed(
     name: str, challenge: Challenge | None = None, *, why: str | None = None, held: Iterable[str] = ()
 ) -> LoginNeededError:
-    """`held` are the scopes of the present login, which a new one must not lose."""
+    """`held` lists the current login's scopes. The suggested command asks for them again."""
     if challenge and challenge.insufficient_scope:
         scopes = ",".join(dict.fromkeys([*held, *challenge.scopes]))
         line = login_line(name, *(["--scope", scopes] if scopes else []))
@@ -50,15 +50,15 @@ def login_needed(
 
 
 def translate(name: str, error: OAuthError, held: Iterable[str] = ()) -> McpctlError:
-    if own := find_cause(error, McpctlError):
-        return own
-    # After its first sentence, the SDK's message addresses the programmer.
-    said = str(error).partition(". ")[0]
-    said = protocol.excerpt(
-        said[:1].lower() + said[1:] + (f" ({error.description})" if error.description else "")
+    if mcpctl_error := find_cause(error, McpctlError):
+        return mcpctl_error
+    # Keep only the first sentence: the rest of the SDK's message is advice for programmers.
+    summary = str(error).partition(". ")[0]
+    summary = protocol.excerpt(
+        summary[:1].lower() + summary[1:] + (f" ({error.description})" if error.description else "")
     )
     if isinstance(error, AuthorizationRequiredError):
-        return login_needed(name, error.challenge, why=f"the stored login has ended: {said}", held=held)
+        return login_needed(name, error.challenge, why=f"the stored login has ended: {summary}", held=held)
     if isinstance(error, PreRegistrationRequiredError):
         hint = (
             "register one there with the redirect URI http://127.0.0.1:PORT/callback, then add the server again "
@@ -72,9 +72,9 @@ def translate(name: str, error: OAuthError, held: Iterable[str] = ()) -> McpctlE
         return McpctlError("login-store", f"the stored login cannot be used: {innermost}", hint)
     if isinstance(error, OAuthUnavailableError):
         if network := find_cause(error, httpx2.RequestError):
-            said = failures.of_network(network, network.request.url).message
+            summary = failures.of_network(network, network.request.url).message
         return McpctlError(
-            "provider-unavailable", f"the OAuth provider failed: {said}", "try again; no login was lost"
+            "provider-unavailable", f"the OAuth provider failed: {summary}", "try again; no login was lost"
         )
     step = "check the scopes" if error.error_code == "invalid_scope" else _HINTS.get(error.reason)
-    return McpctlError("oauth-failed", said, step or "check the server's OAuth settings with `mcpctl get`")
+    return McpctlError("oauth-failed", summary, step or "check the server's OAuth settings with `mcpctl get`")

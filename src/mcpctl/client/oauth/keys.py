@@ -1,4 +1,4 @@
-"""The key of the login stores, which is kept in the operating system's keyring."""
+"""The key that encrypts stored logins, which is kept in the operating system's keyring."""
 
 import asyncio
 import os
@@ -20,7 +20,7 @@ TIMEOUT_SECONDS = 5
 
 
 class NoKeyringError(Exception):
-    """This system, or this session of it, has none."""
+    """No OS keyring is available, as in a container or over SSH, or MCPCTL_NO_KEYRING is set."""
 
 
 def key_id(key: str) -> str:
@@ -59,12 +59,12 @@ def _read() -> str | None:
 
 
 async def existing_key() -> str | None:
-    """Raises NoKeyringError. Never makes a key."""
+    """The stored key, or None. Never creates one. Raises NoKeyringError if there is no keyring."""
     return await _use_keyring(_read)
 
 
 async def key_for_new_login(paths: Paths) -> str | None:
-    """None if there is no keyring. A key is made only after the keyring has answered that it holds none."""
+    """The stored key, created if the keyring confirms that it has none. None if there is no keyring."""
 
     def read_or_make() -> str | None:
         import keyring

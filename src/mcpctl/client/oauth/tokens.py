@@ -1,4 +1,4 @@
-"""Where a request's token comes from: a stored login, or a grant that needs no person."""
+"""Where a request's token comes from: a stored login, or a non-interactive grant (client_credentials)."""
 
 import secrets
 from contextlib import suppress
@@ -20,27 +20,29 @@ from mcpctl.client.oauth import errors, keys
 from mcpctl.client.oauth.account import Account, Steps, remember
 from mcpctl.errors import McpctlError
 
-# The status file cannot hold the URL, which may contain a secret. A later logout needs it to revoke.
+# Logout needs the server's URL to revoke the tokens. A URL may contain a secret, so it is kept in the
+# token store and not in status.json.
 URL_KEY = StoreKey(kind="mcpctl", id="server-url")
 
 
-class Draft(InMemoryOAuthStore):
-    """The store of a login under way. It starts empty, so nothing that an earlier login left can get in its way."""
+class DraftStore(InMemoryOAuthStore):
+    """The store for a login in progress. It starts empty, so an earlier login's state cannot interfere."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.lasting: dict[StoreKey, str | None] = {}
+        # The entries without an expiry, which `save` writes to disk.
+        self.persistent: dict[StoreKey, str | None] = {}
 
     async def compare_and_set(
         self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None
     ) -> bool:
         stored = await super().compare_and_set(key, expected, value, ttl)
         if stored and ttl is None:
-            self.lasting[key] = value
+            self.persistent[key] = value
         return stored
 
 
-async def save(account: Account, draft: Draft, tokens: Tokens, key: str | None) -> Login:
+async def save(account: Account, draft: DraftStore, tokens: Tokens, key: str | None) -> Login:
     login = Login(
         login_store.folder_of(account.config.paths, account.server.name, account.url),
         id=secrets.token_hex(8),
@@ -50,12 +52,12 @@ async def save(account: Account, draft: Draft, tokens: Tokens, key: str | None) 
         key_id=key and keys.key_id(key),
     )
     with login_store.replacing(login) as folder:
-        await _fill(folder, key, {**draft.lasting, URL_KEY: account.url})
+        await _write_store(folder, key, {**draft.persistent, URL_KEY: account.url})
     account.pin(login.issuer)
     return login
 
 
-async def _fill(folder: Path, key: str | None, values: dict[StoreKey, str | None]) -> None:
+async def _write_store(folder: Path, key: str | None, values: dict[StoreKey, str | None]) -> None:
     import sqlite3
 
     store = FileOAuthStore(folder, encryption_key=key)
@@ -83,7 +85,7 @@ async def open_store(name: str, login: Login) -> FileOAuthStore:
 
 
 async def auth_for(account: Account, login: Login | None) -> UserAuth | None:
-    """What signs this server's requests, if anything. It never opens a browser."""
+    """The auth for this server's requests, or None without a login or grant. Never opens a browser."""
     name, steps = account.server.name, Steps()
     try:
         if account.remote.oauth.get("grant"):
@@ -102,19 +104,19 @@ async def auth_for(account: Account, login: Login | None) -> UserAuth | None:
 
 
 async def _refresh(auth: UserAuth) -> None:
-    """Ahead of the first request, so that a slow refresh is not taken for a slow server."""
+    """Refresh before the first request, so that a slow refresh is not mistaken for a slow server."""
     failure = (await auth.status()).failure
     if failure and failure.kind != "authorization_required":
-        # The SDK would sit out its back-off, but a new command is the user's wish to try now.
+        # Skip the SDK's back-off after a failed refresh: a new command should retry at once.
         await auth.refresh()
         return
-    # The server's own answer will say which login it wants, if any.
+    # If the login has ended, connect anyway: the server's 401 says what it needs.
     with suppress(AuthorizationRequiredError):
         await auth.get_access_token()
 
 
 async def _grant_auth(account: Account, steps: Steps) -> UserAuth:
-    """These tokens stay in memory: a new one is a single request away."""
+    """A grant's tokens are kept only in memory, since getting a new one takes one request."""
     issuer = await account.issuer(steps)
     auth = account.auth(account.settings(issuer), InMemoryOAuthStore(), steps)
     remember(tokens := await auth.refresh())

@@ -17,7 +17,7 @@ from mcpctl.errors import McpctlError
 
 AuthSource = Literal["header", "bearer-token", "url", "oauth"]
 
-# The protocol decides these.
+# The transport sets these headers, so configured values are dropped.
 RESERVED_HEADERS = frozenset({"accept", "content-type", "content-length", "transfer-encoding"})
 
 
@@ -28,7 +28,7 @@ class Endpoint:
     url: str
     headers: Mapping[str, str]
     auth: AuthSource
-    # Only where `auth` leaves the choice to OAuth.
+    # The stored login, if there is one and `auth` is "oauth".
     login: Login | None
 
 
@@ -62,7 +62,7 @@ def _expanded_url(remote: Remote, paths: Paths) -> str:
 
 
 def login_url(server: Server, paths: Paths) -> str | None:
-    """The URL that a login would be filed under. None for a local server, and while a variable is unset."""
+    """The URL that identifies the server's login. None for a stdio server, or if it uses an unset variable."""
     try:
         return _expanded_url(server.transport, paths) if isinstance(server.transport, Remote) else None
     except McpctlError:
@@ -75,7 +75,7 @@ def stored_login(server: Server, paths: Paths) -> Login | None:
 
 
 def endpoint(server: Server, paths: Paths) -> Endpoint:
-    """Fails before anything is sent if a variable is unset or a credential would travel in the clear."""
+    """Expand the URL and headers. Raises if a variable is unset or a credential would go over plain HTTP."""
     remote, workspace = server.transport, paths.workspace
     assert isinstance(remote, Remote)
     url = _expanded_url(remote, paths)
@@ -91,7 +91,7 @@ def endpoint(server: Server, paths: Paths) -> Endpoint:
             f"Bearer {secret_variable(remote.bearer_token_env_var, 'bearer_token_env_var')}"
         )
     if parts.username is not None:
-        # Left in the URL, these would overrule a configured Authorization header.
+        # Take user:password out of the URL, where it would override a configured Authorization header.
         url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         pair = b64encode(f"{unquote(parts.username)}:{unquote(parts.password or '')}".encode()).decode()
         redact.remember(pair)
@@ -100,7 +100,7 @@ def endpoint(server: Server, paths: Paths) -> Endpoint:
     headers = {name: value.strip() for name, value in headers.items() if name not in RESERVED_HEADERS}
     for name, value in headers.items():
         urls.check_header(name, value)
-    # A variable may have brought in a secret that the entry does not show.
+    # Check the expanded values too: a variable may hold a secret.
     has_secret = any(redact.find(value, name) for name, value in [("", url), *headers.items()])
     if urls.is_cleartext(parts) and (has_secret or "authorization" in headers or has_credentials(remote)):
         raise cleartext_refusal(parts.hostname)

@@ -1,6 +1,7 @@
-"""The logins on disk, as far as they can be known without the SDK, the network or the keyring.
+"""Finds, replaces and deletes the logins on disk, without the SDK, the network or the keyring.
 
-Each is a folder named after the server's name and URL. It holds the SDK's store and a secret-free status.
+Each login is a folder named by hashes of the server's name and URL. It holds the SDK's token store
+and status.json, which has no secrets.
 """
 
 import json
@@ -24,7 +25,7 @@ _STATUS = "status.json"
 @dataclass(frozen=True)
 class Login:
     folder: Path
-    # Differs from one login to the next.
+    # Random, and new for each login.
     id: str
     # The file that declared the server.
     source: str
@@ -55,7 +56,7 @@ def _read_versioned(path: Path) -> dict[str, Any]:
 
 
 def read(folder: Path) -> Login | None:
-    """None also for a damaged status: the remedy is the same, to log in again."""
+    """None if status.json is missing or damaged. Either way the user must log in again."""
     status = _read_versioned(folder / _STATUS)
     with suppress(KeyError, TypeError):
         scopes = [str(scope) for scope in status["scopes"]]
@@ -72,7 +73,7 @@ def folders_of_server(paths: Paths, name: str, url: str | None, source: Path) ->
 
 @contextmanager
 def replacing(login: Login) -> Iterator[Path]:
-    """Yields an empty folder for the new store. Only if that is filled does it replace the old login."""
+    """Yields an empty folder for the new store. It replaces the old login only if the block succeeds."""
     draft = login.folder.with_name(f"draft-{login.id}")
     with files.writing(login.folder):
         try:
@@ -88,7 +89,10 @@ def replacing(login: Login) -> Iterator[Path]:
 
 def delete(folder: Path) -> None:
     with files.writing(folder), suppress(FileNotFoundError):
-        shutil.rmtree(folder) if folder.is_dir() else folder.unlink()
+        if folder.is_dir():
+            shutil.rmtree(folder)
+        else:
+            folder.unlink()
 
 
 def _pins_file(paths: Paths, name: str) -> Path:
@@ -96,7 +100,7 @@ def _pins_file(paths: Paths, name: str) -> Path:
 
 
 def pinned_issuer(paths: Paths, name: str, url: str, client_id: str) -> str | None:
-    """The provider that this client's credentials first went to. A logout does not clear it."""
+    """The issuer that this client's credentials were first sent to. A logout does not clear it."""
     path = _pins_file(paths, name)
     pins = _read_versioned(path)
     if not pins and path.exists():
@@ -109,7 +113,7 @@ def pinned_issuer(paths: Paths, name: str, url: str, client_id: str) -> str | No
 
 def pin_issuer(paths: Paths, name: str, url: str, client_id: str, issuer: str) -> None:
     path = _pins_file(paths, name)
-    # A CI job's home may be read-only, and is thrown away anyway.
+    # A failed write is ignored: a CI job's home may be read-only, and is thrown away anyway.
     with suppress(OSError), files.locked(path.with_name("logins")):
         pins = {
             "version": VERSION,

@@ -13,7 +13,7 @@ Name = Literal["plan", "never", "ask", "full-access"]
 REQUIREMENTS = Path("/etc/deepseek/requirements.toml")
 
 _STRICTEST_FIRST: tuple[Name, ...] = ("plan", "never", "ask", "full-access")
-_SPELLINGS: dict[Name, str] = {
+_ALIASES: dict[Name, str] = {
     "never": "never deny",
     # Codewhale's auto-review asks a model. mcpctl has none, so it asks the user.
     "ask": "on-request untrusted ask suggest auto auto-review",
@@ -24,33 +24,34 @@ _SPELLINGS: dict[Name, str] = {
 @dataclass(frozen=True)
 class Mode:
     name: Name
-    # Where it was set, for messages.
+    # Where it was set, for messages: "--mode", or "approval_policy in FILE".
     origin: str
     may_ask: bool = True
 
 
-def _meaning(word: object, file: Path) -> Name:
-    for name, spellings in _SPELLINGS.items():
-        if str(word).strip().lower().replace("_", "-") in spellings.split():
+def _parse_mode(word: object, file: Path) -> Name:
+    for name, aliases in _ALIASES.items():
+        if str(word).strip().lower().replace("_", "-") in aliases.split():
             return name
     hint = "use on-request, full-access or never"
     raise McpctlError("bad-mode", f'"{word}" is not an approval policy', hint, location=Location(file))
 
 
 def resolve(settings: Settings, flag: Name | None) -> Mode:
+    """`--mode` overrides the user's setting, but cannot loosen a managed one."""
     mode = Mode(flag, "--mode") if flag else Mode("ask", "the default")
     if found := settings.find(str, "approval_policy"):
-        name = _meaning(*found)
+        name = _parse_mode(*found)
         configured = Mode(name, f"approval_policy in {display_path(found[1])}", may_ask=name != "never")
         is_managed = found[1] != settings.user_file
         if not flag or (is_managed and _STRICTEST_FIRST.index(flag) > _STRICTEST_FIRST.index(name)):
             mode = configured
         elif is_managed:
             mode = Mode(flag, "--mode", configured.may_ask)
-    named = path_from_environment("CODEWHALE_REQUIREMENTS_PATH")
-    for file in filter(None, [REQUIREMENTS, settings.requirements, named]):
+    file_from_environment = path_from_environment("CODEWHALE_REQUIREMENTS_PATH")
+    for file in filter(None, [REQUIREMENTS, settings.requirements, file_from_environment]):
         words = Settings(((file, read_toml(file)),)).get(list, "allowed_approval_policies")
-        allowed = {_meaning(word, file) for word in words or ()}
+        allowed = {_parse_mode(word, file) for word in words or ()}
         if not allowed or mode.name in allowed or mode.name == "plan":
             continue
         if flag or found:

@@ -10,7 +10,7 @@ from mcpctl.errors import McpctlError
 
 
 def _canonical(host: str) -> str:
-    """One spelling for each host, so that 127.1 or a trailing dot cannot slip past a deny."""
+    """Normalise the host, so that 127.1 or a trailing dot cannot bypass a deny entry."""
     host = host.strip().lower().strip("[]").rstrip(".")
     with suppress(OSError, ValueError):
         return socket.inet_ntoa(socket.inet_aton(host))
@@ -22,7 +22,7 @@ def _canonical(host: str) -> str:
     return host
 
 
-def _covers(entry: object, host: str) -> bool:
+def _matches(entry: object, host: str) -> bool:
     pattern = str(entry).strip().removeprefix("*")
     return (
         host.endswith(f".{_canonical(pattern[1:])}")
@@ -36,14 +36,14 @@ def check(settings: Settings, host: str) -> None:
     if not (table := settings.find(dict, "network")):
         return
     host = _canonical(host)
-    # Every file's deny holds; for the rest, the managed file wins.
+    # The deny lists of all files apply. For `allow` and `default`, the managed file wins.
     for layer in settings.layers:
-        if any(_covers(entry, host) for entry in Settings((layer,)).get(list, "network", "deny") or ()):
+        if any(_matches(entry, host) for entry in Settings((layer,)).get(list, "network", "deny") or ()):
             message = f"{host} is denied by [network] in {display_path(layer[0])}"
             raise McpctlError("network-denied", message, "remove it from deny there")
     default, file = settings.find(str, "network", "default") or ("prompt", table[1])
     if default.lower() != "allow" and not any(
-        _covers(e, host) for e in settings.get(list, "network", "allow") or ()
+        _matches(e, host) for e in settings.get(list, "network", "allow") or ()
     ):
         message = f'{host} is not allowed by [network] in {display_path(file)}, whose default is "{default}"'
         raise McpctlError("network-denied", message, "add it to allow there")

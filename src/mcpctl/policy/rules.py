@@ -42,7 +42,7 @@ class Rule:
     number: int
 
     def covers(self, spellings: Sequence[str]) -> bool:
-        """A rule that restricts ignores letter case. One that allows means exactly what it says."""
+        """Whether the rule matches any of a tool's names. Only allow rules are case-sensitive."""
         if self.action == "allow":
             return any(matches(self.tool, name) for name in spellings)
         return any(matches(self.tool.casefold(), name.casefold()) for name in spellings)
@@ -53,11 +53,11 @@ class Rule:
 
 
 def user_file() -> Path:
-    """Not beside the settings file, which a flag can replace."""
+    """Always in Codewhale's home, so that `--config` cannot swap in other rules."""
     return codewhale_file(FILE_NAME)
 
 
-def _named_managed_file() -> Path | None:
+def _managed_file_from_environment() -> Path | None:
     return path_from_environment("MCPCTL_MANAGED_POLICY")
 
 
@@ -65,7 +65,7 @@ def sources(paths: Paths) -> dict[Path, Source]:
     """Every file that may hold rules, whether it exists or not."""
     found: dict[Path, Source] = {user_file(): "user"}
     found |= dict.fromkeys(_repository_files(paths), "repository")
-    return found | dict.fromkeys(filter(None, [MANAGED_FILE, _named_managed_file()]), "managed")
+    return found | dict.fromkeys(filter(None, [MANAGED_FILE, _managed_file_from_environment()]), "managed")
 
 
 def load(paths: Paths) -> list[Rule]:
@@ -73,7 +73,7 @@ def load(paths: Paths) -> list[Rule]:
     rules: list[Rule] = []
     for file, source in sources(paths).items():
         text = files.read_text(file) if os.path.isdir(file.parent) else None
-        if text is None and (file == _named_managed_file() or os.path.islink(file)):
+        if text is None and (file == _managed_file_from_environment() or os.path.islink(file)):
             raise _unusable(file, "there is no such file")
         rules += _parse(parse_toml(text, file) if text else {}, file, source, paths)
     return rules
@@ -86,7 +86,7 @@ def _repository_files(paths: Paths) -> Iterator[Path]:
         below_home = [folder for folder in (start, *start.parents) if not home.is_relative_to(folder)]
         root = next((n for n, folder in enumerate(below_home) if os.path.lexists(folder / ".git")), None)
         for folder in below_home[: (root or 0) + 1]:
-            # In a repository, pointing CODEWHALE_HOME at its rules does not make them the user's.
+            # A file inside a git repository is the repository's, even if CODEWHALE_HOME points at it.
             if root is not None or os.path.realpath(folder / ".codewhale") != os.path.realpath(paths.home):
                 yield folder / ".codewhale" / FILE_NAME
 
@@ -111,12 +111,13 @@ def _parse(data: dict[str, Any], file: Path, source: Source, paths: Paths) -> It
             raise _unusable(file, message)
         if "workspace" in table and not os.path.isabs(os.path.expanduser(table["workspace"])):
             raise _unusable(file, f"the workspace of rule {number} is not an absolute path")
-        if _holds_here(table, action, source, paths):
+        if _applies_here(table, action, source, paths):
             yield Rule(tool, action, source, file, number)
 
 
-def _holds_here(table: dict[str, Any], action: str, source: Source, paths: Paths) -> bool:
-    # A path or a command means nothing for an MCP tool, so doubt goes against the call.
+def _applies_here(table: dict[str, Any], action: str, source: Source, paths: Paths) -> bool:
+    # Only the user may allow. A path or command condition cannot be checked for an MCP tool, so an
+    # allow rule with one is skipped, while an ask or deny rule applies regardless.
     if action == "allow" and (source != "user" or {"path", "command", "command_exact"} & table.keys()):
         return False
     if "workspace" not in table:

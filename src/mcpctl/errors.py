@@ -1,4 +1,4 @@
-"""The two ways of saying that something is wrong: an error stops the job, a diagnostic does not."""
+"""Errors, which stop a command, and diagnostics, which are reported while it carries on."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Diagnostic:
     hint: str | None = None
     server: str | None = None
     location: Location | None = None
-    # Lines that show the matter, such as a diff.
+    # Extra lines to print below the message, such as a diff.
     detail: str | None = None
 
 
@@ -52,14 +52,14 @@ class McpctlError(Exception):
         self.stderr = stderr
 
     def describe(self) -> str:
-        """All of it as one text, for a reader that is not a terminal."""
+        """The location, message, code, hint and stderr as plain text, such as for an MCP client."""
         at = f"{self.location.path}:{self.location.line or 1}: " if self.location else ""
         stderr = f"\nstderr: {self.stderr}" if self.stderr else ""
         return f"{at}{self.message} [{self.code}]" + (f"; {self.hint}" if self.hint else "") + stderr
 
-    def after(self, preamble: str) -> "McpctlError":
-        """The same failure, for a reader who must first be told whose it is."""
-        message = f"{preamble}: {self.message}"
+    def with_prefix(self, prefix: str) -> "McpctlError":
+        """A copy whose message starts with the prefix, such as the server's name."""
+        message = f"{prefix}: {self.message}"
         return McpctlError(self.code, message, self.hint, exit_status=self.exit_status, stderr=self.stderr)
 
     def as_diagnostic(self, severity: Severity = "error", server: str | None = None) -> Diagnostic:
@@ -80,7 +80,7 @@ class OutputError(McpctlError):
 
 
 class Interrupted(BaseException):
-    """A signal ended the command, and every child is gone."""
+    """A signal ended the command. Its child processes have already been stopped."""
 
     def __init__(self, signal_number: int) -> None:
         self.exit_code = 128 + signal_number
@@ -100,14 +100,16 @@ def did_you_mean(word: str, candidates: Iterable[str]) -> str | None:
 
 
 def causes(error: BaseException) -> Iterator[BaseException]:
-    """The error, and every error inside or behind it, outermost first."""
+    """The error, its chained causes and the members of any exception group, outermost first."""
     queue, seen = [error], set()
     while queue:
         if id(cause := queue.pop(0)) not in seen:
             seen.add(id(cause))
             yield cause
-            queue += cause.exceptions if isinstance(cause, BaseExceptionGroup) else []
-            queue += filter(None, [cause.__cause__ or cause.__context__])
+            if isinstance(cause, BaseExceptionGroup):
+                queue += cause.exceptions
+            if chained := cause.__cause__ or cause.__context__:
+                queue.append(chained)
 
 
 def find_cause(error: BaseException, kind: type[E]) -> E | None:

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 Kind = Literal["resources", "resourceTemplates", "prompts"]
 
-# The method, the name that rules know it by, and the key that each item must have.
+# For each kind: the MCP method, the helper tool that permission rules name, and the items' ID key.
 _LISTS = {
     "resources": ("resources/list", "list_mcp_resources", "uri"),
     "resourceTemplates": ("resources/templates/list", "list_mcp_resource_templates", "uriTemplate"),
@@ -32,7 +32,7 @@ _LISTS = {
 
 @dataclass(frozen=True)
 class CallHandlers:
-    """Whoever makes a call, as the gate and the server can reach them."""
+    """A front end's callbacks: approve a call, answer a server's question, show progress."""
 
     approver: Approver
     # Takes the server's name and its question.
@@ -42,14 +42,14 @@ class CallHandlers:
 
 @dataclass(frozen=True)
 class ResourcesAndPrompts:
-    """What one server lists beside its tools."""
+    """One server's resources, resource templates and prompts."""
 
     status: Status
     items: dict[Kind, list[Json]] = field(default_factory=dict)
     warnings: list[Diagnostic] = field(default_factory=list)
 
 
-def owners(config: Config, name: str) -> list[Server]:
+def possible_owners(config: Config, name: str) -> list[Server]:
     """The servers that could have a tool of this full name."""
     if found := [server for server in config.servers.values() if names.could_own(server.name, name)]:
         return found
@@ -60,17 +60,17 @@ def owners(config: Config, name: str) -> list[Server]:
     raise McpctlError("unknown-tool", f'no server could have a tool named "{name}"', hint)
 
 
-def subjects(config: Config, name: str, tool: str | None) -> list[Subject]:
-    """What the name could mean, as far as that can be told without starting a server."""
+def possible_subjects(config: Config, name: str, tool: str | None) -> list[Subject]:
+    """The tools that the name could refer to, worked out without starting a server."""
     if tool is not None:
         return [Subject.of_tool(config.server(name), tool)]
     if name in (*READ_ONLY, "execute_tools"):
         return [Subject(name)]
-    return [_guess(config, server, name) for server in owners(config, name)]
+    return [_guess_subject(config, server, name) for server in possible_owners(config, name)]
 
 
-def _guess(config: Config, server: Server, name: str) -> Subject:
-    # A safe form cannot be read backwards.
+def _guess_subject(config: Config, server: Server, name: str) -> Subject:
+    # A shortened name ends in a hash, so look the tool up in the cache.
     entry = cache.read(config.paths, server)
     known = (Subject.of_tool(server, tool["name"]) for tool in (entry.tools if entry else ()))
     tool = name.removeprefix(names.full_name(server.name, ""))
@@ -85,16 +85,16 @@ class Caller:
     async def find(self, name: str, tool: str | None = None) -> Tool:
         """A tool by its full name, or by its server and its own name. It starts only servers that could own it."""
         config = self.gate.config
-        candidates = [config.server(name)] if tool is not None else owners(config, name)
+        candidates = [config.server(name)] if tool is not None else possible_owners(config, name)
         servers = [server for server in candidates if server.enabled]
         if not servers:
             raise disabled_error(candidates[0])
         guesses = (
             [Subject.of_tool(servers[0], tool)]
             if tool is not None
-            else [_guess(config, s, name) for s in servers]
+            else [_guess_subject(config, s, name) for s in servers]
         )
-        # No server is started for a call that is bound to be refused. A guess at a safe form may be wrong.
+        # Start no server for a call that will be refused. A name that ends in a hash cannot be judged yet.
         refusals = [self.gate.refusal(guess) for guess in guesses]
         if all(refusals) and refusals[0] and not names.looks_like_stand_in(guesses[0].name):
             raise refusals[0]
@@ -111,12 +111,12 @@ class Caller:
         if len(found) > 1:
             collision = catalog.collision(wanted, found)
             raise McpctlError(collision.code, collision.message, "call one as `mcpctl call SERVER TOOL`")
-        # A filtered tool is found too, so that the gate can say what hides it.
+        # Also find tools that a filter hides, so that the gate can name that filter.
         if found := found or [listed for status in statuses for listed in status.listed if is_wanted(listed)]:
             return found[0]
         for server, outcome in zip(servers, outcomes, strict=True):
             if isinstance(outcome, BaseException):
-                raise _blame(server, outcome)
+                raise _with_server_name(server, outcome)
         raise _unknown_tool(statuses, tool or name, by_own_name=tool is not None)
 
     async def call(
@@ -145,40 +145,46 @@ class Caller:
     ) -> Json:
         params = {"name": name, "arguments": arguments}
         await self.gate.admit(Subject("mcp_get_prompt", server), params, handlers.approver)
-        _check_prompt(await self._list(server, "prompts", []), name, arguments)
+        _check_prompt_arguments(await self._list(server, "prompts", []), name, arguments)
         return await self._request(
             server, "prompts/get", params, handlers, timeout or server.timeouts.execute
         )
 
-    def freely_listed(self, kinds: Sequence[Kind]) -> list[Kind]:
+    def allowed_kinds(self, kinds: Sequence[Kind]) -> list[Kind]:
+        """The kinds that the gate allows to be listed without asking."""
         return [kind for kind in kinds if self.gate.decide(Subject(_LISTS[kind][1])).action == "allow"]
 
-    async def offers(
-        self, servers: Sequence[Server], kinds: Sequence[Kind], handlers: CallHandlers, *, keep: bool = False
+    async def list_resources_and_prompts(
+        self,
+        servers: Sequence[Server],
+        kinds: Sequence[Kind],
+        handlers: CallHandlers,
+        *,
+        keep_open: bool = False,
     ) -> list[ResourcesAndPrompts]:
-        """A server that fails costs only its own list. Without `keep`, each is closed once it has answered."""
+        """A failing server does not affect the others. Without `keep_open`, each is closed after it answers."""
         for kind in kinds:
             await self.gate.admit(
                 Subject(_LISTS[kind][1]), {"servers": [s.name for s in servers]}, handlers.approver
             )
         slots = asyncio.Semaphore(MAX_AT_ONCE)
 
-        async def of(server: Server) -> ResourcesAndPrompts:
+        async def list_one(server: Server) -> ResourcesAndPrompts:
             async with slots:
                 try:
-                    offers = ResourcesAndPrompts((await self.pool.get(server)).status)
+                    listing = ResourcesAndPrompts((await self.pool.get(server)).status)
                     for kind in kinds:
-                        offers.items[kind] = await self._list(server, kind, offers.warnings)
+                        listing.items[kind] = await self._list(server, kind, listing.warnings)
                 except McpctlError as error:
-                    offers = ResourcesAndPrompts(Status.failed(server, error))
-                if not keep and (closing := self.pool.drop(server.name)):
+                    listing = ResourcesAndPrompts(Status.failed(server, error))
+                if not keep_open and (closing := self.pool.drop(server.name)):
                     await asyncio.wait([closing])
-                return offers
+                return listing
 
-        return await asyncio.gather(*map(of, servers))
+        return await asyncio.gather(*map(list_one, servers))
 
     async def _list(self, server: Server, kind: Kind, warnings: list[Diagnostic]) -> list[Json]:
-        method, _, identity = _LISTS[kind]
+        method, _, id_key = _LISTS[kind]
 
         async def fetch(connection: Connection) -> list[Json]:
             try:
@@ -187,14 +193,14 @@ class Caller:
             except TimeoutError as error:
                 message = f"no answer to {method} within {server.timeouts.read:g} s"
                 raise McpctlError("timeout", message, 'raise its "read_timeout"') from error
-            sound = [item for item in items if isinstance(item, dict) and isinstance(item.get(identity), str)]
-            if len(sound) < len(items):
-                message = f'{len(items) - len(sound)} of the {kind} are left out for lack of a "{identity}"'
+            valid = [item for item in items if isinstance(item, dict) and isinstance(item.get(id_key), str)]
+            if len(valid) < len(items):
+                message = f'{len(items) - len(valid)} of the {kind} are left out for lack of a "{id_key}"'
                 found.append(server.finding("warning", "invalid-item", message, "tell the server's author"))
             warnings.extend(found)
-            return list({item[identity]: item for item in sound}.values())
+            return list({item[id_key]: item for item in valid}.values())
 
-        return await self._on_a_live_session(server, fetch)
+        return await self._with_connection(server, fetch)
 
     async def _request(
         self, server: Server, method: str, params: Json, handlers: CallHandlers, seconds: float
@@ -204,15 +210,15 @@ class Caller:
             raise McpctlError("bad-arguments", message, "do not cut a text inside an emoji")
         listener = Listener(handlers.on_progress, partial(handlers.on_input, server.name))
         try:
-            return await self._on_a_live_session(
+            return await self._with_connection(
                 server, lambda c: rounds.request(c, method, params, listener, seconds)
             )
         except McpctlError as error:
-            raise _blame(server, error) from error
+            raise _with_server_name(server, error) from error
 
-    async def _on_a_live_session(self, server: Server, job: Callable[[Connection], Awaitable[T]]) -> T:
-        """A request for a forgotten session has not run, which makes it the only one that is sent twice."""
-        # By name, as the configuration may have been reloaded while the user was being asked.
+    async def _with_connection(self, server: Server, job: Callable[[Connection], Awaitable[T]]) -> T:
+        """Retries once if the HTTP session has expired. That is safe, as the server did not run the request."""
+        # Look the server up by name: the config may have been reloaded during an approval prompt.
         async with self.pool.using(server.name) as connection:
             try:
                 return await job(connection)
@@ -225,10 +231,10 @@ class Caller:
             return await job(connection)
 
 
-def _blame(server: Server, error: BaseException) -> BaseException:
+def _with_server_name(server: Server, error: BaseException) -> BaseException:
     if not isinstance(error, McpctlError) or error.code == "disabled":
         return error
-    return error.after(server.name)
+    return error.with_prefix(server.name)
 
 
 def _unknown_tool(statuses: list[Status], name: str, *, by_own_name: bool) -> McpctlError:
@@ -242,7 +248,7 @@ def _unknown_tool(statuses: list[Status], name: str, *, by_own_name: bool) -> Mc
     return McpctlError("unknown-tool", f'there is no tool named "{name}"', hint)
 
 
-def _check_prompt(prompts: list[Json], name: str, given: dict[str, str]) -> None:
+def _check_prompt_arguments(prompts: list[Json], name: str, given: dict[str, str]) -> None:
     by_name = {prompt["name"]: prompt for prompt in prompts}
     if name not in by_name:
         hint = did_you_mean(name, by_name) or "`mcpctl prompts` lists them"

@@ -62,7 +62,7 @@ class _Gateway:
                 [s for s in self._live_catalog.servers if s.required]
             ):
                 if status.error:
-                    raise status.error.after(f'the required server "{status.server.name}" failed')
+                    raise status.error.with_prefix(f'the required server "{status.server.name}" failed')
             follower = asyncio.create_task(self._follow_changes())
             try:
                 yield
@@ -116,7 +116,7 @@ class _Gateway:
     async def list_tools(self, context: Context, _params: object) -> Any:
         self._reload_if_edited()
         if not self._defer:
-            await self._live_catalog.learn()
+            await self._live_catalog.discover_tools()
         self._old_session = None if context.protocol_version == MODERN else context.session
         self._told = self._listing()
         return _LIST_FIELDS | {

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 async def in_daemon_thread(blocking: Callable[[], T]) -> T:
-    """Neither cancellation nor exit waits for the thread."""
+    """Like `asyncio.to_thread`, but neither cancellation nor process exit waits for the thread."""
     outcome: Future[T] = Future()
 
     def work() -> None:
@@ -37,5 +37,5 @@ def paused(deadline: asyncio.Timeout) -> Iterator[None]:
     try:
         yield
     finally:
-        with suppress(RuntimeError):  # the job has ended in the meantime
+        with suppress(RuntimeError):  # the timeout's block has already exited
             deadline.reschedule(now() + left)

@@ -1,4 +1,4 @@
-"""Reading and replacing files, so that a reader sees the old bytes or the new ones and nothing between."""
+"""Reading files with a size limit, and replacing them atomically, with locks and backups."""
 
 import glob
 import os
@@ -77,7 +77,7 @@ def make_private_folder(folder: Path) -> None:
 
 
 def replace(path: Path, data: bytes, *, durable: bool = True, new_mode: int = 0o600) -> None:
-    """Swap the content in one step, through a symlink, keeping the owner and mode."""
+    """Replace the content atomically, following symlinks and keeping the owner and mode."""
     import tempfile
 
     target = Path(os.path.realpath(path))
@@ -89,7 +89,7 @@ def replace(path: Path, data: bytes, *, durable: bool = True, new_mode: int = 0o
             if durable:
                 file.flush()
                 os.fsync(descriptor)
-        _inherit_access(target, temporary, new_mode)
+        _copy_owner_and_mode(target, temporary, new_mode)
         os.replace(temporary, target)
     except BaseException:
         with suppress(OSError):
@@ -97,7 +97,7 @@ def replace(path: Path, data: bytes, *, durable: bool = True, new_mode: int = 0o
         raise
 
 
-def _inherit_access(target: Path, temporary: str, new_mode: int) -> None:
+def _copy_owner_and_mode(target: Path, temporary: str, new_mode: int) -> None:
     try:
         old = target.stat()
     except FileNotFoundError:
@@ -105,7 +105,7 @@ def _inherit_access(target: Path, temporary: str, new_mode: int) -> None:
         return
     os.chmod(temporary, stat.S_IMODE(old.st_mode))
     if hasattr(os, "chown"):
-        # Under sudo, the file must stay its owner's.
+        # Keep the original owner when run under sudo.
         with suppress(PermissionError):
             os.chown(temporary, old.st_uid, old.st_gid)
 
@@ -159,13 +159,14 @@ def edit(
 
 
 def overwrite(path: Path, data: bytes, *, backups: Path) -> Path | None:
-    """Replace a file whose lock is held, and return the backup of what it held."""
+    """Back up and replace a file, and return the backup's path. The caller must hold the lock."""
     old = read_bytes(path)
     if old is not None and not os.access(path, os.W_OK):
         raise McpctlError("write-failed", f"{path} is read-only", "make it writable, then try again")
     target = Path(os.path.realpath(path))
-    for left_by_a_kill in target.parent.glob(f".{glob.escape(target.name)}.*.mcpctl"):
-        left_by_a_kill.unlink(missing_ok=True)
+    # A process that was killed during a write leaves its temporary file behind.
+    for leftover in target.parent.glob(f".{glob.escape(target.name)}.*.mcpctl"):
+        leftover.unlink(missing_ok=True)
     backup = None if old is None else _back_up(path, old, backups)
     replace(path, data)
     return backup

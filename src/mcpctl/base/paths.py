@@ -11,7 +11,7 @@ SERVER_FILE_VARIABLES = ("CODEWHALE_MCP_CONFIG", "DEEPSEEK_MCP_CONFIG")
 
 
 def absolute_path(path: str | Path) -> Path:
-    """Expand `~` and anchor the path, leaving symlinks in place."""
+    """Expand `~` and make the path absolute, without resolving symlinks."""
     return Path(os.path.abspath(os.path.expanduser(path)))
 
 
@@ -28,7 +28,7 @@ def legacy_home() -> Path:
 
 
 def codewhale_file(name: str) -> Path:
-    """A file of Codewhale's: in its home, unless only the legacy folder has it."""
+    """The file's path in Codewhale's home, or in the legacy ~/.deepseek if it exists only there."""
     current, legacy = home() / name, legacy_home() / name
     if path_from_environment("CODEWHALE_HOME") or os.path.lexists(current) or not os.path.exists(legacy):
         return current
@@ -43,6 +43,7 @@ class Paths:
     workspace: Path
     workspace_given: bool
     settings_file: Path
+    # Set by `--config FILE.json`: no other server file is read.
     only_server_file: Path | None = None
     ca_file: Path | None = None
 
@@ -76,14 +77,14 @@ class Paths:
 
     @property
     def workspace_is_project(self) -> bool:
-        """False where the workspace's `.codewhale` is the user's own."""
+        """False if the workspace's `.codewhale` is Codewhale's home, as when mcpctl runs in `~`."""
         folder = os.path.realpath(self.project_file.parent)
         return folder not in (os.path.realpath(self.home), os.path.realpath(Path.home() / ".codewhale"))
 
 
 @cache
 def display_path(path: Path) -> str:
-    """The shortest spelling that still opens the file from the current folder."""
+    """The path for messages: relative to the current folder, or starting with `~`, where possible."""
     if not path.is_absolute():
         return str(path)
     if path.is_relative_to(current := Path.cwd()) and current not in (Path.home(), Path(current.anchor)):

@@ -22,7 +22,7 @@ _DRAIN_SECONDS = 0.2
 _PR_SET_CHILD_SUBREAPER = 36
 
 _running: set["Child"] = set()
-# Sessions that belong to the user, such as a browser's.
+# POSIX session ids that `kill_orphans` leaves running, such as that of a browser opened for a login.
 spared_sessions: set[int] = set()
 
 
@@ -66,7 +66,7 @@ else:
             self._signal(signal.SIGKILL if force else signal.SIGTERM)
 
         def is_empty(self) -> bool:
-            """Call this only after the leader has exited: it collects the group's adopted zombies."""
+            """Call this only after the leader has exited: it reaps the group's zombies."""
             with suppress(ChildProcessError):
                 while os.waitpid(-self._id, os.WNOHANG)[0]:
                     pass
@@ -81,7 +81,7 @@ else:
 
 
 class Child(asyncio.SubprocessProtocol):
-    """A process and all that it starts. Its output goes to the callbacks as it arrives."""
+    """A child process and its descendants. Its output goes to the callbacks as it arrives."""
 
     def __init__(self, on_stdout: Callable[[bytes], None], on_stderr: Callable[[bytes], None]) -> None:
         self._readers = {1: on_stdout, 2: on_stderr}
@@ -158,10 +158,10 @@ class Child(asyncio.SubprocessProtocol):
 
     async def _stop(self, grace: float) -> None:
         self.close_stdin()
-        await _until(self._exited.is_set, grace)
+        await _wait_until(self._exited.is_set, grace)
         for force in (False, True):
             self._group.end(force=force)
-            if await _until(
+            if await _wait_until(
                 lambda: self._exited.is_set() and self._group.is_empty(), TERMINATE_GRACE_SECONDS
             ):
                 break
@@ -169,7 +169,7 @@ class Child(asyncio.SubprocessProtocol):
         self._transport.close()
 
 
-async def _until(condition: Callable[[], bool], seconds: float) -> bool:
+async def _wait_until(condition: Callable[[], bool], seconds: float) -> bool:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() >= deadline:
@@ -180,9 +180,9 @@ async def _until(condition: Callable[[], bool], seconds: float) -> bool:
 
 @cache
 def _adopt_orphans() -> frozenset[int]:
-    """On Linux, become the parent of any descendant that leaves its group, so that it can be found.
+    """On Linux, become a subreaper: orphaned descendants become our children, so they can be killed.
 
-    Returns the children that are not mcpctl's: those of a shell that ran it with `exec`.
+    Returns the children that mcpctl did not start, inherited from a shell that ran it with `exec`.
     """
     if sys.platform == "linux":
         import ctypes
@@ -206,10 +206,10 @@ def _kill_everything() -> None:
 
 
 def kill_orphans(chosen: Callable[[int], bool] = lambda _pid: True) -> None:
-    """On Linux, end the descendants that left their group. By default, every child that is left."""
+    """On Linux, kill descendants that left their process group. `chosen` selects pids; by default, all."""
     if sys.platform == "linux" and _adopt_orphans.cache_info().currsize:
         spared = set(_adopt_orphans())
-        # Each round hands the next generation of orphans to this process.
+        # Killing a process makes its children ours, so repeat until none is left.
         while orphans := _children() - spared:
             for pid in orphans:
                 try:
@@ -225,7 +225,7 @@ def kill_orphans(chosen: Callable[[int], bool] = lambda _pid: True) -> None:
 def run(main: Coroutine[Any, Any, T]) -> T:
     """Run a command's async part, and leave no process behind however it ends.
 
-    The first Ctrl-C, SIGTERM or SIGHUP cancels `main`, which stops its children politely. Another one
+    The first Ctrl-C, SIGTERM or SIGHUP cancels `main`, which stops its children gracefully. A second signal
     kills them at once.
     """
     received: list[int] = []
@@ -235,8 +235,9 @@ def run(main: Coroutine[Any, Any, T]) -> T:
 
         def on_signal(number: int, _frame: object) -> None:
             received.append(number)
-            for child in list(_running) if len(received) > 1 else ():
-                child.kill()
+            if len(received) > 1:
+                for child in list(_running):
+                    child.kill()
             if not task.done():
                 loop.call_soon_threadsafe(task.cancel)
 
@@ -249,7 +250,7 @@ def run(main: Coroutine[Any, Any, T]) -> T:
 
     names = [name for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
     handlers = {getattr(signal, name): signal.getsignal(getattr(signal, name)) for name in names}
-    # `nohup` asks for a signal to stay ignored.
+    # A signal that is already ignored, as SIGHUP is under `nohup`, stays ignored.
     previous = {number: handler for number, handler in handlers.items() if handler is not signal.SIG_IGN}
     try:
         return asyncio.run(supervise())

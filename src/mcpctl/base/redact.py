@@ -13,9 +13,9 @@ from urllib.parse import quote, unquote
 
 MASK = "***"
 
-# Shorter values are masked where they are declared, but not hunted in other text: "1" is everywhere.
-_MIN_HUNTED_LENGTH = 4
-# Below this length a value could be part of an ordinary word, so it must stand alone to count.
+# Shorter values are masked where they are declared, but not searched for in other text: "1" is everywhere.
+_MIN_SEARCHED_LENGTH = 4
+# Below this length a value could be part of an ordinary word, so it is masked only as a whole word.
 _MIN_EMBEDDED_LENGTH = 8
 
 _SECRET_WORD = re.compile(
@@ -35,7 +35,7 @@ _REFERENCE = re.compile(r"\$\{(?:env:|input:)?[\w.-]+\}|\$?\{(?:env|file):[^{}]+
 _DEFAULTED_REFERENCE = re.compile(r"\$\{\w+:-([^}]{0,4096})\}")
 _AUTH_SCHEME = re.compile(r"^(?:bearer|basic|token|bot|apikey)\s+", re.IGNORECASE)
 
-_SHAPE = re.compile(
+_TOKEN_FORMAT = re.compile(
     r"(?<![A-Za-z0-9])(?:"
     r"(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|hf_|npm_|ntn_|lin_api_|sbp_|dop_v1_|figd_|shpat_"
     r"|sk-|[sr]k_(?:live|test)_|tvly-|pplx-|ctx7sk-|sntry[su]_|pypi-AgE|AIza|ya29\.)"
@@ -55,13 +55,14 @@ _NAMED_VALUE = re.compile(
     r"""((?i:bearer|basic|token) )?(?:"([^"\n]{1,4096})|'([^'\n]{1,4096})|([^\s"'&;,]{1,4096})))"""
 )
 _FLAG_VALUE = re.compile(r"""(?<!\S)(?=(--[\w-]{2,64})[ \t]+["']?([^\s"'-][^\s"']*))""")
-# A shape is long, and a label needs one of these characters.
-_MAY_HOLD_ONE = re.compile(r"[=:\s]|.{19}")
+# A quick pre-check: a known token format is at least 19 characters long, and a label needs =, : or a space.
+_MAY_HOLD_SECRET = re.compile(r"[=:\s]|.{19}")
 _ORDINARY_WORD = re.compile(r"[a-z]{1,8}")
 _LISTED_FLAG_VALUE = re.compile(r'(?=["\'](--[\w-]+)["\'],\s*["\']([^"\']+))')
 _BEARER = re.compile(r"\bBearer[ \t]+([\w.~+/-]{12,}=*)")
 
-_known: dict[str, set[str]] = {}  # by their first characters, so that a search does not try them all
+# The remembered secrets, indexed by their first 4 characters so that a search need not try them all.
+_known: dict[str, set[str]] = {}
 _public: set[str] = set()
 
 
@@ -78,7 +79,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def _literals(value: str) -> list[str]:
-    """The parts of a secret setting that are written out, rather than referred to."""
+    """The literal parts of a secret setting: "Bearer abc" gives "abc", and "${TOKEN}" gives nothing."""
     value = _AUTH_SCHEME.sub("", value.strip())
     defaults = _DEFAULTED_REFERENCE.findall(value)
     rest = _DEFAULTED_REFERENCE.sub("\0", value)
@@ -88,19 +89,20 @@ def _literals(value: str) -> list[str]:
     return [part for part in parts + defaults if part.lower() not in _SWITCH_VALUES]
 
 
-def _by_shape(text: str) -> Iterator[str]:
-    yield from _SHAPE.findall(text)
+def _by_format(text: str) -> Iterator[str]:
+    """Secrets recognised by their format: `ghp_…`, a JWT, a private key, a password in a URL."""
+    yield from _TOKEN_FORMAT.findall(text)
     if "-----" in text:
         yield from _PRIVATE_KEY.findall(text)
-    for either in _DSN_PASSWORD.findall(text):
-        yield from _literals("".join(either))
+    for groups in _DSN_PASSWORD.findall(text):
+        yield from _literals("".join(groups))
     if "@" in text:
         for userinfo in _URL_PASSWORD.findall(text) + _URL_LONE_USER.findall(text):
             yield from _literals(userinfo)
 
 
 def _by_label(text: str, *, prose: bool = False) -> Iterator[str]:
-    """Values that the text itself calls secrets: `token=…`, `"password": "…"`, `--api-key …`."""
+    """Secrets recognised by the name before them: `token=…`, `"password": "…"`, `--api-key …`."""
     for name, separator, scheme, double, single, bare in _NAMED_VALUE.findall(text):
         # In "invalid token: expired", a plain word after a colon is the message, not the token.
         is_message = prose and separator == ":" and not scheme and re.fullmatch(r"[A-Za-z]{1,15}\W?", bare)
@@ -114,7 +116,7 @@ def _by_label(text: str, *, prose: bool = False) -> Iterator[str]:
 
 def find(value: str, name: str = "") -> list[str]:
     """The literal secrets in a setting's value, given the key or flag that it was set under."""
-    found = [*_by_shape(value), *_by_label(value)] if _MAY_HOLD_ONE.search(value) else []
+    found = [*_by_format(value), *_by_label(value)] if _MAY_HOLD_SECRET.search(value) else []
     if is_secret_name(name):
         found += _literals(value)
     elif name.endswith("_env_var") and not re.fullmatch(r"\$?\{?\w*\}?", value):
@@ -138,37 +140,40 @@ def find_in_arguments(arguments: Sequence[str]) -> list[list[str]]:
 
 
 def remember(*secrets: str) -> None:
+    """Mask these secrets from now on, in their URL-encoded and JSON-escaped forms too."""
     for secret in secrets:
         spellings = {secret, unquote(secret), json.dumps(secret)[1:-1], *secret.splitlines()}
         spellings.add(quote(secret, safe="", errors="replace"))
         for spelling in map(str.strip, spellings):
-            if len(spelling) >= _MIN_HUNTED_LENGTH:
-                _known.setdefault(spelling[:_MIN_HUNTED_LENGTH], set()).add(spelling)
+            if len(spelling) >= _MIN_SEARCHED_LENGTH:
+                _known.setdefault(spelling[:_MIN_SEARCHED_LENGTH], set()).add(spelling)
     if secrets:
         _known_starts.cache_clear()
 
 
 def declare_public(names: Iterable[str]) -> None:
-    """Keep these names readable: a server called "postgres" often has that password too."""
+    """Never mask these names. A server called "postgres" often has "postgres" as its password."""
     for name in names:
         _public.update((name, *re.split(r"[_.-]", name)))
 
 
 @lru_cache(maxsize=1)
 def _known_starts() -> re.Pattern[str]:
-    """Where a secret may start. A class for each character stays fast however many secrets there are."""
+    """Matches where a secret may start. One character class per position stays fast with many secrets."""
     classes = (f"[{re.escape(''.join(sorted(set(column))))}]" for column in zip(*_known, strict=True))
     return re.compile(f"(?=({''.join(classes)}))")
 
 
 def _known_spans(text: str, *, words_too: bool) -> Iterator[tuple[int, int]]:
-    for match in _known_starts().finditer(text) if _known else ():
+    if not _known:
+        return
+    for match in _known_starts().finditer(text):
         start = match.start()
         for secret in _known.get(match[1], ()):
             end = start + len(secret)
             if not text.startswith(secret, start) or secret in _public:
                 continue
-            # A password such as "postgres" is an ordinary word in a name or a path, but not in a log.
+            # A password such as "postgres" is masked in logs, but left readable in names and paths.
             if not words_too and _ORDINARY_WORD.fullmatch(secret):
                 continue
             inside_a_word = text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()
@@ -183,16 +188,17 @@ def hide(text: str, secrets: Iterable[str]) -> str:
 
 
 def mask(text: str, *, words_too: bool = False) -> str:
-    """Mask remembered secrets, well-known token shapes and URL passwords."""
+    """Mask remembered secrets, well-known token formats and URL passwords."""
     pieces, position = [], 0
     for start, end in sorted(_known_spans(text, words_too=words_too)):
         if start >= position:
             pieces += [text[position:start], MASK]
         position = max(position, end)
     text = "".join([*pieces, text[position:]])
-    text = _SHAPE.sub(MASK, text)
-    for pattern in (_PRIVATE_KEY, _URL_PASSWORD, _URL_LONE_USER) if "@" in text or "-----" in text else ():
-        text = pattern.sub(_mask_group, text)
+    text = _TOKEN_FORMAT.sub(MASK, text)
+    if "@" in text or "-----" in text:
+        for pattern in (_PRIVATE_KEY, _URL_PASSWORD, _URL_LONE_USER):
+            text = pattern.sub(_mask_group, text)
     return text
 
 
@@ -210,7 +216,7 @@ def mask_log(text: str) -> str:
 def mask_source(line: str) -> str:
     """Mask one line of a configuration file, comments included."""
     listed = [secret for flag, value in _LISTED_FLAG_VALUE.findall(line) for secret in find(value, flag)]
-    return mask(hide(line, [*_by_label(line), *_by_shape(line), *listed]), words_too=True)
+    return mask(hide(line, [*_by_label(line), *_by_format(line), *listed]), words_too=True)
 
 
 def mask_data(value: Any) -> Any:
@@ -220,7 +226,7 @@ def mask_data(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [mask_data(item) for item in value]
     if isinstance(value, dict):
-        # A weak password such as "password" must not rename a field.
+        # Short keys are not masked, or a weak password such as "password" would rename a field.
         return {mask(key) if len(key) > 12 else key: mask_data(item) for key, item in value.items()}
     return value
 
@@ -236,7 +242,7 @@ def find_in_setting(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tu
         for key, item in value.items():
             # These map a header to the name of a variable.
             is_variable_name = name in ("env_headers", "env_http_headers") and re.fullmatch(r"\w+", str(item))
-            if not is_variable_name or _SHAPE.search(str(item)):
+            if not is_variable_name or _TOKEN_FORMAT.search(str(item)):
                 yield from find_in_setting(item, (*path, key))
     elif _is_command_line(value):
         for index, secrets in enumerate(find_in_arguments([str(word) for word in value])):

@@ -1,4 +1,4 @@
-"""Turning other people's text into something that a terminal shows and does not obey."""
+"""Text helpers: escaping untrusted text for terminals and CI logs, JSON output, and display widths."""
 
 import json
 import os
@@ -22,20 +22,20 @@ _UNSAFE_IN_JSON = re.compile(f"[{_UNSAFE}]")
 
 
 def is_encodable(value: Any) -> bool:
-    """Whether no string in a JSON value holds half of a surrogate pair, as bytes that are not UTF-8 give."""
+    """False if a string in the JSON value holds a lone surrogate, which is how Python reads invalid UTF-8."""
     return not any(re.search("[\ud800-\udfff]", text) for _, text in strings_in(value))
 
 
 def printable(text: str, *, multiline: bool = False) -> str:
     pattern = _UNSAFE_IN_A_BLOCK if multiline else _UNSAFE_IN_A_LINE
     text = pattern.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-    # A CI runner obeys "##[" and "##vso[" anywhere in a line, and "::" at its start.
+    # CI runners read "##[" and "##vso[" anywhere in a line, and "::" at its start, as commands.
     text = text.replace("##[", "##\\[").replace("##vso[", "##vso\\[")
     return text.replace("::", "\\::", 1) if text.lstrip().startswith("::") else text
 
 
 def to_json(value: Any, *, indent: int | str | None = 2, sort_keys: bool = False) -> str:
-    """JSON that keeps other scripts readable and is safe to print and to encode."""
+    """JSON that is safe to print: control and invisible characters are escaped, other Unicode is kept."""
     dump = partial(json.dumps, indent=indent, ensure_ascii=False, sort_keys=sort_keys)
     try:
         text = dump(value, allow_nan=False)
@@ -46,7 +46,7 @@ def to_json(value: Any, *, indent: int | str | None = 2, sort_keys: bool = False
 
 
 def strings_in(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
-    """Every key and string of a JSON value, with its place."""
+    """Every key and string of a JSON value, with its key path."""
     if isinstance(value, str):
         yield path, value
     elif isinstance(value, dict | list):
@@ -56,7 +56,7 @@ def strings_in(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[t
 
 
 def map_strings(change: Callable[[str], str], value: Any) -> Any:
-    """A copy of a JSON value with its strings changed, and its keys as they were."""
+    """A copy of a JSON value with `change` applied to every string except the keys."""
     if isinstance(value, dict):
         return {key: map_strings(change, item) for key, item in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""What mcpctl needs to know about a URL and its headers before it sends anything there."""
+"""Checks of a server's URL and headers, made before any request is sent."""
 
 import ipaddress
 import re
@@ -10,7 +10,7 @@ _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
 def parse(url: str) -> SplitResult:
-    """Split a server's URL, or say why it cannot be one. The message never quotes it."""
+    """Split a server's URL, or raise. The error never quotes the URL, which may hold a secret."""
     hint = "write it like https://example.com/mcp"
     try:
         parts = urlsplit(url)

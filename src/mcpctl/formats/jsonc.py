@@ -1,4 +1,4 @@
-"""A reader for JSON with comments and trailing commas that remembers where everything is."""
+"""A parser for JSON with comments and trailing commas, which records the position of every key and value."""
 
 import json
 import re
@@ -42,7 +42,7 @@ _LIKELY_FIXES = [
 
 
 class Decimal(float):
-    """A number with a fraction or an exponent. As text it is what was typed: 1.10, not 1.1."""
+    """A number with a fraction or an exponent. `str()` gives it as written: 1.10, not 1.1."""
 
     text: str
 
@@ -71,7 +71,7 @@ class Member:
 
 
 class Document:
-    """A parsed text. Of a repeated key the last value counts, as in `json`."""
+    """A parsed JSONC text. If a key is repeated, its last value wins, as in `json`."""
 
     def __init__(self, text: str, path: Path) -> None:
         self.text = text
@@ -79,10 +79,10 @@ class Document:
         self.comments: list[tuple[int, int]] = []
         self.trailing_commas: list[int] = []
         self.duplicates: list[tuple[KeyPath, int]] = []
-        self._first = 1 if text.startswith(BOM) else 0
-        start = self._skip(self._first)
+        self._after_bom = 1 if text.startswith(BOM) else 0
+        start = self._skip_space_and_comments(self._after_bom)
         self.root = None if start == len(text) else self._value(start, ())
-        if self.root and (rest := self._skip(self.root.end)) < len(text):
+        if self.root and (rest := self._skip_space_and_comments(self.root.end)) < len(text):
             fix = "wrap the whole text in { }" if text[rest] == ":" else "check the braces before this point"
             self._fail(rest, "the end of the file", fix)
 
@@ -91,13 +91,15 @@ class Document:
         return self.root.value if self.root else None
 
     def member(self, path: KeyPath) -> Member | None:
-        chain = self._follow(path)
+        chain = self._members_along(path)
         return chain[-1] if path and len(chain) == len(path) else None
 
     def locate(self, path: KeyPath) -> Location:
         """Where the path's key is, or else the nearest of its parents that exists."""
-        chain = self._follow(path)
-        return self.location(chain[-1].start if chain else self.root.start if self.root else self._first)
+        chain = self._members_along(path)
+        if chain:
+            return self.location(chain[-1].start)
+        return self.location(self.root.start if self.root else self._after_bom)
 
     def location(self, offset: int) -> Location:
         line = max(bisect_right(self._line_starts, offset), 1)
@@ -105,9 +107,9 @@ class Document:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [self._first, *(match.end() for match in re.finditer(r"\r\n?|\n", self.text))]
+        return [self._after_bom, *(match.end() for match in re.finditer(r"\r\n?|\n", self.text))]
 
-    def _follow(self, path: KeyPath) -> list[Member]:
+    def _members_along(self, path: KeyPath) -> list[Member]:
         chain, node = [], self.root
         for key in path:
             if node is None or (member := node.by_key.get(key)) is None:
@@ -116,7 +118,7 @@ class Document:
             node = member.node
         return chain
 
-    def _skip(self, position: int) -> int:
+    def _skip_space_and_comments(self, position: int) -> int:
         text = self.text
         while True:
             position = _SPACE.match(text, position).end()  # type: ignore[union-attr]
@@ -167,7 +169,7 @@ class Document:
         closer = "}" if is_object else "]"
         members: list[Member] = []
         by_key: dict[str | int, Member] = {}
-        position = self._skip(start + 1)
+        position = self._skip_space_and_comments(start + 1)
         while not text.startswith(closer, position):
             if members and members[-1].comma is None:
                 self._fail_between_members(position, closer, members[-1])
@@ -178,10 +180,10 @@ class Document:
                 self.duplicates.append(((*path, key), position))
             member = by_key[key] = Member(key, position, key_end, self._value(value_start, (*path, key)))
             members.append(member)
-            position = self._skip(member.node.end)
+            position = self._skip_space_and_comments(member.node.end)
             if text.startswith(",", position):
                 member.comma = position
-                position = self._skip(position + 1)
+                position = self._skip_space_and_comments(position + 1)
         if members and members[-1].comma is not None:
             self.trailing_commas.append(members[-1].comma)
         value = {m.key: m.node.value for m in members} if is_object else [m.node.value for m in members]
@@ -199,10 +201,10 @@ class Document:
             )
             self._fail(position, "a key", fix)
         key, end = self._string(position)
-        colon = self._skip(end)
+        colon = self._skip_space_and_comments(end)
         if not self.text.startswith(":", colon):
-            self._fail(colon, '":"', "put a colon between the key and its value", always=True)
-        return key, end, self._skip(colon + 1)
+            self._fail(colon, '":"', "put a colon between the key and its value", prefer_fix=True)
+        return key, end, self._skip_space_and_comments(colon + 1)
 
     def _fail_between_members(self, position: int, closer: str, previous: Member) -> NoReturn:
         fix = f"add a comma after the value on line {self.location(previous.node.end).line}"
@@ -210,11 +212,11 @@ class Document:
             fix = f"a closing {closer} is missing before this point"
         self._fail(position, f'"," or "{closer}"', fix)
 
-    def _fail(self, position: int, expected: str, fix: str, *, always: bool = False) -> NoReturn:
+    def _fail(self, position: int, expected: str, fix: str, *, prefer_fix: bool = False) -> NoReturn:
         # Only one character is quoted: the rest of the line may be a secret.
         rest = self.text[position : position + 8]
         found = repr(rest[0]) if rest else "the end of the file"
-        if not (always and rest.isascii()):
+        if not (prefer_fix and rest.isascii()):
             fix = next((likely for pattern, likely in _LIKELY_FIXES if re.match(pattern, rest)), fix)
         raise McpctlError(
             "syntax", f"expected {expected}, found {found}", fix, location=self.location(position)

@@ -9,22 +9,28 @@ from mcpctl.base.text import to_json
 from mcpctl.errors import McpctlError
 from mcpctl.formats.jsonc import BOM, Document, KeyPath, Member, Node
 
+# Start offset, end offset, and the text to put between them.
 _Splice = tuple[int, int, str]
 
 
 class Editor:
-    """Each edit is parsed again and compared with the intended value before it counts."""
+    """After each edit the text is parsed again. The edit fails unless it gives the intended value."""
 
-    def __init__(self, text: str, path: Path, *, like: "Editor | None" = None) -> None:
+    def __init__(self, text: str, path: Path, *, style_from: "Editor | None" = None) -> None:
         self.document = Document(text, path)
         line_end = re.search(r"\r\n?|\n", text)
-        self._newline: str = like._newline if like else line_end[0] if line_end else "\n"
+        own_newline = line_end[0] if line_end else "\n"
+        self._newline: str = style_from._newline if style_from else own_newline
         if self.document.root is None:
             separator = "" if text in ("", BOM) or text.endswith(("\n", "\r")) else self._newline
             self.document = Document(f"{text}{separator}{{}}{self._newline}", path)
         root = self._node(())
         first = self._indent_if_first_on_line(root.members[0].start) if root.members else None
-        self._step: str = like._step if like else (first or "").removeprefix(self._indent(root.start)) or "  "
+        self._indent_unit: str = (
+            style_from._indent_unit
+            if style_from
+            else (first or "").removeprefix(self._indent(root.start)) or "  "
+        )
 
     @property
     def text(self) -> str:
@@ -58,7 +64,9 @@ class Editor:
     def merge(self, path: KeyPath, value: Any) -> None:
         """Like `set`, but touch only what differs, so that comments inside the old value stay."""
         member = self.document.member(path)
-        old = member.node.value if member else None if path else self.value
+        old = member.node.value if member else None
+        if not path:
+            old = self.value
         if isinstance(old, dict) and isinstance(value, dict):
             for key, item in value.items():
                 self.merge((*path, key), item)
@@ -89,11 +97,11 @@ class Editor:
         """Like `remove` for each key of an object, but in one pass over all except its last member."""
         container = self._node(parent)
         last = container.members[-1] if container.members else None
-        leaving = [
+        removed = [
             member for member in container.members if member.key in keys and member.key != (last and last.key)
         ]
-        splices = [splice for member in leaving for splice in self._removal(container, member)]
-        for member in leaving:
+        splices = [splice for member in removed for splice in self._removal(container, member)]
+        for member in removed:
             container.value.pop(member.key, None)
         self._apply(splices)
         if last and last.key in keys:
@@ -126,7 +134,7 @@ class Editor:
         for path, change in edits.items():
             node = self._node(path)
             indent = self._indent(node.start)
-            part = Editor(indent + self.text[node.start : node.end], self.document.path, like=self)
+            part = Editor(indent + self.text[node.start : node.end], self.document.path, style_from=self)
             change(part)
             if (edited := part.text[len(indent) :]) != self.text[node.start : node.end]:
                 splices.append((node.start, node.end, edited))
@@ -136,13 +144,14 @@ class Editor:
 
     def _node(self, path: KeyPath) -> Node:
         member = self.document.member(path)
-        node = member.node if member else None if path else self.document.root
-        if node is None:
+        if member:
+            return member.node
+        if path or self.document.root is None:
             raise KeyError(path)
-        return node
+        return self.document.root
 
     def _apply(self, splices: list[_Splice]) -> None:
-        """The caller has already changed `self.value` to what the new text must mean."""
+        """Splice the text, and check it against `self.value`, which the caller has already updated."""
         pieces, position = [], 0
         for start, end, replacement in sorted(splices, key=lambda splice: splice[:2]):
             pieces += [self.text[position:start], replacement]
@@ -169,12 +178,14 @@ class Editor:
         return self._layout(value, self._indent_if_first_on_line(key_offset))
 
     def _layout(self, value: Any, indent: str | None) -> str:
-        """Objects get a line a key, unless they stand inside a line; lists of plain values get one line."""
-        items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        """Format with one member per line. A list of scalars, or any value if `indent` is None, gets one line."""
+        if not isinstance(value, dict | list):
+            return to_json(value, indent=None)
+        items = value.values() if isinstance(value, dict) else value
         is_flat_list = isinstance(value, list) and not any(isinstance(item, dict | list) for item in items)
         if indent is None or not items or is_flat_list:
             return to_json(value, indent=None)
-        inner = indent + self._step
+        inner = indent + self._indent_unit
         pairs = value.items() if isinstance(value, dict) else enumerate(value)
         lines = ",".join(f"{self._newline}{inner}{self._member(key, item, inner)}" for key, item in pairs)
         opener, closer = "{}" if isinstance(value, dict) else "[]"
@@ -186,7 +197,7 @@ class Editor:
     def _insertion(self, container: Node, values: Mapping[Any, Any]) -> list[_Splice]:
         closer = container.end - 1
         inside = self.text[container.start + 1 : closer]
-        # After any comment, including the spaces that end a line comment.
+        # Insert after any trailing comment, including the spaces that end a line comment.
         blank_tail = inside[len(inside.rstrip(" \t\r\n")) :]
         line_end = re.search(r"[\r\n]", blank_tail)
         end = closer - len(blank_tail) + (line_end.start() if line_end else 0)
@@ -194,7 +205,7 @@ class Editor:
             if isinstance(container.value, list) and not inside:
                 return [(container.start, container.end, to_json(list(values.values()), indent=None))]
             outer = self._indent(container.start)
-            inner = outer + self._step
+            inner = outer + self._indent_unit
             added = ",".join(f"{self._newline}{inner}{self._member(k, v, inner)}" for k, v in values.items())
             return [(end, end, added) if line_end else (end, closer, f"{added}{self._newline}{outer}")]
         last = container.members[-1]

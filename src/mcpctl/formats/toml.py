@@ -1,4 +1,4 @@
-"""TOML that knows where its keys are. `tomllib` reads the values; this only finds positions."""
+"""TOML parsing with the line and column of each key. `tomllib` reads the values; a scan finds positions."""
 
 import re
 from functools import cached_property
@@ -53,45 +53,47 @@ class TomlDocument:
         )
 
     def end_of_table(self, path: KeyPath) -> int | None:
-        """Where the line after the last key under this table's [header] starts, not counting a BOM."""
+        """The offset of the line after this table's last key, not counting a BOM."""
         return self._table_ends.get(path) if path in self._offsets else None
 
     @cached_property
     def _offsets(self) -> dict[KeyPath, int]:
-        """The text is known to be valid, so the scan need not check anything."""
+        """The offset of every key. `tomllib` has accepted the text, so the scan checks nothing."""
         table: KeyPath = ()
         position = self._skip(0)
         while position < len(self._body):
             if self._body[position] == "[":
-                table, position = self._key((), position, position + len(self._run(r"\[+[ \t]*", position)))
-                position += len(self._run(r"[ \t]*\]+", position))
+                table, position = self._key(
+                    (), position, position + len(self._match_at(r"\[+[ \t]*", position))
+                )
+                position += len(self._match_at(r"[ \t]*\]+", position))
             else:
                 position = self._value(*self._key(table, position, position))
-            self._table_ends[table] = position + len(self._run(r"[^\n]*\n?", position))
+            self._table_ends[table] = position + len(self._match_at(r"[^\n]*\n?", position))
             position = self._skip(position)
         return self._found
 
-    def _run(self, pattern: str, position: int) -> str:
+    def _match_at(self, pattern: str, position: int) -> str:
         match = re.compile(pattern).match(self._body, position)
         return match[0] if match else ""
 
     def _skip(self, position: int) -> int:
-        return position + len(self._run(_GAP, position))
+        return position + len(self._match_at(_GAP, position))
 
-    def _key(self, path: KeyPath, reported: int, position: int) -> tuple[KeyPath, int]:
-        dotted = self._run(_KEY, position)
+    def _key(self, path: KeyPath, key_offset: int, position: int) -> tuple[KeyPath, int]:
+        dotted = self._match_at(_KEY, position)
         nested: Any = parse_toml(f"{dotted} = 0", self.path)
         while isinstance(nested, dict):
             ((name, nested),) = nested.items()
             path = (*path, name)
-            self._found.setdefault(path, reported)
+            self._found.setdefault(path, key_offset)
         return path, position + len(dotted)
 
     def _value(self, path: KeyPath, position: int) -> int:
         position = self._skip(position)
         opener = self._body[position]
         if opener not in "[{":
-            return position + len(self._run(_SCALAR, position))
+            return position + len(self._match_at(_SCALAR, position))
         position, index = self._skip(position + 1), 0
         while self._body[position] not in "]}":
             if opener == "{":

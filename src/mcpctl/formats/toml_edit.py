@@ -16,23 +16,24 @@ _Table = dict[str, Any]
 
 
 def edit_toml(text: str, path: Path, change: Callable[[_Table], None]) -> str:
-    """`change` works on the plain data. The text is then made to mean that."""
+    """`change` modifies the parsed data in place. Returns the text, edited to match."""
     import tomlkit
 
     old = parse_toml(text, path)
     change(wanted := copy.deepcopy(old))
     if wanted == old:
         return text
-    # tomlkit can put a new table where it captures a neighbour's keys or comment, so the end is tried first.
+    # tomlkit may insert a new table above another table's keys or comment, which then become its own.
+    # So first try appending new tables at the end of the file.
     for in_place, appended in (_split(old, wanted), (wanted, {})):
         with suppress(McpctlError, ValueError):
             document = tomlkit.parse(_with_new_keys(text.removeprefix(BOM), path, old, in_place))
             _merge(document, in_place)
             edited = tomlkit.dumps(document)
             if appended:
-                edited += ("\n" if edited.endswith("\n") else "\n\n" if edited else "") + tomlkit.dumps(
-                    appended
-                )
+                if edited:
+                    edited += "\n" if edited.endswith("\n") else "\n\n"
+                edited += tomlkit.dumps(appended)
             if "\r\n" in text and not re.search(r"(?<!\r)\n", text):
                 edited = re.sub(r"(?<!\r)\n", "\r\n", edited)
             if parse_toml(edited, path) == wanted and not Counter(comments(text)) - Counter(comments(edited)):
@@ -56,7 +57,8 @@ def _split(
             appended[key] = value
         elif isinstance(before, dict) and isinstance(value, dict):
             in_place[key], more = _split(before, value, is_root=False)
-            appended |= {key: more} if more else {}
+            if more:
+                appended[key] = more
         elif is_table_list and isinstance(before, list) and value != before == value[: len(before)]:
             in_place[key], appended[key] = before, value[len(before) :]
         else:
@@ -65,7 +67,7 @@ def _split(
 
 
 def _with_new_keys(text: str, path: Path, old: _Table, wanted: _Table) -> str:
-    """tomlkit would add a table's new keys below the comment that belongs to the next table."""
+    """Insert new keys after each table's last key. tomlkit would put them below the next table's comment."""
     import tomlkit
 
     document, insertions = TomlDocument(text, path), []

@@ -1,4 +1,4 @@
-"""From words on a command line to a tool's arguments, typed and checked by its schema."""
+"""Converts KEY=VALUE words into a tool's arguments, with the types and checks of its input schema."""
 
 import json
 import math
@@ -53,8 +53,12 @@ def split(words: Sequence[str]) -> dict[str, list[str]]:
             raise ArgumentError(f"argument {number} is not KEY=VALUE", "quote a value that has spaces")
         if not is_encodable(word):
             raise ArgumentError(f"argument {number} is not valid UTF-8", "check the terminal's encoding")
-        value = value[1:] if value.startswith("@@") else read(value[1:]) if value.startswith("@") else value
-        redact.remember(*(redact.find(value, key) if len(value) < 4096 else ()))
+        if value.startswith("@@"):
+            value = value[1:]
+        elif value.startswith("@"):
+            value = read(value[1:])
+        if len(value) < 4096:
+            redact.remember(*redact.find(value, key))
         texts.setdefault(key, []).append(value)
     return texts
 
@@ -71,34 +75,34 @@ def from_json(given: str | None) -> dict[str, Any]:
         raise ArgumentError(f"--args is not JSON{at}: {error.message}", error.hint) from error
     if not isinstance(value, dict):
         raise ArgumentError("--args must be a JSON object", 'write {"KEY": VALUE}')
-    return dict(_json(json.dumps(value)))
+    return dict(_parse_json(json.dumps(value)))
 
 
-def _finite(text: str) -> float:
+def _finite_float(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(text)
     return number
 
 
-def _json(text: str) -> Any:
+def _parse_json(text: str) -> Any:
     with suppress(ValueError, RecursionError):
-        return json.loads(text, parse_constant=_finite, parse_float=_finite)
+        return json.loads(text, parse_constant=_finite_float, parse_float=_finite_float)
     return _NOT_JSON
 
 
 def convert(text: str, shape: Shape) -> Any:
-    """The value that the text stands for. One that fits no type stays text, for `check` to report."""
+    """Convert the text to the schema's type. If it fits none, it stays a string for `check` to report."""
     types, word = shape.types, text.strip()
     if not types:
-        value = _json(text)
-        # With no schema to ask, a number counts only if nothing of its spelling would be lost.
+        value = _parse_json(text)
+        # Without a declared type, convert only if nothing is lost: 1.5 becomes a number, 1.10 stays text.
         return (
             text if value is _NOT_JSON or (isinstance(value, str | float) and str(value) != word) else value
         )
     if word == "null" and "null" in types:
         return None
     opener = {"[": "array", "{": "object"}.get(word[:1])
-    if opener in types and (value := _json(word)) is not _NOT_JSON:
+    if opener in types and (value := _parse_json(word)) is not _NOT_JSON:
         return value
     if "string" in types and (not shape.choices or text in shape.choices or len(types) == 1):
         return text
@@ -106,7 +110,7 @@ def convert(text: str, shape: Shape) -> Any:
         return _BOOLEANS[word.lower()]
     if {"integer", "number"} & set(types) and _NUMBER.fullmatch(word):
         with suppress(ValueError):
-            return int(word) if _INTEGER.fullmatch(word) else _finite(word)
+            return int(word) if _INTEGER.fullmatch(word) else _finite_float(word)
     if "array" in types and opener != "array" and "string" not in types:
         items = shape.inner("items")
         # A comma can be part of a string, so it separates only numbers and booleans.
@@ -116,7 +120,7 @@ def convert(text: str, shape: Shape) -> Any:
 
 
 def _item(text: str, items: Shape) -> Any:
-    # An array that holds itself would never end.
+    # Nested arrays must be written as JSON, or a recursive schema would recurse forever here.
     return text if "array" in items.types and not text.lstrip().startswith("[") else convert(text, items)
 
 
@@ -125,11 +129,13 @@ def build(
 ) -> dict[str, Any]:
     shape, arguments = Shape.of(schema), dict(base)
     for key, given in texts.items():
-        own = shape.properties.get(key) or shape.inner("additionalProperties")
-        if len(given) > 1 and own.types and "array" not in own.types:
+        key_shape = shape.properties.get(key) or shape.inner("additionalProperties")
+        if len(given) > 1 and key_shape.types and "array" not in key_shape.types:
             raise ArgumentError(f'"{key}" is given {len(given)} times', "only an array takes several values")
         arguments[key] = (
-            [_item(text, own.inner("items")) for text in given] if len(given) > 1 else convert(given[0], own)
+            [_item(text, key_shape.inner("items")) for text in given]
+            if len(given) > 1
+            else convert(given[0], key_shape)
         )
     if checked:
         check(schema, arguments)
@@ -147,9 +153,9 @@ def check(schema: Any, arguments: Mapping[str, Any]) -> None:
             )
     if missing := [f'"{key}"' for key in shape.required if key not in arguments]:
         raise ArgumentError(f"{' and '.join(missing)} must be given", usage)
-    if shape.plainly_admits(arguments):
+    if shape.passes_simple_check(arguments):
         return
-    # Most calls are spared this import, which is a twentieth of a cold call's time.
+    # Imported late: jsonschema takes about 5% of a cold call's time, and most calls return above.
     from mcpctl.tools import schema_check
 
     if error := schema_check.first_violation(schema, dict(arguments)):

@@ -1,4 +1,4 @@
-"""The names that tools go by outside their servers."""
+"""Qualified tool names (mcp_SERVER_TOOL), and their shortened forms for model APIs."""
 
 import re
 
@@ -6,7 +6,7 @@ from mcpctl.base import files
 
 # The longest tool name that the main model APIs accept.
 MAX_LENGTH = 64
-_REFUSED = re.compile(r"[^A-Za-z0-9_-]")
+_INVALID_CHARACTER = re.compile(r"[^A-Za-z0-9_-]")
 _DIGEST_LENGTH = 8
 
 
@@ -16,18 +16,18 @@ def full_name(server: str, tool: str) -> str:
 
 def is_plain(name: str) -> bool:
     """Whether model APIs accept every character of it."""
-    return not _REFUSED.search(name)
+    return not _INVALID_CHARACTER.search(name)
 
 
 def safe_form(name: str) -> str:
-    """The name itself if model APIs accept it, or else a stand-in that depends on nothing but the name."""
+    """The name itself if model APIs accept it, or else a sanitised prefix plus an 8-digit hash of the name."""
     if is_plain(name) and len(name) <= MAX_LENGTH:
         return name
     return f"{_stem(name)}_{files.digest(name)[:_DIGEST_LENGTH]}"
 
 
 def _stem(name: str) -> str:
-    return _REFUSED.sub("_", name)[: MAX_LENGTH - _DIGEST_LENGTH - 1]
+    return _INVALID_CHARACTER.sub("_", name)[: MAX_LENGTH - _DIGEST_LENGTH - 1]
 
 
 def looks_like_stand_in(name: str) -> bool:

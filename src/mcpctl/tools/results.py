@@ -1,4 +1,4 @@
-"""The parts of what a tool, a resource or a prompt returned, and saving the ones that are not text."""
+"""Splits the result of a tool, resource or prompt into text and binary parts, and saves them to files."""
 
 import base64
 import json
@@ -47,17 +47,22 @@ def _part(block: Any) -> Part:
 
 
 def _blocks(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
-def _repeats(structured: Any, texts: list[str]) -> bool:
+def _duplicates_text(structured: Any, texts: list[str]) -> bool:
     """Whether the structured content says nothing more than the text. Most servers send both."""
+    if not texts:
+        return False
+    # A value may be wrapped in an object with one key, such as {"result": 5}.
     inner = list(structured.values()) if isinstance(structured, dict) and len(structured) == 1 else []
-    readings: list[Any] = [texts, "\n".join(texts)] if texts else []
+    text_values: list[Any] = [texts, "\n".join(texts)]
     with suppress(ValueError, RecursionError):
         parsed = [json.loads(text) for text in texts]
-        readings += [parsed, *parsed] if texts else []
-    return any(meaning in readings for meaning in (structured, *inner))
+        text_values += [parsed, *parsed]
+    return any(value in text_values for value in (structured, *inner))
 
 
 def of_call(result: dict[str, Any]) -> list[Part]:
@@ -67,7 +72,7 @@ def of_call(result: dict[str, Any]) -> list[Part]:
     if (
         structured is None
         or inner == [result.get("content")]
-        or _repeats(structured, [p for p in parts if isinstance(p, str)])
+        or _duplicates_text(structured, [p for p in parts if isinstance(p, str)])
     ):
         return parts
     return [*parts, to_json(structured)]
@@ -78,15 +83,16 @@ def of_read(result: dict[str, Any]) -> list[Part]:
 
 
 def of_prompt(result: dict[str, Any]) -> Iterator[Part]:
-    """A lone message is just its text, so that it can be piped. In a conversation, each is headed by its role."""
+    """A single message gives only its text, so that it can be piped. With several, each gets a [role] line."""
     messages = [message for message in _blocks(result.get("messages")) if isinstance(message, dict)]
     for message in messages:
-        yield from [f"[{message.get('role')}]"] if len(messages) > 1 else []
+        if len(messages) > 1:
+            yield f"[{message.get('role')}]"
         yield from map(_part, _blocks(message.get("content")))
 
 
 def joined(texts: Sequence[str]) -> str:
-    """With a line end between the texts, and the last one left as it is."""
+    """Join the texts, making sure that each but the last ends in a newline."""
     return "".join(text if text.endswith("\n") else f"{text}\n" for text in texts[:-1]) + "".join(texts[-1:])
 
 
@@ -97,7 +103,7 @@ class Destination:
 
     @classmethod
     def of(cls, given: str) -> "Destination":
-        """Checked before the call, whose result may not be had twice."""
+        """Check `--output` before the call, since a call may not be safe to repeat."""
         path = Path(os.path.abspath(os.path.expanduser(given)))
         if path.is_relative_to("/dev") or path.is_relative_to("/proc"):
             # Replacing /dev/stdout would replace the file that it is redirected to.
@@ -112,7 +118,10 @@ class Destination:
         return cls(path, is_folder)
 
     def save(self, parts: Sequence[Part], stem: str) -> tuple[list[Part], list[Path]]:
-        """What is left to print, and the files that were written. A file takes the text if there is nothing else."""
+        """Write the binary parts, and return the parts left to print and the files written.
+
+        If there are no binary parts and the destination is a file, the text is written to it.
+        """
         blobs = [part for part in parts if isinstance(part, Blob)]
         texts = [part for part in parts if isinstance(part, str)]
         if not blobs and not self.is_folder:
@@ -126,7 +135,7 @@ class Destination:
         return [*texts], written
 
     def _free_name(self, blob: Blob, stem: str) -> Path:
-        """Only the file that the user named is ever overwritten, and a server has no say in the folder."""
+        """An unused name such as shot-2.png. `stem` is sanitised, so a server cannot choose the folder."""
         folder = self.path if self.is_folder else self.path.parent
         stem = re.sub(r"[^\w-]", "_", stem)[:80] if self.is_folder else self.path.stem
         extension = mimetypes.guess_extension(blob.media_type) or ".bin"

@@ -1,4 +1,4 @@
-"""JSON Schemas that servers send. A `$ref` is followed only inside its own schema; nothing is fetched."""
+"""Validation with servers' JSON Schemas. A `$ref` is followed only inside its schema, never fetched."""
 
 import json
 import re
@@ -24,7 +24,7 @@ def _dialect(schema: Any) -> type[Validator]:
 
 
 def first_violation(schema: Any, value: Any) -> ValidationError | None:
-    """None also where the schema cannot be applied. The server has the last word anyway."""
+    """None if the value is valid, or if the schema is unusable: the server validates the call anyway."""
     if fault(schema):
         return None
     errors = []
@@ -35,13 +35,13 @@ def first_violation(schema: Any, value: Any) -> ValidationError | None:
 
 
 @cache
-def _checker(dialect: type[Validator]) -> Validator:
+def _metaschema_validator(dialect: type[Validator]) -> Validator:
     # No format checks: `pattern` is an ECMAScript expression, which Python's `re` may refuse.
     return dialect(dialect.META_SCHEMA)
 
 
 def fault(schema: Any) -> str | None:
-    """Where and why the schema is not valid."""
+    """Where and why the schema itself is invalid, or None if it is valid."""
     return _fault(json.dumps(schema))
 
 
@@ -50,7 +50,7 @@ def _fault(text: str) -> str | None:
     schema = json.loads(text)
     dialect = _dialect(schema)
     try:
-        if error := best_match(_checker(dialect).iter_errors(schema)):
+        if error := best_match(_metaschema_validator(dialect).iter_errors(schema)):
             return f"at {error.json_path}, {shorten(error.message, 200)}"
         return next(_broken_references(schema, dialect), None) if '"$ref"' in text else None
     except RecursionError:

@@ -1,6 +1,6 @@
-"""What a JSON Schema says of its value, roughly: enough to read a typed word or to print a signature.
+"""A rough summary of a JSON Schema: enough to convert a command-line value or to print a signature.
 
-Servers send all sorts, so nothing here assumes that the schema is valid.
+Servers send malformed schemas, so nothing here assumes that the schema is valid.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from mcpctl.base.text import to_json
 
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
-_PLAIN_KEYS = {
+_SIMPLE_KEYWORDS = {
     "$schema",
     "type",
     "title",
@@ -24,12 +24,12 @@ _PLAIN_KEYS = {
 _MAX_SHOWN_CHOICES = 6
 
 
-def _as(kind: type, value: Any) -> Any:
+def _as_or_empty(kind: type, value: Any) -> Any:
     return value if isinstance(value, kind) else kind()
 
 
-def _follow(root: Any, reference: Any) -> Any:
-    """Only a pointer into the same schema. A remote one is never fetched."""
+def _resolve_ref(root: Any, reference: Any) -> Any:
+    """Resolve a `$ref` such as "#/$defs/User". A remote reference gives None and is never fetched."""
     if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
         return None
     for step in reference.split("/")[1:]:
@@ -37,14 +37,14 @@ def _follow(root: Any, reference: Any) -> Any:
         root = (
             {str(n): item for n, item in enumerate(root)}.get(key)
             if isinstance(root, list)
-            else _as(dict, root).get(key)
+            else _as_or_empty(dict, root).get(key)
         )
     return root
 
 
 class Shape:
     def __init__(self, root: Any, schemas: tuple[Any, ...]) -> None:
-        """A value may have to fit any of the `schemas`."""
+        """`schemas` are the subschemas that describe one value. Each `$ref` is resolved in `root`."""
         self.root = root
         self.schemas = schemas
 
@@ -52,19 +52,22 @@ class Shape:
     def of(cls, schema: Any) -> "Shape":
         return cls(schema, (schema,))
 
-    def _reach(self, combiners: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+    def _subschemas(self, combiners: tuple[str, ...]) -> Iterator[dict[str, Any]]:
         pending, seen = list(self.schemas), set()
         while pending:
             if isinstance(part := pending.pop(0), dict) and id(part) not in seen:
                 seen.add(id(part))
                 yield part
-                pending += [_follow(self.root, part["$ref"])] if "$ref" in part else []
-                pending += [inner for key in combiners if key in part for inner in _as(list, part[key])]
+                if "$ref" in part:
+                    pending.append(_resolve_ref(self.root, part["$ref"]))
+                pending += [
+                    inner for key in combiners if key in part for inner in _as_or_empty(list, part[key])
+                ]
 
     @cached_property
     def _parts(self) -> list[dict[str, Any]]:
         """The schemas, and all that they refer to or combine."""
-        return list(self._reach(("allOf", "anyOf", "oneOf")))
+        return list(self._subschemas(("allOf", "anyOf", "oneOf")))
 
     def first(self, key: str) -> Any:
         return next((part[key] for part in self._parts if key in part), None)
@@ -74,7 +77,7 @@ class Shape:
         return [
             c
             for part in self._parts
-            for c in ([part["const"]] if "const" in part else _as(list, part.get("enum")))
+            for c in ([part["const"]] if "const" in part else _as_or_empty(list, part.get("enum")))
         ]
 
     @cached_property
@@ -89,14 +92,16 @@ class Shape:
     def properties(self) -> dict[str, "Shape"]:
         schemas: dict[str, list[Any]] = {}
         for part in self._parts:
-            for branch in (part, *(_as(dict, part[key]) for key in ("then", "else") if key in part)):
-                for name, schema in _as(dict, branch.get("properties")).items():
+            for branch in (part, *(_as_or_empty(dict, part[key]) for key in ("then", "else") if key in part)):
+                for name, schema in _as_or_empty(dict, branch.get("properties")).items():
                     schemas.setdefault(name, []).append(schema)
         return {name: Shape(self.root, tuple(found)) for name, found in schemas.items()}
 
     @cached_property
     def required(self) -> list[str]:
-        listed = (name for part in self._reach(("allOf",)) for name in _as(list, part.get("required")))
+        listed = (
+            name for part in self._subschemas(("allOf",)) for name in _as_or_empty(list, part.get("required"))
+        )
         return list(dict.fromkeys(name for name in listed if isinstance(name, str)))
 
     @property
@@ -106,22 +111,22 @@ class Shape:
 
     @property
     def is_closed(self) -> bool:
-        """Whether a name outside `properties` is a mistake. Few authors say so, but most mean it."""
+        """Whether a key outside `properties` is a mistake. A missing `additionalProperties` counts as false."""
         parts = self._parts
         is_open = any(
             part.get("additionalProperties", False) is not False
             or "patternProperties" in part
-            or ("$ref" in part and _follow(self.root, part["$ref"]) is None)
+            or ("$ref" in part and _resolve_ref(self.root, part["$ref"]) is None)
             for part in parts
         )
         return not is_open and any("properties" in part or "additionalProperties" in part for part in parts)
 
-    def plainly_admits(self, value: Any) -> bool:
-        """True only if the schema asks for nothing but types and required keys, and the value meets those."""
+    def passes_simple_check(self, value: Any) -> bool:
+        """The fast path: True if the schema has only types and required keys, and the value satisfies them."""
         if (
             len(self.schemas) != 1
             or not isinstance(schema := self.schemas[0], dict)
-            or schema.keys() - _PLAIN_KEYS
+            or schema.keys() - _SIMPLE_KEYWORDS
         ):
             return False
         kind = _JSON_TYPES.get(type(value))
@@ -130,7 +135,7 @@ class Shape:
         if not isinstance(value, dict):
             return True
         fits = (
-            key in self.properties and self.properties[key].plainly_admits(item)
+            key in self.properties and self.properties[key].passes_simple_check(item)
             for key, item in value.items()
         )
         return all(fits) and all(key in value for key in self.required)
@@ -147,7 +152,7 @@ class Shape:
         return "|".join(array if name == "array" else name for name in self.types) or "any"
 
     def parameters(self) -> str:
-        """As in a function's signature, the required ones first."""
+        """A signature such as `path: string, limit?: integer`, with the required parameters first."""
         ordered = sorted(self.properties.items(), key=lambda item: item[0] not in self.required)
         return ", ".join(
             f"{name}{'' if name in self.required else '?'}: {shape.describe()}" for name, shape in ordered
@@ -157,7 +162,9 @@ class Shape:
 def of_prompt(prompt: dict[str, Any]) -> dict[str, Any]:
     """A prompt's arguments, as a schema."""
     declared = [
-        item for item in _as(list, prompt.get("arguments")) if isinstance(_as(dict, item).get("name"), str)
+        item
+        for item in _as_or_empty(list, prompt.get("arguments"))
+        if isinstance(_as_or_empty(dict, item).get("name"), str)
     ]
     return {
         "type": "object",

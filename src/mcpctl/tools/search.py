@@ -11,14 +11,14 @@ T = TypeVar("T")
 
 _K1, _B = 1.2, 0.75
 _NAME_WEIGHT = 3
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-# camelCase splits, and scripts without spaces go a character at a time.
-_TERM = re.compile(f"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[{_UNSPACED}]|[^\\W_a-zA-Z0-9{_UNSPACED}]+")
-_ENDING = re.compile(r"(?<=...)(ies|ing|es|ed|e|y|(?<!s)s)$")
+_CJK = "\u3040-\u30ff\u3400-\u9fff"
+# camelCase is split into words. Chinese and Japanese have no spaces, so each character is a term.
+_TERM = re.compile(f"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[{_CJK}]|[^\\W_a-zA-Z0-9{_CJK}]+")
+_SUFFIX = re.compile(r"(?<=...)(ies|ing|es|ed|e|y|(?<!s)s)$")
 
 
 def _terms(text: str) -> Iterator[str]:
-    return (_ENDING.sub("", term.casefold()) for term in _TERM.findall(text))
+    return (_SUFFIX.sub("", term.casefold()) for term in _TERM.findall(text))
 
 
 class Index(Generic[T]):
@@ -41,17 +41,18 @@ class Index(Generic[T]):
         average = sum(count.total() for count in counts) / len(counts) if counts else 1
         self._weights: dict[str, dict[int, float]] = {}
         for number, count in enumerate(counts):
-            damping = _K1 * (1 - _B + _B * count.total() / (average or 1))
-            for term, times in count.items():
-                self._weights.setdefault(term, {})[number] = times * (_K1 + 1) / (times + damping)
+            length_norm = _K1 * (1 - _B + _B * count.total() / (average or 1))
+            for term, frequency in count.items():
+                self._weights.setdefault(term, {})[number] = frequency * (_K1 + 1) / (frequency + length_norm)
 
     def search(self, query: str, limit: int | None = None) -> list[T]:
-        """The matches, best first. A word that matches nothing counts as the start of a longer one."""
+        """The matches, best first. A word with no exact match is tried as a prefix: "repo" finds "repository"."""
         scores: dict[int, float] = {}
         for word in dict.fromkeys(_terms(query.removeprefix("mcp_"))):
-            for term in [word] if word in self._weights else [t for t in self._weights if t.startswith(word)]:
+            terms = [word] if word in self._weights else [t for t in self._weights if t.startswith(word)]
+            for term in terms:
                 weights = self._weights[term]
-                rarity = math.log(1 + (len(self._items) - len(weights) + 0.5) / (len(weights) + 0.5))
+                idf = math.log(1 + (len(self._items) - len(weights) + 0.5) / (len(weights) + 0.5))
                 for number, weight in weights.items():
-                    scores[number] = scores.get(number, 0) + rarity * weight
+                    scores[number] = scores.get(number, 0) + idf * weight
         return [self._items[n] for n in heapq.nlargest(limit or len(scores), scores, key=scores.__getitem__)]

@@ -19,14 +19,14 @@ class Summary:
 
 
 def summarise(server: Server, paths: Paths, *, show_secrets: bool = False) -> Summary:
-    def shown(setting: Any) -> Any:
+    def masked(setting: Any) -> Any:
         return setting if show_secrets else redact.mask_setting(setting)
 
     transport = server.transport
     if isinstance(transport, Stdio):
-        target = command_line(shown([transport.command, *transport.args])) if transport.command else ""
-        return Summary(server, target, None, shown(server.entry))
-    return Summary(server, shown(transport.url), _auth(server, transport, paths), shown(server.entry))
+        target = command_line(masked([transport.command, *transport.args])) if transport.command else ""
+        return Summary(server, target, None, masked(server.entry))
+    return Summary(server, masked(transport.url), _auth(server, transport, paths), masked(server.entry))
 
 
 def _auth(server: Server, remote: Remote, paths: Paths) -> str | None:
@@ -36,5 +36,5 @@ def _auth(server: Server, remote: Remote, paths: Paths) -> str | None:
         return str(grant).replace("_", "-")
     if credentials.stored_login(server, paths):
         return "oauth"
-    # Whether any other server wants a login cannot be known without asking it.
+    # With no OAuth settings, only connecting would show whether the server needs a login.
     return "not-logged-in" if remote.oauth or remote.scopes or remote.oauth_resource else None

@@ -1,4 +1,4 @@
-"""Adding, removing and switching servers, with all that goes with the edit itself."""
+"""Add, remove, enable and disable servers, including warnings and the clean-up of caches and logins."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -42,15 +42,17 @@ def add(
         not entry.get("disabled"),
         outcome,
         change,
-        tuple(review(paths, change, [name], project=project)),
+        tuple(check_written(paths, change, [name], project=project)),
     )
 
 
-def review(paths: Paths, change: files.Change, names: Sequence[str], *, project: bool) -> list[Diagnostic]:
-    """What the user should know of these newly written servers."""
+def check_written(
+    paths: Paths, change: files.Change, names: Sequence[str], *, project: bool
+) -> list[Diagnostic]:
+    """Warnings about the servers that were just written."""
     from mcpctl.validate.report import check_server
 
-    # Reading both versions also makes their secrets known, for the diff.
+    # Parsing registers a file's secrets, so parse the old text too: the diff shows both.
     load.parse_file(change.before or "", change.path, "user")
     scope: Scope = "project" if project else "named" if paths.only_server_file else "user"
     file = load.parse_file(change.after, change.path, scope)
@@ -60,15 +62,17 @@ def review(paths: Paths, change: files.Change, names: Sequence[str], *, project:
         if name in file.servers
         for finding in check_server(file, file.servers[name], paths.workspace)
     ]
-    # A server may not be meant for this machine, and is written either way.
+    # Errors become warnings: the server may be meant for another machine, so it is written anyway.
     warnings = [replace(finding, severity="warning") for finding in found]
     if project and not trust.is_trusted_folder(paths, Settings.load(paths.settings_file)):
         warnings.append(load.untrusted_notice(paths))
-    for own in () if project else project_servers(paths):
-        if own.name in names:
-            message = f'this workspace has its own server "{own.name}", which wins here'
+    if project:
+        return warnings
+    for server in project_servers(paths):
+        if server.name in names:
+            message = f'this workspace has its own server "{server.name}", which wins here'
             warnings.append(
-                Diagnostic("warning", "shadowed-server", message, None, own.name, own.origin.locate())
+                Diagnostic("warning", "shadowed-server", message, None, server.name, server.origin.locate())
             )
     return warnings
 
@@ -92,14 +96,14 @@ def remove(config: Config, servers: Sequence[Server]) -> list[files.Change]:
     return changes
 
 
-def switch(
+def set_enabled(
     config: Config, servers: Sequence[Server], *, on: bool, tools: Sequence[str] = ()
 ) -> tuple[list[files.Change], list[Diagnostic]]:
-    """Tools may be given by their own or their full names."""
+    """Enable or disable servers, or only their `tools` (written as `git_log` or `mcp_git_git_log`)."""
     own_names, warnings = {}, []
     for server in servers:
-        remembered = cache.read(config.paths, server)
-        known = [tool["name"] for tool in remembered.tools] if remembered else []
+        cached = cache.read(config.paths, server)
+        known = [tool["name"] for tool in cached.tools] if cached else []
         prefix = full_name(server.name, "")
         own_names[server.name] = [tool if tool in known else tool.removeprefix(prefix) for tool in tools]
         for tool in own_names[server.name]:

@@ -1,4 +1,4 @@
-"""Sending servers out, in another client's form or into its file."""
+"""Export servers in another client's format, as text or into that client's file."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -66,15 +66,15 @@ def translate(servers: Sequence[Server], dialect: Dialect) -> Export:
     return export
 
 
-def gateway(paths: Paths, options: Sequence[str]) -> Server:
-    """The one server that gives a client all the others."""
+def gateway_server(paths: Paths, options: Sequence[str]) -> Server:
+    """The entry for `mcpctl serve --gateway`, which gives a client the tools of every server."""
     entry = compose.own_entry(paths, "gateway", *options)
     return load.parse_file(to_json({"servers": {"mcpctl": entry}}), paths.project_file, "user").servers[
         "mcpctl"
     ]
 
 
-def file_of(dialect: Dialect, paths: Paths, *, project: bool) -> Path:
+def client_file(dialect: Dialect, paths: Paths, *, project: bool) -> Path:
     if project and not dialect.project_files:
         raise UsageError(f"{dialect.name} has no project file", "leave out --project")
     candidates = (
@@ -101,15 +101,16 @@ def write(
             if dialect is registry.CODEWHALE and "servers" not in root and "mcpServers" in root
             else dialect.root
         )
-        if not isinstance(theirs := {} if root.get(name) is None else root[name], dict):
+        existing = {} if root.get(name) is None else root[name]
+        if not isinstance(existing, dict):
             raise McpctlError(
                 "wrong-type", f'"{name}" must be an object', "correct it first", location=Location(path)
             )
         changed = {}
         for server, entry in export.entries.items():
-            outcomes[server] = _outcome(theirs.get(server), entry, dialect, force)
+            outcomes[server] = _outcome(existing.get(server), entry, dialect, force)
             if outcomes[server] in ("added", "replaced"):
-                changed[server] = _keeping_their_keys(theirs.get(server), entry, dialect)
+                changed[server] = _merge_entry(existing.get(server), entry, dialect)
         if not changed:
             return text or ""
         if dialect.is_toml:
@@ -120,7 +121,7 @@ def write(
 
     if not export.entries:
         return files.Change(path, "", ""), outcomes
-    # A lock file beside it could be in the client's way: Claude Code uses that very name for a folder.
+    # Keep our lock away from other clients' files: Claude Code uses "FILE.lock" as a lock folder.
     lock = path if dialect is registry.CODEWHALE else paths.state / "locks" / files.digest(str(path))[:32]
     return files.edit(path, transform, backups=paths.backups, dry_run=dry_run, lock=lock), outcomes
 
@@ -129,17 +130,19 @@ def _outcome(old: Any, new: Mapping[str, Any], dialect: Dialect, force: bool) ->
     if old is None:
         return "added"
     before, after = (edit.definition(read_entry("", (), entry, dialect).entry) for entry in (old, new))
-    return "unchanged" if before == after else "replaced" if force else "conflict"
+    if before == after:
+        return "unchanged"
+    return "replaced" if force else "conflict"
 
 
-def _keeping_their_keys(old: Any, new: Mapping[str, Any], dialect: Dialect) -> dict[str, Any]:
-    """The client's own settings, such as its approvals, are not mcpctl's to drop."""
-    reading = read_entry("", (), old or {}, dialect)
+def _merge_entry(old: Any, new: Mapping[str, Any], dialect: Dialect) -> dict[str, Any]:
+    """The new entry, plus the old one's client-specific keys, such as its list of approved tools."""
+    if not isinstance(old, dict):
+        return dict(new)
+    reading = read_entry("", (), old, dialect)
     replaced = {path[0] for path in reading.source_keys.values()} - {"description"} | {
         "type",
         "transport",
         "transportType",
     }
-    return {
-        key: value for key, value in (old.items() if isinstance(old, dict) else ()) if key not in replaced
-    } | dict(new)
+    return {key: value for key, value in old.items() if key not in replaced} | dict(new)

@@ -1,4 +1,4 @@
-"""Bringing servers in from other clients. Nothing is started."""
+"""Import servers from other clients' files. No server is started."""
 
 import os
 import re
@@ -24,13 +24,13 @@ from mcpctl.services import edit_servers
 
 Outcome = Literal["added", "replaced", "unchanged", "conflict", "skipped", "invalid"]
 
-# Past this, a name leaves too little of the 64 characters for its tools.
+# A full tool name has at most 64 characters, so a longer server name leaves too few for the tool.
 _LONG_NAME = 32
 
 
 @dataclass(frozen=True)
-class Found:
-    """One place that servers can come from."""
+class ImportSource:
+    """A client's file or pasted text, with the server entries in it."""
 
     dialect: Dialect
     path: Path
@@ -40,18 +40,19 @@ class Found:
 
     @property
     def project(self) -> Path | None:
-        """The folder of the project whose file this is."""
-        user_files = self.dialect.user_files()
-        for name in () if self.path in user_files else self.dialect.project_files:
+        """The project's folder if this is a project file, such as .vscode/mcp.json."""
+        if self.path in self.dialect.user_files():
+            return None
+        for name in self.dialect.project_files:
             if self.path.match(name):
                 return self.path.parents[name.count("/")]
         return None
 
 
 @dataclass
-class Incoming:
-    source: Found
-    their_name: str
+class ImportedServer:
+    source: ImportSource
+    original_name: str
     name: str
     entry: dict[str, Any] = field(default_factory=dict)
     outcome: Outcome = "added"
@@ -59,8 +60,8 @@ class Incoming:
 
 
 @dataclass(frozen=True)
-class Import:
-    servers: list[Incoming]
+class ImportResult:
+    servers: list[ImportedServer]
     change: files.Change
     warnings: list[Diagnostic]
 
@@ -69,32 +70,36 @@ class Import:
         return not any(server.outcome in ("conflict", "invalid") for server in self.servers)
 
 
-def from_text(text: str, path: Path, paths: Paths, dialect: Dialect | None, name: str | None = None) -> Found:
+def from_text(
+    text: str, path: Path, paths: Paths, dialect: Dialect | None, name: str | None = None
+) -> ImportSource:
     document = foreign.parse_paste(text, path, dialect)
     root = load.root_object(document)
     if looks_like_server(root):
         if not name:
             raise UsageError("that is one server's entry, without its name", "give it one with --name")
         dialect = dialect or registry.by_shape({name: root})
-        return Found(dialect, path, [read_entry(name, (), root, dialect)], document)
+        return ImportSource(dialect, path, [read_entry(name, (), root, dialect)], document)
     dialect = dialect or foreign.recognise(document, root)
     readings = list(read_all(root, dialect, paths.workspace))
-    for fault in load.duplicates(document):
+    if fault := next(iter(load.duplicates(document)), None):
         raise McpctlError(fault.code, fault.message, "remove one first", location=fault.location)
     if name and len(readings) > 1:
         raise UsageError(f"--name needs one server, and there are {len(readings)}")
-    return Found(dialect, path, [replace(r, name=name) for r in readings] if name else readings, document)
+    return ImportSource(
+        dialect, path, [replace(r, name=name) for r in readings] if name else readings, document
+    )
 
 
-def from_file(path: Path, paths: Paths, dialect: Dialect | None, name: str | None = None) -> Found:
+def from_file(path: Path, paths: Paths, dialect: Dialect | None, name: str | None = None) -> ImportSource:
     if (text := files.read_text(path)) is None:
         hint = "name a file, - for a paste, or a client: " + ", ".join(sorted(registry.DIALECTS))
         raise McpctlError("missing-file", "there is no such file", hint, location=Location(path))
     return from_text(text, path, paths, dialect, name)
 
 
-def on_this_machine(paths: Paths, dialects: Sequence[Dialect], target: Path) -> Iterator[Found]:
-    """A broken file is one entry with an error, and hides no other."""
+def find_client_files(paths: Paths, dialects: Sequence[Dialect], target: Path) -> Iterator[ImportSource]:
+    """Find the clients' files. A broken one is yielded with its error, and the search goes on."""
     for dialect in dialects:
         for path in dict.fromkeys(
             [*dialect.user_files(), *(paths.workspace / name for name in dialect.project_files)]
@@ -103,7 +108,7 @@ def on_this_machine(paths: Paths, dialects: Sequence[Dialect], target: Path) -> 
                 try:
                     yield from_file(path, paths, dialect)
                 except McpctlError as error:
-                    yield Found(dialect, path, error=error)
+                    yield ImportSource(dialect, path, error=error)
 
 
 def _usable_name(name: str) -> str:
@@ -112,31 +117,33 @@ def _usable_name(name: str) -> str:
     return re.sub(r"[^\w-]+", "-", name).strip("-")[: edit.MAX_NAME_LENGTH - 4] or "server"
 
 
-def _convert(source: Found, reading: Reading, variables: dict[str, str], *, into_project: bool) -> Incoming:
+def _convert(
+    source: ImportSource, reading: Reading, variables: dict[str, str], *, into_project: bool
+) -> ImportedServer:
     assert source.document
     server, faults = foreign.as_server(reading, source.document, "checked")
-    incoming = Incoming(source, reading.name, _usable_name(reading.name))
+    imported = ImportedServer(source, reading.name, _usable_name(reading.name))
     if reading.skipped:
-        return replace(incoming, outcome="skipped", notes=[reading.skipped])
+        return replace(imported, outcome="skipped", notes=[reading.skipped])
     if errors := [fault.message for fault in faults if fault.severity == "error"]:
-        return replace(incoming, outcome="invalid", notes=errors)
+        return replace(imported, outcome="invalid", notes=errors)
     dropped = reading.dropped | dict.fromkeys(reading.unknown, "mcpctl does not know it")
-    incoming.notes += [f'left out "{key}": {reason}' for key, reason in dropped.items()]
+    imported.notes += [f'left out "{key}": {reason}' for key, reason in dropped.items()]
     entry = schema.check(reading.entry, schema.SERVER_KEYS, lambda *_finding: None)
     if entry.get("enabled_tools") == [] and source.dialect is not registry.CODEWHALE:
         entry["disabled"] = True
-        incoming.notes.append("disabled, as its list of allowed tools is empty, which here would mean all")
+        imported.notes.append("disabled, as its list of allowed tools is empty, which here would mean all")
     project = None if into_project else source.project
     translate = partial(
-        _with_our_variables,
+        _translate_variables,
         project=project,
         into_project=into_project,
         variables=variables,
-        notes=incoming.notes,
+        notes=imported.notes,
     )
     entry = map_strings(translate, entry)
     if isinstance(server.transport, Remote):
-        # Codewhale sends a header as it stands, so a reference has to become the name of its variable.
+        # Codewhale does not expand ${VAR} in "headers", so move it to a key that names the variable.
         server.transport.name_header_variables(entry)
     is_relative = any(
         re.match(r"\.\.?([/\\]|$)|\.\w+/", word)
@@ -150,16 +157,16 @@ def _convert(source: Found, reading: Reading, variables: dict[str, str], *, into
         and "$" not in cwd
     ):
         entry["cwd"] = os.path.normpath(project / cwd)
-        incoming.notes.append(
+        imported.notes.append(
             f'set "cwd" to {display_path(Path(entry["cwd"]))}, as its paths count from that project'
         )
     if entry.get("oauth", {}).get("client_id") and source.dialect is not registry.CODEWHALE:
-        incoming.notes.append("its OAuth client may allow only the other client's redirect URI")
-    incoming.entry = {key: entry[key] for key in schema.SERVER_KEYS if entry.get(key)}
-    return incoming
+        imported.notes.append("its OAuth client may allow only the other client's redirect URI")
+    imported.entry = {key: entry[key] for key in schema.SERVER_KEYS if entry.get(key)}
+    return imported
 
 
-def _with_our_variables(
+def _translate_variables(
     text: str, *, project: Path | None, into_project: bool, variables: dict[str, str], notes: list[str]
 ) -> str:
     def as_variable(reference: re.Match[str]) -> str:
@@ -168,28 +175,36 @@ def _with_our_variables(
             notes.append(note)
         return f"${{{name}}}"
 
-    # The user's file is read in every folder, and Codewhale knows neither name. A project's is shared.
-    text = text.replace("${workspaceFolder}", str(project)) if project else text
-    text = text if into_project else text.replace("${userHome}", str(Path.home()))
+    # Codewhale expands neither variable, so the user's file gets real paths.
+    # A project's file keeps the variables, as it is shared between machines.
+    if project:
+        text = text.replace("${workspaceFolder}", str(project))
+    if not into_project:
+        text = text.replace("${userHome}", str(Path.home()))
     return FOREIGN_REFERENCE.sub(as_variable, text)
 
 
 def _variable_for(reference: str, taken: dict[str, str]) -> str:
-    """Two references never share one, which would send one server's secret to another."""
+    """A variable name for a reference: ${input:api-key} gives API_KEY.
+
+    Two references never share a name, as that would send one server's secret to another.
+    """
     last_part = reference.partition(":")[2].rpartition("/")[2]
     name = re.sub(r"[^A-Za-z0-9]+", "_", last_part).strip("_").upper() or "VALUE"
     if name[0].isdigit() or launch.is_inherited(name):
         name = f"MCP_{name}"
-    return _claim(name, "_", reference, taken)
+    return _unique_name(name, "_", reference, taken)
 
 
-def _claim(name: str, joint: str, meaning: Any, taken: dict[str, Any]) -> str:
-    """The name, numbered if it already means something else."""
-    candidates = (f"{name}{joint}{number}" if number > 1 else name for number in count(1))
-    return next(candidate for candidate in candidates if taken.setdefault(candidate, meaning) == meaning)
+def _unique_name(name: str, separator: str, owner: Any, taken: dict[str, Any]) -> str:
+    """Reserve the name in `taken`. If it has another owner, add a number: "git-2"."""
+    candidates = (f"{name}{separator}{number}" if number > 1 else name for number in count(1))
+    return next(candidate for candidate in candidates if taken.setdefault(candidate, owner) == owner)
 
 
-def run(paths: Paths, sources: Sequence[Found], *, project: bool, force: bool, dry_run: bool) -> Import:
+def run(
+    paths: Paths, sources: Sequence[ImportSource], *, project: bool, force: bool, dry_run: bool
+) -> ImportResult:
     variables: dict[str, str] = {}
     servers = [
         _convert(source, reading, variables, into_project=project)
@@ -197,7 +212,7 @@ def run(paths: Paths, sources: Sequence[Found], *, project: bool, force: bool, d
         for reading in source.readings
     ]
     wanted = [server for server in servers if server.entry]
-    _tell_apart(wanted)
+    _make_names_unique(wanted)
 
     def change(editor: Editor) -> None:
         outcomes = edit.put_all(editor, {server.name: server.entry for server in wanted}, force=force)
@@ -207,15 +222,19 @@ def run(paths: Paths, sources: Sequence[Found], *, project: bool, force: bool, d
             seen.add(server.name)
 
     path = edit.target_file(paths, project=project)
-    made = edit.edit_file(paths, path, change, dry_run=dry_run) if wanted else files.Change(path, "", "")
+    file_change = (
+        edit.edit_file(paths, path, change, dry_run=dry_run) if wanted else files.Change(path, "", "")
+    )
     written = [server.name for server in wanted if server.outcome in ("added", "replaced")]
-    return Import(
-        servers, made, edit_servers.review(paths, made, written, project=project) if written else []
+    return ImportResult(
+        servers,
+        file_change,
+        edit_servers.check_written(paths, file_change, written, project=project) if written else [],
     )
 
 
-def _tell_apart(servers: Sequence[Incoming]) -> None:
-    """Different servers must not end up under one name. One that needed no renaming keeps its own."""
+def _make_names_unique(servers: Sequence[ImportedServer]) -> None:
+    """Give different servers different names. A server that kept its original name has priority."""
     taken: dict[str, Any] = {}
-    for server in sorted(servers, key=lambda server: server.name != server.their_name):
-        server.name = _claim(server.name, "-", edit.definition(server.entry), taken)
+    for server in sorted(servers, key=lambda server: server.name != server.original_name):
+        server.name = _unique_name(server.name, "-", edit.definition(server.entry), taken)

@@ -63,7 +63,7 @@ def remove(ctx: typer.Context, names: ServerNames) -> None:
 def _switch(ctx: typer.Context, names: list[str], tools: list[str] | None, *, on: bool) -> None:
     app = app_of(ctx)
     servers = app.config.select(names)
-    changes, warnings = edit_servers.switch(app.config, servers, on=on, tools=tools or [])
+    changes, warnings = edit_servers.set_enabled(app.config, servers, on=on, tools=tools or [])
     verb = "enabled" if on else "disabled"
     what = f"{', '.join(tools)} of " if tools else ""
     app.output.result(

@@ -51,7 +51,7 @@ def export(
     if (file or project) and not (write or dry_run):
         raise UsageError("--file and --project say where to write", "add --write")
     servers = (
-        [export_servers.gateway(app.paths, _gateway_options(app, defer))]
+        [export_servers.gateway_server(app.paths, _gateway_options(app, defer))]
         if gateway
         else app.config.select(names or ())
     )
@@ -65,7 +65,7 @@ def export(
         if translated.document(show_secrets=show_secrets) != translated.document(show_secrets=True):
             output.hint("Secrets are masked. For a file that works, use --write or --show-secrets.")
         raise typer.Exit(0 if is_complete else 1)
-    path = absolute_path(file) if file else export_servers.file_of(dialect, app.paths, project=project)
+    path = absolute_path(file) if file else export_servers.client_file(dialect, app.paths, project=project)
     change, outcomes = export_servers.write(translated, app.paths, path, force=force, dry_run=dry_run)
     if output.json:
         warnings = [json_view.diagnostic(warning) for warning in translated.warnings]

@@ -17,7 +17,7 @@ from mcpctl.errors import McpctlError, UsageError
 from mcpctl.ui import messages
 
 if TYPE_CHECKING:
-    from mcpctl.services.import_servers import Found
+    from mcpctl.services.import_servers import ImportSource
 
 
 def import_servers(
@@ -70,7 +70,9 @@ def import_servers(
     raise typer.Exit(0 if done.ok and not broken else 1)
 
 
-def _find(app: App, source: str | None, client: str | None, name: str | None, project: bool) -> "list[Found]":
+def _find(
+    app: App, source: str | None, client: str | None, name: str | None, project: bool
+) -> "list[ImportSource]":
     from mcpctl.config.dialects import registry
     from mcpctl.config.edit import target_file
     from mcpctl.services import import_servers as import_service
@@ -91,7 +93,9 @@ def _find(app: App, source: str | None, client: str | None, name: str | None, pr
         raise UsageError("--name goes with a file or a paste")
     dialect = registry.named(source) if source else dialect
     dialects = [dialect] if dialect else sorted(registry.DIALECTS.values(), key=lambda each: each.name)
-    found = list(import_service.on_this_machine(app.paths, dialects, target_file(app.paths, project=project)))
+    found = list(
+        import_service.find_client_files(app.paths, dialects, target_file(app.paths, project=project))
+    )
     if dialect and not found:
         looked = [*map(display_path, dialect.user_files()), *dialect.project_files]
         raise McpctlError(
@@ -100,7 +104,7 @@ def _find(app: App, source: str | None, client: str | None, name: str | None, pr
     return found
 
 
-def _pick(app: App, found: "list[Found]") -> "list[Found]":
+def _pick(app: App, found: "list[ImportSource]") -> "list[ImportSource]":
     """The sources again, with only the servers that the user chose."""
     readings = [reading for source in found for reading in source.readings]
     if not readings:

@@ -109,11 +109,11 @@ class Toolbox:
                 config.server(given["server"]), given["name"], given.get("arguments", {}), handlers
             )
         kind, key, identity = _LISTINGS[name]
-        offers = await caller.offers(
+        offers = await caller.list_resources_and_prompts(
             [config.server(given["server"])] if "server" in given else self.live_catalog.servers,
             [kind],
             handlers,
-            keep=True,
+            keep_open=True,
         )
         failures = {each.status.server.name: each.status.error for each in offers if each.status.error}
         if "server" in given and failures:
@@ -132,7 +132,7 @@ class Toolbox:
 
     async def _search(self, given: Json, handlers: CallHandlers) -> Json:
         await self.live_catalog.caller.gate.admit(Subject("tool_search"), given, handlers.approver)
-        await self.live_catalog.learn()
+        await self.live_catalog.discover_tools()
         limit = min(int(given.get("max_results", MAX_SEARCH_RESULTS)), MAX_SEARCH_RESULTS)
         found = await self._current()[2].find(
             given["query"], is_regex=given.get("match") == "regex", limit=limit

@@ -69,8 +69,10 @@ class Actions:
     async def list_offers(self, server: Server) -> None:
         caller = self._live_catalog.caller
         # Merely connecting must not raise a question or a refusal.
-        kinds = caller.freely_listed(["resources", "resourceTemplates", "prompts"])
-        (self.offers[server.name],) = await caller.offers([server], kinds, self._party, keep=True)
+        kinds = caller.allowed_kinds(["resources", "resourceTemplates", "prompts"])
+        (self.offers[server.name],) = await caller.list_resources_and_prompts(
+            [server], kinds, self._party, keep_open=True
+        )
         self._redraw()
 
     async def reload(self) -> None:

@@ -81,7 +81,7 @@ def run(config: Config, verb: str, words: list[str]) -> Outcome:
     if verb == "add":
         return add(config, words[1], words[2:], words[0])
     if verb in ("enable", "disable"):
-        edit_servers.switch(config, [config.server(words[0])], on=verb == "enable", tools=words[1:])
+        edit_servers.set_enabled(config, [config.server(words[0])], on=verb == "enable", tools=words[1:])
         return Outcome(f"{verb.title()}d {' of '.join(reversed(words))}.")
     if verb == "remove":
         edit_servers.remove(config, [config.server(words[0])])
@@ -107,7 +107,7 @@ def _import(config: Config, source: str | None) -> Outcome:
         found = [import_service.from_file(absolute_path(source), paths, None)]
     else:
         dialects = [registry.named(source)] if source else list(registry.DIALECTS.values())
-        found = list(import_service.on_this_machine(paths, dialects, edit.target_file(paths)))
+        found = list(import_service.find_client_files(paths, dialects, edit.target_file(paths)))
     if not source or not any(each.readings for each in found):
         listed = captured(lambda out: import_export_view.sources(out, found))
         return Outcome(

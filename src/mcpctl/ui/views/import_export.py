@@ -5,7 +5,7 @@ from typing import Any
 
 from mcpctl.base.files import Change
 from mcpctl.base.paths import display_path
-from mcpctl.services.import_servers import Found, Import
+from mcpctl.services.import_servers import ImportResult, ImportSource
 from mcpctl.ui import messages
 from mcpctl.ui.output import Stream, Styled
 from mcpctl.ui.views import json as json_view
@@ -30,7 +30,7 @@ def outcomes(stream: Stream, results: Mapping[str, str]) -> None:
         outcome(stream, name, result)
 
 
-def sources(stream: Stream, found: Sequence[Found]) -> None:
+def sources(stream: Stream, found: Sequence[ImportSource]) -> None:
     """Numbers every server, for picking."""
     number = 0
     for source in found:
@@ -48,7 +48,7 @@ def sources(stream: Stream, found: Sequence[Found]) -> None:
             stream.line(f"{number:>4} {reading.name}  ", Styled(kind, "dim"))
 
 
-def imported(stream: Stream, done: Import) -> None:
+def imported(stream: Stream, done: ImportResult) -> None:
     source = None
     for server in done.servers:
         if server.source is not source:
@@ -56,16 +56,16 @@ def imported(stream: Stream, done: Import) -> None:
             client = "" if source.dialect.name == "unknown" else f" ({source.dialect.name})"
             stream.line(f"From {display_path(source.path)}{client}:")
         renamed = (
-            f', renamed from "{server.their_name}"'
-            if server.name != server.their_name and server.entry
+            f', renamed from "{server.original_name}"'
+            if server.name != server.original_name and server.entry
             else ""
         )
-        outcome(stream, server.name if server.entry else server.their_name, server.outcome, renamed)
+        outcome(stream, server.name if server.entry else server.original_name, server.outcome, renamed)
         for note in server.notes if server.outcome != "unchanged" else ():
             stream.line(Styled(f"      {note}", "dim"))
 
 
-def source_document(source: Found) -> dict[str, Any]:
+def source_document(source: ImportSource) -> dict[str, Any]:
     return {
         "client": source.dialect.name,
         "file": str(source.path),
@@ -74,11 +74,11 @@ def source_document(source: Found) -> dict[str, Any]:
     }
 
 
-def import_document(done: Import) -> dict[str, Any]:
+def import_document(done: ImportResult) -> dict[str, Any]:
     servers = [
         {
             "name": s.name,
-            "original_name": s.their_name,
+            "original_name": s.original_name,
             "result": s.outcome,
             "notes": s.notes,
             "source": str(s.source.path),

@@ -9,7 +9,7 @@ import pytest
 
 from mcpctl.base.paths import Paths
 from mcpctl.errors import McpctlError
-from mcpctl.servers.whalecode import choosing, windows
+from mcpctl.servers.whalecode import selection, windows
 from mcpctl.servers.whalecode.backend import Model
 from support.harness import DEADLINE, posix_only, wait_until
 from support.runtime_api import TOKEN, Runtime
@@ -226,7 +226,7 @@ def test_the_model_is_one_of_the_conversations_provider(cli, api):
 )
 def test_model_matching(offered, wanted, expected):
     try:
-        found = choosing.model([Model("p", name) for name in offered.split()], wanted).id
+        found = selection.model([Model("p", name) for name in offered.split()], wanted).id
     except McpctlError as error:
         found = error.code
     assert found == expected

@@ -12,7 +12,7 @@ from mcpctl import __version__
 from mcpctl.base.text import Json, printable
 from mcpctl.errors import did_you_mean
 from mcpctl.servers.stdio_host import host
-from mcpctl.servers.toolkit import Progress
+from mcpctl.servers.tool_json import Progress
 
 
 def serve(

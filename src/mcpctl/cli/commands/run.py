@@ -29,7 +29,7 @@ def run(
       echo 'return (await tools.call("search", {pattern: "TODO"})).content' | mcpctl run -
     """
     from mcpctl.policy.gate import Row
-    from mcpctl.servers.gateway.toolbox import Toolbox
+    from mcpctl.servers.gateway.dispatch import Toolbox
     from mcpctl.services.calls import CallHandlers
     from mcpctl.services.live_catalog import LiveCatalog
     from mcpctl.ui.prompts import Asker

@@ -2,7 +2,7 @@
 
 from mcpctl.base.text import Json
 from mcpctl.codemode import program
-from mcpctl.servers.toolkit import closed_object
+from mcpctl.servers.tool_json import closed_object
 from mcpctl.servers.workspace.definitions import DEFINITIONS, READ_TOOLS
 
 MAX_SEARCH_RESULTS = 8

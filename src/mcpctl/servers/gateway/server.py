@@ -24,10 +24,10 @@ from mcpctl.client.protocol import MODERN
 from mcpctl.config.launch import GATEWAYS_VARIABLE
 from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError
-from mcpctl.servers import toolkit
+from mcpctl.servers import tool_json
 from mcpctl.servers.gateway.builtins import ALWAYS_LISTED
-from mcpctl.servers.gateway.dialogue import Context, Dialogues
-from mcpctl.servers.gateway.toolbox import Toolbox
+from mcpctl.servers.gateway.dispatch import Toolbox
+from mcpctl.servers.gateway.elicitation import Context, Dialogues
 from mcpctl.servers.stdio_host import host
 from mcpctl.services.calls import CallHandlers
 from mcpctl.services.live_catalog import LiveCatalog
@@ -135,7 +135,7 @@ class _Gateway:
             except McpctlError as error:
                 if error.code == "unknown-tool":
                     raise MCPError(types.INVALID_PARAMS, redact.mask(error.describe())) from error
-                result = toolkit.result(redact.mask(error.describe()), failed=True)
+                result = tool_json.result(redact.mask(error.describe()), failed=True)
             if params.name == "tool_search" and self._defer and not self._lists_code_mode:
                 self._loaded |= {
                     tool["name"] for tool in result.get("structuredContent", {}).get("tools", ())

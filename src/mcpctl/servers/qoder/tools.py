@@ -7,11 +7,11 @@ from typing import Any
 
 from mcpctl.base import redact
 from mcpctl.errors import McpctlError
-from mcpctl.servers.qoder import command, reading
+from mcpctl.servers.qoder import cli_output, command
 from mcpctl.servers.qoder.definitions import DEFINITIONS
-from mcpctl.servers.qoder.running import Run, Runner
+from mcpctl.servers.qoder.runner import Run, Runner
 from mcpctl.servers.qoder.settings import Settings
-from mcpctl.servers.toolkit import result
+from mcpctl.servers.tool_json import result
 from mcpctl.tools import arguments
 
 LIST_TIMEOUT_MS = 60_000
@@ -45,7 +45,7 @@ class QoderTools:
         rights, folder = command.rights(given, self._settings.permission_mode), self._folder(given)
         timeout_ms = given.get("timeout_ms", self._settings.timeout_ms)
         run = await self._runner.run(command.build(given, rights, str(folder)), folder, timeout_ms)
-        data = reading.answer(run.stdout, given.get("output_format", "json"))
+        data = cli_output.answer(run.stdout, given.get("output_format", "json"))
         data |= {
             "content": _masked_head(data["content"]),
             "is_error": data["is_error"] or run.exit_code != 0 or run.truncated,
@@ -62,11 +62,11 @@ class QoderTools:
 
     async def _sessions(self, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
         text = await self._list("--list-sessions", self._folder(given))
-        return text, {"content": text, "sessions": reading.sessions(text)}
+        return text, {"content": text, "sessions": cli_output.sessions(text)}
 
     async def _models(self, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
         text = await self._list("--list-models", self._folder(given))
-        return text, {"content": text, "models": reading.models(text)}
+        return text, {"content": text, "models": cli_output.models(text)}
 
     async def _list(self, flag: str, folder: Path) -> str:
         run = await self._runner.run([flag], folder, LIST_TIMEOUT_MS)

@@ -1,8 +1,8 @@
 """The three tools as clients see them."""
 
 from mcpctl.base.text import Json
-from mcpctl.servers.toolkit import closed_object, field
-from mcpctl.servers.whalecode.choosing import RECOMMENDED
+from mcpctl.servers.tool_json import closed_object, field
+from mcpctl.servers.whalecode.selection import RECOMMENDED
 
 MODES = ("agent", "plan")
 # WhaleCode's other modes, for which the Runtime API has no equal.

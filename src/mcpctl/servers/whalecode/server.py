@@ -10,7 +10,7 @@ from mcpctl.errors import McpctlError
 from mcpctl.servers import static_server
 from mcpctl.servers.whalecode import transport, windows
 from mcpctl.servers.whalecode.definitions import DEFINITIONS, INSTRUCTIONS
-from mcpctl.servers.whalecode.runtime import RuntimeApi
+from mcpctl.servers.whalecode.runtime_api import RuntimeApi
 from mcpctl.servers.whalecode.tools import WhalecodeTools
 
 NAME = "whalecode"

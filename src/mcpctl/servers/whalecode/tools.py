@@ -12,11 +12,11 @@ from mcpctl.base import redact
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json, to_json
 from mcpctl.errors import McpctlError
-from mcpctl.servers import toolkit
-from mcpctl.servers.toolkit import Progress
-from mcpctl.servers.whalecode import choosing, definitions, runs, windows
+from mcpctl.servers import tool_json
+from mcpctl.servers.tool_json import Progress
+from mcpctl.servers.whalecode import definitions, runs, selection, windows
 from mcpctl.servers.whalecode.backend import Backend, Conversation, Run
-from mcpctl.servers.whalecode.choosing import NoChoice, Session
+from mcpctl.servers.whalecode.selection import NoChoice, Session
 from mcpctl.servers.whalecode.windows import Window
 from mcpctl.tools import arguments
 from mcpctl.tools.arguments import ArgumentError
@@ -45,13 +45,13 @@ class WhalecodeTools:
         except McpctlError as error:
             result = {"status": "error"} if name == "run_agent" else {}
             result |= {"error": error.describe(), "code": error.code}
-            result |= choosing.listing(error.candidates) if isinstance(error, NoChoice) else {}
+            result |= selection.listing(error.candidates) if isinstance(error, NoChoice) else {}
         result = redact.mask_data(result)
-        return toolkit.result(to_json(result), result, failed="error" in result)
+        return tool_json.result(to_json(result), result, failed="error" in result)
 
     async def _list_sessions(self) -> Json:
         sessions = await self._sessions()
-        return choosing.listing(sessions) | ({} if sessions else {"hint": self._how_to_add_one()})
+        return selection.listing(sessions) | ({} if sessions else {"hint": self._how_to_add_one()})
 
     async def _run_agent(self, given: Mapping[str, Any], progress: Progress) -> Json:
         session, folder = await self._window(given.get("sessionId"), given.get("workspace", ""))
@@ -60,7 +60,7 @@ class WhalecodeTools:
         if not given.get("newChat"):
             conversation = await _existing_conversation(session, folder, given.get("conversationId"))
         offered = await backend.models(conversation.provider if conversation else None)
-        model = choosing.model(offered, given.get("model", "").strip())
+        model = selection.model(offered, given.get("model", "").strip())
         conversation = conversation or _guarded(await backend.new_conversation(folder, model, mode))
 
         async def report(run: Run) -> None:
@@ -84,7 +84,7 @@ class WhalecodeTools:
 
     async def _cancel_run(self, run_id: str, session_id: str | None) -> Json:
         sessions = await self._sessions()
-        named = choosing.by_id(sessions, session_id) if session_id else None
+        named = selection.by_id(sessions, session_id) if session_id else None
         home, conversation_id = self._started.get(run_id, ("", ""))
         failure = None
         for session in sorted(sessions, key=lambda session: (session is not named, session.id != home)):
@@ -111,7 +111,7 @@ class WhalecodeTools:
             raise NoChoice("no-window", "no window is open", self._how_to_add_one(), sessions)
         path = self._paths.workspace / os.path.expanduser(workspace)
         session = (
-            choosing.by_id(sessions, session_id) if session_id else choosing.by_workspace(sessions, path)
+            selection.by_id(sessions, session_id) if session_id else selection.by_workspace(sessions, path)
         )
         if session.fault:
             raise NoChoice(session.fault.code, session.fault.message, session.fault.hint, sessions)

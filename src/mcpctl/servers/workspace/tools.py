@@ -9,18 +9,18 @@ from typing import Any
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json, printable
 from mcpctl.errors import McpctlError
-from mcpctl.servers.toolkit import result
-from mcpctl.servers.workspace import reading, searching, writing
+from mcpctl.servers.tool_json import result
+from mcpctl.servers.workspace import file_read, search, write_tools
 from mcpctl.servers.workspace.definitions import ALIASES, DEFINITIONS, SEARCH_SECONDS
 from mcpctl.servers.workspace.documents import Documents, SeenHashes, default_file_mode
-from mcpctl.servers.workspace.guard import Guard, refusal
+from mcpctl.servers.workspace.path_guard import Guard, refusal
 from mcpctl.tools.arguments import ArgumentError, check
 
 _FILE_TOOLS: dict[str, Callable[[Documents, Json], Json]] = {
-    "file_read": reading.file_read,
-    "file_write": writing.file_write,
-    "file_edit": writing.file_edit,
-    "apply_patch": writing.apply_patch,
+    "file_read": file_read.file_read,
+    "file_write": write_tools.file_write,
+    "file_edit": write_tools.file_edit,
+    "apply_patch": write_tools.apply_patch,
 }
 
 
@@ -60,7 +60,7 @@ class WorkspaceTools:
         # Built for each call, because a login or an edit may have replaced a protected file since the last.
         guard = await in_thread(self._thread, Guard.around, self._paths, self._protected)
         if name == "search":
-            return await searching.search(guard, arguments, self._search_timeout)
+            return await search.search(guard, arguments, self._search_timeout)
         documents = Documents(guard, self._seen, self._new_file_mode)
         return await in_thread(self._thread, _FILE_TOOLS[name], documents, arguments)
 

@@ -10,9 +10,9 @@ from mcpctl.codemode import program
 from mcpctl.config.load import main_file
 from mcpctl.errors import McpctlError
 from mcpctl.policy.gate import Subject
-from mcpctl.servers import toolkit
+from mcpctl.servers import tool_json
 from mcpctl.servers.gateway.builtins import ALIASES, BUILTINS, MAX_SEARCH_RESULTS
-from mcpctl.servers.gateway.finding import Finder
+from mcpctl.servers.gateway.tool_search import Finder
 from mcpctl.servers.workspace.definitions import READ_TOOLS
 from mcpctl.servers.workspace.tools import WorkspaceTools
 from mcpctl.services.calls import CallHandlers, Kind
@@ -67,7 +67,7 @@ class Toolbox:
             return await self._native.call(name, given)
         value = await self._own(name, given, handlers)
         failed = name == "execute_tools" and not value["success"]
-        return toolkit.result(to_json(value, indent=None), value, failed=failed)
+        return tool_json.result(to_json(value, indent=None), value, failed=failed)
 
     async def run(self, code: str, handlers: CallHandlers) -> Json:
         await self.live_catalog.caller.gate.admit(Subject("execute_tools"), {"code": code}, handlers.approver)

@@ -12,7 +12,7 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 from mcpctl.base import files
 from mcpctl.errors import McpctlError
 from mcpctl.servers.workspace import lines
-from mcpctl.servers.workspace.guard import Guard
+from mcpctl.servers.workspace.path_guard import Guard
 
 MAX_IGNORE_FILE_BYTES = 1024 * 1024
 

@@ -15,8 +15,8 @@ from mcpctl.formats.jsonc import BOM
 from mcpctl.servers.workspace import lines
 from mcpctl.servers.workspace.definitions import MAX_CONTEXT_LINES, MAX_RESULTS
 from mcpctl.servers.workspace.documents import MAX_FILE_BYTES
-from mcpctl.servers.workspace.guard import Guard
-from mcpctl.servers.workspace.walking import walk
+from mcpctl.servers.workspace.path_guard import Guard
+from mcpctl.servers.workspace.walk import walk
 
 MAX_LINE_CHARACTERS = 500
 MAX_ANSWER_BYTES = 1024 * 1024

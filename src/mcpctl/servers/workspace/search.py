@@ -10,11 +10,11 @@ from pathlib import Path
 from mcpctl.base import processes
 from mcpctl.base.text import Json, to_json
 from mcpctl.errors import McpctlError
-from mcpctl.servers.toolkit import result
-from mcpctl.servers.workspace.guard import Guard
+from mcpctl.servers.tool_json import result
+from mcpctl.servers.workspace.path_guard import Guard
 
 # With -P and a folder of our own, no `re.py` of the workspace is imported, even under PYTHONPATH=.
-_COMMAND = (sys.executable, "-P", "-m", "mcpctl.servers.workspace.scanner")
+_COMMAND = (sys.executable, "-P", "-m", "mcpctl.servers.workspace.search_worker")
 _FOLDER = Path(sys.executable).parent
 
 

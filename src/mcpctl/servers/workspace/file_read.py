@@ -4,7 +4,7 @@ from html import escape
 
 from mcpctl.base.text import Json, count
 from mcpctl.errors import McpctlError
-from mcpctl.servers.toolkit import result
+from mcpctl.servers.tool_json import result
 from mcpctl.servers.workspace import lines
 from mcpctl.servers.workspace.definitions import MAX_READ_LINES
 from mcpctl.servers.workspace.documents import Document, Documents

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from mcpctl.base.text import Json, count, to_json
 from mcpctl.errors import McpctlError
-from mcpctl.servers.toolkit import result
-from mcpctl.servers.workspace import diffs, lines, patching
+from mcpctl.servers.tool_json import result
+from mcpctl.servers.workspace import diffs, hunks, lines
 from mcpctl.servers.workspace.definitions import MAX_FUZZ
 from mcpctl.servers.workspace.documents import Document, Documents, Revision, content_hash
 
@@ -130,7 +130,7 @@ def _plan(documents: Documents, arguments: Json, fuzz: int) -> Iterator[_Step]:
 def _patched(document: Document, patch: diffs.FilePatch, fuzz: int) -> _Step:
     if patch.creates and document.data is not None:
         raise McpctlError("patch-failed", f"the patch creates {document.name}, which already exists")
-    patched = patching.apply(document.name, document.text, patch.hunks, fuzz)
+    patched = hunks.apply(document.name, document.text, patch.hunks, fuzz)
     if patch.deletes and patched.text:
         raise McpctlError("patch-failed", f"the patch deletes {document.name}, but not all of its lines")
     return _Step(

@@ -1,4 +1,4 @@
-"""New entries, made from what was typed on a command line."""
+"""Builds a new server entry from command-line arguments."""
 
 import os
 import re
@@ -54,16 +54,17 @@ def scopes(items: Iterable[str] | None) -> list[str]:
     return list(dict.fromkeys(scope for item in items or () for scope in item.replace(",", " ").split()))
 
 
-def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
-    cleaned = {key: _given(value) if key == "oauth" else value for key, value in settings.items()}
+def _without_empty(settings: Mapping[str, Any]) -> dict[str, Any]:
+    cleaned = {key: _without_empty(value) if key == "oauth" else value for key, value in settings.items()}
     return {key: value for key, value in cleaned.items() if value}
 
 
 def entry(words: Sequence[str], settings: Mapping[str, Any]) -> dict[str, Any]:
     """An entry with only the keys that were given. `words` are a command line or a URL after the name."""
-    given = _given(settings)
+    given = _without_empty(settings)
     if words and "url" not in given and "command" not in given:
-        given["url" if re.match(r"https?://", words[0]) else "command"], *words = words
+        first, *words = words
+        given["url" if re.match(r"https?://", first) else "command"] = first
     if words:
         given["args"] = [*given.get("args", ()), *words]
     if "url" in given and "command" in given:
@@ -72,7 +73,8 @@ def entry(words: Sequence[str], settings: Mapping[str, Any]) -> dict[str, Any]:
         hint = "mcpctl add NAME -- COMMAND ARGS…, or mcpctl add NAME --url URL"
         raise McpctlError("no-transport", "the server needs a command or a URL", hint)
     word = transport_word(given.pop("transport", ""))
-    if word not in ("", *(("sse", "http", "streamablehttp") if "url" in given else ("stdio",))):
+    allowed = ("sse", "http", "streamablehttp") if "url" in given else ("stdio",)
+    if word and word not in allowed:
         raise McpctlError(
             "unknown-transport", "--transport takes sse or http, with --url", "leave it out to detect it"
         )
@@ -86,7 +88,7 @@ def entry(words: Sequence[str], settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _check(given: Mapping[str, Any]) -> None:
-    if "${" not in given.get("url", "${"):
+    if "url" in given and "${" not in given["url"]:
         urls.parse(given["url"])
     for name, value in [*given.get("headers", {}).items(), *given.get("env_headers", {}).items()]:
         urls.check_header(name, value)
@@ -104,11 +106,11 @@ def is_variable_name(text: str) -> bool:
 
 
 def own_command() -> list[str]:
-    """An absolute way to run this mcpctl. A symlink stays, as its target may move in an upgrade."""
+    """The absolute command that runs this mcpctl. A symlink is not resolved: an upgrade may move its target."""
     script = shutil.which(os.path.abspath(sys.argv[0]))
     if script and os.path.basename(script).lower() in ("mcpctl", "mcpctl.exe"):
         return [script]
-    # -P keeps the current folder, which may be a stranger's, off the module path.
+    # -P keeps the current folder, which may be untrusted, off the module path.
     return [sys.executable, "-P", "-m", "mcpctl"]
 
 
@@ -118,6 +120,6 @@ def own_entry(paths: Paths, kind: str, *options: str) -> dict[str, Any]:
     needed = (*_OWN_VARIABLES, *_AGENT_VARIABLES.get(kind, ()))
     env = {name: f"${{{name}}}" for name in needed if os.environ.get(name)}
     if kind == "gateway":
-        # Another client runs this entry. It may expand nothing, and may not have this shell's variables.
+        # Another client runs this entry. It may not expand ${VAR} or have these variables, so write the values.
         env = {name: str(path_from_environment(name)) for name in env}
     return entry([*own_command(), *workspace, "serve", f"--{kind}", *options], {"env": env})

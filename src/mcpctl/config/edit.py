@@ -55,14 +55,14 @@ def edit_file(
 
 
 def refuse_link_out_of_workspace(paths: Paths, path: Path) -> None:
-    """A repository must not be able to aim an edit at another of the user's files."""
+    """A symlink in a repository must not redirect an edit to another of the user's files."""
     if not path.resolve().is_relative_to(paths.workspace):
         message = "the project file is a link that leaves the workspace"
         raise McpctlError("write-failed", message, "name its target instead", location=Location(path))
 
 
 def init(paths: Paths, *, force: bool) -> tuple[Outcome, Path, Path | None]:
-    """What happened, the file, and the backup of what it held."""
+    """Write a starter server file. Returns the outcome, its path, and the backup of any old file."""
     path = target_file(paths)
     if path.exists() and not force:
         return "unchanged", path, None
@@ -83,7 +83,7 @@ def check_name(name: str) -> None:
 
 
 def definition(entry: Any) -> Any:
-    """An entry without what changes nothing, so that two spellings of one server compare equal."""
+    """The entry in normal form (no defaults, aliases or unknown keys), so that equivalent ones are equal."""
     if not isinstance(entry, dict):
         return entry
     known = {key: value for key, value in entry.items() if key in schema.SERVER_KEYS and key != "description"}
@@ -96,7 +96,7 @@ def definition(entry: Any) -> Any:
 
 
 def declarations(editor: Editor, name: str) -> list[KeyPath]:
-    """Where the file declares this server, the one that counts first."""
+    """The key paths that declare this server. The first one takes effect."""
     return [(root, name) for root in schema.ROOT_NAMES if editor.document.member((root, name))]
 
 
@@ -109,7 +109,7 @@ def root_for_new_servers(editor: Editor) -> str:
 
 
 def put_entries(editor: Editor, root: str, entries: Mapping[str, Any]) -> None:
-    """Make these entries of the root so, with one pass over the file however many there are."""
+    """Add or update these entries under the root key, in one batch rather than a parse for each."""
     present = editor.value.get(root)
     if present is None:
         return editor.set((root,), dict(entries))
@@ -129,11 +129,14 @@ def put_all(editor: Editor, entries: Mapping[str, Mapping[str, Any]], *, force: 
         root = next((str(at[0]) for at in declarations(editor, name)), None)
         old = editor.value[root][name] if root else None
         is_same = definition(old) == definition(dict(entry))
-        outcomes[name] = (
-            "added" if not root else "unchanged" if is_same else "replaced" if force else "conflict"
-        )
+        if not root:
+            outcomes[name] = "added"
+        elif is_same:
+            outcomes[name] = "unchanged"
+        else:
+            outcomes[name] = "replaced" if force else "conflict"
         if outcomes[name] in ("added", "replaced"):
-            # Keys that mcpctl does not know are not its to drop.
+            # Keep the description, and keys that mcpctl does not know: another program may use them.
             others = old.items() if isinstance(old, dict) else ()
             kept = {
                 key: value for key, value in others if key not in schema.SERVER_KEYS or key == "description"
@@ -192,11 +195,12 @@ def switch(
             )
         for tool in tools[name]:
             _switch_tool(entry, tool, on)
-        flags = (entry.value.get("enabled", True), entry.value.get("disabled", False))
-        if not tools[name] and (
-            flags != (True, False) if on else flags[0] is not False and flags[1] is not True
-        ):
-            # Both, as Codewhale sets them: other programs read one or the other.
+        enabled, disabled = entry.value.get("enabled", True), entry.value.get("disabled", False)
+        is_on = (enabled, disabled) == (True, False)
+        is_off = enabled is False or disabled is True
+        already_set = is_on if on else is_off
+        if not tools[name] and not already_set:
+            # Set both keys, as Codewhale does: other programs read one or the other.
             entry.merge(("enabled",), on)
             entry.merge(("disabled",), not on)
 

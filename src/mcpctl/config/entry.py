@@ -78,6 +78,7 @@ def read_server(
 
 
 def transport_word(spelling: str) -> str:
+    """Normalise a transport's name: "Streamable-HTTP" gives "streamablehttp"."""
     return re.sub(r"[\s_-]", "", spelling).lower()
 
 
@@ -103,9 +104,9 @@ def _transport(settings: Mapping[str, Any], report: schema.Report) -> Stdio | Re
 
 
 def _timeouts(
-    settings: Mapping[str, Any], of_file: Mapping[str, float], transport: Stdio | Remote
+    settings: Mapping[str, Any], file_timeouts: Mapping[str, float], transport: Stdio | Remote
 ) -> Timeouts:
-    defaults = {**DEFAULT_TIMEOUTS, **of_file}
+    defaults = {**DEFAULT_TIMEOUTS, **file_timeouts}
     if isinstance(transport, Stdio) and transport.program in DOWNLOADING_LAUNCHERS:
         defaults["connect_timeout"] = max(defaults["connect_timeout"], DOWNLOAD_TIMEOUT)
     return Timeouts(*(settings.get(key, defaults[key]) for key in DEFAULT_TIMEOUTS))

@@ -21,7 +21,7 @@ def unset_variable(name: str, where: str) -> McpctlError:
 
 
 def secret_variable(name: str, where: str) -> str:
-    """The value of a variable that a setting names as holding a credential."""
+    """Read a credential from an environment variable, and mask it from now on."""
     if not (value := os.environ.get(name, "").strip()):
         raise unset_variable(name, where)
     redact.remember(value, *redact.find(value, "token"))
@@ -33,7 +33,7 @@ class Expander:
     workspace: Path
 
     def faults(self, text: str, where: str) -> list[McpctlError]:
-        """One for each reference that cannot be expanded."""
+        """An error for each reference that cannot be expanded."""
         hint = "replace it with a ${VARIABLE}"
         return [
             McpctlError("unset-variable", f"{where} needs another client to fill in {foreign}", hint)
@@ -55,7 +55,7 @@ class Expander:
         return expanded
 
     def arguments(self, words: tuple[str, ...], left_to_child: Container[str]) -> list[str]:
-        """Expand what is known here. A shell or a wrapper may be meant to expand the rest."""
+        """Expand the variables that are set. The rest stay as written, for a shell or wrapper to expand."""
 
         def substitute(match: re.Match[str]) -> str:
             value = None if match[1] in left_to_child else self._look_up(match)

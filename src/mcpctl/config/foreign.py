@@ -1,4 +1,4 @@
-"""Reading another client's file, or a paste, as a server file."""
+"""Reading another client's file, or pasted text, as a server file."""
 
 import re
 from dataclasses import replace
@@ -25,7 +25,7 @@ def parse(text: str, path: Path, dialect: Dialect | None = None) -> Source:
 
 
 def parse_paste(text: str, path: Path, dialect: Dialect | None) -> Source:
-    """Also takes a Markdown fence with prose around it, and a bare `"name": {…}`. Line numbers stay true."""
+    """Also takes a Markdown fence with prose around it, and a bare `"name": {…}`. Keeps line numbers."""
     text = text.removeprefix(BOM)
     blocks = [
         block
@@ -52,7 +52,7 @@ def recognise(document: Source, root: dict[str, Any]) -> Dialect:
 def as_server(reading: Reading, document: Source, scope: Scope) -> tuple[Server, list[Diagnostic]]:
     origin = Origin(document, reading.key_path, scope, reading.source_keys)
     server, found = read_server(reading.name, reading.entry, origin, {})
-    # Of their own entry, which may hold a secret that was not carried over.
+    # Search the original entry, since a secret may be in a key that was not converted.
     secrets = tuple(redact.find_in_setting(reading.raw))
     redact.remember(*(secret for _, secret in secrets))
     return replace(server, secrets=secrets), [
@@ -73,12 +73,12 @@ def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope:
             found.append(
                 server.finding("warning", "unknown-transport", "nothing is checked", reading.skipped)
             )
-        for key, meant in reading.unknown.items():
-            hint = f'did you mean "{meant}"?' if meant else f"{dialect.name} has no such key"
+        for key, suggestion in reading.unknown.items():
+            hint = f'did you mean "{suggestion}"?' if suggestion else f"{dialect.name} has no such key"
             found.append(
                 server.finding("warning", "unknown-key", f'unknown key "{key}"', hint, *key.split("."))
             )
-    # The rest of the file is the client's other settings, so only a missing or wrong root is worth a word.
+    # The rest of the file is the client's other settings, so report only a misspelt or mistyped root key.
     own_roots = {dialect.root, *(str(at[0]) for at in dialect.more_roots(Path.cwd()))}
     misplaced = {reading.key_path[0] for reading in readings if len(reading.key_path) > 1} - own_roots
     for key in map(str, misplaced if readings else root):

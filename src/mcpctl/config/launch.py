@@ -43,7 +43,14 @@ _INHERITED_UNLESS_SECRET = re.compile(
     r"CARGO_(?!REGISTR)\w+|DOTNET_\w+" + (r"|.+_(ROOT|DIR|HOME|PATHS?)|.*SDKROOT" if os.name == "nt" else ""),
 )
 
-_PROVIDERS = {"npx": "Node.js", "node": "Node.js", "uvx": "uv", "uv": "uv", "bunx": "Bun", "docker": "Docker"}
+_WHAT_TO_INSTALL = {
+    "npx": "Node.js",
+    "node": "Node.js",
+    "uvx": "uv",
+    "uv": "uv",
+    "bunx": "Bun",
+    "docker": "Docker",
+}
 
 
 class Launch(NamedTuple):
@@ -69,12 +76,12 @@ def _inherited_environment() -> dict[str, str]:
     return inherited
 
 
-def environment(own: Mapping[str, str]) -> Mapping[str, str]:
-    if not own:
+def environment(server_env: Mapping[str, str]) -> Mapping[str, str]:
+    if not server_env:
         return _inherited_environment()
-    overridden = {name.upper() for name in own}
+    overridden = {name.upper() for name in server_env}
     kept = {name: value for name, value in _inherited_environment().items() if name.upper() not in overridden}
-    return kept | dict(own)
+    return kept | dict(server_env)
 
 
 def prepare(server: Server, stdio: Stdio, workspace: Path) -> Launch:
@@ -101,13 +108,13 @@ def working_folder(server: Server, stdio: Stdio, workspace: Path) -> Path:
 
 
 @cache
-def _abridged(search_path: str) -> str:
+def _display_search_path(search_path: str) -> str:
     folders = list(dict.fromkeys(search_path.split(os.pathsep)))
     return os.pathsep.join(display_path(Path(folder)) for folder in folders)
 
 
 def command_line_fault(command: str) -> McpctlError | None:
-    """A path may hold spaces, so only a bare first word, a flag or a script after it gives a command line away."""
+    """An error if "command" holds arguments too, as in "npx -y pkg". A path with spaces is accepted."""
     first, *rest = command.split() or [""]
     is_path = "/" in first or "\\" in first
     if not rest or os.path.exists(command):
@@ -120,14 +127,14 @@ def command_line_fault(command: str) -> McpctlError | None:
 
 @lru_cache(maxsize=256)
 def _which(command: str, mode: int, search_path: str, _second: int) -> str | None:
-    """Many servers share a launcher. An answer is reused within one second, so a new install is still seen."""
+    """Cached, as many servers share a launcher. `_second` expires the cache, so a new install is seen."""
     return shutil.which(command, mode, search_path)
 
 
 def find_program(command: str, expander: Expander, env: Mapping[str, str], cwd: Path) -> str:
     """Resolve the command as the child's own PATH would, with PATHEXT on Windows.
 
-    Messages quote it unexpanded: a stranger's file must not get a variable's value into a log.
+    Messages quote it unexpanded: an untrusted file must not leak a variable's value into a log.
     """
     search_path = next((value for name, value in env.items() if name.upper() == "PATH"), os.defpath)
     expanded = expander.required(command, '"command"')
@@ -146,7 +153,7 @@ def find_program(command: str, expander: Expander, env: Mapping[str, str], cwd: 
         raise fault
     if has_folder:
         raise McpctlError("command-not-found", f"{command} does not exist", 'correct the path in "command"')
-    hint = f"install {_PROVIDERS.get(command, 'it')}, or give its full path"
+    hint = f"install {_WHAT_TO_INSTALL.get(command, 'it')}, or give its full path"
     if search_path == os.environ.get("PATH"):
-        hint += f"; PATH is {_abridged(search_path)}"
+        hint += f"; PATH is {_display_search_path(search_path)}"
     raise McpctlError("command-not-found", f'the command "{command}" is not on PATH', hint)

@@ -27,10 +27,14 @@ def main_file(paths: Paths, settings: Settings) -> Path:
 
 
 def load(paths: Paths, checked: Path | None = None) -> Config:
-    """The user's servers, and on top of them those of a trusted project. Or only those of `checked`."""
+    """Load the user's servers, overridden by a trusted project's. With `checked`, load only that file."""
     settings = Settings.load(paths.settings_file)
     path = main_file(paths, settings)
-    scope: Scope = "checked" if checked not in (None, path) else "named" if paths.only_server_file else "user"
+    scope: Scope = "user"
+    if checked not in (None, path):
+        scope = "checked"
+    elif paths.only_server_file:
+        scope = "named"
     loaded = [read_file(checked or path, scope, must_exist=bool(checked or paths.only_server_file))]
     notices = []
     project = paths.project_file
@@ -56,7 +60,7 @@ def untrusted_notice(paths: Paths) -> Diagnostic:
 
 
 def _trusted_project_text(paths: Paths, settings: Settings) -> str | None:
-    # A stranger's file is not even opened, so nothing in it can break a command.
+    # An untrusted file is not even opened, so nothing in it can break a command.
     if not trust.is_trusted_folder(paths, settings):
         return None
     text = files.read_text(paths.project_file) or ""
@@ -76,10 +80,10 @@ def read_file(path: Path, scope: Scope, *, must_exist: bool) -> ServerFile:
 def parse_file(
     text: str, path: Path, scope: Scope, inherited: Mapping[str, float] | None = None
 ) -> ServerFile:
-    """`inherited` are the user's timeouts, which hold for a project's servers in place of the file's own."""
+    """`inherited` are the user's timeouts, which replace a project file's top-level timeouts."""
     document = TomlDocument(text, path) if path.suffix == ".toml" else Document(text, path)
-    if scope in ("named", "checked") and (theirs := _as_another_clients(document, scope)):
-        return theirs
+    if scope in ("named", "checked") and (foreign_file := _as_foreign_file(document, scope)):
+        return foreign_file
     root = root_object(document)
     found: list[Diagnostic] = []
 
@@ -113,7 +117,7 @@ def parse_file(
     return ServerFile(path, scope, document, servers, tuple(found), timeouts)
 
 
-def _as_another_clients(document: Source, scope: Scope) -> ServerFile | None:
+def _as_foreign_file(document: Source, scope: Scope) -> ServerFile | None:
     from mcpctl.config import foreign
     from mcpctl.config.dialects import registry
 

@@ -12,7 +12,8 @@ from mcpctl.errors import Diagnostic, Location, McpctlError, Severity, did_you_m
 from mcpctl.formats.jsonc import Document, KeyPath
 from mcpctl.formats.toml import TomlDocument
 
-# "named" is the file of --config, which the user vouches for. "checked" is an argument, perhaps a stranger's.
+# "named" is the file given with --config, which is trusted.
+# "checked" is a file given only to be read, as in `mcpctl validate FILE`, which may be untrusted.
 Scope = Literal["user", "project", "named", "checked"]
 Source = Document | TomlDocument
 TransportName = Literal["stdio", "http", "sse"]
@@ -47,7 +48,7 @@ class Stdio:
 
     @property
     def is_shell(self) -> bool:
-        """Whether a `$x` in its arguments is for the program itself."""
+        """Whether the program is a shell, which expands `$x` in its arguments itself."""
         return self.program in ("sh", "bash", "zsh", "dash", "fish", "pwsh", "powershell")
 
 
@@ -63,18 +64,19 @@ class Remote:
     oauth: Mapping[str, Any] = field(default_factory=dict)
 
     def variable_setting(self, header: str, value: str) -> tuple[KeyPath, str] | None:
-        """The setting that says the same as this header by naming a variable, and that name.
+        """The setting that can replace a header whose value is a variable, and that variable's name.
 
-        None if there is none, or if using it would change which credential wins.
+        `Authorization: Bearer ${TOKEN}` gives `(("bearer_token_env_var",), "TOKEN")`.
+        None if there is no such setting, or if using it would change which credential wins.
         """
         match = re.fullmatch(r"(?i:(Bearer) +)?\$\{(?:env:)?([A-Za-z0-9_]+)\}", value.strip())
-        rivals = [name for name in (*self.headers, *self.env_headers) if name.lower() == header.lower()]
-        if not match or match[2] in ("workspaceFolder", "userHome") or len(rivals) > 1:
+        same_name = [name for name in (*self.headers, *self.env_headers) if name.lower() == header.lower()]
+        if not match or match[2] in ("workspaceFolder", "userHome") or len(same_name) > 1:
             return None
         if not match[1]:
             return ("env_headers", header), match[2]
-        is_free = header.lower() == "authorization" and self.bearer_token_env_var in (None, match[2])
-        return (("bearer_token_env_var",), match[2]) if is_free else None
+        can_use_bearer = header.lower() == "authorization" and self.bearer_token_env_var in (None, match[2])
+        return (("bearer_token_env_var",), match[2]) if can_use_bearer else None
 
     def name_header_variables(self, entry: dict[str, Any]) -> None:
         """Turn each of the entry's headers that has a `variable_setting` into that setting."""
@@ -92,7 +94,7 @@ class Origin:
     document: Source
     key_path: KeyPath
     scope: Scope
-    # In another client's file: where each of our settings stands.
+    # For another client's file: maps our key paths to that client's, such as env to environment.
     source_keys: Mapping[KeyPath, KeyPath] = field(default_factory=dict)
 
     @property
@@ -117,7 +119,7 @@ class Server:
     enabled_tools: frozenset[str] = frozenset()
     disabled_tools: frozenset[str] = frozenset()
     always_allow_tools: frozenset[str] = frozenset()
-    # Each literal secret, with its place in the entry.
+    # Each literal secret, with its key path in the entry.
     secrets: tuple[tuple[KeyPath, str], ...] = field(default=(), repr=False)
     # The first fault that keeps the entry from being used.
     problem: Diagnostic | None = None
@@ -135,12 +137,13 @@ class Server:
         message: str,
         hint: str | None,
         *keys: str | int,
-        joint: str = "in",
+        preposition: str = "in",
     ) -> Diagnostic:
-        message = f'{message} {joint} server "{self.name}"'
+        message = f'{message} {preposition} server "{self.name}"'
         return Diagnostic(severity, code, message, hint, self.name, self.origin.locate(*keys))
 
     def require_sound(self) -> None:
+        """Raise if the entry has an error that keeps it from being used."""
         if self.problem:
             raise McpctlError(self.problem.code, self.problem.message, self.problem.hint)
 
@@ -166,7 +169,7 @@ class Config:
     settings: Settings
     files: tuple[ServerFile, ...]
     servers: Mapping[str, Server]
-    # About the set-up as a whole, such as a project file that is not trusted.
+    # Warnings that belong to no one server, such as a project file that is not trusted.
     notices: tuple[Diagnostic, ...] = ()
 
     @property
@@ -175,7 +178,7 @@ class Config:
 
     @property
     def faults(self) -> list[Diagnostic]:
-        """What every command should mention; warnings about a file's content are left to `validate`."""
+        """The errors and notices, which every command prints. Warnings about content are left to `validate`."""
         return [found for found in self.diagnostics if found.severity == "error" or found in self.notices]
 
     def server(self, name: str) -> Server:

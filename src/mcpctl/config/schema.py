@@ -1,4 +1,4 @@
-"""The keys of mcp.json, and the check of a value against its key."""
+"""The keys of mcp.json, and the type checks of their values."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -78,7 +78,7 @@ ROOT_KEYS = {
     **{name: Key("other", "The servers, by name") for name in ROOT_NAMES},
 }
 
-# What other clients call our keys, where the spelling alone would not suggest it.
+# Other clients' names for our keys, for "did you mean" hints that a spelling match would miss.
 _SYNONYMS = {
     "cmd": "command",
     "arguments": "args",
@@ -160,8 +160,8 @@ _closest_key = lru_cache(maxsize=1024)(closest)
 def _report_unknown(name: str, value: Any, keys: Mapping[str, Key], report: Report, path: KeyPath) -> None:
     if name.startswith(("_", "//", "$comment")):  # how people write comments in strict JSON
         return
-    meant = _SYNONYMS[name] if _SYNONYMS.get(name) in keys else _closest_key(name, tuple(keys))
-    hint = f'did you mean "{meant}"?' if meant else NO_EFFECT
+    suggestion = _SYNONYMS[name] if _SYNONYMS.get(name) in keys else _closest_key(name, tuple(keys))
+    hint = f'did you mean "{suggestion}"?' if suggestion else NO_EFFECT
     if keys is ROOT_KEYS and isinstance(value, dict) and ("command" in value or "url" in value):
         hint = 'it looks like a server; put it inside "servers"'
     report("warning", "unknown-key", f'unknown key "{name}"', hint, path)

@@ -27,21 +27,24 @@ class Settings:
     # The managed files first, as they win.
     layers: tuple[tuple[Path, Mapping[str, Any]], ...]
 
-    # The file of allowed_approval_policies that a setting names.
+    # The file that requirements_path names. It holds allowed_approval_policies.
     requirements: Path | None = None
 
     @classmethod
     def load(cls, path: Path) -> "Settings":
         user = (path, read_toml(path))
-        # Naming another settings file, or another managed one, does not switch an administrator's off.
-        usual = codewhale_file("config.toml")
-        pointers = cls((user,) if path == usual else ((usual, read_toml(usual)), user))
+        # The default config.toml is read even with --config, and the system's managed file always is,
+        # so that no flag or variable can turn off an administrator's settings.
+        default_file = codewhale_file("config.toml")
+        user_settings = cls(
+            (user,) if path == default_file else ((default_file, read_toml(default_file)), user)
+        )
         named = [
-            pointers.path("managed_config_path"),
+            user_settings.path("managed_config_path"),
             path_from_environment("CODEWHALE_MANAGED_CONFIG_PATH"),
         ]
         managed = tuple((file, read_toml(file)) for file in (MANAGED_CONFIG, *named) if file)
-        return cls((*managed, user), cls((*managed, *pointers.layers)).path("requirements_path"))
+        return cls((*managed, user), cls((*managed, *user_settings.layers)).path("requirements_path"))
 
     @property
     def user_file(self) -> Path:
@@ -65,7 +68,7 @@ class Settings:
         return found[0] if found else None
 
     def path(self, key: str) -> Path | None:
-        """A relative path counts from the file that holds it, so that it means the same in every folder."""
+        """A path setting. A relative one is resolved from its file's folder, not from the current one."""
         found = self.find(str, key)
         if not found or not found[0].strip():
             return None

@@ -1,4 +1,7 @@
-"""How a client's way of writing servers is described. Each client's file fills one Dialect in."""
+"""A Dialect describes one client's config format. Each client's module defines one.
+
+In this package, "ours" is the format of mcp.json, and "theirs" is the other client's.
+"""
 
 import os
 import sys
@@ -11,13 +14,14 @@ from mcpctl.formats.jsonc import KeyPath
 
 # "plain" is ${VAR} and ${VAR:-x}; "shell" adds $VAR; "env" is ${env:VAR}; "braces" is {env:VAR}.
 Syntax = Literal["none", "plain", "shell", "env", "braces"]
-# How their value differs from ours.
+# How their value differs from ours. "negated" is `enabled` for our `disabled`; "words" is a space-separated
+# string for our list; "reference" is "${VAR}" for our "VAR".
 Form = Literal["same", "negated", "milliseconds", "words", "reference"]
 
 
 @dataclass(frozen=True)
 class Key:
-    """Their name for one of our settings. Dots lead into objects."""
+    """Their name for one of our settings. A dot means nesting, as in "oauth.clientId"."""
 
     name: str
     form: Form = "same"
@@ -44,10 +48,10 @@ class Dialect:
     project_files: tuple[str, ...]
     # Matched against the end of a path, with forward slashes.
     path_pattern: str
-    # By our dotted name.
+    # Maps our key, such as "oauth.client_id", to theirs.
     keys: Mapping[str, Key]
     root: str = "mcpServers"
-    # The value of "type" for each transport, or None to write no type. A transport that is missing cannot be had.
+    # The value of "type" for each transport, or None to write no type. A missing transport is unsupported.
     types: Mapping[str, str | None] = field(
         default_factory=lambda: {"stdio": None, "http": None, "sse": None}
     )
@@ -56,10 +60,10 @@ class Dialect:
     has_folders: bool = False
     # What a URL without a type means. "by-path" is SSE if it ends in /sse.
     bare_url: Literal["http", "sse", "by-path"] = "http"
-    # Keys of theirs that we have no use for, each with the reason to give, or None if nothing is lost.
-    others: Mapping[str, str | None] = field(default_factory=dict)
-    # Keys of an entry or of the root that give this client away.
-    telltales: tuple[str, ...] = ()
+    # Their keys that are not imported, each with the reason to show, or None to drop it silently.
+    ignored_keys: Mapping[str, str | None] = field(default_factory=dict)
+    # Keys, "type" values and reference prefixes such as "${input:" that identify a file as this client's.
+    markers: tuple[str, ...] = ()
     is_toml: bool = False
     command_is_list: bool = False
     needs_args: bool = False

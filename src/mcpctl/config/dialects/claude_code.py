@@ -26,14 +26,14 @@ DIALECT = Dialect(
     },
     types={"stdio": "stdio", "http": "http", "sse": "sse"},
     syntax="plain",
-    others={
+    ignored_keys={
         "headersHelper": "mcpctl runs no command to get headers; use env_headers",
         "oauth.authServerMetadataUrl": "name the provider with oauth.issuer, if discovery does not find it",
         "alwaysLoad": None,
     },
-    telltales=("headersHelper", "projects"),
+    markers=("headersHelper", "projects"),
     is_excluded=_is_excluded,
-    # Its default scope keeps a project's servers in the user's file.
+    # By default, Claude Code stores a project's servers in the user's file, under "projects".
     more_roots=lambda workspace: [
         ("projects", path, "mcpServers") for path in {str(workspace), workspace.as_posix()}
     ],

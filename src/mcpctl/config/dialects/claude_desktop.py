@@ -20,5 +20,5 @@ DIALECT = Dialect(
     path_pattern=r"claude[-_]desktop[^/]*",
     keys=same("command", "args", "env"),
     types={"stdio": None},
-    telltales=("preferences", "globalShortcut"),
+    markers=("preferences", "globalShortcut"),
 )

@@ -21,6 +21,6 @@ DIALECT = Dialect(
     types={"stdio": "stdio", "http": "streamableHttp", "sse": "sse"},
     syntax="env",
     bare_url="sse",
-    others={"autoApprove": APPROVAL, "alwaysAllow": APPROVAL},
-    telltales=("autoApprove", "alwaysAllow", "transportType", "streamableHttp"),
+    ignored_keys={"autoApprove": APPROVAL, "alwaysAllow": APPROVAL},
+    markers=("autoApprove", "alwaysAllow", "transportType", "streamableHttp"),
 )

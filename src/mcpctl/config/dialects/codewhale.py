@@ -2,7 +2,7 @@ from mcpctl.base.paths import codewhale_file
 from mcpctl.config import schema
 from mcpctl.config.dialects.base import APPROVAL, Dialect, same
 
-_TRANSLATED_APART = (
+_HANDLED_SEPARATELY = (
     "type",
     "transport",
     "oauth",
@@ -18,14 +18,14 @@ DIALECT = Dialect(
     project_files=(".codewhale/mcp.json",),
     path_pattern=r"/\.(codewhale|deepseek)/[^/]+\.json|codewhale[^/]*",
     keys=same(
-        *(key for key in schema.SERVER_KEYS if key not in _TRANSLATED_APART),
+        *(key for key in schema.SERVER_KEYS if key not in _HANDLED_SEPARATELY),
         *(f"oauth.{key}" for key in schema.OAUTH_KEYS),
     ),
     root="servers",
     syntax="plain",
     has_folders=True,
-    others={"always_allow_tools": APPROVAL},
-    telltales=(
+    ignored_keys={"always_allow_tools": APPROVAL},
+    markers=(
         "timeouts",
         "required",
         "enabled_tools",

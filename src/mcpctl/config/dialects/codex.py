@@ -20,7 +20,7 @@ DIALECT = Dialect(
     },
     root="mcp_servers",
     types={"stdio": None, "http": None},
-    others={
+    ignored_keys={
         "http_headers_helper": "mcpctl runs no command to get headers; use env_headers",
         "oauth.callback_url": "set mcp_oauth_callback_url in config.toml",
         "default_tools_approval_mode": APPROVAL,

@@ -15,6 +15,6 @@ DIALECT = Dialect(
     },
     syntax="env",
     has_folders=True,
-    others={"envFile": 'mcpctl reads no env file; list the variables in "env"'},
-    telltales=("envFile", "auth", "${env:"),
+    ignored_keys={"envFile": 'mcpctl reads no env file; list the variables in "env"'},
+    markers=("envFile", "auth", "${env:"),
 )

@@ -23,7 +23,7 @@ DIALECT = Dialect(
     syntax="shell",
     # A bare URL meant SSE in older releases, and means HTTP first in newer ones.
     bare_url="by-path",
-    others={
+    ignored_keys={
         "trust": APPROVAL,
         "oauth.authorizationUrl": _DISCOVERED,
         "oauth.tokenUrl": _DISCOVERED,
@@ -34,6 +34,6 @@ DIALECT = Dialect(
             ("authProviderType", "targetAudience", "targetServiceAccount"), "mcpctl has no Google login"
         ),
     },
-    telltales=("httpUrl", "trust", "includeTools", "excludeTools"),
+    markers=("httpUrl", "trust", "includeTools", "excludeTools"),
     is_excluded=excluded_by_mcp_lists,
 )

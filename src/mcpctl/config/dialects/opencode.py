@@ -29,6 +29,6 @@ DIALECT = Dialect(
     root="mcp",
     types={"stdio": "local", "http": "remote", "sse": "remote"},
     syntax="braces",
-    others={"oauth.redirectUri": "set mcp_oauth_callback_url in config.toml"},
+    ignored_keys={"oauth.redirectUri": "set mcp_oauth_callback_url in config.toml"},
     command_is_list=True,
 )

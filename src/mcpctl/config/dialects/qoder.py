@@ -21,6 +21,6 @@ DIALECT = replace(
     },
     syntax="plain",
     bare_url="http",
-    others={**gemini.DIALECT.others, "alwaysAllow": APPROVAL, "requireApproval": APPROVAL},
-    telltales=("requireApproval",),
+    ignored_keys={**gemini.DIALECT.ignored_keys, "alwaysAllow": APPROVAL, "requireApproval": APPROVAL},
+    markers=("requireApproval",),
 )

@@ -1,4 +1,4 @@
-"""From a client's entries to ours, remembering where each setting stood and what has no equal."""
+"""Converts another client's entries to ours, recording each setting's position and what was dropped."""
 
 import math
 import re
@@ -19,10 +19,10 @@ from mcpctl.errors import closest
 from mcpctl.formats.jsonc import KeyPath
 
 _TYPE_KEYS = ("transport", "type", "transportType")
-_SIGNS_OF_A_SERVER = {"command", "url", "serverUrl", "httpUrl"}
+_SERVER_MARKERS = {"command", "url", "serverUrl", "httpUrl"}
 
 # People paste one client's keys into another's file, so every key that means the same everywhere is understood.
-_ANYONES: dict[str, tuple[str, Key]] = {
+_ANY_CLIENT_KEYS: dict[str, tuple[str, Key]] = {
     key.name: (ours, key)
     for dialect in DIALECTS.values()
     for ours, key in dialect.keys.items()
@@ -36,34 +36,37 @@ _ANYONES: dict[str, tuple[str, Key]] = {
     "command.args": ("args", Key("command.args")),
     "command.env": ("env", Key("command.env")),
 }
-_ANYONES_OTHERS = {"name": None, "timeout": "its unit is unknown for this client"} | {
-    key: reason for dialect in DIALECTS.values() for key, reason in dialect.others.items() if key != "tools"
+_ANY_CLIENT_IGNORED_KEYS = {"name": None, "timeout": "its unit is unknown for this client"} | {
+    key: reason
+    for dialect in DIALECTS.values()
+    for key, reason in dialect.ignored_keys.items()
+    if key != "tools"
 }
-_GROUPS = ("oauth", "auth", "command")
+_NESTED_KEYS = ("oauth", "auth", "command")
 
 
 @dataclass
 class Reading:
+    """One converted server. `raw` is the client's entry, and `entry` is ours."""
+
     name: str
     key_path: KeyPath
     raw: Any
     entry: Any = field(default_factory=dict)
-    # Where each of our settings stands in their entry.
+    # Maps our key paths to theirs, so that a diagnostic points at the right line.
     source_keys: dict[KeyPath, KeyPath] = field(default_factory=dict)
     # Their keys that were not carried over, with the reason.
     dropped: dict[str, str] = field(default_factory=dict)
     # Their keys that no client knows, with the likeliest meaning.
     unknown: dict[str, str | None] = field(default_factory=dict)
-    # Why it is no server that mcpctl could use.
+    # Why mcpctl cannot use this entry, if it cannot.
     skipped: str | None = None
-    # Whether that is only because it adjusts a server of another file, which is nothing to warn of.
+    # True if it was skipped because it only adjusts a server of another file. That needs no warning.
     is_override: bool = False
 
 
 def looks_like_server(entry: Any) -> bool:
-    return isinstance(entry, dict) and any(
-        isinstance(entry.get(key), str | list) for key in _SIGNS_OF_A_SERVER
-    )
+    return isinstance(entry, dict) and any(isinstance(entry.get(key), str | list) for key in _SERVER_MARKERS)
 
 
 def read_all(root: Mapping[str, Any], dialect: Dialect, workspace: Path) -> Iterator[Reading]:
@@ -73,21 +76,24 @@ def read_all(root: Mapping[str, Any], dialect: Dialect, workspace: Path) -> Iter
         entries: Any = root
         for key in at:
             entries = entries.get(key) if isinstance(entries, dict) else None
-        has_root |= isinstance(entries, dict)
-        for name, raw in entries.items() if isinstance(entries, dict) else ():
+        if not isinstance(entries, dict):
+            continue
+        has_root = True
+        for name, raw in entries.items():
             reading = read_entry(name, (*at, name), raw, dialect)
             if dialect.is_excluded(root, name, workspace) and isinstance(reading.entry, dict):
                 reading.entry["disabled"] = True
             yield reading
     # A plugin's file and a pasted fragment have no root key.
-    for name, raw in () if has_root else root.items():
-        if looks_like_server(raw):
-            yield read_entry(name, (name,), raw, dialect)
+    if not has_root:
+        for name, raw in root.items():
+            if looks_like_server(raw):
+                yield read_entry(name, (name,), raw, dialect)
 
 
 def _flattened(raw: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for key, value in raw.items():
-        if key in _GROUPS and isinstance(value, dict):
+        if key in _NESTED_KEYS and isinstance(value, dict):
             yield from ((f"{key}.{inner}", item) for inner, item in value.items())
         else:
             yield key, value
@@ -98,26 +104,26 @@ def read_entry(name: str, key_path: KeyPath, raw: Any, dialect: Dialect) -> Read
     if not isinstance(raw, dict):
         reading.entry = raw
         return reading
-    meanings = _ANYONES | {key.name: (ours, key) for ours, key in dialect.keys.items()}
-    others = _ANYONES_OTHERS | dict(dialect.others)
+    known_keys = _ANY_CLIENT_KEYS | {key.name: (ours, key) for ours, key in dialect.keys.items()}
+    ignored_keys = _ANY_CLIENT_IGNORED_KEYS | dict(dialect.ignored_keys)
     # httpUrl wins over url, so it comes last.
     for theirs, value in sorted(_flattened(raw), key=lambda item: item[0] == "httpUrl"):
         if theirs in _TYPE_KEYS or value is None or (theirs == "oauth" and value is False):
             continue
-        if theirs in meanings:
-            _carry(reading, *meanings[theirs], value, dialect)
-        elif theirs not in others and not theirs.startswith(("_", "//", "$")):
+        if theirs in known_keys:
+            _convert_setting(reading, *known_keys[theirs], value, dialect)
+        elif theirs not in ignored_keys and not theirs.startswith(("_", "//", "$")):
             reading.unknown[theirs] = closest(theirs, [key.name for key in dialect.keys.values()])
-        elif value and (reason := others.get(theirs)):
+        elif value and (reason := ignored_keys.get(theirs)):
             reading.dropped[theirs] = reason
-    _settle_command(reading)
-    _settle_transport(reading, dialect)
+    _convert_command(reading)
+    _convert_transport(reading, dialect)
     _translate_variables(reading.entry, dialect)
     return reading
 
 
-def _carry(reading: Reading, ours: str, key: Key, value: Any, dialect: Dialect) -> None:
-    """A value of an unexpected type is carried as it is, for the check of our own keys to report."""
+def _convert_setting(reading: Reading, ours: str, key: Key, value: Any, dialect: Dialect) -> None:
+    """Convert one setting into our entry. A value of the wrong type is copied, for `schema.check` to report."""
     if key.form == "negated" and isinstance(value, bool):
         value = not value or reading.entry.get(ours, False)
     elif ours.endswith("_timeout") and schema.fits("seconds", value):
@@ -133,13 +139,13 @@ def _carry(reading: Reading, ours: str, key: Key, value: Any, dialect: Dialect) 
     elif isinstance(value, dict):
         value = {name: item for name, item in value.items() if item is not None}
     *parents, last = path = tuple(ours.split("."))
-    holder = reading.entry.setdefault(parents[0], {}) if parents else reading.entry
-    if isinstance(holder, dict):
-        holder[last] = value
+    parent = reading.entry.setdefault(parents[0], {}) if parents else reading.entry
+    if isinstance(parent, dict):
+        parent[last] = value
         reading.source_keys[path] = key.path
 
 
-def _settle_command(reading: Reading) -> None:
+def _convert_command(reading: Reading) -> None:
     entry = reading.entry
     if isinstance(words := entry.get("command"), list) and words:
         entry["command"], entry["args"] = words[0], words[1:]
@@ -152,14 +158,15 @@ def _settle_command(reading: Reading) -> None:
             reading.source_keys["env", name] = ("env_vars", index)
 
 
-def _settle_transport(reading: Reading, dialect: Dialect) -> None:
+def _convert_transport(reading: Reading, dialect: Dialect) -> None:
     entry, raw = reading.entry, reading.raw
     declared = next((raw[key] for key in _TYPE_KEYS if raw.get(key)), "")
     word = transport_word(str(declared.get("type", "") if isinstance(declared, dict) else declared))
     url = entry.get("url")
     if not word and url and "httpUrl" not in raw:
         ends_in_sse = str(url).partition("?")[0].rstrip("/").endswith("/sse")
-        word = "sse" if dialect.bare_url == "sse" or (dialect.bare_url == "by-path" and ends_in_sse) else word
+        if dialect.bare_url == "sse" or (dialect.bare_url == "by-path" and ends_in_sse):
+            word = "sse"
     if word == "sse" and url:
         entry["transport"] = "sse"
     if word not in TRANSPORT_WORDS or str(url).startswith(("unix:", "pipe:", "ws:", "wss:")):

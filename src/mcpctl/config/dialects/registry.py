@@ -1,4 +1,4 @@
-"""All the dialects, and telling which one a file is in."""
+"""All the dialects, and detecting which one a file uses."""
 
 import json
 import re
@@ -23,7 +23,7 @@ from mcpctl.config.dialects import (
 from mcpctl.config.dialects.base import BASIC, Dialect
 from mcpctl.errors import UsageError, did_you_mean
 
-# In the order in which their telltales are tried.
+# In the order in which their markers are tried.
 _MODULES = (
     codewhale,
     codex,
@@ -41,7 +41,7 @@ _MODULES = (
 DIALECTS: dict[str, Dialect] = {module.DIALECT.name: module.DIALECT for module in _MODULES}
 CODEWHALE = codewhale.DIALECT
 
-# A README's block, which could be for any client.
+# For a snippet that could be any client's, such as one copied from a README.
 UNKNOWN = Dialect(
     "unknown",
     list,
@@ -49,7 +49,7 @@ UNKNOWN = Dialect(
     path_pattern="",
     keys=BASIC,
     syntax="plain",
-    others={
+    ignored_keys={
         "timeout": "it is seconds in some clients and milliseconds in others; say whose it is with --from"
     },
 )
@@ -72,9 +72,9 @@ def by_shape(root: Mapping[str, Any]) -> Dialect:
 
     if holds_servers("servers"):
         types = [entry.get("type") for entry in root["servers"].values() if isinstance(entry, dict)]
-        theirs = _shows(vscode.DIALECT, root, root["servers"]) or "stdio" in types
-        is_ours = "mcpServers" in root or _shows(CODEWHALE, root, root["servers"])
-        return vscode.DIALECT if theirs and not is_ours else CODEWHALE
+        is_vscode = _has_markers(vscode.DIALECT, root, root["servers"]) or "stdio" in types
+        is_ours = "mcpServers" in root or _has_markers(CODEWHALE, root, root["servers"])
+        return vscode.DIALECT if is_vscode and not is_ours else CODEWHALE
     if not holds_servers("mcpServers"):
         if holds_servers("mcp") and isinstance(root["mcp"].get("servers"), dict):
             return vscode.DIALECT
@@ -89,13 +89,13 @@ def by_shape(root: Mapping[str, Any]) -> Dialect:
     ):
         return opencode.DIALECT
     return next(
-        (d for d in DIALECTS.values() if d is not vscode.DIALECT and _shows(d, root, entries)), UNKNOWN
+        (d for d in DIALECTS.values() if d is not vscode.DIALECT and _has_markers(d, root, entries)), UNKNOWN
     )
 
 
-def _shows(dialect: Dialect, root: Mapping[str, Any], entries: Mapping[str, Any]) -> bool:
+def _has_markers(dialect: Dialect, root: Mapping[str, Any], entries: Mapping[str, Any]) -> bool:
     words = set(root) if entries is not root else set()
     for entry in entries.values():
         if isinstance(entry, dict):
             words |= {*entry, str(entry.get("type")), *re.findall(r"\$\{\w+:(?!-)", str(entry))}
-    return not words.isdisjoint(dialect.telltales)
+    return not words.isdisjoint(dialect.markers)

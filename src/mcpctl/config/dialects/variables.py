@@ -1,4 +1,4 @@
-"""References to variables, between a client's syntax and ours."""
+"""Translates variable references between a client's syntax, such as ${env:VAR}, and our ${VAR}."""
 
 import os
 import re
@@ -26,8 +26,10 @@ def to_ours(text: str, dialect: Dialect, *, for_shell: bool) -> str:
         text = re.sub(r"(?<!\$)\{file:([^{}]+)\}", r"${file:\1}", text)
     if dialect.syntax == "plain":
         text = text.replace("${CLAUDE_PROJECT_DIR}", "${workspaceFolder}")
-    # No shell has a use for these, whichever client's file they were pasted into.
-    text = _THEIR_REFERENCES["env"].sub(r"${\1}", text) if not for_shell else text
+    # VS Code's ${env:VAR} and ${pathSeparator} get pasted into any client's file, so always translate them.
+    # A shell's arguments keep ${env:VAR}, which PowerShell expands itself.
+    if not for_shell:
+        text = _THEIR_REFERENCES["env"].sub(r"${\1}", text)
     return re.sub(r"\$\{(/|pathSeparator)\}", lambda _: os.sep, text)
 
 
@@ -38,7 +40,7 @@ def reference(name: str, dialect: Dialect) -> str:
 def to_theirs(
     text: str, dialect: Dialect, note: Callable[[str], None], keep: Callable[[str], bool]
 ) -> str | None:
-    """None if the client cannot expand a reference in it. `keep` picks those that are for the program."""
+    """None if the client cannot expand a reference in it. `keep` selects variables to leave as written."""
     expressible = True
 
     def translate(match: re.Match[str]) -> str:

@@ -17,12 +17,12 @@ DIALECT = Dialect(
     types={"stdio": "stdio", "http": "http", "sse": "sse"},
     syntax="env",
     has_folders=True,
-    others={
+    ignored_keys={
         "envFile": 'mcpctl reads no env file; list the variables in "env"',
         "sandboxEnabled": "mcpctl has no sandbox, so the server runs with all your rights",
         **dict.fromkeys(("dev", "gallery", "version")),
     },
-    telltales=("inputs", "${input:", "envFile", "gallery", "sandbox"),
+    markers=("inputs", "${input:", "envFile", "gallery", "sandbox"),
     # Before mcp.json, servers were in settings.json.
     more_roots=lambda _workspace: [("mcp", "servers")],
 )

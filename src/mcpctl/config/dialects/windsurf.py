@@ -7,7 +7,7 @@ from mcpctl.config.dialects.base import BASIC, Dialect, Key, application_data, s
 def _user_files() -> list[Path]:
     renamed = application_data() if sys.platform == "win32" else xdg_config()
     codeium = Path.home() / ".codeium"
-    # The editor's, the editor plugins', and the one since the product became Devin.
+    # The folders of the Windsurf editor, of its plugins for other editors, and of Devin (its new name).
     return [folder / "mcp_config.json" for folder in (codeium / "windsurf", codeium, renamed / "devin")]
 
 
@@ -19,5 +19,5 @@ DIALECT = Dialect(
     keys={**BASIC, **same("disabled"), "url": Key("serverUrl"), "disabled_tools": Key("disabledTools")},
     syntax="env",
     bare_url="by-path",
-    telltales=("serverUrl", "disabledTools"),
+    markers=("serverUrl", "disabledTools"),
 )

@@ -1,4 +1,4 @@
-"""From our server to a client's entry, saying what that client cannot express. Nothing is ever expanded."""
+"""Converts a server to another client's entry, listing what is lost. Variables are never expanded."""
 
 import math
 from dataclasses import dataclass, field
@@ -10,20 +10,22 @@ from mcpctl.config.dialects.registry import CODEWHALE
 from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.tools import names
 
-_CODEWHALES_OWN = ("lazy", "allow_private_network")
+_CODEWHALE_ONLY_KEYS = ("lazy", "allow_private_network")
 
 
 @dataclass
 class Writing:
+    """One server, converted to a client's format."""
+
     entry: dict[str, Any] = field(default_factory=dict)
-    # What the entry lacks, each completing "cannot express …".
+    # What was left out, as phrases that follow "cannot express".
     lost: list[str] = field(default_factory=list)
-    # Set if the server cannot be written at all, and then of the same form.
+    # Set if the server cannot be written at all: a phrase such as "an SSE server".
     skipped: str | None = None
 
 
 def _settings(server: Server) -> dict[str, Any]:
-    """By dotted name, and only what is set."""
+    """The settings that have a value, under dotted names such as "oauth.client_id"."""
     transport = server.transport
     settings: dict[str, Any]
     if isinstance(transport, Stdio):
@@ -37,7 +39,7 @@ def _settings(server: Server) -> dict[str, Any]:
         settings[key] = [str(tool) for tool in server.entry.get(key) or ()]
     for key in ("connect_timeout", "execute_timeout", "read_timeout"):
         settings[key] = math.ceil(server.entry.get(key) or 0)
-    settings |= {key: server.entry.get(key) for key in _CODEWHALES_OWN}
+    settings |= {key: server.entry.get(key) for key in _CODEWHALE_ONLY_KEYS}
     return {key: value for key, value in settings.items() if value}
 
 
@@ -55,7 +57,7 @@ def write_entry(server: Server, dialect: Dialect) -> Writing:
     if word := dialect.types[transport]:
         writing.entry["type"] = word
     if dialect is not CODEWHALE:
-        _restate(server, settings, dialect)
+        _convert_variable_settings(server, settings, dialect)
         _translate_variables(server, settings, dialect, writing)
     if transport == "sse" and dialect is CODEWHALE:
         writing.entry["transport"] = "sse"
@@ -65,17 +67,17 @@ def write_entry(server: Server, dialect: Dialect) -> Writing:
         settings["command"] = [settings["command"], *settings.pop("args", ())]
     for ours, value in settings.items():
         if key := dialect.keys.get(ours):
-            holder = writing.entry.setdefault(key.path[0], {}) if len(key.path) > 1 else writing.entry
-            holder[key.path[-1]] = _in_their_form(value, key, dialect)
-        elif ours not in _CODEWHALES_OWN:
+            parent = writing.entry.setdefault(key.path[0], {}) if len(key.path) > 1 else writing.entry
+            parent[key.path[-1]] = _in_their_form(value, key, dialect)
+        elif ours not in _CODEWHALE_ONLY_KEYS:
             writing.lost.append(f'"{ours}"')
     if server.always_allow_tools:
         writing.lost.append('"always_allow_tools", as approvals are never exported')
     return writing
 
 
-def _restate(server: Server, settings: dict[str, Any], dialect: Dialect) -> None:
-    """Say in the client's terms what it has no key for, or only a key for."""
+def _convert_variable_settings(server: Server, settings: dict[str, Any], dialect: Dialect) -> None:
+    """Convert between ${VAR} values and keys that name a variable (env_headers), to suit the client."""
     if isinstance(server.transport, Remote) and "env_headers" not in dialect.keys:
         added = {name: f"${{{variable}}}" for name, variable in settings.pop("env_headers", {}).items()}
         overridden = {name.lower() for name in added}
@@ -86,7 +88,8 @@ def _restate(server: Server, settings: dict[str, Any], dialect: Dialect) -> None
             str.lower, headers
         ):
             headers["Authorization"] = f"Bearer ${{{variable}}}"
-        settings |= {"headers": headers} if headers else {}
+        if headers:
+            settings["headers"] = headers
     elif isinstance(server.transport, Remote):
         server.transport.name_header_variables(settings)
     if "env_vars" in dialect.keys and (

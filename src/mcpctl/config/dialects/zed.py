@@ -24,7 +24,7 @@ DIALECT = Dialect(
     needs_args=True,
     root="context_servers",
     types={"stdio": None, "http": None},
-    others={
+    ignored_keys={
         "oauth.client_secret": "put it in a variable, and name that in oauth.client_secret_env_var",
         "settings": "it is for a Zed extension",
         **dict.fromkeys(("source", "remote")),

@@ -50,9 +50,10 @@ def _rejections(document: Document) -> Iterator[tuple[str, str, Location]]:
     for key in (*schema.ROOT_NAMES, "delegated_operations"):
         if root.get(key, {}) is None:
             yield f'null for "{key}"', FIXABLE, document.locate((key,))
-    for path, text in strings_in(root) if re.search(r"\\u[dD][89a-fA-F]", document.text) else ():
-        if not is_encodable(text):
-            yield "half of a surrogate pair", "write the character itself", document.locate(path)
+    if re.search(r"\\u[dD][89a-fA-F]", document.text):
+        for path, text in strings_in(root):
+            if not is_encodable(text):
+                yield "half of a surrogate pair", "write the character itself", document.locate(path)
     for path in _bad_operations(root.get("delegated_operations") or {}, ("delegated_operations",)):
         hint = "each needs effect, binding_sha256 and input_schema, and may have allowed_arguments"
         yield "this delegated operation", hint, document.locate(path)
@@ -73,14 +74,15 @@ def _bad_operations(value: Any, path: KeyPath) -> Iterator[KeyPath]:
 
 
 def check_location(config: Config) -> Iterator[Diagnostic]:
-    """Codewhale must find the same file."""
+    """Warn of a path setting that Codewhale would not follow, so that it would read another file."""
     if config.files[0].scope != "user":
         return
     given = {name: os.environ.get(name) for name in SERVER_FILE_VARIABLES} | {
         "mcp_config_path": config.settings.get(str, "mcp_config_path")
     }
     overrides = [(name, value) for name, value in given.items() if value][:1]
-    overrides += [("CODEWHALE_HOME", home)] if (home := os.environ.get("CODEWHALE_HOME")) else []
+    if home := os.environ.get("CODEWHALE_HOME"):
+        overrides.append(("CODEWHALE_HOME", home))
     for name, value in overrides:
         if not os.path.isabs(os.path.expanduser(value)) or ".." in re.split(r"[/\\]", value):
             message = f'Codewhale does not follow {name} when it is relative or holds ".."'
@@ -146,9 +148,8 @@ def _remote(server: Server, remote: Remote) -> Iterator[tuple[KeyPath, str, str]
             'needs "oauth.issuer" beside "oauth.client_id"',
             "add the provider's issuer URL",
         )
-    for key in [key for key in ("grant", "client_secret_env_var", "private_key_file") if key in remote.oauth][
-        :1
-    ]:
+    ignored_keys = ("grant", "client_secret_env_var", "private_key_file")
+    if key := next((key for key in ignored_keys if key in remote.oauth), None):
         yield (
             ("oauth", key),
             f'ignores "oauth.{key}"',

@@ -18,7 +18,7 @@ def fix(paths: Paths, file: ServerFile, *, dry_run: bool) -> files.Change:
 
 
 def repair(editor: Editor) -> None:
-    # Where a key is repeated, which one was meant is for a person to say.
+    # Skip anything with a repeated key: only the user knows which value was meant.
     ambiguous = {path[:2] for path, _ in editor.document.duplicates}
     if not any(len(path) == 1 for path in ambiguous):
         _repair_values(editor, schema.ROOT_KEYS, ())
@@ -39,7 +39,7 @@ def _entries(root: Mapping[str, Any]) -> Iterator[KeyPath]:
 
 
 def _keeping_comments(editor: Editor, change: Callable[[], None]) -> None:
-    """Make the change, unless it would cost a comment."""
+    """Make the change, unless it would delete a comment."""
     before = editor.document
     change()
     if len(editor.document.comments) < len(before.comments):

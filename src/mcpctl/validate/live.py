@@ -1,4 +1,4 @@
-"""The checks of what a server listed."""
+"""The checks of the tools that a connected server lists."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from mcpctl.errors import Diagnostic, did_you_mean
 from mcpctl.tools import schema_check
 from mcpctl.tools.names import MAX_LENGTH, is_plain
 
-# Joiners and variation selectors are ordinary after an emoji or a letter of many scripts, but not in a run.
+# Joiners and variation selectors are normal after an emoji or a non-ASCII letter, but not 3 in a row.
 _HIDDEN = re.compile(
     f"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f{INVISIBLE}]"
     "|(?<![^\x00-\x7f])[\u200c-\u200f]|[\u200c-\u200f\ufe00-\ufe0f]{3}"
@@ -22,7 +22,9 @@ def check(status: Status) -> Iterator[Diagnostic]:
     server = status.server
     for tool in status.tools:
         for code, fault, hint in _faults(server, tool):
-            yield server.finding("warning", code, f'{fault} in tool "{tool.own_name}"', hint, joint="of")
+            yield server.finding(
+                "warning", code, f'{fault} in tool "{tool.own_name}"', hint, preposition="of"
+            )
     names = {tool.own_name for tool in status.listed}
     for key in ("enabled_tools", "disabled_tools", "always_allow_tools"):
         for name in sorted(getattr(server, key) - names):

@@ -20,7 +20,7 @@ MAX_BYTES = 256 * 1024 * 1024
 _FIELDS = ("title", "description", "inputSchema", "outputSchema", "annotations")
 _HINT = "review the change, then run `mcpctl lock`"
 
-# A tool's name, then its fields and "sha256".
+# Maps a tool's name to its recorded fields and their "sha256".
 _Tools = dict[str, dict[str, Any]]
 
 
@@ -30,7 +30,7 @@ def path_of(file: ServerFile) -> Path:
 
 def _record(tool: Tool) -> dict[str, Any]:
     fields = {key: tool.definition[key] for key in _FIELDS if tool.definition.get(key) is not None}
-    # Of the unmasked text, so that a change cannot hide inside something that looks like a secret.
+    # Hash the unmasked text, so that a change cannot hide inside something that looks like a secret.
     digest = files.digest(json.dumps([tool.own_name, fields], sort_keys=True, separators=(",", ":")))
     return {**redact.mask_data(fields), "sha256": digest}
 
@@ -44,7 +44,10 @@ def _unusable(path: Path, message: str, hint: str) -> McpctlError:
 
 
 def _read(file: ServerFile) -> dict[str, _Tools] | None:
-    """None if the lock file is missing or damaged, which `lock` may mend. It must not overwrite the others."""
+    """None if the lock file is missing or damaged, so that `lock` can rewrite it.
+
+    Raises if it must not be overwritten: it has a newer format, or belongs to another server file.
+    """
     path = path_of(file)
     try:
         data = json.loads((files.read_text(path, MAX_BYTES) or "").removeprefix(BOM))
@@ -56,13 +59,15 @@ def _read(file: ServerFile) -> dict[str, _Tools] | None:
                 path, f"the lock file belongs to {source}", "keep each server file in its own folder"
             )
         servers = {name: server["tools"] for name, server in data["servers"].items()}
-        sound = all(isinstance(tool["sha256"], str) for tools in servers.values() for tool in tools.values())
+        is_valid = all(
+            isinstance(tool["sha256"], str) for tools in servers.values() for tool in tools.values()
+        )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None
-    return servers if sound else None
+    return servers if is_valid else None
 
 
-def _by_file(statuses: Sequence[Status], file: ServerFile) -> dict[str, Status]:
+def _connected_in_file(statuses: Sequence[Status], file: ServerFile) -> dict[str, Status]:
     return {
         s.server.name: s for s in statuses if s.state == "connected" and s.server.origin.path == file.path
     }
@@ -72,7 +77,7 @@ def write(config: Config, statuses: Sequence[Status]) -> list[files.Change]:
     """A server that was not connected, because it is disabled or shadowed, keeps what was recorded for it."""
     changes = []
     for file in config.files:
-        connected, path = _by_file(statuses, file), path_of(file)
+        connected, path = _connected_in_file(statuses, file), path_of(file)
         if not connected and not path.exists():
             continue
         if path.is_symlink():
@@ -109,11 +114,13 @@ def drift(config: Config, statuses: Sequence[Status]) -> Iterator[Diagnostic]:
         for name in sorted(locked.keys() - file.servers.keys()):
             message = f'server "{name}" is locked, but no longer configured'
             yield Diagnostic("error", "tool-drift", message, _HINT, name, Location(path))
-        for name, status in _by_file(statuses, file).items():
+        for name, status in _connected_in_file(statuses, file).items():
             if name in locked:
                 yield from _compare(status, locked[name])
             else:
-                yield status.server.finding("error", "tool-drift", "nothing is locked", _HINT, joint="for")
+                yield status.server.finding(
+                    "error", "tool-drift", "nothing is locked", _HINT, preposition="for"
+                )
 
 
 def _compare(status: Status, old: _Tools) -> Iterator[Diagnostic]:
@@ -121,7 +128,12 @@ def _compare(status: Status, old: _Tools) -> Iterator[Diagnostic]:
     for name in sorted(old.keys() | new.keys()):
         before, after = old.get(name, {}), new.get(name, {})
         if before.get("sha256") != after.get("sha256"):
-            what = "was added" if not before else "was removed" if not after else "has changed"
+            if not before:
+                what = "was added"
+            elif not after:
+                what = "was removed"
+            else:
+                what = "has changed"
             finding = status.server.finding("error", "tool-drift", f'tool "{name}" {what}', _HINT)
             yield replace(finding, detail=_diff(before, after) or "(the change is inside a masked value)")
 

@@ -16,7 +16,7 @@ from mcpctl.validate.static import is_placeholder, label, settings_of
 
 _INTERPRETER = re.compile(r"node|bun|deno|tsx|ts-node|python\d*|py|ruby|perl|php|java|dotnet|(ba|z)?sh|pwsh")
 _SCRIPT = re.compile(r"[^\n:*$]+\.([cm]?[jt]s|py|rb|pl|php|sh|ps1|jar|dll)")
-# After these, the rest is not a script's path, or counts from another folder.
+# After these arguments comes no script path (`python -m pkg`), or one relative to another folder (`--cwd`).
 _NO_SCRIPT_FOLLOWS = re.compile(r"-[cemp]|-l?c|--eval|--cwd.*|x")
 
 _Fault = tuple[KeyPath, McpctlError]
@@ -36,7 +36,9 @@ def _variables(server: Server, expander: Expander) -> Iterator[_Fault]:
     for path, text in settings_of(server):
         if path[0] != "args" and "${" in text:
             yield from ((path, error) for error in expander.faults(text, label(path)))
-    for path, name in _credential_variables(server.transport) if isinstance(server.transport, Remote) else ():
+    if not isinstance(server.transport, Remote):
+        return
+    for path, name in _credential_variables(server.transport):
         try:
             secret_variable(name, label(path))
         except McpctlError as error:
@@ -48,13 +50,14 @@ def _credential_variables(remote: Remote) -> Iterator[tuple[KeyPath, str]]:
     source = credentials.auth_source(remote)
     if source == "bearer-token" and remote.bearer_token_env_var:
         yield ("bearer_token_env_var",), remote.bearer_token_env_var
-    for key in ("client_secret_env_var", "assertion_env_var") if source == "oauth" else ():
-        if remote.oauth.get(key):
-            yield ("oauth", key), remote.oauth[key]
+    if source == "oauth":
+        for key in ("client_secret_env_var", "assertion_env_var"):
+            if remote.oauth.get(key):
+                yield ("oauth", key), remote.oauth[key]
 
 
 def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Fault]:
-    """An unset variable or a placeholder has a finding of its own, and would only cause a second one here."""
+    """Check the cwd, program and script. Unset variables and placeholders are reported elsewhere."""
     expander = Expander(workspace)
     cwd = None
     try:
@@ -77,16 +80,15 @@ def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Fault]:
             hint = (
                 "no shell expands ~ here; write ${userHome}" if script.startswith("~") else "correct the path"
             )
-            hint += (
-                ""
-                if os.path.isabs(script)
-                else '; a relative one counts from "cwd", or else the current folder'
-            )
+            if not os.path.isabs(script):
+                hint += '; a relative one counts from "cwd", or else the current folder'
             yield ("args", index), McpctlError("missing-script", f"{stdio.args[index]} does not exist", hint)
 
 
 def _script_index(stdio: Stdio) -> int | None:
-    for index, word in enumerate(stdio.args) if _INTERPRETER.fullmatch(stdio.program) else ():
+    if not _INTERPRETER.fullmatch(stdio.program):
+        return None
+    for index, word in enumerate(stdio.args):
         if _NO_SCRIPT_FOLLOWS.fullmatch(word):
             return None
         if not word.startswith("-") and word != "run":

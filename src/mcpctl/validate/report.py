@@ -1,4 +1,4 @@
-"""`validate`: the findings of the files, and a live connection to some of their servers."""
+"""`validate`: checks the server files, connects to the selected servers, and collects the findings."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -92,13 +92,13 @@ def _fix(config: Config, options: Options) -> Iterator[Change]:
 def check_server(
     file: ServerFile, server: Server, workspace: Path, *, starting: bool = False, pinned: bool = False
 ) -> Iterator[Diagnostic]:
-    """All that can be said of one server without starting it."""
+    """Every check of one server that does not need to start it."""
     for found in static.check(server, pinned=pinned):
         # Some other clients split a command line, or send credentials in the clear.
         is_tolerated = found.code in ("command-line", "insecure-credentials") and not file.is_codewhales
         yield replace(found, severity="warning") if is_tolerated else found
     for found in machine.check(server, workspace, "error" if starting else "warning"):
-        # The client whose file it is will ask the user for such a value.
+        # In another client's file, ${input:…} and the like are fine: that client fills them in.
         if starting or file.is_codewhales or not FOREIGN_REFERENCE.search(found.message):
             yield found
     if file.is_codewhales:
@@ -109,14 +109,15 @@ def _static(config: Config, options: Options, started: dict[str, Status]) -> Ite
     yield from config.diagnostics
     yield from compat.check_location(config)
     for file in config.files:
-        yield from compat.check_file(file) if file.is_codewhales else ()
+        if file.is_codewhales:
+            yield from compat.check_file(file)
         for server in file.servers.values():
             status = started.get(server.name) if config.servers[server.name] is server else None
             workspace = config.paths.workspace
             for found in check_server(
                 file, server, workspace, starting=status is not None, pinned=options.pinned
             ):
-                # A server that connected has disproved any guess about this machine.
+                # If the server connected, findings such as missing-script were false alarms.
                 if not (status and status.state == "connected" and found.code in rules.MACHINE):
                     yield found
 

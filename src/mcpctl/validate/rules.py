@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from mcpctl.errors import UsageError, did_you_mean
 
-# Without the file there is nothing to pass, so these cannot be ignored.
+# These cannot be ignored: nothing can be checked in a file that cannot be read.
 FATAL = {
     "syntax": "The file is not valid JSON or TOML, even allowing for comments and trailing commas",
     "encoding": "The file is not UTF-8",

@@ -30,7 +30,7 @@ _REMOTE_ONLY = ("headers", "env_headers", "bearer_token_env_var", "scopes", "oau
 
 
 def settings_of(server: Server) -> Iterator[tuple[KeyPath, str]]:
-    """Each text that decides what is started or contacted, with its place in the entry."""
+    """The strings of command, args, env and cwd, or of url and headers, each with its key path."""
     transport = server.transport
     if isinstance(transport, Stdio):
         yield ("command",), transport.command
@@ -54,13 +54,14 @@ def check(server: Server, *, pinned: bool = False) -> Iterator[Diagnostic]:
     if not names.is_plain(server.name):
         message = "model APIs refuse tool names that hold the name"
         yield server.finding(
-            "warning", "server-name", message, "use only letters, digits, - and _", joint="of"
+            "warning", "server-name", message, "use only letters, digits, - and _", preposition="of"
         )
     yield from _secrets(server)
-    for path, text in settings_of(server) if server.enabled else ():
-        if is_placeholder(text):
-            message = f"{label(path)} looks like a placeholder"
-            yield server.finding("warning", "placeholder", message, "put the real value there", *path)
+    if server.enabled:
+        for path, text in settings_of(server):
+            if is_placeholder(text):
+                message = f"{label(path)} looks like a placeholder"
+                yield server.finding("warning", "placeholder", message, "put the real value there", *path)
     if isinstance(server.transport, Stdio):
         yield from _local(server, server.transport, pinned)
     else:
@@ -75,7 +76,12 @@ def _secrets(server: Server) -> Iterator[Diagnostic]:
             is_bearer = name.lower() == "authorization"
             hint = f'keep it in a variable, and name that in "{"bearer_token_env_var" if is_bearer else "env_headers"}"'
         yield server.finding(
-            "warning", "literal-secret", f"a secret is written out in {label(path)}", hint, *path, joint="of"
+            "warning",
+            "literal-secret",
+            f"a secret is written out in {label(path)}",
+            hint,
+            *path,
+            preposition="of",
         )
 
 
@@ -105,7 +111,7 @@ def _local(server: Server, stdio: Stdio, pinned: bool) -> Iterator[Diagnostic]:
 
 
 def _unpinned_package(stdio: Stdio) -> int | None:
-    """The index of the argument that names the package, if that can change under the user."""
+    """The index of the argument that names the package, if it has no exact version."""
     words = list(enumerate(stdio.args))
     program = stdio.program
     if program == "cmd" and len(words) > 1:  # cmd /c npx …
@@ -140,7 +146,7 @@ def _remote(server: Server, remote: Remote) -> Iterator[Diagnostic]:
                 urls.check_header(name, value.strip())
             except McpctlError as error:
                 yield server.finding("error", error.code, error.message, error.hint, key, name)
-    # What a variable holds is checked when connecting. "1" fits in a host, a port and a path.
+    # Variables are checked when connecting. Here each becomes "1", which is valid in a host, port or path.
     url = FOREIGN_REFERENCE.sub("1", REFERENCE.sub("1", remote.url))
     if remote.url.startswith("${") or is_placeholder(url):
         return
@@ -160,15 +166,17 @@ def _remote(server: Server, remote: Remote) -> Iterator[Diagnostic]:
 def _shadowed(server: Server, remote: Remote) -> Iterator[Diagnostic]:
     source = credentials.auth_source(remote)
     from_variables = {name.lower() for name in remote.env_headers}
-    losers: list[tuple[KeyPath, str]] = [
+    shadowed: list[tuple[KeyPath, str]] = [
         (("headers", name), '"env_headers"') for name in remote.headers if name.lower() in from_variables
     ]
     winner = credentials.describe(remote, source)
     if source == "header" and remote.bearer_token_env_var:
-        losers.append((("bearer_token_env_var",), winner))
+        shadowed.append((("bearer_token_env_var",), winner))
     if source != "oauth":
-        losers += [((key,), winner) for key in ("oauth", "scopes", "oauth_resource") if getattr(remote, key)]
-    for path, by in losers:
+        shadowed += [
+            ((key,), winner) for key in ("oauth", "scopes", "oauth_resource") if getattr(remote, key)
+        ]
+    for path, by in shadowed:
         yield server.finding(
             "warning", "auth-shadowed", f"{label(path)} is never used", f"{by} wins; remove one", *path
         )

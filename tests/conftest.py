@@ -26,8 +26,14 @@ def log(tmp_path):
 
 
 @pytest.fixture
-def provider():
-    with provider_at() as started:
+def start_provider():
+    """tests/interop/ replaces this fixture, to run the same tests against oidc-provider."""
+    return provider_at
+
+
+@pytest.fixture
+def provider(start_provider):
+    with start_provider() as started:
         yield started
 
 

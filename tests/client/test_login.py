@@ -1,15 +1,15 @@
+import html
 import shlex
-import shutil
 import stat
+import sys
 from urllib.parse import urlencode
 
 import pytest
 from joserfc import jwt
 
-from support import real
 from support.fakes import by_name, codes, fake
-from support.harness import DEADLINE, need, posix_only, wait_until
-from support.oauth import KEY, SECRET, Browser, Guard, Login, expired_login, free_port, log_in, provider_at
+from support.harness import DEADLINE, ROOT, posix_only, wait_until
+from support.oauth import KEY, SECRET, Browser, Guard, Login, expired_login, free_port, log_in
 
 pytestmark = posix_only
 
@@ -24,11 +24,15 @@ def token_of(cli, name="docs", **options):
     return result.out.removesuffix("\n")
 
 
-def test_a_login_in_a_real_browser_and_its_logout(cli, docs, provider):
-    chromium = need(shutil.which("chromium"), "Chromium")
+@pytest.fixture
+def browser():
+    """A command that takes a file and a URL, approves the login, and writes the last page to the file."""
+    return [sys.executable, str(ROOT / "tests" / "support" / "browse.py")]
+
+
+def test_a_login_in_the_browser_and_its_logout(cli, docs, provider, browser):
     page = cli.root / "page.txt"
-    browser = shlex.join([*real.node_script("browse.cjs", "playwright-core"), chromium, str(page)])
-    cli.env["BROWSER"] = browser
+    cli.env["BROWSER"] = shlex.join([*browser, str(page)])
 
     status = cli.status("docs", code=1)
     assert (status["state"], status["error"]["message"]) == (
@@ -39,7 +43,7 @@ def test_a_login_in_a_real_browser_and_its_logout(cli, docs, provider):
 
     result = cli("login", "docs")
     wait_until(page.exists, "the browser")
-    assert 'mcpctl is logged in to "docs"' in page.read_text()
+    assert 'mcpctl is logged in to "docs"' in html.unescape(page.read_text())
     assert f"{provider.issuer}/auth?" in result.err
     assert "Codewhale keeps a login of its own" in result.err
     assert cli("list", "--json").json["servers"][0]["auth"] == "oauth"
@@ -94,8 +98,8 @@ def test_grants_need_no_login_and_store_no_token(cli, web, guard, provider):
     assert stored(cli) == []
 
 
-def test_a_registered_client_has_a_fixed_callback_and_a_pinned_issuer(cli, web):
-    with provider_at(registration=False) as first, provider_at() as second:
+def test_a_registered_client_has_a_fixed_callback_and_a_pinned_issuer(cli, web, start_provider):
+    with start_provider(registration=False) as first, start_provider() as second:
         guard = Guard(first)
         url, port = web(guard).url, free_port()
         cli("add", "docs", "--url", url)

@@ -1,20 +1,17 @@
-"""A real OAuth provider on loopback, an MCP server that checks its tokens, and a user who logs in."""
+"""The provider's clients, an MCP server that checks its tokens, and a user who logs in."""
 
-import base64
 import html
-import json
 import re
 import socket
 import urllib.error
 import urllib.request
-from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 
 from joserfc.jwk import RSAKey
 
-from support import real
 from support.harness import DEADLINE, Result, wait_until
+from support.provider import Provider
 
 SECRET = "a-client-s3cret"
 KEY = RSAKey.generate_key(2048)
@@ -44,25 +41,9 @@ CLIENTS = [
 ]
 
 
-class Provider:
-    def __init__(self, issuer):
-        self.issuer = issuer
-
-    def control(self, **changes):
-        query = urlencode({name: json.dumps(value) for name, value in changes.items()})
-        return json.loads(Browser().open(f"{self.issuer}/control?{query}").text)
-
-    def introspect(self, token):
-        credentials = base64.b64encode(f"ci:{SECRET}".encode()).decode()
-        page = Browser().open(f"{self.issuer}/token/introspection", {"token": token}, f"Basic {credentials}")
-        return json.loads(page.text)
-
-
-@contextmanager
 def provider_at(registration=True):
-    options = {"clients": CLIENTS, "registration": registration, "workloadKey": KEY.as_dict(private=False)}
-    with real.listening([*real.node_script("provider.cjs", "oidc-provider"), json.dumps(options)]) as issuer:
-        yield Provider(issuer)
+    """A new provider that knows `CLIENTS`, for a `with` block."""
+    return Provider(CLIENTS, KEY, registration)
 
 
 class Guard:

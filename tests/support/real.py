@@ -42,7 +42,7 @@ def install_wheel(folder):
 def node(oldest=18):
     program = shutil.which("node")
     recent = program and int(output_of(program, "--version")[1:].partition(".")[0]) >= oldest
-    need(recent, f"Node {oldest} or later")
+    need(recent, f"Node {oldest} or later, with npm, on PATH")
     return program
 
 
@@ -50,14 +50,14 @@ def node_peer(name, oldest=18):
     """The command line of an npm package's program."""
     program = node(oldest)
     script = PEERS / "node" / "node_modules" / ".bin" / name
-    need(script.exists(), f"{name} (run `make peers`)")
+    need(script.exists(), f"{name} (install npm, and run `make peers`)")
     return [program, str(script.resolve())]
 
 
-def node_script(name, package):
+def node_script(name, package, oldest=20):
     """The command line of one of our own scripts, which needs this npm package."""
-    program, modules = node(22), PEERS / "node" / "node_modules"
-    need((modules / package).exists(), f"{package} (run `make peers`)")
+    program, modules = node(oldest), PEERS / "node" / "node_modules"
+    need((modules / package).exists(), f"{package} (install npm, and run `make peers`)")
     return ["env", f"NODE_PATH={modules}", program, str(ROOT / "tests" / "interop" / "peers" / name)]
 
 
@@ -66,8 +66,13 @@ def python_peer(name):
     return [need(shutil.which(name, path=PEERS / "python" / "bin"), f"{name} (run `make peers`)")]
 
 
+def system_program(name, package=None):
+    """The path of a program that the system's package manager installs."""
+    return need(shutil.which(name), f"{name} (install the package {package or name})")
+
+
 def git_server():
-    need(shutil.which("git"), "git")
+    system_program("git")
     return python_peer("mcp-server-git")
 
 

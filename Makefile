@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test stress lowest lint peers bench generate pin
+.PHONY: demo test interop corpus stress lowest lint peers bench generate pin
 
 .venv/.ready: pyproject.toml requirements/dev.txt
 	$(PYTHON) -m venv .venv
@@ -30,14 +30,22 @@ demo: .venv/.ready
 		printf '\n$$ mcpctl %s\n' "$$step"; $(BIN)/mcpctl $$step; \
 	done
 
-test: .venv/.ready peers
+test: .venv/.ready
 	$(BIN)/pytest --numprocesses auto
 
-stress: .venv/.ready peers
+# A test that lacks a program is skipped, and the summary says what to install. With CI=true it fails.
+interop: .venv/.ready peers
+	$(BIN)/pytest --numprocesses auto tests/interop
+
+corpus: .venv/.ready
+	$(if $(DIR),,$(error name the folder that holds samples/: make corpus DIR=FOLDER))
+	CORPUS="$(DIR)" $(BIN)/pytest --numprocesses auto tests/corpus
+
+stress: .venv/.ready
 	STRESS=1 $(BIN)/pytest --numprocesses auto tests/stress tests/formats tests/base
 
 # Installing the dev tools afterwards leaves every satisfied requirement as it is.
-lowest: peers
+lowest:
 	$(PYTHON) -m venv --clear .lowest
 	uv pip install --quiet --python .lowest --resolution lowest-direct --editable .
 	uv pip install --quiet --python .lowest --editable '.[dev]'

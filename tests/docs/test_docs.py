@@ -1,4 +1,7 @@
-"""The examples of the README, the docs and the help, run as they are written."""
+"""The examples of the README, the docs and the help, run as they are written.
+
+They run in sh, with a fake git server. tests/interop/test_real_examples.py has bash and the real one.
+"""
 
 import base64
 import json
@@ -13,7 +16,6 @@ from pathlib import Path
 import pytest
 
 from mcpctl.cli.command_table import COMMANDS, function_of
-from support import real
 from support.fakes import fake
 from support.harness import DEADLINE, ROOT, posix_only
 from support.oauth import Browser
@@ -31,6 +33,13 @@ EARLIER_STEPS = {
     ".mcp.json --locked": "mcpctl lock .mcp.json",
     ".codewhale/mcp.json": "mkdir .codewhale; cp .mcp.json .codewhale/mcp.json; mcpctl lock .codewhale/mcp.json",
 }
+BASH_ONLY = re.compile(r"^ *source <\(.*\n?", re.MULTILINE)
+GIT_ARGUMENTS = {
+    "type": "object",
+    "properties": {"repo_path": {"type": "string"}, "max_count": {"type": "integer"}},
+    "required": ["repo_path"],
+}
+GIT_TOOLS = ["git_status", "git_log", "git_commit", "git_create_branch"]
 DOCS_SERVER = {
     "capabilities": {"tools": {}, "resources": {}, "prompts": {}},
     "results": {
@@ -54,11 +63,13 @@ def shell_examples():
     scripts = {f"{page.name}-{n}": block for page in PAGES for n, block in enumerate(blocks(page, "sh"), 1)}
     scripts |= {f"help-{name}": function_of(name).__doc__.partition("Examples:")[2] for name in COMMANDS}
     runnable = {name: RUN_ELSEWHERE.sub("", script).strip() for name, script in scripts.items()}
-    return [pytest.param(script, id=name) for name, script in runnable.items() if script]
+    return {name: script for name, script in runnable.items() if script}
 
 
-@pytest.fixture
-def machine(cli):
+EXAMPLES = shell_examples()
+
+
+def set_up_machine(cli, git_server):
     """The files and programs that the examples speak of. Nothing is downloaded."""
     other_client = json.dumps({"mcpServers": {"notes": fake()}})
     for path in ("~/.cursor/mcp.json", ".vscode/mcp.json", ".mcp.json"):
@@ -67,12 +78,10 @@ def machine(cli):
         (cli.user_home / folder).mkdir(parents=True)
     cli.write(cli.workspace / "main.py", "# TODO\n")
     cli.write(cli.workspace / "report.js", blocks("docs/gateway.md", "js")[0])
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for step in (["init"], [*identity, "commit", "--allow-empty", "--message", "First"]):
-        real.output_of("git", *step, cwd=cli.workspace, env=cli.env)
     answer = {"type": "result", "is_error": False, "result": "It has a TODO."}
     programs = {
-        "uvx": f'exec {shlex.quote(str(Path(real.git_server()[0]).parent))}/"$1"',
+        "uvx": f'[ "$1" = mcp-server-git ] && exec {shlex.join(git_server)}',
+        "openssl": "echo 0123456789abcdef",
         "pbpaste": f"echo {shlex.quote(other_client)}",
         "qodercli": f"echo {shlex.quote(json.dumps(answer))}",
         "codewhale": "",
@@ -82,35 +91,39 @@ def machine(cli):
     cli.env["PATH"] = os.pathsep.join([str(cli.root / "bin"), str(Path(cli.program).parent), cli.env["PATH"]])
 
 
-def run_as_the_reader(cli, script):
-    """Who stops at the first failure, and approves each login."""
+def run_as_the_reader(cli, shell, script):
+    """Stop at the first failure, and approve each login that the script starts."""
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    command, said = ["bash", "-xeo", "pipefail", "-c", script], ""
+    command, said = [*shell, "-xe", "-c", script], ""
     with subprocess.Popen(
         command, env=cli.env, cwd=cli.workspace, start_new_session=True, **streams
-    ) as shell:
-        watchdog = threading.Timer(DEADLINE, os.killpg, [shell.pid, signal.SIGTERM])
+    ) as process:
+        watchdog = threading.Timer(DEADLINE, os.killpg, [process.pid, signal.SIGTERM])
         watchdog.start()
-        for line in map(bytes.decode, shell.stdout):
+        for line in map(bytes.decode, process.stdout):
             said += line
             if line.startswith("  http://127.0.0.1:"):
                 Browser().approve(line.strip())
     watchdog.cancel()
-    assert shell.returncode == 0, said
-    return said
+    assert process.returncode == 0, said
 
 
-@pytest.mark.parametrize("script", shell_examples())
-@pytest.mark.usefixtures("machine")
-def test_a_shell_example_succeeds(cli, web, request, script):
+def run_example(cli, web, guard, script, shell, git_server):
+    set_up_machine(cli, git_server)
     earlier = [step for text, step in EARLIER_STEPS.items() if text in script]
     script = "\n".join([*earlier, script])
-    docs = web(request.getfixturevalue("guard") if "mcpctl login" in script else None, **DOCS_SERVER)
+    docs = web(guard if "mcpctl login" in script else None, **DOCS_SERVER)
     if not re.search(r"mcpctl.* (add|add-self|init)\b", script):
         git = {"command": "uvx", "args": ["mcp-server-git"]}
         own = {"command": cli.program, "args": ["serve", "--mcp"]}
         cli.servers(git=git, docs={"url": docs.url}, codewhale=own)
-    run_as_the_reader(cli, script.replace("https://example.com/mcp", docs.url))
+    run_as_the_reader(cli, shell, script.replace("https://example.com/mcp", docs.url))
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_a_shell_example_succeeds(cli, web, guard, name):
+    git = fake(tools=[tool(each, inputSchema=GIT_ARGUMENTS) for each in GIT_TOOLS])
+    run_example(cli, web, guard, BASH_ONLY.sub("", EXAMPLES[name]), ["sh"], [git["command"], *git["args"]])
 
 
 def test_the_readmes_report_is_what_validate_prints(cli, web):

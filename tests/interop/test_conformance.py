@@ -37,7 +37,9 @@ def suite(cli, *args):
 
 @pytest.mark.parametrize("scenario", PASSING)
 def test_scenario(cli, scenario):
-    cli.env["NODE_OPTIONS"] = f"--require {json.dumps(str(ROOT / 'tests' / 'peers' / 'loopback.cjs'))}"
+    cli.env["NODE_OPTIONS"] = (
+        f"--require {json.dumps(str(ROOT / 'tests' / 'interop' / 'peers' / 'loopback.cjs'))}"
+    )
     adapter = shlex.join(
         [sys.executable, str(ROOT / "tests" / "interop" / "conformance_adapter.py"), cli.program]
     )

@@ -1,14 +1,14 @@
 """Logins with a real Secret Service: gnome-keyring, on a session bus of its own."""
 
 import os
-import shutil
 import signal
 import subprocess
 import tempfile
 
 import pytest
 
-from support.harness import DEADLINE, need, wait_until
+from support import real
+from support.harness import DEADLINE, wait_until
 from support.oauth import Guard, log_in
 
 SECRETS = "org.freedesktop.secrets"
@@ -23,10 +23,8 @@ kill -KILL $!
 
 class Keyring:
     def __init__(self, home, runtime):
-        need(
-            shutil.which("gnome-keyring-daemon") and shutil.which("dbus-run-session"),
-            "gnome-keyring and dbus",
-        )
+        real.system_program("gnome-keyring-daemon", "gnome-keyring")
+        real.system_program("dbus-run-session", "dbus")
         env = {"PATH": os.environ["PATH"], "HOME": str(home), "XDG_RUNTIME_DIR": runtime}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         self._session = subprocess.Popen(

@@ -1,13 +1,9 @@
-import asyncio
 import json
 import os
 import shlex
 import signal
 import threading
 
-import pytest
-
-from support import real
 from support.fakes import FORM, events, fake, methods, pids
 from support.harness import DEADLINE, is_running, posix_only, wait_until
 from support.servers.fake import tool
@@ -223,61 +219,3 @@ def test_a_signal_leaves_nothing(cli, log):
         client.process.terminate()
         assert client.process.wait(DEADLINE) == 143
     assert not any(map(is_running, pids(log)))
-
-
-@pytest.fixture
-def real_servers(cli):
-    cli("add", "ev", "--", *real.everything())
-    cli("add", "sdk", "--", *real.SDK_SERVER)
-
-
-@pytest.mark.usefixtures("real_servers")
-def test_the_typescript_sdk_drives_it(cli):
-    driver = real.node_script("drive.cjs", "@modelcontextprotocol/sdk")
-    seen = json.loads(real.output_of(*driver, cli.program, env=cli.env, cwd=cli.workspace))
-    assert {"mcp_ev_echo", "mcp_sdk_add", *OWN} <= set(seen["names"])
-    assert "temperature" in seen["weather"]["structuredContent"]
-    assert seen["program"]["structuredContent"]["body"]["return"] == 5
-    assert len(seen["asked"]) == 2
-
-
-@pytest.mark.usefixtures("real_servers")
-@pytest.mark.parametrize(("mode", "version"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
-def test_the_python_sdk_drives_it_in_both_eras(cli, mode, version):
-    from mcp import Client, StdioServerParameters, types
-
-    asked, progress = [], []
-
-    async def answer(_context, params):
-        asked.append(params.message)
-        return types.ElicitResult(
-            action="accept", content={"decision": "once"} if "Allow" in params.message else {"name": "Ada"}
-        )
-
-    async def on_progress(done, _total, _message):
-        progress.append(done)
-
-    async def drive():
-        command = StdioServerParameters(
-            command=cli.program, args=["serve", "--gateway"], env=cli.env, cwd=cli.workspace
-        )
-        async with (
-            asyncio.timeout(DEADLINE),
-            Client(command, mode=mode, elicitation_callback=answer) as client,
-        ):
-            assert client.protocol_version == version
-            assert "mcp_sdk_add" in [each.name for each in (await client.list_tools()).tools]
-            assert (await client.call_tool("mcp_sdk_add", {"a": 2, "b": 3})).structured_content == {
-                "result": 5
-            }
-            assert "Ada" in str((await client.call_tool("mcp_ev_trigger-elicitation-request", {})).content)
-            slow = "mcp_ev_trigger-long-running-operation"
-            await client.call_tool(slow, {"duration": 0.4, "steps": 2}, progress_callback=on_progress)
-            if mode == "auto":
-                async with client.listen(tools_list_changed=True) as changes:
-                    cli("disable", "sdk")
-                    await anext(aiter(changes))
-                assert "mcp_sdk_add" not in [each.name for each in (await client.list_tools()).tools]
-
-    asyncio.run(drive())
-    assert (len(asked), progress[0]) == (4, 1)

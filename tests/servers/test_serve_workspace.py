@@ -2,112 +2,23 @@
 
 import asyncio
 import hashlib
-import itertools
 import json
 import os
-import queue
-import shutil
 import signal
 import stat
-import subprocess
 import sys
-import threading
-from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
-from support.harness import DEADLINE, is_running, need, posix_only, wait_until
-
-HELLO = {"protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
-ALL_TOOLS = ["file_read", "search", "file_write", "file_edit", "apply_patch"]
-WRITABLE = f"[server]\nexpose_tools = {json.dumps(ALL_TOOLS)}\nrequire_approval = false\n"
-RUNAWAY = {"name": "search", "arguments": {"pattern": "(a+)+$"}}
+from support.harness import DEADLINE, is_running, posix_only, wait_until
+from support.workspace import ALL_TOOLS, HELLO, RUNAWAY, WRITABLE, serving, snapshot
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="finds child processes through /proc")
-
-
-class Peer:
-    def __init__(self, process):
-        self.process = process
-        self.ids = itertools.count(1)
-        self.lines = queue.Queue()
-        self.reader = threading.Thread(
-            target=lambda: [*map(self.lines.put, process.stdout), self.lines.put(b"")]
-        )
-        self.reader.start()
-
-    def send(self, **message):
-        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-        self.process.stdin.flush()
-
-    def request(self, method, **params):
-        self.send(id=(number := next(self.ids)), method=method, params=params)
-        line = self.lines.get(timeout=DEADLINE)
-        assert line, self.process.stderr.read().decode()
-        reply = json.loads(line)
-        assert reply["id"] == number
-        return reply
-
-    def tools(self):
-        return [tool["name"] for tool in self.request("tools/list")["result"]["tools"]]
-
-    def call(self, name, **arguments):
-        result = self.request("tools/call", name=name, arguments=arguments)["result"]
-        assert not result["isError"], result
-        return result["content"][0]["text"]
-
-    def fails(self, code, name, **arguments):
-        result = self.request("tools/call", name=name, arguments=arguments)["result"]
-        assert result["isError"], (arguments, result)
-        assert result["structuredContent"] == {"code": code}, (arguments, result)
-        return result["content"][0]["text"]
-
-    def search(self, pattern, **arguments):
-        return json.loads(self.call("search", pattern=pattern, **arguments))
-
-    def files_with(self, pattern, **arguments):
-        return sorted({match["file"] for match in self.search(pattern, **arguments)["matches"]})
-
-    def patch(self, patch, **arguments):
-        return json.loads(self.call("apply_patch", patch=patch, **arguments))
-
-    def start_runaway_search(self):
-        """Returns the id of the process that searches."""
-        self.send(id="runaway", method="tools/call", params=RUNAWAY)
-        listing = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
-        return int(wait_until(listing.read_text, "the search to start"))
-
-
-@contextmanager
-def serving(cli, *args, settings=None, **options):
-    if settings:
-        cli.write(cli.home / "mcp_server.toml", settings)
-    with cli.start(*args, "serve", "--mcp", **options) as process:
-        peer = Peer(process)
-        try:
-            peer.hello = peer.request("initialize", **HELLO)["result"]
-            peer.send(method="notifications/initialized")
-            yield peer
-            process.stdin.close()
-            process.wait(DEADLINE)
-        finally:
-            process.kill()
-            peer.reader.join()
-        peer.stderr = process.stderr.read().decode()
-    assert "Traceback" not in peer.stderr, peer.stderr
 
 
 def fill(cli, contents):
     for name, content in contents.items():
         cli.write(cli.workspace / name, content)
-
-
-def snapshot(folder):
-    return {
-        path.relative_to(folder).as_posix(): path.is_file() and path.read_bytes()
-        for path in folder.rglob("*")
-    }
 
 
 def sha(data):
@@ -422,40 +333,6 @@ def test_apply_patch(cli):
         "new.txt": b"new\n",
         "twice.txt": b"once\n",
     }
-
-
-@posix_only
-def test_apply_patch_reproduces_what_git_diff_describes(cli):
-    git = need(shutil.which("git"), "git")
-    numbers = "".join(f"{number}\n" for number in range(40))
-    versions = {
-        "hunks.txt": (
-            numbers,
-            "top\n" + numbers.replace("\n20\n", "\n").replace("\n30\n", "\na\nb\n") + "end\n",
-        ),
-        "gains end.txt": ("a\nb", "a\nb\n"),
-        "loses-end.txt": ("a\nb\n", "a\nc"),
-        "naïve.txt": ("\ufeffa\r\nb\r\n", "\ufeffz\r\nb\r\n"),
-        "comments.sql": ("-- a\n" + numbers, "++ b\n" + numbers + "\n\n"),
-        "gone.txt": ("bye\n", None),
-        "sub/run.sh": (None, "#!/bin/sh\n"),
-        "empty.txt": (None, ""),
-    }
-    for name, texts in versions.items():
-        for side, text in zip("ab", texts, strict=True):
-            if text is not None:
-                cli.write(cli.root / side / name, text)
-    (cli.root / "b/sub/run.sh").chmod(0o755)
-    with serving(cli, settings=WRITABLE) as peer:
-        for context in (3, 0):
-            for entry in cli.workspace.iterdir():
-                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
-            shutil.copytree(cli.root / "a", cli.workspace, dirs_exist_ok=True)
-            command = [git, "diff", "--no-index", "--no-prefix", "--no-renames", f"-U{context}", "a", "b"]
-            patch = subprocess.run(command, cwd=cli.root, env=cli.env, capture_output=True).stdout.decode()
-            assert peer.patch(patch, fuzz=0)["files_applied"] == len(versions)
-            assert snapshot(cli.workspace) == snapshot(cli.root / "b")
-            assert os.access(cli.workspace / "sub/run.sh", os.X_OK)
 
 
 def test_a_runaway_pattern_times_out_and_the_server_goes_on(cli):

@@ -20,7 +20,7 @@ posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals, mo
 
 
 def need(found, what):
-    """Skip a test that lacks an outside program. CI installs them all, so there it fails instead."""
+    """Skip a test of tests/interop/ that lacks a program. CI installs them all, so there it fails instead."""
     if not found:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
     return found
@@ -40,6 +40,12 @@ def wait_until(condition, what):
 
 
 def is_running(pid):
+    """False for a zombie too. On Linux it reads /proc, since a minimal system has no `ps`."""
+    if sys.platform == "linux":
+        try:
+            return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] not in b"ZX"
+        except (FileNotFoundError, ProcessLookupError):
+            return False
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
     return bool(state.strip()) and not state.strip().startswith("Z")
 
@@ -98,6 +104,12 @@ class Cli:
         env = {name: value for name, value in (self.env | (env or {})).items() if value is not None}
         command = [self.program, *map(str, args)]
         return subprocess.Popen(command, env=env, cwd=cwd or self.workspace, **pipes | options)
+
+    def shell(self, script, shell=("sh", "-e"), **env):
+        """Run a script that has mcpctl on its PATH."""
+        path = os.pathsep.join([str(Path(self.program).parent), self.env["PATH"]])
+        options = {"env": self.env | {"PATH": path, **env}, "cwd": self.workspace, "timeout": DEADLINE}
+        return subprocess.run([*shell, "-c", script], capture_output=True, text=True, **options)
 
     def write(self, path, content):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -2,10 +2,6 @@ import asyncio
 import html
 import os
 import re
-import shlex
-import shutil
-import signal
-import subprocess
 from contextlib import asynccontextmanager
 
 import pytest
@@ -15,7 +11,7 @@ from mcpctl.config.load import load
 from mcpctl.services.live_catalog import LiveCatalog
 from mcpctl.ui.manager.app import Manager
 from support.fakes import HANG, fake, methods, pids
-from support.harness import DEADLINE, is_running, need, posix_only, wait_until
+from support.harness import DEADLINE, is_running, posix_only
 from support.oauth import Browser, Guard
 from support.servers.fake import tool
 
@@ -238,29 +234,3 @@ def test_login_and_logout(cli, manager, web, provider):
 
 def test_without_a_terminal_it_points_to_list(cli):
     assert "mcpctl list" in cli("manage", code=2).err
-
-
-@posix_only
-@pytest.mark.parametrize("way_out", ["q", "C-c", "SIGTERM", "hang-up"])
-def test_in_a_real_terminal_no_way_out_leaves_a_process(cli, log, way_out):
-    need(shutil.which("tmux"), "tmux")
-    cli.servers(数据库=fake({"required": True}, log=log, stubborn=True, grandchildren=["same-group"]))
-    env = cli.env | {"NO_COLOR": "1"}
-
-    def tmux(*args):
-        command = ["tmux", "-u", "-L", f"mcpctl-{os.getpid()}-{way_out}", *args]
-        return subprocess.run(command, env=env, cwd=cli.workspace, capture_output=True, text=True).stdout
-
-    command = f"exec {shlex.quote(cli.program)} manage"
-    pid = int(tmux("new-session", "-dP", "-F", "#{pane_pid}", "-x", "80", "-y", "24", command))
-    try:
-        wait_until(lambda: "数据库  ● connected" in tmux("capture-pane", "-p"), "the table")
-        assert "q\xa0quit" in tmux("capture-pane", "-p")
-        if way_out == "SIGTERM":
-            os.kill(pid, signal.SIGTERM)
-        else:
-            tmux("kill-session") if way_out == "hang-up" else tmux("send-keys", way_out)
-        wait_until(lambda: not is_running(pid), "the manager to end")
-    finally:
-        tmux("kill-server")
-    assert not any(map(is_running, pids(log)))

@@ -1,17 +1,12 @@
 import json
 import re
-import subprocess
-import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 import jsonschema
 import pytest
-import yaml
 
-from support import real
 from support.fakes import fake
-from support.harness import DEADLINE, ROOT, need, posix_only
+from support.harness import ROOT, posix_only
 
 HOSTILE = (
     "x\n::error::forged\n ::stop-commands::t\r##[error]forged ]]></failure><a \x00\x1b\uffff %0A s3cret-value"
@@ -50,11 +45,8 @@ def test_github_annotations(cli, project):
     assert "%250A" in error
 
 
-def test_sarif_follows_its_schema(cli, project):
-    schema = real.PEERS / "node/node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json"
-    need(schema.exists(), "the SARIF schema (run `make peers`)")
+def test_sarif_gives_each_finding_its_rule_level_and_place(cli, project):
     log = cli("validate", project, "../gone.json", "--all", "--format", "sarif", code=1).json
-    jsonschema.validate(log, json.loads(schema.read_bytes()))
     results = log["runs"][0]["results"]
     assert [(r["ruleId"], r["level"]) for r in results] == [
         ("unknown-key", "warning"),
@@ -99,42 +91,13 @@ def test_the_editor_schema_accepts_what_we_write_and_rejects_what_codewhale_does
         assert not validator.is_valid({"servers": {"a": entry}})
 
 
-def bash(cli, script, **env):
-    path = f"{Path(cli.program).parent}:{cli.env['PATH']}"
-    options = {"env": cli.env | {"PATH": path, **env}, "cwd": cli.workspace, "timeout": DEADLINE}
-    return subprocess.run(
-        ["bash", "-eo", "pipefail", "-c", script], capture_output=True, text=True, **options
-    )
-
-
-@posix_only
-def test_the_actions_step_and_the_hook(cli, project):
-    step = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"][-1]
-    (cli.root / "mcpctl").symlink_to(sys.prefix)
-    done = bash(
-        cli, step["run"], RUNNER_TEMP=str(cli.root), FILES="a, b/mcp.json\n\n$(touch x)\n", ARGS="--strict"
-    )
-    assert done.returncode == 1
-    assert re.findall(r"^::error file=([^,]*)", done.stdout, re.MULTILINE) == [
-        "a%2C b/mcp.json",
-        "$(touch x)",
-    ]
-
-    manifest = ROOT / ".pre-commit-hooks.yaml"
-    real.output_of(sys.executable, "-m", "pre_commit", "validate-manifest", manifest, env=cli.env)
-    (hook,) = yaml.safe_load(manifest.read_text())
-    assert re.search(hook["files"], ".codewhale/mcp.json")
-    assert not re.search(hook["files"], ".codewhale/mcp.lock.json")
-    assert "[unknown-key]" in bash(cli, f"{hook['entry']} 'a, b/mcp.json'").stdout
-
-
 @posix_only
 def test_the_ci_recipe_of_the_docs(cli):
     recipe = re.search(r"## In CI.*?```sh\n(.*?)```", (ROOT / "docs" / "validate.md").read_text(), re.DOTALL)[
         1
     ]
     file = cli.write(cli.workspace / ".codewhale" / "mcp.json", json.dumps({"servers": {"s": fake()}}))
-    assert bash(cli, recipe).returncode == 1
+    assert cli.shell(recipe).returncode == 1
     cli("lock", file)
-    assert bash(cli, recipe).returncode == 0
+    assert cli.shell(recipe).returncode == 0
     assert ElementTree.parse(cli.workspace / "mcp-report.xml").find("testsuite").get("failures") == "0"

@@ -14,7 +14,11 @@ net.Server.prototype.listen = function (...args) {
   const callback = args.find((arg) => typeof arg === "function");
   // Naming a host makes listen() asynchronous, but the suite reads the port straight after it.
   const { lookup } = dns;
-  dns.lookup = (address, options, done) => done(null, [{ address, family: 4 }]);
+  // Node 20 passes no options and wants one address. Later versions ask for a list.
+  dns.lookup = (address, ...rest) => {
+    const done = rest.pop();
+    return rest[0]?.all ? done(null, [{ address, family: 4 }]) : done(null, address, 4);
+  };
   try {
     return listen.call(this, { host: "127.0.0.1", port: 0 }, callback);
   } finally {

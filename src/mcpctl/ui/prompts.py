@@ -10,19 +10,23 @@ from mcpctl.base.text import Json
 from mcpctl.policy.gate import Answer, Decision, Subject
 from mcpctl.tools import arguments
 from mcpctl.tools.schema_shape import Shape
-from mcpctl.ui.login import read_line
 from mcpctl.ui.output import Stream, Styled
+from mcpctl.ui.stdin import read_line
 
 
-class Asker:
+class TerminalPrompts:
     def __init__(
-        self, stream: Stream, *, accept_defaults: bool = False, before: Callable[[], None] = lambda: None
+        self,
+        stream: Stream,
+        *,
+        accept_defaults: bool = False,
+        before_prompt: Callable[[], None] = lambda: None,
     ) -> None:
-        """`before` clears whatever is being drawn on the terminal."""
+        """`before_prompt` clears whatever is being drawn on the terminal."""
         self._stream = stream
         self._accept_defaults = accept_defaults
-        self._before = before
-        self._is_present = stream.is_terminal and os.isatty(0)
+        self._before_prompt = before_prompt
+        self._is_interactive = stream.is_terminal and os.isatty(0)
         self._one_at_a_time = asyncio.Lock()
 
     async def _ask(self, question: str) -> str | None:
@@ -30,10 +34,10 @@ class Asker:
         return await read_line()
 
     async def approve(self, subject: Subject, given: dict[str, Any], decision: Decision) -> Answer | None:
-        if not self._is_present:
+        if not self._is_interactive:
             return None
         async with self._one_at_a_time:
-            self._before()
+            self._before_prompt()
             self._stream.line(Styled("Approval needed", "warn"), f" because of {decision.cause}")
             if subject.server:
                 self._stream.line("  server     ", Styled(subject.server.name, "name"))
@@ -42,40 +46,38 @@ class Asker:
                 self._stream.line("             " if number else "  arguments  ", line)
             always = "[a]lways, " if "always" in decision.answers else ""
             answer = (await self._ask(f"Run it? [o]nce, {always}[N]o:") or "").strip().lower()
-        return (
-            "once"
-            if answer in ("o", "once", "y", "yes")
-            else "always"
-            if always and answer in ("a", "always")
-            else "no"
-        )
+        if answer in ("o", "once", "y", "yes"):
+            return "once"
+        if always and answer in ("a", "always"):
+            return "always"
+        return "no"
 
     async def elicit(self, server: str, params: Json) -> Json:
         async with self._one_at_a_time:
-            self._before()
+            self._before_prompt()
             self._stream.line(Styled(f'Server "{server}" asks:', "warn"))
             for line in str(params.get("message", "")).splitlines():
                 self._stream.line(f"  {line}")
             if params.get("mode") == "url":
                 self._stream.line(f"  {params.get('url')}")
-                if not self._is_present:
+                if not self._is_interactive:
                     return self._decline("there is no terminal to confirm it on")
                 return await self._confirm("Open that URL yourself. Go on?", {})
             form = Shape.of(params.get("requestedSchema"))
-            if self._accept_defaults or not self._is_present:
+            if self._accept_defaults or not self._is_interactive:
                 defaults = form.defaults
                 missing = [name for name in form.required if name not in defaults]
                 if self._accept_defaults and not missing:
                     self._stream.line(Styled("Accepted the defaults.", "dim"))
                     return {"action": "accept", "content": defaults}
-                if not self._is_present:
+                if not self._is_interactive:
                     why = (
                         f"{', '.join(missing)} has no default"
                         if self._accept_defaults
                         else "--accept-defaults was not given"
                     )
                     return self._decline(f"there is no terminal, and {why}")
-            return await self._fill(form)
+            return await self._fill_form(form)
 
     def _decline(self, why: str) -> Json:
         self._stream.line(Styled(f"Declined: {why}.", "warn"))
@@ -91,7 +93,7 @@ class Asker:
             else {"action": "decline"}
         )
 
-    async def _fill(self, form: Shape) -> Json:
+    async def _fill_form(self, form: Shape) -> Json:
         content: Json = {}
         if (consent := await self._confirm("Answer it?", {"content": content}))["action"] != "accept":
             return consent
@@ -115,7 +117,7 @@ class Asker:
         return consent
 
     def _read_field(self, name: str, field: Shape, typed: str) -> Json:
-        """Empty after a mistake, which it explains."""
+        """Returns {name: value}. For invalid input, prints the error and returns {}."""
         is_list = field.types == ["array"] and not typed.startswith("[")
         words = [word.strip() for word in typed.split(",")] if is_list else [typed]
         try:

@@ -46,14 +46,14 @@ OutputPath = Annotated[
 
 
 @dataclass(frozen=True)
-class _Tools:
+class _CallContext:
     caller: "Caller"
     handlers: "CallHandlers"
 
 
 def _run(
     app: App,
-    job: Callable[[_Tools], Awaitable[T]],
+    job: Callable[[_CallContext], Awaitable[T]],
     *,
     yes: bool,
     accept_defaults: bool = False,
@@ -63,19 +63,21 @@ def _run(
     from mcpctl.policy.gate import Gate, Row
     from mcpctl.services.calls import Caller, CallHandlers
     from mcpctl.ui.progress import Bar
-    from mcpctl.ui.prompts import Asker
+    from mcpctl.ui.prompts import TerminalPrompts
 
-    # Typing the command is the user's yes to a tool that no rule speaks of.
+    # `mcpctl call` needs no confirmation unless a rule asks for one.
     preapproved = [Row.DEFAULT_ASK, Row.USER_ASK_RULE] if yes else [Row.DEFAULT_ASK]
     gate = Gate.load(app.config, app.mode, preapproved=preapproved)
     bar = Bar(app.output.err)
-    asker = Asker(app.output.err, accept_defaults=accept_defaults, before=bar.clear)
+    prompter = TerminalPrompts(app.output.err, accept_defaults=accept_defaults, before_prompt=bar.clear)
 
     async def main() -> T:
         async with Pool(app.config, for_calls=for_calls) as pool:
             try:
                 return await job(
-                    _Tools(Caller(pool, gate), CallHandlers(asker.approve, asker.elicit, bar.update))
+                    _CallContext(
+                        Caller(pool, gate), CallHandlers(prompter.approve, prompter.elicit, bar.update)
+                    )
                 )
             finally:
                 bar.clear()
@@ -83,7 +85,7 @@ def _run(
     return app.run(main())
 
 
-def _deliver(
+def _show_result(
     app: App,
     result: Json,
     parts: Callable[[Json], Iterable[results.Part]],
@@ -140,17 +142,17 @@ def call(
     base, texts = arguments.from_json(args), arguments.split(words)
     destination = results.Destination.of(output) if output else None
 
-    async def job(tools: _Tools) -> tuple[str, Json]:
-        tool = await tools.caller.find(name, tool_name)
+    async def job(context: _CallContext) -> tuple[str, Json]:
+        tool = await context.caller.find(name, tool_name)
         given = arguments.build(tool.definition["inputSchema"], base, texts, checked=not no_check)
-        return tool.own_name, await tools.caller.call(tool, given, tools.handlers, timeout)
+        return tool.own_name, await context.caller.call(tool, given, context.handlers, timeout)
 
     called, result = _run(app, job, yes=yes, accept_defaults=accept_defaults)
     failed = result.get("isError") is True
     if failed and not app.output.json:
         result_view.tool_error(app.output.err, called, results.of_call(result))
     else:
-        _deliver(app, result, results.of_call, None if failed else destination, called)
+        _show_result(app, result, results.of_call, None if failed else destination, called)
     raise typer.Exit(1 if failed else 0)
 
 
@@ -177,11 +179,11 @@ def read(
     server, destination = app.config.server(name), results.Destination.of(output) if output else None
     result = _run(
         app,
-        lambda t: t.caller.read(server, uri, t.handlers, timeout),
+        lambda context: context.caller.read(server, uri, context.handlers, timeout),
         yes=yes,
         accept_defaults=accept_defaults,
     )
-    _deliver(
+    _show_result(
         app,
         result,
         results.of_read,
@@ -213,11 +215,11 @@ def prompt(
     given = {key: values[-1] for key, values in arguments.split(words or []).items()}
     result = _run(
         app,
-        lambda t: t.caller.prompt(server, prompt_name, given, t.handlers, timeout),
+        lambda context: context.caller.prompt(server, prompt_name, given, context.handlers, timeout),
         yes=yes,
         accept_defaults=accept_defaults,
     )
-    _deliver(app, redact.mask_data(result), results.of_prompt, destination, prompt_name)
+    _show_result(app, redact.mask_data(result), results.of_prompt, destination, prompt_name)
 
 
 def _list(
@@ -227,17 +229,19 @@ def _list(
     from mcpctl.ui.views import status as status_view
 
     servers = [server for server in app.config.select(names or ()) if names or server.enabled]
-    offers = _run(
+    listings = _run(
         app,
-        lambda tools: tools.caller.list_resources_and_prompts(servers, kinds, tools.handlers),
+        lambda context: context.caller.list_resources_and_prompts(servers, kinds, context.handlers),
         yes=yes,
         for_calls=False,
     )
-    survey = Survey.of([each.status for each in offers])
-    warnings = [*app.config.notices, *(warning for each in offers for warning in each.warnings)]
+    survey = Survey.of([each.status for each in listings])
+    warnings = [*app.config.notices, *(warning for each in listings for warning in each.warnings)]
     items = {
         kind: [
-            item | {"server": each.status.server.name} for each in offers for item in each.items.get(kind, ())
+            item | {"server": each.status.server.name}
+            for each in listings
+            for item in each.items.get(kind, ())
         ]
         for kind in kinds
     }
@@ -289,9 +293,10 @@ def policy(
 
     app = app_of(ctx)
     gate = Gate.load(app.config, app.mode)
-    # Where two servers could own the name, the stricter answer is the safe one to give.
+    # If two servers could own the name, report the stricter decision.
     decisions = [(gate.decide(subject), subject) for subject in possible_subjects(app.config, name, tool)]
     decision, subject = min(decisions, key=lambda pair: pair[0].row)
     if app.output.json:
-        return app.output.document(json_view.decision(subject, decision, gate.mode))
-    return decision_view.show(app.output.out, subject, decision, gate.mode)
+        app.output.document(json_view.decision(subject, decision, gate.mode))
+    else:
+        decision_view.show(app.output.out, subject, decision, gate.mode)

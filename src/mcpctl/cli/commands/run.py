@@ -29,20 +29,22 @@ def run(
       echo 'return (await tools.call("search", {pattern: "TODO"})).content' | mcpctl run -
     """
     from mcpctl.policy.gate import Row
-    from mcpctl.servers.gateway.dispatch import Toolbox
+    from mcpctl.servers.gateway.dispatch import ToolDispatcher
     from mcpctl.services.calls import CallHandlers
     from mcpctl.services.live_catalog import LiveCatalog
-    from mcpctl.ui.prompts import Asker
+    from mcpctl.ui.prompts import TerminalPrompts
 
     app = app_of(ctx)
     output, code = app.output, arguments.read(file, "name a JavaScript file, or - for stdin")
-    asker = Asker(output.err, accept_defaults=accept_defaults)
+    prompter = TerminalPrompts(output.err, accept_defaults=accept_defaults)
 
     async def main() -> dict[str, Any]:
         async with LiveCatalog(
             app.config, app.mode, allowed=allow or (), preapproved=[Row.USER_ASK_RULE] if yes else []
         ) as live_catalog:
-            return await Toolbox(live_catalog).run(code, CallHandlers(asker.approve, asker.elicit))
+            return await ToolDispatcher(live_catalog).run_program(
+                code, CallHandlers(prompter.approve, prompter.elicit)
+            )
 
     result = app.run(main())
     body = result["body"]

@@ -16,7 +16,7 @@ def _define(name: str, description: str, required: list[str], /, **properties: J
     return {"name": name, "description": description, "inputSchema": schema, "annotations": annotations}
 
 
-_OWN = [
+_GATEWAY_TOOLS = [
     _define("list_mcp_resources", "List the resources of one MCP server, or of all.", [], server=_TEXT),
     _define(
         "list_mcp_resource_templates",
@@ -57,7 +57,7 @@ _OWN = [
 ]
 
 BUILTINS: dict[str, Json] = {name: DEFINITIONS[name] for name in READ_TOOLS} | {
-    tool["name"]: tool for tool in _OWN
+    tool["name"]: tool for tool in _GATEWAY_TOOLS
 }
 ALIASES = {"read_mcp_resource": "mcp_read_resource"}
 ALWAYS_LISTED = ("tool_search", "execute_tools")

@@ -1,8 +1,8 @@
-"""Every tool behind the gateway by name, for a client and for a program alike. It knows no SDK server."""
+"""Routes a call by tool name, to a server or a built-in tool. The gateway and `mcpctl run` both use it."""
 
 import json
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcpctl.base import redact
 from mcpctl.base.text import Json, to_json
@@ -12,14 +12,14 @@ from mcpctl.errors import McpctlError
 from mcpctl.policy.gate import Subject
 from mcpctl.servers import tool_json
 from mcpctl.servers.gateway.builtins import ALIASES, BUILTINS, MAX_SEARCH_RESULTS
-from mcpctl.servers.gateway.tool_search import Finder
+from mcpctl.servers.gateway.tool_search import ToolSearch
 from mcpctl.servers.workspace.definitions import READ_TOOLS
 from mcpctl.servers.workspace.tools import WorkspaceTools
 from mcpctl.services.calls import CallHandlers, Kind
 from mcpctl.services.live_catalog import LiveCatalog
 from mcpctl.tools import arguments, results
 
-# What each helper lists, what it calls the list, and its names for the server's keys.
+# For each list tool: the kind it lists, the key of its result, and {our ID key: MCP's ID key}.
 _LISTINGS: dict[str, tuple[Kind, str, dict[str, str]]] = {
     "list_mcp_resources": ("resources", "resources", {"uri": "uri"}),
     "list_mcp_resource_templates": ("resourceTemplates", "templates", {"uri_template": "uriTemplate"}),
@@ -27,58 +27,70 @@ _LISTINGS: dict[str, tuple[Kind, str, dict[str, str]]] = {
 _LISTED_KEYS = {"name": "name", "description": "description", "mime_type": "mimeType"}
 
 
-class Toolbox:
+class _Snapshot(NamedTuple):
+    """What is derived from `LiveCatalog.tools`. It is rebuilt when that object is replaced."""
+
+    tools: object
+    definitions: dict[str, Json]
+    search: ToolSearch
+
+
+class ToolDispatcher:
     def __init__(self, live_catalog: LiveCatalog) -> None:
         self.live_catalog = live_catalog
         paths = live_catalog.config.paths
-        self._native = WorkspaceTools(
+        self._workspace_tools = WorkspaceTools(
             paths, [main_file(paths, live_catalog.config.settings), paths.settings_file]
         )
-        self._catalogue: tuple[object, dict[str, Json], Finder] | None = None
+        self._cached: _Snapshot | None = None
 
-    def _current(self) -> tuple[object, dict[str, Json], Finder]:
+    def _current(self) -> _Snapshot:
         tools = self.live_catalog.tools
-        if self._catalogue is None or self._catalogue[0] is not tools:
-            # Long-running tasks are a part of the protocol that the gateway does not relay.
+        if self._cached is None or self._cached.tools is not tools:
+            # Drop "execution": the gateway does not relay MCP tasks.
             served = {
                 name: {**tool.definition, "name": name, "execution": None} for name, tool in tools.items()
             }
-            own = {
+            builtins = {
                 n: d
                 for n, d in BUILTINS.items()
                 if n != "execute_tools" or self.live_catalog.caller.gate.mode.name != "plan"
             }
-            definitions = {name: served[name] for name in served if name not in BUILTINS} | own
-            self._catalogue = tools, definitions, Finder(definitions)
-        return self._catalogue
+            definitions = {name: served[name] for name in served if name not in BUILTINS} | builtins
+            self._cached = _Snapshot(tools, definitions, ToolSearch(definitions))
+        return self._cached
 
     @property
     def definitions(self) -> dict[str, Json]:
-        return self._current()[1]
+        return self._current().definitions
 
-    async def call(self, name: str, given: Json, handlers: CallHandlers) -> Json:
-        """An MCP tool result. Raises McpctlError if the tool did not run to an end."""
+    async def call(self, name: str, args: Json, handlers: CallHandlers) -> Json:
+        """Returns an MCP tool result. Raises McpctlError if the call was refused or did not complete."""
         name = ALIASES.get(name, name)
         if name not in BUILTINS:
             tool = await self.live_catalog.find(name)
-            return await self.live_catalog.caller.call(tool, given, handlers)
+            return await self.live_catalog.caller.call(tool, args, handlers)
         if name in READ_TOOLS:
-            await self.live_catalog.caller.gate.admit(Subject(name), given, handlers.approver)
-            return await self._native.call(name, given)
-        value = await self._own(name, given, handlers)
+            await self.live_catalog.caller.gate.admit(Subject(name), args, handlers.approver)
+            return await self._workspace_tools.call(name, args)
+        value = await self._call_builtin(name, args, handlers)
         failed = name == "execute_tools" and not value["success"]
         return tool_json.result(to_json(value, indent=None), value, failed=failed)
 
-    async def run(self, code: str, handlers: CallHandlers) -> Json:
+    async def run_program(self, code: str, handlers: CallHandlers) -> Json:
         await self.live_catalog.caller.gate.admit(Subject("execute_tools"), {"code": code}, handlers.approver)
         return await program.run(
-            code, self._nested, handlers, program.wall_clock_seconds(self.live_catalog.config.settings)
+            code,
+            self._call_from_program,
+            handlers,
+            program.wall_clock_seconds(self.live_catalog.config.settings),
         )
 
-    async def _nested(self, name: str, given: Json, handlers: CallHandlers) -> tuple[Any, Any]:
+    async def _call_from_program(self, name: str, args: Json, handlers: CallHandlers) -> tuple[Any, Any]:
+        """The `content` and `metadata` that `tools.call()` returns to a program."""
         if name == "execute_tools":
             raise McpctlError("not-nested", "a program cannot run another program")
-        result = await self.call(name, given, handlers)
+        result = await self.call(name, args, handlers)
         blocks = [block for block in result.get("content") or () if isinstance(block, dict)]
         text = results.joined([block["text"] for block in blocks if isinstance(block.get("text"), str)])
         if result.get("isError") is True:
@@ -90,38 +102,38 @@ class Toolbox:
             return text, result.get("structuredContent")
         if ALIASES.get(name, name) in BUILTINS:
             return result["structuredContent"], None
-        # A program can do nothing with an image, which would only use up the size limit.
+        # Drop image and audio data: a program cannot use it, and it counts towards the size limit.
         return result | {
             "content": [{k: v for k, v in block.items() if k != "data"} for block in blocks]
         }, None
 
-    async def _own(self, name: str, given: Json, handlers: CallHandlers) -> Json:
-        arguments.check(BUILTINS[name]["inputSchema"], given)
+    async def _call_builtin(self, name: str, args: Json, handlers: CallHandlers) -> Json:
+        arguments.check(BUILTINS[name]["inputSchema"], args)
         caller, config = self.live_catalog.caller, self.live_catalog.config
         if name == "execute_tools":
-            return await self.run(given["code"], handlers)
+            return await self.run_program(args["code"], handlers)
         if name == "tool_search":
-            return await self._search(given, handlers)
+            return await self._search(args, handlers)
         if name == "mcp_read_resource":
-            return await caller.read(config.server(given["server"]), given["uri"], handlers)
+            return await caller.read(config.server(args["server"]), args["uri"], handlers)
         if name == "mcp_get_prompt":
             return await caller.prompt(
-                config.server(given["server"]), given["name"], given.get("arguments", {}), handlers
+                config.server(args["server"]), args["name"], args.get("arguments", {}), handlers
             )
-        kind, key, identity = _LISTINGS[name]
-        offers = await caller.list_resources_and_prompts(
-            [config.server(given["server"])] if "server" in given else self.live_catalog.servers,
+        kind, key, id_keys = _LISTINGS[name]
+        listings = await caller.list_resources_and_prompts(
+            [config.server(args["server"])] if "server" in args else self.live_catalog.servers,
             [kind],
             handlers,
             keep_open=True,
         )
-        failures = {each.status.server.name: each.status.error for each in offers if each.status.error}
-        if "server" in given and failures:
-            raise failures[given["server"]]
+        failures = {each.status.server.name: each.status.error for each in listings if each.status.error}
+        if "server" in args and failures:
+            raise failures[args["server"]]
         items = [
             {"server": each.status.server.name}
-            | {ours: item.get(theirs) for ours, theirs in (identity | _LISTED_KEYS).items()}
-            for each in offers
+            | {ours: item.get(theirs) for ours, theirs in (id_keys | _LISTED_KEYS).items()}
+            for each in listings
             for item in each.items.get(kind, ())
         ]
         return {key: items} | (
@@ -130,12 +142,12 @@ class Toolbox:
             else {}
         )
 
-    async def _search(self, given: Json, handlers: CallHandlers) -> Json:
-        await self.live_catalog.caller.gate.admit(Subject("tool_search"), given, handlers.approver)
+    async def _search(self, args: Json, handlers: CallHandlers) -> Json:
+        await self.live_catalog.caller.gate.admit(Subject("tool_search"), args, handlers.approver)
         await self.live_catalog.discover_tools()
-        limit = min(int(given.get("max_results", MAX_SEARCH_RESULTS)), MAX_SEARCH_RESULTS)
-        found = await self._current()[2].find(
-            given["query"], is_regex=given.get("match") == "regex", limit=limit
+        limit = min(int(args.get("max_results", MAX_SEARCH_RESULTS)), MAX_SEARCH_RESULTS)
+        found = await self._current().search.find(
+            args["query"], is_regex=args.get("match") == "regex", limit=limit
         )
         return {
             "tools": [

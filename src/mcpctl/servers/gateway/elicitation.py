@@ -1,4 +1,8 @@
-"""Talking back to the client during a call: progress, approvals and servers' questions, in either era."""
+"""Relays approvals, servers' questions and progress to the client during a call.
+
+An older client is sent an elicitation request. A 2026-07-28 client gets an `input_required` result,
+and repeats the call with its answer.
+"""
 
 import asyncio
 import secrets
@@ -17,21 +21,25 @@ from mcpctl.client.protocol import MODERN
 from mcpctl.policy.gate import Answer, Decision, Subject
 from mcpctl.services.calls import CallHandlers
 
-# A 2026-07-28 client that never comes back with its answer must not hold a call for ever.
-ANSWER_SECONDS = 3600
-MAX_WAITING = 256
+# A paused call is cancelled if the client has not answered within this time.
+ANSWER_TIMEOUT_SECONDS = 3600
+MAX_PAUSED_CALLS = 256
 
 Context = ServerRequestContext[Any, Any]
 Job = Callable[[CallHandlers], Coroutine[Any, Any, Json]]
 _Question = tuple[Json, "asyncio.Future[Json]"]
 
 
-class _Dialogue:
+class _ClientChannel:
+    """The `CallHandlers` of one call, which pass each request on to the client."""
+
     def __init__(self, context: Context) -> None:
         self.context = context
         self.questions: asyncio.Queue[_Question] = asyncio.Queue()
         wants_progress = (context.meta or {}).get("progress_token") is not None
-        self.handlers = CallHandlers(self._approve, self._relay, self._progress if wants_progress else None)
+        self.handlers = CallHandlers(
+            self._approve, self._relay_question, self._progress if wants_progress else None
+        )
 
     @property
     def elicitation(self) -> types.ElicitationCapability | None:
@@ -42,11 +50,14 @@ class _Dialogue:
         await self.context.session.report_progress(done, total, message)
 
     async def _ask(self, params: Json) -> Json | None:
-        """None if this client cannot be asked that."""
-        offered, is_url = self.elicitation, params.get("mode") == "url"
-        if offered is None or (
-            offered.url is None if is_url else offered.url is not None and offered.form is None
-        ):
+        """Returns None if the client does not support this mode of elicitation (form or URL)."""
+        capability, is_url = self.elicitation, params.get("mode") == "url"
+        if capability is None:
+            return None
+        # A capability that names no mode means forms only.
+        supports_url = capability.url is not None
+        supports_form = capability.form is not None or not supports_url
+        if not (supports_url if is_url else supports_form):
             return None
         if self.context.protocol_version == MODERN:
             answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
@@ -61,7 +72,7 @@ class _Dialogue:
             return None
         return result.model_dump(by_alias=True, mode="json", exclude_none=True)
 
-    async def _relay(self, _server: str, params: Json) -> Json:
+    async def _relay_question(self, _server: str, params: Json) -> Json:
         return await self._ask(params) or {"action": "decline"}
 
     async def _approve(self, subject: Subject, arguments: Json, decision: Decision) -> Answer | None:
@@ -83,39 +94,41 @@ class _Dialogue:
         return "always" if chosen == "always" else "once"
 
 
-class _Waiting:
-    """A call that has put a question to a 2026-07-28 client, which answers by sending the call again."""
+class _ResumableCall:
+    """A call that pauses at each question, until the 2026-07-28 client repeats it with the answer."""
 
-    def __init__(self, name: str, dialogue: _Dialogue, task: "asyncio.Task[Json]") -> None:
+    def __init__(self, name: str, channel: _ClientChannel, task: "asyncio.Task[Json]") -> None:
         self.name = name
-        self.dialogue = dialogue
+        self.channel = channel
         self.task = task
         self.answer: asyncio.Future[Json] | None = None
         self.expiry: asyncio.TimerHandle | None = None
 
 
-class Dialogues:
+class CallRunner:
+    """Runs calls, and keeps the paused ones by their `requestState`."""
+
     def __init__(self) -> None:
-        self._waiting: dict[str, _Waiting] = {}
+        self._paused: dict[str, _ResumableCall] = {}
 
     async def handle(self, context: Context, params: types.CallToolRequestParams, job: Job) -> Json:
         if params.request_state is not None:
-            return await self._advance(self._resume(context, params))
-        dialogue = _Dialogue(context)
-        if context.protocol_version != MODERN or dialogue.elicitation is None:
-            return await job(dialogue.handlers)
-        return await self._advance(
-            _Waiting(params.name, dialogue, asyncio.create_task(job(dialogue.handlers)))
+            return await self._run_until_question(self._resume(context, params))
+        channel = _ClientChannel(context)
+        if context.protocol_version != MODERN or channel.elicitation is None:
+            return await job(channel.handlers)
+        return await self._run_until_question(
+            _ResumableCall(params.name, channel, asyncio.create_task(job(channel.handlers)))
         )
 
-    def _resume(self, context: Context, params: types.CallToolRequestParams) -> _Waiting:
-        call = self._waiting.get(params.request_state or "")
+    def _resume(self, context: Context, params: types.CallToolRequestParams) -> _ResumableCall:
+        call = self._paused.get(params.request_state or "")
         if call is None or call.name != params.name:
             raise MCPError(
                 types.INVALID_PARAMS, "requestState is unknown, used or expired; start the call again"
             )
-        del self._waiting[params.request_state or ""]
-        call.dialogue.context = context
+        del self._paused[params.request_state or ""]
+        call.channel.context = context
         if call.expiry:
             call.expiry.cancel()
         response = (params.input_responses or {}).get("question")
@@ -128,29 +141,29 @@ class Dialogues:
             )
         return call
 
-    async def _advance(self, call: _Waiting) -> Json:
-        asked = asyncio.ensure_future(call.dialogue.questions.get())
+    async def _run_until_question(self, call: _ResumableCall) -> Json:
+        next_question = asyncio.ensure_future(call.channel.questions.get())
         try:
-            await asyncio.wait([call.task, asked], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([call.task, next_question], return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
             call.task.cancel()
             raise
         finally:
-            asked.cancel()
+            next_question.cancel()
         if call.task.done():
             return call.task.result()
-        question, call.answer = asked.result()
-        if len(self._waiting) >= MAX_WAITING:
-            self._abandon(next(iter(self._waiting)))
-        self._waiting[state := secrets.token_urlsafe(16)] = call
-        call.expiry = asyncio.get_running_loop().call_later(ANSWER_SECONDS, self._abandon, state)
+        question, call.answer = next_question.result()
+        if len(self._paused) >= MAX_PAUSED_CALLS:
+            self._cancel(next(iter(self._paused)))
+        self._paused[state := secrets.token_urlsafe(16)] = call
+        call.expiry = asyncio.get_running_loop().call_later(ANSWER_TIMEOUT_SECONDS, self._cancel, state)
         request = {"method": "elicitation/create", "params": question}
         return {"resultType": "input_required", "inputRequests": {"question": request}, "requestState": state}
 
-    def _abandon(self, state: str) -> None:
-        if call := self._waiting.pop(state, None):
+    def _cancel(self, state: str) -> None:
+        if call := self._paused.pop(state, None):
             call.task.cancel()
 
     def close(self) -> None:
-        for state in list(self._waiting):
-            self._abandon(state)
+        for state in list(self._paused):
+            self._cancel(state)

@@ -26,8 +26,8 @@ from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError
 from mcpctl.servers import tool_json
 from mcpctl.servers.gateway.builtins import ALWAYS_LISTED
-from mcpctl.servers.gateway.dispatch import Toolbox
-from mcpctl.servers.gateway.elicitation import Context, Dialogues
+from mcpctl.servers.gateway.dispatch import ToolDispatcher
+from mcpctl.servers.gateway.elicitation import CallRunner, Context
 from mcpctl.servers.stdio_host import host
 from mcpctl.services.calls import CallHandlers
 from mcpctl.services.live_catalog import LiveCatalog
@@ -35,7 +35,7 @@ from mcpctl.services.live_catalog import LiveCatalog
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
-# The SDK cannot write much more.
+# The SDK cannot serialise JSON that is nested much deeper.
 MAX_RESULT_DEPTH = 100
 _LIST_FIELDS = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
@@ -44,14 +44,14 @@ class _Gateway:
     def __init__(self, live_catalog: LiveCatalog, *, defer: bool, code_mode: bool) -> None:
         self.bus = InMemorySubscriptionBus()
         self._live_catalog = live_catalog
-        self._toolbox = Toolbox(live_catalog)
-        self._dialogues = Dialogues()
+        self._dispatcher = ToolDispatcher(live_catalog)
+        self._calls = CallRunner()
         self._defer = defer
         self._code_mode = code_mode
-        # With --defer and no execute_tools, being listed is the only way for a found tool to be called.
-        self._loaded: set[str] = set()
-        self._told: list[Json] | None = None
-        self._old_session: ServerSession | None = None
+        # Tools that tool_search found. With --defer and no execute_tools, they must be listed to be called.
+        self._found_tools: set[str] = set()
+        self._last_listing: list[Json] | None = None
+        self._legacy_session: ServerSession | None = None
         self._changed = asyncio.Event()
         live_catalog.on_change = self._changed.set
 
@@ -63,12 +63,12 @@ class _Gateway:
             ):
                 if status.error:
                     raise status.error.with_prefix(f'the required server "{status.server.name}" failed')
-            follower = asyncio.create_task(self._follow_changes())
+            watcher = asyncio.create_task(self._watch_for_changes())
             try:
                 yield
             finally:
-                follower.cancel()
-                self._dialogues.close()
+                watcher.cancel()
+                self._calls.close()
 
     def _reload_if_edited(self) -> None:
         if self._live_catalog.is_stale:
@@ -79,7 +79,7 @@ class _Gateway:
                     "an edit is ignored, and the servers stay as they were: %s", redact.mask(error.describe())
                 )
 
-    async def _follow_changes(self) -> None:
+    async def _watch_for_changes(self) -> None:
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), POLL_SECONDS)
@@ -88,14 +88,14 @@ class _Gateway:
                 continue
             self._changed.clear()
             # A server that is new or changed has no tools yet, but the client's next list will wait for them.
-            is_unknown = not self._defer and any(
+            has_undiscovered = not self._defer and any(
                 s.name not in self._live_catalog.statuses for s in self._live_catalog.servers
             )
-            if self._told is not None and (is_unknown or self._listing() != self._told):
-                self._told = None
+            if self._last_listing is not None and (has_undiscovered or self._listing() != self._last_listing):
+                self._last_listing = None
                 await self.bus.publish(ToolsListChanged())
-                if self._old_session:
-                    await self._old_session.send_tool_list_changed()
+                if self._legacy_session:
+                    await self._legacy_session.send_tool_list_changed()
 
     @property
     def _lists_code_mode(self) -> bool:
@@ -103,30 +103,34 @@ class _Gateway:
             self._code_mode
             and self._live_catalog.config.settings.get(bool, "features", "code_mode") is not False
         )
-        return is_on and "execute_tools" in self._toolbox.definitions
+        return is_on and "execute_tools" in self._dispatcher.definitions
 
     def _listing(self) -> list[Json]:
         def is_listed(name: str) -> bool:
             if name == "execute_tools" and not self._lists_code_mode:
-                return name in self._loaded
-            return not self._defer or name in ALWAYS_LISTED or name in self._loaded
+                return name in self._found_tools
+            return not self._defer or name in ALWAYS_LISTED or name in self._found_tools
 
-        return [definition for name, definition in self._toolbox.definitions.items() if is_listed(name)]
+        return [definition for name, definition in self._dispatcher.definitions.items() if is_listed(name)]
 
     async def list_tools(self, context: Context, _params: object) -> Any:
         self._reload_if_edited()
         if not self._defer:
             await self._live_catalog.discover_tools()
-        self._old_session = None if context.protocol_version == MODERN else context.session
-        self._told = self._listing()
+        self._legacy_session = None if context.protocol_version == MODERN else context.session
+        self._last_listing = self._listing()
         return _LIST_FIELDS | {
-            "tools": [fit for tool in self._told if (fit := _fit(tool, context.protocol_version))]
+            "tools": [
+                definition
+                for tool in self._last_listing
+                if (definition := _definition_for_version(tool, context.protocol_version))
+            ]
         }
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> Any:
         async def job(handlers: CallHandlers) -> Json:
             try:
-                result = await self._toolbox.call(params.name, params.arguments or {}, handlers)
+                result = await self._dispatcher.call(params.name, params.arguments or {}, handlers)
                 if is_deeper_than(result, MAX_RESULT_DEPTH):
                     message = (
                         f"the tool ran, but its result is nested more than {MAX_RESULT_DEPTH} levels deep"
@@ -137,7 +141,7 @@ class _Gateway:
                     raise MCPError(types.INVALID_PARAMS, redact.mask(error.describe())) from error
                 result = tool_json.result(redact.mask(error.describe()), failed=True)
             if params.name == "tool_search" and self._defer and not self._lists_code_mode:
-                self._loaded |= {
+                self._found_tools |= {
                     tool["name"] for tool in result.get("structuredContent", {}).get("tools", ())
                 }
                 self._changed.set()
@@ -148,11 +152,14 @@ class _Gateway:
             return {"content": [], **result, "resultType": "complete"}
 
         self._reload_if_edited()
-        return await self._dialogues.handle(context, params, job)
+        return await self._calls.handle(context, params, job)
 
 
-def _fit(definition: Json, version: str) -> Json | None:
-    """As much of the definition as this client's era can take. One bad field must not cost it the whole list."""
+def _definition_for_version(definition: Json, version: str) -> Json | None:
+    """The definition if it is valid in this protocol version, else its name, description and input schema.
+
+    None if those are invalid too, as one invalid tool would fail the whole tools/list.
+    """
     whole = redact.mask_data({key: value for key, value in definition.items() if value is not None}) | {
         "name": definition["name"]
     }
@@ -164,13 +171,13 @@ def _fit(definition: Json, version: str) -> Json | None:
 
 
 def serve(config: Config, live_catalog: LiveCatalog, *, defer: bool, code_mode: bool) -> None:
-    # Passed down to every child, so that a gateway behind a wrapper script is caught too.
-    mark, above = files.digest(str(config.files[0].path))[:16], os.environ.get(GATEWAYS_VARIABLE, "")
-    if mark in above:
+    # Child processes inherit the variable, so a loop through a wrapper script is detected too.
+    config_id, ancestors = files.digest(str(config.files[0].path))[:16], os.environ.get(GATEWAYS_VARIABLE, "")
+    if config_id in ancestors:
         raise McpctlError(
             "gateway-loop", "a gateway on this configuration has started this one", "disable that entry"
         )
-    os.environ[GATEWAYS_VARIABLE] = f"{above} {mark}"
+    os.environ[GATEWAYS_VARIABLE] = f"{ancestors} {config_id}"
     gateway = _Gateway(live_catalog, defer=defer, code_mode=code_mode)
     server: Server[None] = Server(
         "mcpctl-gateway",

@@ -1,4 +1,4 @@
-"""`tool_search`."""
+"""`tool_search`: find tools by BM25 ranking or by a regular expression."""
 
 import asyncio
 import json
@@ -15,13 +15,13 @@ from mcpctl.tools.search import Index
 
 _REGEX_SECONDS = 5
 _MAX_QUERY_LENGTH = 1000
-_MATCHER = (
+_REGEX_SCRIPT = (
     "import json, re, sys; pattern, texts = json.load(sys.stdin); search = re.compile(pattern, re.I | re.M).search;"
     "print([number for number, text in enumerate(texts) if search(text)])"
 )
 
 
-class Finder:
+class ToolSearch:
     def __init__(self, definitions: Mapping[str, Json]) -> None:
         self._definitions = definitions
 
@@ -37,7 +37,7 @@ class Finder:
         return [self._definitions[name] for name in dict.fromkeys([*exact, *names])][:limit]
 
     async def _by_regex(self, pattern: str) -> list[str]:
-        """In a child, because a runaway expression cannot be interrupted."""
+        """Runs in a child process, because a slow regular expression cannot be interrupted."""
         try:
             re.compile(pattern)
         except (re.error, OverflowError, RecursionError) as error:
@@ -47,7 +47,7 @@ class Finder:
             f"{name}\n{definition.get('description') or ''}" for name, definition in self._definitions.items()
         ]
         child = Child(answer.extend, lambda _stderr: None)
-        await child.start([sys.executable, "-I", "-S", "-c", _MATCHER], env=os.environ)
+        await child.start([sys.executable, "-I", "-S", "-c", _REGEX_SCRIPT], env=os.environ)
         try:
             child.write(json.dumps([pattern, texts]).encode())
             child.close_stdin()

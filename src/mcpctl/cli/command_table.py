@@ -13,7 +13,7 @@ from mcpctl import __version__
 from mcpctl.cli.options import shared_options
 from mcpctl.errors import UsageError, did_you_mean
 
-# Section, then name, then module and function.
+# {help section: {command: "module:function"}}, with the modules in cli/commands/.
 SECTIONS = {
     "Configure": {
         "init": "edit:init",

@@ -1,4 +1,4 @@
-"""Shell completion. The scripts only relay the typed words, so every shell completes alike."""
+"""Shell completion. The shell scripts only pass on the typed words, so all shells behave alike."""
 
 import re
 import shlex
@@ -11,11 +11,12 @@ from mcpctl.cli.context import App
 from mcpctl.errors import McpctlError
 from mcpctl.tools.names import full_name
 
-Offer = tuple[str, str]
+# A value and its description.
+Candidate = tuple[str, str]
 
-# Bash cuts words at ":" and "=" and leaves their quotes on, so its script sends this and the whole line.
-_BASH = "--bash-line"
-# For each open quote, what is special there and how to write it. Special text leaves the quotes.
+# Bash splits words at ":" and "=" and keeps quotes, so its script passes this flag and the raw line.
+_BASH_FLAG = "--bash-line"
+# By open quote (none, ' or "): a regex for the special characters, and their escaped form.
 _BASH_ESCAPES = {
     "": (r"[^\w@%+=:,./-]", r"\\\g<0>"),
     "'": ("'", r"'\\''"),
@@ -24,12 +25,12 @@ _BASH_ESCAPES = {
 
 
 def answer(app: App, words: list[str]) -> int:
-    """Print the offers for the last word.
+    """Print the candidates for the last word.
 
     That word is still quoted as typed, and starts with "=" because some shells drop empty ones.
     """
     *before, typed = words or ["="]
-    if before[:1] == [_BASH]:
+    if before[:1] == [_BASH_FLAG]:
         lines = _for_bash(app, before[1], typed[1:])
     else:
         current = " ".join(_split(typed[1:])[0])
@@ -44,9 +45,9 @@ def _for_bash(app: App, line: str, replaced: str) -> list[str]:
     kept, quote = _split(line.removesuffix(replaced))
     special, escaped = _BASH_ESCAPES[quote]
     matches = _matches(app, words[1:-1], words[-1])
-    offers = [re.sub(special, escaped, value[len(kept[-1]) :]) for value, _ in matches]
-    # Bash closes the open quote, unless the offer ends in that character.
-    return [offer + quote if offer.endswith(quote) else offer for offer in offers]
+    candidates = [re.sub(special, escaped, value[len(kept[-1]) :]) for value, _ in matches]
+    # Bash closes the open quote, unless the candidate ends in that character.
+    return [candidate + quote if candidate.endswith(quote) else candidate for candidate in candidates]
 
 
 def _split(line: str) -> tuple[list[str], str]:
@@ -58,24 +59,24 @@ def _split(line: str) -> tuple[list[str], str]:
     raise AssertionError("one of the quotes closes any line")
 
 
-def _matches(app: App, before: list[str], current: str) -> Iterator[Offer]:
+def _matches(app: App, before: list[str], current: str) -> Iterator[Candidate]:
     prefix = ""
     if current.startswith("--") and "=" in current:
         option, _, current = current.partition("=")
         before, prefix = [*before, option], f"{option}="
     clean = app.output.out.clean
     with suppress(McpctlError):
-        for value, description in _offers(app, before, current):
+        for value, description in _candidates(app, before, current):
             # A name that has to be masked or escaped would be wrong on the command line.
             if value.startswith(current) and clean(value) == value:
                 yield prefix + value, clean(description)[:80]
 
 
-def _offers(app: App, before: list[str], current: str) -> Iterator[Offer]:
+def _candidates(app: App, before: list[str], current: str) -> Iterator[Candidate]:
     group = command_table.root()
     command: Any = group
     positionals: list[str] = []
-    awaited = None
+    pending_option = None
     for word in before:
         name, equals, value = word.partition("=")
         option = next(
@@ -83,18 +84,18 @@ def _offers(app: App, before: list[str], current: str) -> Iterator[Offer]:
         )
         if word == "--":
             return
-        if awaited:
-            app.options[awaited.name], awaited = word, None
+        if pending_option:
+            app.options[pending_option.name], pending_option = word, None
         elif option and equals:
             app.options[option.name] = value
         elif option:
-            awaited = None if option.is_flag else option
+            pending_option = None if option.is_flag else option
         elif command is group:
             command = group.get_command(None, word)
         elif not word.startswith("-"):
             positionals.append(word)
-    if awaited:
-        yield from _values(app, awaited, positionals)
+    if pending_option:
+        yield from _values(app, pending_option, positionals)
     elif current.startswith("-"):
         options = [param for param in command.params if param.param_type_name == "option"]
         yield from ((name, option.help or "") for option in options for name in option.opts if name[1] == "-")
@@ -109,10 +110,14 @@ def _offers(app: App, before: list[str], current: str) -> Iterator[Offer]:
         arguments = [param for param in command.params if param.param_type_name == "argument"]
         remaining = arguments[len(positionals) :] or [last for last in arguments[-1:] if last.nargs < 0]
         for argument in remaining[:1]:
-            yield from (offer for offer in _values(app, argument, positionals) if offer[0] not in positionals)
+            yield from (
+                candidate
+                for candidate in _values(app, argument, positionals)
+                if candidate[0] not in positionals
+            )
 
 
-def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Offer]:
+def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Candidate]:
     """A parameter's metavar says what it takes: SERVER, TOOL, FULL_NAME, CLIENT, CODE, or its choices in lower case."""
     for kind in (param.metavar or "").split(" ")[0].strip("[].").split("|"):
         if kind == "SERVER":
@@ -122,8 +127,10 @@ def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Offer]:
                 yield from _cached_tools(app, name)
         elif kind == "FULL_NAME":
             for name, server in app.config.servers.items():
-                offers = _cached_tools(app, name) if server.enabled else ()
-                yield from ((full_name(name, tool), about) for tool, about in offers if server.offers(tool))
+                candidates = _cached_tools(app, name) if server.enabled else ()
+                yield from (
+                    (full_name(name, tool), about) for tool, about in candidates if server.offers(tool)
+                )
         elif kind == "CLIENT":
             from mcpctl.config.dialects.registry import DIALECTS
 
@@ -136,9 +143,11 @@ def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Offer]:
             yield kind, ""
 
 
-def _cached_tools(app: App, server: str) -> Iterator[Offer]:
+def _cached_tools(app: App, server: str) -> Iterator[Candidate]:
     from mcpctl.client import cache
 
     entry = cache.read(app.paths, app.config.server(server))
-    for tool in entry.tools if entry else ():
+    if entry is None:
+        return
+    for tool in entry.tools:
         yield tool["name"], str(tool.get("description") or "").strip().partition("\n")[0]

@@ -1,4 +1,4 @@
-"""What one run of the command line knows. The costly parts are made on first use."""
+"""The state that all commands share. Costly parts, such as the config, are built on first use."""
 
 from collections.abc import Coroutine
 from dataclasses import dataclass, field
@@ -54,7 +54,7 @@ class App:
         sdk.load()
 
     def start_logging(self, *, warnings: bool = False) -> None:
-        """Show mcpctl's own steps if asked. The libraries' logs are tracebacks and may hold secrets."""
+        """With --verbose, log mcpctl's steps. Library logs are dropped, as they may hold secrets."""
         import logging
 
         stream = self.output.err

@@ -12,18 +12,18 @@ COMPLETE_COMMAND = "__complete"
 
 def main() -> NoReturn:
     _prepare_streams()
-    # Start-up allocates much and frees little; the default threshold would scan it again and again.
+    # Start-up allocates a lot and frees little, so collect garbage less often.
     gc.set_threshold(50_000)
     try:
         code = _run(sys.argv[1:])
     except KeyboardInterrupt:
         code = 130
-    # Every child is gone and every write is flushed. Taking the interpreter apart would only cost 40 ms.
+    # Child processes have ended and output is flushed, so skip the interpreter's 40 ms shutdown.
     os._exit(code)
 
 
 def _prepare_streams() -> None:
-    # A closed one gets the null device. In this order each takes its own descriptor, before a file can.
+    # Open the null device for any closed stream. In this order they get descriptors 0, 1 and 2.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
@@ -54,7 +54,7 @@ def _run(arguments: list[str]) -> int:
     except McpctlError as error:
         failure = error
     except typer.TyperException as error:
-        # The parser quotes what it could not place, which may be a secret.
+        # The parser's message quotes the unexpected argument, which may be a secret.
         redact.remember(*(secret for found in redact.find_in_arguments(arguments) for secret in found))
         command = next((f"{word} " for word in arguments if word in command_table.COMMANDS), "")
         failure = UsageError(error.format_message().rstrip("."), f"see `mcpctl {command}--help`")

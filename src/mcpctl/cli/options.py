@@ -19,7 +19,7 @@ class Feature(StrEnum):
     code_mode = "code_mode"
 
 
-def _remember(ctx: typer.Context, param: typer.CallbackParam, value: Any) -> None:
+def _store_option(ctx: typer.Context, param: typer.CallbackParam, value: Any) -> None:
     if value and param.name:
         app = app_of(ctx)
         app.options[param.name] = (
@@ -30,7 +30,7 @@ def _remember(ctx: typer.Context, param: typer.CallbackParam, value: Any) -> Non
 
 def _shared(*names: str, help: str, metavar: str | None = None) -> Any:
     return typer.Option(
-        *names, help=help, metavar=metavar, callback=_remember, expose_value=False, is_eager=True
+        *names, help=help, metavar=metavar, callback=_store_option, expose_value=False, is_eager=True
     )
 
 
@@ -56,7 +56,7 @@ def shared_options(
     """Never called: its parameters are added to every command, and their values go to `App.options`."""
 
 
-# The completer goes by these metavars.
+# Shell completion reads these metavars to know what to suggest.
 ServerName = Annotated[str, typer.Argument(metavar="SERVER", help="The server's name.")]
 ServerNames = Annotated[list[str], typer.Argument(metavar="SERVER...", help="The servers' names.")]
 OptionalServerNames = Annotated[

@@ -1,4 +1,4 @@
-"""Errors, findings and diffs, for people."""
+"""Errors, diagnostics and diffs as terminal text."""
 
 from collections.abc import Iterable
 

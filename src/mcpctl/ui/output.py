@@ -1,4 +1,4 @@
-"""The one way to a terminal or a pipe. Whatever passes is masked, and cannot act as an escape sequence."""
+"""All output goes through here, which masks secrets and escapes control characters."""
 
 import os
 import shutil
@@ -36,7 +36,7 @@ def _styled(span: Span) -> Styled:
 
 class Stream:
     def __init__(self, file: TextIO, *, is_essential: bool = True) -> None:
-        """The command goes on, and keeps its true exit code, if a stream that is not essential fails."""
+        """If a stream that is not essential (stderr) fails, the command goes on with its usual exit code."""
         self._file = file
         self._is_essential = is_essential
         self._has_failed = False
@@ -44,19 +44,19 @@ class Stream:
         self._colour = (
             self.is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         )
-        self._held: list[str] | None = None
+        self._buffer: list[str] | None = None
         self.show_secrets = False
 
     @contextmanager
-    def at_once(self) -> Iterator[None]:
-        """Write the block's lines together. Each write of its own would wake the reader."""
-        held: list[str] = []
-        self._held = held
+    def buffered(self) -> Iterator[None]:
+        """Collect the block's lines and write them at once, which is faster into a pipe."""
+        buffer: list[str] = []
+        self._buffer = buffer
         try:
             yield
         finally:
-            self._held = None
-        self.write("".join(held))
+            self._buffer = None
+        self.write("".join(buffer))
 
     @property
     def columns(self) -> int | None:
@@ -85,13 +85,13 @@ class Stream:
             self._write([*padded, Styled(text.shorten(last.text, room) if room else last.text, last.style)])
 
     def write(self, data: str | bytes) -> None:
-        """Exactly this, for data that the user asked for by name."""
+        """Write without masking or escaping, for data that the user asked for, such as a tool's result."""
         try:
             if not self._has_failed:
                 typer.echo(data, self._file, nl=False, color=True)
         except OSError as error:
             self._has_failed = True
-            # A reader such as `head` leaves once it has enough.
+            # A broken pipe is no error: `head` closes it once it has read enough.
             if self._is_essential and not isinstance(error, BrokenPipeError):
                 raise OutputError(error) from error
 
@@ -99,7 +99,11 @@ class Stream:
         parts = (
             typer.style(s.text, **_STYLES[s.style]) if self._colour and s.style else s.text for s in spans
         )
-        (self.write if self._held is None else self._held.append)("".join(parts).rstrip(" ") + "\n")
+        line = "".join(parts).rstrip(" ") + "\n"
+        if self._buffer is None:
+            self.write(line)
+        else:
+            self._buffer.append(line)
 
 
 def pad(value: str, cells: int) -> str:
@@ -118,11 +122,12 @@ class Output:
         self.out.write(text.to_json(data if self.out.show_secrets else redact.mask_data(data)) + "\n")
 
     def result(self, data: Any, *lines: str) -> None:
-        """The outcome of a small job, as JSON or as sentences."""
+        """Print `data` with --json, and `lines` otherwise."""
         if self.json:
             self.document(data)
-        for line in () if self.json else lines:
-            self.out.line(line)
+        else:
+            for line in lines:
+                self.out.line(line)
 
     def hint(self, message: str) -> None:
         self.err.line(Styled(message, "dim"))

@@ -1,4 +1,4 @@
-"""Live progress on a terminal. Rich is imported only once a job has proved slow enough to need it."""
+"""Live progress on a terminal. Rich is slow to import, so it is loaded only when something is drawn."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from mcpctl.ui.output import Stream
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
-_QUIET_SECONDS = 0.5
+_SPINNER_DELAY_SECONDS = 0.5
 
 
 @contextmanager
@@ -24,7 +24,8 @@ def connecting(stream: Stream, names: Sequence[str]) -> Iterator[Callable[[Statu
 
     def on_done(status: Status) -> None:
         waiting.pop(status.server.name, None)
-        failed.extend([status.server.name] if status.error else [])
+        if status.error:
+            failed.append(status.server.name)
 
     def describe() -> str:
         done = f"{len(names) - len(waiting)} of {len(names)} done" + (
@@ -34,12 +35,14 @@ def connecting(stream: Stream, names: Sequence[str]) -> Iterator[Callable[[Statu
 
     with ExitStack() as stack:
         if stream.is_terminal:
-            timer = asyncio.get_running_loop().call_later(_QUIET_SECONDS, _spin, stack, describe)
+            timer = asyncio.get_running_loop().call_later(
+                _SPINNER_DELAY_SECONDS, _start_spinner, stack, describe
+            )
             stack.callback(timer.cancel)
         yield on_done
 
 
-def _spin(stack: ExitStack, describe: Callable[[], str]) -> None:
+def _start_spinner(stack: ExitStack, describe: Callable[[], str]) -> None:
     from rich.console import Console
     from rich.live import Live
     from rich.spinner import Spinner

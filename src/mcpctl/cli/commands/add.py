@@ -14,16 +14,16 @@ from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
 
 
-def _text(metavar: str, help: str) -> Any:
+def _text_option(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help, show_default=False)
 
 
-def _seconds(help: str) -> Any:
+def _seconds_option(help: str) -> Any:
     return typer.Option(metavar="SECONDS", min=1, max=schema.MAX_SECONDS, help=help, show_default=False)
 
 
-def _anchored(path: str | None) -> str | None:
-    """A relative path would otherwise count from wherever a client happens to run."""
+def _absolute(path: str | None) -> str | None:
+    """A relative path would be resolved against whichever folder the client runs in."""
     return path if not path or "${" in path else str(absolute_path(path))
 
 
@@ -33,32 +33,44 @@ def add(
     words: Annotated[
         list[str] | None, typer.Argument(metavar="[-- COMMAND ARGS...]", help="The command line, or a URL.")
     ] = None,
-    command: Annotated[str | None, _text("PROGRAM", "The program of a local server.")] = None,
-    arg: Annotated[list[str] | None, _text("WORD", "One argument; repeatable.")] = None,
-    env: Annotated[list[str] | None, _text("KEY=VALUE", "A variable; the value may be '${VAR}'.")] = None,
-    cwd: Annotated[str | None, _text("DIR", "The folder to start it in.")] = None,
-    url: Annotated[str | None, _text("ADDRESS", "The endpoint of a remote server.")] = None,
-    transport: Annotated[str | None, _text("sse", "Skip Streamable HTTP.")] = None,
-    header: Annotated[list[str] | None, _text("'KEY: VALUE'", "An HTTP header.")] = None,
+    command: Annotated[str | None, _text_option("PROGRAM", "The program of a local server.")] = None,
+    arg: Annotated[list[str] | None, _text_option("WORD", "One argument; repeatable.")] = None,
+    env: Annotated[
+        list[str] | None, _text_option("KEY=VALUE", "A variable; the value may be '${VAR}'.")
+    ] = None,
+    cwd: Annotated[str | None, _text_option("DIR", "The folder to start it in.")] = None,
+    url: Annotated[str | None, _text_option("ADDRESS", "The endpoint of a remote server.")] = None,
+    transport: Annotated[str | None, _text_option("sse", "Skip Streamable HTTP.")] = None,
+    header: Annotated[list[str] | None, _text_option("'KEY: VALUE'", "An HTTP header.")] = None,
     env_header: Annotated[
-        list[str] | None, _text("KEY=VAR", "A header whose value is in a variable.")
+        list[str] | None, _text_option("KEY=VAR", "A header whose value is in a variable.")
     ] = None,
-    bearer_token_env_var: Annotated[str | None, _text("VAR", "The variable that holds a token.")] = None,
-    scope: Annotated[list[str] | None, _text("SCOPES", "OAuth scopes; repeat it, or use commas.")] = None,
-    oauth_client_id: Annotated[str | None, _text("ID", "A client registered with the provider.")] = None,
-    oauth_issuer: Annotated[str | None, _text("URL", "That provider's issuer.")] = None,
-    oauth_client_metadata_url: Annotated[str | None, _text("URL", "A client ID metadata document.")] = None,
-    oauth_resource: Annotated[str | None, _text("URL", "The OAuth resource to ask for.")] = None,
+    bearer_token_env_var: Annotated[
+        str | None, _text_option("VAR", "The variable that holds a token.")
+    ] = None,
+    scope: Annotated[
+        list[str] | None, _text_option("SCOPES", "OAuth scopes; repeat it, or use commas.")
+    ] = None,
+    oauth_client_id: Annotated[
+        str | None, _text_option("ID", "A client registered with the provider.")
+    ] = None,
+    oauth_issuer: Annotated[str | None, _text_option("URL", "That provider's issuer.")] = None,
+    oauth_client_metadata_url: Annotated[
+        str | None, _text_option("URL", "A client ID metadata document.")
+    ] = None,
+    oauth_resource: Annotated[str | None, _text_option("URL", "The OAuth resource to ask for.")] = None,
     oauth_client_secret_env_var: Annotated[
-        str | None, _text("VAR", "The variable with the client's secret.")
+        str | None, _text_option("VAR", "The variable with the client's secret.")
     ] = None,
-    oauth_private_key_file: Annotated[str | None, _text("FILE", "A PEM key, in place of a secret.")] = None,
-    oauth_key_id: Annotated[str | None, _text("KID", "The provider's name for that key.")] = None,
+    oauth_private_key_file: Annotated[
+        str | None, _text_option("FILE", "A PEM key, in place of a secret.")
+    ] = None,
+    oauth_key_id: Annotated[str | None, _text_option("KID", "The provider's name for that key.")] = None,
     oauth_grant: Annotated[
-        str | None, _text("client_credentials|jwt_bearer", "Get tokens without a login.")
+        str | None, _text_option("client_credentials|jwt_bearer", "Get tokens without a login.")
     ] = None,
     oauth_assertion_env_var: Annotated[
-        str | None, _text("VAR", "The variable with the JWT for jwt_bearer.")
+        str | None, _text_option("VAR", "The variable with the JWT for jwt_bearer.")
     ] = None,
     callback_port: Annotated[
         int | None,
@@ -71,9 +83,9 @@ def add(
             help="The port that a login listens on.",
         ),
     ] = None,
-    connect_timeout: Annotated[int | None, _seconds("For the start and the first tool list.")] = None,
-    execute_timeout: Annotated[int | None, _seconds("For a tool call.")] = None,
-    read_timeout: Annotated[int | None, _seconds("For a list or a resource.")] = None,
+    connect_timeout: Annotated[int | None, _seconds_option("For the start and the first tool list.")] = None,
+    execute_timeout: Annotated[int | None, _seconds_option("For a tool call.")] = None,
+    read_timeout: Annotated[int | None, _seconds_option("For a list or a resource.")] = None,
     required: Annotated[bool, typer.Option("--required", help="Connect in a plain `validate`.")] = False,
     disabled: Annotated[bool, typer.Option("--disabled", help="Add it turned off.")] = False,
     project: Project = False,
@@ -93,7 +105,7 @@ def add(
         "command": command,
         "args": arg,
         "env": compose.pairs(env, "=", "--env KEY=VALUE"),
-        "cwd": cwd if project else _anchored(cwd),
+        "cwd": cwd if project else _absolute(cwd),
         "url": url,
         "transport": transport,
         "headers": compose.pairs(header, ":", "--header 'KEY: VALUE'"),
@@ -106,7 +118,7 @@ def add(
             "issuer": oauth_issuer,
             "client_metadata_url": oauth_client_metadata_url,
             "client_secret_env_var": oauth_client_secret_env_var,
-            "private_key_file": _anchored(oauth_private_key_file),
+            "private_key_file": _absolute(oauth_private_key_file),
             "key_id": oauth_key_id,
             "grant": oauth_grant,
             "assertion_env_var": oauth_assertion_env_var,
@@ -126,7 +138,9 @@ def add(
 
 def add_self(
     ctx: typer.Context,
-    name: Annotated[str | None, _text("TEXT", "The server's name: codewhale, qoder or whalecode.")] = None,
+    name: Annotated[
+        str | None, _text_option("TEXT", "The server's name: codewhale, qoder or whalecode.")
+    ] = None,
     serve: Annotated[
         Literal["mcp", "qoder", "whalecode"], typer.Option(help="Which of mcpctl's servers.")
     ] = "mcp",
@@ -162,7 +176,8 @@ def _show(app: App, addition: edit_servers.Addition, dry_run: bool) -> None:
     if dry_run and addition.change.changed:
         diff = messages.diff_lines(addition.change)
         output.result(document | {"diff": "\n".join(diff)})
-        messages.diff(output.out, () if output.json else diff)
+        if not output.json:
+            messages.diff(output.out, diff)
     else:
         sentences = {"added": 'Added "{}" to {}.', "replaced": 'Replaced "{}" in {}.'}
         output.result(document, sentences.get(addition.outcome, '"{}" is already in {}.').format(name, file))

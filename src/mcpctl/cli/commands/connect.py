@@ -44,7 +44,7 @@ def _survey(app: App, names: list[str] | None, *, cached: bool = False) -> "tupl
         [targets.remembered(app.config, s) for s in wanted] if cached else discover(app, app.config, wanted)
     )
     found = {status.server.name: status for status in statuses}
-    # An entry's own fault shows as its server's failure.
+    # A server's own config error is reported as its status, so do not repeat it.
     problems = {server.problem for server in servers}
     faults = [f for f in app.config.faults if f not in problems and (not names or f.server in (None, *names))]
     return Survey.of([found.get(server.name) or Status.idle(server) for server in servers]), faults
@@ -99,7 +99,7 @@ def tools(
             {"tools": [json_view.tool(tool) for tool in listed], **json_view.survey(survey, faults)}
         )
     else:
-        with output.out.at_once():
+        with output.out.buffered():
             catalog_view.tools(output.out, listed, in_full=schema)
         messages.diagnostics(output.err, [*faults, *survey.diagnostics])
         if listed and output.out.is_terminal:

@@ -60,7 +60,7 @@ def remove(ctx: typer.Context, names: ServerNames) -> None:
     )
 
 
-def _switch(ctx: typer.Context, names: list[str], tools: list[str] | None, *, on: bool) -> None:
+def _set_enabled(ctx: typer.Context, names: list[str], tools: list[str] | None, *, on: bool) -> None:
     app = app_of(ctx)
     servers = app.config.select(names)
     changes, warnings = edit_servers.set_enabled(app.config, servers, on=on, tools=tools or [])
@@ -83,7 +83,7 @@ def enable(ctx: typer.Context, names: ServerNames, tool: Tools = None) -> None:
       mcpctl enable git
       mcpctl enable git --tool git_commit
     """
-    _switch(ctx, names, tool, on=True)
+    _set_enabled(ctx, names, tool, on=True)
 
 
 def disable(ctx: typer.Context, names: ServerNames, tool: Tools = None) -> None:
@@ -93,7 +93,7 @@ def disable(ctx: typer.Context, names: ServerNames, tool: Tools = None) -> None:
       mcpctl disable git
       mcpctl disable git --tool git_commit
     """
-    _switch(ctx, names, tool, on=False)
+    _set_enabled(ctx, names, tool, on=False)
 
 
 def trust(ctx: typer.Context) -> None:

@@ -80,7 +80,7 @@ def export(
 
 
 def _gateway_options(app: App, defer: bool) -> list[str]:
-    """The registered gateway must not be looser than the one that was asked for."""
+    """Carry this run's options into the exported entry, so that `--mode plan` is not lost."""
     options = ["--defer"] if defer else []
     options += ["--mode", app.mode] if app.mode else []
     options += [word for feature in app.options.get("disable", ()) for word in ("--disable", str(feature))]

@@ -87,6 +87,7 @@ def _find(
         return [import_service.from_text(text, Path("stdin"), app.paths, dialect, name)]
     if source and source not in registry.DIALECTS:
         if not os.path.lexists(path := absolute_path(source)) and re.fullmatch(r"[\w-]+", source):
+            # Probably a misspelt client: raise that error instead of "no such file".
             registry.named(source)
         return [import_service.from_file(path, app.paths, dialect, name)]
     if name:
@@ -105,7 +106,7 @@ def _find(
 
 
 def _pick(app: App, found: "list[ImportSource]") -> "list[ImportSource]":
-    """The sources again, with only the servers that the user chose."""
+    """Ask which servers to import, and return the sources with only those."""
     readings = [reading for source in found for reading in source.readings]
     if not readings:
         app.output.hint("No other client has servers here. `mcpctl import -` takes a paste.")

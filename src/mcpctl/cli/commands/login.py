@@ -46,14 +46,14 @@ def login(
     server = app.config.server(name)
     app.load_sdk()
     from mcpctl.services import login as login_service
-    from mcpctl.ui.login import AtTerminal
+    from mcpctl.ui.login import TerminalLoginPrompts
 
-    person = AtTerminal(app.output.err, use_browser=not no_browser)
+    prompts = TerminalLoginPrompts(app.output.err, use_browser=not no_browser)
     stored = app.run(
         login_service.login(
             app.config,
             server,
-            person,
+            prompts,
             scopes=compose.scopes(scope),
             device=device,
             callback_port=callback_port,

@@ -20,7 +20,7 @@ def manage(ctx: typer.Context) -> None:
     from mcpctl.services.live_catalog import LiveCatalog
     from mcpctl.ui.manager.app import Manager
 
-    # Its lines would be drawn over the screen.
+    # Log lines would be drawn over the manager's screen.
     app.options.pop("verbose", None)
 
     async def main() -> int:

@@ -38,18 +38,18 @@ def serve(
     if mcp:
         mcp_server(ctx)
     elif gateway:
-        _gateway(app_of(ctx), defer, allow)
+        _serve_gateway(app_of(ctx), defer, allow)
     else:
-        _agent(app_of(ctx), "qoder" if qoder else "whalecode")
+        _serve_agent(app_of(ctx), "qoder" if qoder else "whalecode")
 
 
-def _agent(app: App, kind: str) -> None:
+def _serve_agent(app: App, kind: str) -> None:
     app.start_logging()
     app.load_sdk()
     importlib.import_module(f"mcpctl.servers.{kind}.server").serve(app.paths)
 
 
-def _gateway(app: App, defer: bool, allow: Allow) -> None:
+def _serve_gateway(app: App, defer: bool, allow: Allow) -> None:
     config, code_mode = app.config, "code_mode" not in app.options.get("disable", ())
     messages.diagnostics(app.output.err, config.faults)
     app.start_logging(warnings=True)

@@ -15,6 +15,7 @@ from mcpctl.errors import UsageError
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import status as status_view
+from mcpctl.ui.views import validation as validation_view
 
 if TYPE_CHECKING:
     from mcpctl.validate.report import Report
@@ -101,12 +102,12 @@ def _show(app: App, result: "Report", form: Format) -> None:
     if output.json:
         output.document(json_view.report(result))
     elif form == Format.text:
-        status_view.fixes(output.out, result)
-        status_view.report(output.out, result)
+        validation_view.fixes(output.out, result)
+        validation_view.report(output.out, result)
     else:
         from mcpctl.ui.views.ci import FORMATS
 
-        status_view.fixes(output.err, result)
+        validation_view.fixes(output.err, result)
         output.out.write(FORMATS[form](result))
         output.err.line(status_view.tally(result.statuses, result.diagnostics))
 

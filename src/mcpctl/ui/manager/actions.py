@@ -15,7 +15,7 @@ from mcpctl.tools import results
 from mcpctl.ui.manager import commands, prompts
 from mcpctl.ui.manager.details import Item
 from mcpctl.ui.manager.dialogs import Choice, Form
-from mcpctl.ui.manager.safe import plain
+from mcpctl.ui.manager.plain_text import plain
 
 if TYPE_CHECKING:
     from textual.app import App
@@ -33,45 +33,42 @@ _NEW_SERVER = {
 class Actions:
     def __init__(self, app: "App[Any]", live_catalog: LiveCatalog, redraw: Callable[[], None]) -> None:
         self.connecting: set[str] = set()
-        self.offers: dict[str, ResourcesAndPrompts] = {}
+        self.listings: dict[str, ResourcesAndPrompts] = {}
         self._app = app
         self._live_catalog = live_catalog
         self._redraw = redraw
-        self._party = prompts.handlers(app)
+        self._handlers = prompts.handlers(app)
 
-    def say(self, message: str) -> None:
+    def toast(self, message: str) -> None:
         self._app.notify(plain(message).plain, markup=False, timeout=3)
 
     async def connect(self, servers: Sequence[Server]) -> None:
-        async def one(server: Server) -> None:
+        async def connect_one(server: Server) -> None:
             try:
                 (status,) = await self._live_catalog.connect([server])
             finally:
                 self.connecting.discard(server.name)
                 self._redraw()
-            if status.error:
-                return (
-                    self.say(status.error.message)
-                    if status.error.code in ("disabled", "backing-off")
-                    else None
-                )
-            return await self.list_offers(server)
+            if not status.error:
+                await self.list_resources_and_prompts(server)
+            elif status.error.code in ("disabled", "backing-off"):
+                self.toast(status.error.message)
 
         gateways = self._live_catalog.own_gateways & {server.name for server in servers}
         for name in gateways:
-            self.say(f'"{name}" is a gateway to these same servers, so it is not started here.')
+            self.toast(f'"{name}" is a gateway to these same servers, so it is not started here.')
         skipped = self.connecting | gateways
         fresh = [server for server in servers if server.name not in skipped]
         self.connecting |= {server.name for server in fresh}
         self._redraw()
-        await asyncio.gather(*map(one, fresh))
+        await asyncio.gather(*map(connect_one, fresh))
 
-    async def list_offers(self, server: Server) -> None:
+    async def list_resources_and_prompts(self, server: Server) -> None:
         caller = self._live_catalog.caller
-        # Merely connecting must not raise a question or a refusal.
+        # List only what needs no approval, so that connecting never opens a prompt or shows a refusal.
         kinds = caller.allowed_kinds(["resources", "resourceTemplates", "prompts"])
-        (self.offers[server.name],) = await caller.list_resources_and_prompts(
-            [server], kinds, self._party, keep_open=True
+        (self.listings[server.name],) = await caller.list_resources_and_prompts(
+            [server], kinds, self._handlers, keep_open=True
         )
         self._redraw()
 
@@ -81,8 +78,8 @@ class Actions:
         except McpctlError as error:
             await self._show("The reload failed; the servers stay as they were", error.describe())
             return
-        self.offers = {
-            name: offers for name, offers in self.offers.items() if name in self._live_catalog.statuses
+        self.listings = {
+            name: listing for name, listing in self.listings.items() if name in self._live_catalog.statuses
         }
         await self.connect(
             [s for s in self._live_catalog.servers if s.required and not self._live_catalog.is_open(s.name)]
@@ -94,28 +91,29 @@ class Actions:
     async def command(self, verb: str, words: list[str]) -> None:
         config = self._live_catalog.config
         if verb == "connect":
-            return await self.connect(config.select(words) if words else self._live_catalog.servers)
+            await self.connect(config.select(words) if words else self._live_catalog.servers)
+            return
         if verb in ("login", "logout"):
-            await self._sign(
+            await self._login_or_logout(
                 verb, config.server(words[0]), compose.scopes(w for w in words[1:] if w != "--scope")
             )
         elif verb != "reload":
-            question = (
-                f'Remove "{config.server(words[0]).name}", and forget its login?'
-                if verb == "remove"
-                else None
-            )
-            if (
-                question
-                and await prompts.ask(self._app, Choice("Remove", plain(question), "remove", "keep"))
-                != "remove"
-            ):
-                return None
+            if verb == "remove":
+                question = f'Remove "{config.server(words[0]).name}", and forget its login?'
+                if (
+                    await prompts.ask(self._app, Choice("Remove", plain(question), "remove", "keep"))
+                    != "remove"
+                ):
+                    return
             outcome = await in_daemon_thread(lambda: commands.run(config, verb, words))
-            await self._show(f"/mcp {verb}", outcome.text) if outcome.is_long else self.say(outcome.text)
+            if outcome.is_long:
+                await self._show(f"/mcp {verb}", outcome.text)
+            else:
+                self.toast(outcome.text)
         if verb != "validate":
             await self.reload()
-        return await self.connect([self._live_catalog.config.server(words[0])]) if verb == "login" else None
+        if verb == "login":
+            await self.connect([self._live_catalog.config.server(words[0])])
 
     async def add(self) -> None:
         def check(values: dict[str, Any]) -> None:
@@ -124,10 +122,10 @@ class Actions:
 
         if values := await prompts.ask(self._app, Form("Add a server", plain(""), _NEW_SERVER, check)):
             words, config = commands.split(values["target"]), self._live_catalog.config
-            self.say((await in_daemon_thread(lambda: commands.add(config, values["name"], words))).text)
+            self.toast((await in_daemon_thread(lambda: commands.add(config, values["name"], words))).text)
             await self.reload()
 
-    async def _sign(self, verb: str, server: Server, scopes: list[str]) -> None:
+    async def _login_or_logout(self, verb: str, server: Server, scopes: list[str]) -> None:
         await asyncio.to_thread(sdk.load)
         from mcpctl.services import login as login_service
 
@@ -135,12 +133,17 @@ class Actions:
         assert task
         if verb == "login":
             await login_service.login(
-                config, server, prompts.InManager(self._app, task), scopes=scopes, timeout=_LOGIN_SECONDS
+                config,
+                server,
+                prompts.ManagerLoginPrompts(self._app, task),
+                scopes=scopes,
+                timeout=_LOGIN_SECONDS,
             )
-            return self.say(f"Logged in to {server.name}. Codewhale keeps a login of its own.")
+            self.toast(f"Logged in to {server.name}. Codewhale keeps a login of its own.")
+            return
         done = await login_service.logout(config, server)
         revoked = f"not revoked: {done.not_revoked_because}" if done.not_revoked_because else "revoked"
-        return self.say(f"The login is deleted, and {revoked}." if done.deleted else "There was no login.")
+        self.toast(f"The login is deleted, and {revoked}." if done.deleted else "There was no login.")
 
     async def call(self, server: Server, item: Item) -> None:
         caller = self._live_catalog.caller
@@ -149,7 +152,7 @@ class Actions:
             self._app, Form(f"Call {item.name}", plain(item.about), tool.definition["inputSchema"])
         )
         if given is not None:
-            result = await self._live_catalog.caller.call(tool, given, self._party)
+            result = await self._live_catalog.caller.call(tool, given, self._handlers)
             parts = [
                 p if isinstance(p, str) else f"[{p.media_type}, {len(p.data):,} bytes]"
                 for p in results.of_call(result)

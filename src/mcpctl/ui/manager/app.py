@@ -19,7 +19,7 @@ from mcpctl.services.live_catalog import LiveCatalog
 from mcpctl.ui.manager import commands, details
 from mcpctl.ui.manager.actions import Actions
 from mcpctl.ui.manager.details import Item
-from mcpctl.ui.manager.safe import plain
+from mcpctl.ui.manager.plain_text import plain
 
 _TABS = ("overview", "tools", "resources", "prompts")
 _POLL_SECONDS = 0.5
@@ -79,7 +79,7 @@ class Manager(App[None]):
         self._items_pane = Horizontal(
             Vertical(self._find, self._list, id="left"), VerticalScroll(self._schema, id="right")
         )
-        # Each key stays on one line with its label.
+        # No-break spaces keep each key on one line with its label.
         keys = [
             Text.assemble((key.key_display or key.key, "bold"), f"\xa0{key.description}".replace(" ", "\xa0"))
             for key in _KEYS
@@ -108,16 +108,16 @@ class Manager(App[None]):
         async def guarded() -> None:
             try:
                 await job
-            except Exception as error:  # Textual's own report would show every local variable
-                said = error.describe() if isinstance(error, McpctlError) else redact.mask_log(repr(error))
-                self.notify(plain(said).plain, severity="error", markup=False, timeout=10)
+            except Exception as error:  # Textual's traceback would show locals, secrets included
+                message = error.describe() if isinstance(error, McpctlError) else redact.mask_log(repr(error))
+                self.notify(plain(message).plain, severity="error", markup=False, timeout=10)
 
         # An earlier job's toast would cover the buttons of this one's dialog.
         self.clear_notifications()
         self.run_worker(guarded())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """The manager's own keys rest while a dialog is open."""
+        """Disable the manager's keys while a dialog is open."""
         return len(self.screen_stack) == 1 or action in ("quit", "focus_next", "focus_previous")
 
     @property
@@ -154,9 +154,9 @@ class Manager(App[None]):
             (s, status := live_catalog.status_of(name), self._state(s, status))
             for name, s in config.servers.items()
         ]
-        if (rows, self._actions.offers) == self._drawn:
+        if (rows, self._actions.listings) == self._drawn:
             return
-        self._drawn = rows, dict(self._actions.offers)
+        self._drawn = rows, dict(self._actions.listings)
         selected = next(iter(list(self._summaries)[self._table.cursor_row :]), None)
         self._summaries = {server.name: summarise(server, config.paths) for server, _, _ in rows}
         self._table.clear()
@@ -173,24 +173,26 @@ class Manager(App[None]):
         self._overview_pane.display = server is None or tab == "overview"
         self._items_pane.display = not self._overview_pane.display
         if server is None or server.name not in self._summaries:
-            return self._overview.update(Text(details.WELCOME))
+            self._overview.update(Text(details.WELCOME))
+            return
         status = self._live_catalog.status_of(server.name)
         self._overview.update(details.overview(self._summaries[server.name], status))
-        listed = details.items(tab, server, status, self._actions.offers.get(server.name))
+        listed = details.items(tab, server, status, self._actions.listings.get(server.name))
         before, self._items = self._item, details.matching(listed, self._find.value)
         self._list.set_options(
             plain(i.name) if i.is_on else plain(f"{i.name} (off)", "dim") for i in self._items
         )
         names = [item.name for item in self._items]
-        self._list.highlighted = (
-            names.index(before.name) if before and before.name in names else 0 if names else None
-        )
-        return self._draw_item()
+        if before and before.name in names:
+            self._list.highlighted = names.index(before.name)
+        else:
+            self._list.highlighted = 0 if names else None
+        self._draw_item()
 
     def _draw_item(self) -> None:
-        is_known = self._server and self._live_catalog.is_open(self._server.name)
+        is_connected = self._server and self._live_catalog.is_open(self._server.name)
         self._schema.update(
-            self._item.text if self._item else Text("None." if is_known else "Press c to connect.", "dim")
+            self._item.text if self._item else Text("None." if is_connected else "Press c to connect.", "dim")
         )
 
     def on_data_table_row_highlighted(self) -> None:
@@ -259,7 +261,7 @@ class Manager(App[None]):
             self._start(self._actions.command(verb, [self._server.name]))
 
     def action_switch(self) -> None:
-        """The tool, while the list of tools has the focus, and otherwise the server."""
+        """Enable or disable the selected tool if the tool list has the focus, and otherwise the server."""
         tool = self._item if self._list.has_focus and self._tabs.active == "tools" else None
         if server := self._server:
             is_on = tool.is_on if tool else server.enabled or server.name in self._live_catalog.own_gateways

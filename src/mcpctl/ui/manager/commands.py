@@ -1,4 +1,4 @@
-"""The manager's command line, which takes Codewhale's `/mcp …` forms."""
+"""The manager's command line, which accepts Codewhale's `/mcp …` commands."""
 
 import os
 import shlex
@@ -12,13 +12,13 @@ from mcpctl.errors import UsageError, did_you_mean
 from mcpctl.services import edit_servers
 from mcpctl.services import import_servers as import_service
 from mcpctl.ui import messages
-from mcpctl.ui.manager.safe import captured
+from mcpctl.ui.manager.plain_text import captured
 from mcpctl.ui.views import import_export as import_export_view
-from mcpctl.ui.views import status as status_view
+from mcpctl.ui.views import validation as validation_view
 from mcpctl.validate import report
 
-# Each form, with the fewest and the most words that follow it.
-FORMS = {
+# For each command: its usage, and its minimum and maximum number of arguments.
+COMMANDS = {
     "add": ("add stdio NAME COMMAND [ARGS…], add http NAME URL or add sse NAME URL", 3, None),
     "enable": ("enable NAME [TOOL]", 1, 2),
     "disable": ("disable NAME [TOOL]", 1, 2),
@@ -43,7 +43,7 @@ _ALIASES = {
 @dataclass(frozen=True)
 class Outcome:
     text: str
-    # Whether it deserves a dialog, rather than a passing notice.
+    # Long text is shown in a dialog, and short text in a toast.
     is_long: bool = False
 
 
@@ -59,11 +59,12 @@ def parse(line: str) -> tuple[str, list[str]]:
     words = split(line.strip().removeprefix("/"))
     verb, *rest = (words[1:] if words[:1] == ["mcp"] else words) or ["help"]
     verb = _ALIASES.get(verb, verb)
-    if verb not in FORMS:
+    if verb not in COMMANDS:
         raise UsageError(
-            f'there is no command "{verb}"', did_you_mean(verb, FORMS) or f"there are {', '.join(FORMS)}"
+            f'there is no command "{verb}"',
+            did_you_mean(verb, COMMANDS) or f"there are {', '.join(COMMANDS)}",
         )
-    usage, fewest, most = FORMS[verb]
+    usage, fewest, most = COMMANDS[verb]
     if len(rest) < fewest or (most is not None and len(rest) > most):
         raise UsageError(f"write /mcp {usage}")
     return verb, rest
@@ -93,11 +94,11 @@ def run(config: Config, verb: str, words: list[str]) -> Outcome:
         wanted = [config.server(name).name for name in words]
         checked = report.validate(paths, [], report.Options(), lambda _config, _servers: [])
         if wanted:
-            own = [found for found in checked.diagnostics if found.server in wanted]
+            findings = [found for found in checked.diagnostics if found.server in wanted]
             return Outcome(
-                captured(lambda out: messages.diagnostics(out, own)) or "No findings.", is_long=True
+                captured(lambda out: messages.diagnostics(out, findings)) or "No findings.", is_long=True
             )
-        return Outcome(captured(lambda out: status_view.report(out, checked)), is_long=True)
+        return Outcome(captured(lambda out: validation_view.report(out, checked)), is_long=True)
     return _import(config, words[0] if words else None)
 
 

@@ -15,7 +15,7 @@ from mcpctl.services.describe import Summary
 from mcpctl.tools import schema_shape
 from mcpctl.tools.schema_shape import Shape
 from mcpctl.tools.search import Index
-from mcpctl.ui.manager.safe import plain
+from mcpctl.ui.manager.plain_text import plain
 from mcpctl.ui.messages import position
 from mcpctl.ui.views.catalog import annotations, first_line
 
@@ -27,7 +27,7 @@ WELCOME = """No servers yet.
   /mcp add stdio git uvx mcp-server-git
   /mcp add http docs https://example.com/mcp"""
 
-# Each has its own sign, so that it can be told without colour.
+# Each state has its own symbol, so that it can be told apart without colour.
 _STATES = {
     "connected": ("● connected", "green"),
     "connecting": ("◌ connecting", "yellow"),
@@ -90,7 +90,9 @@ def overview(summary: Summary, status: Status | None) -> Table:
     return grid
 
 
-def items(kind: str, server: Server, status: Status | None, offers: ResourcesAndPrompts | None) -> list[Item]:
+def items(
+    kind: str, server: Server, status: Status | None, listing: ResourcesAndPrompts | None
+) -> list[Item]:
     if kind == "tools":
         return [
             Item(
@@ -102,7 +104,7 @@ def items(kind: str, server: Server, status: Status | None, offers: ResourcesAnd
             )
             for tool in (status.listed if status else ())
         ]
-    found = offers.items if offers else {}
+    found = listing.items if listing else {}
     if kind == "prompts":
         return [
             Item(

@@ -14,7 +14,7 @@ from mcpctl.base.text import to_json
 from mcpctl.errors import McpctlError
 from mcpctl.tools import arguments
 from mcpctl.tools.schema_shape import Shape
-from mcpctl.ui.manager.safe import plain
+from mcpctl.ui.manager.plain_text import plain
 from mcpctl.ui.views.catalog import first_line
 
 T = TypeVar("T")
@@ -69,7 +69,7 @@ class Choice(_Dialog[str]):
 
 
 class Form(_Dialog[dict[str, Any]]):
-    """A field for each property of a schema. It closes only with values that pass."""
+    """An input for each property of a JSON schema. It submits only valid values."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The user in front of the manager, as the gate, a server and a login need them."""
+"""The manager's dialogs for approvals, servers' questions and logins."""
 
 import asyncio
 from typing import Any
@@ -12,15 +12,20 @@ from mcpctl.base.text import Json, to_json
 from mcpctl.policy.gate import Answer, Decision, Subject
 from mcpctl.services.calls import CallHandlers
 from mcpctl.tools.schema_shape import Shape
-from mcpctl.ui.login import open_browser
+from mcpctl.ui.browser import open_browser
 from mcpctl.ui.manager.dialogs import Choice, Form
-from mcpctl.ui.manager.safe import plain
+from mcpctl.ui.manager.plain_text import plain
 
 
 async def ask(app: App[Any], screen: Screen[Any]) -> Any:
     """Show a dialog from any task, and take it down again if that task is cancelled."""
     answer: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
-    app.push_screen(screen, lambda result: None if answer.done() else answer.set_result(result))
+
+    def on_dismiss(result: Any) -> None:
+        if not answer.done():
+            answer.set_result(result)
+
+    app.push_screen(screen, on_dismiss)
     try:
         return await answer
     finally:
@@ -53,8 +58,8 @@ def handlers(app: App[Any]) -> CallHandlers:
     return CallHandlers(approve, on_input)
 
 
-class InManager:
-    """For a login. Closing its dialog cancels `task`."""
+class ManagerLoginPrompts:
+    """The prompts of an OAuth login. Closing the dialog cancels `task`."""
 
     def __init__(self, app: App[Any], task: "asyncio.Task[Any]") -> None:
         self._app = app

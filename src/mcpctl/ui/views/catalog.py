@@ -33,11 +33,13 @@ def _signature(stream: Stream, name: str, schema: Any, marks: str, description: 
     """One line in a pipe, for grep. On a terminal, the description gets a line of its own."""
     head = Styled(name, "name"), f"({Shape.of(schema).parameters()})", Styled(marks, "warn")
     if not stream.columns:
-        return stream.line(*head, "  ", first_line(description))
-    # Masked before it is cut, which could leave half a secret.
+        stream.line(*head, "  ", first_line(description))
+        return
+    # Mask first: cutting could leave half a secret, which masking would then miss.
     about = stream.clean(first_line(description))
     stream.line(*head)
-    return stream.line("    ", Styled(text.shorten(about, stream.columns - 4), "dim")) if about else None
+    if about:
+        stream.line("    ", Styled(text.shorten(about, stream.columns - 4), "dim"))
 
 
 def tools(stream: Stream, listed: "Iterable[Tool]", *, in_full: bool = False) -> None:

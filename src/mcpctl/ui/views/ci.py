@@ -14,7 +14,7 @@ from mcpctl.validate.rules import RULES
 
 
 def _findings(report: Report) -> Iterator[Diagnostic]:
-    """These formats know only findings, so a server that failed becomes one, unless one already says why."""
+    """CI formats have only findings, so each failed server becomes one, unless a finding explains it."""
     yield from report.diagnostics
     explained = {
         (f.server, f.code, f.location.path) for f in report.diagnostics if f.location and report.fails(f)
@@ -28,13 +28,13 @@ def _findings(report: Report) -> Iterator[Diagnostic]:
             )
 
 
-def _safe(words: str) -> str:
-    return text.printable(redact.mask(words))
+def _sanitise(content: str) -> str:
+    return text.printable(redact.mask(content))
 
 
 def _body(found: Diagnostic) -> str:
     lines = [found.message, *(found.detail or "").splitlines(), found.hint or ""]
-    return "\n".join(_safe(line) for line in lines if line)
+    return "\n".join(_sanitise(line) for line in lines if line)
 
 
 def _level(report: Report, found: Diagnostic) -> str:
@@ -48,20 +48,20 @@ def _file(path: Path) -> str:
 
 
 def github(report: Report) -> str:
-    def data(words: str) -> str:
-        return words.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
+    def escape_data(content: str) -> str:
+        return content.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
 
-    def value(words: object) -> str:
-        return data(_safe(str(words))).replace(":", "%3A").replace(",", "%2C")
+    def escape_property(content: object) -> str:
+        return escape_data(_sanitise(str(content))).replace(":", "%3A").replace(",", "%2C")
 
     lines = []
     for found in _findings(report):
         at = found.location
         where = {"file": _file(at.path), "line": at.line, "col": at.column} if at else {}
         properties = ",".join(
-            f"{key}={value(item)}" for key, item in (where | {"title": found.code}).items() if item
+            f"{key}={escape_property(item)}" for key, item in (where | {"title": found.code}).items() if item
         )
-        lines.append(f"::{_level(report, found)} {properties}::{data(_body(found))}\n")
+        lines.append(f"::{_level(report, found)} {properties}::{escape_data(_body(found))}\n")
     return "".join(lines)
 
 
@@ -69,11 +69,11 @@ def sarif(report: Report) -> str:
     results = []
     for found in _findings(report):
         # In a SARIF message, [text](target) would be a link.
-        words = _body(found).replace("](", "\\](")
+        content = _body(found).replace("](", "\\](")
         result: dict[str, Any] = {
             "ruleId": found.code,
             "level": _level(report, found),
-            "message": {"text": words},
+            "message": {"text": content},
         }
         if at := found.location:
             file = _file(at.path)
@@ -101,10 +101,10 @@ def junit(report: Report) -> str:
     from xml.etree import ElementTree
 
     cases: dict[tuple[str, str], list[Diagnostic]] = {(_file(path), "file"): [] for path in report.files}
-    idle = {}
+    is_disabled = {}
     for status in report.statuses:
         key = (_file(status.server.origin.path), f"server {status.server.name}")
-        cases[key], idle[key] = [], status.state == "disabled"
+        cases[key], is_disabled[key] = [], status.state == "disabled"
     for found in _findings(report):
         file = _file(found.location.path) if found.location else "mcpctl"
         cases.setdefault((file, f"server {found.server}" if found.server else "file"), []).append(found)
@@ -115,13 +115,13 @@ def junit(report: Report) -> str:
 
     suite = ElementTree.Element("testsuite", name="mcpctl validate", tests=str(len(cases)), errors="0")
     for (file, name), findings in cases.items():
-        case = ElementTree.SubElement(suite, "testcase", classname=_safe(file), name=_safe(name))
+        case = ElementTree.SubElement(suite, "testcase", classname=_sanitise(file), name=_sanitise(name))
         if failing := [found for found in findings if report.fails(found)]:
             failure = ElementTree.SubElement(
-                case, "failure", type=failing[0].code, message=_safe(failing[0].message)
+                case, "failure", type=failing[0].code, message=_sanitise(failing[0].message)
             )
             failure.text = describe(failing)
-        elif idle.get((file, name)):
+        elif is_disabled.get((file, name)):
             ElementTree.SubElement(case, "skipped", message="disabled")
         if warnings := [found for found in findings if not report.fails(found)]:
             ElementTree.SubElement(case, "system-out").text = describe(warnings)

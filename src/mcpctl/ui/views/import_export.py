@@ -31,7 +31,7 @@ def outcomes(stream: Stream, results: Mapping[str, str]) -> None:
 
 
 def sources(stream: Stream, found: Sequence[ImportSource]) -> None:
-    """Numbers every server, for picking."""
+    """Numbers the servers, so that the user can choose which to import."""
     number = 0
     for source in found:
         stream.line(Styled(source.dialect.name, "name"), "  ", Styled(display_path(source.path), "dim"))
@@ -42,7 +42,8 @@ def sources(stream: Stream, found: Sequence[ImportSource]) -> None:
             )
         elif not source.readings:
             stream.line(Styled("     no servers", "dim"))
-        for number, reading in enumerate(source.readings, number + 1):  # noqa: B020
+        for reading in source.readings:
+            number += 1
             entry = reading.entry if isinstance(reading.entry, dict) else {}
             kind = "skipped" if reading.skipped else "remote" if entry.get("url") else "local"
             stream.line(f"{number:>4} {reading.name}  ", Styled(kind, "dim"))
@@ -61,8 +62,9 @@ def imported(stream: Stream, done: ImportResult) -> None:
             else ""
         )
         outcome(stream, server.name if server.entry else server.original_name, server.outcome, renamed)
-        for note in server.notes if server.outcome != "unchanged" else ():
-            stream.line(Styled(f"      {note}", "dim"))
+        if server.outcome != "unchanged":
+            for note in server.notes:
+                stream.line(Styled(f"      {note}", "dim"))
 
 
 def source_document(source: ImportSource) -> dict[str, Any]:

@@ -67,18 +67,18 @@ def change(made: Change) -> Json:
     return {"file": str(made.path), "changed": made.changed, "backup": made.backup and str(made.backup)}
 
 
-def status(of: "Status") -> Json:
+def status(value: "Status") -> Json:
     return {
-        "name": of.server.name,
-        "state": of.state,
-        "transport": of.transport,
-        "protocol": of.protocol,
-        "tools": len(of.tools),
-        "error": of.error and error(of.error),
-        "seconds": of.seconds and round(of.seconds, 3),
-        "note": of.note,
-        "estimated_tokens": of.estimated_tokens,
-        "source": str(of.server.origin.path),
+        "name": value.server.name,
+        "state": value.state,
+        "transport": value.transport,
+        "protocol": value.protocol,
+        "tools": len(value.tools),
+        "error": value.error and error(value.error),
+        "seconds": value.seconds and round(value.seconds, 3),
+        "note": value.note,
+        "estimated_tokens": value.estimated_tokens,
+        "source": str(value.server.origin.path),
     }
 
 
@@ -92,29 +92,29 @@ def tool(listed: "Tool") -> Json:
     return own | {key: value for key, value in listed.definition.items() if key not in own}
 
 
-def decision(subject: "Subject", of: "Decision", mode: "Mode") -> Json:
+def decision(subject: "Subject", value: "Decision", mode: "Mode") -> Json:
     return {
         "tool": subject.name,
-        "decision": of.action,
-        "row": of.row.value,
-        "reason": of.cause,
-        "file": of.file and str(of.file),
-        "hint": of.remedy,
+        "decision": value.action,
+        "row": value.row.value,
+        "reason": value.cause,
+        "file": value.file and str(value.file),
+        "hint": value.remedy,
         "mode": mode.name,
     }
 
 
-def survey(of: "Survey", faults: list[Diagnostic]) -> Json:
+def survey(value: "Survey", faults: list[Diagnostic]) -> Json:
     return {
-        "servers": [status(each) for each in of.statuses],
-        "diagnostics": [diagnostic(found) for found in (*faults, *of.diagnostics)],
+        "servers": [status(each) for each in value.statuses],
+        "diagnostics": [diagnostic(found) for found in (*faults, *value.diagnostics)],
     }
 
 
-def report(of: "Report") -> Json:
+def report(value: "Report") -> Json:
     return {
-        "ok": of.ok,
-        "servers": [status(each) for each in of.statuses],
-        "diagnostics": [diagnostic(found) for found in of.diagnostics],
-        "fixes": [change(made) | {"diff": "\n".join(diff_lines(made))} for made in of.fixes],
+        "ok": value.ok,
+        "servers": [status(each) for each in value.statuses],
+        "diagnostics": [diagnostic(found) for found in value.diagnostics],
+        "fixes": [change(made) | {"diff": "\n".join(diff_lines(made))} for made in value.fixes],
     }

@@ -11,11 +11,12 @@ from mcpctl.ui.output import Output, Stream, Styled
 
 
 def parts(output: Output, shown: Sequence[Part], *, exact: bool = False) -> None:
-    """A pipe gets the text as it is. With `exact`, it gets no closing line end either, and a lone blob's bytes."""
+    """A pipe gets the text unescaped. With `exact`, no newline is added, and a single blob is written raw."""
     stream = output.out
     exact = exact and not stream.is_terminal
     if exact and len(shown) == 1 and isinstance(shown[0], Blob):
-        return stream.write(shown[0].data)
+        stream.write(shown[0].data)
+        return
     body = results.joined([part for part in shown if isinstance(part, str)])
     stream.write(text.printable(body, multiline=True) if stream.is_terminal else body)
     if body and not body.endswith("\n") and not exact:
@@ -23,7 +24,6 @@ def parts(output: Output, shown: Sequence[Part], *, exact: bool = False) -> None
     for part in shown:
         if isinstance(part, Blob):
             output.hint(f"Not shown: {part.media_type}, {len(part.data):,} bytes. --output saves it.")
-    return None
 
 
 def tool_error(stream: Stream, tool: str, shown: Sequence[Part]) -> None:

@@ -1,18 +1,16 @@
-"""Views of what servers answered."""
+"""Each server's status after a connection attempt."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from mcpctl.base import text
-from mcpctl.base.paths import display_path
 from mcpctl.errors import Diagnostic
 from mcpctl.ui import messages
 from mcpctl.ui.output import Stream, Styled, pad
 
 if TYPE_CHECKING:
     from mcpctl.client.status import Status
-    from mcpctl.validate.report import Report
 
 
 def statuses(stream: Stream, shown: Sequence["Status"]) -> None:
@@ -29,7 +27,9 @@ def statuses(stream: Stream, shown: Sequence["Status"]) -> None:
         elif status.protocol:
             number, noun = text.count(len(status.tools), "tool").split()
             took = f"{status.seconds:.1f} s  " if status.seconds else ""
-            facts = f"{status.transport:<5}  {number:>{count_width}} {noun:<5}  {took}{_cost(status)}"
+            facts = (
+                f"{status.transport:<5}  {number:>{count_width}} {noun:<5}  {took}{_token_estimate(status)}"
+            )
             stream.line(
                 Styled("  ✓ ", "good"),
                 name,
@@ -40,25 +40,13 @@ def statuses(stream: Stream, shown: Sequence["Status"]) -> None:
             stream.line(Styled("  - ", "dim"), name, Styled(status.state.replace("-", " "), "dim"))
 
 
-def _cost(status: "Status") -> str:
+def _token_estimate(status: "Status") -> str:
     rounded = int(float(f"{status.estimated_tokens:.2g}"))
     return f"~{rounded:,} tokens (estimate)"
 
 
-def fixes(stream: Stream, of: "Report") -> None:
-    for path in of.foreign if of.options.fix else ():
-        stream.line(f"{display_path(path)} is another client's file, which --fix leaves alone.")
-    for change in of.fixes:
-        messages.diff(stream, messages.diff_lines(change))
-        file = display_path(change.path)
-        backup = change.backup and display_path(change.backup)
-        stream.line(
-            f"Fixed {file}; the old file is at {backup}." if backup else f"{file} was not changed (dry run)."
-        )
-        stream.line()
-
-
 def tally(all_statuses: Iterable["Status"], findings: Iterable[Diagnostic]) -> str:
+    """A summary such as "2 connected, 1 failed, 3 warnings"."""
     states = Counter[str]("failed" if status.error else status.state for status in all_statuses)
     severities = Counter(found.severity for found in findings)
     order = ("connected", "failed", "not-started", "disabled")
@@ -69,16 +57,3 @@ def tally(all_statuses: Iterable["Status"], findings: Iterable[Diagnostic]) -> s
         if severities[severity]
     ]
     return ", ".join(parts) or "no servers"
-
-
-def report(stream: Stream, of: "Report") -> None:
-    messages.diagnostics(stream, of.diagnostics)
-    started = [status for status in of.statuses if status.error or status.state == "connected"]
-    if of.diagnostics:
-        stream.line()
-    statuses(stream, started)
-    if started:
-        stream.line()
-    checked = ", ".join(map(display_path, of.files))
-    prefix = f"{checked}: " if checked and not started else ""
-    stream.line(prefix, Styled(tally(of.statuses, of.diagnostics), "good" if of.ok else "bad"))

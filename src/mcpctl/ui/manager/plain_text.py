@@ -9,14 +9,14 @@ from mcpctl.base import redact
 from mcpctl.base.text import printable
 from mcpctl.ui.output import Stream
 
-# Past this, laying the text out would freeze the screen.
-MAX_SHOWN = 100_000
+# Laying out a longer text would freeze the screen.
+MAX_CHARACTERS = 100_000
 
 
 def plain(words: str, style: str = "", *, masked: bool = True) -> Text:
     words = redact.mask(words) if masked else words
-    cut = f"\n… and {len(words) - MAX_SHOWN:,} more characters" if len(words) > MAX_SHOWN else ""
-    return Text(printable(words[:MAX_SHOWN], multiline=True) + cut, style)
+    cut = f"\n… and {len(words) - MAX_CHARACTERS:,} more characters" if len(words) > MAX_CHARACTERS else ""
+    return Text(printable(words[:MAX_CHARACTERS], multiline=True) + cut, style)
 
 
 def captured(view: Callable[[Stream], None]) -> str:

@@ -1,0 +1,38 @@
+"""The text report of `validate`."""
+
+from typing import TYPE_CHECKING
+
+from mcpctl.base.paths import display_path
+from mcpctl.ui import messages
+from mcpctl.ui.output import Stream, Styled
+from mcpctl.ui.views.status import statuses, tally
+
+if TYPE_CHECKING:
+    from mcpctl.validate.report import Report
+
+
+def fixes(stream: Stream, result: "Report") -> None:
+    if result.options.fix:
+        for path in result.foreign:
+            stream.line(f"{display_path(path)} is another client's file, which --fix leaves alone.")
+    for change in result.fixes:
+        messages.diff(stream, messages.diff_lines(change))
+        file = display_path(change.path)
+        backup = change.backup and display_path(change.backup)
+        stream.line(
+            f"Fixed {file}; the old file is at {backup}." if backup else f"{file} was not changed (dry run)."
+        )
+        stream.line()
+
+
+def report(stream: Stream, result: "Report") -> None:
+    messages.diagnostics(stream, result.diagnostics)
+    started = [status for status in result.statuses if status.error or status.state == "connected"]
+    if result.diagnostics:
+        stream.line()
+    statuses(stream, started)
+    if started:
+        stream.line()
+    checked = ", ".join(map(display_path, result.files))
+    prefix = f"{checked}: " if checked and not started else ""
+    stream.line(prefix, Styled(tally(result.statuses, result.diagnostics), "good" if result.ok else "bad"))

@@ -21,10 +21,10 @@ def serve(
     call: Callable[[str, Json, Progress], Awaitable[Json]],
     *,
     instructions: str | None = None,
-    holding: AbstractAsyncContextManager[Any] | None = None,
+    lifespan: AbstractAsyncContextManager[Any] | None = None,
     refusals: Mapping[str, tuple[int, str]] | None = None,
 ) -> None:
-    """Block until the client leaves. `refusals` has the JSON-RPC error for each tool that is turned off."""
+    """Block until the client disconnects. `refusals` has the JSON-RPC error for each disabled tool."""
     listed = [types.Tool.model_validate({"name": key, **tool}) for key, tool in definitions.items()]
 
     async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
@@ -50,7 +50,7 @@ def serve(
             name,
             version=__version__,
             instructions=instructions,
-            lifespan=lambda _server: holding or nullcontext(),
+            lifespan=lambda _server: lifespan or nullcontext(),
             on_list_tools=list_tools,
             on_call_tool=call_tool,
         )

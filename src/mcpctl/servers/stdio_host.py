@@ -21,21 +21,21 @@ LAST_ANSWERS_SECONDS = 2.0
 
 
 def host(server: Server[Any], notifications: NotificationOptions | None = None) -> None:
-    """Serve one client. Raises `Interrupted` after a signal; either way no child is left."""
-    wire = _Wire()
+    """Serve one client, then stop all child processes. Raises `Interrupted` after a signal."""
+    stdio = _Stdio()
     # A stray print must not land between two messages.
     with redirect_stdout(sys.stderr):
-        processes.run(_serve(server, wire, notifications))
-    if wire.overflowed:
+        processes.run(_serve(server, stdio, notifications))
+    if stdio.overflowed:
         message = f"the client sent a message larger than the limit of {MAX_MESSAGE_BYTES >> 20} MiB"
         raise McpctlError("too-large", message, "send one JSON-RPC message a line")
 
 
-async def _serve(server: Server[Any], wire: "_Wire", notifications: NotificationOptions | None) -> None:
+async def _serve(server: Server[Any], stdio: "_Stdio", notifications: NotificationOptions | None) -> None:
     try:
-        async with stdio_server(wire, wire) as (incoming, outgoing):
+        async with stdio_server(stdio, stdio) as (incoming, outgoing):
             await server.run(
-                incoming, _Encodable(outgoing), server.create_initialization_options(notifications)
+                incoming, _SurrogateSafeStream(outgoing), server.create_initialization_options(notifications)
             )
     except* _ClientGone:
         pass
@@ -43,8 +43,8 @@ async def _serve(server: Server[Any], wire: "_Wire", notifications: Notification
         raise find_cause(group, McpctlError) or group from None
 
 
-class _Encodable:
-    """The SDK's write stream, which one message with half of a surrogate pair would bring down."""
+class _SurrogateSafeStream:
+    """Wraps the SDK's write stream, which a lone surrogate would crash, and replaces each with `?`."""
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream
@@ -62,7 +62,7 @@ class _Encodable:
     async def aclose(self) -> None:
         await self._stream.aclose()
 
-    async def __aenter__(self) -> "_Encodable":
+    async def __aenter__(self) -> "_SurrogateSafeStream":
         return self
 
     async def __aexit__(self, *_exception: object) -> None:
@@ -70,13 +70,13 @@ class _Encodable:
 
 
 class _ClientGone(Exception):
-    """Nobody reads the answers any more."""
+    """The client has closed its end of stdout."""
 
 
-class _Wire(anyio.AsyncFile[str]):
+class _Stdio(anyio.AsyncFile[str]):
     """Both standard streams, with reads and writes that can be abandoned.
 
-    The SDK's own block in threads that cancellation and exit wait for, so a quiet client would keep the
+    The SDK's own streams block in threads that exit has to wait for, so an idle client would keep the
     process alive after a signal.
     """
 
@@ -134,7 +134,7 @@ class _Wire(anyio.AsyncFile[str]):
 
 
 def _parse(line: str) -> dict[str, Any]:
-    """The SDK answers a malformed message; here it only counts as no request."""
+    """{} for a malformed message, which the SDK reports itself."""
     try:
         message = json.loads(line)
     except (ValueError, RecursionError):

@@ -1,11 +1,11 @@
-"""The JSON that mcpctl's own servers all write: a tool's schema, and its result. It needs no SDK."""
+"""Builders for the tool schemas and results of mcpctl's own servers. They need no SDK."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from mcpctl.base.text import Json
 
-# Tells the client how a call is going, if it has asked.
+# Sends a progress notification, if the client asked for them.
 Progress = Callable[[str], Awaitable[None]]
 
 
@@ -14,7 +14,7 @@ def field(kind: str, description: str, **constraints: Any) -> Json:
 
 
 def closed_object(*required: str, **properties: Json) -> Json:
-    """Closed, so that a misspelt argument is an error and not a call that does something else."""
+    """An object schema that rejects unknown keys, so that a misspelt argument is an error."""
     return {
         "type": "object",
         "properties": properties,

@@ -1,11 +1,11 @@
-"""What the Qoder CLI prints, as data."""
+"""Parses the output of the Qoder CLI."""
 
 import json
 import re
 from contextlib import suppress
 from typing import Any
 
-_FIGURES: dict[str, tuple[type, ...]] = {
+_OPTIONAL_FIELDS: dict[str, tuple[type, ...]] = {
     "session_id": (str,),
     "duration_ms": (int, float),
     "total_credits": (int, float),
@@ -13,7 +13,7 @@ _FIGURES: dict[str, tuple[type, ...]] = {
 }
 _SESSION_ROW = re.compile(r"\s*(\d{1,9})\. (.*) \[([^\[\]\s]+)\]\s*")
 _CUSTOM_MODEL = re.compile(r".+ \(([^()\s]+)\)")
-_KEY_CUT_AT = 40
+_TRUNCATED_KEY_LENGTH = 40
 
 
 def answer(stdout: str, output_format: str) -> dict[str, Any]:
@@ -25,7 +25,7 @@ def answer(stdout: str, output_format: str) -> dict[str, Any]:
     errors = [error if isinstance(error, str) else json.dumps(error) for error in _list(record, "errors")]
     parts = [record["result"]] if isinstance(record.get("result"), str) else []
     failed = bool(record.get("is_error") or (errors and not parts))
-    fields = {key: record[key] for key, types in _FIGURES.items() if type(record.get(key)) in types}
+    fields = {key: record[key] for key, types in _OPTIONAL_FIELDS.items() if type(record.get(key)) in types}
     denials = [denial for denial in _list(record, "permission_denials") if isinstance(denial, dict)]
     content = "\n".join([*parts, *errors]) or (str(record.get("subtype", "")) if failed else "")
     return {"content": content, "is_error": failed, **fields, "permission_denials": denials}
@@ -36,7 +36,7 @@ def _list(record: dict[str, Any], key: str) -> list[Any]:
 
 
 def _result_record(stdout: str) -> dict[str, Any] | None:
-    """All of the output, or the last line that is a result: a stream has other events, and banners occur."""
+    """The result object: the whole output, or its last result line, skipping events and banners."""
     for text in (stdout, *reversed(stdout.split("\n"))):
         if text.lstrip().startswith("{"):
             with suppress(ValueError, RecursionError):
@@ -56,7 +56,8 @@ def models(stdout: str) -> list[str]:
     found = []
     for row in map(str.strip, stdout.splitlines()):
         if custom := _CUSTOM_MODEL.fullmatch(row):
-            found += [custom[1]] if len(custom[1]) < _KEY_CUT_AT else []
+            if len(custom[1]) < _TRUNCATED_KEY_LENGTH:
+                found.append(custom[1])
         elif row not in ("", "MODEL"):
             found.append(row)
     return found

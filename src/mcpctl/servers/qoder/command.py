@@ -1,4 +1,4 @@
-"""The command line for one task. Only the three parameters about rights can change its rights."""
+"""Builds the Qoder command line. Only permission_mode, approval_policy and sandbox grant permissions."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from mcpctl.base.text import shorten
 from mcpctl.errors import UsageError
 from mcpctl.servers.qoder.settings import APPROVAL_POLICIES, SANDBOXES
 
-# Linux takes 128 KiB for one argument.
+# Linux limits one argument to 128 KiB.
 MAX_TEXT_BYTES = 120_000
 WRITING_TOOLS = ("Write", "Edit", "Bash", "NotebookEdit", "Monitor")
 
@@ -20,9 +20,9 @@ _PARAMETER_FLAGS = {
     "system_prompt": "--system-prompt",
     "append_system_prompt": "--append-system-prompt",
 }
-# The CLI's slash commands can change its settings. It trims first, so a space would not disarm one.
-_OWN_COMMAND = re.compile(r"[\s\ufeff]*[/!]")
-_DENY = "--disallowed-tools"
+# A prompt that starts with "/" or "!", even after spaces, runs as a command and can change settings.
+_CLI_COMMAND = re.compile(r"[\s\ufeff]*[/!]")
+_DENY_FLAG = "--disallowed-tools"
 _SHORT_FLAGS = {"-c": "--continue", "-d": "--debug", "-n": "--name"}
 # An allow-list: the CLI has hidden flags that widen its rights, and may gain more.
 EXTRA_SWITCHES = (
@@ -34,7 +34,7 @@ EXTRA_SWITCHES = (
 )
 EXTRA_OPTIONS = (
     "--context-window",
-    _DENY,
+    _DENY_FLAG,
     "--max-model-request-retries",
     "--max-output-tokens",
     "--name",
@@ -47,58 +47,58 @@ EXTRA_OPTIONS = (
 
 
 @dataclass(frozen=True)
-class Rights:
+class Permissions:
     mode: str
     source: str
     denied: tuple[str, ...] = ()
     overruled_sandbox: str | None = None
 
 
-def rights(given: Mapping[str, Any], default_mode: str) -> Rights:
+def resolve_permissions(given: Mapping[str, Any], default_mode: str) -> Permissions:
     mode, policy, sandbox = (given.get(key) for key in ("permission_mode", "approval_policy", "sandbox"))
     if mode and policy:
         raise UsageError(
             "permission_mode and approval_policy exclude each other", "give one, or only sandbox"
         )
     if mode:
-        return Rights(mode, "permission_mode", overruled_sandbox=sandbox)
+        return Permissions(mode, "permission_mode", overruled_sandbox=sandbox)
     if policy:
-        return Rights(APPROVAL_POLICIES[policy], "approval_policy", overruled_sandbox=sandbox)
+        return Permissions(APPROVAL_POLICIES[policy], "approval_policy", overruled_sandbox=sandbox)
     if sandbox:
-        return Rights(SANDBOXES[sandbox], "sandbox", WRITING_TOOLS if sandbox == "read-only" else ())
-    return Rights(default_mode, "the default")
+        return Permissions(SANDBOXES[sandbox], "sandbox", WRITING_TOOLS if sandbox == "read-only" else ())
+    return Permissions(default_mode, "the default")
 
 
-def build(given: Mapping[str, Any], granted: Rights, folder: str) -> list[str]:
+def build(given: Mapping[str, Any], granted: Permissions, folder: str) -> list[str]:
     """Each value is joined to its flag with "=", so that none can be read as a flag itself."""
     for name in ("prompt", *_PARAMETER_FLAGS):
         _check_text(name, given.get(name, ""))
-    extras = list(_extras(given.get("extra_args", ())))
-    # One flag for all, so that a second one could never replace the sandbox's list.
-    denied = [*granted.denied, *(value for flag, value in extras if flag == _DENY and value)]
+    extras = list(_parse_extra_args(given.get("extra_args", ())))
+    # Merge them into one --disallowed-tools, so that a second one cannot replace the sandbox's list.
+    denied = [*granted.denied, *(value for flag, value in extras if flag == _DENY_FLAG and value)]
     return [
         "--print",
         *(f"{flag}={given[name]}" for name, flag in _PARAMETER_FLAGS.items() if given.get(name)),
         f"--permission-mode={granted.mode}",
-        *([f"{_DENY}={','.join(denied)}"] if denied else []),
+        *([f"{_DENY_FLAG}={','.join(denied)}"] if denied else []),
         f"--output-format={given.get('output_format', 'json')}",
         f"--cwd={folder}",
-        *(flag if value is None else f"{flag}={value}" for flag, value in extras if flag != _DENY),
+        *(flag if value is None else f"{flag}={value}" for flag, value in extras if flag != _DENY_FLAG),
         "--",
-        _as_query(given["prompt"]),
+        _escape_prompt(given["prompt"]),
     ]
 
 
-def _as_query(prompt: str) -> str:
+def _escape_prompt(prompt: str) -> str:
     """Even after "--", the CLI rejects a leading "--" and runs a lone word such as `update` as a command."""
     if not prompt.strip():
         raise UsageError("the prompt is empty", "say what Qoder should do")
-    if _OWN_COMMAND.match(prompt):
+    if _CLI_COMMAND.match(prompt):
         return f"Task: {prompt}"
     return f" {prompt}" if prompt.startswith("-") or len(prompt.split()) == 1 else prompt
 
 
-def _extras(words: Sequence[str]) -> Iterator[tuple[str, str | None]]:
+def _parse_extra_args(words: Sequence[str]) -> Iterator[tuple[str, str | None]]:
     rest = iter(words)
     for word in rest:
         flag, joined, value = word.partition("=")

@@ -1,4 +1,4 @@
-"""One run of the Qoder CLI, within its limits, after which nothing of it is left."""
+"""Runs the Qoder CLI with time and output limits, then kills any processes that it left behind."""
 
 import asyncio
 import os
@@ -18,7 +18,7 @@ from mcpctl.servers.qoder.settings import Settings
 
 MAX_RUNS_AT_ONCE = 16
 
-_MARK_VARIABLE = "MCPCTL_RUN"
+_RUN_ID_VARIABLE = "MCPCTL_RUN"
 _SPECIAL_TO_CMD = re.compile(r'["%&|<>^!()\r\n]')
 _INSTALL_HINT = "install @qoder-ai/qodercli, or set QODERCLI_PATH in this server's env to its full path"
 
@@ -27,7 +27,7 @@ _INSTALL_HINT = "install @qoder-ai/qodercli, or set QODERCLI_PATH in this server
 class Run:
     stdout: str
     stderr: str
-    # None if it did not end by itself.
+    # None if it timed out or was killed by a signal.
     exit_code: int | None
     timed_out: bool
     truncated: bool
@@ -36,19 +36,19 @@ class Run:
 class Runner:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._marks: set[str] = set()
+        self._run_ids: set[str] = set()
 
     async def run(self, arguments: Sequence[str], folder: Path, timeout_ms: int) -> Run:
-        if len(self._marks) >= MAX_RUNS_AT_ONCE:
+        if len(self._run_ids) >= MAX_RUNS_AT_ONCE:
             raise McpctlError("busy", f"{MAX_RUNS_AT_ONCE} tasks are running already", "wait for one to end")
-        argv, mark = [self._program(arguments), *arguments], uuid.uuid4().hex
-        self._marks.add(mark)
+        argv, run_id = [self._program(arguments), *arguments], uuid.uuid4().hex
+        self._run_ids.add(run_id)
         try:
-            return await self._capture(argv, folder, timeout_ms, mark)
+            return await self._capture(argv, folder, timeout_ms, run_id)
         finally:
-            self._marks.remove(mark)
+            self._run_ids.remove(run_id)
             # An agent's shell commands start sessions of their own, outside its process group.
-            processes.kill_orphans(lambda pid: not self._marks or _is_marked(pid, mark))
+            processes.kill_orphans(lambda pid: not self._run_ids or _belongs_to_run(pid, run_id))
 
     def _program(self, arguments: Sequence[str]) -> str:
         found = shutil.which(os.path.expanduser(self._settings.program))
@@ -60,7 +60,7 @@ class Runner:
             raise McpctlError("batch-file", message, "set QODERCLI_PATH to qodercli.exe")
         return os.path.abspath(found)
 
-    async def _capture(self, argv: Sequence[str], folder: Path, timeout_ms: int, mark: str) -> Run:
+    async def _capture(self, argv: Sequence[str], folder: Path, timeout_ms: int, run_id: str) -> Run:
         limit, stdout, stderr = self._settings.max_output_bytes, bytearray(), bytearray()
 
         def keep(stream: bytearray, data: bytes) -> None:
@@ -71,7 +71,7 @@ class Runner:
 
         child = processes.Child(lambda data: keep(stdout, data), lambda data: keep(stderr, data))
         try:
-            await child.start(argv, env={**os.environ, _MARK_VARIABLE: mark}, cwd=folder)
+            await child.start(argv, env={**os.environ, _RUN_ID_VARIABLE: run_id}, cwd=folder)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or "an argument is not valid text"
             raise McpctlError("spawn-failed", f"{argv[0]} could not be started: {reason}") from error
@@ -93,5 +93,5 @@ class Runner:
         )
 
 
-def _is_marked(pid: int, mark: str) -> bool:
-    return f"{_MARK_VARIABLE}={mark}".encode() in Path(f"/proc/{pid}/environ").read_bytes()
+def _belongs_to_run(pid: int, run_id: str) -> bool:
+    return f"{_RUN_ID_VARIABLE}={run_id}".encode() in Path(f"/proc/{pid}/environ").read_bytes()

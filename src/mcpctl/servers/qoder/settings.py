@@ -1,4 +1,4 @@
-"""The four QODERCLI_* variables, and what each way of asking for rights comes to."""
+"""The QODERCLI_* variables, and the permission mode for each sandbox and approval policy."""
 
 import os
 from dataclasses import dataclass
@@ -42,8 +42,8 @@ def _text(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
-def _number(name: str, default: int, most: int) -> int:
+def _number(name: str, default: int, maximum: int) -> int:
     text = _text(name) or str(default)
-    if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= most):
-        raise UsageError(f"{name} must be a whole number from 1 to {most}", f"unset it for {default}")
+    if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= maximum):
+        raise UsageError(f"{name} must be a whole number from 1 to {maximum}", f"unset it for {default}")
     return int(text)

@@ -1,4 +1,4 @@
-"""What the three tools do. Each returns an MCP tool result as plain data."""
+"""ask-qoder, list-sessions and list-models. Each returns an MCP tool result as plain data."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -32,7 +32,7 @@ class QoderTools:
 
     async def call(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
         tools = {"ask-qoder": self._ask, "list-sessions": self._sessions, "list-models": self._models}
-        # Models often fill in the parameters that they do not mean.
+        # Models often send null or "" for a parameter that they mean to leave out.
         given = {key: value for key, value in given.items() if key == "prompt" or value not in (None, "")}
         try:
             arguments.check(DEFINITIONS[name]["inputSchema"], given)
@@ -42,21 +42,24 @@ class QoderTools:
         return result(redact.mask(text), redact.mask_data(data), failed=data.get("is_error", False))
 
     async def _ask(self, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-        rights, folder = command.rights(given, self._settings.permission_mode), self._folder(given)
+        permissions, folder = (
+            command.resolve_permissions(given, self._settings.permission_mode),
+            self._folder(given),
+        )
         timeout_ms = given.get("timeout_ms", self._settings.timeout_ms)
-        run = await self._runner.run(command.build(given, rights, str(folder)), folder, timeout_ms)
+        run = await self._runner.run(command.build(given, permissions, str(folder)), folder, timeout_ms)
         data = cli_output.answer(run.stdout, given.get("output_format", "json"))
         data |= {
-            "content": _masked_head(data["content"]),
+            "content": _mask_and_truncate(data["content"]),
             "is_error": data["is_error"] or run.exit_code != 0 or run.truncated,
             "timed_out": run.timed_out,
             "truncated": run.truncated or len(data["content"]) > MAX_CONTENT_CHARACTERS,
-            "permission_mode": rights.mode,
+            "permission_mode": permissions.mode,
         }
         if run.exit_code is not None:
             data["exit_code"] = run.exit_code
         stderr = _stderr_tail(run)
-        notes = [*_ending(run, timeout_ms), *_notes(run, data, rights)]
+        notes = [*_exit_notes(run, timeout_ms), *_notes(run, data, permissions)]
         parts = [data["content"], stderr and f"stderr: {stderr}", "\n".join(f"[{note}]" for note in notes)]
         return "\n\n".join(filter(None, parts)), data
 
@@ -71,10 +74,10 @@ class QoderTools:
     async def _list(self, flag: str, folder: Path) -> str:
         run = await self._runner.run([flag], folder, LIST_TIMEOUT_MS)
         if run.exit_code == 0 and not run.truncated:
-            return _masked_head(run.stdout.strip())
+            return _mask_and_truncate(run.stdout.strip())
         if _says_logged_out(run.stdout, run.stderr):
             raise McpctlError("login-required", "Qoder is not logged in", _LOGIN_HINT)
-        message = f"qodercli {flag} failed: {'; '.join(_ending(run, LIST_TIMEOUT_MS))}"
+        message = f"qodercli {flag} failed: {'; '.join(_exit_notes(run, LIST_TIMEOUT_MS))}"
         raise McpctlError("exited", message, stderr=_stderr_tail(run))
 
     def _folder(self, given: Mapping[str, Any]) -> Path:
@@ -85,8 +88,8 @@ class QoderTools:
         return folder.resolve()
 
 
-def _masked_head(text: str) -> str:
-    """Masked before the last cut, which could otherwise leave half a secret."""
+def _mask_and_truncate(text: str) -> str:
+    """Mask before the final cut, which could otherwise leave half a secret."""
     return redact.mask(text[: 2 * MAX_CONTENT_CHARACTERS])[:MAX_CONTENT_CHARACTERS]
 
 
@@ -98,7 +101,7 @@ def _says_logged_out(*texts: str) -> bool:
     return any("not logged in" in text[:2000].lower() for text in texts)
 
 
-def _ending(run: Run, timeout_ms: int) -> Iterator[str]:
+def _exit_notes(run: Run, timeout_ms: int) -> Iterator[str]:
     if run.timed_out:
         yield f"timed out after {timeout_ms} ms, and was stopped"
     elif run.truncated:
@@ -109,7 +112,7 @@ def _ending(run: Run, timeout_ms: int) -> Iterator[str]:
         yield f"exit code {run.exit_code}"
 
 
-def _notes(run: Run, data: Mapping[str, Any], rights: command.Rights) -> Iterator[str]:
+def _notes(run: Run, data: Mapping[str, Any], permissions: command.Permissions) -> Iterator[str]:
     if data["truncated"]:
         yield "the answer is cut short"
     if data["is_error"] and _says_logged_out(data["content"], run.stderr):
@@ -118,7 +121,9 @@ def _notes(run: Run, data: Mapping[str, Any], rights: command.Rights) -> Iterato
         str(item.get("tool_name", "a tool")) for item in data.get("permission_denials", ())
     ):
         yield f"denied: {', '.join(denied)}; a wider sandbox may allow that"
-    overruled = f", which overrules sandbox={rights.overruled_sandbox}" if rights.overruled_sandbox else ""
-    yield f"permission mode: {rights.mode}, from {rights.source}{overruled}"
+    overruled = (
+        f", which overrules sandbox={permissions.overruled_sandbox}" if permissions.overruled_sandbox else ""
+    )
+    yield f"permission mode: {permissions.mode}, from {permissions.source}{overruled}"
     if "session_id" in data and not data["is_error"]:
         yield f"session_id: {data['session_id']}"

@@ -1,4 +1,4 @@
-"""What the tools need from a window, whatever it speaks. Every failure is an `McpctlError`."""
+"""The interface to a window, which is one running Codewhale. Every failure is an `McpctlError`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,8 +6,8 @@ from typing import Literal, Protocol
 
 Status = Literal["running", "finished", "cancelled", "error"]
 
-# The code of the error for a window where nothing listens.
-CLOSED = "window-closed"
+# The error code for a refused connection.
+WINDOW_CLOSED = "window-closed"
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Conversation:
     folder: Path
     provider: str | None = None
     # The setting, if any, by which a run here would act without asking the user.
-    unguarded_by: str | None = None
+    auto_approve_setting: str | None = None
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Run:
     text: str = ""
     tools: tuple[str, ...] = ()
     error: str | None = None
-    # What waits for the user's approval, and whether a question waits for an answer.
+    # The tool calls that wait for approval, and whether a question waits for an answer.
     approvals: tuple[str, ...] = ()
     needs_input: bool = False
 
@@ -47,10 +47,10 @@ class Backend(Protocol):
     """One window. Nothing here approves a request or changes a permission."""
 
     async def folders(self) -> tuple[Path, ...]:
-        """Succeeds only if the window is open and accepts the token. Empty if it cannot tell."""
+        """The window's workspace folders, or () if unknown. Fails if it is closed or rejects the token."""
 
     async def models(self, provider: str | None) -> list[Model]:
-        """Those of the provider, or of the window's current one."""
+        """The models of `provider`, or of the window's current provider."""
 
     async def conversation(self, conversation_id: str) -> Conversation | None: ...
 

@@ -5,8 +5,8 @@ from mcpctl.servers.tool_json import closed_object, field
 from mcpctl.servers.whalecode.selection import RECOMMENDED
 
 MODES = ("agent", "plan")
-# WhaleCode's other modes, for which the Runtime API has no equal.
-MISSING_MODES = ("ask", "multitask", "project", "debug")
+# WhaleCode's other modes, which the Runtime API does not have.
+UNSUPPORTED_MODES = ("ask", "multitask", "project", "debug")
 DEFAULT_TIMEOUT_MS = 900_000
 MAX_TIMEOUT_MS = 86_400_000
 

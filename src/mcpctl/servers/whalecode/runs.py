@@ -10,7 +10,7 @@ from mcpctl.errors import McpctlError
 from mcpctl.servers.whalecode.backend import Backend, Run
 
 POLL_SECONDS = 0.5
-FAILED_POLLS = 3
+MAX_FAILED_POLLS = 3
 STOP_SECONDS = 10.0
 ABANDON_SECONDS = 3.0
 
@@ -25,7 +25,7 @@ async def follow(
             try:
                 run, failures = await backend.read(run), 0
             except McpctlError as error:
-                if (failures := failures + 1) == FAILED_POLLS:
+                if (failures := failures + 1) == MAX_FAILED_POLLS:
                     reason = f"lost track of the run, which may still be going: {error.describe()}"
                     return replace(run, status="error", error=reason)
             if run.status != "running":
@@ -37,7 +37,7 @@ async def follow(
 
 
 async def stop(backend: Backend, run: Run) -> Run:
-    """The run once it has ended, or still "running" if it is slow to."""
+    """Interrupt the run and wait for it to end. After STOP_SECONDS it is returned still "running"."""
     if (run := await backend.read(run)).status != "running":
         return run
     await backend.interrupt(run)
@@ -48,6 +48,6 @@ async def stop(backend: Backend, run: Run) -> Run:
 
 
 async def abandon(backend: Backend, run: Run) -> None:
-    """Interrupt the run of a request that is being cancelled. Nobody is left to hear of a failure."""
+    """Interrupt the run of a cancelled request. Errors are ignored, as no client is waiting."""
     with anyio.move_on_after(ABANDON_SECONDS, shield=True), suppress(McpctlError):
         await backend.interrupt(run)

@@ -10,7 +10,7 @@ import httpx2
 from mcpctl.errors import McpctlError
 from mcpctl.servers.whalecode import transport
 from mcpctl.servers.whalecode.backend import Conversation, Model, Run, Status
-from mcpctl.servers.whalecode.transport import Refused
+from mcpctl.servers.whalecode.transport import HttpStatusError
 from mcpctl.servers.whalecode.windows import Window
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ SEARCHED_THREADS = 20
 
 # Ids become parts of a URL's path.
 _ID = re.compile(r"[\w-][\w.-]{0,127}", re.ASCII)
-_GUARDED_MODES = ("agent", "plan", "operate")
+_MODES_THAT_ASK = ("agent", "plan", "operate")
 _TOOL_KINDS = ("tool_call", "file_change", "command_execution")
 _STATUSES: dict[str, Status] = {
     "queued": "running",
@@ -53,11 +53,15 @@ class RuntimeApi:
         return None if detail is None else self._conversation(self._field(detail, "thread", dict))
 
     async def current_conversation(self, folder: Path) -> Conversation | None:
-        """The API has no notion of one, so it is the folder's latest, background tasks aside."""
+        """The API has no current thread, so use the folder's latest that is not a background task."""
         wanted = os.path.realpath(folder)
         for thread in await self._threads():
-            its_own = self._folder(thread)
-            if its_own.is_absolute() and os.path.realpath(its_own) == wanted and not thread.get("task_id"):
+            thread_folder = self._folder(thread)
+            if (
+                thread_folder.is_absolute()
+                and os.path.realpath(thread_folder) == wanted
+                and not thread.get("task_id")
+            ):
                 return self._conversation(thread)
         return None
 
@@ -69,7 +73,7 @@ class RuntimeApi:
         path = f"/v1/threads/{conversation_id}/turns"
         try:
             answer = await self._post(path, prompt=text, model=model.id, mode=mode)
-        except Refused as error:
+        except HttpStatusError as error:
             if error.status != 409:
                 raise
             raise McpctlError("busy", error.message, "wait for it, cancel it, or pass newChat") from error
@@ -81,7 +85,7 @@ class RuntimeApi:
         raise McpctlError("run-not-found", f'window "{self._window.id}" no longer has the run {run.id}')
 
     async def find(self, run_id: str) -> Run | None:
-        """No route finds a turn by its id. A running one is the latest of its thread."""
+        """The API cannot look up a turn by ID, so search the threads. A running turn is its thread's latest."""
         threads = await self._threads()
         likely = [thread for thread in threads if thread.get("latest_turn_id") == run_id]
         for thread in likely or threads[:SEARCHED_THREADS]:
@@ -93,14 +97,14 @@ class RuntimeApi:
     async def interrupt(self, run: Run) -> None:
         try:
             await self._post(f"/v1/threads/{run.conversation_id}/turns/{run.id}/interrupt")
-        except Refused as error:
+        except HttpStatusError as error:
             # A turn that has ended gives 409, or 400 once its thread is unloaded.
             if error.status not in (400, 409) or (await self.read(run)).status == "running":
                 raise
 
     async def _get(self, path: str) -> Any:
         if (value := await transport.request(self._client, self._window, "GET", path)) is None:
-            raise transport.not_the_api(self._window)
+            raise transport.unexpected_response(self._window)
         return value
 
     async def _post(self, path: str, **fields: str | None) -> Any:
@@ -114,7 +118,7 @@ class RuntimeApi:
     async def _detail(self, thread_id: str) -> Any:
         try:
             return await self._get(f"/v1/threads/{thread_id}")
-        except Refused as error:
+        except HttpStatusError as error:
             if error.status != 404:
                 raise
             return None
@@ -122,7 +126,7 @@ class RuntimeApi:
     def _conversation(self, thread: Any) -> Conversation:
         thread_id = self._id(thread, "id")
         provider = self._id(thread, "model_provider") if thread.get("model_provider") else None
-        return Conversation(thread_id, self._folder(thread), provider, _unguarded_by(thread))
+        return Conversation(thread_id, self._folder(thread), provider, _auto_approve_setting(thread))
 
     def _run(self, detail: Any, run: Run) -> Run | None:
         turns = [] if detail is None else self._records(self._field(detail, "turns", list))
@@ -130,12 +134,12 @@ class RuntimeApi:
         if turn is None:
             return None
         if (status := _STATUSES.get(self._field(turn, "status", str))) is None:
-            raise transport.not_the_api(self._window)
+            raise transport.unexpected_response(self._window)
 
-        def own(key: str) -> list[dict[str, Any]]:
+        def rows_of_turn(key: str) -> list[dict[str, Any]]:
             return [row for row in self._records(detail.get(key, [])) if row.get("turn_id") == run.id]
 
-        items = own("items")
+        items = rows_of_turn("items")
         answers = [
             self._text(item, "detail") or self._text(item, "summary")
             for item in items
@@ -148,7 +152,7 @@ class RuntimeApi:
         ]
         approvals = [
             f"{self._text(row, 'tool_name')}: {self._text(row, 'description')}"
-            for row in own("pending_approvals")
+            for row in rows_of_turn("pending_approvals")
         ]
         provider, model = self._text(turn, "effective_provider"), self._text(turn, "effective_model")
         return Run(
@@ -160,38 +164,38 @@ class RuntimeApi:
             tools=tuple(tools),
             error=self._text(turn, "error") or None,
             approvals=tuple(approvals),
-            needs_input=bool(own("pending_user_inputs")),
+            needs_input=bool(rows_of_turn("pending_user_inputs")),
         )
 
     def _field(self, record: Any, key: str, kind: type[T]) -> T:
         if not isinstance(record, dict) or not isinstance(value := record.get(key), kind):
-            raise transport.not_the_api(self._window)
+            raise transport.unexpected_response(self._window)
         return value
 
     def _records(self, value: Any) -> list[dict[str, Any]]:
         if not isinstance(value, list) or not all(isinstance(row, dict) for row in value):
-            raise transport.not_the_api(self._window)
+            raise transport.unexpected_response(self._window)
         return value
 
     def _id(self, record: Any, key: str) -> str:
         if not _ID.fullmatch(value := self._field(record, key, str)):
-            raise transport.not_the_api(self._window)
+            raise transport.unexpected_response(self._window)
         return value
 
     def _folder(self, record: Any) -> Path:
         if "\0" in (value := self._field(record, "workspace", str)):
-            raise transport.not_the_api(self._window)
+            raise transport.unexpected_response(self._window)
         return Path(value)
 
     def _text(self, record: dict[str, Any], key: str) -> str:
         return transport.masked(self._window, value) if isinstance(value := record.get(key), str) else ""
 
 
-def _unguarded_by(thread: dict[str, Any]) -> str | None:
-    """A turn inherits these from its thread, whichever mode it asks for."""
+def _auto_approve_setting(thread: dict[str, Any]) -> str | None:
+    """The thread's setting, if any, that skips approvals. Turns inherit it, whatever their own mode."""
     if thread.get("permission_posture") not in (None, "ask"):
         return f'the permission posture "{thread["permission_posture"]}"'
-    if thread.get("mode") not in _GUARDED_MODES:
+    if thread.get("mode") not in _MODES_THAT_ASK:
         return f'the mode "{thread.get("mode")}"'
     return next((switch for switch in ("auto_approve", "trust_mode") if thread.get(switch)), None)
 

@@ -1,4 +1,4 @@
-"""Which window and which model a request means. Among several, nothing is guessed."""
+"""Selects the window and the model for a request. An ambiguous match is an error."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -7,24 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl.errors import McpctlError
-from mcpctl.servers.whalecode.backend import CLOSED, Backend, Model
+from mcpctl.servers.whalecode.backend import WINDOW_CLOSED, Backend, Model
 
 RECOMMENDED = ("deepseek-v4-flash", "qwen3-5-397B", "kimi-26")
-_MODELS_NAMED = 30
+_MAX_MODELS_IN_HINT = 30
 
 
 @dataclass(frozen=True)
 class Session:
-    """A window, as it was found just now."""
+    """A window and the result of probing it. The tools' API calls this a session."""
 
     id: str
     url: str
     folders: tuple[Path, ...]
     backend: Backend
-    fault: McpctlError | None = None
+    failure: McpctlError | None = None
 
     def folder_of(self, path: Path) -> Path | None:
-        """The innermost of its folders that is the path or holds it."""
+        """The innermost of the window's folders that contains `path`."""
         real = Path(os.path.realpath(path))
         holders = [folder for folder in self.folders if real.is_relative_to(os.path.realpath(folder))]
         return max(holders, key=lambda folder: len(os.path.realpath(folder)), default=None)
@@ -33,14 +33,14 @@ class Session:
 def listing(sessions: Sequence[Session]) -> dict[str, Any]:
     def public(session: Session) -> dict[str, Any]:
         row = {"sessionId": session.id, "url": session.url, "workspaceFolders": [*map(str, session.folders)]}
-        return row | ({"error": session.fault.describe()} if session.fault else {})
+        return row | ({"error": session.failure.describe()} if session.failure else {})
 
-    unavailable = [public(session) for session in sessions if session.fault]
-    live = [public(session) for session in sessions if not session.fault]
+    unavailable = [public(session) for session in sessions if session.failure]
+    live = [public(session) for session in sessions if not session.failure]
     return {"sessions": live} | ({"unavailable": unavailable} if unavailable else {})
 
 
-class NoChoice(McpctlError):
+class WindowChoiceError(McpctlError):
     """A failure whose result lists the windows to choose from."""
 
     def __init__(self, code: str, message: str, hint: str | None, candidates: Sequence[Session]) -> None:
@@ -53,21 +53,26 @@ def by_id(sessions: Sequence[Session], session_id: str) -> Session:
         if session.id == session_id:
             return session
     message = f'there is no window with the sessionId "{session_id}"'
-    raise NoChoice("no-window", message, "pass one of those listed", sessions)
+    raise WindowChoiceError("no-window", message, "pass one of those listed", sessions)
 
 
 def by_workspace(sessions: Sequence[Session], path: Path) -> Session:
-    # A window that is slow or refuses the token is open all the same, and may be the one that is meant.
-    matches = [s for s in sessions if s.folder_of(path) and not (s.fault and s.fault.code == CLOSED)]
+    # A window that is slow or rejects the token still counts: it may be the intended one.
+    matches = [
+        s for s in sessions if s.folder_of(path) and not (s.failure and s.failure.code == WINDOW_CLOSED)
+    ]
     if len(matches) > 1:
-        raise NoChoice("several-windows", f"{len(matches)} windows have {path}", "pass sessionId", matches)
+        raise WindowChoiceError(
+            "several-windows", f"{len(matches)} windows have {path}", "pass sessionId", matches
+        )
     if not matches:
         hint = "start Codewhale there, or pass another workspace or a sessionId"
-        raise NoChoice("no-window", f"no open window has {path}", hint, sessions)
+        raise WindowChoiceError("no-window", f"no open window has {path}", hint, sessions)
     return matches[0]
 
 
-_SPELLINGS: tuple[Callable[[Model], str], ...] = (
+# A model can be named as "provider::org/model", "org/model" or "model".
+_NAME_FORMS: tuple[Callable[[Model], str], ...] = (
     lambda model: model.full_id,
     lambda model: model.id,
     lambda model: model.id.rpartition("/")[2],
@@ -75,10 +80,10 @@ _SPELLINGS: tuple[Callable[[Model], str], ...] = (
 
 
 def model(offered: Sequence[Model], wanted: str | None) -> Model:
-    usable = [each for each in dict.fromkeys(offered) if _SPELLINGS[-1](each).casefold() != "auto"]
+    usable = [each for each in dict.fromkeys(offered) if _NAME_FORMS[-1](each).casefold() != "auto"]
     for name in [wanted] if wanted else RECOMMENDED:
-        for spell in _SPELLINGS:
-            matches = [each for each in usable if spell(each).casefold() == name.casefold()]
+        for name_form in _NAME_FORMS:
+            matches = [each for each in usable if name_form(each).casefold() == name.casefold()]
             if len(matches) > 1 and wanted:
                 message = f'"{wanted}" matches {len(matches)} models'
                 raise McpctlError("several-models", message, f"pass one of {_names(matches)}")
@@ -92,5 +97,5 @@ def model(offered: Sequence[Model], wanted: str | None) -> Model:
 
 
 def _names(models: Sequence[Model]) -> str:
-    more = f" and {len(models) - _MODELS_NAMED} more" if len(models) > _MODELS_NAMED else ""
-    return ", ".join(each.id for each in models[:_MODELS_NAMED]) + more
+    more = f" and {len(models) - _MAX_MODELS_IN_HINT} more" if len(models) > _MAX_MODELS_IN_HINT else ""
+    return ", ".join(each.id for each in models[:_MAX_MODELS_IN_HINT]) + more

@@ -25,4 +25,4 @@ def serve(paths: Paths) -> None:
         print(f"warning: {printable(redact.mask(error.describe()))}", file=sys.stderr, flush=True)
     client = transport.new_client()
     tools = WhalecodeTools(paths, partial(RuntimeApi, client))
-    static_server.serve(NAME, DEFINITIONS, tools.call, instructions=INSTRUCTIONS, holding=client)
+    static_server.serve(NAME, DEFINITIONS, tools.call, instructions=INSTRUCTIONS, lifespan=client)

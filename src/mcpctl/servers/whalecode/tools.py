@@ -16,13 +16,13 @@ from mcpctl.servers import tool_json
 from mcpctl.servers.tool_json import Progress
 from mcpctl.servers.whalecode import definitions, runs, selection, windows
 from mcpctl.servers.whalecode.backend import Backend, Conversation, Run
-from mcpctl.servers.whalecode.selection import NoChoice, Session
+from mcpctl.servers.whalecode.selection import Session, WindowChoiceError
 from mcpctl.servers.whalecode.windows import Window
 from mcpctl.tools import arguments
 from mcpctl.tools.arguments import ArgumentError
 
 PROBE_SECONDS = 5.0
-REMEMBERED_RUNS = 1000
+MAX_REMEMBERED_RUNS = 1000
 
 
 class WhalecodeTools:
@@ -33,7 +33,7 @@ class WhalecodeTools:
         self._started: dict[str, tuple[str, str]] = {}
 
     async def call(self, name: str, given: Mapping[str, Any], progress: Progress) -> Json:
-        """A tool's MCP result. A failure is a result too."""
+        """Returns an MCP tool result, with `isError` for a failure."""
         try:
             _check(name, given)
             if name == "run_agent":
@@ -45,7 +45,8 @@ class WhalecodeTools:
         except McpctlError as error:
             result = {"status": "error"} if name == "run_agent" else {}
             result |= {"error": error.describe(), "code": error.code}
-            result |= selection.listing(error.candidates) if isinstance(error, NoChoice) else {}
+            if isinstance(error, WindowChoiceError):
+                result |= selection.listing(error.candidates)
         result = redact.mask_data(result)
         return tool_json.result(to_json(result), result, failed="error" in result)
 
@@ -61,17 +62,21 @@ class WhalecodeTools:
             conversation = await _existing_conversation(session, folder, given.get("conversationId"))
         offered = await backend.models(conversation.provider if conversation else None)
         model = selection.model(offered, given.get("model", "").strip())
-        conversation = conversation or _guarded(await backend.new_conversation(folder, model, mode))
+        conversation = conversation or _require_approvals(await backend.new_conversation(folder, model, mode))
 
         async def report(run: Run) -> None:
-            state = "needs approval" if run.approvals else "needs input" if run.needs_input else "running"
+            state = "running"
+            if run.approvals:
+                state = "needs approval"
+            elif run.needs_input:
+                state = "needs input"
             await progress(redact.mask(f"runId={run.id} sessionId={session.id} {state}"))
 
-        # Cancelled halfway, the request would leave a run going whose id nobody knows.
+        # Shielded: a cancellation here would leave a run going whose ID we never learn.
         with anyio.CancelScope(shield=True):
             run = await backend.start(conversation.id, given["text"], model, mode)
         self._started[run.id] = (session.id, conversation.id)
-        if len(self._started) > REMEMBERED_RUNS:
+        if len(self._started) > MAX_REMEMBERED_RUNS:
             del self._started[next(iter(self._started))]
         timeout_ms = given.get("timeoutMs", definitions.DEFAULT_TIMEOUT_MS)
         try:
@@ -85,36 +90,40 @@ class WhalecodeTools:
     async def _cancel_run(self, run_id: str, session_id: str | None) -> Json:
         sessions = await self._sessions()
         named = selection.by_id(sessions, session_id) if session_id else None
-        home, conversation_id = self._started.get(run_id, ("", ""))
+        origin_window, conversation_id = self._started.get(run_id, ("", ""))
         failure = None
-        for session in sorted(sessions, key=lambda session: (session is not named, session.id != home)):
-            if session.fault and session.id not in (session_id, home):
+        for session in sorted(
+            sessions, key=lambda session: (session is not named, session.id != origin_window)
+        ):
+            if session.failure and session.id not in (session_id, origin_window):
                 continue
             try:
-                known = Run(run_id, conversation_id) if session.id == home else None
+                known = Run(run_id, conversation_id) if session.id == origin_window else None
                 if not (run := known or await session.backend.find(run_id)):
                     continue
                 run = await runs.stop(session.backend, run)
             except McpctlError as error:
-                # Windows with one home share their threads, but only the one that runs a turn can stop it.
+                # Windows with the same CODEWHALE_HOME share threads, but only a turn's own can stop it.
                 failure = failure or error
                 continue
             ended = run.status != "running"
             result = {"ok": ended, "runId": run.id, "status": run.status, "sessionId": session.id}
             slow = f"the run was told to stop, but is still going after {runs.STOP_SECONDS:g} s"
             return result if ended else result | {"error": slow}
-        raise failure or NoChoice("run-not-found", f"run not found: {run_id}", None, sessions)
+        raise failure or WindowChoiceError("run-not-found", f"run not found: {run_id}", None, sessions)
 
     async def _window(self, session_id: str | None, workspace: str) -> tuple[Session, Path]:
         """The window, and the folder in it to work in."""
         if not (sessions := await self._sessions()):
-            raise NoChoice("no-window", "no window is open", self._how_to_add_one(), sessions)
+            raise WindowChoiceError("no-window", "no window is open", self._how_to_add_one(), sessions)
         path = self._paths.workspace / os.path.expanduser(workspace)
         session = (
             selection.by_id(sessions, session_id) if session_id else selection.by_workspace(sessions, path)
         )
-        if session.fault:
-            raise NoChoice(session.fault.code, session.fault.message, session.fault.hint, sessions)
+        if session.failure:
+            raise WindowChoiceError(
+                session.failure.code, session.failure.message, session.failure.hint, sessions
+            )
         return session, session.folder_of(path) or session.folders[0]
 
     async def _sessions(self) -> list[Session]:
@@ -122,27 +131,27 @@ class WhalecodeTools:
 
     async def _probe(self, window: Window) -> Session:
         backend = self._connect(window)
-        fault = McpctlError("timeout", f'window "{window.id}" did not answer in {PROBE_SECONDS:g} s')
+        failure = McpctlError("timeout", f'window "{window.id}" did not answer in {PROBE_SECONDS:g} s')
         with anyio.move_on_after(PROBE_SECONDS):
             try:
-                its_own = await backend.folders()
-                if folders := window.folders or its_own:
+                reported = await backend.folders()
+                if folders := window.folders or reported:
                     return Session(window.id, window.url, folders, backend)
-                hint = f"give its workspace_folders in {windows.file_of(self._paths)}"
-                fault = McpctlError("no-folder", f'window "{window.id}" reports no absolute folder', hint)
+                hint = f"give its workspace_folders in {windows.file_path(self._paths)}"
+                failure = McpctlError("no-folder", f'window "{window.id}" reports no absolute folder', hint)
             except McpctlError as error:
-                fault = error
-        return Session(window.id, window.url, window.folders, backend, fault)
+                failure = error
+        return Session(window.id, window.url, window.folders, backend, failure)
 
     def _how_to_add_one(self) -> str:
         return (
             f"start `codewhale app-server --http`, and give it and this server the same "
-            f"{windows.TOKEN_VARIABLE}; or list the windows in {windows.file_of(self._paths)}"
+            f"{windows.TOKEN_VARIABLE}; or list the windows in {windows.file_path(self._paths)}"
         )
 
 
 def _check(name: str, given: Mapping[str, Any]) -> None:
-    if name == "run_agent" and (mode := given.get("mode")) in definitions.MISSING_MODES:
+    if name == "run_agent" and (mode := given.get("mode")) in definitions.UNSUPPORTED_MODES:
         raise ArgumentError(f'Codewhale has no mode "{mode}"', "use agent, or plan to change nothing")
     arguments.check(definitions.DEFINITIONS[name]["inputSchema"], given)
     for key in ("text", "runId"):
@@ -157,18 +166,18 @@ def _check(name: str, given: Mapping[str, Any]) -> None:
 async def _existing_conversation(session: Session, folder: Path, wanted: str | None) -> Conversation | None:
     if not wanted:
         current = await session.backend.current_conversation(folder)
-        return _guarded(current) if current else None
+        return _require_approvals(current) if current else None
     hint = "leave conversationId out, or pass newChat"
     if not (conversation := await session.backend.conversation(wanted)):
         raise McpctlError("no-conversation", f'window "{session.id}" has no conversation "{wanted}"', hint)
     if not (conversation.folder.is_absolute() and session.folder_of(conversation.folder)):
         message = f'conversation "{wanted}" works in {conversation.folder}, outside window "{session.id}"'
         raise McpctlError("no-conversation", message, hint)
-    return _guarded(conversation)
+    return _require_approvals(conversation)
 
 
-def _guarded(conversation: Conversation) -> Conversation:
-    if setting := conversation.unguarded_by:
+def _require_approvals(conversation: Conversation) -> Conversation:
+    if setting := conversation.auto_approve_setting:
         message = f'conversation "{conversation.id}" has {setting}, so it could act without asking the user'
         raise McpctlError("unguarded-conversation", message, "pass newChat")
     return conversation

@@ -10,15 +10,15 @@ import httpx2
 from mcpctl.base import redact
 from mcpctl.base.text import shorten
 from mcpctl.errors import McpctlError
-from mcpctl.servers.whalecode.backend import CLOSED
+from mcpctl.servers.whalecode.backend import WINDOW_CLOSED
 from mcpctl.servers.whalecode.windows import Window
 
 REQUEST_SECONDS = 30.0
 MAX_RESPONSE_BYTES = 64 * 1024 * 1024
 
 
-class Refused(McpctlError):
-    """An answer with an error status."""
+class HttpStatusError(McpctlError):
+    """A response whose status is not 2xx."""
 
     def __init__(self, status: int, message: str, hint: str | None = None) -> None:
         super().__init__("unauthorized" if status in (401, 403) else "window-refused", message, hint)
@@ -30,13 +30,13 @@ def new_client() -> httpx2.AsyncClient:
     return httpx2.AsyncClient(trust_env=False, follow_redirects=False, timeout=None)
 
 
-def not_the_api(window: Window) -> McpctlError:
+def unexpected_response(window: Window) -> McpctlError:
     message = f'the answer of window "{window.id}" is not what the Runtime API gives'
     return McpctlError("bad-answer", message, f"check that `codewhale app-server --http` is at {window.url}")
 
 
 def masked(window: Window, text: str) -> str:
-    """A window's text without its token, however short that is."""
+    """Mask secrets in a window's text, including its token, however short that is."""
     return redact.mask(redact.hide(text.encode(errors="replace").decode(), [window.token]), words_too=True)
 
 
@@ -44,8 +44,10 @@ async def request(
     client: httpx2.AsyncClient, window: Window, method: str, path: str, body: dict[str, str] | None = None
 ) -> Any:
     headers = {"Authorization": f"Bearer {_usable_token(window)}", "Accept-Encoding": "identity"}
-    headers |= {} if body is None else {"Content-Type": "application/json"}
-    content = None if body is None else json.dumps(body)
+    content = None
+    if body is not None:
+        headers["Content-Type"] = "application/json"
+        content = json.dumps(body)
     name, data = f'window "{window.id}"', bytearray()
     try:
         with anyio.fail_after(REQUEST_SECONDS):
@@ -57,7 +59,7 @@ async def request(
                         raise McpctlError("too-large", message, "pass newChat for a shorter conversation")
     except httpx2.ConnectError as error:
         hint = "start it with `codewhale app-server --http`"
-        raise McpctlError(CLOSED, f"cannot connect to {name} at {window.url}", hint) from error
+        raise McpctlError(WINDOW_CLOSED, f"cannot connect to {name} at {window.url}", hint) from error
     except TimeoutError as error:
         raise McpctlError("timeout", f"{name} did not answer in {REQUEST_SECONDS:g} s") from error
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
@@ -83,10 +85,10 @@ def _usable_token(window: Window) -> str:
     return window.token
 
 
-def _refusal(window: Window, status: int, body: Any) -> Refused:
+def _refusal(window: Window, status: int, body: Any) -> HttpStatusError:
     message = f'window "{window.id}" answered HTTP {status}'
     match body:
         case {"error": {"message": str(reason)}}:
             message += f": {shorten(masked(window, reason), 500)}"
     hint = f"set {window.token_variable} to the token that Codewhale was started with"
-    return Refused(status, message, hint if status in (401, 403) else None)
+    return HttpStatusError(status, message, hint if status in (401, 403) else None)

@@ -25,17 +25,17 @@ class Window:
     url: str
     token_variable: str
     token: str = field(repr=False)
-    # Empty if the window is to be asked.
+    # If empty, the window is asked for its folders.
     folders: tuple[Path, ...] = ()
 
 
-def file_of(paths: Paths) -> Path:
+def file_path(paths: Paths) -> Path:
     return paths.state / "windows.toml"
 
 
 def load(paths: Paths) -> list[Window]:
-    """The windows that may be open. Nothing is contacted."""
-    path = file_of(paths)
+    """The configured windows, open or not. Nothing is contacted."""
+    path = file_path(paths)
     text = files.read_text(path)
     if text is not None:
         return _Reader(TomlDocument(text, path)).windows()

@@ -27,7 +27,7 @@ _UNSUPPORTED = re.compile(
 class Hunk:
     start: int  # the index of the first old line, or of the line that a pure insertion goes before
     rows: list[tuple[str, str]] = field(default_factory=list)  # " ", "-" or "+", and the text
-    ends_bare: set[str] = field(default_factory=set)  # the kinds of row marked "\ No newline"
+    no_final_newline: set[str] = field(default_factory=set)  # the kinds of row marked "\ No newline"
 
     @property
     def old(self) -> list[str]:
@@ -44,7 +44,7 @@ class FilePatch:
 
 
 def parse(patch: str) -> list[FilePatch]:
-    rows = [lines.bare(line) for line in lines.split(patch)]
+    rows = [lines.strip_ending(line) for line in lines.split(patch)]
     patches: list[FilePatch] = []
     index, in_git_header = 0, False
     while index < len(rows):
@@ -111,7 +111,7 @@ def _read_names(patch: FilePatch, old: str, new: str) -> None:
 
 
 def _read_hunk(rows: list[str], index: int) -> tuple[Hunk, int]:
-    """The hunk and the index after it. Models miscount, so the header's counts only settle doubts."""
+    """The hunk and the index after it. Models miscount, so the header's counts only resolve ambiguity."""
     if not (header := _HUNK_HEADER.match(rows[index])):
         raise _malformed(index, rows[index], "a hunk starts like @@ -1,3 +1,4 @@")
     old_left, new_left = int(header[2] or 1), int(header[3] or 1)
@@ -124,7 +124,7 @@ def _read_hunk(rows: list[str], index: int) -> tuple[Hunk, int]:
             break
         kind = row[:1] or " "  # editors strip the space of an empty context line
         if kind == "\\" and hunk.rows:
-            hunk.ends_bare.add(hunk.rows[-1][0])
+            hunk.no_final_newline.add(hunk.rows[-1][0])
         elif kind in " -+":
             hunk.rows.append((kind, row[1:]))
             old_left, new_left = old_left - (kind != "+"), new_left - (kind != "-")
@@ -144,11 +144,11 @@ def _read_hunk(rows: list[str], index: int) -> tuple[Hunk, int]:
 
 
 def render(name: str, before: str, after: str) -> str:
-    """A diff to show, not to apply: line ends are left out, and a long one is cut."""
-    old, new = ([lines.bare(line) for line in lines.split(text)] for text in (before, after))
-    skipped = max(_shared(old, new) - _CONTEXT, 0)
+    """A diff for display only: line endings are dropped, and a long diff is truncated."""
+    old, new = ([lines.strip_ending(line) for line in lines.split(text)] for text in (before, after))
+    skipped = max(_common_prefix_length(old, new) - _CONTEXT, 0)
     old, new = old[skipped:], new[skipped:]
-    tail = max(_shared(old[_CONTEXT:][::-1], new[_CONTEXT:][::-1]) - _CONTEXT, 0)
+    tail = max(_common_prefix_length(old[_CONTEXT:][::-1], new[_CONTEXT:][::-1]) - _CONTEXT, 0)
     old, new = old[: len(old) - tail], new[: len(new) - tail]
     # difflib takes quadratic time or worse.
     if min(len(old), len(new)) > MAX_COMPARED_LINES:
@@ -162,7 +162,7 @@ def render(name: str, before: str, after: str) -> str:
     return text if len(text) <= MAX_SHOWN_CHARACTERS else f"{text[:MAX_SHOWN_CHARACTERS]}\n[diff cut]\n"
 
 
-def _shared(old: list[str], new: list[str]) -> int:
+def _common_prefix_length(old: list[str], new: list[str]) -> int:
     """How many lines the two have in common at the start."""
     differences = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
     return next(differences, min(len(old), len(new)))

@@ -12,7 +12,7 @@ from pathlib import Path
 from mcpctl.base import files
 from mcpctl.errors import McpctlError
 from mcpctl.formats.jsonc import BOM
-from mcpctl.servers.workspace.path_guard import Guard
+from mcpctl.servers.workspace.path_guard import PathGuard
 
 MAX_FILE_BYTES = 10 * 1024 * 1024
 MAX_REMEMBERED_FILES = 10_000
@@ -41,14 +41,14 @@ class Document:
     def hash(self) -> str:
         return content_hash(self.data or b"")
 
-    def must_exist(self, hint: str = "check the path, or find the file with search") -> None:
+    def require_exists(self, hint: str = "check the path, or find the file with search") -> None:
         if self.data is None:
             raise McpctlError("not-found", f"{self.name} does not exist", hint)
 
-    def must_match(self, expected_hash: str | None) -> None:
+    def require_hash(self, expected_hash: str | None) -> None:
         if expected_hash is None:
             return
-        self.must_exist("leave out expected_hash to create it")
+        self.require_exists("leave out expected_hash to create it")
         if expected_hash.lower().removeprefix("sha256:") != self.hash.removeprefix("sha256:"):
             raise McpctlError("stale-file", f"{self.name} does not match expected_hash", "read it again")
 
@@ -68,7 +68,7 @@ class Revision:
 
 @dataclass(frozen=True)
 class Documents:
-    guard: Guard
+    guard: PathGuard
     seen: SeenHashes
     new_file_mode: int
 
@@ -110,13 +110,15 @@ class Documents:
     def _save(self, revision: Revision, undo: ExitStack, not_restored: list[str]) -> None:
         document, path = revision.document, revision.document.path
         if document.data is None:
-            # `files.replace` would make them private, which suits a config folder but not a project's.
+            # `files.replace` would create private folders, which suits a config but not a project.
             for folder in reversed(path.parents):
                 if not folder.is_dir():
                     folder.mkdir()
                     undo.callback(_remove_if_empty, folder)
             mode = self.new_file_mode
-            mode |= (mode & 0o444) >> 2 if revision.executable else 0
+            if revision.executable:
+                # Whoever may read it may also execute it.
+                mode |= (mode & 0o444) >> 2
         else:
             mode = stat.S_IMODE(path.stat().st_mode)
 
@@ -135,7 +137,7 @@ def _check_savable(revision: Revision) -> None:
         raise McpctlError("too-large", f"{name} would be larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
     if b"\0" in revision.data:
         raise McpctlError("binary-file", f"{name} would contain a NUL character", "write text only")
-    # Replacing needs only the folder's permission, so the file's own has to be asked.
+    # An atomic replace needs only write access to the folder, so check the file's own mode here.
     if revision.document.data is not None and not os.access(revision.document.path, os.W_OK):
         raise McpctlError("write-failed", f"{name} is read-only", "nothing was changed")
 

@@ -18,30 +18,30 @@ def file_read(documents: Documents, arguments: Json) -> Json:
         hint = "convert the file to text first; for a text file use start_line and max_lines"
         raise McpctlError("unsupported", "reading PDF files and their pages is not supported", hint)
     document = documents.open(arguments["path"])
-    document.must_exist()
-    every_line = lines.split(document.text)
-    is_short = len(document.data or b"") <= MAX_WINDOW_BYTES and len(every_line) <= MAX_READ_LINES
+    document.require_exists()
+    all_lines = lines.split(document.text)
+    is_short = len(document.data or b"") <= MAX_WINDOW_BYTES and len(all_lines) <= MAX_READ_LINES
     if is_short and not arguments.keys() & {"start_line", "max_lines"}:
         text = f'content_hash="{document.hash}"\n{document.text}'
     else:
         wanted = min(arguments.get("max_lines", MAX_READ_LINES), MAX_READ_LINES)
-        text = _window(document, every_line, arguments.get("start_line", 1), wanted)
+        text = _window(document, all_lines, arguments.get("start_line", 1), wanted)
     documents.remember(document.path, document.hash)
     return result(text, {"content_hash": document.hash})
 
 
-def _window(document: Document, every_line: list[str], start: int, wanted: int) -> str:
-    total = len(every_line)
+def _window(document: Document, all_lines: list[str], start: int, wanted: int) -> str:
+    total = len(all_lines)
     if start > max(total, 1):
         message = f"start_line {start} is past the end of {document.name}, which has {count(total, 'line')}"
         raise McpctlError("bad-arguments", message)
     rows: list[str] = []
-    room, was_cut = MAX_WINDOW_BYTES, False
-    for number, line in enumerate(every_line[start - 1 : start - 1 + wanted], start):
-        row = f"{number:>6}│ {lines.bare(line)}\n"
-        room -= len(row.encode())
-        if room < 0:
-            # A line that fits in no window is cut, so that the reader can get past it.
+    bytes_left, was_cut = MAX_WINDOW_BYTES, False
+    for number, line in enumerate(all_lines[start - 1 : start - 1 + wanted], start):
+        row = f"{number:>6}│ {lines.strip_ending(line)}\n"
+        bytes_left -= len(row.encode())
+        if bytes_left < 0:
+            # Truncate a line that is longer than a whole window, so that the client can read past it.
             if was_cut := not rows:
                 rows.append(
                     row.encode()[: MAX_WINDOW_BYTES - len(_CUT.encode())].decode(errors="ignore") + _CUT

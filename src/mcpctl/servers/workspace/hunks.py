@@ -19,16 +19,16 @@ class Patched:
 
 def apply(name: str, text: str, hunks: Sequence[Hunk], fuzz: int) -> Patched:
     """Lines that the patch does not change keep their bytes; new ones get the file's usual line end."""
-    old, end = lines.split(text), lines.usual_end(text) or "\n"
-    ends_bare = bool(text) and not text.endswith("\n")
-    finder = _Finder(old)
+    old, end = lines.split(text), lines.dominant_ending(text) or "\n"
+    no_final_newline = bool(text) and not text.endswith("\n")
+    locator = _HunkLocator(old)
     new: list[str] = []
     offsets = []
     done = drift = 0
     for number, hunk in sorted(enumerate(hunks, 1), key=lambda numbered: numbered[1].start):
         expected = hunk.start + drift
         try:
-            position = finder.place(hunk.old, expected, done, fuzz)
+            position = locator.locate(hunk.old, expected, done, fuzz)
         except LookupError as error:
             message = f"hunk {number} does not apply to {name}: {error}"
             hint = "nothing was changed; read the file again and make a new patch"
@@ -40,26 +40,27 @@ def apply(name: str, text: str, hunks: Sequence[Hunk], fuzz: int) -> Patched:
         for kind, row in hunk.rows:
             if kind != "-":
                 new.append(row + end if kind == "+" else old[done])
-            done += kind != "+"
-        if hunk.ends_bare and done == len(old):
-            ends_bare = hunk.ends_bare != {"-"}
+            if kind != "+":
+                done += 1
+        if hunk.no_final_newline and done == len(old):
+            no_final_newline = hunk.no_final_newline != {"-"}
     new = [line if line.endswith("\n") else line + end for line in new + old[done:]]
     patched = "".join(new)
-    return Patched(lines.bare(patched) if ends_bare else patched, offsets)
+    return Patched(lines.strip_ending(patched) if no_final_newline else patched, offsets)
 
 
 def _comparable(line: str) -> str:
     return line.rstrip().removeprefix(BOM)
 
 
-class _Finder:
+class _HunkLocator:
     def __init__(self, old: list[str]) -> None:
         self._rows = list(map(_comparable, old))
         # Searching one string is linear, where trying each line in turn is not.
         self._joined = "\n".join(["", *self._rows, ""])
         self._starts = [0, *accumulate(len(row) + 1 for row in self._rows)]
 
-    def place(self, wanted: list[str], expected: int, earliest: int, fuzz: int) -> int:
+    def locate(self, wanted: list[str], expected: int, earliest: int, fuzz: int) -> int:
         """The index of the line where `wanted` starts. Raises LookupError with the reason if none does."""
         wanted = list(map(_comparable, wanted))
         for offset in sorted(range(-fuzz, fuzz + 1), key=abs):

@@ -1,4 +1,4 @@
-"""Which paths the tools may touch: those inside the workspace, less configuration and credentials."""
+"""The paths that the tools may use: those in the workspace, except configuration and credentials."""
 
 import os
 import re
@@ -21,17 +21,17 @@ _SECRET_SUBFOLDERS = ("mcpctl", "secrets", "credentials")
 # /proc shows the environment of every process, tokens included.
 _SYSTEM_FOLDERS = () if os.name == "nt" else (Path("/etc/mcpctl"), Path("/etc/deepseek"), Path("/proc"))
 _FILE_VARIABLES = (*SERVER_FILE_VARIABLES, "CODEWHALE_CONFIG_PATH", "MCPCTL_MANAGED_POLICY")
-# Streams, devices, and names that Windows trims into other names.
+# Names that Windows treats specially: streams ("a:b"), devices ("nul") and a trailing dot or space.
 _WINDOWS_ALIAS = re.compile(r".*(:.*|[^.][. ]+)|(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
 
 
-def refusal(paths: Paths) -> str | None:
-    """Why no call may run, if so. Desktop clients start servers in `/` or the home folder."""
+def workspace_refusal(paths: Paths) -> str | None:
+    """An error message if the workspace defaulted to `/` or home, where desktop clients start servers."""
     if paths.workspace_given:
         return None
     if paths.workspace == paths.workspace.parent:
         what = "the root of the file system"
-    elif _identity(paths.workspace) == _identity(Path.home()):
+    elif _file_id(paths.workspace) == _file_id(Path.home()):
         what = "the home folder"
     else:
         return None
@@ -42,16 +42,16 @@ def refusal(paths: Paths) -> str | None:
 
 
 @dataclass(frozen=True)
-class Guard:
-    """A snapshot of what is protected, by name and by identity. It is plain data, to send to a child."""
+class PathGuard:
+    """A snapshot of the protected files, by path and inode. It is pickled for the search process."""
 
     root: Path
     folders: tuple[str, ...]
     files: tuple[str, ...]
-    identities: frozenset[tuple[int, int]]
+    file_ids: frozenset[tuple[int, int]]
 
     @classmethod
-    def around(cls, paths: Paths, protected: Sequence[Path]) -> "Guard":
+    def build(cls, paths: Paths, protected: Sequence[Path]) -> "PathGuard":
         homes = {
             paths.home,
             *(base / name for base in (Path.home(), paths.workspace) for name in _CONFIG_FOLDERS),
@@ -64,22 +64,22 @@ class Guard:
             *map(path_from_environment, _FILE_VARIABLES),
         ]
         files = [*protected, *filter(None, overrides)]
-        # A dotfiles repository holds the real files, and the home only links to them.
-        held = [entry for home in homes for entry in _files_in(home, depth=1)]
-        held += [entry for folder in secret_folders for entry in _files_in(folder, depth=3)]
-        files += [Path(entry) for entry in held if entry.is_symlink()]
+        # Protect the targets of symlinks too: the real files may be in a dotfiles repository.
+        home_files = [entry for home in homes for entry in _files_in(home, depth=1)]
+        home_files += [entry for folder in secret_folders for entry in _files_in(folder, depth=3)]
+        files += [Path(entry) for entry in home_files if entry.is_symlink()]
         return cls(
             paths.workspace,
             tuple({_fold(os.path.realpath(folder)) + os.sep for folder in folders}),
-            tuple({_fold(spelling) for file in files for spelling in _spellings(file)}),
-            frozenset(filter(None, map(_identity, [*folders, *files, *map(Path, held)]))),
+            tuple({_fold(path) for file in files for path in _real_paths(file)}),
+            frozenset(filter(None, map(_file_id, [*folders, *files, *map(Path, home_files)]))),
         )
 
     def resolve(self, given: str, *, writing: bool = False) -> Path:
         """The real path, with every link followed, if the tools may use it."""
         if "\0" in given:
             raise McpctlError("bad-path", "a path cannot contain a NUL character")
-        named = self.anchor(given)
+        named = self.absolute(given)
         outside = McpctlError(
             "outside-workspace", f"{given} leads outside the workspace", f"use a path within {self.root}"
         )
@@ -95,7 +95,7 @@ class Guard:
         if not real.is_relative_to(self.root):
             raise outside
         names = {_fold(part) for part in (*Path(os.path.normpath(named)).parts, *real.parts)}
-        if names & _CONFIG_FOLDERS or any(map(self.hides, (real, *real.parents))):
+        if names & _CONFIG_FOLDERS or any(map(self.is_protected, (real, *real.parents))):
             message = (
                 f"{given} is protected: it belongs to mcpctl's or Codewhale's configuration or credentials"
             )
@@ -105,11 +105,11 @@ class Guard:
             raise McpctlError("protected-path", message)
         return real
 
-    def anchor(self, given: str) -> Path:
+    def absolute(self, given: str) -> Path:
         return self.root / (os.path.expanduser(given) if Path(given).parts[:1] == ("~",) else given)
 
-    def hides(self, real: Path) -> bool:
-        """Whether this entry is protected in itself. The caller answers for the folders above it."""
+    def is_protected(self, real: Path) -> bool:
+        """Whether this file or folder itself is protected. The caller must check its parents."""
         folded = _fold(str(real))
         folder, name = os.path.split(folded)
         # NAME.lock, NAME.bak and the temporary .NAME.x go with NAME.
@@ -118,7 +118,7 @@ class Guard:
             name in _CONFIG_FOLDERS
             or (folded + os.sep).startswith(self.folders)
             or any(companion.startswith(f"{file}.") for file in self.files for companion in companions)
-            or _identity(real) in self.identities
+            or _file_id(real) in self.file_ids
         )
 
     def show(self, real: Path) -> str:
@@ -126,7 +126,7 @@ class Guard:
 
 
 def _fold(text: str) -> str:
-    """One spelling for all that a forgiving file system takes for the same name."""
+    """Normalise case and Unicode, as a case-insensitive file system does."""
     if text.isascii():
         return text.lower()
     return "".join(
@@ -134,13 +134,13 @@ def _fold(text: str) -> str:
     )
 
 
-def _spellings(file: Path) -> tuple[str, str]:
-    """Where the content is, and where the name is: the lock sits beside the name."""
+def _real_paths(file: Path) -> tuple[str, str]:
+    """The file's target and its own path. They differ for a symlink, whose lock file is beside the link."""
     return os.path.realpath(file), os.path.join(os.path.realpath(file.parent), file.name)
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
-    """The same for every name of a file: hard links, bind mounts and Windows short names."""
+def _file_id(path: Path) -> tuple[int, int] | None:
+    """Device and inode, which are the same through hard links, bind mounts and Windows short names."""
     try:
         status = path.stat()
     except OSError:

@@ -11,19 +11,19 @@ from mcpctl.base import processes
 from mcpctl.base.text import Json, to_json
 from mcpctl.errors import McpctlError
 from mcpctl.servers.tool_json import result
-from mcpctl.servers.workspace.path_guard import Guard
+from mcpctl.servers.workspace.path_guard import PathGuard
 
-# With -P and a folder of our own, no `re.py` of the workspace is imported, even under PYTHONPATH=.
+# -P and this cwd keep a workspace's own `re.py` from being imported, even with PYTHONPATH=.
 _COMMAND = (sys.executable, "-P", "-m", "mcpctl.servers.workspace.search_worker")
 _FOLDER = Path(sys.executable).parent
 
 
-async def search(guard: Guard, arguments: Json, seconds: float) -> Json:
+async def search(guard: PathGuard, arguments: Json, seconds: float) -> Json:
     start = guard.resolve(arguments["path"])
     if not start.exists():
         raise McpctlError("not-found", f"{guard.show(start)} does not exist", "check the path")
-    output, complaints = bytearray(), bytearray()
-    child = processes.Child(output.extend, complaints.extend)
+    output, stderr = bytearray(), bytearray()
+    child = processes.Child(output.extend, stderr.extend)
     await child.start(_COMMAND, env=os.environ, cwd=_FOLDER)
     try:
         async with asyncio.timeout(seconds):
@@ -39,8 +39,8 @@ async def search(guard: Guard, arguments: Json, seconds: float) -> Json:
     finally:
         await child.stop(grace=0)
     if status != 0:
-        last_words = complaints.decode(errors="replace").strip().rpartition("\n")[2]
-        raise McpctlError("search-failed", f"the search ended with status {status}", last_words)
+        last_line = stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise McpctlError("search-failed", f"the search ended with status {status}", last_line)
     answer = json.loads(output)
     if "error" in answer:
         raise McpctlError(*answer["error"])

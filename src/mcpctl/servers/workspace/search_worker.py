@@ -15,7 +15,7 @@ from mcpctl.formats.jsonc import BOM
 from mcpctl.servers.workspace import lines
 from mcpctl.servers.workspace.definitions import MAX_CONTEXT_LINES, MAX_RESULTS
 from mcpctl.servers.workspace.documents import MAX_FILE_BYTES
-from mcpctl.servers.workspace.path_guard import Guard
+from mcpctl.servers.workspace.path_guard import PathGuard
 from mcpctl.servers.workspace.walk import walk
 
 MAX_LINE_CHARACTERS = 500
@@ -25,30 +25,30 @@ MAX_POD_MATES = 8
 _ORPHAN_GRACE_SECONDS = 2
 
 
-def scan(guard: Guard, start: Path, arguments: Json) -> Json:
+def scan(guard: PathGuard, start: Path, arguments: Json) -> Json:
     pattern = _compile(arguments["pattern"], arguments["case_insensitive"])
     context = min(arguments["context_lines"], MAX_CONTEXT_LINES)
     wanted = min(arguments["max_results"], MAX_RESULTS)
     matches: list[Json] = []
     pods: list[Json] = []
-    searched, room, truncated = 0, MAX_ANSWER_BYTES, False
-    for mates in walk(guard, start, arguments.get("include", []), arguments["exclude"]):
+    searched, bytes_left, truncated = 0, MAX_ANSWER_BYTES, False
+    for folder_files in walk(guard, start, arguments.get("include", []), arguments["exclude"]):
         matched = set()
-        for path in mates:
+        for path in folder_files:
             if (text := _text_of(path)) is None:
                 continue
             searched += 1
             for found in _matches_in(text, pattern, context):
                 match = {"file": guard.show(path), **found}
-                room -= len(json.dumps(match))
-                if truncated := len(matches) == wanted or room < 0:
+                bytes_left -= len(json.dumps(match))
+                if truncated := len(matches) == wanted or bytes_left < 0:
                     break
                 matches.append(match)
                 matched.add(path)
             if truncated:
                 break
         if matched:
-            pods.append(_pod(guard, mates, matched))
+            pods.append(_pod(guard, folder_files, matched))
         if truncated:
             break
     return {
@@ -80,7 +80,7 @@ def _text_of(path: Path) -> str | None:
 
 
 def _matches_in(text: str, pattern: re.Pattern[str], context: int) -> Iterator[Json]:
-    rows = lines.with_end(text, "\n").removesuffix("\n").split("\n") if text else []
+    rows = lines.with_ending(text, "\n").removesuffix("\n").split("\n") if text else []
     for index, found in enumerate(map(pattern.search, rows)):
         if not found:
             continue
@@ -99,16 +99,16 @@ def _excerpt(line: str, position: int = 0) -> str:
     return ("…" if first else "") + line[first:last] + ("…" if last < len(line) else "")
 
 
-def _pod(guard: Guard, mates: list[Path], matched: set[Path]) -> Json:
-    """Codewhale's word for a folder with a match, and the files in it."""
-    shown = sorted(mates, key=lambda path: path not in matched)[:MAX_POD_MATES]
+def _pod(guard: PathGuard, folder_files: list[Path], matched: set[Path]) -> Json:
+    """A "pod" is Codewhale's term for a folder with a match, and "mates" are the files in it."""
+    shown = sorted(folder_files, key=lambda path: path not in matched)[:MAX_POD_MATES]
     names = [f"{path.name} (match)" if path in matched else path.name for path in shown]
-    return {"dir": guard.show(mates[0].parent), "mates": names, "mate_total": len(mates)}
+    return {"dir": guard.show(folder_files[0].parent), "mates": names, "mate_total": len(folder_files)}
 
 
 def main() -> None:
     guard, start, arguments, seconds = pickle.load(sys.stdin.buffer)
-    # If the server is killed outright, this watchdog ends the search. It needs no turn from the interpreter.
+    # Ends the search if the server is killed. faulthandler's timer fires even inside a regex match.
     faulthandler.dump_traceback_later(seconds + _ORPHAN_GRACE_SECONDS, exit=True)
     try:
         answer = scan(guard, start, arguments)

@@ -23,7 +23,7 @@ def serve(paths: Paths, protected: Sequence[Path]) -> None:
     for notice in filter(None, [*chosen.notices, tools.refusal]):
         print(f"warning: {printable(notice)}", file=sys.stderr, flush=True)
 
-    # The SDK takes a second to import, which a mistake in the settings should not have to wait for.
+    # The SDK takes a second to import, so report mistakes in the settings first.
     sdk.load()
     from mcpctl.servers import static_server
 

@@ -13,7 +13,7 @@ from mcpctl.servers.tool_json import result
 from mcpctl.servers.workspace import file_read, search, write_tools
 from mcpctl.servers.workspace.definitions import ALIASES, DEFINITIONS, SEARCH_SECONDS
 from mcpctl.servers.workspace.documents import Documents, SeenHashes, default_file_mode
-from mcpctl.servers.workspace.path_guard import Guard, refusal
+from mcpctl.servers.workspace.path_guard import PathGuard, workspace_refusal
 from mcpctl.tools.arguments import ArgumentError, check
 
 _FILE_TOOLS: dict[str, Callable[[Documents, Json], Json]] = {
@@ -30,13 +30,13 @@ class WorkspaceTools:
     def __init__(
         self, paths: Paths, protected: Sequence[Path], *, search_timeout: float = SEARCH_SECONDS
     ) -> None:
-        self.refusal = refusal(paths)
+        self.refusal = workspace_refusal(paths)
         self._paths = paths
         self._protected = protected
         self._search_timeout = search_timeout
         self._seen: SeenHashes = {}
         self._new_file_mode = default_file_mode()
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         # With one thread, a write whose call was cancelled still ends before the next call, and before exit.
         self._thread = ThreadPoolExecutor(max_workers=1)
 
@@ -46,7 +46,7 @@ class WorkspaceTools:
             if self.refusal:
                 raise McpctlError("no-workspace", self.refusal)
             checked = _normalise(name, arguments)
-            async with self._turn:
+            async with self._lock:
                 return await self._run(name, checked)
         except McpctlError as error:
             return _failure(error)
@@ -58,7 +58,7 @@ class WorkspaceTools:
     async def _run(self, name: str, arguments: Json) -> Json:
         in_thread = asyncio.get_running_loop().run_in_executor
         # Built for each call, because a login or an edit may have replaced a protected file since the last.
-        guard = await in_thread(self._thread, Guard.around, self._paths, self._protected)
+        guard = await in_thread(self._thread, PathGuard.build, self._paths, self._protected)
         if name == "search":
             return await search.search(guard, arguments, self._search_timeout)
         documents = Documents(guard, self._seen, self._new_file_mode)

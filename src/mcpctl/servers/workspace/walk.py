@@ -12,15 +12,15 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 from mcpctl.base import files
 from mcpctl.errors import McpctlError
 from mcpctl.servers.workspace import lines
-from mcpctl.servers.workspace.path_guard import Guard
+from mcpctl.servers.workspace.path_guard import PathGuard
 
 MAX_IGNORE_FILE_BYTES = 1024 * 1024
 
-# Each set of patterns with the length of the folder prefix that it does not see, the deepest first.
+# Each .gitignore's patterns, deepest first, with the length of its folder's path to strip off.
 _Rules = tuple[tuple[int, GitIgnoreSpec], ...]
 
 
-def walk(guard: Guard, start: Path, include: list[str], exclude: list[str]) -> Iterator[list[Path]]:
+def walk(guard: PathGuard, start: Path, include: list[str], exclude: list[str]) -> Iterator[list[Path]]:
     """Each folder's files. `start` itself is searched even if ignored: the caller asked for it by name."""
     included, excluded = _globs(include), _globs(exclude)
     if not start.is_dir():
@@ -42,7 +42,11 @@ def walk(guard: Guard, start: Path, include: list[str], exclude: list[str]) -> I
         found, below = [], []
         for path, is_folder in _entries(folder):
             full = _prefix(path) if is_folder else path.as_posix()
-            if _matches(excluded, full, exclude_origins) or _is_ignored(full, rules) or guard.hides(path):
+            if (
+                _matches(excluded, full, exclude_origins)
+                or _is_ignored(full, rules)
+                or guard.is_protected(path)
+            ):
                 continue
             if is_folder:
                 below.append((path, rules))
@@ -80,7 +84,7 @@ def _globs(patterns: Iterable[str]) -> GitIgnoreSpec:
         raise McpctlError("bad-arguments", str(error), "write globs as in a .gitignore file") from error
 
 
-def _rules_in(guard: Guard, folder: Path, inherited: _Rules) -> _Rules:
+def _rules_in(guard: PathGuard, folder: Path, inherited: _Rules) -> _Rules:
     patterns: list[GitIgnoreSpecPattern] = []
     for file in (folder / ".git" / "info" / "exclude", folder / ".gitignore"):
         if not os.path.isfile(file):
@@ -89,7 +93,7 @@ def _rules_in(guard: Guard, folder: Path, inherited: _Rules) -> _Rules:
             data = files.read_bytes(guard.resolve(str(file)), MAX_IGNORE_FILE_BYTES) or b""
             for line in lines.split(data.decode("utf-8-sig", errors="surrogateescape")):
                 with suppress(ValueError, re.error):  # git passes over a malformed pattern too
-                    patterns += GitIgnoreSpec.from_lines([lines.bare(line)]).patterns
+                    patterns += GitIgnoreSpec.from_lines([lines.strip_ending(line)]).patterns
     # A repository inside the workspace does not obey the ignore files around it.
     if os.path.exists(folder / ".git"):
         inherited = ()
@@ -97,7 +101,7 @@ def _rules_in(guard: Guard, folder: Path, inherited: _Rules) -> _Rules:
 
 
 def _is_ignored(full: str, rules: _Rules) -> bool:
-    for hidden, patterns in rules:
-        if (verdict := patterns.check_file(full[hidden:]).include) is not None:
-            return verdict
+    for prefix_length, patterns in rules:
+        if (is_ignored := patterns.check_file(full[prefix_length:]).include) is not None:
+            return is_ignored
     return False

@@ -15,46 +15,48 @@ MAX_PATCHED_BYTES = 64 * 1024 * 1024
 
 def file_write(documents: Documents, arguments: Json) -> Json:
     document = documents.open(arguments["path"], writing=True)
-    document.must_match(arguments.get("expected_hash"))
+    document.require_hash(arguments.get("expected_hash"))
     verb = "Created" if document.data is None else "Wrote"
     return _save_one(documents, _rewritten(document, arguments["content"]), verb)
 
 
 def file_edit(documents: Documents, arguments: Json) -> Json:
     document = documents.open(arguments["path"], writing=True)
-    document.must_exist("create it with file_write")
-    document.must_match(arguments.get("expected_hash"))
+    document.require_exists("create it with file_write")
+    document.require_hash(arguments.get("expected_hash"))
     if "expected_hash" not in arguments:
         if document.path not in documents.seen:
             raise McpctlError("unread-file", f"{document.name} has not been read", "call file_read first")
         if documents.seen[document.path] != document.hash:
             raise McpctlError("stale-file", f"{document.name} has changed since it was read", "read it again")
     first, last = _only_occurrence(document, arguments["search"])
-    replacement = lines.with_end(arguments["replace"], lines.usual_end(document.text))
+    replacement = lines.with_ending(arguments["replace"], lines.dominant_ending(document.text))
     revision = Revision(document, document.text[:first] + replacement + document.text[last:])
     return _save_one(documents, revision, "Replaced 1 occurrence in")
 
 
 def _rewritten(document: Document, content: str) -> Revision:
-    return Revision(document, lines.with_end(content, lines.usual_end(document.text)))
+    return Revision(document, lines.with_ending(content, lines.dominant_ending(document.text)))
 
 
 def _only_occurrence(document: Document, search: str) -> tuple[int, int]:
-    """Where the text is in the file, whichever line ends either of them has."""
-    plain, search = lines.with_end(document.text, "\n"), lines.with_end(search, "\n")
-    first = plain.find(search)
+    """The start and end of the only match. LF and CRLF count as equal."""
+    normalised, search = lines.with_ending(document.text, "\n"), lines.with_ending(search, "\n")
+    first = normalised.find(search)
     if first < 0:
         hint = "copy it exactly, with its indentation and without line numbers"
         raise McpctlError("no-match", f"the search text is not in {document.name}", hint)
-    if plain.find(search, first + 1) >= 0:
+    if normalised.find(search, first + 1) >= 0:
         hint = "include more of the lines around it"
         raise McpctlError("many-matches", f"the search text occurs more than once in {document.name}", hint)
-    every_line = lines.split(document.text)
+    all_lines = lines.split(document.text)
 
-    def in_the_file(position: int) -> int:
-        return position + sum(line.endswith("\r\n") for line in every_line[: plain.count("\n", 0, position)])
+    def original_offset(position: int) -> int:
+        return position + sum(
+            line.endswith("\r\n") for line in all_lines[: normalised.count("\n", 0, position)]
+        )
 
-    return in_the_file(first), in_the_file(first + len(search))
+    return original_offset(first), original_offset(first + len(search))
 
 
 def _save_one(documents: Documents, revision: Revision, verb: str) -> Json:
@@ -77,12 +79,12 @@ def apply_patch(documents: Documents, arguments: Json) -> Json:
         raise McpctlError("bad-arguments", "give exactly one of patch and replace (also called changes)")
     fuzz = min(arguments["fuzz"], MAX_FUZZ)
     steps: list[_Step] = []
-    room = MAX_PATCHED_BYTES
+    bytes_left = MAX_PATCHED_BYTES
     for step in _plan(documents, arguments, fuzz):
         document = step.revision.document
         if any(earlier.revision.document.path == document.path for earlier in steps):
             raise McpctlError("bad-patch", f"{document.name} is named twice", "put its changes together")
-        if (room := room - len(document.data or b"")) < 0:
+        if (bytes_left := bytes_left - len(document.data or b"")) < 0:
             message = f"the files are larger in all than the limit of {MAX_PATCHED_BYTES >> 20} MiB"
             raise McpctlError("too-large", message, "split the patch")
         steps.append(step)
@@ -104,7 +106,7 @@ def _plan(documents: Documents, arguments: Json, fuzz: int) -> Iterator[_Step]:
 
     def open_next(path: str) -> Document:
         document = documents.open(path, writing=True)
-        document.must_match(next(expected_hashes, None))
+        document.require_hash(next(expected_hashes, None))
         return document
 
     if "replace" in arguments:
@@ -120,10 +122,10 @@ def _plan(documents: Documents, arguments: Json, fuzz: int) -> Iterator[_Step]:
         if not (path := arguments.get("path", patch.path)):
             raise McpctlError("bad-patch", "the patch names no file", "add --- and +++ lines, or give path")
         document = open_next(path)
-        if patch.deletes and documents.guard.anchor(path).is_symlink():
+        if patch.deletes and documents.guard.absolute(path).is_symlink():
             raise McpctlError("bad-patch", f"{path} is a symbolic link, which a patch cannot delete")
         if patch.deletes or not (patch.creates or arguments["create_if_missing"]):
-            document.must_exist("check the path; to create it, use --- /dev/null or create_if_missing")
+            document.require_exists("check the path; to create it, use --- /dev/null or create_if_missing")
         yield _patched(document, patch, fuzz)
 
 

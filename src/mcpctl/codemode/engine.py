@@ -1,4 +1,4 @@
-"""QuickJS in a child process. No engine can stop every runaway from inside, but a process can be killed."""
+"""Runs QuickJS in a child process, which can be killed when a program ignores the engine's limits."""
 
 import asyncio
 import importlib.util
@@ -15,7 +15,7 @@ from mcpctl.errors import McpctlError
 
 HEAP_BYTES = 32 * 1024 * 1024
 CPU_SECONDS = 10.0
-# The engine misses its own limit in a few built-ins. This much wall time, per second of budget, ends those too.
+# A few built-ins ignore the CPU limit, so a watchdog ends the run after 3 times that in wall time.
 _WATCHDOG_FACTOR = 3
 _WATCHDOG_START_SECONDS = 2
 
@@ -28,23 +28,24 @@ def _cpu_budget() -> float:
 
 
 class Engine:
-    """What it says comes from the program, so the reader must not trust its shape."""
+    """The worker process. The program controls its messages, so do not trust their shape."""
 
     def __init__(self) -> None:
         self.child = Child(self._read, lambda _stderr: None)
-        self.cpu = _cpu_budget()
+        self.cpu_seconds = _cpu_budget()
         self._messages: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._line = bytearray()
         self._unanswered = 0
-        self._wall_left = self.cpu * _WATCHDOG_FACTOR + _WATCHDOG_START_SECONDS
+        self._wall_seconds_left = self.cpu_seconds * _WATCHDOG_FACTOR + _WATCHDOG_START_SECONDS
         self._watchdog: asyncio.TimerHandle | None = None
 
     def send(self, message: dict[str, Any]) -> None:
         self.child.write(json.dumps(message).encode() + b"\n")
         self._unanswered += 1
-        self._watchdog = self._watchdog or asyncio.get_running_loop().call_later(
-            self._wall_left, self.post, {"spent": True}
-        )
+        if self._watchdog is None:
+            self._watchdog = asyncio.get_running_loop().call_later(
+                self._wall_seconds_left, self.post, {"spent": True}
+            )
 
     def post(self, message: dict[str, Any]) -> None:
         self._messages.put_nowait(message)
@@ -56,7 +57,7 @@ class Engine:
     async def receive(self) -> dict[str, Any]:
         message = await self._messages.get()
         if "spent" in message:
-            return {"error": f"the program used up its {self.cpu:g} s of JavaScript CPU time"}
+            return {"error": f"the program used up its {self.cpu_seconds:g} s of JavaScript CPU time"}
         if "out of memory" in str(message.get("error")):
             return {
                 "error": f"the program ran out of memory (the limit is {HEAP_BYTES >> 20} MiB), or threw null"
@@ -65,7 +66,7 @@ class Engine:
 
     def stop_watchdog(self) -> None:
         if self._watchdog:
-            self._wall_left = self._watchdog.when() - asyncio.get_running_loop().time()
+            self._wall_seconds_left = self._watchdog.when() - asyncio.get_running_loop().time()
             self._watchdog.cancel()
             self._watchdog = None
 
@@ -109,7 +110,7 @@ async def started() -> AsyncIterator[Engine]:
             "path": path,
             "prelude": (here / "prelude.js").read_text(),
             "heap": HEAP_BYTES,
-            "cpu": engine.cpu,
+            "cpu": engine.cpu_seconds,
         }
         engine.child.write(json.dumps(setup).encode() + b"\n")
         yield engine

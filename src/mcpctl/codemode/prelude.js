@@ -1,5 +1,5 @@
 // Sets up a program's globals, and evaluates to the one function that the worker talks to.
-// Python cannot be called while a time limit is on, so requests queue up here until it fetches them.
+// JavaScript cannot call Python while a time limit is set, so messages wait in `outbox` for the worker.
 (() => {
   const { parse, stringify } = JSON;
   const AsyncFunction = (async () => {}).constructor;
@@ -98,7 +98,8 @@
     if ("id" in message) {
       const { resolve, reject } = pending.get(message.id);
       pending.delete(message.id);
-      "error" in message ? reject(failure(message.error, message.kind)) : resolve(message.value);
+      if ("error" in message) reject(failure(message.error, message.kind));
+      else resolve(message.value);
     }
     const queued = outbox;
     outbox = [];

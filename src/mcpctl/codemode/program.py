@@ -26,8 +26,8 @@ MAX_RESULT_BYTES = 100 * 1024
 MAX_LOG_LINES = 200
 MAX_LINE_LENGTH = 2000
 
-# Failures before the tool ran, apart from the gate's.
-_ADMISSION = frozenset(
+# Error codes, other than the gate's, which mean that the tool never ran.
+_REFUSAL_CODES = frozenset(
     {"unknown-tool", "bad-arguments", "tool-collision", "disabled", "unknown-server", "not-nested"}
 )
 
@@ -41,8 +41,11 @@ def wall_clock_seconds(settings: Settings) -> float | None:
     return (int(variable) if seconds is None and variable.isdecimal() else seconds) or None
 
 
-def _capped(value: Any, limit: int) -> tuple[Any, Json | None, int]:
-    """The value or the start of its text, what was cut, and its size."""
+def _truncate(value: Any, limit: int) -> tuple[Any, Json | None, int]:
+    """Returns (value, truncation details or None, original size).
+
+    A value over `limit` bytes is cut to `limit // 2` bytes of text: 50 KiB for a limit of 100 KiB.
+    """
     data = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
     if len(data) <= limit:
         return value, None, len(data)
@@ -62,13 +65,13 @@ class _Run:
         self.log: list[str] = []
         self.deadline = asyncio.timeout(seconds)
         self._dispatch = dispatch
-        self._party = handlers
+        self._handlers = handlers
         self._slots = asyncio.Semaphore(MAX_AT_ONCE)
         # Held while the user is being asked. No call starts and no result is delivered meanwhile.
-        self._asking = asyncio.Lock()
+        self._prompt_lock = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def to_its_end(self, code: str) -> Json:
+    async def execute(self, code: str) -> Json:
         async with engine.started() as js:
             js.send({"code": code})
             try:
@@ -84,14 +87,14 @@ class _Run:
     def _handle(self, js: engine.Engine, message: Json) -> Json | None:
         if "return" in message:
             with suppress(ValueError, TypeError, RecursionError):
-                value, cut, _ = _capped(json.loads(message["return"]), MAX_RETURN_BYTES)
+                value, cut, _ = _truncate(json.loads(message["return"]), MAX_RETURN_BYTES)
                 return {"return": value, "return_truncated": cut}
             return {"error": "the returned value cannot be read; it may be nested too deeply"}
         if "error" in message:
-            return {"error": _line(message["error"])}
+            return {"error": _log_text(message["error"])}
         if "log" in message and len(self.log) <= MAX_LOG_LINES:
             self.log.append(
-                _line(message["log"]) if len(self.log) < MAX_LOG_LINES else "(the rest of the log is cut)"
+                _log_text(message["log"]) if len(self.log) < MAX_LOG_LINES else "(the rest of the log is cut)"
             )
         elif "call" in message and len(self.calls) >= MAX_CALLS:
             js.send(
@@ -100,7 +103,7 @@ class _Run:
         elif "call" in message:
             record: Json = {
                 "seq": len(self.calls) + 1,
-                "tool": _line(message.get("name")),
+                "tool": _log_text(message.get("name")),
                 "decision": "auto",
             }
             record |= {"status": "in_flight", "ok": False, "elapsed_ms": 0, "bytes": 0}
@@ -111,48 +114,48 @@ class _Run:
 
     async def _call(self, js: engine.Engine, message: Json, record: Json) -> None:
         async def approve(subject: Subject, arguments: Json, decision: Decision) -> Answer | None:
-            async with self._asking:
+            async with self._prompt_lock:
                 with aio.paused(self.deadline):
-                    answer = await self._party.approver(subject, arguments, decision)
+                    answer = await self._handlers.approver(subject, arguments, decision)
             record["decision"] = {None: "refused", "no": "denied"}.get(answer, "approved")
             return answer
 
         async def ask_for_input(server: str, params: Json) -> Json:
-            async with self._asking:
+            async with self._prompt_lock:
                 with aio.paused(self.deadline):
-                    return await self._party.on_input(server, params)
+                    return await self._handlers.on_input(server, params)
 
-        # Several calls' progress would not add up to one rising figure.
-        handlers = replace(self._party, approver=approve, on_input=ask_for_input, on_progress=None)
+        # Progress must only increase, which that of parallel calls would not, so drop it.
+        handlers = replace(self._handlers, approver=approve, on_input=ask_for_input, on_progress=None)
         async with self._slots:
-            async with self._asking:
+            async with self._prompt_lock:
                 started = time.monotonic()
             outcome, reply = await self._outcome(message, handlers)
         record["elapsed_ms"] = round((time.monotonic() - started) * 1000)
-        async with self._asking:
-            outcome["decision"] = (
-                "denied" if record["decision"] == "denied" else outcome.get("decision", record["decision"])
-            )
+        async with self._prompt_lock:
+            # The user's own "no" is more specific than the "refused" that it causes.
+            if record["decision"] == "denied":
+                outcome["decision"] = "denied"
             record |= outcome
             js.send({"id": message["call"], **reply})
 
     async def _outcome(self, message: Json, handlers: CallHandlers) -> tuple[Json, Json]:
-        """What to record, and what to tell the program."""
+        """Returns the fields for the call's record, and the reply to the program."""
         arguments = message.get("args")
         try:
             content, metadata = await self._dispatch(
                 str(message.get("name")), arguments if isinstance(arguments, dict) else {}, handlers
             )
         except McpctlError as error:
-            text = _line(error.message if error.code == "tool-error" else redact.mask(error.describe()))
-            if isinstance(error, RefusedError) or error.code in _ADMISSION:
+            text = _log_text(error.message if error.code == "tool-error" else redact.mask(error.describe()))
+            if isinstance(error, RefusedError) or error.code in _REFUSAL_CODES:
                 return {"decision": "refused", "status": "refused", "note": text}, {
                     "error": text,
                     "kind": "admission",
                 }
             kind = "agent" if error.code in ("tool-error", "server-error", "timeout") else "driver"
             return {"status": "failed", "note": text}, {"error": text, "kind": kind}
-        content, cut, size = _capped(content, MAX_RESULT_BYTES)
+        content, cut, size = _truncate(content, MAX_RESULT_BYTES)
         record = {"status": "ok", "ok": True, "bytes": size} | ({"truncated": cut} if cut else {})
         return record, {"value": {"content": content, "metadata": metadata, "truncated": cut}}
 
@@ -163,7 +166,7 @@ def _report_crash(js: engine.Engine, task: "asyncio.Task[None]") -> None:
         js.post({"error": redact.mask(repr(task.exception()))})
 
 
-def _line(value: Any) -> str:
+def _log_text(value: Any) -> str:
     return str(value)[:MAX_LINE_LENGTH].encode(errors="replace").decode()
 
 
@@ -174,7 +177,7 @@ async def run(code: str, dispatch: Dispatch, handlers: CallHandlers, seconds: fl
     state = _Run(dispatch, handlers, seconds)
     try:
         async with state.deadline:
-            body = await state.to_its_end(code)
+            body = await state.execute(code)
     except TimeoutError:
         body = {
             "error": f"the program passed turn_wall_clock_secs, which is {seconds:g} s",

@@ -17,22 +17,22 @@ def main() -> None:
     deadline = time.process_time() + setup["cpu"]
 
     def limit_next_step() -> None:
-        # The engine's limit starts anew for every step.
+        # QuickJS restarts its time limit at every step, so give it only the time that is left.
         if (left := deadline - time.process_time()) <= 0:
             raise TimeoutError
         context.set_time_limit(left)
 
-    def hand_over(message: str) -> None:
+    def send_to_program(message: str) -> None:
         limit_next_step()
         if queued := exchange(message):
             sys.stdout.buffer.write(queued.encode() + b"\n")
 
     try:
         for line in sys.stdin:
-            hand_over(line)
+            send_to_program(line)
             while context.execute_pending_job():
                 limit_next_step()
-            hand_over("{}")
+            send_to_program("{}")
             sys.stdout.buffer.write(b'{"idle": true}\n')
             sys.stdout.buffer.flush()
     except (TimeoutError, quickjs.JSException) as error:

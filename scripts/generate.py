@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from mcpctl.cli import command_table, completion
+from mcpctl.cli import command_table
+from mcpctl.cli.commands import completions
 from mcpctl.config import schema
 from mcpctl.validate import rules
 
@@ -112,7 +113,9 @@ def json_schema():
 
 def generated():
     """Each file's path in the checkout, and its text."""
-    scripts = {f"completions/{name}": completion.script(shell) for shell, name in completion.SCRIPTS.items()}
+    scripts = {
+        f"completions/{name}": completions.script(shell) for shell, name in completions.SCRIPTS.items()
+    }
     return scripts | {
         "docs/commands.md": commands_page(),
         "docs/rules.md": rules_page(),

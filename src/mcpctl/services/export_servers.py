@@ -50,7 +50,11 @@ def translate(servers: Sequence[Server], dialect: Dialect) -> Export:
         if server.problem:
             export.warnings.append(
                 server.finding(
-                    "warning", "not-exported", "a fault stops the export", server.problem.message, joint="of"
+                    "warning",
+                    "not-exported",
+                    "a fault stops the export",
+                    server.problem.message,
+                    preposition="of",
                 )
             )
             continue

@@ -74,7 +74,7 @@ class _HunkLocator:
             needle = "\n".join(["", *wanted, ""])
             if (found := self._joined.find(needle, self._starts[earliest])) >= 0:
                 if self._joined.find(needle, found + 1) >= 0:
-                    raise LookupError(f"it is not near line {expected + 1}, and fits several other paths")
+                    raise LookupError(f"it is not near line {expected + 1}, and fits several other places")
                 return self._starts.index(found)
         if expected < earliest:
             raise LookupError("it overlaps the hunk before it")

@@ -1,0 +1,16 @@
+import pytest
+
+from release.user import RELEASES, new_user
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def user(release, tmp_path):
+    """A user who has just upgraded, and still has the files that the release wrote."""
+    with new_user(tmp_path) as upgraded:
+        upgraded.restore(release / "files")
+        yield upgraded

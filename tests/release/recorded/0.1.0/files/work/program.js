@@ -1,0 +1,2 @@
+log("start");
+return await tools.call("mcp_local_echo", {text: "hi"});

@@ -209,7 +209,8 @@ def test_a_login_belongs_to_one_name_and_url(cli, docs, web, guard, provider):
 
     log_in(cli, "docs")
     profile = cli("remove", "docs", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
-    assert not {"mcp", "keyring"} & {line.rpartition("|")[2].strip() for line in profile.splitlines()}
+    imported = {line.rpartition("|")[2].strip() for line in profile.splitlines()}
+    assert imported & {"typer", "mcp", "keyring"} == {"typer"}
     assert stored(cli) == []
 
 

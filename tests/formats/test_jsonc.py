@@ -54,7 +54,7 @@ def test_the_reader_agrees_with_the_other_parser_and_knows_where_keys_are(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_damaged_text_is_refused_with_a_position_or_read_as_the_other_parser_reads_it(seed):
     rng = random.Random(seed)
-    refusals = []
+    refusals, compared = [], 0
     for _ in rounds(10_000):
         text = written(rng, mapping(rng))
         cut = rng.randrange(len(text))
@@ -69,7 +69,8 @@ def test_a_damaged_text_is_refused_with_a_position_or_read_as_the_other_parser_r
                 "[\ud800-\udfff]", json.dumps(document.value, ensure_ascii=False)
             ):
                 assert document.value == pyjson5.loads(text)
-    assert len(refusals) > 100
+                compared += 1
+    assert min(len(refusals), compared) > 100
     assert all(error.code == "syntax" and error.hint and error.location.column for error in refusals)
 
 

@@ -213,7 +213,9 @@ def test_no_spelling_on_the_command_line_gets_past_a_deny(cli, log):
     for denied in ("mcp_my.db_echo", safe):
         cli.write(cli.home / "permissions.toml", rules(rule("deny", denied)))
         for spelling in (["mcp_my.db_echo"], [safe], ["my.db", "echo"], ["my.db", "ECHO"]):
-            cli("call", *spelling, "--yes", "--mode", "full-access", code=1)
+            error = cli("call", *spelling, "--yes", "--mode", "full-access", "--json", code=1).json["error"]
+            # A safe name holds a hash of the exact spelling, so it does not cover "ECHO", which is no tool.
+            assert error["code"] == ("unknown-tool" if denied == safe and "ECHO" in spelling else "refused")
     assert "tools/call" not in methods(log)
 
 

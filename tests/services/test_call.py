@@ -158,6 +158,7 @@ def test_a_call_to_a_forgotten_session_is_sent_again_on_a_new_one(cli, web):
     )
     cli.servers(s={"url": server.url})
     assert cli("call", "s", "echo", "a=1").json == {"a": 1}
+    assert server.steps.count("initialize") == server.steps.count("tools/call") == 2
 
 
 @pytest.mark.parametrize("sse", [None, 405])

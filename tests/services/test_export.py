@@ -65,6 +65,7 @@ def test_what_a_client_cannot_express_is_said(cli):
 def test_writing_creates_the_real_file_once_and_expands_nothing(cli, client):
     file = Path(cli("export", client, "--write", "--json").json["file"])
     assert file.is_relative_to(cli.user_home)
+    assert "s3cret-value" in file.read_text()
     assert "expanded" not in file.read_text()
     assert not list(file.parent.glob("*.lock"))
     assert cli("export", client, "--write", "--json").json["changed"] is False

@@ -6,10 +6,12 @@ import os
 import random
 import shutil
 import signal
+import string
 import subprocess
 import sys
 import time
 import uuid
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,8 +21,8 @@ import pytest
 from mcpctl.config.expand import Expander
 from mcpctl.errors import McpctlError
 from mcpctl.tools import arguments
-from support.fakes import codes, fake
-from support.harness import DEADLINE, rounds, wait_until
+from support.fakes import HANG, codes, fake
+from support.harness import DEADLINE, ROOT, rounds, wait_until
 from support.oauth import expired_login, wait_for_expiry
 from support.servers.fake import tool
 
@@ -72,25 +74,40 @@ def damaged(rng, whole):
     )
 
 
-def test_a_kill_at_any_moment_of_an_edit_loses_nothing(cli):
-    rng = random.Random(1)
+def test_a_kill_after_each_file_operation_of_an_edit_loses_nothing(cli):
     cli.servers(**{f"old{number}": {"command": "x"} for number in range(200)})
-    usual = seconds_of(lambda: cli("add", "first", "--", "x"))
-    for number in rounds(200):
-        before, name = cli.entries(), f"new{number}"
-        # The first half of a run is Python starting.
-        signal_after(cli.start("add", name, "--", "x"), usual * rng.uniform(0.5, 1.1), signal.SIGKILL)
+    hook = {"PYTHONPATH": str(ROOT / "tests" / "support" / "kill_hook"), "KILL_FOLDER": str(cli.home)}
+    outcomes = set()
+    for step in range(1, 100):
+        before, name = cli.entries(), f"new{step}"
+        drafts_before = set(cli.home.glob(".mcp.json.*"))
+        code = cli("add", name, "--", "x", env=hook | {"KILL_AFTER": str(step)}, code=None).code
+        if code == 0:
+            break
+        assert code == -signal.SIGKILL
         assert cli.entries() in (before, before | {name: {"command": "x"}})
-    cli("add", "last", "--", "x")
-    assert "last" in cli.entries()
+        if name in cli.entries():
+            outcomes.add("replaced")
+        elif drafts := set(cli.home.glob(".mcp.json.*")) - drafts_before:
+            outcomes.add("draft written" if drafts.pop().stat().st_size else "draft empty")
+        else:
+            outcomes.add("not begun")
+    assert code == 0, "no edit ran to its end"
+    assert outcomes == {"not begun", "draft empty", "draft written", "replaced"}
+    assert name in cli.entries()
+    assert not list(cli.home.glob(".mcp.json.*"))
 
 
 def signal_during_a_refresh(cli, provider, rng, number, **options):
-    """From the moment that the provider has the request until well after its answer."""
+    """From the moment that the provider has the request until well after its answer.
+
+    Returns whether the signal ended the command.
+    """
     earlier = provider.control(delay_ms=PROVIDER_DELAY * 1000)["token_requests"]
     process = cli.start("tools", **options)
     wait_until(lambda: provider.control()["token_requests"] > earlier, "the refresh")
     signal_after(process, rng.uniform(0, 2 * PROVIDER_DELAY), number)
+    return process.returncode in (-number, 128 + number)
 
 
 @pytest.mark.usefixtures("docs")
@@ -98,9 +115,12 @@ def test_an_interrupt_at_any_moment_of_a_refresh_loses_no_single_use_token(cli, 
     rng = random.Random(7)
     expired_login(cli, provider)
     provider.control(lifetime=1)
+    landed = []
     for _ in rounds(100):
-        signal_during_a_refresh(cli, provider, rng, rng.choice(INTERRUPTS))
+        landed.append(signal_during_a_refresh(cli, provider, rng, rng.choice(INTERRUPTS)))
         wait_for_expiry(provider)
+    assert any(landed)
+    assert provider.control()["grants"].count("refresh_token") >= len(landed)
     # The provider ends the whole login if a spent token ever comes back.
     provider.control(lifetime=600)
     assert cli.status("docs")["state"] == "connected"
@@ -113,8 +133,8 @@ def test_a_kill_at_any_moment_of_a_refresh_leaves_the_login_whole(cli, provider)
     expired_login(cli, provider)
     # A home for each kill, so that the locks that they leave all run out together.
     homes = [{"CODEWHALE_HOME": shutil.copytree(cli.home, cli.root / f"home{n}")} for n in rounds(200)]
-    for home in homes:
-        signal_during_a_refresh(cli, provider, rng, signal.SIGKILL, env=home)
+    landed = [signal_during_a_refresh(cli, provider, rng, signal.SIGKILL, env=home) for home in homes]
+    assert any(landed)
     for home in homes:
         assert provider.introspect(cli("token", "docs", env=home).out.strip())["active"]
 
@@ -135,9 +155,19 @@ def test_a_refresh_that_a_kill_holds_up_says_so(cli, docs, provider):
 def test_an_interrupt_at_any_moment_leaves_no_process(cli, command):
     rng, mark = random.Random(2), uuid.uuid4().hex
     # A shell's background job ignores Ctrl-C and outlives the server.
-    launcher = ["-c", 'sleep 300 >/dev/null 2>&1 & exec "$@"', "sh", sys.executable, *fake()["args"]]
-    cli.servers(**{name: {"command": "sh", "args": launcher, "env": {"MARK": mark}} for name in "abc"})
+    launcher = ["-c", 'sleep 300 >/dev/null 2>&1 & exec "$@"', "sh", sys.executable]
+
+    def launched(server):
+        return {"command": "sh", "args": [*launcher, *server["args"]], "env": {"MARK": mark}}
+
+    cli.servers(**dict.fromkeys("abc", launched(fake())))
     usual = seconds_of(lambda: cli(*command))
+    # A timer alone might only ever fire before the first server starts, or after the last one ends.
+    hanging = {"servers": {"a": launched(fake(**HANG))}}
+    process = cli.start("--config", cli.write(cli.root / "hanging.json", json.dumps(hanging)), *command)
+    wait_until(lambda: len(marked(mark)) >= 2, "the server and its background job")
+    signal_after(process, 0, signal.SIGINT)
+    assert (process.returncode, marked(mark)) == (130, [])
     for _ in rounds(50):
         number = rng.choice(INTERRUPTS)
         err = signal_after(cli.start(*command), usual * rng.uniform(0.2, 1.05), number)
@@ -287,33 +317,69 @@ def scramble(rng, pieces):
     return "".join(rng.choices(pieces, k=rng.randrange(8)))
 
 
-def test_expanding_any_text_gives_text_or_the_fault_that_validate_names(monkeypatch):
-    rng, expander = random.Random(5), Expander(Path("/work"))
-    monkeypatch.setattr(os, "environ", {"SET": "${UNSET}"})
-    pieces = [
-        "$",
-        "${",
-        "}",
-        ":-",
-        "env:",
-        "SET",
-        "UNSET",
-        "${SET}",
-        "${UNSET}",
-        "workspaceFolder",
-        "\n",
-        "é",
-    ]
+VARIABLES = {"SET": "<${UNSET}>", "EMPTY": ""}
+VALUES = VARIABLES | {"workspaceFolder": "/work"}
+
+
+def reference_at(text):
+    """The name, the default and the rest of a text that starts with a reference."""
+    if not text.startswith("${"):
+        return None
+    body = text[2:]
+    if body.startswith("env:") and not body.startswith("env:-"):
+        body = body[4:]
+    rest = body.lstrip(string.ascii_letters + string.digits + "_")
+    name = body[: len(body) - len(rest)]
+    if name and rest.startswith("}"):
+        return name, None, rest[1:]
+    if not name or not rest.startswith(":-"):
+        return None
+    # A default is plain text, with at most one ${NAME} in it.
+    default, closed, rest = rest[2:].partition("}")
+    plain, opened, inner = default.partition("${")
+    if opened:
+        tail, closed, rest = rest.partition("}")
+        default, plain = f"{default}}}{tail}", plain + tail
+    sound = closed and not set(plain) & set("${}") and (not opened or inner.replace("_", "a").isalnum())
+    return (name, default, rest) if sound else None
+
+
+def expansion_of(text):
+    """The expander's oracle, with no regular expression: the text, and the unset variables in it."""
+    expanded, unset = "", []
+    while text:
+        if not (reference := reference_at(text)):
+            expanded, text = expanded + text[0], text[1:]
+            continue
+        name, default, text = reference
+        if default is not None and not VALUES.get(name):
+            expanded += expansion_of(default)[0]
+        elif name in VALUES:
+            expanded += VALUES[name]
+        else:
+            unset.append(name)
+    return expanded, unset
+
+
+def test_expanding_any_text_gives_what_a_second_reader_gives_or_names_the_unset_variable(monkeypatch):
+    rng, expander, outcomes = random.Random(5), Expander(Path("/work")), Counter()
+    monkeypatch.setattr(os, "environ", dict(VARIABLES))
+    pieces = ["$", "{", "${", "}", "}", ":-", "env:", "SET", "UNSET", "EMPTY", "workspaceFolder", "\n", "é"]
+    pieces += ["${SET}", "${UNSET}", "${EMPTY}", "${env:SET}", "${workspaceFolder}"]
+    pieces += ["${SET:-", "${UNSET:-", "${EMPTY:-", "${env:UNSET:-"]
     for _ in rounds(100_000):
         text = scramble(rng, pieces)
+        expected, unset = expansion_of(text)
         faults = [fault.message for fault in expander.faults(text, "env")]
-        if faults:
+        assert faults == [f"the variable {name} is not set for env" for name in unset], text
+        if unset:
             with pytest.raises(McpctlError) as raised:
                 expander.required(text, "env")
-            assert raised.value.message in faults, text
+            assert raised.value.message == faults[0], text
         else:
-            expanded = expander.required(text, "env")
-            assert expanded == text or "${" in text
+            assert expander.required(text, "env") == expected, text
+        outcomes["refused" if unset else "unchanged" if expected == text else "expanded"] += 1
+    assert min(outcomes[each] for each in ("refused", "unchanged", "expanded")) > 500
 
 
 def test_any_argument_gives_a_value_that_fits_the_schema_or_an_error():
@@ -324,6 +390,7 @@ def test_any_argument_gives_a_value_that_fits_the_schema_or_an_error():
         {"enum": [1, "1"]},
     ]
     pieces = [*'01-.e,[]{}":_ ', "true", "null", "NaN", "1e999", "9" * 5000, "[" * 2000, "٣", "\0", "\udcff"]
+    accepted = Counter()
     for _ in rounds(20_000):
         schema = {"type": "object", "properties": {"a": rng.choice(kinds)}}
         try:
@@ -334,6 +401,8 @@ def test_any_argument_gives_a_value_that_fits_the_schema_or_an_error():
             continue
         assert jsonschema.Draft202012Validator(schema).is_valid(built), built
         json.dumps(built, allow_nan=False)
+        accepted[type(built["a"])] += 1
+    assert accepted.keys() >= {str, int, list}, "refusing everything is no way to pass"
 
 
 def test_a_long_run_of_one_character_does_not_hang(cli):

@@ -72,7 +72,7 @@ def test_fix_repairs_once_with_a_backup_and_keeps_every_comment(cli, newline):
 )
 def test_a_repair_that_would_lose_something_is_skipped(cli, text):
     cli.write(cli.config, text)
-    cli("validate", "--fix", code=None)
+    assert cli("validate", "--fix", "--json", code=None).json["fixes"] == []
     assert cli.config.read_text() == text
 
 

@@ -12,10 +12,11 @@ import anyio
 import httpx2
 
 from mcpctl.base import redact
-from mcpctl.client import failures, http, protocol
+from mcpctl.client import protocol
 from mcpctl.client.auth import credentials
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.session import current_exchange
+from mcpctl.client.transports import http_client, http_errors
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import McpctlError
 
@@ -25,7 +26,7 @@ _GOODBYE_SECONDS = 1
 _ENDPOINT_EVENT = re.compile(rb"event: ?endpoint\r?\ndata: ?([^\r\n]*)[\r\n]")
 
 
-class Link(http.Client):
+class Link(http_client.Client):
     """Tells each request what became of it, since the SDK turns every HTTP failure into the same error."""
 
     def __init__(
@@ -49,7 +50,7 @@ class Link(http.Client):
             with anyio.fail_after(_GOODBYE_SECONDS if request.method == "DELETE" else None):
                 response = await super().send(request, stream=stream, **options)
         except httpx2.RequestError as error:
-            self.note_failure(request, failures.of_network(error, request.url))
+            self.note_failure(request, http_errors.of_network(error, request.url))
             raise
         except Exception as error:
             self._note_oauth_failure(request, error)
@@ -70,7 +71,7 @@ class Link(http.Client):
     def _note_oauth_failure(self, request: httpx2.Request, error: Exception) -> None:
         from mcp.client.oauth import OAuthError
 
-        from mcpctl.client.oauth.errors import translate
+        from mcpctl.client.auth.oauth.errors import translate
 
         if isinstance(error, OAuthError):
             held = self._endpoint.login.scopes if self._endpoint.login else ()
@@ -88,24 +89,24 @@ class Link(http.Client):
 
     def _fault(self, response: httpx2.Response) -> McpctlError | None:
         if response.next_request:
-            return failures.of_redirect(response, response.next_request.url)
+            return http_errors.of_redirect(response, response.next_request.url)
         if response.status_code in (401, 403):
             return self._unauthorized(response)
         if not response.is_success:
-            return failures.of_status(response)
+            return http_errors.of_status(response)
         if self._sse and response.request.method == "POST":
             return None
         expected = ("text/event-stream",) if self._sse else ("text/event-stream", "application/json")
-        media_type = http.media_type(response)
-        return None if media_type in expected else failures.of_content_type(media_type)
+        media_type = http_client.media_type(response)
+        return None if media_type in expected else http_errors.of_content_type(media_type)
 
     def _unauthorized(self, response: httpx2.Response) -> McpctlError:
         from mcp.client.oauth import Challenge
 
-        from mcpctl.client.oauth.errors import login_needed
+        from mcpctl.client.auth.oauth.errors import login_needed
 
         if not (challenge := Challenge.from_response(response, self._endpoint.url)):
-            return failures.of_status(response)
+            return http_errors.of_status(response)
         if self._endpoint.auth == "oauth":
             why = (
                 None

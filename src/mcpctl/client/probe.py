@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from mcpctl.base.text import Json
 from mcpctl.client import protocol
 from mcpctl.client.protocol import ConnectAttempt, Handshake, ServerError
-from mcpctl.client.stdio import Channel
+from mcpctl.client.transports.stdio import Channel
 from mcpctl.config.launch import Launch
 from mcpctl.errors import McpctlError
 

@@ -8,12 +8,13 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from mcpctl.client import failures, protocol
+from mcpctl.client import protocol
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.link import Link
 from mcpctl.client.protocol import ConnectAttempt, ServerError
 from mcpctl.client.session import Session
 from mcpctl.client.status import AUTH_CODES
+from mcpctl.client.transports import http_errors
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import McpctlError, find_cause
 
@@ -21,7 +22,9 @@ SSE_FALLBACK_STATUSES = (400, 404, 405, 406, 415, 501)
 SSE_FALLBACK_SECONDS = 10
 # Failures that say nothing about the server's era, so that another handshake would only repeat them.
 _FINAL = (
-    AUTH_CODES | failures.UNREACHABLE | {"too-large", "oauth-failed", "provider-unavailable", "login-store"}
+    AUTH_CODES
+    | http_errors.UNREACHABLE
+    | {"too-large", "oauth-failed", "provider-unavailable", "login-store"}
 )
 
 
@@ -83,8 +86,8 @@ async def _sse(name: str, link: Link, url: str) -> AsyncIterator[Session]:
 async def _oauth(
     config: Config, server: Server, endpoint: Endpoint, trace: ConnectAttempt
 ) -> httpx2.Auth | None:
-    from mcpctl.client.oauth import tokens
-    from mcpctl.client.oauth.account import REFRESH_LOCK_SECONDS, Account
+    from mcpctl.client.auth.oauth import tokens
+    from mcpctl.client.auth.oauth.account import REFRESH_LOCK_SECONDS, Account
 
     hint = (
         "try again: the provider is slow, or a command was killed during a refresh, "

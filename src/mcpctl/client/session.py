@@ -18,7 +18,7 @@ from pydantic import ValidationError
 from mcpctl.base.text import Json
 from mcpctl.client import catalog, protocol
 from mcpctl.client.protocol import Handshake, OnInput, OnProgress, decline
-from mcpctl.client.stdio import Channel
+from mcpctl.client.transports.stdio import Channel
 from mcpctl.errors import McpctlError
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Literal, TypeVar
 
 from mcpctl.base.text import Json, is_encodable
-from mcpctl.client import cache, catalog, rounds
+from mcpctl.client import cache, catalog, input_rounds
 from mcpctl.client.catalog import Tool
 from mcpctl.client.connection import Connection
 from mcpctl.client.pool import MAX_AT_ONCE, Pool
@@ -211,7 +211,7 @@ class Caller:
         listener = Listener(handlers.on_progress, partial(handlers.on_input, server.name))
         try:
             return await self._with_connection(
-                server, lambda c: rounds.request(c, method, params, listener, seconds)
+                server, lambda c: input_rounds.request(c, method, params, listener, seconds)
             )
         except McpctlError as error:
             raise _with_server_name(server, error) from error

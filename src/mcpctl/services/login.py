@@ -10,15 +10,17 @@ from pathlib import Path
 from mcp.client.oauth import Challenge, OAuthError, UserAuth
 
 from mcpctl.base import files
-from mcpctl.client import cache, failures
+from mcpctl.client import cache
 from mcpctl.client.auth import credentials, login_store
 from mcpctl.client.auth.login_store import Login
+from mcpctl.client.auth.oauth import code_flow, errors, tokens
+from mcpctl.client.auth.oauth.account import Account, Steps, remember
+from mcpctl.client.auth.oauth.code_flow import LoginAttempt, LoginUI
 from mcpctl.client.connection import connect
-from mcpctl.client.oauth import code_flow, errors, keys, tokens
-from mcpctl.client.oauth.account import Account, Steps, remember
-from mcpctl.client.oauth.code_flow import LoginAttempt, LoginUI
+from mcpctl.client.transports import http_errors
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import McpctlError
+from mcpctl.secrets import keyring_key
 
 REVOCATION_SECONDS = 10
 
@@ -55,7 +57,7 @@ async def _challenge(config: Config, server: Server) -> Challenge | None:
     except errors.LoginNeededError as error:
         return error.challenge
     except McpctlError as error:
-        if error.code in failures.UNREACHABLE or error.code == "timeout":
+        if error.code in http_errors.UNREACHABLE or error.code == "timeout":
             raise
         return None
 
@@ -75,7 +77,7 @@ async def login(
         message = f'"{server.name}" gets its tokens by the {grant} grant, so it has no login step'
         raise McpctlError("auth-shadowed", message, "just connect to it")
     # Get the encryption key first, so that a locked keyring fails before the user logs in.
-    key = await keys.key_for_new_login(config.paths)
+    key = await keyring_key.key_for_new_login(config.paths)
     steps, draft, saved = Steps(await _challenge(config, server)), tokens.DraftStore(), []
 
     async def save(auth: UserAuth) -> None:
@@ -86,7 +88,7 @@ async def login(
         attempt = LoginAttempt(account, steps, await account.issuer(steps), scopes, person, draft, save)
         async with asyncio.timeout(timeout):
             if device:
-                from mcpctl.client.oauth.device_flow import on_another_device
+                from mcpctl.client.auth.oauth.device_flow import on_another_device
 
                 await on_another_device(attempt)
             else:

@@ -12,8 +12,9 @@ from mcp.client.oauth import Discovery, RegisteredClient, Tokens
 from pydantic import BaseModel, Field, ValidationError
 
 from mcpctl.base import redact, urls
-from mcpctl.client import failures, http, protocol
-from mcpctl.client.oauth.code_flow import LoginAttempt
+from mcpctl.client import protocol
+from mcpctl.client.auth.oauth.code_flow import LoginAttempt
+from mcpctl.client.transports import http_client, http_errors
 from mcpctl.errors import McpctlError
 
 GRANT = "urn:ietf:params:oauth:grant-type:device_code"
@@ -84,7 +85,7 @@ class _Provider:
             only_post = "client_secret_post" in supported and "client_secret_basic" not in supported
             default_method = "client_secret_post" if only_post else "client_secret_basic"
             self._method = client.token_endpoint_auth_method or default_method
-        options = http.options(attempt.account.config, discovery.authorization_server.token_endpoint)
+        options = http_client.options(attempt.account.config, discovery.authorization_server.token_endpoint)
         self.http = AsyncOAuth2Client(
             client.client_id, client.client_secret, self._method, timeout=30, **options
         )
@@ -104,7 +105,7 @@ class _Provider:
             response = await self.http.post(endpoint, data=form, auth=auth)
             return _DeviceAuthorization.model_validate_json(response.content)
         except httpx2.RequestError as error:
-            raise failures.of_network(error, httpx2.URL(endpoint)) from error
+            raise http_errors.of_network(error, httpx2.URL(endpoint)) from error
         except ValidationError as error:
             message = f"the provider gave no device code: HTTP {response.status_code} {protocol.excerpt(response.text)}"
             raise McpctlError(

@@ -12,7 +12,8 @@ import httpx2
 
 from mcpctl import __version__
 from mcpctl.base import urls
-from mcpctl.client import failures, protocol
+from mcpctl.client import protocol
+from mcpctl.client.transports import http_errors
 from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError
 from mcpctl.policy import network
@@ -65,7 +66,9 @@ class _Body(httpx2.AsyncByteStream):
             self._client.note_failure(self._response.request, error)
             raise BodyError(error.message) from error
         except httpx2.RequestError as error:
-            self._client.note_failure(self._response.request, failures.of_network(error, self._response.url))
+            self._client.note_failure(
+                self._response.request, http_errors.of_network(error, self._response.url)
+            )
             raise
 
     async def aclose(self) -> None:

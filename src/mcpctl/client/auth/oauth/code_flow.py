@@ -8,9 +8,9 @@ from urllib.parse import parse_qs
 
 from mcp.client.oauth import OAuthError, UserAuth
 
-from mcpctl.client.oauth import callback, errors
-from mcpctl.client.oauth.account import Account, Steps
-from mcpctl.client.oauth.tokens import DraftStore
+from mcpctl.client.auth.oauth import callback, errors
+from mcpctl.client.auth.oauth.account import Account, Steps
+from mcpctl.client.auth.oauth.tokens import DraftStore
 from mcpctl.errors import McpctlError
 
 _SESSION = "terminal"

@@ -16,9 +16,10 @@ from mcp.client.oauth import (
 
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.login_store import Login
-from mcpctl.client.oauth import errors, keys
-from mcpctl.client.oauth.account import Account, Steps, remember
+from mcpctl.client.auth.oauth import errors
+from mcpctl.client.auth.oauth.account import Account, Steps, remember
 from mcpctl.errors import McpctlError
+from mcpctl.secrets import keyring_key
 
 # Logout needs the server's URL to revoke the tokens. A URL may contain a secret, so it is kept in the
 # token store and not in status.json.
@@ -49,7 +50,7 @@ async def save(account: Account, draft: DraftStore, tokens: Tokens, key: str | N
         source=str(account.server.origin.path),
         issuer=tokens.authorization_server.issuer,
         scopes=list(tokens.scopes),
-        key_id=key and keys.key_id(key),
+        key_id=key and keyring_key.key_id(key),
     )
     with login_store.replacing(login) as folder:
         await _write_store(folder, key, {**draft.persistent, URL_KEY: account.url})
@@ -74,12 +75,12 @@ async def open_store(name: str, login: Login) -> FileOAuthStore:
     key = None
     if login.key_id:
         try:
-            key = await keys.existing_key()
-        except keys.NoKeyringError as error:
+            key = await keyring_key.existing_key()
+        except keyring_key.NoKeyringError as error:
             message = "the login is encrypted with a key in the OS keyring, which is out of reach here"
             hint = f"use a desktop session, or run `{errors.login_line(name)}` here to replace the login"
             raise McpctlError("keyring-unavailable", message, hint) from error
-        if key is None or keys.key_id(key) != login.key_id:
+        if key is None or keyring_key.key_id(key) != login.key_id:
             raise errors.login_needed(name, why="the key of the stored login is no longer in the OS keyring")
     return FileOAuthStore(login.folder, encryption_key=key)
 

@@ -23,8 +23,8 @@ from mcp.client.oauth import (
 )
 
 from mcpctl.base import redact
-from mcpctl.client import http
 from mcpctl.client.auth import login_store
+from mcpctl.client.transports import http_client
 from mcpctl.config.expand import Expander, secret_variable
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import McpctlError
@@ -151,8 +151,8 @@ class Account:
             http_client_factory=self.http_client,
         )
 
-    def http_client(self) -> http.Client:
-        return http.Client(self.config, self.url)
+    def http_client(self) -> http_client.Client:
+        return http_client.Client(self.config, self.url)
 
     def _client(self, issuer: str) -> RegisteredClient | None:
         if not (client_id := self.option("client_id")):
@@ -161,7 +161,7 @@ class Account:
         if variable := self.option("client_secret_env_var"):
             secret = secret_variable(variable, "oauth.client_secret_env_var")
         if key_file := self.option("private_key_file"):
-            from mcpctl.client.oauth.assertions import signer
+            from mcpctl.client.auth.oauth.assertions import signer
 
             path = self.server.origin.path.parent / os.path.expanduser(key_file)
             provider = signer(path, client_id, self.option("key_id"))

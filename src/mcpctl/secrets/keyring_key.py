@@ -10,7 +10,6 @@ from typing import TypeVar
 from mcpctl.base import files, redact
 from mcpctl.base.aio import in_daemon_thread
 from mcpctl.base.paths import Paths
-from mcpctl.client.auth import login_store
 from mcpctl.errors import McpctlError
 
 T = TypeVar("T")
@@ -69,7 +68,7 @@ async def key_for_new_login(paths: Paths) -> str | None:
     def read_or_make() -> str | None:
         import keyring
 
-        with files.locked(login_store.root(paths) / "key"):
+        with files.locked(paths.state / "logins" / "key"):
             if len(_read() or "") < 64:
                 keyring.set_password(SERVICE, ACCOUNT, secrets.token_hex(32))
             # Read back, because some backends accept a value and keep nothing.

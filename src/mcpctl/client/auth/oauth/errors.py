@@ -12,7 +12,8 @@ from mcp.client.oauth import (
 )
 
 from mcpctl.base.text import command_line
-from mcpctl.client import failures, protocol
+from mcpctl.client import protocol
+from mcpctl.client.transports import http_errors
 from mcpctl.errors import McpctlError, causes, find_cause
 
 _HINTS = {
@@ -72,7 +73,7 @@ def translate(name: str, error: OAuthError, held: Iterable[str] = ()) -> McpctlE
         return McpctlError("login-store", f"the stored login cannot be used: {innermost}", hint)
     if isinstance(error, OAuthUnavailableError):
         if network := find_cause(error, httpx2.RequestError):
-            summary = failures.of_network(network, network.request.url).message
+            summary = http_errors.of_network(network, network.request.url).message
         return McpctlError(
             "provider-unavailable", f"the OAuth provider failed: {summary}", "try again; no login was lost"
         )

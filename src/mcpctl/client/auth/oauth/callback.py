@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from mcpctl.base import redact, urls
-from mcpctl.client.oauth.account import Account
+from mcpctl.client.auth.oauth.account import Account
 from mcpctl.errors import Location, McpctlError
 
 _REQUEST_SECONDS = 10

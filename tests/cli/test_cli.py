@@ -3,6 +3,7 @@ import pytest
 from mcpctl.cli.command_table import COMMANDS
 from support.fakes import HANG, fake
 from support.harness import posix_only
+from support.oauth import log_in
 from support.servers.fake import tool
 from support.terminal import Terminal
 
@@ -21,23 +22,30 @@ HEAVY = {"mcp", "mcp_types", "httpx2", "httpx", "pydantic", "keyring", "authlib"
         "tools",
         "tools --search x",
         "policy s echo",
+        "call s echo",
         "validate --all",
         "__complete get =",
     ],
 )
-def test_help_list_edits_and_stdio_discovery_import_nothing_heavy(cli, arguments):
+def test_help_list_edits_and_local_servers_import_nothing_heavy(cli, arguments):
     cli.servers(s=fake())
-    profile = cli(*arguments.split(), env={"PYTHONPROFILEIMPORTTIME": "1"}).err
-    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in profile.splitlines()}
+    imported = imports_of(cli, *arguments.split())
     assert "typer" in imported
     assert not imported & HEAVY
 
 
-def test_a_server_that_needs_no_login_costs_no_oauth_import(cli, web):
-    cli.servers(s={"url": web().url})
-    profile = cli("tools", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
-    assert "mcp.client.streamable_http" in profile
-    assert "mcp.client.oauth" not in profile
+def imports_of(cli, *arguments):
+    profile = cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+    return {line.rpartition("|")[2].strip().partition(".")[0] for line in profile.splitlines()}
+
+
+@pytest.mark.parametrize("arguments", ["tools", "call docs echo", "token docs"])
+@pytest.mark.usefixtures("docs")
+def test_http_with_a_valid_login_needs_no_sdk(cli, arguments):
+    log_in(cli, "docs")
+    imported = imports_of(cli, *arguments.split())
+    assert "typer" in imported
+    assert imported & HEAVY <= {"httpx2"}
 
 
 @pytest.mark.parametrize("command", COMMANDS)

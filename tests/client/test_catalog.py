@@ -1,4 +1,4 @@
-"""The probe (stdio) and the SDK (HTTP and SSE) must give the same catalogue for the same answers."""
+"""Every transport and era gives the same catalogue for the same answers."""
 
 import pytest
 
@@ -10,8 +10,8 @@ BAD = [
     "text",
     {"inputSchema": {"type": "object"}},
     {"name": "no-schema"},
-    tool("any-of", inputSchema={"anyOf": []}),
-    tool("output", outputSchema=[]),
+    tool("array", inputSchema={"type": "array"}),
+    tool("text-schema", inputSchema="object"),
 ]
 CASES = {
     "pages": (

@@ -50,7 +50,7 @@ def test_a_login_in_the_browser_and_its_logout(cli, docs, provider, browser):
     token = token_of(cli)
     assert provider.introspect(token)["aud"] == docs.url
     assert token not in cli("tools", "--verbose").text + result.text + stored(cli)[1].read_text()
-    assert [stat.S_IMODE(path.stat().st_mode) for path in stored(cli)] == [0o600, 0o600]
+    assert [stat.S_IMODE(path.stat().st_mode) for path in stored(cli)] == [0o600] * 3
 
     assert "revoked it at the provider" in cli("logout", "docs").out
     assert (provider.introspect(token)["active"], stored(cli)) == (False, [])
@@ -191,11 +191,30 @@ def test_an_outage_loses_no_login_but_logout_still_deletes(cli, docs, provider):
 
 def test_logging_in_again_works_whatever_was_left(cli, docs):
     log_in(cli, "docs")
-    for damaged, code in ((0, "login-store"), (1, "auth-required")):
-        stored(cli)[damaged].write_bytes(b"rubbish" * 100)
+    folder = stored(cli)[0].parent
+    for damaged, code in (("oauth.sqlite3", "login-store"), ("status.json", "auth-required")):
+        for name in (damaged, "token.json"):
+            (folder / name).write_bytes(b"rubbish" * 100)
         assert cli.status("docs", code=1)["error"]["code"] == code
         log_in(cli, "docs")
     assert cli.status("docs")["state"] == "connected"
+
+
+def test_the_copy_of_the_access_token_follows_the_login(cli, docs, provider):
+    expired_login(cli, provider)
+    (copy,) = (path for path in stored(cli) if path.name == "token.json")
+    token = token_of(cli)
+    assert token in copy.read_text("utf-8")
+    for rubbish in (b"{", b"[]", copy.read_bytes().replace(token.encode(), b"revoked-meanwhile")):
+        copy.write_bytes(rubbish)
+        assert cli.status("docs")["state"] == "connected"
+        assert token in copy.read_text("utf-8")
+    assert provider.control()["grants"] == ["refresh_token"]
+
+    cli.servers(docs={"url": docs.url, "oauth_resource": "https://other.example.com/"})
+    docs.seen.clear()
+    assert cli.status("docs", code=1)["state"] == "auth-required"
+    assert not any(seen.headers["Authorization"] for seen in docs.seen)
 
 
 def test_a_login_belongs_to_one_name_and_url(cli, docs, web, guard, provider):

@@ -73,7 +73,7 @@ def test_a_login_is_encrypted_and_outlasts_a_hanging_locked_or_absent_keyring(cl
         assert "No OS keyring" not in log_in(cli, "docs", env=keyring.env).result.err
         token = cli("token", "docs", env=keyring.env).out.strip()
         before = {path: path.read_bytes() for path in logins.glob("*/*")}
-        assert len(before) == 2
+        assert len(before) == 3
         assert token.encode() not in b"".join(before.values())
 
         os.kill(keyring.pid, signal.SIGSTOP)

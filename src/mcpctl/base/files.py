@@ -76,12 +76,15 @@ def make_private_folder(folder: Path) -> None:
         folder.mkdir(mode=0o700, exist_ok=True)
 
 
-def replace(path: Path, data: bytes, *, durable: bool = True, new_mode: int = 0o600) -> None:
+def replace(
+    path: Path, data: bytes, *, durable: bool = True, new_mode: int = 0o600, make_folder: bool = True
+) -> None:
     """Replace the content atomically, following symlinks and keeping the owner and mode."""
     import tempfile
 
     target = Path(os.path.realpath(path))
-    make_private_folder(target.parent)
+    if make_folder:
+        make_private_folder(target.parent)
     descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.", suffix=".mcpctl")
     try:
         with open(descriptor, "wb") as file:

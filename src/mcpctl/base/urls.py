@@ -38,11 +38,19 @@ def is_cleartext(parts: SplitResult) -> bool:
     return parts.scheme == "http" and not is_loopback(parts.hostname or "")
 
 
+def is_header_name(name: str) -> bool:
+    return _HEADER_NAME.fullmatch(name) is not None
+
+
+def is_header_value(value: str) -> bool:
+    return re.search(r"[^\t\x20-\x7e]", value) is None
+
+
 def check_header(name: str, value: str) -> None:
-    if not _HEADER_NAME.fullmatch(name):
+    if not is_header_name(name):
         raise McpctlError(
             "bad-header", f'"{name}" cannot be the name of a header', "use letters, digits and -"
         )
-    if re.search(r"[^\t\x20-\x7e]", value):
+    if not is_header_value(value):
         message = f'the value of the header "{name}" holds a line break or a character outside ASCII'
         raise McpctlError("bad-header", message, "remove it; it often comes in with a paste")

@@ -11,7 +11,8 @@ from mcpctl.base.paths import Paths
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
 
-VERSION = 1
+# Version 1 is the same without "instructions".
+VERSION = 2
 # A server that is upgraded gets its chance to speak the new protocol within this time.
 ERA_SECONDS = 7 * 24 * 3600
 _MAX_BYTES = 256 * 1024 * 1024
@@ -25,6 +26,7 @@ class Entry(NamedTuple):
     # When the server was found to ignore `server/discover` or to exit on it.
     ignored_discover_at: float | None
     tools: list[dict[str, Any]]
+    instructions: str | None = None
 
     @property
     def ignores_discover(self) -> bool:
@@ -42,7 +44,7 @@ def _path(paths: Paths, server: Server) -> Path:
 def read(paths: Paths, server: Server) -> Entry | None:
     with suppress(McpctlError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         data = json.loads(files.read_bytes(_path(paths, server), _MAX_BYTES) or b"")
-        if data.pop("version") == VERSION:
+        if data.pop("version") in (1, VERSION):
             entry = Entry(**data)
             named = all(isinstance(tool["name"], str) for tool in entry.tools)
             return entry if named and isinstance(entry.ignored_discover_at, float | None) else None
@@ -51,6 +53,7 @@ def read(paths: Paths, server: Server) -> Entry | None:
 
 def write(paths: Paths, server: Server, entry: Entry) -> None:
     data = {"version": VERSION, **entry._asdict(), "tools": redact.mask_data(entry.tools)}
+    data["instructions"] = redact.mask_data(entry.instructions)
     with suppress(OSError):
         files.replace(_path(paths, server), json.dumps(data).encode(), durable=False)
 

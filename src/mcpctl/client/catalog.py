@@ -4,18 +4,20 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mcpctl.base.text import Json
-from mcpctl.client import protocol
-from mcpctl.client.protocol import Peer, ServerError
+from mcpctl.client import protocol, tool_definitions
+from mcpctl.client.protocol import ServerError
 from mcpctl.errors import Diagnostic, McpctlError
 from mcpctl.tools import names
 
+if TYPE_CHECKING:
+    from mcpctl.client.handshake import Handshake
+    from mcpctl.client.session import Session
+
 MAX_PAGES = 10_000
 MAX_ITEMS = 100_000
-MAX_TOOL_DEPTH = 100
-_CONTAINERS = (dict, list)
 
 
 @dataclass(frozen=True)
@@ -53,26 +55,38 @@ class Tool:
         return ascii_count // 4 + len(text) - ascii_count
 
 
-async def list_all(peer: Peer, server: str, method: str, key: str) -> tuple[list[Any], list[Diagnostic]]:
+class ToolList(NamedTuple):
+    tools: list[Tool]
+    warnings: list[Diagnostic]
+    left_out: dict[str, Diagnostic]
+
+
+async def list_all(
+    session: "Session", handshake: "Handshake", method: str, key: str
+) -> tuple[list[Any], list[Diagnostic]]:
     """The items of every page. Each cursor is followed once, even the empty one."""
-    offered = peer.handshake.capabilities
-    declared = method.partition("/")[0] in offered
-    if offered and not declared:
+    server, feature = session.attempt.server_name, method.partition("/")[0]
+    is_declared = feature in handshake.capabilities
+    # A server that declares nothing at all is asked anyway.
+    if not is_declared and handshake.capabilities.keys() & {"tools", "resources", "prompts"}:
         return [], []
     items: list[Any] = []
     followed: set[str] = set()
     params: Json = {}
     while True:
         try:
-            page = await peer.request(method, params)
+            page = await session.request(method, params)
         except ServerError as error:
-            # A server that declares nothing gets asked anyway, and one with resources may lack templates.
-            if error.rpc_code == protocol.METHOD_NOT_FOUND and (not declared or key == "resourceTemplates"):
+            is_optional = not is_declared or key == "resourceTemplates"
+            if error.rpc_code == protocol.METHOD_NOT_FOUND and is_optional:
                 return items, []
-            raise
-        if not isinstance(page.get(key), list):
-            raise protocol.protocol_error(f'the answer to {method} has no "{key}" list')
-        items += page[key]
+            if params.get("cursor") != "":
+                raise
+            session.attempt.tolerate(f"ends {method} with an empty nextCursor, which it then refuses")
+            return items, []
+        items += _items_of(session, page, method, key)
+        if items and not is_declared:
+            session.attempt.tolerate(f"has {feature}, but does not declare that capability")
         cursor = page.get("nextCursor")
         if len(items) > MAX_ITEMS or len(followed) >= MAX_PAGES:
             message = f"{method} went on past {MAX_ITEMS:,} items or {MAX_PAGES:,} pages"
@@ -86,74 +100,63 @@ async def list_all(peer: Peer, server: str, method: str, key: str) -> tuple[list
         params = {"cursor": cursor}
 
 
-async def list_tools(peer: Peer, server: str) -> tuple[list[Tool], list[Diagnostic]]:
-    definitions, warnings = await list_all(peer, server, "tools/list", "tools")
+def _items_of(session: "Session", page: Json, method: str, key: str) -> list[Any]:
+    if isinstance(items := page.get(key), list):
+        return items
+    # Go sends null for an empty list, and Lua sends {}.
+    if key in page and items in (None, {}):
+        session.attempt.tolerate(f"sends {json.dumps(items)} for an empty list of {key}")
+        return []
+    raise protocol.protocol_error(f'the answer to {method} has no "{key}" list')
+
+
+async def list_tools(session: "Session", handshake: "Handshake") -> ToolList:
+    server = session.attempt.server_name
+    entries, warnings = await list_all(session, handshake, "tools/list", "tools")
     tools: dict[str, Tool] = {}
-    for number, definition in enumerate(definitions, 1):
-        if fault := tool_fault(definition, peer.handshake.protocol) or peer.tool_fault(definition):
-            name = definition.get("name") if isinstance(definition, dict) else None
+    left_out: dict[str, Diagnostic] = {}
+    for number, entry in enumerate(entries, 1):
+        name = protocol.field(entry, "name")
+        if fault := tool_definitions.fault(entry) or _header_fault(session, entry):
             which = f'"{protocol.excerpt(name)}"' if name and isinstance(name, str) else f"number {number}"
             message = f'tool {which} of server "{server}" is left out: {fault}'
-            warnings.append(
-                Diagnostic("warning", "invalid-tool", message, "tell the server's author", server)
+            left_out[str(name)] = Diagnostic(
+                "warning", "invalid-tool", message, "tell the server's author", server
             )
-        elif tools.setdefault(definition["name"], Tool(server, definition)).definition != definition:
-            message = f'server "{server}" defines tool "{definition["name"]}" in two ways'
+            warnings.append(left_out[str(name)])
+            continue
+        definition, deviations = tool_definitions.repair(entry, handshake.protocol)
+        for deviation in deviations:
+            session.attempt.tolerate(f'defines tool "{protocol.excerpt(name)}" with {deviation}')
+        if tools.setdefault(name, Tool(server, definition)).definition != definition:
+            message = f'server "{server}" defines tool "{name}" in two ways'
             warnings.append(Diagnostic("warning", "repeated-tool", message, "the first one is used", server))
-    return list(tools.values()), list(dict.fromkeys(warnings))
+    return ToolList(list(tools.values()), list(dict.fromkeys(warnings)), left_out)
 
 
-def tool_fault(tool: Any, version: str) -> str | None:
-    """Why clients could not use this definition."""
-    if not isinstance(tool, dict):
-        return "it is not an object"
-    if not isinstance(tool.get("name"), str) or not tool["name"]:
-        return "it has no name"
-    if not isinstance(tool.get("description"), str | None):
-        return "description is not a string"
-    if not isinstance(schema := tool.get("inputSchema"), dict):
-        return "inputSchema is missing or not an object"
-    if schema.get("type") != "object":
-        return 'inputSchema.type is not "object"'
-    if not isinstance(schema.get("$schema", ""), str):
-        return "inputSchema.$schema is not a string"
-    if not isinstance(output := tool.get("outputSchema"), dict | None):
-        return "outputSchema is not an object"
-    if output is not None and version != protocol.MODERN and output.get("type") != "object":
-        return 'outputSchema.type is not "object"'
-    return (
-        f"it is nested more than {MAX_TOOL_DEPTH} levels deep"
-        if is_deeper_than(tool, MAX_TOOL_DEPTH)
-        else None
-    )
+def _header_fault(session: "Session", tool: Json) -> str | None:
+    if not session.is_modern or session.attempt.transport == "stdio":
+        return None
+    from mcpctl.client.transports import mcp_headers
 
-
-def is_deeper_than(value: Any, limit: int) -> bool:
-    level = [value]
-    for _ in range(limit):
-        level = [
-            child
-            for item in level
-            for child in (item.values() if isinstance(item, dict) else item)
-            if isinstance(child, _CONTAINERS)
-        ]
-        if not level:
-            return False
-    return True
+    return mcp_headers.schema_fault(tool.get("inputSchema"))
 
 
 class Catalog:
-    """The available tools of several servers, by full name."""
+    """The tools of several servers, by full name. Where two would have one name, neither gets it."""
 
     def __init__(self, tools: Iterable[Tool]) -> None:
+        # Grouped by the safe form, which is the same for two equal names and is what a model sees.
         owners: dict[str, list[Tool]] = {}
-        for tool in tools:
-            owners.setdefault(tool.name, []).append(tool)
-        self.tools = {name: same[0] for name, same in sorted(owners.items()) if len(same) == 1}
-        self.collisions = {name: collision(name, same) for name, same in owners.items() if len(same) > 1}
+        for tool in sorted(tools, key=lambda tool: tool.name):
+            owners.setdefault(tool.safe_name, []).append(tool)
+        self.tools = {same[0].name: same[0] for same in owners.values() if len(same) == 1}
+        self.collisions = {same[0].name: _collision(same) for same in owners.values() if len(same) > 1}
 
 
-def collision(name: str, tools: list[Tool]) -> Diagnostic:
+def _collision(tools: list[Tool]) -> Diagnostic:
     both = " and ".join(f'"{tool.own_name}" of server "{tool.server}"' for tool in tools)
     hint = "rename one server, or turn one off with `mcpctl disable SERVER --tool TOOL`"
-    return Diagnostic("error", "tool-collision", f"{name} would name both {both}", hint, tools[0].server)
+    return Diagnostic(
+        "error", "tool-collision", f"{tools[0].name} would name both {both}", hint, tools[0].server
+    )

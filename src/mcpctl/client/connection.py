@@ -3,133 +3,224 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 
-from mcpctl.client import cache, catalog, protocol, sdk
+from mcpctl.client import cache, catalog, protocol, subscriptions
+from mcpctl.client.attempt import ConnectAttempt
 from mcpctl.client.auth.credentials import Endpoint
-from mcpctl.client.probe import Probe, open_probe
-from mcpctl.client.protocol import ConnectAttempt, Peer
+from mcpctl.client.crowding import fair_deadline
+from mcpctl.client.handshake import Handshake
+from mcpctl.client.opening import open_session
+from mcpctl.client.session import Session
 from mcpctl.client.status import Status
 from mcpctl.client.targets import fingerprint, resolve
 from mcpctl.config.launch import Launch
 from mcpctl.config.model import Config, Server, Stdio
-from mcpctl.errors import Diagnostic, McpctlError, causes, find_cause
+from mcpctl.errors import Diagnostic, McpctlError
 
 log = logging.getLogger(__name__)
 
 # How long a server gets to exit by itself once its stdin is closed. After a listing it has nothing to save.
 GRACE_AFTER_LISTING = 0.05
 GRACE_AFTER_CALLS = 2.0
+_RELIST_PAUSE_SECONDS = 0.1
+
+
+class Purpose(Enum):
+    # List the tools, and nothing else.
+    LIST = auto()
+    # Make requests that need no list of tools, such as reading a resource.
+    READ = auto()
+    # List the tools, and make requests. If the list is refused, only the status shows a failure.
+    CALL = auto()
+    # As CALL, and also hear of changes to the tools.
+    FOLLOW = auto()
 
 
 @dataclass
 class Connection:
-    peer: Peer
+    session: Session
+    handshake: Handshake
     status: Status
-    trace: ConnectAttempt
+    # Stores a list of tools in the cache.
+    remember: Callable[[Status], None]
+    # Set while the server has announced a change that `status` may lack.
+    tools_changed: asyncio.Event = field(default_factory=asyncio.Event)
 
+    async def list_tools(self) -> None:
+        """Bring `status` and the cache up to date."""
+        attempt, server = self.session.attempt, self.status.server
+        self.tools_changed.clear()
+        listed = await catalog.list_tools(self.session, self.handshake)
+        self.status = replace(
+            self.status,
+            state="connected",
+            error=None,
+            listed=tuple(listed.tools),
+            left_out=listed.left_out,
+            warnings=(*_stray_stdout(server, attempt), *listed.warnings),
+            deviations=tuple(attempt.deviations),
+        )
+        self.remember(self.status)
 
-@lru_cache(maxsize=1)
-def _sdk_loading(loop: asyncio.AbstractEventLoop) -> "asyncio.Future[None]":
-    """In a thread, so that local servers can start and be listed in the meantime."""
-    return loop.run_in_executor(None, sdk.load)
+    async def follow_changes(self, report: Callable[[Status], None]) -> None:
+        """List the tools again after each change, until cancelled. This needs `Purpose.FOLLOW`."""
+        while await self.tools_changed.wait():
+            server = self.status.server
+            try:
+                async with asyncio.timeout(server.timeouts.read):
+                    await self.list_tools()
+            except (McpctlError, TimeoutError) as error:
+                log.warning(
+                    "%s: its tools changed, but cannot be listed: %s", server.name, str(error) or "timeout"
+                )
+            else:
+                report(self.status)
+            # Some servers announce a change after every list.
+            await asyncio.sleep(_RELIST_PAUSE_SECONDS)
 
-
-def _open(
-    config: Config,
-    server: Server,
-    target: Launch | Endpoint,
-    trace: ConnectAttempt,
-    *,
-    for_calls: bool,
-    anonymous: bool,
-) -> AbstractAsyncContextManager[Peer]:
-    if isinstance(target, Endpoint):
-        from mcpctl.client.remote import open_remote
-
-        return open_remote(config, server, target, trace, anonymous=anonymous)
-    if for_calls:
-        start_loading = partial(_sdk_loading, asyncio.get_running_loop())
-        return open_probe(server.name, target, trace, grace=GRACE_AFTER_CALLS, meanwhile=start_loading)
-    return open_probe(server.name, target, trace, grace=GRACE_AFTER_LISTING)
+    def explain(self, error: McpctlError) -> McpctlError:
+        return _with_server_output(error, self.session.attempt)
 
 
 @asynccontextmanager
 async def connect(
-    config: Config, server: Server, *, for_calls: bool = False, anonymous: bool = False
+    config: Config,
+    server: Server,
+    purpose: Purpose = Purpose.LIST,
+    *,
+    anonymous: bool = False,
 ) -> AsyncIterator[Connection]:
     """Raises McpctlError, whatever went wrong. `anonymous` leaves any login out."""
-    target, loop = resolve(config, server), asyncio.get_running_loop()
-    if isinstance(target, Endpoint):
-        await asyncio.shield(_sdk_loading(loop))
-    key = fingerprint(server, target)
-    known = cache.read(config.paths, server)
-    ignored_at = (
-        known.ignored_discover_at if known and known.fingerprint == key and known.ignores_discover else None
-    )
-    trace = ConnectAttempt(server.transport_name, ignores_discover=ignored_at is not None)
-    started = time.monotonic()
+    target = resolve(config, server)
+    connector = _Connector(config, server, target, purpose, anonymous)
+    attempt, started = connector.attempt, time.monotonic()
     deadline = asyncio.timeout(server.timeouts.connect)
+    is_local = isinstance(target, Launch)
     try:
-        async with deadline, AsyncExitStack() as stack:
-            opening = _open(config, server, target, trace, for_calls=for_calls, anonymous=anonymous)
-            peer = await stack.enter_async_context(opening)
-            trace.waiting_for = "the list of tools"
-            tools, warnings = await catalog.list_tools(peer, server.name)
-            deadline.reschedule(None)
-            trace.waiting_for = "answering"
-            version, seconds = peer.handshake.protocol, time.monotonic() - started
-            since = (ignored_at or time.time()) if trace.ignores_discover else None
-            entry = cache.Entry(key, version, trace.transport, since, [tool.definition for tool in tools])
-            if entry != known and not anonymous:
-                cache.write(config.paths, server, entry)
-            found = (*_stray_stdout(server, trace), *warnings)
-            status = Status(
-                server, "connected", trace.transport, version, tuple(tools), None, found, seconds, trace.note
-            )
-            if for_calls and isinstance(peer, Probe):
-                await asyncio.shield(_sdk_loading(loop))
-                from mcpctl.client.session import take_over
-
-                peer = await stack.enter_async_context(take_over(server.name, peer.channel, peer.handshake))
-            yield Connection(peer, status, trace)
-    except Exception as error:
-        raise explain(_timeout(server, trace) if deadline.expired() else error, trace) from error
+        async with deadline:
+            with fair_deadline(deadline, attempt, server.timeouts.connect) if is_local else nullcontext():
+                connection = await connector.connect()
+    except TimeoutError as error:
+        raise _with_server_output(_timeout(server, attempt), attempt) from error
+    except McpctlError as error:
+        raise _with_server_output(error, attempt) from error.__cause__
+    attempt.waiting_for = None
+    connection.status = replace(connection.status, seconds=time.monotonic() - started)
+    try:
+        yield connection
+    finally:
+        session = connection.session
+        await session.close(grace=GRACE_AFTER_CALLS if session.has_made_calls else GRACE_AFTER_LISTING)
 
 
-def _stray_stdout(server: Server, trace: ConnectAttempt) -> list[Diagnostic]:
-    if not (text := trace.stray_stdout()):
+@dataclass
+class _Connector:
+    config: Config
+    server: Server
+    target: Launch | Endpoint
+    purpose: Purpose
+    anonymous: bool
+
+    def __post_init__(self) -> None:
+        self._fingerprint = fingerprint(self.server, self.target)
+        self._cached = cache.read(self.config.paths, self.server)
+        self._avoided_since = None
+        if self._cached and self._cached.fingerprint == self._fingerprint and self._cached.ignores_discover:
+            self._avoided_since = self._cached.ignored_discover_at
+        self.attempt = ConnectAttempt(
+            self.server.name, self.server.transport_name, avoids_discover=self._avoided_since is not None
+        )
+
+    async def connect(self) -> Connection:
+        try:
+            return await self._connect_once()
+        except protocol.SessionExpiredError as error:
+            log.info("%s: %s, so a new one is opened", self.server.name, error.message)
+        try:
+            return await self._connect_once()
+        except protocol.SessionExpiredError as error:
+            raise error.if_repeated from None
+
+    async def _connect_once(self) -> Connection:
+        attempt = self.attempt
+        attempt.waiting_for = "the handshake"
+        session, handshake = await open_session(
+            self.config, self.server, self.target, attempt, anonymous=self.anonymous
+        )
+        status = Status(
+            self.server,
+            "connected",
+            attempt.transport,
+            handshake.protocol,
+            note=attempt.note,
+            instructions=handshake.instructions,
+        )
+        connection = Connection(session, handshake, status, self._remember)
+        session.notification_handlers[subscriptions.TOOLS_CHANGED] = lambda _: connection.tools_changed.set()
+        try:
+            if self.purpose is Purpose.FOLLOW:
+                await subscriptions.subscribe(session, handshake, connection.tools_changed.set)
+            elif self.purpose is not Purpose.LIST:
+                session.in_background(session.transport.listen())
+            if self.purpose is not Purpose.READ:
+                attempt.waiting_for = "the list of tools"
+                await self._list_tools(connection)
+        except BaseException:
+            await session.close(grace=0)
+            raise
+        return connection
+
+    async def _list_tools(self, connection: Connection) -> None:
+        try:
+            await connection.list_tools()
+            await subscriptions.catch_up(connection.session, connection.handshake)
+            # Some servers add their tools just after they start.
+            if connection.tools_changed.is_set():
+                await connection.list_tools()
+        except McpctlError as error:
+            is_usable = not connection.session.failure and not isinstance(error, protocol.SessionExpiredError)
+            if self.purpose is Purpose.LIST or not is_usable:
+                raise
+            connection.status = Status.failed(self.server, connection.explain(error))
+
+    def _remember(self, status: Status) -> None:
+        entry = cache.Entry(
+            self._fingerprint,
+            status.protocol or "",
+            status.transport,
+            (self._avoided_since or time.time()) if self.attempt.avoids_discover else None,
+            [tool.definition for tool in status.listed],
+            status.instructions,
+        )
+        if entry != self._cached and not self.anonymous:
+            cache.write(self.config.paths, self.server, entry)
+            self._cached = entry
+
+
+def _stray_stdout(server: Server, attempt: ConnectAttempt) -> list[Diagnostic]:
+    if not (text := attempt.stray_stdout()):
         return []
     message = f'server "{server.name}" writes text to stdout: {text}'
     hint = "stricter clients fail on this; the server should log to stderr"
     return [Diagnostic("warning", "stdout-noise", message, hint, server.name)]
 
 
-def _timeout(server: Server, trace: ConnectAttempt) -> McpctlError:
-    message = f"no answer within {server.timeouts.connect:g} s, waiting for {trace.waiting_for}"
+def _timeout(server: Server, attempt: ConnectAttempt) -> McpctlError:
+    message = f"no answer within {server.timeouts.connect:g} s, waiting for {attempt.waiting_for}"
     hint = 'if it is only slow, raise its "connect_timeout"'
     if isinstance(server.transport, Stdio):
         hint += "; otherwise check that it serves MCP on stdio and is not waiting for input"
-    return trace.first_error or McpctlError("timeout", message, hint)
+    return attempt.timeout_cause or McpctlError("timeout", message, hint)
 
 
-def explain(error: Exception, trace: ConnectAttempt) -> McpctlError:
-    """The failure inside whatever wraps it, with what the server wrote before it."""
-    own = find_cause(error, McpctlError)
-    if own is None:
-        leaf = next(cause for cause in causes(error) if not isinstance(cause, BaseExceptionGroup))
-        own = protocol.protocol_error(
-            f"the connection failed with {type(leaf).__name__}: {protocol.excerpt(leaf)}"
-        )
-    if own.stderr is None and own.code in ("exited", "timeout", "server-error", "protocol-error"):
-        own.stderr = trace.stderr()
-        if (
-            own.code in ("exited", "timeout")
-            and trace.waiting_for != "answering"
-            and (stray := trace.stray_stdout())
-        ):
-            own.message += f"; its stdout said: {stray}"
-    return own
+def _with_server_output(error: McpctlError, attempt: ConnectAttempt) -> McpctlError:
+    """Add what a local server wrote before it failed."""
+    if error.stderr is None and error.code in ("exited", "timeout", "server-error", "protocol-error"):
+        error.stderr = attempt.stderr()
+        if error.code in ("exited", "timeout") and attempt.waiting_for and (stray := attempt.stray_stdout()):
+            error.message += f"; its stdout said: {stray}"
+    return error

@@ -1,12 +1,14 @@
-"""One request that may take long, report progress, and ask for input on the way."""
+"""One call, which may report progress, ask for input and run as a task before it gives its result."""
 
 import asyncio
 
 from mcpctl.base import aio
 from mcpctl.base.text import Json
-from mcpctl.client import catalog, protocol
-from mcpctl.client.connection import Connection, explain
-from mcpctl.client.protocol import Listener, OnInput, ServerError
+from mcpctl.client import protocol, tasks
+from mcpctl.client.connection import Connection
+from mcpctl.client.protocol import ServerError
+from mcpctl.client.questions import answer_all
+from mcpctl.client.session import Call, Listener
 from mcpctl.errors import McpctlError
 
 MAX_ROUNDS = 100
@@ -24,51 +26,52 @@ async def request(
             return await listener.on_input(asked)
 
     try:
-        async with deadline:
-            return await _rounds(connection, method, params, Listener(listener.on_progress, on_input))
+        async with deadline, connection.session.calling(Listener(listener.on_progress, on_input)) as call:
+            return await _rounds(connection, method, params, call)
     except TimeoutError as error:
         message = f"no answer to {method} within {seconds:g} s, so it was cancelled; it may have run in part"
         key = "read_timeout" if method == "resources/read" else "execute_timeout"
-        timeout = McpctlError("timeout", message, f'pass --timeout, or raise "{key}"')
-        raise explain(timeout, connection.trace) from error
+        raise connection.explain(
+            McpctlError("timeout", message, f'pass --timeout, or raise "{key}"')
+        ) from error
     except McpctlError as error:
-        raise explain(error, connection.trace) from None
+        raise connection.explain(error) from None
 
 
-async def _rounds(connection: Connection, method: str, params: Json, listener: Listener) -> Json:
-    from mcpctl.client.session import Session
-
-    session = connection.peer
-    assert isinstance(session, Session)
+async def _rounds(connection: Connection, method: str, params: Json, call: Call) -> Json:
+    session = connection.session
+    params = params | ({"_meta": call.meta} if call.meta else {})
+    if method == "tools/call" and tasks.must_be_asked_for(connection, params["name"]):
+        params["task"] = {}
     answers: Json = {}
-    relisted = False
+    has_listed_again = False
     for _ in range(MAX_ROUNDS):
         try:
-            result = await session.call(method, params | answers, listener.on_progress, listener.on_input)
+            result = await session.request(method, params | answers)
         except ServerError as error:
             # Refused before it ran: the tool's schema has changed which arguments go into headers.
-            if error.rpc_code != protocol.HEADER_MISMATCH or relisted:
+            if error.rpc_code != protocol.HEADER_MISMATCH or has_listed_again:
                 raise
-            relisted = True
-            await catalog.list_tools(session, connection.status.server.name)
+            has_listed_again = True
+            await connection.list_tools()
             continue
-        if result.get("resultType") != "input_required":
+        if task := tasks.created_in(result):
+            result = await tasks.wait_for(session, task, call)
+        result_type = result.get("resultType") or "complete"
+        if result_type == "complete":
             return result
-        answers = await _answer(result, listener.on_input)
+        if result_type != "input_required":
+            message = (
+                f'the answer to {method} has the type "{protocol.excerpt(result_type)}", unknown to mcpctl'
+            )
+            raise McpctlError("protocol-error", message, "the request may have run; update mcpctl")
+        answers = await _answers_for(result, call)
     raise protocol.protocol_error(f"the server still wanted input after {MAX_ROUNDS} rounds")
 
 
-async def _answer(result: Json, on_input: OnInput) -> Json:
-    """The parameters to add when asking again (2026-07-28)."""
-    if not isinstance(wanted := result.get("inputRequests") or {}, dict):
-        raise protocol.protocol_error("the server's inputRequests is not an object")
-    responses = {}
-    for key, asked in wanted.items():
-        method = asked.get("method") if isinstance(asked, dict) else None
-        if method != "elicitation/create" or not isinstance(asked.get("params"), dict):
-            message = f"the server asks for {protocol.excerpt(method)}, which mcpctl does not offer"
-            raise McpctlError("unsupported-input", message, "use a client that has a model")
-        responses[key] = await on_input(asked["params"])
+async def _answers_for(result: Json, call: Call) -> Json:
+    """The parameters to add when the request is sent again."""
+    responses = await answer_all(result.get("inputRequests"), call.listener.on_input)
     if not responses:
         await asyncio.sleep(_POLL_SECONDS)
     state = {"requestState": result["requestState"]} if result.get("requestState") is not None else {}

@@ -1,68 +1,33 @@
-"""Many connections: made at once and closed again, or made on demand and kept."""
+"""Connections that are made on first use and kept open."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from dataclasses import replace
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
-from mcpctl.client import catalog
-from mcpctl.client.connection import Connection, connect, explain
+from mcpctl.client.connection import Connection, Purpose, connect
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError
 
-# Three pipes each, which leaves room under macOS's default of 256 open files.
-MAX_AT_ONCE = 24
 MAX_DELAY_SECONDS = 30
 _FIRST_DELAY_SECONDS = 0.5
 _WORTH_WAITING_SECONDS = 2
 
 
-async def discover(config: Config, server: Server) -> Status:
-    """Connect, list the tools and disconnect. A failure is part of the status."""
-    for last_try in (False, True):
-        try:
-            async with connect(config, server) as connection:
-                return connection.status
-        except McpctlError as error:
-            failure = error
-        if failure.code != "session-expired" or last_try:
-            break
-    return Status.failed(server, failure)
-
-
-async def discover_all(
-    config: Config, servers: Sequence[Server], on_done: Callable[[Status], None] = lambda _status: None
-) -> list[Status]:
-    slots = asyncio.Semaphore(MAX_AT_ONCE)
-
-    async def one(server: Server) -> Status:
-        async with slots:
-            status = await discover(config, server)
-        on_done(status)
-        return status
-
-    async with asyncio.TaskGroup() as group:
-        tasks = [group.create_task(one(server)) for server in servers]
-    return [task.result() for task in tasks]
-
-
 class _Held:
-    """A connection in a task of its own, because the SDK's must be closed by the task that opened it."""
+    """One connection, in a task that keeps it open and lists its tools again when they change."""
 
     def __init__(
-        self,
-        opening: AbstractAsyncContextManager[Connection],
-        server: Server,
-        report: Callable[[Status], None],
+        self, config: Config, server: Server, purpose: Purpose, report: Callable[[Status], None]
     ) -> None:
         self.ready: asyncio.Future[Connection | McpctlError] = asyncio.get_running_loop().create_future()
         self.users = 0
         self.since = time.monotonic()
+        self._report = report
         self._wake = asyncio.Event()
-        self._released = self._tools_changed = False
-        self._task = asyncio.create_task(self._hold(opening, server, report))
+        self._released = False
+        self._task = asyncio.create_task(self._hold(connect(config, server, purpose), server))
 
     @property
     def connection(self) -> Connection | None:
@@ -71,39 +36,27 @@ class _Held:
 
     @property
     def is_open(self) -> bool:
-        return self.connection is not None and not self._task.done() and self.connection.peer.failure is None
+        return self.connection is not None and not self._task.done() and not self.connection.session.failure
 
-    async def _hold(
-        self,
-        opening: AbstractAsyncContextManager[Connection],
-        server: Server,
-        report: Callable[[Status], None],
-    ) -> None:
+    async def _hold(self, opening: AbstractAsyncContextManager[Connection], server: Server) -> None:
         failure = McpctlError(
             "disconnected", "the connection was closed while it was being made", "try again"
         )
         try:
             async with opening as connection:
-                connection.peer.on_tools_changed = self._note_new_tools
-                report(connection.status)
+                self._report(connection.status)
                 self.ready.set_result(connection)
+                connection.session.in_background(connection.follow_changes(self._report))
                 while self.users or not self._released:
                     await self._wake.wait()
                     self._wake.clear()
-                    if self._tools_changed and not self._released:
-                        self._tools_changed = False
-                        await _list_again(connection, report)
         except McpctlError as error:
             failure = error
             if not self.ready.done():
-                report(Status.failed(server, error))
+                self._report(Status.failed(server, error))
         finally:
             if not self.ready.done():
                 self.ready.set_result(failure)
-
-    def _note_new_tools(self) -> None:
-        self._tools_changed = True
-        self._wake.set()
 
     def leave(self) -> None:
         self.users -= 1
@@ -119,23 +72,18 @@ class _Held:
         await asyncio.wait([self._task])
 
 
-async def _list_again(connection: Connection, report: Callable[[Status], None]) -> None:
-    server = connection.status.server
-    with suppress(McpctlError, TimeoutError):
-        async with asyncio.timeout(server.timeouts.read):
-            tools, _ = await catalog.list_tools(connection.peer, server.name)
-        connection.status = replace(connection.status, listed=tuple(tools))
-        report(connection.status)
-
-
 class Pool:
     """Connections that are made on first use and stay open. One that has broken is made again, with backoff."""
 
     def __init__(
-        self, config: Config, *, for_calls: bool = True, on_status: Callable[[Status], None] | None = None
+        self,
+        config: Config,
+        purpose: Purpose,
+        *,
+        on_status: Callable[[Status], None] | None = None,
     ) -> None:
         self.config = config
-        self._for_calls = for_calls
+        self._purpose = purpose
         self._on_status = on_status
         self._held: dict[str, _Held] = {}
         self._closing: set[asyncio.Task[None]] = set()
@@ -155,8 +103,8 @@ class Pool:
 
     def breakage(self, name: str) -> McpctlError | None:
         connection = self._held[name].connection if name in self._held else None
-        failure = connection.peer.failure if connection else None
-        return explain(failure, connection.trace) if connection and failure else None
+        failure = connection.session.failure if connection else None
+        return connection.explain(failure) if connection and failure else None
 
     def may_start(self, name: str) -> bool:
         return time.monotonic() >= self._failures.get(name, (0, 0))[1]
@@ -190,13 +138,16 @@ class Pool:
             await asyncio.sleep(wait)
         if name not in self._held:
             server = self.config.server(name)
-            self._held[name] = _Held(
-                connect(self.config, server, for_calls=self._for_calls), server, self._report
-            )
+            self._held[name] = _Held(self.config, server, self._purpose, self._report)
         return self._held[name]
 
     async def get(self, server: Server) -> Connection:
-        return await _when_ready(await self._current(server))
+        """A connection with its tools. `using` also gives one whose list of tools failed."""
+        connection = await _when_ready(await self._current(server))
+        if error := connection.status.error:
+            self.drop_if_current(connection)
+            raise error
+        return connection
 
     @asynccontextmanager
     async def using(self, name: str) -> AsyncIterator[Connection]:
@@ -215,6 +166,12 @@ class Pool:
         self._closing.add(task := asyncio.create_task(held.close()))
         task.add_done_callback(self._closing.discard)
         return task
+
+    def drop_if_current(self, connection: Connection) -> None:
+        """Another caller may already have replaced it."""
+        name = connection.status.server.name
+        if name in self._held and self._held[name].connection is connection:
+            self.drop(name)
 
     def forget(self, name: str) -> None:
         """For a server that is now defined differently, whose old failures no longer count."""

@@ -1,50 +1,76 @@
-"""The little of MCP that both the probe and the SDK session need. Nothing here imports the SDK."""
+"""MCP's revisions and error codes, and the one translation of a JSON-RPC error."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 from mcpctl import __version__
 from mcpctl.base import redact
 from mcpctl.base.text import Json, shorten
 from mcpctl.errors import McpctlError
 
+# This revision has no `initialize`: each request says who sends it.
 MODERN = "2026-07-28"
 HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 
+DISCOVER, INITIALIZE = "server/discover", "initialize"
+
 METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
+INTERNAL_ERROR = -32603
 HEADER_MISMATCH = -32020
+MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
 URL_NEEDED = -32042
-MODERN_ERRORS = (HEADER_MISMATCH, -32021, UNSUPPORTED_VERSION)
+
+# Failure codes for a server that was never reached.
+UNREACHABLE = frozenset({"tls", "dns", "proxy", "connection-refused", "unreachable", "network-denied"})
 
 CLIENT_INFO = {"name": "mcpctl", "version": __version__}
 # The same for listing and for calling, because some servers list tools by what the client can do.
 CAPABILITIES: Json = {"elicitation": {"form": {}, "url": {}}}
-INITIALIZE_PARAMS = {
-    "protocolVersion": HANDSHAKE_VERSIONS[-1],
-    "capabilities": CAPABILITIES,
-    "clientInfo": CLIENT_INFO,
-}
+VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 MODERN_META = {
-    "io.modelcontextprotocol/protocolVersion": MODERN,
+    VERSION_KEY: MODERN,
     "io.modelcontextprotocol/clientInfo": CLIENT_INFO,
-    "io.modelcontextprotocol/clientCapabilities": CAPABILITIES,
+    "io.modelcontextprotocol/clientCapabilities": {
+        **CAPABILITIES,
+        "extensions": {"io.modelcontextprotocol/tasks": {}},
+    },
 }
 
 
 class ServerError(McpctlError):
     """A refusal by the server: a JSON-RPC error, an HTTP status, or both."""
 
-    offers_modern = False
-
     def __init__(
-        self, code: str, message: str, hint: str | None, *, rpc_code: Any = None, status: int | None = None
+        self, code: str, message: str, hint: str | None, *, rpc_error: Any = None, status: int | None = None
     ) -> None:
         super().__init__(code, message, hint)
-        self.rpc_code = rpc_code
+        self.rpc_code = field(rpc_error, "code")
+        self.supported_versions = _supported_versions(rpc_error)
         self.status = status
+
+    @property
+    def is_modern(self) -> bool:
+        """Whether only a 2026-07-28 server gives this error."""
+        return self.rpc_code in (HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION)
+
+
+class SessionExpiredError(McpctlError):
+    """The server turned a request away, so it has not run and may be sent again in a new session."""
+
+    def __init__(self, if_repeated: McpctlError | None = None) -> None:
+        """`if_repeated` is the likelier cause if a new session gets the same answer."""
+        hint = "behind a load balancer, the server needs sticky sessions"
+        super().__init__("session-expired", "the server has forgotten this session", hint)
+        self.if_repeated = if_repeated or self
+
+
+def field(value: Any, *keys: str) -> Any:
+    """`value[key1][key2]…`, or None where a server sent something other than an object."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def excerpt(text: Any) -> str:
@@ -52,25 +78,27 @@ def excerpt(text: Any) -> str:
     return shorten(" ".join(redact.mask_log(str(text)[:100_000]).split()), 300)
 
 
+def _supported_versions(error: Any) -> list[Any]:
+    listed = field(error, "data", "supported") or field(error, "data", "supportedVersions")
+    return listed if isinstance(listed, list) else []
+
+
 def rpc_error(method: str, error: Any) -> ServerError:
     error = error if isinstance(error, dict) else {"message": error}
-    code, data = error.get("code"), error.get("data")
+    code = error.get("code")
     if code == UNSUPPORTED_VERSION:
-        return unsupported_version(data.get("supported") if isinstance(data, dict) else None)
+        return unsupported_version(_supported_versions(error), error)
     message = f"the server refused {method}: {excerpt(error.get('message'))} (error {excerpt(code)})"
     hint = "see the server's own log or documentation"
-    if code == URL_NEEDED and isinstance(data, dict) and isinstance(data.get("elicitations"), list):
-        pages = [str(asked.get("url")) for asked in data["elicitations"] if isinstance(asked, dict)]
-        hint = f"open {' and '.join(pages)}, then try again"
-    return ServerError("server-error", message, hint, rpc_code=code)
+    if code == URL_NEEDED and isinstance(asked := field(error, "data", "elicitations"), list):
+        hint = f"open {' and '.join(str(field(each, 'url')) for each in asked)}, then try again"
+    return ServerError("server-error", message, hint, rpc_error=error)
 
 
-def unsupported_version(offered: Any) -> ServerError:
+def unsupported_version(offered: Any, error: Json | None = None) -> ServerError:
     message = f"the server speaks only protocol {excerpt(offered or 'versions unknown to mcpctl')}"
     hint = f"mcpctl speaks {HANDSHAKE_VERSIONS[0]} to {MODERN}; update one of the two"
-    error = ServerError("unsupported-protocol", message, hint, rpc_code=UNSUPPORTED_VERSION)
-    error.offers_modern = isinstance(offered, list) and MODERN in offered
-    return error
+    return ServerError("unsupported-protocol", message, hint, rpc_error=error)
 
 
 def protocol_error(message: str) -> McpctlError:
@@ -79,80 +107,11 @@ def protocol_error(message: str) -> McpctlError:
     )
 
 
+def disconnected(method: str) -> McpctlError:
+    hint = "the request may have run, so it was not sent again; see the server's own log"
+    return McpctlError("disconnected", f"the connection ended before the answer to {method}", hint)
+
+
 def too_large() -> McpctlError:
     message = f"the server sent a message larger than {MAX_MESSAGE_BYTES >> 20} MiB"
     return McpctlError("too-large", message, "ask it for less at once")
-
-
-class Handshake(NamedTuple):
-    protocol: str
-    capabilities: Mapping[str, Any]
-
-    @classmethod
-    def from_discover(cls, result: Json) -> "Handshake":
-        versions = result.get("supportedVersions")
-        if not isinstance(versions, list) or MODERN not in versions:
-            raise unsupported_version(versions)
-        return cls(MODERN, _capabilities(result))
-
-    @classmethod
-    def from_initialize(cls, result: Json) -> "Handshake":
-        version = result.get("protocolVersion")
-        if version is None:
-            raise protocol_error("the answer to initialize names no protocol version")
-        if version not in HANDSHAKE_VERSIONS:
-            raise unsupported_version(version)
-        return cls(version, _capabilities(result))
-
-
-def _capabilities(result: Json) -> Json:
-    capabilities = result.get("capabilities")
-    return capabilities if isinstance(capabilities, dict) else {}
-
-
-# Progress, total and message.
-OnProgress = Callable[[float, float | None, str | None], Awaitable[None]]
-# Takes the parameters of an elicitation, and gives its result.
-OnInput = Callable[[Json], Awaitable[Json]]
-
-
-async def decline(_params: Json) -> Json:
-    return {"action": "decline"}
-
-
-class Listener(NamedTuple):
-    on_progress: OnProgress | None = None
-    on_input: OnInput = decline
-
-
-class Peer(Protocol):
-    """A server after the handshake."""
-
-    handshake: Handshake
-    # Only a session that stays open for calls ever calls this.
-    on_tools_changed: Callable[[], None]
-
-    @property
-    def failure(self) -> McpctlError | None:
-        """Why the whole connection has ended, if it has."""
-
-    async def request(self, method: str, params: Json) -> Json:
-        """The result as the server sent it. Raises McpctlError."""
-
-    def tool_fault(self, tool: Json) -> str | None:
-        """Why this transport cannot call an otherwise sound tool."""
-
-
-@dataclass
-class ConnectAttempt:
-    """What one attempt to connect has learnt so far. It outlives a timeout, and explains it."""
-
-    transport: str
-    waiting_for: str = "the handshake"
-    # How the connection came about, where that was not the plain way.
-    note: str | None = None
-    # The error to report if time runs out, where that says more than `waiting_for`.
-    first_error: McpctlError | None = None
-    ignores_discover: bool = False
-    stderr: Callable[[], str] = str
-    stray_stdout: Callable[[], str] = str

@@ -1,244 +1,223 @@
-"""A server behind the SDK's session, giving the same raw JSON and the same errors as the probe."""
+"""JSON-RPC with one server, over any transport: ids, answers, progress, cancellation and its questions."""
 
+import asyncio
+import itertools
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import Any, cast
-
-import anyio
-import mcp_types as types
-from mcp import ClientSession, MCPError
-from mcp.client import ClientRequestContext, MCPMessage, SendNext
-from mcp.shared.inbound import find_invalid_x_mcp_header
-from mcp.shared.message import SessionMessage
-from pydantic import ValidationError
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import Any, NamedTuple, TypeVar
 
 from mcpctl.base.text import Json
-from mcpctl.client import catalog, protocol
-from mcpctl.client.protocol import Handshake, OnInput, OnProgress, decline
-from mcpctl.client.transports.stdio import Channel
+from mcpctl.client import protocol
+from mcpctl.client.attempt import ConnectAttempt
+from mcpctl.client.pending import PendingRequests
+from mcpctl.client.transports.base import Transport
+from mcpctl.client.transports.messages import is_answer, is_request
 from mcpctl.errors import McpctlError
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 _CANCELLATION_SECONDS = 1
-_LISTS = ("tools", "resources", "resourceTemplates", "prompts", "content", "contents", "messages")
-# The SDK rejects a whole result for one bad item. It gets this empty one to check, valid for every method.
-_STAND_IN: Json = {
-    **{key: [] for key in _LISTS},
-    **protocol.INITIALIZE_PARAMS,
-    "serverInfo": protocol.CLIENT_INFO,
-    "resultType": "complete",
-    "ttlMs": 0,
-    "cacheScope": "private",
-}
+
+# Progress, total and message.
+OnProgress = Callable[[float, float | None, str | None], Awaitable[None]]
+# Takes the parameters of an elicitation, and gives its result.
+OnInput = Callable[[Json], Awaitable[Json]]
 
 
-@dataclass
-class Exchange:
-    """One request under way. The transport notes here what the SDK would drop, such as the HTTP status."""
+class Listener(NamedTuple):
+    """Where a call's progress and questions go."""
 
-    result: Json = field(default_factory=dict)
-    failure: McpctlError | None = None
-    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
-    cancellation_sent: anyio.Event = field(default_factory=anyio.Event)
+    on_progress: OnProgress | None
+    on_input: OnInput
 
 
-current_exchange: ContextVar[Exchange | None] = ContextVar("current_exchange", default=None)
+class Call:
+    """One call in progress, which may take several requests."""
+
+    def __init__(self, listener: Listener, progress_token: str) -> None:
+        self.listener = listener
+        self.meta = {"progressToken": progress_token} if listener.on_progress else {}
+        self.has_progress = False
+        self.questions: set[asyncio.Task[None]] = set()
+        self.last_report: asyncio.Task[None] | None = None
 
 
 class Session:
-    handshake: Handshake
-
-    def __init__(
-        self, name: str, streams: Any, *, over_http: bool, broken: Callable[[], McpctlError | None]
-    ) -> None:
-        """`broken` says why the whole connection has ended, if it has."""
-        self._name = name
-        self._over_http = over_http
-        self._broken = broken
-        self.on_tools_changed: Callable[[], None] = lambda: None
-        self._askers: list[OnInput] = []
-        self.sdk = ClientSession(
-            streams[0],
-            streams[1],
-            client_info=types.Implementation.model_validate(protocol.CLIENT_INFO),
-            elicitation_callback=self._elicit,
-            message_handler=self._notice,
-            middleware=[self._keep_raw_result],
-            validate_tool_results=False,
-        )
-
-    @property
-    def failure(self) -> McpctlError | None:
-        return self._broken()
-
-    def adopt(self, handshake: Handshake) -> None:
-        self.handshake = handshake
-        agreed = _STAND_IN | {
-            "protocolVersion": handshake.protocol,
-            "supportedVersions": [handshake.protocol],
+    def __init__(self, transport: Transport, attempt: ConnectAttempt) -> None:
+        self.transport = transport
+        self.attempt = attempt
+        # Set by the handshake. Every 2026-07-28 request says who sends it.
+        self.is_modern = False
+        # Why the whole connection has ended, if it has.
+        self.failure: McpctlError | None = None
+        self.has_made_calls = False
+        self.notification_handlers: dict[str, Callable[[Any], None]] = {
+            "notifications/progress": self._on_progress,
+            "notifications/cancelled": self._on_question_cancelled,
         }
-        kind = types.DiscoverResult if handshake.protocol == protocol.MODERN else types.InitializeResult
-        self.sdk.adopt(kind.model_validate(agreed))
-
-    async def discover(self) -> None:
-        result = await self._exchange("server/discover", lambda: self.sdk.send_discover(protocol.MODERN))
-        self.adopt(Handshake.from_discover(result))
-
-    async def initialize(self) -> None:
-        self.adopt(Handshake.from_initialize(await self.request("initialize", protocol.INITIALIZE_PARAMS)))
-        await self.sdk.send_notification(types.InitializedNotification())
+        self._pending = PendingRequests(attempt)
+        self._calls: dict[str, Call] = {}
+        self._progress_tokens = (f"call-{number}" for number in itertools.count(1))
+        self._questions: dict[str, asyncio.Task[None]] = {}
+        self._background: set[asyncio.Task[Any]] = set()
+        self._cancellations: set[asyncio.Task[Any]] = set()
 
     async def request(self, method: str, params: Json) -> Json:
-        if method == "tools/list":
-            # Only this way does the SDK learn which arguments it must repeat in headers.
-            paging = types.PaginatedRequestParams(cursor=params.get("cursor"))
-            return await self._exchange(method, lambda: self.sdk.list_tools(params=paging))
-        request = types.Request[Json, str](method=method, params=params)
-        return await self._exchange(method, lambda: self.sdk.send_request(request, types.Result))
-
-    async def call(
-        self, method: str, params: Json, on_progress: OnProgress | None, on_input: OnInput
-    ) -> Json:
-        request = types.Request[Json, str](method=method, params=params)
-        progress = cast(Any, on_progress)
-
-        async def send() -> None:
+        """The result as the server sent it. If this is cancelled, the server is told."""
+        if self.failure:
+            raise self.failure
+        if self.is_modern:
+            params = {**params, "_meta": {**protocol.MODERN_META, **params.get("_meta", {})}}
+        log.info("%s: sending %s", self.attempt.server_name, method)
+        with self._pending.expecting(method) as (request_id, answer):
             try:
-                await self.sdk.send_request(request, types.Result, progress_callback=progress)
-            except anyio.get_cancelled_exc_class():
-                # The SDK has queued a cancellation, which closing the connection next would drop.
-                exchange = current_exchange.get()
-                if exchange and not exchange.failure and self._over_http and not self._mirrors_arguments:
-                    with anyio.move_on_after(_CANCELLATION_SECONDS, shield=True):
-                        await exchange.cancellation_sent.wait()
+                await self._send(id=request_id, method=method, params=params)
+                outcome = await answer
+            except asyncio.CancelledError:
+                if method not in (protocol.DISCOVER, protocol.INITIALIZE) and not self.failure:
+                    self.finish_before_close(
+                        self.notify("notifications/cancelled", {"requestId": request_id})
+                    )
                 raise
+        if isinstance(outcome, McpctlError):
+            raise outcome
+        return self._result_of(method, outcome)
 
-        self._askers.append(on_input)
+    async def notify(self, method: str, params: Json | None = None) -> None:
+        await self._send(method=method, **({"params": params} if params else {}))
+
+    @asynccontextmanager
+    async def calling(self, listener: Listener) -> AsyncIterator[Call]:
+        """While the block runs, progress and questions go to the listener."""
+        token = next(self._progress_tokens)
+        call = self._calls[token] = Call(listener, token)
+        self.has_made_calls = True
         try:
-            return await self._exchange(method, send)
+            yield call
+            if call.last_report:
+                await asyncio.wait([call.last_report])
         finally:
-            self._askers.remove(on_input)
+            del self._calls[token]
+            for question in call.questions:
+                question.cancel()
 
-    def tool_fault(self, tool: Json) -> str | None:
-        return find_invalid_x_mcp_header(tool["inputSchema"]) if self._mirrors_arguments else None
+    def report_progress(self, call: Call, done: float, total: float | None, message: str | None) -> None:
+        on_progress, previous = call.listener.on_progress, call.last_report
 
-    @property
-    def _mirrors_arguments(self) -> bool:
-        return self._over_http and self.handshake.protocol == protocol.MODERN
+        async def report_in_order() -> None:
+            if previous:
+                await asyncio.wait([previous])
+            if on_progress:
+                await on_progress(done, total, message)
 
-    async def _exchange(self, method: str, send: Callable[[], Awaitable[object]]) -> Json:
-        log.info("%s: sending %s", self._name, method)
-        with _new_exchange() as exchange:
-            try:
-                with exchange.scope:
-                    await send()
-                    return exchange.result
-            except MCPError as error:
-                cause = exchange.failure or self._broken() or _translate(method, error)
-                raise cause from error
-            except Exception as error:
-                # The SDK raises a failure of OAuth as it is.
-                if exchange.failure is None:
-                    raise
-                raise exchange.failure from error
-            raise exchange.failure or protocol.protocol_error(f"{method} was abandoned")
+        call.last_report = self.in_background(report_in_order())
 
-    async def _keep_raw_result(self, message: MCPMessage[Any], call_next: SendNext) -> Json:
-        result = await call_next(message)
-        if message.is_notification or (exchange := current_exchange.get()) is None:
-            return result
-        exchange.result = result
-        tools = result.get("tools")
-        if message.method != "tools/list" or not self._mirrors_arguments or not isinstance(tools, list):
-            return _STAND_IN
-        sound = [tool for tool in tools if catalog.tool_fault(tool, protocol.MODERN) is None]
-        return _STAND_IN | {"tools": [{key: tool[key] for key in ("name", "inputSchema")} for tool in sound]}
+    def in_background(self, job: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
+        """Run the job until it ends or the session closes. Its failure is only logged."""
+        self._background.add(task := asyncio.create_task(job))
+        task.add_done_callback(self._on_background_done)
+        return task
 
-    async def _notice(self, message: object) -> None:
-        if isinstance(message, types.ToolListChangedNotification):
-            self.on_tools_changed()
+    def finish_before_close(self, job: Coroutine[Any, Any, Any]) -> None:
+        """For a cancellation, which its own task can no longer wait for."""
+        self._cancellations.add(self.in_background(job))
 
-    async def _elicit(
-        self, context: ClientRequestContext, params: types.ElicitRequestParams
-    ) -> types.ElicitResult:
-        # Before 2026-07-28, nothing says which call a question belongs to. The newest is the likeliest.
-        ask = self._askers[-1] if self._askers else decline
-        answer = await ask(params.model_dump(by_alias=True, mode="json", exclude_none=True))
-        return types.ElicitResult.model_validate(answer)
-
-
-@contextmanager
-def _new_exchange() -> Iterator[Exchange]:
-    exchange = Exchange()
-    token = current_exchange.set(exchange)
-    try:
-        yield exchange
-    finally:
-        current_exchange.reset(token)
-
-
-def _translate(method: str, error: MCPError) -> McpctlError:
-    if error.code == types.CONNECTION_CLOSED and type(error) is not MCPError:
-        message = f"the connection ended before the answer to {method}"
-        return McpctlError(
-            "disconnected",
-            message,
-            "the request may have run, so it was not sent again; see the server's own log",
-        )
-    if error.code == types.PARSE_ERROR:
-        return protocol.protocol_error(f"the answer to {method} is not valid JSON-RPC")
-    return protocol.rpc_error(method, error.error.model_dump())
-
-
-class _ChannelWriter:
-    """The SDK's write stream, straight onto the child's stdin."""
-
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
-
-    async def send(self, item: SessionMessage) -> None:
-        self._channel.send(item.message.model_dump(by_alias=True, mode="json", exclude_unset=True))
-
-    async def aclose(self) -> None:
-        """The channel's owner closes it."""
-
-    async def __aenter__(self) -> "_ChannelWriter":
-        return self
-
-    async def __aexit__(self, *_exception: object) -> None:
-        await self.aclose()
-
-
-@asynccontextmanager
-async def take_over(name: str, channel: Channel, handshake: Handshake) -> AsyncIterator[Session]:
-    """Continue with the SDK on a channel where the probe has shaken hands."""
-    inbox, read_stream = anyio.create_memory_object_stream[SessionMessage](float("inf"))
-
-    def deliver(message: Json) -> None:
+    async def close(self, *, grace: float) -> None:
         try:
-            parsed = types.jsonrpc_message_adapter.validate_python(message, by_name=False)
-        except ValidationError:
-            if "method" in message or not isinstance(message.get("id"), int | str):
-                return
-            # The request would otherwise wait for ever.
-            error = types.ErrorData(code=types.PARSE_ERROR, message="invalid reply")
-            parsed = types.JSONRPCError(jsonrpc="2.0", id=message["id"], error=error)
-        inbox.send_nowait(SessionMessage(parsed))
+            if self._cancellations:
+                await asyncio.wait(self._cancellations, timeout=_CANCELLATION_SECONDS)
+            self.on_end(McpctlError("disconnected", "the connection was closed", "try again"))
+            for task in self._background:
+                task.cancel()
+            await asyncio.gather(*self._background, return_exceptions=True)
+        finally:
+            await self.transport.close(grace=grace)
 
-    def broken() -> McpctlError | None:
-        return channel.failure.result() if channel.failure.done() else None
+    def on_message(self, message: Json) -> None:
+        if message.get("jsonrpc") != "2.0":
+            self.attempt.tolerate('leaves "jsonrpc": "2.0" out of its messages')
+        if is_answer(message):
+            self._pending.deliver(message)
+        elif is_request(message):
+            self._on_request(message)
+        elif handler := self.notification_handlers.get(str(message["method"])):
+            handler(message.get("params"))
+        elif log.isEnabledFor(logging.INFO):
+            said = protocol.excerpt(f"{message['method']} {message.get('params') or ''}")
+            log.info("%s: received %s", self.attempt.server_name, said)
 
-    channel.on_message = deliver
-    channel.failure.add_done_callback(lambda _: inbox.close())
-    session = Session(name, (read_stream, _ChannelWriter(channel)), over_http=False, broken=broken)
-    with inbox:
-        async with session.sdk:
-            session.adopt(handshake)
-            try:
-                yield session
-            finally:
-                channel.on_message = lambda _message: None
+    def on_unreadable(self, error: McpctlError) -> None:
+        self._pending.deliver_to_unknown(error)
+
+    def on_end(self, error: McpctlError) -> None:
+        self.failure = self.failure or error
+        self._pending.fail_all(self.failure)
+
+    async def _send(self, **fields: Any) -> None:
+        await self.transport.send({"jsonrpc": "2.0", **fields})
+
+    def _result_of(self, method: str, answer: Json) -> Json:
+        result, error = answer.get("result"), answer.get("error")
+        if error:
+            raise protocol.rpc_error(method, error)
+        if "error" in answer:
+            self.attempt.tolerate('sends an empty "error" beside a result')
+        if result == []:
+            self.attempt.tolerate("sends [] for an empty result")
+            return {}
+        if not isinstance(result, dict):
+            raise protocol.protocol_error(f"the answer to {method} holds no result")
+        return result
+
+    def _on_background_done(self, task: "asyncio.Task[Any]") -> None:
+        self._background.discard(task)
+        self._cancellations.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.info("%s: %s", self.attempt.server_name, protocol.excerpt(error))
+
+    def _on_progress(self, params: Any) -> None:
+        call = self._calls.get(str(protocol.field(params, "progressToken")))
+        if call and (done := _number(params.get("progress"))) is not None:
+            call.has_progress = True
+            message = params.get("message")
+            self.report_progress(call, done, _number(params.get("total")), str(message) if message else None)
+
+    def _on_question_cancelled(self, params: Any) -> None:
+        if question := self._questions.get(str(protocol.field(params, "requestId"))):
+            question.cancel()
+
+    def _on_request(self, request: Json) -> None:
+        method, request_id = request["method"], request["id"]
+        # Before 2026-07-28, nothing says which call a question belongs to. The newest is the likeliest.
+        call = next(reversed(self._calls.values()), None)
+        if method == "elicitation/create" and call and isinstance(request.get("params"), dict):
+            question = self._questions[str(request_id)] = self.in_background(self._ask(call, request))
+            question.add_done_callback(lambda _: self._questions.pop(str(request_id), None))
+            call.questions.add(question)
+        elif method == "elicitation/create":
+            self.in_background(self._send(id=request_id, result={"action": "decline"}))
+        elif method == "ping":
+            self.in_background(self._send(id=request_id, result={}))
+        else:
+            self.attempt.tolerate(f"asks for {protocol.excerpt(method)}, which the client did not offer")
+            error = {"code": protocol.METHOD_NOT_FOUND, "message": "Method not found"}
+            self.in_background(self._send(id=request_id, error=error))
+
+    async def _ask(self, call: Call, request: Json) -> None:
+        try:
+            result = await call.listener.on_input(request["params"])
+        except Exception as error:
+            # The server would otherwise wait for ever.
+            failure = {"code": protocol.INTERNAL_ERROR, "message": protocol.excerpt(error)}
+            await self._send(id=request["id"], error=failure)
+        else:
+            await self._send(id=request["id"], result=result)
+
+
+def _number(value: Any) -> float | None:
+    with suppress(TypeError, ValueError, OverflowError):
+        return float(value)
+    return None

@@ -1,6 +1,7 @@
 """What became of one server."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -26,6 +27,11 @@ class Status:
     warnings: tuple[Diagnostic, ...] = ()
     seconds: float | None = None
     note: str | None = None
+    instructions: str | None = None
+    # Where it bends the protocol. Each completes the sentence "The server …".
+    deviations: tuple[str, ...] = ()
+    # Why a tool is not in `listed`, by the tool's name.
+    left_out: Mapping[str, Diagnostic] = field(default_factory=dict)
 
     @classmethod
     def idle(cls, server: Server) -> "Status":

@@ -1,23 +1,31 @@
 """What a server's entry comes to on this machine, known without starting or contacting it."""
 
 import json
+import os
+from pathlib import Path
 
 from mcpctl.base import files, redact, urls
-from mcpctl.client import cache
+from mcpctl.client import cache, tool_definitions
 from mcpctl.client.auth import credentials
 from mcpctl.client.auth.credentials import Endpoint
-from mcpctl.client.catalog import Tool, tool_fault
+from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status, disabled_error
 from mcpctl.config import launch
 from mcpctl.config.launch import Launch
-from mcpctl.config.model import Config, Remote, Server, Stdio
+from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.errors import McpctlError
+
+# `npm run` and its like run whatever the current folder's project defines.
+_PROJECT_RUNNERS = frozenset(
+    {"npm", "pnpm", "yarn", "bun", "deno", "uv", "poetry", "pdm", "cargo", "go", "dotnet"}
+)
+_PROJECT_VERBS = frozenset({"run", "start", "task"})
 
 
 def resolve(config: Config, server: Server) -> Launch | Endpoint:
     if not server.enabled:
         raise disabled_error(server)
-    server.require_sound()
+    server.require_valid()
     if isinstance(server.transport, Stdio):
         return launch.prepare(server, server.transport, config.paths.workspace)
     from mcpctl.policy import network
@@ -30,12 +38,25 @@ def resolve(config: Config, server: Server) -> Launch | Endpoint:
 def fingerprint(server: Server, target: Launch | Endpoint) -> str:
     """Changes with the definition and with the credentials, either of which can change the tools."""
     if isinstance(target, Endpoint):
-        assert isinstance(server.transport, Remote)
-        oauth = [target.login and target.login.id, server.transport.oauth, server.transport.scopes]
+        oauth = [target.login and target.login.id, server.remote.oauth, server.remote.scopes]
         return files.digest(json.dumps([target.url, target.headers, server.transport_name, oauth]))
     assert isinstance(server.transport, Stdio)
     own_env = {name: target.env[name] for name in server.transport.env}
-    return files.digest(json.dumps([target.argv, own_env, server.transport.cwd and str(target.cwd)]))
+    folder_matters = server.transport.cwd or _depends_on_folder(server.transport, target, own_env)
+    return files.digest(
+        json.dumps([target.argv, own_env, str(target.cwd) if folder_matters else server.transport.cwd])
+    )
+
+
+def _depends_on_folder(stdio: Stdio, launch: Launch, own_env: dict[str, str]) -> bool:
+    """Whether the same entry may be another server in another folder, as `python srv.py` is."""
+    arguments = launch.argv[1:]
+    if stdio.is_shell or (stdio.program in _PROJECT_RUNNERS and _PROJECT_VERBS & set(arguments)):
+        return True
+    words = {part for word in (*arguments, *own_env.values()) for part in (word, word.partition("=")[2])}
+    # `python -m pkg.server` runs pkg/server.py, and `node server` runs server.js.
+    names = {name for word in words for name in (word, word.partition(".")[0], f"{word}.py", f"{word}.js")}
+    return any(name and not os.path.isabs(name) and os.path.exists(Path(launch.cwd, name)) for name in names)
 
 
 def remembered(config: Config, server: Server) -> Status:
@@ -49,8 +70,16 @@ def remembered(config: Config, server: Server) -> Status:
         absent = McpctlError("not-cached", "no tools are cached for it as it is now", "connect to it once")
         return Status(server, "not-started", server.transport_name, error=absent)
     tools = tuple(
-        Tool(server.name, tool)
+        Tool(server.name, tool_definitions.repair(tool, entry.protocol).definition)
         for tool in entry.tools
-        if tool_fault(tool, entry.protocol) is None and redact.MASK not in tool["name"]
+        if tool_definitions.fault(tool) is None and redact.MASK not in tool["name"]
     )
-    return Status(server, "not-started", entry.transport, entry.protocol, tools, note="from the cache")
+    return Status(
+        server,
+        "not-started",
+        entry.transport,
+        entry.protocol,
+        tools,
+        note="from the cache",
+        instructions=entry.instructions,
+    )

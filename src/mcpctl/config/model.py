@@ -130,6 +130,12 @@ class Server:
             return "stdio"
         return "sse" if self.transport.sse else "http"
 
+    @property
+    def remote(self) -> Remote:
+        """For code that only a remote server reaches."""
+        assert isinstance(self.transport, Remote)
+        return self.transport
+
     def finding(
         self,
         severity: Severity,
@@ -142,7 +148,7 @@ class Server:
         message = f'{message} {preposition} server "{self.name}"'
         return Diagnostic(severity, code, message, hint, self.name, self.origin.locate(*keys))
 
-    def require_sound(self) -> None:
+    def require_valid(self) -> None:
         """Raise if the entry has an error that keeps it from being used."""
         if self.problem:
             raise McpctlError(self.problem.code, self.problem.message, self.problem.hint)

@@ -2,16 +2,17 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, TypeVar
 
 from mcpctl.base.text import Json, is_encodable
-from mcpctl.client import cache, catalog, input_rounds
-from mcpctl.client.catalog import Tool
+from mcpctl.client import cache, catalog, discovery, input_rounds
+from mcpctl.client.catalog import Catalog, Tool
 from mcpctl.client.connection import Connection
-from mcpctl.client.pool import MAX_AT_ONCE, Pool
-from mcpctl.client.protocol import Listener, OnProgress
+from mcpctl.client.pool import Pool
+from mcpctl.client.protocol import SessionExpiredError
+from mcpctl.client.session import Listener, OnProgress
 from mcpctl.client.status import Status, disabled_error
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Diagnostic, McpctlError, did_you_mean
@@ -108,8 +109,7 @@ class Caller:
             return listed.own_name == tool if tool is not None else wanted in (listed.name, listed.safe_name)
 
         found = [listed for status in statuses for listed in status.tools if is_wanted(listed)]
-        if len(found) > 1:
-            collision = catalog.collision(wanted, found)
+        for collision in Catalog(found).collisions.values():
             raise McpctlError(collision.code, collision.message, "call one as `mcpctl call SERVER TOOL`")
         # Also find tools that a filter hides, so that the gate can name that filter.
         if found := found or [listed for status in statuses for listed in status.listed if is_wanted(listed)]:
@@ -167,21 +167,20 @@ class Caller:
             await self.gate.admit(
                 Subject(_LISTS[kind][1]), {"servers": [s.name for s in servers]}, handlers.approver
             )
-        slots = asyncio.Semaphore(MAX_AT_ONCE)
 
         async def list_one(server: Server) -> ResourcesAndPrompts:
-            async with slots:
-                try:
-                    listing = ResourcesAndPrompts((await self.pool.get(server)).status)
-                    for kind in kinds:
-                        listing.items[kind] = await self._list(server, kind, listing.warnings)
-                except McpctlError as error:
-                    listing = ResourcesAndPrompts(Status.failed(server, error))
-                if not keep_open and (closing := self.pool.drop(server.name)):
-                    await asyncio.wait([closing])
-                return listing
+            try:
+                async with self.pool.using(server.name) as connection:
+                    listing = _empty_listing(connection)
+                for kind in kinds:
+                    listing.items[kind] = await self._list(server, kind, listing.warnings)
+            except McpctlError as error:
+                listing = ResourcesAndPrompts(Status.failed(server, error))
+            if not keep_open and (closing := self.pool.drop(server.name)):
+                await asyncio.wait([closing])
+            return listing
 
-        return await asyncio.gather(*map(list_one, servers))
+        return await discovery.for_each(servers, list_one)
 
     async def _list(self, server: Server, kind: Kind, warnings: list[Diagnostic]) -> list[Json]:
         method, _, id_key = _LISTS[kind]
@@ -189,7 +188,9 @@ class Caller:
         async def fetch(connection: Connection) -> list[Json]:
             try:
                 async with asyncio.timeout(server.timeouts.read):
-                    items, found = await catalog.list_all(connection.peer, server.name, method, kind)
+                    items, found = await catalog.list_all(
+                        connection.session, connection.handshake, method, kind
+                    )
             except TimeoutError as error:
                 message = f"no answer to {method} within {server.timeouts.read:g} s"
                 raise McpctlError("timeout", message, 'raise its "read_timeout"') from error
@@ -222,13 +223,23 @@ class Caller:
         async with self.pool.using(server.name) as connection:
             try:
                 return await job(connection)
-            except McpctlError as error:
-                if error.code != "session-expired":
-                    raise
-                if await self.pool.get(self.pool.config.server(server.name)) is connection:
-                    self.pool.drop(server.name)
+            except SessionExpiredError:
+                self.pool.drop_if_current(connection)
         async with self.pool.using(server.name) as connection:
-            return await job(connection)
+            try:
+                return await job(connection)
+            except SessionExpiredError as error:
+                raise error.if_repeated from None
+
+
+def _empty_listing(connection: Connection) -> ResourcesAndPrompts:
+    """A server whose list of tools failed may still have resources and prompts."""
+    status = connection.status
+    if not status.error:
+        return ResourcesAndPrompts(status)
+    warning = status.error.with_prefix(status.server.name).as_diagnostic("warning", status.server.name)
+    connected = replace(status, state="connected", protocol=connection.handshake.protocol, error=None)
+    return ResourcesAndPrompts(connected, warnings=[warning])
 
 
 def _with_server_name(server: Server, error: BaseException) -> BaseException:
@@ -240,9 +251,8 @@ def _with_server_name(server: Server, error: BaseException) -> BaseException:
 def _unknown_tool(statuses: list[Status], name: str, *, by_own_name: bool) -> McpctlError:
     for status in statuses:
         own_name = name if by_own_name else name.removeprefix(names.full_name(status.server.name, ""))
-        for warning in status.warnings:
-            if warning.code == "invalid-tool" and f'tool "{own_name}" ' in warning.message:
-                return McpctlError(warning.code, warning.message, warning.hint)
+        if warning := status.left_out.get(own_name):
+            return McpctlError(warning.code, warning.message, warning.hint)
     known = [tool.own_name if by_own_name else tool.name for status in statuses for tool in status.tools]
     hint = did_you_mean(name, known) or f"`mcpctl tools {statuses[0].server.name}` lists them"
     return McpctlError("unknown-tool", f'there is no tool named "{name}"', hint)

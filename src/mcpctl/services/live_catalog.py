@@ -4,14 +4,16 @@ import asyncio
 import logging
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mcpctl.client import pool, targets
+from mcpctl.client import discovery, pool, targets
 from mcpctl.client.auth import credentials, login_store
 from mcpctl.client.catalog import Tool
+from mcpctl.client.connection import Purpose
 from mcpctl.client.status import Status
 from mcpctl.config.load import load, main_file
 from mcpctl.config.model import Config, Server, Stdio
@@ -52,9 +54,10 @@ class LiveCatalog:
         # Entries that would start this gateway again. They are skipped.
         self.own_gateways: set[str] = set()
         self._make_gate = partial(Gate.load, mode=mode, allowed=allowed, preapproved=preapproved)
-        self._pool = pool.Pool(config, on_status=self._record)
+        self._pool = pool.Pool(config, Purpose.FOLLOW, on_status=self._record)
         self._discovery_tasks: dict[str, asyncio.Task[None]] = {}
-        self._slots = asyncio.Semaphore(pool.MAX_AT_ONCE)
+        self._discovery_news = asyncio.Event()
+        self._slots = asyncio.Semaphore(discovery.MAX_AT_ONCE)
         self._connection_keys: dict[str, Any] = {}
         self._tools: dict[str, Tool] | None = None
         self._apply_config(config)
@@ -102,16 +105,14 @@ class LiveCatalog:
     async def connect(self, servers: Sequence[Server]) -> list[Status]:
         async def connect_one(server: Server) -> Status:
             try:
-                async with self._slots:
-                    return (await self._pool.get(server)).status
+                return (await self._pool.get(server)).status
             except McpctlError as error:
                 return Status.failed(server, error)
 
-        return await asyncio.gather(*map(connect_one, servers))
+        return await discovery.for_each(servers, connect_one)
 
     async def discover_tools(self) -> None:
         """Get every server's tools from the cache, or else by connecting. Waits up to LIST_WAIT_SECONDS."""
-        first_attempts = []
         for server in self.servers:
             status = self.statuses.get(server.name)
             if status is None and (cached := targets.remembered(self.config, server)).protocol:
@@ -120,20 +121,26 @@ class LiveCatalog:
                 status is None or (status.error and self._pool.may_start(server.name))
             ):
                 self._discovery_tasks[server.name] = asyncio.create_task(self._discover(server))
-            if server.name not in self.statuses:
-                first_attempts.append(self._discovery_tasks[server.name])
-        if first_attempts:
-            await asyncio.wait(first_attempts, timeout=LIST_WAIT_SECONDS)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LIST_WAIT_SECONDS):
+                while self._discovery_tasks.keys() - self.statuses.keys():
+                    self._discovery_news.clear()
+                    await self._discovery_news.wait()
 
     async def _discover(self, server: Server) -> None:
         """Connect, list the tools and disconnect, so that a tools/list does not leave every server running."""
-        try:
-            async with self._slots:
-                status = await pool.discover(self.config, server)
+
+        def report(status: Status) -> None:
             self._pool.note_outcome(status)
             if not self._pool.is_open(server.name):
                 self._record(status)
+            self._discovery_news.set()
+
+        try:
+            async with self._slots:
+                await discovery.discover_and_linger(self.config, server, report)
         finally:
+            self._discovery_news.set()
             if self._discovery_tasks.get(server.name) is asyncio.current_task():
                 del self._discovery_tasks[server.name]
 
@@ -186,6 +193,7 @@ class LiveCatalog:
                 self.statuses.pop(name, None)
                 if task := self._discovery_tasks.pop(name, None):
                     task.cancel()
+                    self._discovery_news.set()
             elif name in self.statuses:
                 # Filters and timeouts change without a new connection.
                 self.statuses[name] = replace(self.statuses[name], server=servers[name])

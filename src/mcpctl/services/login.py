@@ -1,4 +1,4 @@
-"""`login`, `logout` and `token`."""
+"""`login` and `logout`, which need the SDK."""
 
 import asyncio
 import sqlite3
@@ -7,20 +7,22 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mcp.client.oauth import Challenge, OAuthError, UserAuth
+from mcp.client.oauth import Challenge, FileOAuthStore, OAuthError, UserAuth
 
 from mcpctl.base import files
-from mcpctl.client import cache
+from mcpctl.client import cache, protocol
 from mcpctl.client.auth import credentials, login_store
+from mcpctl.client.auth.challenge import LoginNeededError
 from mcpctl.client.auth.login_store import Login
 from mcpctl.client.auth.oauth import code_flow, errors, tokens
 from mcpctl.client.auth.oauth.account import Account, Steps, remember
 from mcpctl.client.auth.oauth.code_flow import LoginAttempt, LoginUI
+from mcpctl.client.auth.token_source import key_of
 from mcpctl.client.connection import connect
-from mcpctl.client.transports import http_errors
-from mcpctl.config.model import Config, Remote, Server
+from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError
 from mcpctl.secrets import keyring_key
+from mcpctl.services.access_token import oauth_endpoint, require_remote
 
 REVOCATION_SECONDS = 10
 
@@ -32,32 +34,15 @@ class Logout:
     not_revoked_because: str | None = None
 
 
-def _require_remote(server: Server) -> Remote:
-    if not isinstance(server.transport, Remote):
-        message = f'"{server.name}" is a local server, which has no login'
-        raise McpctlError("not-remote", message, 'give it its credentials through "env"')
-    return server.transport
-
-
-def _account(config: Config, server: Server) -> Account:
-    remote = _require_remote(server)
-    server.require_sound()
-    if (source := credentials.auth_source(remote)) != "oauth":
-        what = credentials.describe(remote, source)
-        message = f'"{server.name}" is set to send {what}, which wins over any login'
-        raise McpctlError("auth-shadowed", message, "remove that setting to use OAuth")
-    return Account(config, server, credentials.endpoint(server, config.paths).url)
-
-
-async def _challenge(config: Config, server: Server) -> Challenge | None:
+async def _challenge(config: Config, server: Server, url: str) -> Challenge | None:
     """Connect without a token to get the server's WWW-Authenticate challenge, if it sends one."""
     try:
         async with connect(config, replace(server, enabled=True), anonymous=True):
             return None
-    except errors.LoginNeededError as error:
-        return error.challenge
+    except LoginNeededError as error:
+        return error.challenge and Challenge(server_url=url, params=dict(error.challenge.params))
     except McpctlError as error:
-        if error.code in http_errors.UNREACHABLE or error.code == "timeout":
+        if error.code in protocol.UNREACHABLE or error.code == "timeout":
             raise
         return None
 
@@ -72,13 +57,13 @@ async def login(
     callback_port: int | None = None,
     timeout: float,
 ) -> Login:
-    account = _account(config, server)
+    account = Account(config, server, oauth_endpoint(config, server).url)
     if grant := account.remote.oauth.get("grant"):
         message = f'"{server.name}" gets its tokens by the {grant} grant, so it has no login step'
         raise McpctlError("auth-shadowed", message, "just connect to it")
     # Get the encryption key first, so that a locked keyring fails before the user logs in.
     key = await keyring_key.key_for_new_login(config.paths)
-    steps, draft, saved = Steps(await _challenge(config, server)), tokens.DraftStore(), []
+    steps, draft, saved = Steps(await _challenge(config, server, account.url)), tokens.DraftStore(), []
 
     async def save(auth: UserAuth) -> None:
         if granted := await auth.get_tokens():
@@ -107,19 +92,8 @@ async def login(
     return saved[0]
 
 
-async def token(config: Config, server: Server) -> str:
-    account = _account(config, server)
-    auth = await tokens.auth_for(account, credentials.endpoint(server, config.paths).login)
-    if auth is None:
-        raise errors.login_needed(server.name)
-    try:
-        return await auth.get_access_token()
-    except OAuthError as error:
-        raise errors.translate(server.name, error) from error
-
-
 async def logout(config: Config, server: Server) -> Logout:
-    _require_remote(server)
+    require_remote(server)
     url = credentials.login_url(server, config.paths)
     folders = login_store.folders_of_server(config.paths, server.name, url, server.origin.path)
     reasons = []
@@ -139,7 +113,7 @@ async def _revoke(config: Config, server: Server, folder: Path) -> str | None:
         return damaged
     try:
         async with asyncio.timeout(REVOCATION_SECONDS):
-            store = await tokens.open_store(server.name, stored)
+            store = FileOAuthStore(folder, encryption_key=await key_of(server.name, stored))
             if not (url := await store.get(tokens.URL_KEY)):
                 return damaged
             account, steps = Account(config, server, url), Steps()
@@ -149,7 +123,7 @@ async def _revoke(config: Config, server: Server, folder: Path) -> str | None:
             revoked = await steps.revoke(account.context(settings), remember(stored_tokens))
     except OAuthError as error:
         return errors.translate(server.name, error).message
-    except errors.LoginNeededError as error:
+    except LoginNeededError as error:
         return error.hint
     except McpctlError as error:
         return error.message

@@ -20,6 +20,10 @@ _HIDDEN = re.compile(
 
 def check(status: Status) -> Iterator[Diagnostic]:
     server = status.server
+    for deviation in status.deviations:
+        message = f'server "{server.name}" {deviation}'
+        hint = "mcpctl accepts this, but other clients may not; tell the server's author"
+        yield Diagnostic("warning", "protocol-deviation", message, hint, server.name, server.origin.locate())
     for tool in status.tools:
         for code, fault, hint in _faults(server, tool):
             yield server.finding(

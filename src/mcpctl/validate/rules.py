@@ -55,6 +55,7 @@ LIVE = {
     "unknown-tool": "`enabled_tools`, `disabled_tools` or `always_allow_tools` names a tool that the server lacks",
     "repeated-tool": "A server defines one tool in two ways",
     "bad-cursor": "A server's paging does not end properly",
+    "protocol-deviation": "A server bends the protocol in a way that mcpctl understands, and other clients may not",
     "stdout-noise": "A local server writes text to stdout",
 }
 

@@ -57,8 +57,9 @@ def _run(
     *,
     yes: bool,
     accept_defaults: bool = False,
-    for_calls: bool = True,
+    needs_tools: bool = True,
 ) -> T:
+    from mcpctl.client.connection import Purpose
     from mcpctl.client.pool import Pool
     from mcpctl.policy.gate import Gate, Row
     from mcpctl.services.calls import Caller, CallHandlers
@@ -72,7 +73,7 @@ def _run(
     prompter = TerminalPrompts(app.output.err, accept_defaults=accept_defaults, before_prompt=bar.clear)
 
     async def main() -> T:
-        async with Pool(app.config, for_calls=for_calls) as pool:
+        async with Pool(app.config, Purpose.CALL if needs_tools else Purpose.READ) as pool:
             try:
                 return await job(
                     _CallContext(
@@ -182,6 +183,7 @@ def read(
         lambda context: context.caller.read(server, uri, context.handlers, timeout),
         yes=yes,
         accept_defaults=accept_defaults,
+        needs_tools=False,
     )
     _show_result(
         app,
@@ -218,6 +220,7 @@ def prompt(
         lambda context: context.caller.prompt(server, prompt_name, given, context.handlers, timeout),
         yes=yes,
         accept_defaults=accept_defaults,
+        needs_tools=False,
     )
     _show_result(app, redact.mask_data(result), results.of_prompt, destination, prompt_name)
 
@@ -233,7 +236,6 @@ def _list(
         app,
         lambda context: context.caller.list_resources_and_prompts(servers, kinds, context.handlers),
         yes=yes,
-        for_calls=False,
     )
     survey = Survey.of([each.status for each in listings])
     warnings = [*app.config.notices, *(warning for each in listings for warning in each.warnings)]

@@ -23,12 +23,12 @@ def discover(app: App, config: Config, servers: Sequence[Server]) -> "list[Statu
     """Connect to the servers, with progress on a terminal."""
     if not servers:
         return []
-    from mcpctl.client import pool
+    from mcpctl.client import discovery
     from mcpctl.ui import progress
 
     async def job() -> "list[Status]":
         with progress.connecting(app.output.err, [server.name for server in servers]) as on_done:
-            return await pool.discover_all(config, servers, on_done)
+            return await discovery.discover_all(config, servers, on_done)
 
     return app.run(job())
 

@@ -109,9 +109,8 @@ def token(ctx: typer.Context, name: ServerName) -> None:
     """
     app = app_of(ctx)
     server = app.config.server(name)
-    app.load_sdk()
-    from mcpctl.services import login as login_service
+    from mcpctl.services.access_token import fresh_token
 
-    access_token = app.run(login_service.token(app.config, server))
+    access_token = app.run(fresh_token(app.config, server))
     app.output.out.show_secrets = True
     app.output.result({"access_token": access_token}, access_token)

@@ -76,8 +76,7 @@ def stored_login(server: Server, paths: Paths) -> Login | None:
 
 def endpoint(server: Server, paths: Paths) -> Endpoint:
     """Expand the URL and headers. Raises if a variable is unset or a credential would go over plain HTTP."""
-    remote, workspace = server.transport, paths.workspace
-    assert isinstance(remote, Remote)
+    remote, workspace = server.remote, paths.workspace
     url = _expanded_url(remote, paths)
     parts = urls.parse(url)
     headers = {

@@ -19,6 +19,9 @@ from mcpctl.base.text import to_json
 from mcpctl.errors import Location, McpctlError
 
 VERSION = 1
+TOKEN_TIMEOUT_SECONDS = 15
+# The SDK's lock on a login outlives a killed holder. It lasts the token timeout, and 45 s for its own steps.
+REFRESH_LOCK_SECONDS = TOKEN_TIMEOUT_SECONDS + 45
 _STATUS = "status.json"
 
 

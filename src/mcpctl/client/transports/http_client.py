@@ -1,5 +1,6 @@
 """The one HTTP client, for MCP and OAuth alike: trust, proxies and a limit on what is read."""
 
+import asyncio
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
@@ -7,13 +8,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import anyio
 import httpx2
 
 from mcpctl import __version__
 from mcpctl.base import urls
 from mcpctl.client import protocol
-from mcpctl.client.transports import http_errors
 from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError
 from mcpctl.policy import network
@@ -23,10 +22,6 @@ _ERROR_BODY_SECONDS = 2
 _MAX_REDIRECTS = 5
 # A proxy cannot reach this machine's loopback, and would see its credentials in the clear.
 _DIRECT = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
-
-
-class BodyError(httpx2.SSEError):
-    """A failure while reading a body. Of this type because the SDK swallows any other on an SSE stream."""
 
 
 @cache
@@ -41,42 +36,21 @@ def _tls_context(ca_file: Path | None) -> ssl.SSLContext:
     return context
 
 
-class _Body(httpx2.AsyncByteStream):
-    """A decompressed body that ends in an error once one message in it passes the limit."""
+class _LimitedBody(httpx2.AsyncByteStream):
+    """A decompressed body that ends in an error once it passes the size limit."""
 
-    def __init__(self, client: "Client", response: httpx2.Response) -> None:
-        self._client = client
+    def __init__(self, response: httpx2.Response) -> None:
         self._response = response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        is_event_stream = media_type(self._response) == "text/event-stream"
-        size, tail = 0, b""
-        try:
-            async for chunk in self._response.aiter_bytes():
-                size += len(chunk)
-                if is_event_stream:
-                    seam, tail = tail + chunk, chunk[-3:]
-                    if (event_end := max(seam.rfind(b"\n\n"), seam.rfind(b"\r\n\r\n"))) >= 0:
-                        size = len(seam) - event_end
-                if size > protocol.MAX_MESSAGE_BYTES:
-                    raise protocol.too_large()
-                self._client.inspect(self._response, chunk)
-                yield chunk
-        except McpctlError as error:
-            self._client.note_failure(self._response.request, error)
-            raise BodyError(error.message) from error
-        except httpx2.RequestError as error:
-            self._client.note_failure(
-                self._response.request, http_errors.of_network(error, self._response.url)
-            )
-            raise
+        size = 0
+        async for chunk in self._response.aiter_bytes():
+            if (size := size + len(chunk)) > protocol.MAX_MESSAGE_BYTES:
+                raise httpx2.ReadError("too large", request=self._response.request) from protocol.too_large()
+            yield chunk
 
     async def aclose(self) -> None:
         await self._response.aclose()
-
-
-def media_type(response: httpx2.Response) -> str:
-    return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
 
 
 def options(config: Config, url: str, *, needs_tls: bool = True) -> dict[str, Any]:
@@ -110,34 +84,30 @@ class Client(httpx2.AsyncClient):
         url: str,
         *,
         headers: Mapping[str, str] | None = None,
-        auth: httpx2.Auth | None = None,
         needs_tls: bool = True,
     ) -> None:
         headers = {"user-agent": f"mcpctl/{__version__}", **(headers or {})}
         try:
-            super().__init__(
-                headers=headers, auth=auth, timeout=None, **options(config, url, needs_tls=needs_tls)
-            )
+            super().__init__(headers=headers, timeout=None, **options(config, url, needs_tls=needs_tls))
         except (ValueError, httpx2.InvalidURL) as error:
             hint = "write it like http://proxy.example.com:3128, or socks5://…"
             raise McpctlError("proxy", "a proxy variable holds no usable URL", hint) from error
 
-    def inspect(self, response: httpx2.Response, chunk: bytes) -> None:
-        """For subclasses: look at a body as it arrives, and raise McpctlError to end it."""
-
-    def note_failure(self, request: httpx2.Request, error: McpctlError) -> None:
-        """For subclasses: learn of a failure that the reader of a body may swallow."""
+    async def open(
+        self, verb: str, url: httpx2.URL, headers: Mapping[str, str], body: bytes | None
+    ) -> httpx2.Response:
+        """The body of a 2xx response is left for the caller to read and to limit. Any other is already read."""
+        response = await super().send(
+            self.build_request(verb, url, headers=headers, content=body), stream=True
+        )
+        return response if response.is_success else _copy(response, content=await _start_of_body(response))
 
     async def send(self, request: httpx2.Request, *, stream: bool = False, **options: Any) -> httpx2.Response:
+        """For the SDK's OAuth requests, which would otherwise read a body of any size."""
         raw = await super().send(request, stream=True, **options)
-        headers = [
-            (k, v) for k, v in raw.headers.raw if k.lower() not in (b"content-encoding", b"content-length")
-        ]
-        body: dict[str, Any] = {"stream": _Body(self, raw)}
         if not raw.is_success:
-            body = {"content": await _start_of_body(raw)}
-        response = httpx2.Response(raw.status_code, headers=headers, request=raw.request, **body)
-        response.next_request = raw.next_request
+            return _copy(raw, content=await _start_of_body(raw))
+        response = _copy(raw, stream=_LimitedBody(raw))
         if not stream:
             try:
                 await response.aread()
@@ -146,15 +116,25 @@ class Client(httpx2.AsyncClient):
         return response
 
 
+def _copy(response: httpx2.Response, **body: Any) -> httpx2.Response:
+    """The same response around a body that is already decompressed."""
+    outdated = (b"content-encoding", b"content-length")
+    headers = [(name, value) for name, value in response.headers.raw if name.lower() not in outdated]
+    copy = httpx2.Response(response.status_code, headers=headers, request=response.request, **body)
+    copy.next_request = response.next_request
+    return copy
+
+
 async def _start_of_body(response: httpx2.Response) -> bytes:
     """The status is the answer, so an endless or broken error page must not replace it."""
     start = bytearray()
     try:
-        with anyio.move_on_after(_ERROR_BODY_SECONDS), suppress(httpx2.RequestError):
-            async for chunk in response.aiter_bytes():
-                start += chunk
-                if len(start) > _ERROR_BODY_BYTES:
-                    break
+        with suppress(httpx2.RequestError, TimeoutError):
+            async with asyncio.timeout(_ERROR_BODY_SECONDS):
+                async for chunk in response.aiter_bytes():
+                    start += chunk
+                    if len(start) > _ERROR_BODY_BYTES:
+                        break
     finally:
         await response.aclose()
     return bytes(start)

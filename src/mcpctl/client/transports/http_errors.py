@@ -17,10 +17,11 @@ from mcpctl.client import protocol
 from mcpctl.client.protocol import ServerError
 from mcpctl.errors import McpctlError, causes, find_cause
 
-UNREACHABLE = frozenset({"tls", "dns", "proxy", "connection-refused", "unreachable", "network-denied"})
-
-_LOST_SESSION = (
-    r"(no valid|invalid|unknown|expired) session|session( id)? (is |has )?(expired|invalid|not found)"
+# No error code means this, so only the server's words can tell.
+_LOST_SESSION = re.compile(
+    r"(no( valid| active| such)?|invalid|unknown|expired|stale|terminated)[ _-]*(mcp[ _-])?session"
+    r"|session.{0,80}(expired|invalid|unknown|not[ _-]?found|terminated|does not exist|no longer)",
+    re.IGNORECASE,
 )
 _CHECK_THE_URL = "check the URL; an MCP endpoint often ends in /mcp or /sse"
 _STATUS_HINTS = {
@@ -35,38 +36,46 @@ _STATUS_HINTS = {
 }
 
 
-def _said(response: httpx2.Response) -> tuple[str, Any]:
+def _read_error(response: httpx2.Response) -> tuple[str, Any]:
     """What the body says in a few words, and the JSON-RPC error in it, if any."""
     text = response.content.decode(errors="replace")
-    if "html" in response.headers.get("content-type", ""):
+    if "html" in response.headers.get("content-type", "") and "<" in text:
         title = re.search(r"<title>([^<]*)", text, re.IGNORECASE)
         return html.unescape(title[1]) if title else "", None
+    event = re.search(r"^data: ?(.*)", text, re.MULTILINE)
     try:
-        error = json.loads(text)["error"]
-        return (error["message"], error) if isinstance(error, dict) else (text, None)
+        error = json.loads(event[1] if event else text)["error"]
+        return (str(error["message"]), error) if isinstance(error, dict) else (text, None)
     except (ValueError, KeyError, TypeError, RecursionError):
         return text, None
 
 
-def of_status(response: httpx2.Response) -> ServerError:
+def names_lost_session(said: Any) -> bool:
+    return _LOST_SESSION.search(str(said)[:1000]) is not None
+
+
+def says_session_is_lost(response: httpx2.Response) -> bool:
+    """The specification asks for 404, but servers also answer 400, 401 and others, and say it in words."""
+    if "mcp-session-id" not in response.request.headers or not response.is_client_error:
+        return False
+    if "www-authenticate" in response.headers:
+        return False
+    return response.status_code in (404, 410) or names_lost_session(_read_error(response)[0])
+
+
+def of_status(response: httpx2.Response, method: str) -> ServerError:
     """The response's body has been read."""
     status = response.status_code
-    said, rpc_error = _said(response)
-    rpc_code = rpc_error.get("code") if rpc_error else None
-    if rpc_code == protocol.UNSUPPORTED_VERSION:
-        return protocol.rpc_error("", rpc_error)
-    # The old specification asks for 404 here, but many servers answer 400.
-    lost = status == 400 and re.search(_LOST_SESSION, str(said), re.IGNORECASE)
-    if "mcp-session-id" in response.request.headers and (status == 404 or lost):
-        hint = "behind a load balancer, the server needs sticky sessions"
-        return ServerError("session-expired", "the server has forgotten this session", hint, status=status)
+    said, rpc_error = _read_error(response)
+    if protocol.field(rpc_error, "code") in (protocol.UNSUPPORTED_VERSION, protocol.URL_NEEDED):
+        return protocol.rpc_error(method, rpc_error)
     phrase = HTTPStatus(status).phrase if status in set(HTTPStatus) else ""
     said = protocol.excerpt(said)
     message = f"HTTP {status} {phrase}".strip() + (f": {said}" if said and said != phrase else "")
     hint = _STATUS_HINTS.get(status, "the fault is on the server's side" if status >= 500 else _CHECK_THE_URL)
     if (wait := response.headers.get("retry-after", "")).isdecimal():
         hint = f"try again in {wait} s"
-    return ServerError(f"http-{status}", message, hint, rpc_code=rpc_code, status=status)
+    return ServerError(f"http-{status}", message, hint, rpc_error=rpc_error, status=status)
 
 
 def of_redirect(response: httpx2.Response, target: httpx2.URL) -> McpctlError:

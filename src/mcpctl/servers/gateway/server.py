@@ -19,8 +19,8 @@ from pydantic import ValidationError
 from mcpctl import __version__
 from mcpctl.base import files, redact
 from mcpctl.base.text import Json
-from mcpctl.client.catalog import is_deeper_than
 from mcpctl.client.protocol import MODERN
+from mcpctl.client.tool_definitions import is_deeper_than
 from mcpctl.config.launch import GATEWAYS_VARIABLE
 from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError

@@ -30,9 +30,6 @@ from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import McpctlError
 
 USER = "mcpctl"
-_TOKEN_TIMEOUT_SECONDS = 15
-# If a process is killed during a refresh, the SDK's lock stays until it expires: the token timeout plus 45 s.
-REFRESH_LOCK_SECONDS = _TOKEN_TIMEOUT_SECONDS + 45
 
 
 def remember(tokens: Tokens) -> Tokens:
@@ -77,8 +74,7 @@ class Account:
 
     @property
     def remote(self) -> Remote:
-        assert isinstance(self.server.transport, Remote)
-        return self.server.transport
+        return self.server.remote
 
     def option(self, key: str) -> str | None:
         value = self.remote.oauth.get(key)
@@ -121,7 +117,7 @@ class Account:
                 resource=self.remote.oauth_resource,
                 grant=grant,
                 scopes=scopes if scopes or grant else None,
-                token_timeout=_TOKEN_TIMEOUT_SECONDS,
+                token_timeout=login_store.TOKEN_TIMEOUT_SECONDS,
                 **more,
             )
         except ValueError as error:

@@ -5,14 +5,13 @@ from collections.abc import Iterable
 import httpx2
 from mcp.client.oauth import (
     AuthorizationRequiredError,
-    Challenge,
     OAuthError,
     OAuthUnavailableError,
     PreRegistrationRequiredError,
 )
 
-from mcpctl.base.text import command_line
 from mcpctl.client import protocol
+from mcpctl.client.auth.challenge import Challenge, login_line, login_needed
 from mcpctl.client.transports import http_errors
 from mcpctl.errors import McpctlError, causes, find_cause
 
@@ -29,27 +28,6 @@ _HINTS = {
 }
 
 
-class LoginNeededError(McpctlError):
-    def __init__(self, code: str, message: str, hint: str | None, challenge: Challenge | None) -> None:
-        super().__init__(code, message, hint)
-        self.challenge = challenge
-
-
-def login_line(name: str, *flags: str) -> str:
-    return command_line(["mcpctl", "login", name, *flags])
-
-
-def login_needed(
-    name: str, challenge: Challenge | None = None, *, why: str | None = None, held: Iterable[str] = ()
-) -> LoginNeededError:
-    """`held` lists the current login's scopes. The suggested command asks for them again."""
-    if challenge and challenge.insufficient_scope:
-        scopes = ",".join(dict.fromkeys([*held, *challenge.scopes]))
-        line = login_line(name, *(["--scope", scopes] if scopes else []))
-        return LoginNeededError("insufficient-scope", f"more scopes needed: run `{line}`", None, challenge)
-    return LoginNeededError("auth-required", f"login needed: run `{login_line(name)}`", why, challenge)
-
-
 def translate(name: str, error: OAuthError, held: Iterable[str] = ()) -> McpctlError:
     if mcpctl_error := find_cause(error, McpctlError):
         return mcpctl_error
@@ -59,7 +37,8 @@ def translate(name: str, error: OAuthError, held: Iterable[str] = ()) -> McpctlE
         summary[:1].lower() + summary[1:] + (f" ({error.description})" if error.description else "")
     )
     if isinstance(error, AuthorizationRequiredError):
-        return login_needed(name, error.challenge, why=f"the stored login has ended: {summary}", held=held)
+        challenge = Challenge(error.challenge.params) if error.challenge else None
+        return login_needed(name, challenge, why=f"the stored login has ended: {summary}", held=held)
     if isinstance(error, PreRegistrationRequiredError):
         hint = (
             "register one there with the redirect URI http://127.0.0.1:PORT/callback, then add the server again "

@@ -1,11 +1,11 @@
 """Where a request's token comes from: a stored login, or a non-interactive grant (client_credentials)."""
 
 import secrets
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 
+from mcp.client.oauth import Challenge as SdkChallenge
 from mcp.client.oauth import (
-    AuthorizationRequiredError,
     FileOAuthStore,
     InMemoryOAuthStore,
     OAuthError,
@@ -14,7 +14,10 @@ from mcp.client.oauth import (
     UserAuth,
 )
 
+from mcpctl.base import redact
 from mcpctl.client.auth import login_store
+from mcpctl.client.auth.access_token import AccessToken, TokenFile
+from mcpctl.client.auth.challenge import Challenge
 from mcpctl.client.auth.login_store import Login
 from mcpctl.client.auth.oauth import errors
 from mcpctl.client.auth.oauth.account import Account, Steps, remember
@@ -24,6 +27,8 @@ from mcpctl.secrets import keyring_key
 # Logout needs the server's URL to revoke the tokens. A URL may contain a secret, so it is kept in the
 # token store and not in status.json.
 URL_KEY = StoreKey(kind="mcpctl", id="server-url")
+# The SDK refreshes a token this long before it expires, or half-way through a shorter life.
+_EXPIRY_MARGIN_SECONDS = 30
 
 
 class DraftStore(InMemoryOAuthStore):
@@ -55,6 +60,7 @@ async def save(account: Account, draft: DraftStore, tokens: Tokens, key: str | N
     with login_store.replacing(login) as folder:
         await _write_store(folder, key, {**draft.persistent, URL_KEY: account.url})
     account.pin(login.issuer)
+    TokenFile.of(account.config.paths, account.remote, login, key).write(_access_token(tokens))
     return login
 
 
@@ -71,55 +77,63 @@ async def _write_store(folder: Path, key: str | None, values: dict[StoreKey, str
         ) from error
 
 
-async def open_store(name: str, login: Login) -> FileOAuthStore:
-    key = None
-    if login.key_id:
+def _access_token(tokens: Tokens) -> AccessToken:
+    if tokens.expires_at is None:
+        return AccessToken(tokens.access_token, None)
+    margin = min(_EXPIRY_MARGIN_SECONDS, max(tokens.expires_at - tokens.issued_at, 0) / 2)
+    return AccessToken(tokens.access_token, tokens.expires_at - margin)
+
+
+class Renewer:
+    """Gets access tokens from the SDK, which refreshes them under a lock. It never opens a browser."""
+
+    def __init__(self, account: Account, auth: UserAuth, scopes: Sequence[str]) -> None:
+        self._account = account
+        self._auth = auth
+        self._scopes = scopes
+
+    @classmethod
+    async def open(cls, account: Account, file: TokenFile | None) -> "Renewer":
+        """For a stored login, or without one for the server's grant."""
         try:
-            key = await keyring_key.existing_key()
-        except keyring_key.NoKeyringError as error:
-            message = "the login is encrypted with a key in the OS keyring, which is out of reach here"
-            hint = f"use a desktop session, or run `{errors.login_line(name)}` here to replace the login"
-            raise McpctlError("keyring-unavailable", message, hint) from error
-        if key is None or keyring_key.key_id(key) != login.key_id:
-            raise errors.login_needed(name, why="the key of the stored login is no longer in the OS keyring")
-    return FileOAuthStore(login.folder, encryption_key=key)
+            if file is None:
+                return cls(account, await _grant_auth(account), ())
+            return cls(account, await _login_auth(account, file), file.login.scopes)
+        except OAuthError as error:
+            raise errors.translate(account.server.name, error) from error
+
+    async def token(self, rejected: str | None, challenge: Challenge | None) -> AccessToken | None:
+        """None if the login was made for other OAuth settings."""
+        auth, url = self._auth, self._account.url
+        try:
+            if not await auth.get_tokens() and not (await auth.status()).failure:
+                return None
+            asked = SdkChallenge(server_url=url, params=dict(challenge.params)) if challenge else None
+            value = await auth.get_access_token(rejected_token=rejected, challenge=asked)
+            tokens = await auth.get_tokens()
+        except OAuthError as error:
+            raise errors.translate(self._account.server.name, error, self._scopes) from error
+        redact.remember(value)
+        return _access_token(remember(tokens)) if tokens else AccessToken(value, 0)
 
 
-async def auth_for(account: Account, login: Login | None) -> UserAuth | None:
-    """The auth for this server's requests, or None without a login or grant. Never opens a browser."""
-    name, steps = account.server.name, Steps()
-    try:
-        if account.remote.oauth.get("grant"):
-            return await _grant_auth(account, steps)
-        if login is None:
-            return None
-        store = await open_store(name, login)
-        issuer = (account.known_issuer() or login.issuer) if account.has_credentials else None
-        auth = account.auth(account.settings(issuer), store, steps)
-        stored = await auth.get_tokens()
-        if stored and remember(stored).expired:
-            await _refresh(auth)
-    except OAuthError as error:
-        raise errors.translate(name, error) from error
+async def _login_auth(account: Account, file: TokenFile) -> UserAuth:
+    issuer = (account.known_issuer() or file.login.issuer) if account.has_credentials else None
+    store = FileOAuthStore(file.login.folder, encryption_key=file.key)
+    auth = account.auth(account.settings(issuer), store, Steps())
+    stored = await auth.get_tokens()
+    if stored and remember(stored).expired:
+        failure = (await auth.status()).failure
+        if failure and failure.kind != "authorization_required":
+            # Skip the SDK's back-off after a failed refresh: a new command should retry at once.
+            await auth.refresh()
     return auth
 
 
-async def _refresh(auth: UserAuth) -> None:
-    """Refresh before the first request, so that a slow refresh is not mistaken for a slow server."""
-    failure = (await auth.status()).failure
-    if failure and failure.kind != "authorization_required":
-        # Skip the SDK's back-off after a failed refresh: a new command should retry at once.
-        await auth.refresh()
-        return
-    # If the login has ended, connect anyway: the server's 401 says what it needs.
-    with suppress(AuthorizationRequiredError):
-        await auth.get_access_token()
-
-
-async def _grant_auth(account: Account, steps: Steps) -> UserAuth:
+async def _grant_auth(account: Account) -> UserAuth:
     """A grant's tokens are kept only in memory, since getting a new one takes one request."""
-    issuer = await account.issuer(steps)
-    auth = account.auth(account.settings(issuer), InMemoryOAuthStore(), steps)
+    steps = Steps()
+    auth = account.auth(account.settings(await account.issuer(steps)), InMemoryOAuthStore(), steps)
     remember(tokens := await auth.refresh())
     account.pin(tokens.authorization_server.issuer)
     return auth

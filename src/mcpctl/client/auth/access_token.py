@@ -1,0 +1,86 @@
+"""A copy of a login's current access token, so that using it does not cost the SDK's import.
+
+The SDK's store stays the truth. A copy that is missing, damaged or out of date only costs that import.
+"""
+
+import json
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from mcpctl.base import files, redact, urls
+from mcpctl.base.paths import Paths
+from mcpctl.base.text import map_strings
+from mcpctl.client.auth.login_store import Login
+from mcpctl.config.expand import Expander
+from mcpctl.config.model import Remote
+from mcpctl.errors import McpctlError
+
+VERSION = 1
+FILE_NAME = "token.json"
+
+
+class AccessToken(NamedTuple):
+    value: str
+    # The Unix time at which to ask the SDK for a new one, or None if the provider gave no expiry.
+    renew_at: float | None
+
+    @property
+    def is_fresh(self) -> bool:
+        return self.renew_at is None or time.time() < self.renew_at
+
+
+class TokenFile(NamedTuple):
+    login: Login
+    # None for a login that is not encrypted.
+    key: str | None
+    # A hash of the login and the server's OAuth settings. The copy is void once either has changed.
+    valid_for: str
+
+    @classmethod
+    def of(cls, paths: Paths, remote: Remote, login: Login, key: str | None) -> "TokenFile":
+        oauth = map_strings(
+            lambda text: Expander(paths.workspace).required(text, "oauth"), dict(remote.oauth)
+        )
+        settings = json.dumps([login.id, oauth, remote.scopes, remote.oauth_resource], sort_keys=True)
+        return cls(login, key, files.digest(settings))
+
+    def read(self) -> AccessToken | None:
+        with suppress(McpctlError, ValueError, TypeError, KeyError, RecursionError):
+            data = json.loads(files.read_bytes(self.login.folder / FILE_NAME) or b"")
+            if (data["version"], data["valid_for"]) == (VERSION, self.valid_for):
+                value = self._decrypt(data["token"])
+                if value and urls.is_header_value(value):
+                    redact.remember(value)
+                    return AccessToken(value, None if data["renew_at"] is None else float(data["renew_at"]))
+        return None
+
+    def write(self, token: AccessToken) -> None:
+        data = {
+            "version": VERSION,
+            "valid_for": self.valid_for,
+            "renew_at": token.renew_at,
+            "token": self._encrypt(token.value),
+        }
+        # The folder is missing if another command has just logged out, and then it must stay so.
+        with suppress(OSError):
+            path = self.login.folder / FILE_NAME
+            files.replace(path, json.dumps(data).encode(), durable=False, make_folder=False)
+
+    def delete(self) -> None:
+        with suppress(OSError):
+            (self.login.folder / FILE_NAME).unlink()
+
+    def _encrypt(self, value: str) -> str:
+        if self.key is None:
+            return value
+        from mcpctl.secrets import encryption
+
+        return encryption.encrypt(self.key, value, label=self.valid_for)
+
+    def _decrypt(self, stored: str) -> str | None:
+        if self.key is None:
+            return stored
+        from mcpctl.secrets import encryption
+
+        return encryption.decrypt(self.key, stored, label=self.valid_for)

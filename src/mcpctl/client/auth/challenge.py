@@ -1,0 +1,107 @@
+"""A server's demand for credentials, and the failure that it becomes. Nothing here imports the SDK."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from mcpctl.base.text import command_line
+from mcpctl.client import protocol
+from mcpctl.client.auth import credentials
+from mcpctl.client.auth.credentials import Endpoint
+from mcpctl.config.model import Server
+from mcpctl.errors import McpctlError
+
+if TYPE_CHECKING:
+    import httpx2
+
+_MAX_HEADER_LENGTH = 16 * 1024
+# A scheme such as `Bearer`, or a parameter such as `scope="read write"`.
+_HEADER_PART = re.compile(r'([^\s,="]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?')
+_SCHEMES_OF_OTHERS = ("basic", "digest", "negotiate", "ntlm", "dpop")
+
+
+class Challenge(NamedTuple):
+    """The parameters of a `WWW-Authenticate: Bearer` header."""
+
+    params: Mapping[str, str]
+
+    @classmethod
+    def parse(cls, header: str) -> "Challenge":
+        params: dict[str, str] = {}
+        is_bearer = True
+        for part in _HEADER_PART.finditer(header[:_MAX_HEADER_LENGTH]):
+            name, quoted, bare = part[1].lower(), part[2], part[3]
+            if quoted is None and bare is None:
+                is_bearer = name == "bearer" or (is_bearer and name not in _SCHEMES_OF_OTHERS)
+            elif is_bearer or name == "resource_metadata":
+                params.setdefault(name, bare if quoted is None else re.sub(r"\\(.)", r"\1", quoted))
+        return cls(params)
+
+    @classmethod
+    def of(cls, response: "httpx2.Response") -> "Challenge | None":
+        """None unless the response asks for credentials, or for more scopes."""
+        if response.status_code not in (401, 403):
+            return None
+        challenge = cls.parse(response.headers.get("www-authenticate", ""))
+        return challenge if response.status_code == 401 or challenge.wants_more_scopes else None
+
+    @property
+    def scopes(self) -> list[str]:
+        return self.params.get("scope", "").split()
+
+    @property
+    def wants_more_scopes(self) -> bool:
+        return self.params.get("error") == "insufficient_scope"
+
+
+class LoginNeededError(McpctlError):
+    def __init__(self, code: str, message: str, hint: str | None, challenge: Challenge | None) -> None:
+        super().__init__(code, message, hint)
+        self.challenge = challenge
+
+
+def login_line(name: str, *flags: str) -> str:
+    return command_line(["mcpctl", "login", name, *flags])
+
+
+def login_needed(
+    name: str, challenge: Challenge | None = None, *, why: str | None = None, held: Iterable[str] = ()
+) -> LoginNeededError:
+    """`held` lists the current login's scopes. The suggested command asks for them again."""
+    if challenge and challenge.wants_more_scopes:
+        scopes = ",".join(dict.fromkeys([*held, *challenge.scopes]))
+        line = login_line(name, *(["--scope", scopes] if scopes else []))
+        return LoginNeededError("insufficient-scope", f"more scopes needed: run `{line}`", None, challenge)
+    return LoginNeededError("auth-required", f"login needed: run `{login_line(name)}`", why, challenge)
+
+
+def rejection(server: Server, endpoint: Endpoint, challenge: Challenge) -> McpctlError:
+    """The failure for a challenge that no new token could answer."""
+    if endpoint.auth != "oauth":
+        return _credentials_rejected(credentials.describe(server.remote, endpoint.auth), challenge)
+    if server.remote.oauth.get("grant"):
+        if challenge.wants_more_scopes:
+            hint = 'add the scopes to "scopes", and allow them for the client at the provider'
+            return McpctlError(
+                "oauth-failed", "the provider did not grant the scopes that the server needs", hint
+            )
+        hint = "the server may expect another audience: see `mcpctl add --oauth-resource`"
+        return McpctlError("oauth-failed", "the server rejected a new access token", hint)
+    if endpoint.login:
+        why = "the server rejected the stored login"
+        return login_needed(server.name, challenge, why=why, held=endpoint.login.scopes)
+    if "resource_metadata" in challenge.params:
+        return login_needed(server.name, challenge)
+    return login_needed(
+        server.name, challenge, why="for a fixed token, see `mcpctl add --bearer-token-env-var`"
+    )
+
+
+def _credentials_rejected(what: str, challenge: Challenge) -> McpctlError:
+    if challenge.wants_more_scopes:
+        scopes = protocol.excerpt(" ".join(challenge.scopes)) or "that the server needs"
+        return McpctlError(
+            "insufficient-scope", f"HTTP 403: {what} lacks a scope", f"get one with the scopes {scopes}"
+        )
+    hint = "check that it is current and meant for this server"
+    return McpctlError("credentials-rejected", f"HTTP 401: the server rejected {what}", hint)

@@ -1,0 +1,101 @@
+"""The OAuth token for a server's requests. The SDK is loaded only to get a new one."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from mcpctl.client import sdk
+from mcpctl.client.attempt import ConnectAttempt
+from mcpctl.client.auth.access_token import AccessToken, TokenFile
+from mcpctl.client.auth.challenge import Challenge, login_line, login_needed
+from mcpctl.client.auth.credentials import Endpoint
+from mcpctl.client.auth.login_store import REFRESH_LOCK_SECONDS, Login
+from mcpctl.config.model import Config, Server
+from mcpctl.errors import McpctlError
+from mcpctl.secrets import keyring_key
+
+if TYPE_CHECKING:
+    from mcpctl.client.auth.oauth.tokens import Renewer
+
+
+class TokenSource:
+    def __init__(self, config: Config, server: Server, url: str, file: TokenFile | None) -> None:
+        """Without a `file`, the tokens come from a grant and stay in memory."""
+        self._config = config
+        self._server = server
+        self._url = url
+        self._file = file
+        self._token = file.read() if file else None
+        self._renewer: Renewer | None = None
+        self._one_at_a_time = asyncio.Lock()
+
+    @classmethod
+    async def of(cls, config: Config, server: Server, endpoint: Endpoint) -> "TokenSource | None":
+        """None for a server with neither a login nor a grant."""
+        if endpoint.auth == "oauth" and server.remote.oauth.get("grant"):
+            return cls(config, server, endpoint.url, None)
+        if not (login := endpoint.login):
+            return None
+        file = TokenFile.of(config.paths, server.remote, login, await key_of(server.name, login))
+        return cls(config, server, endpoint.url, file)
+
+    async def current(self) -> str | None:
+        """None if the stored login was made for other OAuth settings."""
+        async with self._one_at_a_time:
+            if not (self._token and self._token.is_fresh):
+                await self._renew()
+            return self._token.value if self._token else None
+
+    async def replace(self, rejected: str | None, challenge: Challenge) -> str | None:
+        """A token in place of one that the server rejected. Raises McpctlError if a new login is needed."""
+        async with self._one_at_a_time:
+            if not self._token or self._token.value == rejected:
+                await self._renew(rejected, challenge)
+            return self._token.value if self._token else None
+
+    async def _renew(self, rejected: str | None = None, challenge: Challenge | None = None) -> None:
+        await asyncio.to_thread(sdk.load)
+        from mcpctl.client.auth.oauth.account import Account
+        from mcpctl.client.auth.oauth.tokens import Renewer
+
+        account = Account(self._config, self._server, self._url)
+        self._renewer = self._renewer or await Renewer.open(account, self._file)
+        if self._file and challenge and not challenge.wants_more_scopes:
+            self._file.delete()  # no other command should send the rejected token
+        self._keep(await self._renewer.token(rejected, challenge))
+
+    def _keep(self, token: AccessToken | None) -> None:
+        self._token = token
+        if self._file and token:
+            self._file.write(token)
+
+
+async def token_source(
+    config: Config, server: Server, endpoint: Endpoint, attempt: ConnectAttempt
+) -> TokenSource | None:
+    """With its first token ready, so that a slow refresh is not mistaken for a slow server."""
+    hint = (
+        "try again: the provider is slow, or a command was killed during a refresh, "
+        f"which holds the others up for {REFRESH_LOCK_SECONDS} s"
+    )
+    attempt.timeout_cause = McpctlError(
+        "timeout", f"no OAuth token within {server.timeouts.connect:g} s", hint
+    )
+    if source := await TokenSource.of(config, server, endpoint):
+        await source.current()
+    attempt.timeout_cause = None
+    return source
+
+
+async def key_of(name: str, login: Login) -> str | None:
+    """The key that the login is encrypted with, or None if it is not encrypted."""
+    if not login.key_id:
+        return None
+    try:
+        key = await keyring_key.existing_key()
+    except keyring_key.NoKeyringError as error:
+        message = "the login is encrypted with a key in the OS keyring, which is out of reach here"
+        hint = f"use a desktop session, or run `{login_line(name)}` here to replace the login"
+        raise McpctlError("keyring-unavailable", message, hint) from error
+    if key is None or keyring_key.key_id(key) != login.key_id:
+        raise login_needed(name, why="the key of the stored login is no longer in the OS keyring")
+    return key

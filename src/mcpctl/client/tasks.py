@@ -1,0 +1,139 @@
+"""Waiting for a call that runs as a task: in revision 2025-11-25, and in the 2026 extension."""
+
+import asyncio
+from contextlib import suppress
+
+from mcpctl.base.text import Json
+from mcpctl.client import protocol
+from mcpctl.client.connection import Connection
+from mcpctl.client.protocol import ServerError, SessionExpiredError
+from mcpctl.client.questions import answer_all
+from mcpctl.client.session import Call, Session
+from mcpctl.errors import McpctlError
+
+_POLL_MS, _MIN_POLL_MS, _MAX_POLL_MS = 500, 20, 30_000
+_FINAL_STATES = ("completed", "failed", "cancelled")
+
+
+def must_be_asked_for(connection: Connection, tool_name: str) -> bool:
+    """In 2025-11-25 the client asks for a task. In 2026-07-28 the server decides."""
+    offered = protocol.field(connection.handshake.capabilities, "tasks", "requests", "tools", "call")
+    if connection.session.is_modern or offered is None:
+        return False
+    definitions = (tool.definition for tool in connection.status.listed if tool.own_name == tool_name)
+    return bool(protocol.field(next(definitions, None), "execution", "taskSupport") == "required")
+
+
+def created_in(result: Json) -> Json | None:
+    """The task, if the server answered with one."""
+    nested = result.get("task")
+    has_task_id = protocol.field(nested, "taskId") is not None
+    if result.get("resultType") != "task" and not (has_task_id and not result.get("content")):
+        return None
+    task = nested if isinstance(nested, dict) and has_task_id else result
+    if not isinstance(task.get("taskId"), str):
+        raise protocol.protocol_error("the server answered with a task that has no taskId")
+    return task
+
+
+async def wait_for(session: Session, task: Json, call: Call) -> Json:
+    """The call's real result. If mcpctl stops waiting for any reason, it cancels the task."""
+    watched = _Task(session, task, call)
+    try:
+        return await (watched.wait_2026() if session.is_modern else watched.wait_2025())
+    except SessionExpiredError as error:
+        # The tool has started, so the caller must not send it again.
+        raise protocol.disconnected("the task") from error
+    finally:
+        if watched.status not in _FINAL_STATES and not session.failure:
+            session.finish_before_close(watched.request("tasks/cancel"))
+
+
+class _Task:
+    def __init__(self, session: Session, created: Json, call: Call) -> None:
+        self._session = session
+        self._call = call
+        self._id = created["taskId"]
+        self._messages_shown = 0
+        self._state: Json = {}
+        self._update(created)
+
+    @property
+    def status(self) -> object:
+        return self._state.get("status") or "working"
+
+    async def request(self, method: str, **params: Json) -> Json:
+        return await self._session.request(method, {"taskId": self._id, **params})
+
+    async def wait_2026(self) -> Json:
+        answered: set[str] = set()
+        if self.status != "working":
+            # The answer that creates a task need not hold its result or its questions.
+            await self._poll()
+        while self.status not in _FINAL_STATES:
+            requests = self._state.get("inputRequests")
+            if responses := await answer_all(requests, self._call.listener.on_input, answered=answered):
+                answered.update(responses)
+                await self.request("tasks/update", inputResponses=responses)
+            await asyncio.sleep(self._poll_seconds)
+            await self._poll()
+        if self.status == "failed" and self._state.get("error"):
+            raise protocol.rpc_error("the task", self._state["error"])
+        if self.status == "cancelled" or not isinstance(result := self._state.get("result"), dict):
+            raise self._ended_without_result()
+        return result
+
+    async def wait_2025(self) -> Json:
+        while self.status == "working":
+            await asyncio.sleep(self._poll_seconds)
+            await self._poll()
+        if self.status == "cancelled":
+            raise self._ended_without_result()
+        # `tasks/result` lets the server put its questions, and is answered when the task ends.
+        polling = self._session.in_background(self._keep_polling())
+        try:
+            result = await self.request("tasks/result")
+        except ServerError as error:
+            if self.status == "failed" and self._state.get("statusMessage"):
+                raise self._ended_without_result() from error
+            raise
+        finally:
+            polling.cancel()
+        self._state["status"] = "completed"
+        return result
+
+    async def _keep_polling(self) -> None:
+        with suppress(McpctlError):
+            while self.status not in _FINAL_STATES:
+                await asyncio.sleep(self._poll_seconds)
+                await self._poll()
+
+    async def _poll(self) -> None:
+        self._update(await self.request("tasks/get"))
+        if self.status not in (*_FINAL_STATES, "working", "input_required"):
+            raise protocol.protocol_error(
+                f'the task has the unknown status "{protocol.excerpt(self.status)}"'
+            )
+
+    def _update(self, state: Json) -> None:
+        message = state.get("statusMessage")
+        is_news = not self._state or (message and message != self._state.get("statusMessage"))
+        self._state = state
+        # The server's own progress, with its numbers, says more.
+        if is_news and not self._call.has_progress:
+            text = str(message or "running as a task")
+            self._session.report_progress(self._call, self._messages_shown, None, text)
+            self._messages_shown += 1
+
+    @property
+    def _poll_seconds(self) -> float:
+        wanted = self._state.get("pollIntervalMs", self._state.get("pollInterval"))
+        milliseconds = wanted if isinstance(wanted, int | float) else _POLL_MS
+        return min(max(milliseconds, _MIN_POLL_MS), _MAX_POLL_MS) / 1000
+
+    def _ended_without_result(self) -> McpctlError:
+        endings = {"cancelled": "was cancelled by the server", "failed": "failed"}
+        message = f"the task {endings.get(str(self.status), 'ended without a result')}"
+        if said := self._state.get("statusMessage"):
+            message += f": {protocol.excerpt(said)}"
+        return McpctlError("task-failed", message, "see the server's own log or documentation")

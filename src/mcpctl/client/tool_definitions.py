@@ -1,0 +1,78 @@
+"""Checking one entry of a server's tool list, and repairing it where its meaning is plain."""
+
+from typing import Any, NamedTuple
+
+from mcpctl.base.text import Json
+from mcpctl.client import protocol
+
+MAX_TOOL_DEPTH = 100
+OPTIONAL_FIELDS = {
+    "title": str,
+    "description": str,
+    "annotations": dict,
+    "outputSchema": dict,
+    "execution": dict,
+    "icons": list,
+    "_meta": dict,
+}
+
+
+class Checked(NamedTuple):
+    definition: Json
+    # What the server got wrong, each as the end of the sentence "The server defines tool X with …".
+    deviations: list[str]
+
+
+def fault(tool: Any) -> str | None:
+    """Why no client could use this definition."""
+    if not isinstance(tool, dict):
+        return "it is not an object"
+    if not isinstance(tool.get("name"), str) or not tool["name"]:
+        return "it has no name"
+    # Null, [] and true all say that any arguments will do.
+    if "inputSchema" not in tool or not isinstance(schema := tool["inputSchema"] or {}, dict | bool):
+        return "inputSchema is missing or not an object"
+    declared = protocol.field(schema, "type") or "object"
+    if "object" not in str(declared).lower():
+        return 'inputSchema.type is not "object"'
+    if is_deeper_than(tool, MAX_TOOL_DEPTH):
+        return f"it is nested more than {MAX_TOOL_DEPTH} levels deep"
+    return None
+
+
+def repair(tool: Json, version: str) -> Checked:
+    """For a tool without a `fault`. Only what mcpctl could not use is changed, as lock files hold the rest."""
+    tool, deviations = dict(tool), []
+    for key, kind in OPTIONAL_FIELDS.items():
+        if key in tool and not isinstance(tool[key], kind):
+            deviations.append(
+                f'"{key}" set to {"null" if tool[key] is None else "a value of the wrong type"}'
+            )
+            if key in ("description", "outputSchema") and tool[key] is not None:
+                del tool[key]
+    output = tool.get("outputSchema")
+    if output is not None and version != protocol.MODERN and output.get("type") != "object":
+        deviations.append('an outputSchema whose type is not "object", which is left out')
+        del tool["outputSchema"]
+    schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}
+    if schema.get("type") != "object":
+        deviations.append('an inputSchema that lacks "type": "object"')
+        schema = {**schema, "type": "object"}
+    if not isinstance(schema.get("$schema", ""), str):
+        deviations.append('an inputSchema whose "$schema" is not a string')
+        schema = {key: value for key, value in schema.items() if key != "$schema"}
+    return Checked(tool | {"inputSchema": schema}, deviations)
+
+
+def is_deeper_than(value: Any, limit: int) -> bool:
+    level = [value]
+    for _ in range(limit):
+        level = [
+            child
+            for item in level
+            for child in (item.values() if isinstance(item, dict) else item)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return False
+    return True

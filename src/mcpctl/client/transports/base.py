@@ -1,0 +1,33 @@
+"""What a transport is: JSON-RPC messages to and from one server.
+
+A transport learns all that it needs, such as a session id, from the messages that pass through it. So
+whatever can send and receive messages can drive one, and one transport can wrap another.
+"""
+
+from typing import Protocol
+
+from mcpctl.base.text import Json
+from mcpctl.errors import McpctlError
+
+
+class Receiver(Protocol):
+    def on_message(self, message: Json) -> None: ...
+
+    def on_unreadable(self, error: McpctlError) -> None:
+        """An answer has arrived, too damaged to tell which request it is for."""
+
+    def on_end(self, error: McpctlError) -> None:
+        """No more messages will arrive."""
+
+
+class Transport(Protocol):
+    async def open(self, receiver: Receiver) -> None: ...
+
+    async def send(self, message: Json) -> None:
+        """Raises McpctlError if this message failed. For a request, it may return only after the answer."""
+
+    async def listen(self) -> None:
+        """From now on, also receive the messages that belong to no request."""
+
+    async def close(self, *, grace: float) -> None:
+        """A local server gets `grace` seconds to exit by itself. Safe to call if `open` failed."""

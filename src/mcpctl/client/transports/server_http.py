@@ -1,0 +1,112 @@
+"""HTTP requests to one MCP server, with its credentials. Both HTTP transports send through this."""
+
+import json
+import logging
+from collections.abc import Mapping
+
+import httpx2
+
+from mcpctl.base.text import Json
+from mcpctl.client import protocol
+from mcpctl.client.attempt import ConnectAttempt
+from mcpctl.client.auth.challenge import Challenge, rejection
+from mcpctl.client.auth.credentials import Endpoint
+from mcpctl.client.auth.token_source import TokenSource
+from mcpctl.client.transports import http_client, http_errors
+from mcpctl.config.model import Config, Server
+from mcpctl.errors import McpctlError
+
+log = logging.getLogger(__name__)
+
+MAX_REDIRECTS = 5
+
+
+class ServerHttp:
+    def __init__(
+        self,
+        config: Config,
+        server: Server,
+        endpoint: Endpoint,
+        tokens: TokenSource | None,
+        attempt: ConnectAttempt,
+    ) -> None:
+        self.url = _parse_url(endpoint.url)
+        self._server = server
+        self._endpoint = endpoint
+        self._tokens = tokens
+        self._attempt = attempt
+        # The tokens with which `server/discover` was rejected. None stands for no token.
+        self._rejected_for_discover: set[str | None] = set()
+        # Port 80 may redirect to https.
+        needs_tls = self.url.scheme == "https" or self.url.port is None
+        self._client = http_client.Client(config, endpoint.url, headers=endpoint.headers, needs_tls=needs_tls)
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
+
+    async def request(
+        self, verb: str, url: httpx2.URL, headers: Mapping[str, str], message: Json | None = None
+    ) -> httpx2.Response:
+        """A 2xx response, whose body the caller reads and closes. Any other outcome raises McpctlError."""
+        method = str(message.get("method", "an answer")) if message else verb
+        body = json.dumps(message).encode() if message else None
+        headers = {**headers, "content-type": "application/json"} if message else headers
+        token = await self._tokens.current() if self._tokens else None
+        response = await self._send(verb, url, headers, body, token)
+        challenge = None if http_errors.says_session_is_lost(response) else Challenge.of(response)
+        if challenge and method == protocol.DISCOVER:
+            # Some servers answer 401 to any method that they do not know, so this says nothing about the token.
+            self._rejected_for_discover.add(token)
+        elif challenge and self._tokens and verb != "DELETE":
+            token = await self._tokens.replace(token, challenge)
+            response = await self._send(verb, url, headers, body, token)
+        if method == "tools/list" and response.is_success and token in self._rejected_for_discover:
+            self._attempt.tolerate(f"refuses {protocol.DISCOVER} as if the credentials were wrong")
+        if not response.is_success:
+            raise self._failure(response, method)
+        return response
+
+    async def _send(
+        self, verb: str, url: httpx2.URL, headers: Mapping[str, str], body: bytes | None, token: str | None
+    ) -> httpx2.Response:
+        headers = {**headers, "authorization": f"Bearer {token}"} if token else headers
+        for _ in range(MAX_REDIRECTS + 1):
+            try:
+                response = await self._client.open(verb, url, headers, body)
+            except httpx2.RequestError as error:
+                raise http_errors.of_network(error, url) from error
+            log.info("%s: %s %s: %s", self._server.name, verb, url.path, response.status_code)
+            redirect = response.next_request
+            if not redirect or redirect.method != verb or not is_same_service(url, redirect.url):
+                break
+            url = redirect.url
+        return response
+
+    def _failure(self, response: httpx2.Response, method: str) -> McpctlError:
+        if response.next_request:
+            return http_errors.of_redirect(response, response.next_request.url)
+        if http_errors.says_session_is_lost(response):
+            return protocol.SessionExpiredError()
+        if not (challenge := Challenge.of(response)):
+            return http_errors.of_status(response, method)
+        rejected = rejection(self._server, self._endpoint, challenge)
+        if "mcp-session-id" in response.request.headers and "www-authenticate" not in response.headers:
+            # These credentials opened the session, so it may be the session that the server rejects.
+            return protocol.SessionExpiredError(if_repeated=rejected)
+        return rejected
+
+
+def _parse_url(url: str) -> httpx2.URL:
+    try:
+        return httpx2.URL(url)
+    except httpx2.InvalidURL as error:
+        raise McpctlError(
+            "bad-url", "the URL is not valid", "write it like https://example.com/mcp"
+        ) from error
+
+
+def is_same_service(url: httpx2.URL, other: httpx2.URL) -> bool:
+    """Whether credentials for the one may go to the other: the same origin, or its upgrade to https."""
+    is_upgrade = (url.scheme, other.scheme, url.port) == ("http", "https", None)
+    same_address = (url.host, url.port) == (other.host, other.port) and not other.userinfo
+    return same_address and (url.scheme == other.scheme or is_upgrade)

@@ -1,0 +1,210 @@
+"""The Streamable HTTP transport: a POST for each message, whose response carries the answer."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from mcpctl.base import urls
+from mcpctl.base.text import Json
+from mcpctl.client import protocol
+from mcpctl.client.attempt import ConnectAttempt
+from mcpctl.client.transports import http_errors, mcp_headers
+from mcpctl.client.transports.base import Receiver
+from mcpctl.client.transports.http_body import EVENT_STREAM, JSON, BodyReader
+from mcpctl.client.transports.messages import is_answer, is_request
+from mcpctl.client.transports.server_http import ServerHttp
+from mcpctl.errors import McpctlError
+
+log = logging.getLogger(__name__)
+
+MAX_RESUMES_WITHOUT_NEWS = 3
+_MAX_RECONNECT_SECONDS = 30
+_GOODBYE_SECONDS = 1
+# A response that ends this soon after its answer leaves a connection that the next request can use.
+_LINGER_SECONDS = 0.05
+
+
+@dataclass
+class _Exchange:
+    """A request whose answer has not been read to its end."""
+
+    request: Json
+    reading: asyncio.Timeout
+    is_answered: bool = False
+
+
+class StreamableHttpTransport:
+    def __init__(self, http: ServerHttp, attempt: ConnectAttempt) -> None:
+        self._http = http
+        self._attempt = attempt
+        # The session id and the revision that `initialize` gave. 2026-07-28 has no sessions.
+        self._session_headers: dict[str, str] = {}
+        self._input_schemas: dict[str, Any] = {}
+        self._exchanges: dict[str, _Exchange] = {}
+        self._standing_stream: asyncio.Task[None] | None = None
+        self._standing_stream_tried = asyncio.Event()
+
+    async def open(self, receiver: Receiver) -> None:
+        self._receiver = receiver
+
+    async def send(self, message: Json) -> None:
+        if is_request(message):
+            await self._send_request(message)
+            return
+        if message.get("method") == "notifications/cancelled" and not self._session_headers:
+            return  # in 2026-07-28, closing the request's stream has already said it
+        response = await self._http.request("POST", self._http.url, self._headers_for(message), message)
+        with suppress(McpctlError, TimeoutError):
+            async with asyncio.timeout(_LINGER_SECONDS):
+                await BodyReader(self._attempt, self._on_message).read(response)
+
+    async def listen(self) -> None:
+        if self._session_headers:
+            self._standing_stream = self._standing_stream or asyncio.create_task(self._keep_standing_stream())
+            await self._standing_stream_tried.wait()
+
+    async def close(self, *, grace: float) -> None:
+        if self._standing_stream:
+            self._standing_stream.cancel()
+            await asyncio.wait([self._standing_stream])
+        try:
+            if "mcp-session-id" in self._session_headers:
+                with suppress(McpctlError, TimeoutError):
+                    async with asyncio.timeout(_GOODBYE_SECONDS):
+                        response = await self._http.request("DELETE", self._http.url, self._session_headers)
+                        await response.aclose()
+        finally:
+            await self._http.aclose()
+
+    def _headers_for(self, message: Json) -> dict[str, str]:
+        headers = {"accept": f"{JSON}, {EVENT_STREAM}"}
+        method, params = message.get("method"), message.get("params")
+        if version := protocol.field(params, "_meta", protocol.VERSION_KEY):
+            called = protocol.field(params, "name") if method == "tools/call" else None
+            headers |= mcp_headers.of_request(str(method), params, self._input_schemas.get(str(called)))
+            return headers | {"mcp-protocol-version": str(version)}
+        return headers if method == protocol.INITIALIZE else headers | self._session_headers
+
+    async def _send_request(self, request: Json) -> None:
+        exchange = self._exchanges[str(request["id"])] = _Exchange(request, asyncio.timeout(None))
+        try:
+            async with exchange.reading:
+                await self._exchange(exchange)
+        except (McpctlError, TimeoutError):
+            if not exchange.is_answered:
+                raise
+        finally:
+            self._exchanges.pop(str(request["id"]), None)
+
+    async def _exchange(self, exchange: _Exchange) -> None:
+        request, method = exchange.request, exchange.request["method"]
+        response = await self._http.request("POST", self._http.url, self._headers_for(request), request)
+        if method == protocol.INITIALIZE:
+            self._keep_header("mcp-session-id", response.headers.get("mcp-session-id"))
+        reader = BodyReader(self._attempt, partial(self._on_message, exchange=exchange))
+        try:
+            await reader.read(response)
+        except McpctlError as error:
+            if error.code != "disconnected" or not reader.last_event_id:
+                raise
+        if not exchange.is_answered and reader.last_event_id and not _is_modern(request):
+            await self._resume(exchange, reader)
+        if not exchange.is_answered and response.status_code == 202 and self._standing_stream:
+            self._attempt.tolerate("answers a request on the GET stream, not in the response to its POST")
+            await asyncio.wait([self._standing_stream])
+        if exchange.is_answered:
+            return
+        if response.status_code != 200:
+            raise protocol.protocol_error(
+                f"the server took {method} with HTTP {response.status_code}, and no answer"
+            )
+        raise protocol.disconnected(method)
+
+    async def _resume(self, exchange: _Exchange, reader: BodyReader) -> None:
+        """A server may close a stream before the answer, and send the rest to a GET with Last-Event-ID."""
+        fruitless = 0
+        while not exchange.is_answered and fruitless < MAX_RESUMES_WITHOUT_NEWS:
+            await asyncio.sleep(reader.retry_seconds)
+            before = reader.last_event_id
+            try:
+                await reader.read(await self._http.request("GET", self._http.url, self._get_headers(reader)))
+            except McpctlError as error:
+                log.info("%s: cannot resume the stream: %s", self._attempt.server_name, error.message)
+                if error.code == "too-large":
+                    raise
+                if not _may_pass(error):
+                    return
+            fruitless = fruitless + 1 if reader.last_event_id == before else 0
+
+    async def _keep_standing_stream(self) -> None:
+        """The GET stream, for messages that belong to no request. A server need not offer one."""
+        reader = BodyReader(self._attempt, self._on_message, on_unreadable=self._receiver.on_unreadable)
+        now, short_lives = asyncio.get_running_loop().time, 0
+        while True:
+            started = now()
+            try:
+                response = await self._http.request("GET", self._http.url, self._get_headers(reader))
+                self._standing_stream_tried.set()
+                await reader.read(response)
+            except McpctlError as error:
+                self._standing_stream_tried.set()
+                if not _may_pass(error):
+                    return
+            short_lives = min(short_lives + 1, 10) if now() - started < 1 else 0
+            backoff = min(0.05 * 2**short_lives, _MAX_RECONNECT_SECONDS)
+            await asyncio.sleep(max(reader.retry_seconds, backoff))
+
+    def _get_headers(self, reader: BodyReader) -> dict[str, str]:
+        headers = {"accept": EVENT_STREAM, **self._session_headers}
+        if reader.last_event_id and urls.is_header_value(reader.last_event_id):
+            headers["last-event-id"] = reader.last_event_id.strip()
+        return headers
+
+    def _on_message(self, message: Json, exchange: _Exchange | None = None) -> None:
+        """`exchange` is the request in whose response the message came."""
+        if is_answer(message):
+            answered = self._exchanges.get(str(message.get("id")))
+            if not answered and exchange and not exchange.is_answered:
+                answered, message = exchange, self._with_id_of(exchange.request, message)
+            if answered and not answered.is_answered:
+                self._learn_from(answered.request, message.get("result"))
+                answered.is_answered = True
+                answered.reading.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
+        self._receiver.on_message(message)
+
+    def _with_id_of(self, request: Json, answer: Json) -> Json:
+        """An answer in the response to a POST can only be for that POST's request, whatever its id says."""
+        if not answer.get("error"):
+            self._attempt.tolerate("answers with an id that is not the request's")
+        elif "mcp-session-id" in self._session_headers and http_errors.names_lost_session(answer["error"]):
+            raise protocol.SessionExpiredError
+        return answer | {"id": request["id"]}
+
+    def _learn_from(self, request: Json, result: Any) -> None:
+        if request["method"] == protocol.INITIALIZE and isinstance(result, dict):
+            version = result.get("protocolVersion")
+            if not isinstance(version, str) or version >= protocol.MODERN:
+                version = protocol.field(request, "params", "protocolVersion")
+            self._keep_header("mcp-protocol-version", version)
+        tools = protocol.field(result, "tools")
+        if request["method"] == "tools/list" and _is_modern(request) and isinstance(tools, list):
+            for tool in reversed(tools):  # of two tools with one name, the first counts
+                self._input_schemas[str(protocol.field(tool, "name"))] = protocol.field(tool, "inputSchema")
+
+    def _keep_header(self, name: str, value: str | None) -> None:
+        if value and urls.is_header_value(value):
+            self._session_headers[name] = value.strip()
+
+
+def _is_modern(request: Json) -> bool:
+    return bool(protocol.field(request, "params", "_meta", protocol.VERSION_KEY))
+
+
+def _may_pass(error: McpctlError) -> bool:
+    """Whether the same GET could work a moment later."""
+    if isinstance(error, protocol.ServerError):
+        return error.status in (409, 429, 502, 503, 504)
+    return error.code == "disconnected" or error.code in protocol.UNREACHABLE

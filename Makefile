@@ -9,19 +9,26 @@ BIN := .venv/bin
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	touch $@
 
-# Servers that other people wrote. They get an environment of their own, as they would on a user's machine.
+# Servers that other people wrote. They get environments of their own, as they would on a user's machine.
+PYTHON_PEERS := .peers/python/.ready .peers/python-sdk1/.ready
+NODE_PEERS := .peers/node/.ready .peers/node-sdk2/.ready
+
 .peers/python/.ready: requirements/peers.txt
-	$(PYTHON) -m venv .peers/python
-	.peers/python/bin/python -m pip install --quiet -r requirements/peers.txt
+.peers/python-sdk1/.ready: requirements/peers-sdk1.txt
+$(PYTHON_PEERS):
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet -r $^
 	touch $@
 
 .peers/node/.ready: tests/interop/peers/package.json
-	mkdir -p .peers/node
-	cp tests/interop/peers/package.json .peers/node/
-	cd .peers/node && npm install --ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error
+.peers/node-sdk2/.ready: tests/interop/peers/sdk2/package.json
+$(NODE_PEERS):
+	mkdir -p $(@D)
+	cp $^ $(@D)/
+	cd $(@D) && npm install --ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error
 	touch $@
 
-peers: .peers/python/.ready $(if $(shell command -v npm),.peers/node/.ready)
+peers: $(PYTHON_PEERS) $(if $(shell command -v npm),$(NODE_PEERS))
 
 demo: .venv/.ready
 	@set -e; CODEWHALE_HOME=$$(mktemp -d); export CODEWHALE_HOME; trap 'rm -rf "$$CODEWHALE_HOME"' EXIT; \

@@ -46,17 +46,17 @@ def node(oldest=18):
     return program
 
 
-def node_peer(name, oldest=18):
+def node_peer(name, oldest=18, folder="node"):
     """The command line of an npm package's program."""
     program = node(oldest)
-    script = PEERS / "node" / "node_modules" / ".bin" / name
+    script = PEERS / folder / "node_modules" / ".bin" / name
     need(script.exists(), f"{name} (install npm, and run `make peers`)")
     return [program, str(script.resolve())]
 
 
-def node_script(name, package, oldest=20):
+def node_script(name, package, oldest=20, folder="node"):
     """The command line of one of our own scripts, which needs this npm package."""
-    program, modules = node(oldest), PEERS / "node" / "node_modules"
+    program, modules = node(oldest), PEERS / folder / "node_modules"
     need((modules / package).exists(), f"{package} (install npm, and run `make peers`)")
     return ["env", f"NODE_PATH={modules}", program, str(ROOT / "tests" / "interop" / "peers" / name)]
 
@@ -64,6 +64,12 @@ def node_script(name, package, oldest=20):
 def python_peer(name):
     """The command line of a PyPI package's program."""
     return [need(shutil.which(name, path=PEERS / "python" / "bin"), f"{name} (run `make peers`)")]
+
+
+def python_script(name, folder):
+    """The command line of one of our own scripts, in this environment of .peers/."""
+    python = need(shutil.which("python", path=PEERS / folder / "bin"), f".peers/{folder} (run `make peers`)")
+    return [python, str(ROOT / "tests" / "interop" / "peers" / name)]
 
 
 def system_program(name, package=None):

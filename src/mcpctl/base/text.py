@@ -1,10 +1,10 @@
-"""Text helpers: escaping untrusted text for terminals and CI logs, JSON output, and display widths."""
+"""Text for display: escaped for terminals and CI logs, measured and shortened."""
 
 import json
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -19,11 +19,6 @@ _UNSAFE = f"\x7f-\x9f\ud800-\udfff\ufffe\uffff{INVISIBLE}"
 _UNSAFE_IN_A_LINE = re.compile(f"[\x00-\x1f{_UNSAFE}]")
 _UNSAFE_IN_A_BLOCK = re.compile(f"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f{_UNSAFE}]")
 _UNSAFE_IN_JSON = re.compile(f"[{_UNSAFE}]")
-
-
-def is_encodable(value: Any) -> bool:
-    """False if a string in the JSON value holds a lone surrogate, which is how Python reads invalid UTF-8."""
-    return not any(re.search("[\ud800-\udfff]", text) for _, text in strings_in(value))
 
 
 def printable(text: str, *, multiline: bool = False) -> str:
@@ -43,25 +38,6 @@ def to_json(value: Any, *, indent: int | str | None = 2, sort_keys: bool = False
         text = dump(json.loads(json.dumps(value), parse_constant=lambda _: None))
     text = text.replace("##[", "##\\u005b").replace("##vso[", "##vso\\u005b")
     return _UNSAFE_IN_JSON.sub(lambda match: json.dumps(match[0])[1:-1], text)
-
-
-def strings_in(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
-    """Every key and string of a JSON value, with its key path."""
-    if isinstance(value, str):
-        yield path, value
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from strings_in(key, (*path, key))
-            yield from strings_in(item, (*path, key))
-
-
-def map_strings(change: Callable[[str], str], value: Any) -> Any:
-    """A copy of a JSON value with `change` applied to every string except the keys."""
-    if isinstance(value, dict):
-        return {key: map_strings(change, item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [map_strings(change, item) for item in value]
-    return change(value) if isinstance(value, str) else value
 
 
 def width(text: str) -> int:

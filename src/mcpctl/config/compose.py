@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from mcpctl.base import redact, urls
+from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, path_from_environment
-from mcpctl.base.text import is_encodable
 from mcpctl.config import schema
 from mcpctl.config.entry import transport_word
 from mcpctl.errors import McpctlError, UsageError

@@ -12,7 +12,7 @@ from mcpctl import __version__
 from mcpctl.base.text import Json, printable
 from mcpctl.errors import did_you_mean
 from mcpctl.servers.stdio_host import host
-from mcpctl.servers.tool_json import Progress
+from mcpctl.tools.tool_json import Progress
 
 
 def serve(

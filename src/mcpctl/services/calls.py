@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, TypeVar
 
-from mcpctl.base.text import Json, is_encodable
+from mcpctl.base.json_strings import is_encodable
+from mcpctl.base.text import Json
 from mcpctl.client import cache, catalog, discovery, input_rounds
 from mcpctl.client.catalog import Catalog, Tool
 from mcpctl.client.connection import Connection

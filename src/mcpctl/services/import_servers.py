@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mcpctl.base import files
+from mcpctl.base.json_strings import map_strings
 from mcpctl.base.paths import Paths, display_path
-from mcpctl.base.text import map_strings
 from mcpctl.config import edit, foreign, launch, load, schema
 from mcpctl.config.dialects import registry
 from mcpctl.config.dialects.base import Dialect

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl.base import files, redact
-from mcpctl.base.text import is_encodable, shorten
+from mcpctl.base.json_strings import is_encodable
+from mcpctl.base.text import shorten
 from mcpctl.errors import McpctlError, UsageError, did_you_mean
 from mcpctl.formats.jsonc import BOM, Document
 from mcpctl.tools.schema_shape import Shape

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from mcpctl.base import urls
+from mcpctl.base.json_strings import is_encodable, strings_in
 from mcpctl.base.paths import SERVER_FILE_VARIABLES
-from mcpctl.base.text import is_encodable, strings_in
 from mcpctl.client.auth import credentials
 from mcpctl.config import schema
 from mcpctl.config.edit import CODEWHALE_MAX_BYTES

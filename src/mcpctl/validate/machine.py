@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mcpctl.client.auth import credentials
 from mcpctl.config import launch
-from mcpctl.config.expand import Expander, secret_variable
+from mcpctl.config.expand import FOREIGN_REFERENCE, Expander, secret_variable
 from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.errors import Diagnostic, McpctlError, Severity
 from mcpctl.formats.jsonc import KeyPath
@@ -22,23 +22,29 @@ _NO_SCRIPT_FOLLOWS = re.compile(r"-[cemp]|-l?c|--eval|--cwd.*|x")
 _Fault = tuple[KeyPath, McpctlError]
 
 
-def check(server: Server, workspace: Path, severity: Severity) -> Iterator[Diagnostic]:
+def check(
+    server: Server, workspace: Path, severity: Severity, *, run_by_mcpctl: bool
+) -> Iterator[Diagnostic]:
+    """Where another client runs the server, `${input:…}` and the like are fine: it fills them in."""
     if not server.enabled or server.problem:
         return
-    faults = list(_variables(server, Expander(workspace)))
+    faults = list(_variables(server, Expander(workspace), run_by_mcpctl))
     if isinstance(server.transport, Stdio):
         faults += _files(server, server.transport, workspace)
     for path, error in faults:
         yield server.finding(severity, error.code, error.message, error.hint, *path)
 
 
-def _variables(server: Server, expander: Expander) -> Iterator[_Fault]:
+def _variables(server: Server, expander: Expander, run_by_mcpctl: bool) -> Iterator[_Fault]:
     for path, text in settings_of(server):
         if path[0] != "args" and "${" in text:
-            yield from ((path, error) for error in expander.faults(text, label(path)))
+            ours = text if run_by_mcpctl else FOREIGN_REFERENCE.sub("", text)
+            yield from ((path, error) for error in expander.faults(ours, label(path)))
     if not isinstance(server.transport, Remote):
         return
     for path, name in _credential_variables(server.transport):
+        if not run_by_mcpctl and FOREIGN_REFERENCE.search(name):
+            continue
         try:
             secret_variable(name, label(path))
         except McpctlError as error:

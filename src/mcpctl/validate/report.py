@@ -8,7 +8,6 @@ from typing import Literal
 from mcpctl.base.files import Change
 from mcpctl.base.paths import Paths
 from mcpctl.client.status import Status, Survey
-from mcpctl.config.expand import FOREIGN_REFERENCE
 from mcpctl.config.load import load
 from mcpctl.config.model import Config, Server, ServerFile
 from mcpctl.errors import Diagnostic, McpctlError
@@ -97,10 +96,9 @@ def check_server(
         # Some other clients split a command line, or send credentials in the clear.
         is_tolerated = found.code in ("command-line", "insecure-credentials") and not file.is_codewhales
         yield replace(found, severity="warning") if is_tolerated else found
-    for found in machine.check(server, workspace, "error" if starting else "warning"):
-        # In another client's file, ${input:…} and the like are fine: that client fills them in.
-        if starting or file.is_codewhales or not FOREIGN_REFERENCE.search(found.message):
-            yield found
+    yield from machine.check(
+        server, workspace, "error" if starting else "warning", run_by_mcpctl=starting or file.is_codewhales
+    )
     if file.is_codewhales:
         yield from compat.check_server(server)
 

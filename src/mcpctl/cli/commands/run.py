@@ -29,9 +29,9 @@ def run(
       echo 'return (await tools.call("search", {pattern: "TODO"})).content' | mcpctl run -
     """
     from mcpctl.policy.gate import Row
-    from mcpctl.servers.gateway.dispatch import ToolDispatcher
     from mcpctl.services.calls import CallHandlers
     from mcpctl.services.live_catalog import LiveCatalog
+    from mcpctl.toolbox.dispatch import ToolDispatcher
     from mcpctl.ui.prompts import TerminalPrompts
 
     app = app_of(ctx)

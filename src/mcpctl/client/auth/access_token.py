@@ -9,8 +9,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from mcpctl.base import files, redact, urls
+from mcpctl.base.json_strings import map_strings
 from mcpctl.base.paths import Paths
-from mcpctl.base.text import map_strings
 from mcpctl.client.auth.login_store import Login
 from mcpctl.config.expand import Expander
 from mcpctl.config.model import Remote

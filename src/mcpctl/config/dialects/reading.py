@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base.text import map_strings
+from mcpctl.base.json_strings import map_strings
 from mcpctl.config import schema
 from mcpctl.config.dialects import variables
 from mcpctl.config.dialects.base import Dialect, Key

@@ -24,13 +24,13 @@ from mcpctl.client.tool_definitions import is_deeper_than
 from mcpctl.config.launch import GATEWAYS_VARIABLE
 from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError
-from mcpctl.servers import tool_json
-from mcpctl.servers.gateway.builtins import ALWAYS_LISTED
-from mcpctl.servers.gateway.dispatch import ToolDispatcher
 from mcpctl.servers.gateway.elicitation import CallRunner, Context
 from mcpctl.servers.stdio_host import host
 from mcpctl.services.calls import CallHandlers
 from mcpctl.services.live_catalog import LiveCatalog
+from mcpctl.toolbox.builtins import ALWAYS_LISTED
+from mcpctl.toolbox.dispatch import ToolDispatcher
+from mcpctl.tools import tool_json
 
 log = logging.getLogger(__name__)
 

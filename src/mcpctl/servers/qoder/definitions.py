@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from mcpctl.servers.qoder import command, settings
-from mcpctl.servers.tool_json import closed_object, field
+from mcpctl.tools.tool_json import closed_object, field
 
 INSTRUCTIONS = (
     "ask-qoder hands a task to the local Qoder agent. Pass the project's folder as cwd. It is read-only by "

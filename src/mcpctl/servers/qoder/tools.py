@@ -11,8 +11,8 @@ from mcpctl.servers.qoder import cli_output, command
 from mcpctl.servers.qoder.definitions import DEFINITIONS
 from mcpctl.servers.qoder.runner import Run, Runner
 from mcpctl.servers.qoder.settings import Settings
-from mcpctl.servers.tool_json import result
 from mcpctl.tools import arguments
+from mcpctl.tools.tool_json import result
 
 LIST_TIMEOUT_MS = 60_000
 MAX_CONTENT_CHARACTERS = 2_000_000

@@ -1,8 +1,8 @@
 """The three tools as clients see them."""
 
 from mcpctl.base.text import Json
-from mcpctl.servers.tool_json import closed_object, field
 from mcpctl.servers.whalecode.selection import RECOMMENDED
+from mcpctl.tools.tool_json import closed_object, field
 
 MODES = ("agent", "plan")
 # WhaleCode's other modes, which the Runtime API does not have.

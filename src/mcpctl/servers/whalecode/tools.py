@@ -12,14 +12,13 @@ from mcpctl.base import redact
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json, to_json
 from mcpctl.errors import McpctlError
-from mcpctl.servers import tool_json
-from mcpctl.servers.tool_json import Progress
 from mcpctl.servers.whalecode import definitions, runs, selection, windows
 from mcpctl.servers.whalecode.backend import Backend, Conversation, Run
 from mcpctl.servers.whalecode.selection import Session, WindowChoiceError
 from mcpctl.servers.whalecode.windows import Window
-from mcpctl.tools import arguments
+from mcpctl.tools import arguments, tool_json
 from mcpctl.tools.arguments import ArgumentError
+from mcpctl.tools.tool_json import Progress
 
 PROBE_SECONDS = 5.0
 MAX_REMEMBERED_RUNS = 1000

@@ -8,8 +8,8 @@ from mcpctl.base.paths import Paths
 from mcpctl.base.text import printable
 from mcpctl.client import sdk
 from mcpctl.servers.workspace import settings
-from mcpctl.servers.workspace.definitions import DEFINITIONS
-from mcpctl.servers.workspace.tools import WorkspaceTools
+from mcpctl.workspace.definitions import DEFINITIONS
+from mcpctl.workspace.tools import WorkspaceTools
 
 NAME = "codewhale-mcp-server"
 APPROVAL_REQUIRED = -32001

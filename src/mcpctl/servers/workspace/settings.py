@@ -8,7 +8,7 @@ from typing import Any
 from mcpctl.base.paths import codewhale_file
 from mcpctl.config.settings import read_toml
 from mcpctl.errors import Location, McpctlError, did_you_mean
-from mcpctl.servers.workspace.definitions import DEFINITIONS, READ_TOOLS, SEARCH_SECONDS
+from mcpctl.workspace.definitions import DEFINITIONS, READ_TOOLS, SEARCH_SECONDS
 
 _DEFAULTS = {"expose_tools": list(READ_TOOLS), "require_approval": True, "search_timeout": SEARCH_SECONDS}
 

@@ -4,10 +4,10 @@ from html import escape
 
 from mcpctl.base.text import Json, count
 from mcpctl.errors import McpctlError
-from mcpctl.servers.tool_json import result
-from mcpctl.servers.workspace import lines
-from mcpctl.servers.workspace.definitions import MAX_READ_LINES
-from mcpctl.servers.workspace.documents import Document, Documents
+from mcpctl.tools.tool_json import result
+from mcpctl.workspace import lines
+from mcpctl.workspace.definitions import MAX_READ_LINES
+from mcpctl.workspace.documents import Document, Documents
 
 MAX_WINDOW_BYTES = 16 * 1024
 _CUT = "… [line cut]\n"

@@ -12,7 +12,7 @@ from pathlib import Path
 from mcpctl.base import files
 from mcpctl.errors import McpctlError
 from mcpctl.formats.jsonc import BOM
-from mcpctl.servers.workspace.path_guard import PathGuard
+from mcpctl.workspace.path_guard import PathGuard
 
 MAX_FILE_BYTES = 10 * 1024 * 1024
 MAX_REMEMBERED_FILES = 10_000

@@ -10,14 +10,13 @@ from mcpctl.codemode import program
 from mcpctl.config.load import main_file
 from mcpctl.errors import McpctlError
 from mcpctl.policy.gate import Subject
-from mcpctl.servers import tool_json
-from mcpctl.servers.gateway.builtins import ALIASES, BUILTINS, MAX_SEARCH_RESULTS
-from mcpctl.servers.gateway.tool_search import ToolSearch
-from mcpctl.servers.workspace.definitions import READ_TOOLS
-from mcpctl.servers.workspace.tools import WorkspaceTools
 from mcpctl.services.calls import CallHandlers, Kind
 from mcpctl.services.live_catalog import LiveCatalog
-from mcpctl.tools import arguments, results
+from mcpctl.toolbox.builtins import ALIASES, BUILTINS, MAX_SEARCH_RESULTS
+from mcpctl.toolbox.tool_search import ToolSearch
+from mcpctl.tools import arguments, results, tool_json
+from mcpctl.workspace.definitions import READ_TOOLS
+from mcpctl.workspace.tools import WorkspaceTools
 
 # For each list tool: the kind it lists, the key of its result, and {our ID key: MCP's ID key}.
 _LISTINGS: dict[str, tuple[Kind, str, dict[str, str]]] = {

@@ -11,8 +11,8 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from mcpctl.base import files
 from mcpctl.errors import McpctlError
-from mcpctl.servers.workspace import lines
-from mcpctl.servers.workspace.path_guard import PathGuard
+from mcpctl.workspace import lines
+from mcpctl.workspace.path_guard import PathGuard
 
 MAX_IGNORE_FILE_BYTES = 1024 * 1024
 

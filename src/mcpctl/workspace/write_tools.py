@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from mcpctl.base.text import Json, count, to_json
 from mcpctl.errors import McpctlError
-from mcpctl.servers.tool_json import result
-from mcpctl.servers.workspace import diffs, hunks, lines
-from mcpctl.servers.workspace.definitions import MAX_FUZZ
-from mcpctl.servers.workspace.documents import Document, Documents, Revision, content_hash
+from mcpctl.tools.tool_json import result
+from mcpctl.workspace import diffs, hunks, lines
+from mcpctl.workspace.definitions import MAX_FUZZ
+from mcpctl.workspace.documents import Document, Documents, Revision, content_hash
 
 MAX_PATCHED_BYTES = 64 * 1024 * 1024
 

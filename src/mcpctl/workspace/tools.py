@@ -9,12 +9,12 @@ from typing import Any
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json, printable
 from mcpctl.errors import McpctlError
-from mcpctl.servers.tool_json import result
-from mcpctl.servers.workspace import file_read, search, write_tools
-from mcpctl.servers.workspace.definitions import ALIASES, DEFINITIONS, SEARCH_SECONDS
-from mcpctl.servers.workspace.documents import Documents, SeenHashes, default_file_mode
-from mcpctl.servers.workspace.path_guard import PathGuard, workspace_refusal
 from mcpctl.tools.arguments import ArgumentError, check
+from mcpctl.tools.tool_json import result
+from mcpctl.workspace import file_read, search, write_tools
+from mcpctl.workspace.definitions import ALIASES, DEFINITIONS, SEARCH_SECONDS
+from mcpctl.workspace.documents import Documents, SeenHashes, default_file_mode
+from mcpctl.workspace.path_guard import PathGuard, workspace_refusal
 
 _FILE_TOOLS: dict[str, Callable[[Documents, Json], Json]] = {
     "file_read": file_read.file_read,

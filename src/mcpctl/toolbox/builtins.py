@@ -2,8 +2,8 @@
 
 from mcpctl.base.text import Json
 from mcpctl.codemode import program
-from mcpctl.servers.tool_json import closed_object
-from mcpctl.servers.workspace.definitions import DEFINITIONS, READ_TOOLS
+from mcpctl.tools.tool_json import closed_object
+from mcpctl.workspace.definitions import DEFINITIONS, READ_TOOLS
 
 MAX_SEARCH_RESULTS = 8
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from mcpctl.base import processes
 from mcpctl.base.text import Json, to_json
 from mcpctl.errors import McpctlError
-from mcpctl.servers.tool_json import result
-from mcpctl.servers.workspace.path_guard import PathGuard
+from mcpctl.tools.tool_json import result
+from mcpctl.workspace.path_guard import PathGuard
 
 # -P and this cwd keep a workspace's own `re.py` from being imported, even with PYTHONPATH=.
-_COMMAND = (sys.executable, "-P", "-m", "mcpctl.servers.workspace.search_worker")
+_COMMAND = (sys.executable, "-P", "-m", "mcpctl.workspace.search_worker")
 _FOLDER = Path(sys.executable).parent
 
 

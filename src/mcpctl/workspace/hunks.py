@@ -7,8 +7,8 @@ from itertools import accumulate
 from mcpctl.base.text import shorten
 from mcpctl.errors import McpctlError
 from mcpctl.formats.jsonc import BOM
-from mcpctl.servers.workspace import lines
-from mcpctl.servers.workspace.diffs import Hunk
+from mcpctl.workspace import lines
+from mcpctl.workspace.diffs import Hunk
 
 
 @dataclass(frozen=True)

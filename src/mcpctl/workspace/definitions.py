@@ -3,7 +3,7 @@
 from typing import Any
 
 from mcpctl.base.text import Json
-from mcpctl.servers.tool_json import closed_object, field
+from mcpctl.tools.tool_json import closed_object, field
 
 READ_TOOLS = ("file_read", "search")
 MAX_READ_LINES = 500

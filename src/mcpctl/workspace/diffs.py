@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from mcpctl.base.text import shorten
 from mcpctl.errors import McpctlError
-from mcpctl.servers.workspace import lines
-from mcpctl.servers.workspace.definitions import MAX_PATCH_FILES
+from mcpctl.workspace import lines
+from mcpctl.workspace.definitions import MAX_PATCH_FILES
 
 MAX_HUNKS = 1000
 MAX_COMPARED_LINES = 2000

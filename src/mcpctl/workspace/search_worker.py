@@ -12,11 +12,11 @@ from mcpctl.base import files
 from mcpctl.base.text import Json
 from mcpctl.errors import McpctlError
 from mcpctl.formats.jsonc import BOM
-from mcpctl.servers.workspace import lines
-from mcpctl.servers.workspace.definitions import MAX_CONTEXT_LINES, MAX_RESULTS
-from mcpctl.servers.workspace.documents import MAX_FILE_BYTES
-from mcpctl.servers.workspace.path_guard import PathGuard
-from mcpctl.servers.workspace.walk import walk
+from mcpctl.workspace import lines
+from mcpctl.workspace.definitions import MAX_CONTEXT_LINES, MAX_RESULTS
+from mcpctl.workspace.documents import MAX_FILE_BYTES
+from mcpctl.workspace.path_guard import PathGuard
+from mcpctl.workspace.walk import walk
 
 MAX_LINE_CHARACTERS = 500
 MAX_ANSWER_BYTES = 1024 * 1024

@@ -1,7 +1,9 @@
 import json
 import os
+import re
 import shlex
 import signal
+import sys
 import threading
 
 from support.fakes import FORM, events, fake, methods, pids
@@ -105,10 +107,12 @@ def test_an_edit_takes_effect_and_only_changed_servers_reconnect(cli, web, log):
 def test_a_crashed_server_restarts_and_one_that_keeps_crashing_is_backed_off(cli, log):
     cli.servers(s=fake(log=log), bad=fake(exit_on=["tools/call"]))
     with gateway(cli) as client:
+        client.names()
         client.call("mcp_s_echo")
-        os.kill(pids(log)[-1], signal.SIGKILL)
+        started = pids(log)
+        os.kill(started[-1], signal.SIGKILL)
         wait_until(lambda: client.text("mcp_s_echo") == "{}", "the restart")
-        assert len(pids(log)) == 2
+        assert pids(log)[:-1] == started
         texts = [client.text("mcp_bad_echo") for _ in range(6)]
         assert all("exited with status 4" in text for text in texts[:5])
         assert "[backing-off]" in texts[5]
@@ -208,6 +212,32 @@ def test_a_gateway_in_its_own_config_does_not_start_itself(cli):
     with gateway(cli) as client:
         assert client.names() == ["mcp_s_echo", *OWN]
     assert "wrapped: exited" in client.err
+
+
+def test_only_mcpctl_on_the_same_file_is_taken_for_the_gateway_itself(cli):
+    def mcpctl(*options, **entry):
+        return {"command": cli.program, "args": ["serve", "--gateway", *options], **entry}
+
+    other = cli.write(cli.root / "other" / "mcp.json", json.dumps({"servers": {"s": fake()}}))
+    lookalike = fake()
+    lookalike["args"] += ["serve", "--gateway"]
+    own = {
+        "equals": mcpctl(f"--config={cli.config}"),
+        "relative": mcpctl("--config", "mcp.json", cwd=str(cli.home)),
+        "variable": mcpctl("--config", "${userHome}/.codewhale/mcp.json"),
+        "module": {"command": sys.executable, "args": ["-m", "mcpctl", "serve", "--gateway"]},
+    }
+    slow = {"connect_timeout": DEADLINE, "required": True}
+    cli.servers(
+        lookalike=lookalike,
+        file=mcpctl(f"--config={other}", **slow),
+        home=mcpctl(env={"CODEWHALE_HOME": str(other.parent)}, **slow),
+        **own,
+    )
+    with gateway(cli) as client:
+        echoes = [name for name in client.names() if name.endswith("echo")]
+    assert echoes == ["mcp_file_mcp_s_echo", "mcp_home_mcp_s_echo", "mcp_lookalike_echo"]
+    assert set(re.findall(r'server "(\w+)" is not started', client.err)) == own.keys()
 
 
 @posix_only

@@ -2,41 +2,29 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from mcpctl.client import discovery, pool, targets
-from mcpctl.client.auth import credentials, login_store
-from mcpctl.client.catalog import Tool
+from mcpctl.client.catalog import Catalog, Tool
 from mcpctl.client.connection import Purpose
 from mcpctl.client.status import Status
-from mcpctl.config.load import load, main_file
-from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.config.load import load
+from mcpctl.config.model import Config, Server
+from mcpctl.config.own_gateway import is_own_gateway
 from mcpctl.errors import McpctlError
-from mcpctl.policy import modes, rules
+from mcpctl.policy import modes
 from mcpctl.policy.gate import Gate, Row
 from mcpctl.services.calls import Caller
+from mcpctl.services.config_changes import WatchedFiles, connection_key
 
 log = logging.getLogger(__name__)
 
 # Clients time out tools/list after about a minute. A slower server's tools are announced later.
 LIST_WAIT_SECONDS = 20
-
-
-def _is_gateway_for(config: Config, server: Server) -> bool:
-    """Whether starting this server would serve this same configuration again."""
-    args = server.transport.args if isinstance(server.transport, Stdio) else ()
-    if "serve" not in args or "--gateway" not in args:
-        return False
-    config_option = args[args.index("--config") + 1 :][:1] if "--config" in args else ()
-    return (
-        Path(config_option[0]) == config.files[0].path if config_option else config.files[0].scope == "user"
-    )
 
 
 class LiveCatalog:
@@ -59,9 +47,9 @@ class LiveCatalog:
         self._discovery_news = asyncio.Event()
         self._slots = asyncio.Semaphore(discovery.MAX_AT_ONCE)
         self._connection_keys: dict[str, Any] = {}
-        self._tools: dict[str, Tool] | None = None
+        self._catalog: Catalog | None = None
         self._apply_config(config)
-        self._loaded_stamps = self._file_stamps()
+        self._files = WatchedFiles(config)
 
     async def __aenter__(self) -> "LiveCatalog":
         return self
@@ -81,14 +69,11 @@ class LiveCatalog:
         return [server for server in self.config.servers.values() if server.enabled]
 
     @property
-    def tools(self) -> dict[str, Tool]:
-        """Keyed by safe name. If two tools have the same name, both are left out."""
-        if self._tools is None:
-            owners: dict[str, list[Tool]] = {}
-            for tool in (tool for status in self.statuses.values() for tool in status.tools):
-                owners.setdefault(tool.safe_name, []).append(tool)
-            self._tools = {name: same[0] for name, same in sorted(owners.items()) if len(same) == 1}
-        return self._tools
+    def catalog(self) -> Catalog:
+        """Replaced, never changed, when a status or the configuration changes."""
+        if self._catalog is None:
+            self._catalog = Catalog(tool for status in self.statuses.values() for tool in status.tools)
+        return self._catalog
 
     def is_open(self, name: str) -> bool:
         return self._pool.is_open(name)
@@ -99,7 +84,7 @@ class LiveCatalog:
         return replace(status, state="failed", error=failure) if status and failure else status
 
     async def find(self, name: str) -> Tool:
-        tool = self.tools.get(name)
+        tool = self.catalog.tools.get(name)
         return tool if tool and self._pool.is_open(tool.server) else await self.caller.find(name)
 
     async def connect(self, servers: Sequence[Server]) -> list[Status]:
@@ -111,8 +96,8 @@ class LiveCatalog:
 
         return await discovery.for_each(servers, connect_one)
 
-    async def discover_tools(self) -> None:
-        """Get every server's tools from the cache, or else by connecting. Waits up to LIST_WAIT_SECONDS."""
+    async def discover_tools(self, wait_seconds: float = LIST_WAIT_SECONDS) -> None:
+        """Get every server's tools from the cache, or else by connecting. Slower ones arrive later."""
         for server in self.servers:
             status = self.statuses.get(server.name)
             if status is None and (cached := targets.remembered(self.config, server)).protocol:
@@ -122,7 +107,7 @@ class LiveCatalog:
             ):
                 self._discovery_tasks[server.name] = asyncio.create_task(self._discover(server))
         with suppress(TimeoutError):
-            async with asyncio.timeout(LIST_WAIT_SECONDS):
+            async with asyncio.timeout(wait_seconds):
                 while self._discovery_tasks.keys() - self.statuses.keys():
                     self._discovery_news.clear()
                     await self._discovery_news.wait()
@@ -153,40 +138,33 @@ class LiveCatalog:
         ):
             if status.error:
                 log.warning("%s: %s", name, status.error.message)
-            self.statuses[name], self._tools = replace(status, server=current), None
+            self.statuses[name], self._catalog = replace(status, server=current), None
             self.on_change()
-
-    def _file_stamps(self) -> list[tuple[int, int, int] | None]:
-        stamps: list[tuple[int, int, int] | None] = []
-        for path in self._watched:
-            try:
-                stamps.append(((stat := os.stat(path)).st_mtime_ns, stat.st_size, stat.st_ino))
-            except OSError:
-                stamps.append(None)
-        return stamps
 
     @property
     def is_stale(self) -> bool:
         """Whether a config, rule or login file has changed since the last load."""
-        return self._file_stamps() != self._loaded_stamps
+        return self._files.have_changed
 
     def reload(self) -> None:
         """If the config is now invalid, raises McpctlError and keeps the previous servers."""
-        self._loaded_stamps = self._file_stamps()
+        self._files = before_loading = WatchedFiles(self.config)
         try:
             self._apply_config(load(self.config.paths))
         except McpctlError:
             # A new deny rule must hold even while another file is broken.
             self.caller = Caller(self._pool, self._make_gate(self.config))
             raise
+        self._files = WatchedFiles(self.config)
+        self._files.keep_stamps_of(before_loading)
         self.on_change()
 
     def _apply_config(self, config: Config) -> None:
-        gateways = {n for n, s in config.servers.items() if s.enabled and _is_gateway_for(config, s)}
+        gateways = {n for n, s in config.servers.items() if s.enabled and is_own_gateway(config, s)}
         servers = {n: replace(s, enabled=False) if n in gateways else s for n, s in config.servers.items()}
-        config, paths = replace(config, servers=servers), config.paths
+        config = replace(config, servers=servers)
         gate = self._make_gate(config)
-        keys = {name: self._connection_key(config, server) for name, server in servers.items()}
+        keys = {name: connection_key(config, server) for name, server in servers.items()}
         for name, key in self._connection_keys.items():
             if keys.get(name) != key:
                 self._pool.forget(name)
@@ -197,31 +175,5 @@ class LiveCatalog:
             elif name in self.statuses:
                 # Filters and timeouts change without a new connection.
                 self.statuses[name] = replace(self.statuses[name], server=servers[name])
-        self._connection_keys, self._tools, self._pool.config = keys, None, config
+        self._connection_keys, self._catalog, self._pool.config = keys, None, config
         self.caller, self.own_gateways = Caller(self._pool, gate), gateways
-        settings = [path for path, _ in config.settings.layers]
-        watched = [
-            main_file(paths, config.settings),
-            paths.project_file,
-            login_store.root(paths),
-            *settings,
-        ]
-        self._watched = [str(path) for path in (*watched, *rules.sources(paths))]
-
-    @staticmethod
-    def _connection_key(config: Config, server: Server) -> Any:
-        """The settings that a connection depends on. If they change, it is closed."""
-        login = credentials.stored_login(server, config.paths)
-        network = (
-            [layer.get("network") for _, layer in config.settings.layers]
-            if server.transport_name != "stdio"
-            else None
-        )
-        return (
-            server.transport,
-            server.enabled,
-            server.origin.scope,
-            bool(server.problem),
-            login and login.id,
-            network,
-        )

@@ -12,7 +12,7 @@ _TEXT = {"type": "string"}
 
 def _define(name: str, description: str, required: list[str], /, **properties: Json) -> Json:
     schema = closed_object(*required, **properties)
-    annotations = {"readOnlyHint": name != "execute_tools"}
+    annotations = {"readOnlyHint": name not in ("execute_tools", "call_tool")}
     return {"name": name, "description": description, "inputSchema": schema, "annotations": annotations}
 
 
@@ -59,5 +59,13 @@ _GATEWAY_TOOLS = [
 BUILTINS: dict[str, Json] = {name: DEFINITIONS[name] for name in READ_TOOLS} | {
     tool["name"]: tool for tool in _GATEWAY_TOOLS
 }
+# For a client whose list may not grow, and that calls only listed tools. The gateway unwraps it.
+CALL_TOOL = _define(
+    "call_tool",
+    "Call a tool that tool_search found, with arguments that fit its input schema.",
+    ["name"],
+    name=_TEXT,
+    arguments={"type": "object", "additionalProperties": True},
+)
 ALIASES = {"read_mcp_resource": "mcp_read_resource"}
 ALWAYS_LISTED = ("tool_search", "execute_tools")

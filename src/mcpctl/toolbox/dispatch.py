@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 
 from mcpctl.base import redact
 from mcpctl.base.text import Json, to_json
+from mcpctl.client.catalog import Catalog, Tool
 from mcpctl.codemode import program
 from mcpctl.config.load import main_file
 from mcpctl.errors import McpctlError
 from mcpctl.policy.gate import Subject
 from mcpctl.services.calls import CallHandlers, Kind
 from mcpctl.services.live_catalog import LiveCatalog
+from mcpctl.toolbox import instructions
 from mcpctl.toolbox.builtins import ALIASES, BUILTINS, MAX_SEARCH_RESULTS
 from mcpctl.toolbox.tool_search import ToolSearch
-from mcpctl.tools import arguments, results, tool_json
+from mcpctl.tools import arguments, results, schema_mend, tool_json
 from mcpctl.workspace.definitions import READ_TOOLS
 from mcpctl.workspace.tools import WorkspaceTools
 
@@ -27,9 +29,11 @@ _LISTED_KEYS = {"name": "name", "description": "description", "mime_type": "mime
 
 
 class _Snapshot(NamedTuple):
-    """What is derived from `LiveCatalog.tools`. It is rebuilt when that object is replaced."""
+    """What is derived from `LiveCatalog.catalog`. It is rebuilt when that object is replaced."""
 
-    tools: object
+    catalog: Catalog
+    # The servers' tools, by safe name.
+    tools: dict[str, Tool]
     definitions: dict[str, Json]
     search: ToolSearch
 
@@ -41,33 +45,58 @@ class ToolDispatcher:
         self._workspace_tools = WorkspaceTools(
             paths, [main_file(paths, live_catalog.config.settings), paths.settings_file]
         )
+        # The instructions that the client already has, by server. tool_search gives the others.
+        self.given_instructions: dict[str, str] = {}
         self._cached: _Snapshot | None = None
 
     def _current(self) -> _Snapshot:
-        tools = self.live_catalog.tools
-        if self._cached is None or self._cached.tools is not tools:
-            # Drop "execution": the gateway does not relay MCP tasks.
+        catalog = self.live_catalog.catalog
+        if self._cached is None or self._cached.catalog is not catalog:
+            tools = {tool.safe_name: tool for tool in catalog.tools.values() if tool.name not in BUILTINS}
+            # Drop "execution": mcpctl waits for a task itself, so the client sees an ordinary call.
             served = {
-                name: {**tool.definition, "name": name, "execution": None} for name, tool in tools.items()
+                name: {**tools[name].definition, "name": name, "execution": None} for name in sorted(tools)
             }
             builtins = {
                 n: d
                 for n, d in BUILTINS.items()
                 if n != "execute_tools" or self.live_catalog.caller.gate.mode.name != "plan"
             }
-            definitions = {name: served[name] for name in served if name not in BUILTINS} | builtins
-            self._cached = _Snapshot(tools, definitions, ToolSearch(definitions))
+            definitions = served | builtins
+            self._cached = _Snapshot(catalog, tools, definitions, ToolSearch(definitions))
         return self._cached
 
     @property
     def definitions(self) -> dict[str, Json]:
         return self._current().definitions
 
+    def problems(self) -> list[str]:
+        """Why a server or a tool is left out, and the servers' other warnings."""
+        catalog, statuses = self.live_catalog.catalog, self.live_catalog.statuses.values()
+        found = [
+            *(warning for status in statuses for warning in status.warnings),
+            *catalog.collisions.values(),
+        ]
+        hidden = [catalog.tools[name] for name in BUILTINS if name in catalog.tools]
+        return [
+            *(f"{each.message} [{each.code}]" + (f"; {each.hint}" if each.hint else "") for each in found),
+            *(
+                f'tool "{tool.own_name}" of server "{tool.server}" is left out: {tool.name} is a built-in tool '
+                "[tool-collision]; rename the server"
+                for tool in hidden
+            ),
+            *(
+                f'server "{name}" is not started: it is a gateway on this same configuration'
+                for name in sorted(self.live_catalog.own_gateways)
+            ),
+        ]
+
     async def call(self, name: str, args: Json, handlers: CallHandlers) -> Json:
         """Returns an MCP tool result. Raises McpctlError if the call was refused or did not complete."""
         name = ALIASES.get(name, name)
         if name not in BUILTINS:
-            tool = await self.live_catalog.find(name)
+            known = self._current().tools.get(name)
+            tool = await self.live_catalog.find(known.name if known else name)
             return await self.live_catalog.caller.call(tool, args, handlers)
         if name in READ_TOOLS:
             await self.live_catalog.caller.gate.admit(Subject(name), args, handlers.approver)
@@ -145,15 +174,17 @@ class ToolDispatcher:
         await self.live_catalog.caller.gate.admit(Subject("tool_search"), args, handlers.approver)
         await self.live_catalog.discover_tools()
         limit = min(int(args.get("max_results", MAX_SEARCH_RESULTS)), MAX_SEARCH_RESULTS)
-        found = await self._current().search.find(
-            args["query"], is_regex=args.get("match") == "regex", limit=limit
-        )
-        return {
+        snapshot = self._current()
+        found = await snapshot.search.find(args["query"], is_regex=args.get("match") == "regex", limit=limit)
+        servers = {snapshot.tools[tool["name"]].server for tool in found if tool["name"] in snapshot.tools}
+        texts = instructions.by_server(s for name, s in self.live_catalog.statuses.items() if name in servers)
+        news = {name: text for name, text in texts.items() if self.given_instructions.get(name) != text}
+        return ({"instructions": news} if news else {}) | {
             "tools": [
                 {
                     "name": tool["name"],
                     "description": tool.get("description") or "",
-                    "input_schema": tool["inputSchema"],
+                    "input_schema": schema_mend.mend(tool["inputSchema"], "", []),
                 }
                 for tool in found
             ],

@@ -14,6 +14,7 @@ from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.text import shorten
 from mcpctl.errors import McpctlError, UsageError, did_you_mean
 from mcpctl.formats.jsonc import BOM, Document
+from mcpctl.tools import schema_dialect
 from mcpctl.tools.schema_shape import Shape
 
 MAX_INPUT_BYTES = 64 * 1024 * 1024
@@ -144,6 +145,9 @@ def build(
 
 
 def check(schema: Any, arguments: Mapping[str, Any]) -> None:
+    # Its keywords may mean something else, so only the server can judge.
+    if schema_dialect.of(schema) is None:
+        return
     shape = Shape.of(schema)
     usage = f"it takes ({shape.parameters()})"
     for key in arguments:

@@ -52,7 +52,7 @@ def _blocks(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _duplicates_text(structured: Any, texts: list[str]) -> bool:
+def duplicates_text(structured: Any, texts: list[str]) -> bool:
     """Whether the structured content says nothing more than the text. Most servers send both."""
     if not texts:
         return False
@@ -72,7 +72,7 @@ def of_call(result: dict[str, Any]) -> list[Part]:
     if (
         structured is None
         or inner == [result.get("content")]
-        or _duplicates_text(structured, [p for p in parts if isinstance(p, str)])
+        or duplicates_text(structured, [p for p in parts if isinstance(p, str)])
     ):
         return parts
     return [*parts, to_json(structured)]

@@ -7,29 +7,34 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, cast
 
-from jsonschema import Draft202012Validator
+import jsonschema
 from jsonschema.exceptions import ValidationError, best_match
 from jsonschema.protocols import Validator
-from jsonschema.validators import validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
 from mcpctl.base.text import shorten
+from mcpctl.tools import schema_dialect
 
-
-def _dialect(schema: Any) -> type[Validator]:
-    declared = isinstance(schema, dict) and isinstance(schema.get("$schema"), str)
-    return validator_for(schema, default=Draft202012Validator) if declared else Draft202012Validator
+_VALIDATORS: dict[str | None, type[Validator]] = {
+    "03": jsonschema.Draft3Validator,
+    "04": jsonschema.Draft4Validator,
+    "06": jsonschema.Draft6Validator,
+    "07": jsonschema.Draft7Validator,
+    "2019-09": jsonschema.Draft201909Validator,
+    "2020-12": jsonschema.Draft202012Validator,
+}
 
 
 def first_violation(schema: Any, value: Any) -> ValidationError | None:
     """None if the value is valid, or if the schema is unusable: the server validates the call anyway."""
-    if fault(schema):
+    dialect = _VALIDATORS.get(schema_dialect.of(schema))
+    if dialect is None or fault(schema):
         return None
     errors = []
     with suppress(Unresolvable, re.error, RecursionError, OverflowError):
-        for error in _dialect(schema)(schema, registry=Registry()).iter_errors(value):
+        for error in dialect(schema, registry=Registry()).iter_errors(value):
             errors.append(error)
     return cast(ValidationError | None, best_match(errors))
 
@@ -41,14 +46,15 @@ def _metaschema_validator(dialect: type[Validator]) -> Validator:
 
 
 def fault(schema: Any) -> str | None:
-    """Where and why the schema itself is invalid, or None if it is valid."""
+    """Where and why the schema itself is invalid, or None if it is valid or of an unknown dialect."""
     return _fault(json.dumps(schema))
 
 
 @cache
 def _fault(text: str) -> str | None:
     schema = json.loads(text)
-    dialect = _dialect(schema)
+    if (dialect := _VALIDATORS.get(schema_dialect.of(schema))) is None:
+        return None
     try:
         if error := best_match(_metaschema_validator(dialect).iter_errors(schema)):
             return f"at {error.json_path}, {shorten(error.message, 200)}"

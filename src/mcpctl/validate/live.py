@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 from mcpctl.base.json_strings import strings_in
 from mcpctl.base.text import INVISIBLE
+from mcpctl.client import protocol
 from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status
 from mcpctl.config.model import Server
 from mcpctl.errors import Diagnostic, did_you_mean
-from mcpctl.tools import schema_check
+from mcpctl.policy.gate import READ_ONLY
+from mcpctl.tools import optional_fields, schema_check, schema_dialect
 from mcpctl.tools.names import MAX_LENGTH, is_plain
 
 # Joiners and variation selectors are normal after an emoji or a non-ASCII letter, but not 3 in a row.
@@ -17,14 +19,16 @@ _HIDDEN = re.compile(
     f"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f{INVISIBLE}]"
     "|(?<![^\x00-\x7f])[\u200c-\u200f]|[\u200c-\u200f\ufe00-\ufe0f]{3}"
 )
+_TOLERATED = "mcpctl accepts this, but other clients may not; tell the server's author"
 
 
 def check(status: Status) -> Iterator[Diagnostic]:
     server = status.server
     for deviation in status.deviations:
         message = f'server "{server.name}" {deviation}'
-        hint = "mcpctl accepts this, but other clients may not; tell the server's author"
-        yield Diagnostic("warning", "protocol-deviation", message, hint, server.name, server.origin.locate())
+        yield Diagnostic(
+            "warning", "protocol-deviation", message, _TOLERATED, server.name, server.origin.locate()
+        )
     for tool in status.tools:
         for code, fault, hint in _faults(server, tool):
             yield server.finding(
@@ -40,8 +44,24 @@ def check(status: Status) -> Iterator[Diagnostic]:
 def _faults(server: Server, tool: Tool) -> Iterator[tuple[str, str, str]]:
     disable = "tell the server's author, or turn the tool off with `mcpctl disable SERVER --tool TOOL`"
     for key in ("inputSchema", "outputSchema"):
-        if tool.definition.get(key) is not None and (fault := schema_check.fault(tool.definition[key])):
+        schema = tool.definition.get(key)
+        if schema_dialect.of(schema) is None:
+            declared = protocol.excerpt(protocol.field(schema, "$schema"))
+            hint = "only the server can check values against it; ask its author for JSON Schema 2020-12"
+            yield "unknown-dialect", f'{key} is not checked, as its dialect "{declared}" is unknown,', hint
+        elif schema is not None and (fault := schema_check.fault(schema)):
             yield "invalid-schema", f"{key} is invalid ({fault})", disable
+    unsound: list[str] = []
+    optional_fields.sift(tool.definition, optional_fields.TOOL, "", unsound)
+    # A whole field of the wrong type is already among the server's deviations.
+    if inner := [path for path in unsound if "." in path]:
+        yield (
+            "protocol-deviation",
+            f"a null or invalid value is at {protocol.excerpt(', '.join(inner))}",
+            _TOLERATED,
+        )
+    if tool.name in READ_ONLY:
+        yield "tool-name", f"the gateway's own {tool.name} hides the same full name", "rename the server"
     if not is_plain(tool.own_name):
         yield "tool-name", "model APIs refuse characters outside A-Z, a-z, 0-9, _ and -", disable
     if (excess := len(tool.name) - MAX_LENGTH) > 0:

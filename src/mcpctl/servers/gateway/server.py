@@ -5,39 +5,49 @@ import logging
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import lru_cache
 from typing import Any
 
 import mcp_types as types
 from mcp import MCPError
 from mcp.server import NotificationOptions, Server
+from mcp.server.context import CallNext
 from mcp.server.session import ServerSession
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
 from mcp.shared.subscriptions import ToolsListChanged
 from mcp_types.methods import serialize_server_result
-from pydantic import ValidationError
 
 from mcpctl import __version__
 from mcpctl.base import files, redact
 from mcpctl.base.text import Json
-from mcpctl.client.protocol import MODERN
+from mcpctl.client.protocol import DISCOVER, INITIALIZE, MODERN, excerpt
 from mcpctl.client.tool_definitions import is_deeper_than
 from mcpctl.config.launch import GATEWAYS_VARIABLE
 from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError
+from mcpctl.servers.gateway import served_results, served_tools
 from mcpctl.servers.gateway.elicitation import CallRunner, Context
 from mcpctl.servers.stdio_host import host
 from mcpctl.services.calls import CallHandlers
 from mcpctl.services.live_catalog import LiveCatalog
-from mcpctl.toolbox.builtins import ALWAYS_LISTED
+from mcpctl.toolbox import instructions
+from mcpctl.toolbox.builtins import ALWAYS_LISTED, CALL_TOOL
 from mcpctl.toolbox.dispatch import ToolDispatcher
-from mcpctl.tools import tool_json
+from mcpctl.tools import arguments, tool_json
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
+# How long the handshake waits for the instructions of servers that are not in the cache.
+HANDSHAKE_WAIT_SECONDS = 2
 # The SDK cannot serialise JSON that is nested much deeper.
 MAX_RESULT_DEPTH = 100
 _LIST_FIELDS = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+
+
+@lru_cache(maxsize=10_000)
+def _warn_once(message: str) -> None:
+    log.warning("%s", redact.mask(message))
 
 
 class _Gateway:
@@ -48,8 +58,10 @@ class _Gateway:
         self._calls = CallRunner()
         self._defer = defer
         self._code_mode = code_mode
-        # Tools that tool_search found. With --defer and no execute_tools, they must be listed to be called.
+        # Tools that tool_search found. With --defer and no execute_tools, an older client is listed them.
         self._found_tools: set[str] = set()
+        self._is_modern = False
+        self._has_greeted = False
         self._last_listing: list[Json] | None = None
         self._legacy_session: ServerSession | None = None
         self._changed = asyncio.Event()
@@ -87,6 +99,7 @@ class _Gateway:
             if not self._changed.is_set():
                 continue
             self._changed.clear()
+            self._report_problems()
             # A server that is new or changed has no tools yet, but the client's next list will wait for them.
             has_undiscovered = not self._defer and any(
                 s.name not in self._live_catalog.statuses for s in self._live_catalog.servers
@@ -97,6 +110,25 @@ class _Gateway:
                 if self._legacy_session:
                     await self._legacy_session.send_tool_list_changed()
 
+    def _report_problems(self) -> None:
+        for problem in self._dispatcher.problems():
+            _warn_once(problem)
+        if self._has_greeted:
+            known = instructions.by_server(self._live_catalog.statuses.values())
+            for name in sorted(known.keys() - self._dispatcher.given_instructions.keys()):
+                _warn_once(f"{name}: its instructions missed the handshake; tool_search gives them")
+
+    async def add_instructions(self, ctx: Context, call_next: CallNext) -> Any:
+        """The SDK's own `instructions` are fixed before any server is known."""
+        result = await call_next(ctx)
+        if ctx.method not in (INITIALIZE, DISCOVER) or not isinstance(result, dict):
+            return result
+        await self._live_catalog.discover_tools(HANDSHAKE_WAIT_SECONDS)
+        texts = instructions.within_limit(instructions.by_server(self._live_catalog.statuses.values()))
+        self._dispatcher.given_instructions, self._has_greeted = texts, True
+        self._report_problems()
+        return result | {"instructions": instructions.joined(texts)} if texts else result
+
     @property
     def _lists_code_mode(self) -> bool:
         is_on = (
@@ -105,69 +137,86 @@ class _Gateway:
         )
         return is_on and "execute_tools" in self._dispatcher.definitions
 
+    @property
+    def _lists_only_search(self) -> bool:
+        """Whether a client that calls only listed tools needs another way to those that it finds."""
+        return self._defer and not self._lists_code_mode
+
     def _listing(self) -> list[Json]:
         def is_listed(name: str) -> bool:
             if name == "execute_tools" and not self._lists_code_mode:
                 return name in self._found_tools
             return not self._defer or name in ALWAYS_LISTED or name in self._found_tools
 
-        return [definition for name, definition in self._dispatcher.definitions.items() if is_listed(name)]
+        listed = [definition for name, definition in self._dispatcher.definitions.items() if is_listed(name)]
+        # 2026-07-28 forbids a list that changes as a side effect of a request.
+        return [*listed, CALL_TOOL] if self._is_modern and self._lists_only_search else listed
 
     async def list_tools(self, context: Context, _params: object) -> Any:
         self._reload_if_edited()
         if not self._defer:
             await self._live_catalog.discover_tools()
-        self._legacy_session = None if context.protocol_version == MODERN else context.session
+        self._is_modern = context.protocol_version == MODERN
+        self._legacy_session = None if self._is_modern else context.session
         self._last_listing = self._listing()
-        return _LIST_FIELDS | {
-            "tools": [
-                definition
-                for tool in self._last_listing
-                if (definition := _definition_for_version(tool, context.protocol_version))
-            ]
-        }
+        self._report_problems()
+        served = (_served_tool(tool, context.protocol_version) for tool in self._last_listing)
+        return _LIST_FIELDS | {"tools": [tool for tool in served if tool]}
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> Any:
+        version = context.protocol_version
+        is_indirect = params.name == CALL_TOOL["name"] and self._defer
+
         async def job(handlers: CallHandlers) -> Json:
+            name, args = params.name, params.arguments or {}
             try:
-                result = await self._dispatcher.call(params.name, params.arguments or {}, handlers)
-                if is_deeper_than(result, MAX_RESULT_DEPTH):
-                    message = (
-                        f"the tool ran, but its result is nested more than {MAX_RESULT_DEPTH} levels deep"
-                    )
-                    raise McpctlError("too-deep", message, "`mcpctl call` can print it")
+                if is_indirect:
+                    arguments.check(CALL_TOOL["inputSchema"], args)
+                    name, args = args["name"], args.get("arguments", {})
+                result = await self._call(name, args, handlers)
             except McpctlError as error:
-                if error.code == "unknown-tool":
+                if error.code == "unknown-tool" and not is_indirect:
                     raise MCPError(types.INVALID_PARAMS, redact.mask(error.describe())) from error
                 result = tool_json.result(redact.mask(error.describe()), failed=True)
-            if params.name == "tool_search" and self._defer and not self._lists_code_mode:
+            if name == "tool_search" and version != MODERN and self._lists_only_search:
                 self._found_tools |= {
                     tool["name"] for tool in result.get("structuredContent", {}).get("tools", ())
                 }
                 self._changed.set()
-            if context.protocol_version != MODERN and not isinstance(
-                result.get("structuredContent", {}), dict
-            ):
-                result = {key: value for key, value in result.items() if key != "structuredContent"}
-            return {"content": [], **result, "resultType": "complete"}
+            mended: list[str] = []
+            served = served_results.result(
+                result, self._dispatcher.definitions.get(name, {}), version, mended
+            )
+            _report_mended(f"a result of {name}", mended)
+            return served
 
         self._reload_if_edited()
         return await self._calls.handle(context, params, job)
 
+    async def _call(self, name: str, args: Json, handlers: CallHandlers) -> Json:
+        result = await self._dispatcher.call(name, args, handlers)
+        if is_deeper_than(result, MAX_RESULT_DEPTH):
+            message = f"the tool ran, but its result is nested more than {MAX_RESULT_DEPTH} levels deep"
+            raise McpctlError("too-deep", message, "`mcpctl call` can print it")
+        return result
 
-def _definition_for_version(definition: Json, version: str) -> Json | None:
-    """The definition if it is valid in this protocol version, else its name, description and input schema.
 
-    None if those are invalid too, as one invalid tool would fail the whole tools/list.
-    """
-    whole = redact.mask_data({key: value for key, value in definition.items() if value is not None}) | {
-        "name": definition["name"]
-    }
-    for tool in (whole, {key: whole[key] for key in ("name", "description", "inputSchema") if key in whole}):
-        with suppress(ValidationError):
-            serialize_server_result("tools/list", version, _LIST_FIELDS | {"tools": [tool]})
-            return dict(tool)
-    return None
+def _report_mended(what: str, paths: list[str]) -> None:
+    if paths:
+        _warn_once(f"{what} has invalid fields, which are mended or left out: {excerpt(', '.join(paths))}")
+
+
+def _served_tool(definition: Json, version: str) -> Json | None:
+    """None if the SDK refuses it even when mended, as one invalid tool would fail the whole tools/list."""
+    mended: list[str] = []
+    tool = served_tools.definition(definition, version, mended)
+    try:
+        serialize_server_result("tools/list", version, _LIST_FIELDS | {"tools": [tool]})
+    except ValueError as error:
+        _warn_once(f"{tool['name']} is left out, as {version} cannot carry it: {excerpt(error)}")
+        return None
+    _report_mended(tool["name"], mended)
+    return tool
 
 
 def serve(config: Config, live_catalog: LiveCatalog, *, defer: bool, code_mode: bool) -> None:
@@ -187,4 +236,5 @@ def serve(config: Config, live_catalog: LiveCatalog, *, defer: bool, code_mode: 
         on_call_tool=gateway.call_tool,
         on_subscriptions_listen=ListenHandler(gateway.bus),
     )
+    server.middleware.append(gateway.add_instructions)
     host(server, NotificationOptions(tools_changed=True))

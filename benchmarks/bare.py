@@ -1,6 +1,7 @@
 """The floor: the least that a Python client can do. It checks nothing, and knows one protocol revision.
 
 Usage: bare.py list CONFIG | bare.py tools CONFIG NAME... | bare.py web CONFIG
+       bare.py call CONFIG NAME TOOL JSON
 """
 
 import json
@@ -19,16 +20,29 @@ def ask(process, method, params):
     return next(reply["result"] for reply in map(json.loads, process.stdout) if reply.get("id") == method)
 
 
-def print_tools(servers):
+def start(entry):
     from subprocess import DEVNULL, PIPE, Popen
 
-    processes = {
-        name: Popen([entry["command"], *entry["args"]], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
-        for name, entry in servers.items()
-    }
+    return Popen([entry["command"], *entry["args"]], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+
+
+def shake_hands(process):
+    ask(process, "initialize", HELLO)
+    send(process, "notifications/initialized")
+
+
+def print_call(entry, tool, arguments):
+    with start(entry) as process:
+        shake_hands(process)
+        result = ask(process, "tools/call", {"name": tool, "arguments": json.loads(arguments)})
+        print(result["content"][0]["text"])
+        process.kill()
+
+
+def print_tools(servers):
+    processes = {name: start(entry) for name, entry in servers.items()}
     for name, process in processes.items():
-        ask(process, "initialize", HELLO)
-        send(process, "notifications/initialized")
+        shake_hands(process)
         tools = ask(process, "tools/list", {})["tools"]
         print(name, len(tools), "tools:", *(tool["name"] for tool in tools))
         process.kill()
@@ -36,11 +50,12 @@ def print_tools(servers):
         process.wait()
 
 
-def print_remote_tools(url):
+def print_remote_tools(entry):
     from http.client import HTTPConnection
 
-    _, _, host, path = url.split("/", 3)
+    _, _, host, path = entry["url"].split("/", 3)
     headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    headers |= entry.get("headers", {})
 
     def post(method, **fields):
         connection = HTTPConnection(host)
@@ -64,6 +79,8 @@ if __name__ == "__main__":
         for name, entry in configured.items():
             print(name, entry["command"], *entry["args"])
     elif job == "web":
-        print_remote_tools(configured["web"]["url"])
+        print_remote_tools(configured["web"])
+    elif job == "call":
+        print_call(configured[names[0]], *names[1:])
     else:
         print_tools({name: configured[name] for name in names})

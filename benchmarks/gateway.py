@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from options import parse_options
+
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
 from support import real
@@ -19,15 +21,15 @@ from support.harness import Cli
 from support.servers.fake import tool
 from support.wire import Wire
 
-ROUNDS, CALLERS, CALLS, TOOLS = 500, 16, 10_000, 5_000
+CALLERS, CALLS, TOOLS = 16, 10_000, 5_000
 VERBS = ["create", "list", "delete", "update", "search"]
 NOUNS = ["issue", "branch", "table", "invoice", "message", "page", "user", "build"]
 
 
-def medians(*jobs):
+def medians(jobs, runs):
     """In turns, so that drift falls on all alike."""
     times = [[] for _ in jobs]
-    for _ in range(ROUNDS):
+    for _ in range(runs):
         for job, taken in zip(jobs, times, strict=True):
             started = time.perf_counter()
             job()
@@ -66,7 +68,7 @@ def verdict(text, is_met):
     return is_met
 
 
-def measure(cli):
+def measure(cli, runs):
     big = fake()
     big["args"][1] = str(cli.write(cli.root / "tools.json", json.dumps({"tools": list(many_tools())})))
     cli.servers(sdk={"command": real.SDK_SERVER[0], "args": real.SDK_SERVER[1:]}, big=big)
@@ -76,7 +78,7 @@ def measure(cli):
         whole, small = (len(json.dumps(client.request("tools/list"))) for client in (gateway, deferred))
         print(f"- The list of {TOOLS:,} tools: {whole:,} bytes, and {small:,} with --defer")
         jobs = [partial(add, direct, "add"), partial(add, gateway, "mcp_sdk_add"), partial(search, gateway)]
-        plain, through, searching = medians(*jobs)
+        plain, through, searching = medians(jobs, runs)
         with ThreadPoolExecutor(CALLERS) as callers:
             sizes = []
             for half in (range(CALLS // 2), range(CALLS // 2, CALLS)):
@@ -99,5 +101,7 @@ def measure(cli):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(0 if all(measure(Cli(Path(scratch).resolve()))) else 1)
+    options = parse_options(__doc__, runs=500)
+    if options.wants("The gateway"):
+        with tempfile.TemporaryDirectory() as scratch:
+            sys.exit(0 if all(measure(Cli(Path(scratch).resolve()), options.runs)) else 1)

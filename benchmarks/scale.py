@@ -9,7 +9,10 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+
+from options import parse_options
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
@@ -17,9 +20,7 @@ from support.fakes import fake
 from support.harness import SERVERS, Cli
 from support.servers.fake import tool
 
-RUNS = 3
 OPEN_FILES = 256
-DISCOVERY_MB = 60
 
 
 def from_file(cli, **options):
@@ -44,10 +45,38 @@ def tools(cli, size):
     return ["tools", "s"], "mcp_s_t"
 
 
+def small_result(cli, size):
+    return calling(cli, "small\n" * size), "small"
+
+
 def megabytes_of_result(cli, size):
-    text = ("megabyte\n" + ("x" * 99 + "\n") * 10_000) * size
+    return calling(cli, ("megabyte\n" + ("x" * 99 + "\n") * 10_000) * size), "megabyte"
+
+
+def megabytes_of_json(cli, size):
+    command, expected = megabytes_of_result(cli, size)
+    return [*command, "--json"], expected
+
+
+def calling(cli, text):
     cli.servers(s=from_file(cli, results={"tools/call": {"content": [{"type": "text", "text": text}]}}))
-    return ["call", "s", "echo", "--yes"], "megabyte"
+    return ["call", "s", "echo", "--yes"]
+
+
+# Title, job and usual size.
+GROWTH_ROWS = [
+    ("`list`, 100 and 1,000 servers", configured_servers, 100),
+    ("`tools`, 20 and 200 live servers", live_servers, 20),
+    ("`tools`, 500 and 5,000 tools", tools, 500),
+    ("`call`, a result of 5 and 50 MB", megabytes_of_result, 5),
+]
+# Title, job, size, and the MB that its peak must stay under.
+PEAK_ROWS = [
+    ("`tools`, four stdio servers", live_servers, 4, 60),
+    ("A stdio `call`", small_result, 1, 45),
+    ("A stdio `call` with a 50 MB result", megabytes_of_result, 50, 200),
+    ("A stdio `call --json` with a 50 MB result", megabytes_of_json, 50, 200),
+]
 
 
 def limit_open_files():
@@ -61,7 +90,7 @@ def run_once(cli, command, expected, size):
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         process = cli.start(*command, preexec_fn=limit_open_files, **streams)
         while process.poll() is None:
-            time.sleep(0.005)
+            time.sleep(0.001)
             with suppress(OSError):
                 found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
                 peak = int(found[1]) if found else peak
@@ -73,31 +102,48 @@ def run_once(cli, command, expected, size):
     return seconds, peak * 1024 / 1e6
 
 
-def measure(job, size):
+@cache
+def measure(job, size, rounds):
     with tempfile.TemporaryDirectory() as scratch:
         cli = Cli(Path(scratch).resolve())
         command, expected = job(cli, size)
-        runs = [run_once(cli, command, expected, size) for _ in range(RUNS)]
+        runs = [run_once(cli, command, expected, size) for _ in range(rounds)]
     return tuple(map(statistics.median, zip(*runs, strict=True)))
 
 
-def main():
-    print("| Size | Time | Peak memory | Growth of each |\n|---|---|---|---|")
-    met = []
-    for job, size in [(configured_servers, 100), (live_servers, 20), (tools, 500), (megabytes_of_result, 5)]:
-        usual, large = measure(job, size), measure(job, 10 * size)
+def report_growth(options):
+    """Print a Markdown table, and yield whether each row met its target."""
+    if rows := [row for row in GROWTH_ROWS if options.wants(row[0])]:
+        print("\n| Job | Time | Peak memory | Growth of each |\n|---|---|---|---|")
+    for title, job, size in rows:
+        usual, large = measure(job, size, options.runs), measure(job, 10 * size, options.runs)
         growth = [after / before for before, after in zip(usual, large, strict=True)]
-        met.append(max(growth) <= 10)
+        is_met = max(growth) <= 10
         cells = [
-            f"{size} and {10 * size:,} {job.__name__.replace('_', ' ')}",
+            title,
             f"{usual[0]:.2f} s, {large[0]:.2f} s",
             f"{usual[1]:.0f} MB, {large[1]:.0f} MB",
-            f"{growth[0]:.1f}, {growth[1]:.1f}" + ("" if met[-1] else " MISSED"),
+            f"{growth[0]:.1f}, {growth[1]:.1f}" + ("" if is_met else " MISSED"),
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
-    peak = measure(live_servers, 4)[1]
-    print(f"\nDiscovery of four servers peaks at {peak:.0f} MB (target {DISCOVERY_MB})")
-    sys.exit(0 if all(met) and peak < DISCOVERY_MB else 1)
+        yield is_met
+
+
+def report_peaks(options):
+    if rows := [row for row in PEAK_ROWS if options.wants(row[0])]:
+        print("\n| Job | Peak memory | Target |\n|---|---|---|")
+    for title, job, size, target in rows:
+        peak = measure(job, size, options.runs)[1]
+        print(
+            f"| {title} | {peak:.0f} MB | {target} MB, {'met' if peak < target else 'MISSED'} |", flush=True
+        )
+        yield peak < target
+
+
+def main():
+    options = parse_options(__doc__, runs=3)
+    met = [*report_growth(options), *report_peaks(options)]
+    sys.exit(0 if all(met) else 1)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Time mcpctl beside mcporter and a bare client. Exits 1 when a target is missed."""
 
-import argparse
 import json
 import os
 import platform
@@ -12,16 +11,19 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from options import parse_options
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "tests"))
 
 from support import real  # noqa: E402
 from support.harness import DEADLINE, Cli  # noqa: E402
+from support.oauth import log_in, provider_at  # noqa: E402
 
 # The fewest tools that each server lists. server-everything adds some for a client that can answer questions.
 TOOL_COUNTS = {"everything": 13, "filesystem": 14, "git": 12, "memory": 9}
@@ -48,20 +50,20 @@ class Scenario:
     # The most that mcpctl may take, as a share of mcporter's time.
     target: float
     is_right: Callable[[str], bool]
-    # Each client's arguments. A client that cannot do the job is left out.
+    # Each client's arguments.
     arguments: dict[str, str]
 
 
 SCENARIOS = [
     Scenario(
         "`list`",
-        0.55,
+        0.35,
         names_every_server,
         {"mcpctl": "list", "mcporter": f"config list {THEIRS}", "bare": f"list {OURS}"},
     ),
     Scenario(
         "`tools`, server-everything",
-        0.6,
+        0.43,
         lists_everything,
         {
             "mcpctl": "tools everything",
@@ -71,7 +73,7 @@ SCENARIOS = [
     ),
     Scenario(
         "`validate --all`, four servers",
-        0.8,
+        0.76,
         counts_every_servers_tools,
         {
             "mcpctl": "validate --all",
@@ -81,7 +83,7 @@ SCENARIOS = [
     ),
     Scenario(
         "`tools`, server-everything over loopback HTTP",
-        1.5,
+        0.55,
         lists_everything,
         {
             "mcpctl": "tools web --config ../web.json",
@@ -90,18 +92,52 @@ SCENARIOS = [
         },
     ),
     Scenario(
+        "`tools` over HTTP with a stored login",
+        0.75,
+        lists_everything,
+        {
+            "mcpctl": "tools web --config ../login.json",
+            "mcporter": "list web --brief --config ../bearer.json",
+            "bare": "web ../bearer.json",
+        },
+    ),
+    Scenario(
         "A cold `call`, server-everything",
-        1.0,
+        0.6,
         lambda output: "The sum of 2 and 3 is 5" in output,
         {
             "mcpctl": "call everything get-sum a=2 b=3",
             "mcporter": f"call everything.get-sum a=2 b=3 {THEIRS}",
+            "bare": f'call {OURS} everything get-sum {{"a":2,"b":3}}',
         },
     ),
 ]
 
 
-def set_up(root, url):
+def write_web_config(cli, name, **entry):
+    return cli.write(cli.root / name, json.dumps({"mcpServers": {"web": entry}, "imports": []}))
+
+
+@contextmanager
+def remote_servers(cli):
+    """server-everything over HTTP twice: one is open, and mcpctl is logged in to the other."""
+    preload = f"--require {json.dumps(str(HERE / 'needs_token.cjs'))}"
+    with (
+        provider_at() as provider,
+        real.everything_at("http") as open_url,
+        real.everything_at("http", NODE_OPTIONS=preload, ISSUER=provider.issuer) as guarded_url,
+    ):
+        write_web_config(cli, "web.json", url=open_url)
+        config = write_web_config(cli, "login.json", url=guarded_url)
+        # No timed run should have to refresh the token.
+        provider.control(lifetime=24 * 3600)
+        log_in(cli, "web", "--config", config)
+        token = cli("token", "web", "--config", config).out.strip()
+        write_web_config(cli, "bearer.json", url=guarded_url, headers={"Authorization": f"Bearer {token}"})
+        yield
+
+
+def set_up(root):
     """A scratch home with the same servers for every client, and each client's command line."""
     mcporter = real.node_peer("mcporter", oldest=24)
     cli = Cli(root, program=real.install_wheel(root / "install"))
@@ -115,7 +151,6 @@ def set_up(root, url):
     cli.write(cli.config, json.dumps({"mcpServers": entries}))
     # Without "imports", mcporter also looks for other clients' files. None of these servers uses its daemon.
     cli.write(root / "mcporter.json", json.dumps({"mcpServers": entries, "imports": []}))
-    cli.write(root / "web.json", json.dumps({"mcpServers": {"web": {"url": url}}, "imports": []}))
     return cli, {
         "mcpctl": [cli.program],
         "mcporter": mcporter,
@@ -175,28 +210,30 @@ def verdict(target, is_met):
     return f"{target:.2f}, {'met' if is_met else 'MISSED'}"
 
 
-def report(cli, clients, scenarios, runs):
+def report(cli, clients, options):
     """Print a Markdown table, and say whether every target was met."""
     node = real.output_of(real.node(), "--version")
     print(f"{platform.system()}, {os.cpu_count()} cores, Python {platform.python_version()}, Node {node}")
-    print(f"Medians of {runs} runs\n")
+    print(f"Medians of {options.runs} runs\n")
     print("| Job | mcpctl | mcporter | Bare client | mcpctl / mcporter | Target | Bare / mcporter |")
     print("|---|---|---|---|---|---|---|")
     met = []
-    for scenario in scenarios:
+    for scenario in SCENARIOS:
+        if not options.wants(scenario.title):
+            continue
         jobs = {
             name: ([*clients[name], *arguments.split()], scenario.is_right)
             for name, arguments in scenario.arguments.items()
         }
-        times = measure(cli, jobs, runs)
+        times = measure(cli, jobs, options.runs)
         ratios = {name: ratio(seconds, times["mcporter"]) for name, seconds in times.items()}
         met.append(ratios["mcpctl"] <= scenario.target)
         print_row(
             scenario.title,
-            *(milliseconds(times[name]) if name in times else "-" for name in clients),
+            *(milliseconds(times[name]) for name in clients),
             f"{ratios['mcpctl']:.2f}",
             verdict(scenario.target, met[-1]),
-            f"{ratios['bare']:.2f}" if "bare" in ratios else "-",
+            f"{ratios['bare']:.2f}",
         )
     return all(met)
 
@@ -210,7 +247,7 @@ def entry_with_findings(number):
     return {"command": "node", "args": ["-e", f"server{number}"], "env": {"HOME": "${HOME}", "LEVEL": "info"}}
 
 
-def report_own_ratios(cli, runs):
+def report_own_ratios(cli, options):
     """Print the jobs whose target is a ratio to another of mcpctl's, and say whether all were met."""
 
     def job(arguments, expected):
@@ -220,7 +257,6 @@ def report_own_ratios(cli, runs):
         text = json.dumps({"servers": {f"s{n}": entry_with_findings(n) for n in range(size)}}, indent=2)
         return job(f"validate --offline --config {cli.write(cli.root / f'{size}.json', text)}", "not started")
 
-    cli("tools")
     listing = "`list`", job("list", "server-memory")
     comparisons = [
         ("`tools --cached`, four servers", job("tools --cached", "mcp_git_git_log("), *listing, 1.2),
@@ -229,10 +265,13 @@ def report_own_ratios(cli, runs):
         ("Completing a tool", job("__complete call =mcp_", "mcp_git_git_log\t"), *listing, 1.2),
         ("`validate --offline`, 1,000 servers", validating(1000), "One server", validating(1), 3),
     ]
+    if not (comparisons := [row for row in comparisons if options.wants(row[0])]):
+        return True
+    cli("tools")
     print("\n| Job | Time | Against | Ratio | Target |\n|---|---|---|---|---|")
     met = []
     for title, timed, base_title, base, target in comparisons:
-        seconds, base_seconds = measure(cli, {"timed": timed, "base": base}, runs).values()
+        seconds, base_seconds = measure(cli, {"timed": timed, "base": base}, options.runs).values()
         met.append(ratio(seconds, base_seconds) <= target)
         print_row(
             title,
@@ -245,17 +284,12 @@ def report_own_ratios(cli, runs):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=21, help="timed runs of each client (default: 21)")
-    parser.add_argument("--only", default="", metavar="TEXT", help="only the races with this in their title")
-    options = parser.parse_args()
-    scenarios = [scenario for scenario in SCENARIOS if options.only in scenario.title]
-    if options.runs < 1:
-        parser.error("--runs must be at least 1")
+    options = parse_options(__doc__, runs=21)
     try:
-        with tempfile.TemporaryDirectory() as scratch, real.everything_at("http") as url:
-            cli, clients = set_up(Path(scratch).resolve(), url)
-            met = [report(cli, clients, scenarios, options.runs), report_own_ratios(cli, options.runs)]
+        with tempfile.TemporaryDirectory() as scratch:
+            cli, clients = set_up(Path(scratch).resolve())
+            with remote_servers(cli):
+                met = [report(cli, clients, options), report_own_ratios(cli, options)]
     except (pytest.skip.Exception, pytest.fail.Exception) as absence:
         sys.exit(f"the benchmark {absence}")
     sys.exit(0 if all(met) else 1)

@@ -87,14 +87,14 @@ def everything():
 
 
 @contextmanager
-def listening(command):
+def listening(command, **extra_env):
     """Run a server that writes "HOST PORT" to $ADDRESS_FILE, and give its origin."""
     with tempfile.TemporaryDirectory() as scratch:
         address, log = Path(scratch, "address"), Path(scratch, "log")
         address.touch()
         # server-everything has a tool that returns its environment.
         env = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
-        env |= {"HOME": scratch, "ADDRESS_FILE": str(address)}
+        env |= {"HOME": scratch, "ADDRESS_FILE": str(address), **extra_env}
         with log.open("wb") as sink:
             process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink)
 
@@ -113,12 +113,12 @@ def listening(command):
 
 
 @contextmanager
-def everything_at(transport):
+def everything_at(transport, **env):
     """The URL of a new server-everything, over "http" or "sse"."""
     mode, path = {"http": ("streamableHttp", "/mcp"), "sse": ("sse", "/sse")}[transport]
     program, script = everything()
     with listening(
-        [program, "--require", ROOT / "tests" / "interop" / "peers" / "loopback.cjs", script, mode]
+        [program, "--require", ROOT / "tests" / "interop" / "peers" / "loopback.cjs", script, mode], **env
     ) as origin:
         yield origin + path
 

@@ -66,9 +66,13 @@ async def list_all(
 ) -> tuple[list[Any], list[Diagnostic]]:
     """The items of every page. Each cursor is followed once, even the empty one."""
     server, feature = session.attempt.server_name, method.partition("/")[0]
-    is_declared = feature in handshake.capabilities
+    is_declared = handshake.capabilities.get(feature) not in (None, False)
     # A server that declares nothing at all is asked anyway.
-    if not is_declared and handshake.capabilities.keys() & {"tools", "resources", "prompts"}:
+    if feature not in handshake.capabilities and handshake.capabilities.keys() & {
+        "tools",
+        "resources",
+        "prompts",
+    }:
         return [], []
     items: list[Any] = []
     followed: set[str] = set()

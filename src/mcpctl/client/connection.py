@@ -23,9 +23,9 @@ from mcpctl.errors import Diagnostic, McpctlError
 
 log = logging.getLogger(__name__)
 
-# How long a server gets to exit by itself once its stdin is closed. After a listing it has nothing to save.
-GRACE_AFTER_LISTING = 0.05
-GRACE_AFTER_CALLS = 2.0
+# How long a server gets to exit by itself once its stdin is closed. After mere reading it has nothing to save.
+GRACE_AFTER_READING = 0.05
+GRACE_AFTER_CHANGES = 2.0
 _RELIST_PAUSE_SECONDS = 0.1
 
 
@@ -66,18 +66,26 @@ class Connection:
         )
         self.remember(self.status)
 
+    async def list_tools_again(self, seconds: float) -> None:
+        """If this fails, the last list stays, with a warning."""
+        try:
+            async with asyncio.timeout(seconds):
+                await self.list_tools()
+        except (McpctlError, TimeoutError) as error:
+            name = self.status.server.name
+            message = f"{name}: its tools changed, but cannot be listed: {str(error) or 'timeout'}"
+            code = error.code if isinstance(error, McpctlError) else "timeout"
+            warning = Diagnostic("warning", code, message, "the list may be out of date", name)
+            self.status = replace(
+                self.status, warnings=tuple(dict.fromkeys((*self.status.warnings, warning)))
+            )
+
     async def follow_changes(self, report: Callable[[Status], None]) -> None:
         """List the tools again after each change, until cancelled. This needs `Purpose.FOLLOW`."""
         while await self.tools_changed.wait():
-            server = self.status.server
-            try:
-                async with asyncio.timeout(server.timeouts.read):
-                    await self.list_tools()
-            except (McpctlError, TimeoutError) as error:
-                log.warning(
-                    "%s: its tools changed, but cannot be listed: %s", server.name, str(error) or "timeout"
-                )
-            else:
+            await self.list_tools_again(self.status.server.timeouts.read)
+            # A list that failed at the start is no news, and would count as another failure.
+            if not self.status.error:
                 report(self.status)
             # Some servers announce a change after every list.
             await asyncio.sleep(_RELIST_PAUSE_SECONDS)
@@ -114,7 +122,7 @@ async def connect(
         yield connection
     finally:
         session = connection.session
-        await session.close(grace=GRACE_AFTER_CALLS if session.has_made_calls else GRACE_AFTER_LISTING)
+        await session.close(grace=GRACE_AFTER_CHANGES if session.needs_time_to_exit else GRACE_AFTER_READING)
 
 
 @dataclass
@@ -180,7 +188,7 @@ class _Connector:
             await subscriptions.catch_up(connection.session, connection.handshake)
             # Some servers add their tools just after they start.
             if connection.tools_changed.is_set():
-                await connection.list_tools()
+                await connection.list_tools_again(self.server.timeouts.connect / 2)
         except McpctlError as error:
             is_usable = not connection.session.failure and not isinstance(error, protocol.SessionExpiredError)
             if self.purpose is Purpose.LIST or not is_usable:

@@ -25,8 +25,10 @@ async def request(
         with aio.paused(deadline):
             return await listener.on_input(asked)
 
+    only_reads = method != "tools/call" or _is_read_only(connection, params["name"])
+    calling = connection.session.calling(Listener(listener.on_progress, on_input), only_reads=only_reads)
     try:
-        async with deadline, connection.session.calling(Listener(listener.on_progress, on_input)) as call:
+        async with deadline, calling as call:
             return await _rounds(connection, method, params, call)
     except TimeoutError as error:
         message = f"no answer to {method} within {seconds:g} s, so it was cancelled; it may have run in part"
@@ -36,6 +38,12 @@ async def request(
         ) from error
     except McpctlError as error:
         raise connection.explain(error) from None
+
+
+def _is_read_only(connection: Connection, tool_name: str) -> bool:
+    """The server's own word is enough here, as it only decides how soon that server is stopped."""
+    definitions = (tool.definition for tool in connection.status.listed if tool.own_name == tool_name)
+    return protocol.field(next(definitions, None), "annotations", "readOnlyHint") is True
 
 
 async def _rounds(connection: Connection, method: str, params: Json, call: Call) -> Json:
@@ -50,7 +58,9 @@ async def _rounds(connection: Connection, method: str, params: Json, call: Call)
             result = await session.request(method, params | answers)
         except ServerError as error:
             # Refused before it ran: the tool's schema has changed which arguments go into headers.
-            if error.rpc_code != protocol.HEADER_MISMATCH or has_listed_again:
+            # Without such headers, the code is the server's own, and the tool may have run.
+            has_headers = method == "tools/call" and session.is_modern and session.attempt.transport == "http"
+            if error.rpc_code != protocol.HEADER_MISMATCH or not has_headers or has_listed_again:
                 raise
             has_listed_again = True
             await connection.list_tools()
@@ -60,7 +70,7 @@ async def _rounds(connection: Connection, method: str, params: Json, call: Call)
         result_type = result.get("resultType") or "complete"
         if result_type == "complete":
             return result
-        if result_type != "input_required":
+        if result_type != "input_required" or task:
             message = (
                 f'the answer to {method} has the type "{protocol.excerpt(result_type)}", unknown to mcpctl'
             )
@@ -72,7 +82,10 @@ async def _rounds(connection: Connection, method: str, params: Json, call: Call)
 async def _answers_for(result: Json, call: Call) -> Json:
     """The parameters to add when the request is sent again."""
     responses = await answer_all(result.get("inputRequests"), call.listener.on_input)
+    state = {"requestState": result["requestState"]} if result.get("requestState") is not None else {}
+    if not responses and not state:
+        # The next request would be the same as the last, and would run the tool again.
+        raise protocol.protocol_error("the server wants input, but does not say what")
     if not responses:
         await asyncio.sleep(_POLL_SECONDS)
-    state = {"requestState": result["requestState"]} if result.get("requestState") is not None else {}
     return ({"inputResponses": responses} if responses else {}) | state

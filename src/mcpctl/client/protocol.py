@@ -12,11 +12,12 @@ MODERN = "2026-07-28"
 HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 
-DISCOVER, INITIALIZE = "server/discover", "initialize"
+DISCOVER, INITIALIZE, LISTEN = "server/discover", "initialize", "subscriptions/listen"
 
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
+RESOURCE_NOT_FOUND = -32002
 HEADER_MISMATCH = -32020
 MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
@@ -64,6 +65,13 @@ class SessionExpiredError(McpctlError):
         hint = "behind a load balancer, the server needs sticky sessions"
         super().__init__("session-expired", "the server has forgotten this session", hint)
         self.if_repeated = if_repeated or self
+
+
+def may_pass(error: McpctlError) -> bool:
+    """Whether the same request could work a moment later. Repeat only one that changes nothing."""
+    if isinstance(error, ServerError):
+        return error.status in (409, 429, 502, 503, 504)
+    return error.code == "disconnected" or error.code in UNREACHABLE
 
 
 def field(value: Any, *keys: str) -> Any:

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from mcpctl.base.text import Json
 from mcpctl.client import protocol
 from mcpctl.client.attempt import ConnectAttempt
-from mcpctl.client.pending import PendingRequests
+from mcpctl.client.pending import Outcome, PendingRequests
 from mcpctl.client.transports.base import Transport
 from mcpctl.client.transports.messages import is_answer, is_request
 from mcpctl.errors import McpctlError
@@ -20,6 +21,10 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _CANCELLATION_SECONDS = 1
+# An HTTP response that ends this soon after its answer leaves a connection that the next request can use.
+_LINGER_SECONDS = 0.05
+# The methods whose result says nothing.
+_ACKNOWLEDGED = ("ping", "tasks/update", "tasks/cancel")
 
 # Progress, total and message.
 OnProgress = Callable[[float, float | None, str | None], Awaitable[None]]
@@ -53,10 +58,11 @@ class Session:
         self.is_modern = False
         # Why the whole connection has ended, if it has.
         self.failure: McpctlError | None = None
-        self.has_made_calls = False
+        # Whether a call may have left the server with something to save, or to abandon, before it exits.
+        self.needs_time_to_exit = False
         self.notification_handlers: dict[str, Callable[[Any], None]] = {
             "notifications/progress": self._on_progress,
-            "notifications/cancelled": self._on_question_cancelled,
+            "notifications/cancelled": self._on_cancelled,
         }
         self._pending = PendingRequests(attempt)
         self._calls: dict[str, Call] = {}
@@ -74,8 +80,7 @@ class Session:
         log.info("%s: sending %s", self.attempt.server_name, method)
         with self._pending.expecting(method) as (request_id, answer):
             try:
-                await self._send(id=request_id, method=method, params=params)
-                outcome = await answer
+                outcome = await self._exchange({"id": request_id, "method": method, "params": params}, answer)
             except asyncio.CancelledError:
                 if method not in (protocol.DISCOVER, protocol.INITIALIZE) and not self.failure:
                     self.finish_before_close(
@@ -87,18 +92,22 @@ class Session:
         return self._result_of(method, outcome)
 
     async def notify(self, method: str, params: Json | None = None) -> None:
+        self._pending.note_notification()
         await self._send(method=method, **({"params": params} if params else {}))
 
     @asynccontextmanager
-    async def calling(self, listener: Listener) -> AsyncIterator[Call]:
+    async def calling(self, listener: Listener, *, only_reads: bool) -> AsyncIterator[Call]:
         """While the block runs, progress and questions go to the listener."""
         token = next(self._progress_tokens)
         call = self._calls[token] = Call(listener, token)
-        self.has_made_calls = True
+        self.needs_time_to_exit |= not only_reads
         try:
             yield call
             if call.last_report:
                 await asyncio.wait([call.last_report])
+        except BaseException:
+            self.needs_time_to_exit = True
+            raise
         finally:
             del self._calls[token]
             for question in call.questions:
@@ -140,6 +149,8 @@ class Session:
         if message.get("jsonrpc") != "2.0":
             self.attempt.tolerate('leaves "jsonrpc": "2.0" out of its messages')
         if is_answer(message):
+            if "method" in message:
+                self.attempt.tolerate('puts a "method" into its answers')
             self._pending.deliver(message)
         elif is_request(message):
             self._on_request(message)
@@ -159,14 +170,38 @@ class Session:
     async def _send(self, **fields: Any) -> None:
         await self.transport.send({"jsonrpc": "2.0", **fields})
 
+    async def _exchange(self, request: Json, answer: "asyncio.Future[Outcome]") -> Outcome:
+        """The answer may come on another stream while the POST still hangs, or before it fails."""
+
+        async def send() -> McpctlError | None:
+            try:
+                await self._send(**request)
+            except McpctlError as error:
+                return error
+            return None
+
+        sending = self.in_background(send())
+        try:
+            either: list[asyncio.Future[Any]] = [sending, answer]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if not answer.done() and (failure := sending.result()):
+                return failure
+            if not sending.done():
+                await asyncio.wait([sending], timeout=_LINGER_SECONDS)
+            return await answer
+        finally:
+            sending.cancel()
+
     def _result_of(self, method: str, answer: Json) -> Json:
         result, error = answer.get("result"), answer.get("error")
-        if error:
+        # Go writes an error that was never set as {"code": 0, "message": ""}.
+        is_blank = isinstance(error, dict) and not any(error.values()) and result is not None
+        if error and not is_blank:
             raise protocol.rpc_error(method, error)
         if "error" in answer:
             self.attempt.tolerate('sends an empty "error" beside a result')
-        if result == []:
-            self.attempt.tolerate("sends [] for an empty result")
+        if result == [] or (result is None and method in _ACKNOWLEDGED):
+            self.attempt.tolerate(f"sends {'null' if result is None else '[]'} for an empty result")
             return {}
         if not isinstance(result, dict):
             raise protocol.protocol_error(f"the answer to {method} holds no result")
@@ -185,9 +220,12 @@ class Session:
             message = params.get("message")
             self.report_progress(call, done, _number(params.get("total")), str(message) if message else None)
 
-    def _on_question_cancelled(self, params: Any) -> None:
-        if question := self._questions.get(str(protocol.field(params, "requestId"))):
+    def _on_cancelled(self, params: Any) -> None:
+        request_id = protocol.field(params, "requestId")
+        if question := self._questions.get(str(request_id)):
             question.cancel()
+        else:
+            self._pending.end_subscription(request_id)
 
     def _on_request(self, request: Json) -> None:
         method, request_id = request["method"], request["id"]
@@ -198,6 +236,9 @@ class Session:
             question.add_done_callback(lambda _: self._questions.pop(str(request_id), None))
             call.questions.add(question)
         elif method == "elicitation/create":
+            log.warning(
+                "%s: declined a question that is empty or belongs to no call", self.attempt.server_name
+            )
             self.in_background(self._send(id=request_id, result={"action": "decline"}))
         elif method == "ping":
             self.in_background(self._send(id=request_id, result={}))
@@ -208,16 +249,19 @@ class Session:
 
     async def _ask(self, call: Call, request: Json) -> None:
         try:
-            result = await call.listener.on_input(request["params"])
+            reply = {"result": await call.listener.on_input(request["params"])}
         except Exception as error:
             # The server would otherwise wait for ever.
-            failure = {"code": protocol.INTERNAL_ERROR, "message": protocol.excerpt(error)}
-            await self._send(id=request["id"], error=failure)
-        else:
-            await self._send(id=request["id"], result=result)
+            reply = {"error": {"code": protocol.INTERNAL_ERROR, "message": protocol.excerpt(error)}}
+        try:
+            await self._send(id=request["id"], **reply)
+        except McpctlError as error:
+            log.warning(
+                "%s: the answer to its question did not arrive: %s", self.attempt.server_name, error.message
+            )
 
 
 def _number(value: Any) -> float | None:
     with suppress(TypeError, ValueError, OverflowError):
-        return float(value)
+        return number if math.isfinite(number := float(value)) else None
     return None

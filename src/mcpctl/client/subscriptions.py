@@ -1,12 +1,16 @@
 """Hearing of changes to a server's tools, in both protocol eras."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 
+from mcpctl.client import protocol
 from mcpctl.client.handshake import Handshake
 from mcpctl.client.session import Session
 from mcpctl.errors import McpctlError
+
+log = logging.getLogger(__name__)
 
 TOOLS_CHANGED = "notifications/tools/list_changed"
 _READY_SECONDS = 1
@@ -16,34 +20,41 @@ _FIRST_DELAY_SECONDS, _MAX_DELAY_SECONDS = 0.25, 30
 
 async def subscribe(session: Session, handshake: Handshake, on_change: Callable[[], None]) -> None:
     """Call this before listing the tools, so that no change falls between the list and the subscription."""
-    is_ready = asyncio.Event()
+    is_ready, has_returned = asyncio.Event(), False
+
+    def on_acknowledged(_params: object) -> None:
+        is_ready.set()
+        if has_returned:
+            on_change()  # the tools may have changed while nobody was listening
+
     if session.is_modern:
-        listening = session.in_background(_keep_subscribed(session, is_ready, on_change))
+        session.notification_handlers["notifications/subscriptions/acknowledged"] = on_acknowledged
+        listening = session.in_background(_keep_subscribed(session, handshake, is_ready))
     else:
         listening = session.in_background(session.transport.listen())
     listening.add_done_callback(lambda _: is_ready.set())
     if handshake.announces_tool_changes:
         with suppress(TimeoutError):
             await asyncio.wait_for(is_ready.wait(), _READY_SECONDS)
+    has_returned = True
 
 
-async def _keep_subscribed(session: Session, is_ready: asyncio.Event, on_change: Callable[[], None]) -> None:
-    now, delay, is_renewal = asyncio.get_running_loop().time, _FIRST_DELAY_SECONDS, False
-
-    def on_acknowledged(_params: object) -> None:
-        is_ready.set()
-        if is_renewal:
-            on_change()  # the tools may have changed while nobody was listening
-
-    session.notification_handlers["notifications/subscriptions/acknowledged"] = on_acknowledged
+async def _keep_subscribed(session: Session, handshake: Handshake, has_worked: asyncio.Event) -> None:
+    now, delay = asyncio.get_running_loop().time, _FIRST_DELAY_SECONDS
     while not session.failure:
         started = now()
-        with suppress(McpctlError):
-            await session.request("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
-        if not is_ready.is_set():
-            return  # this server has no subscriptions
+        try:
+            await session.request(protocol.LISTEN, {"notifications": {"toolsListChanged": True}})
+        except McpctlError as error:
+            if not has_worked.is_set() and not protocol.may_pass(error):
+                if handshake.announces_tool_changes and not session.failure:
+                    name = session.attempt.server_name
+                    log.warning("%s: changes to its tools cannot be followed: %s", name, error.message)
+                return
+        if not has_worked.is_set() and not handshake.announces_tool_changes:
+            return
         lasted = now() - started > _MAX_DELAY_SECONDS
-        delay, is_renewal = _FIRST_DELAY_SECONDS if lasted else min(delay * 2, _MAX_DELAY_SECONDS), True
+        delay = _FIRST_DELAY_SECONDS if lasted else min(delay * 2, _MAX_DELAY_SECONDS)
         await asyncio.sleep(delay)
 
 

@@ -12,6 +12,7 @@ from mcpctl.client.session import Call, Session
 from mcpctl.errors import McpctlError
 
 _POLL_MS, _MIN_POLL_MS, _MAX_POLL_MS = 500, 20, 30_000
+_MAX_FAILED_POLLS = 5
 _FINAL_STATES = ("completed", "failed", "cancelled")
 
 
@@ -54,7 +55,7 @@ class _Task:
         self._session = session
         self._call = call
         self._id = created["taskId"]
-        self._messages_shown = 0
+        self._messages_shown = self._failed_polls = 0
         self._state: Json = {}
         self._update(created)
 
@@ -67,7 +68,7 @@ class _Task:
 
     async def wait_2026(self) -> Json:
         answered: set[str] = set()
-        if self.status != "working":
+        if self.status != "working" and not any(map(self._state.get, ("result", "error", "inputRequests"))):
             # The answer that creates a task need not hold its result or its questions.
             await self._poll()
         while self.status not in _FINAL_STATES:
@@ -81,7 +82,7 @@ class _Task:
             raise protocol.rpc_error("the task", self._state["error"])
         if self.status == "cancelled" or not isinstance(result := self._state.get("result"), dict):
             raise self._ended_without_result()
-        return result
+        return self._marked_if_failed(result)
 
     async def wait_2025(self) -> Json:
         while self.status == "working":
@@ -91,16 +92,24 @@ class _Task:
             raise self._ended_without_result()
         # `tasks/result` lets the server put its questions, and is answered when the task ends.
         polling = self._session.in_background(self._keep_polling())
+        fetching = self._session.in_background(self.request("tasks/result"))
         try:
-            result = await self.request("tasks/result")
+            await asyncio.wait([polling, fetching], return_when=asyncio.FIRST_COMPLETED)
+            if self.status == "cancelled":
+                raise self._ended_without_result()
+            result = self._marked_if_failed(await fetching)
         except ServerError as error:
             if self.status == "failed" and self._state.get("statusMessage"):
                 raise self._ended_without_result() from error
             raise
         finally:
             polling.cancel()
+            fetching.cancel()
         self._state["status"] = "completed"
         return result
+
+    def _marked_if_failed(self, result: Json) -> Json:
+        return result | {"isError": True} if self.status == "failed" else result
 
     async def _keep_polling(self) -> None:
         with suppress(McpctlError):
@@ -109,7 +118,18 @@ class _Task:
                 await self._poll()
 
     async def _poll(self) -> None:
-        self._update(await self.request("tasks/get"))
+        try:
+            self._update(await self.request("tasks/get"))
+            self._failed_polls = 0
+        except McpctlError as error:
+            # One hiccup of a proxy must not cost a task that has run for an hour.
+            self._failed_polls += 1
+            if (
+                self._session.failure
+                or not protocol.may_pass(error)
+                or self._failed_polls >= _MAX_FAILED_POLLS
+            ):
+                raise
         if self.status not in (*_FINAL_STATES, "working", "input_required"):
             raise protocol.protocol_error(
                 f'the task has the unknown status "{protocol.excerpt(self.status)}"'

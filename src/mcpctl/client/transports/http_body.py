@@ -21,6 +21,8 @@ JSON, EVENT_STREAM = "application/json", "text/event-stream"
 _PAUSE_SECONDS = 0.25
 _EVENT_ENDS = (b"\n\n", b"\n\r\n", b"\r\r")
 _EVENT_FIELD = re.compile(rb"(data|event|id|retry)?:")
+# A further line of indented JSON, which an event stream's parser would skip.
+_BARE_LINE = re.compile(rb'\n(?=[ \t]*["{}\[\]]|[ \t]+(?!data:|event:|id:|retry:)[-\w])')
 _BLANK = b"\xef\xbb\xbf \t\r\n"
 
 
@@ -103,6 +105,9 @@ class BodyReader:
         return actual
 
     def _parse_events(self, data: bytes) -> list[httpx2.ServerSentEvent]:
+        data, bare_lines = _BARE_LINE.subn(b"\ndata:", data)
+        if bare_lines:
+            self._attempt.tolerate('spreads an event over lines that do not start with "data:"')
         whole = httpx2.Response(
             200,
             headers={"content-type": EVENT_STREAM},

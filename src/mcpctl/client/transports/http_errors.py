@@ -23,6 +23,8 @@ _LOST_SESSION = re.compile(
     r"|session.{0,80}(expired|invalid|unknown|not[ _-]?found|terminated|does not exist|no longer)",
     re.IGNORECASE,
 )
+# With these, a 404 is about the method, tool or resource that was asked for.
+_NOT_FOUND_CODES = (protocol.METHOD_NOT_FOUND, protocol.INVALID_PARAMS, protocol.RESOURCE_NOT_FOUND)
 _CHECK_THE_URL = "check the URL; an MCP endpoint often ends in /mcp or /sse"
 _STATUS_HINTS = {
     400: _CHECK_THE_URL,
@@ -60,7 +62,13 @@ def says_session_is_lost(response: httpx2.Response) -> bool:
         return False
     if "www-authenticate" in response.headers:
         return False
-    return response.status_code in (404, 410) or names_lost_session(_read_error(response)[0])
+    said, rpc_error = _read_error(response)
+    rpc_code = protocol.field(rpc_error, "code")
+    if rpc_code == protocol.INTERNAL_ERROR and re.search(rb'"id"\s*:\s*"?\d', response.content):
+        return False  # the request has run, and a tool may speak of a session of its own
+    return names_lost_session(said) or (
+        response.status_code in (404, 410) and rpc_code not in _NOT_FOUND_CODES
+    )
 
 
 def of_status(response: httpx2.Response, method: str) -> ServerError:

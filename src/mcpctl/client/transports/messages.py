@@ -24,11 +24,16 @@ class Found(NamedTuple):
 
 
 def is_request(message: Json) -> bool:
-    return "method" in message and message.get("id") is not None
+    """Some servers give a notification an id, such as 0."""
+    has_id = message.get("id") is not None
+    return has_id and not is_answer(message) and not str(message["method"]).startswith("notifications/")
 
 
 def is_answer(message: Json) -> bool:
-    return "method" not in message
+    """Some servers write every field into every message, or repeat the request's method in its answer."""
+    return not message.get("method") or bool(
+        message.get("result") or protocol.field(message, "error", "message")
+    )
 
 
 def _is_message(value: Any, *, needs_marker: bool) -> bool:
@@ -72,5 +77,5 @@ def _ran_out_of_text(error: ValueError) -> bool:
 
 def looks_like_answer(text: str) -> bool:
     """Whether text that could not be parsed was meant as an answer."""
-    start = text[:200]
-    return start.startswith("{") and "jsonrpc" in start and "method" not in start
+    ends = text[:200] + text[-200:]
+    return text.startswith("{") and "jsonrpc" in ends and not re.search(r"method['\"]?\s*:", ends)

@@ -86,6 +86,8 @@ class ServerHttp:
         if response.next_request:
             return http_errors.of_redirect(response, response.next_request.url)
         if http_errors.says_session_is_lost(response):
+            if (status := response.status_code) != 404:
+                self._attempt.tolerate(f"answers HTTP {status} for a session that it has forgotten, not 404")
             return protocol.SessionExpiredError()
         if not (challenge := Challenge.of(response)):
             return http_errors.of_status(response, method)

@@ -11,6 +11,7 @@ from mcpctl.client import protocol
 from mcpctl.client.attempt import ConnectAttempt
 from mcpctl.client.transports.base import Receiver
 from mcpctl.client.transports.http_body import EVENT_STREAM, JSON, BodyReader
+from mcpctl.client.transports.messages import is_request
 from mcpctl.client.transports.server_http import ServerHttp, is_same_service
 from mcpctl.errors import McpctlError
 
@@ -40,9 +41,9 @@ class SseTransport:
             if error.status == 404 and not self._attempt.waiting_for:
                 raise protocol.SessionExpiredError(if_repeated=error) from error
             raise
-        # The body is usually the word "Accepted".
+        # The body is usually the word "Accepted", but may be the answer to a request.
         with suppress(McpctlError, TimeoutError):
-            async with asyncio.timeout(_POST_BODY_SECONDS):
+            async with asyncio.timeout(None if is_request(message) else _POST_BODY_SECONDS):
                 await BodyReader(self._attempt, self._on_message_in_post).read(response)
 
     async def listen(self) -> None:

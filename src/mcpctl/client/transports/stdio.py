@@ -45,6 +45,7 @@ class StdioTransport:
         self._watcher = asyncio.create_task(self._watch())
 
     async def send(self, message: Json) -> None:
+        self._reader.recently_sent.append(message)
         self._child.write(json.dumps(message).encode() + b"\n")
 
     async def listen(self) -> None:

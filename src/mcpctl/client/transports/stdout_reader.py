@@ -6,7 +6,9 @@ or put `Content-Length` headers before it, as a language server does.
 
 import asyncio
 import re
+from collections import deque
 
+from mcpctl.base.text import Json
 from mcpctl.client import protocol
 from mcpctl.client.attempt import ConnectAttempt
 from mcpctl.client.transports.base import Receiver
@@ -17,6 +19,9 @@ COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 # After this much silence, text without a line end is searched for a whole message too.
 _PAUSE_SECONDS = 0.05
 _STRAY_KEPT_CHARACTERS = 8 * 1024
+_SENT_KEPT_MESSAGES = 8
+# The end of a JSON value, and perhaps a little text that cannot be more JSON, such as a prompt.
+_VALUE_END = re.compile(rb'[}\]][^"{,]*\Z')
 _FRAME_HEADER = re.compile(r"content-(length|type):[^\n]*", re.IGNORECASE)
 
 
@@ -28,6 +33,8 @@ class StdoutReader:
         # Whole lines of a JSON value that has not ended yet.
         self._unfinished = bytearray()
         self._stray = ""
+        # A server that logs what it receives to stdout seems to send these messages back.
+        self.recently_sent: deque[Json] = deque(maxlen=_SENT_KEPT_MESSAGES)
         self._owes_line_end = False
         self._pause: asyncio.TimerHandle | None = None
 
@@ -48,7 +55,8 @@ class StdoutReader:
 
     def flush(self) -> None:
         """Deliver a message that is whole, though no line end has said so."""
-        if not (self._line[-80:].strip() or self._unfinished[-80:].strip()).endswith((b"}", b"]", b"\0")):
+        tail = self._line[-80:].strip() or self._unfinished[-80:].strip()
+        if not (tail.endswith((b"}", b"]", b"\0")) if self._unfinished else _VALUE_END.search(tail)):
             return
         found = self._find(_decode(self._unfinished + self._line))
         if found.is_cut_off or not (found.messages or self._unfinished):
@@ -103,7 +111,8 @@ class StdoutReader:
         else:
             self._keep_stray(found.other)
         for message in found.messages:
-            self._receiver.on_message(message)
+            if not (found.other and message in self.recently_sent):
+                self._receiver.on_message(message)
 
     def _keep_stray(self, text: str) -> None:
         if text and len(self._stray) < _STRAY_KEPT_CHARACTERS:

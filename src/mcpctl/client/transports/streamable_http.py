@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +12,7 @@ from mcpctl.base import urls
 from mcpctl.base.text import Json
 from mcpctl.client import protocol
 from mcpctl.client.attempt import ConnectAttempt
+from mcpctl.client.pending import ANSWERS_NOTIFICATIONS
 from mcpctl.client.transports import http_errors, mcp_headers
 from mcpctl.client.transports.base import Receiver
 from mcpctl.client.transports.http_body import EVENT_STREAM, JSON, BodyReader
@@ -23,6 +25,7 @@ log = logging.getLogger(__name__)
 MAX_RESUMES_WITHOUT_NEWS = 3
 _MAX_RECONNECT_SECONDS = 30
 _GOODBYE_SECONDS = 1
+_ABANDONED_KEPT = 1000
 # A response that ends this soon after its answer leaves a connection that the next request can use.
 _LINGER_SECONDS = 0.05
 
@@ -34,6 +37,8 @@ class _Exchange:
     request: Json
     reading: asyncio.Timeout
     is_answered: bool = False
+    # Whether the server has sent anything else for it, such as progress.
+    has_started: bool = False
 
 
 class StreamableHttpTransport:
@@ -44,6 +49,8 @@ class StreamableHttpTransport:
         self._session_headers: dict[str, str] = {}
         self._input_schemas: dict[str, Any] = {}
         self._exchanges: dict[str, _Exchange] = {}
+        # The ids of cancelled requests, whose answers may still come.
+        self._abandoned: deque[str] = deque(maxlen=_ABANDONED_KEPT)
         self._standing_stream: asyncio.Task[None] | None = None
         self._standing_stream_tried = asyncio.Event()
 
@@ -59,7 +66,7 @@ class StreamableHttpTransport:
         response = await self._http.request("POST", self._http.url, self._headers_for(message), message)
         with suppress(McpctlError, TimeoutError):
             async with asyncio.timeout(_LINGER_SECONDS):
-                await BodyReader(self._attempt, self._on_message).read(response)
+                await BodyReader(self._attempt, self._on_message_after_notification).read(response)
 
     async def listen(self) -> None:
         if self._session_headers:
@@ -96,6 +103,9 @@ class StreamableHttpTransport:
         except (McpctlError, TimeoutError):
             if not exchange.is_answered:
                 raise
+        except asyncio.CancelledError:
+            self._abandoned.append(str(request["id"]))
+            raise
         finally:
             self._exchanges.pop(str(request["id"]), None)
 
@@ -135,7 +145,7 @@ class StreamableHttpTransport:
                 log.info("%s: cannot resume the stream: %s", self._attempt.server_name, error.message)
                 if error.code == "too-large":
                     raise
-                if not _may_pass(error):
+                if not protocol.may_pass(error):
                     return
             fruitless = fruitless + 1 if reader.last_event_id == before else 0
 
@@ -151,7 +161,8 @@ class StreamableHttpTransport:
                 await reader.read(response)
             except McpctlError as error:
                 self._standing_stream_tried.set()
-                if not _may_pass(error):
+                if not protocol.may_pass(error):
+                    log.info("%s: there is no GET stream: %s", self._attempt.server_name, error.message)
                     return
             short_lives = min(short_lives + 1, 10) if now() - started < 1 else 0
             backoff = min(0.05 * 2**short_lives, _MAX_RECONNECT_SECONDS)
@@ -166,22 +177,31 @@ class StreamableHttpTransport:
     def _on_message(self, message: Json, exchange: _Exchange | None = None) -> None:
         """`exchange` is the request in whose response the message came."""
         if is_answer(message):
-            answered = self._exchanges.get(str(message.get("id")))
-            if not answered and exchange and not exchange.is_answered:
-                answered, message = exchange, self._with_id_of(exchange.request, message)
+            answered = self._exchanges.get(given_id := str(message.get("id")))
+            if not answered and exchange and not exchange.is_answered and given_id not in self._abandoned:
+                answered, message = exchange, self._with_id_of(exchange, message)
             if answered and not answered.is_answered:
                 self._learn_from(answered.request, message.get("result"))
                 answered.is_answered = True
                 answered.reading.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
+        elif exchange:
+            exchange.has_started = True
         self._receiver.on_message(message)
 
-    def _with_id_of(self, request: Json, answer: Json) -> Json:
+    def _on_message_after_notification(self, message: Json) -> None:
+        if is_answer(message) and str(message.get("id")) not in self._exchanges:
+            self._attempt.tolerate(ANSWERS_NOTIFICATIONS)
+        else:
+            self._on_message(message)
+
+    def _with_id_of(self, exchange: _Exchange, answer: Json) -> Json:
         """An answer in the response to a POST can only be for that POST's request, whatever its id says."""
+        could_be_turned_away = "mcp-session-id" in self._session_headers and not exchange.has_started
         if not answer.get("error"):
             self._attempt.tolerate("answers with an id that is not the request's")
-        elif "mcp-session-id" in self._session_headers and http_errors.names_lost_session(answer["error"]):
+        elif could_be_turned_away and http_errors.names_lost_session(answer["error"]):
             raise protocol.SessionExpiredError
-        return answer | {"id": request["id"]}
+        return answer | {"id": exchange.request["id"]}
 
     def _learn_from(self, request: Json, result: Any) -> None:
         if request["method"] == protocol.INITIALIZE and isinstance(result, dict):
@@ -201,10 +221,3 @@ class StreamableHttpTransport:
 
 def _is_modern(request: Json) -> bool:
     return bool(protocol.field(request, "params", "_meta", protocol.VERSION_KEY))
-
-
-def _may_pass(error: McpctlError) -> bool:
-    """Whether the same GET could work a moment later."""
-    if isinstance(error, protocol.ServerError):
-        return error.status in (409, 429, 502, 503, 504)
-    return error.code == "disconnected" or error.code in protocol.UNREACHABLE

@@ -1,8 +1,12 @@
 """Every transport and era gives the same catalogue for the same answers."""
 
+import json
+import sys
+
 import pytest
 
-from support.fakes import fake
+from support.fakes import codes, fake
+from support.harness import SERVERS
 from support.servers.fake import tool
 
 A, B, C = tool("a", title=None, custom={"x": None}), tool("b"), tool("c")
@@ -80,3 +84,33 @@ def test_a_corrupt_cache_is_replaced(cli):
         entry.write_bytes(rubbish)
         assert "mcp_s_echo" in cli("tools").out
         assert entry.read_bytes() == good
+
+
+def test_a_cache_of_version_1_is_read(cli):
+    cli.servers(s=fake())
+    cli("tools")
+    (path,) = (cli.home / "mcpctl" / "cache").iterdir()
+    entry = json.loads(path.read_bytes())
+    assert (entry["version"], entry.pop("instructions")) == (2, None)
+    cli.write(path, json.dumps(entry | {"version": 1}))
+    assert "mcp_s_echo" in cli("tools", "--cached").out
+
+
+def test_a_server_that_depends_on_the_folder_is_not_cached_for_another(cli):
+    other = cli.root / "other"
+    for folder in (cli.workspace, other):
+        cli.write(folder / "srv.py", (SERVERS / "fake.py").read_bytes())
+        cli.write(folder / "data" / "a.db", "")
+    options = fake()["args"]
+    relative = {
+        "script": {"command": sys.executable, "args": ["srv.py", "{}"]},
+        "module": {"command": sys.executable, "args": ["-m", "srv", "{}"]},
+        "dot": fake({"args": [*options, "."]}),
+        "option": fake({"args": [*options, "--db=./data/a.db"]}),
+        "variable": fake({"env": {"DB": "data/a.db"}}),
+    }
+    cli.servers(absolute=fake(), **relative)
+    cli("tools")
+    assert codes(cli("tools", "--cached", "--json")) == dict.fromkeys(["absolute", *relative])
+    elsewhere = codes(cli("tools", "--cached", "--json", cwd=other, code=None))
+    assert elsewhere == {"absolute": None} | dict.fromkeys(relative, "not-cached")

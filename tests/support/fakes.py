@@ -2,6 +2,7 @@
 
 import json
 import queue
+import socket
 import sys
 import threading
 from dataclasses import dataclass
@@ -39,6 +40,14 @@ def pids(log):
     return [pid for event in events(log) for pid in event.get("pids", [])]
 
 
+def sent(log, method):
+    return [event for event in events(log) if event.get("method") == method]
+
+
+def event_bytes(event):
+    return (event if isinstance(event, str) else f"data: {json.dumps(event)}\n\n").encode()
+
+
 @dataclass
 class Seen:
     verb: str
@@ -60,7 +69,8 @@ class Handler(BaseHTTPRequestHandler):
         body = json.dumps(body) if isinstance(body, dict) else body
         body = body.encode() if isinstance(body, str) else body
         self.send_response(status)
-        self.send_header("Content-Type", content_type)
+        if content_type:
+            self.send_header("Content-Type", content_type)
         for name, value in headers.items():
             self.send_header(name.replace("_", "-"), value)
         if isinstance(body, bytes):
@@ -69,6 +79,18 @@ class Handler(BaseHTTPRequestHandler):
         for chunk in [body] if isinstance(body, bytes) else body:
             self.wfile.write(chunk)
         return True
+
+    def stream(self, *events, keep_open=False):
+        """Answer with an event stream. Each event is a message, or text to send as it is."""
+        self.answer(200, map(event_bytes, events), "text/event-stream")
+        return self.wait_for_hang_up() if keep_open else True
+
+    def wait_for_hang_up(self):
+        self.rfile.read(1)
+        return True
+
+    def reply(self, seen):
+        return self.server.brain.reply(seen.message)
 
     def handle_any(self):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -124,11 +146,21 @@ class Web(ThreadingHTTPServer):
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.origin = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.url = f"{self.origin}/mcp"
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        self._is_closing = False
+        self._accepting = threading.Thread(target=self._accept, daemon=True)
+        self._accepting.start()
+
+    def _accept(self):
+        """Unlike `serve_forever`, this does not poll, which adds up in a test with thirty servers."""
+        while not self._is_closing:
+            self.handle_request()
 
     @property
     def steps(self):
         return [seen.step for seen in self.seen]
+
+    def requests(self, step):
+        return [seen for seen in self.seen if seen.step == step]
 
     def handle_error(self, request, client_address):
         if not isinstance(sys.exception(), OSError):  # a client may hang up at any time
@@ -136,12 +168,28 @@ class Web(ThreadingHTTPServer):
 
     def close(self):
         self.outbox.put(None)
-        self.shutdown()
+        self._is_closing = True
+        if self._accepting.is_alive():
+            socket.create_connection(self.server_address).close()  # wakes the thread
+        self._accepting.join()
         self.server_close()
 
 
 def always(*answer, **headers):
     return lambda handler, seen: handler.answer(*answer, **headers)
+
+
+def on(step, act, times=None):
+    """An `intercept` that leaves this step to `act(handler, seen)`: always, or the first few times."""
+    return lambda handler, seen: (
+        seen.step == step
+        and (times is None or handler.server.steps.count(step) <= times)
+        and act(handler, seen)
+    )
+
+
+def either(*intercepts):
+    return lambda handler, seen: any(intercept(handler, seen) for intercept in intercepts)
 
 
 def by_name(result):
@@ -150,3 +198,10 @@ def by_name(result):
 
 def codes(result):
     return {name: status["error"] and status["error"]["code"] for name, status in by_name(result).items()}
+
+
+def entries_of(servers):
+    """Config entries for a table of stdio entries and `Web` servers."""
+    return {
+        name: {"url": server.url} if isinstance(server, Web) else server for name, server in servers.items()
+    }

@@ -1,4 +1,12 @@
-"""A scriptable MCP server on the standard library alone. Run it with its options as JSON to serve stdio."""
+"""A scriptable MCP server on the standard library alone. Run it with its options as JSON to serve stdio.
+
+The options that bend the protocol:
+- `script`: for a method, its results in turn, the last for ever. {"error": ...} is a refusal.
+- `patch` and `without`: fields to put into every answer, and to take out.
+- `newest`: the newest revision that `initialize` does not refuse, with the error in `too_new`.
+- `frame` (stdio): the text around each message, in which $JSON stands for it. `indent` spreads it over lines.
+- `raw` (stdio): for a method, the text to write in place of the answer, with $ID and $REPLY filled in.
+"""
 
 import json
 import os
@@ -8,6 +16,8 @@ import sys
 import time
 
 MODERN = "2026-07-28"
+TOOLS_CHANGED = {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
+ACKNOWLEDGED = {"jsonrpc": "2.0", "method": "notifications/subscriptions/acknowledged", "params": {}}
 
 
 def tool(name, **extra):
@@ -28,13 +38,18 @@ class Brain:
         self.pages = pages or {"first": {"tools": [tool("echo")] if tools is None else tools}}
         self.capabilities = {"tools": {}} if capabilities is None else capabilities
         self.options = options
+        self.script = {method: list(steps) for method, steps in options.get("script", {}).items()}
+        self.was_probed = False
 
     def reply(self, request):
         try:
             body = {"result": self.result(request["method"], request.get("params") or {})}
         except Refusal as refusal:
             body = {"error": refusal.error}
-        return {"jsonrpc": "2.0", "id": request["id"], **body}
+        reply = {"jsonrpc": "2.0", "id": request["id"], **body}
+        patch = self.options.get("patch", {})
+        reply = patch | reply | ({"id": patch["id"]} if "id" in patch else {})
+        return {key: value for key, value in reply.items() if key not in self.options.get("without", [])}
 
     def result(self, method, params):
         modern = self.protocol >= MODERN
@@ -42,6 +57,16 @@ class Brain:
             raise Refusal(-32603, self.options["refuse"][method])
         if modern and params.get("_meta", {}).get("io.modelcontextprotocol/protocolVersion") != self.protocol:
             raise Refusal(-32022, "Unsupported protocol version", {"supported": [self.protocol]})
+        if steps := self.script.get(method):
+            step = steps.pop(0) if len(steps) > 1 else steps[0]
+            if step and step.keys() == {"error"}:
+                raise Refusal(**step["error"])
+            return step
+        self.was_probed |= method == "server/discover"
+        if method == "initialize" and self.was_probed and self.options.get("harmed_by_discover"):
+            raise Refusal(-32603, "already connected")
+        if method == "initialize" and params["protocolVersion"] > self.options.get("newest", MODERN):
+            raise Refusal(**self.options["too_new"])
         if method == "server/discover" and modern:
             return {"supportedVersions": [self.protocol], "capabilities": self.capabilities}
         if method == "initialize":
@@ -51,18 +76,21 @@ class Brain:
             return self.pages[params.get("cursor", "first")]
         if method in self.options.get("results", {}):
             return self.options["results"][method]
-        if method == "tools/call":
+        if method in ("tools/call", "tasks/result"):
             return self.call(params, modern)
         raise Refusal(-32601, "Method not found")
 
     def call(self, params, modern):
         """Returns the arguments as JSON text, or the answer to the question that it was told to ask."""
-        said = params["arguments"]
+        said = params.get("arguments")
         if question := self.options.get("ask"):
             request = {"method": "elicitation/create", "params": question}
             if not modern:
                 send({"jsonrpc": "2.0", "id": "question", **request})
-                said = json.loads(sys.stdin.readline())["result"]
+                while "method" in (message := json.loads(sys.stdin.readline())):
+                    if "id" in message:
+                        send(self.reply(message))
+                said = message["result"]
             elif params.get("requestState") != "asked":
                 return {
                     "resultType": "input_required",
@@ -89,6 +117,19 @@ def send(message):
     print(json.dumps(message), flush=True)
 
 
+def answer_on_stdout(brain, message):
+    options, method = brain.options, message["method"]
+    reply = json.dumps(brain.reply(message), indent=options.get("indent")) if "id" in message else ""
+    if method in options.get("raw", {}):
+        text = options["raw"][method].replace("$ID", json.dumps(message.get("id"))).replace("$REPLY", reply)
+    else:
+        text = reply and options.get("frame", "$JSON\n").replace("$SIZE", str(len(reply))).replace(
+            "$JSON", reply
+        )
+    sys.stdout.write(text)
+    sys.stdout.flush()
+
+
 def serve_stdio(options):
     if options.get("stubborn"):
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -104,22 +145,41 @@ def serve_stdio(options):
     while "wait_for" in options and not os.path.exists(options["wait_for"]):
         time.sleep(0.01)
     time.sleep(options.get("slow_start", 0))
+    while time.process_time() < options.get("cpu_seconds", 0):
+        pass
     brain = Brain(**options)
+    is_subscribed = brain.protocol < MODERN
     for line in sys.stdin:
         message = json.loads(line)
         record(options, message)
         method = message.get("method")
+        if options.get("logs_input"):
+            print("received:", line.strip(), flush=True)
         if method in options.get("exit_on", []):
             sys.exit(4)
         token = message.get("params", {}).get("_meta", {}).get("progressToken")
         if token is not None and "progress" in options:
             progress = {"progressToken": token, "progress": 1, "total": 4, "message": options["progress"]}
             send({"jsonrpc": "2.0", "method": "notifications/progress", "params": progress})
-        if "id" in message and method and method not in options.get("ignore", []):
-            send(brain.reply(message))
+        if method == "subscriptions/listen" and options.get("subscriptions"):
+            is_subscribed, subscription = True, message["id"]
+            send(ACKNOWLEDGED)
+        elif method and method not in options.get("ignore", []):
+            answer_on_stdout(brain, message)
         if method == "tools/call" and "then_tools" in options:
             brain.pages = {"first": {"tools": options["then_tools"]}}
-            send({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
+            if options.get("subscriptions") == "answered":
+                send({"jsonrpc": "2.0", "id": subscription, "result": {}})
+            elif options.get("subscriptions") == "cancelled":
+                send(
+                    {
+                        "jsonrpc": "2.0",
+                        "method": "notifications/cancelled",
+                        "params": {"requestId": subscription},
+                    }
+                )
+            elif is_subscribed:
+                send(TOOLS_CHANGED)
     record(options, {"eof": True})
     if options.get("stubborn"):
         time.sleep(300)

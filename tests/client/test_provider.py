@@ -40,7 +40,7 @@ def query_of(page):
 
 def post(provider, path="/token", basic=f"registered:{SECRET}", **form):
     header = basic and f"Basic {base64.b64encode(basic.encode()).decode()}"
-    page = Browser().open(provider.issuer + path, {"resource": RESOURCE} | form, header)
+    page = Browser().open(provider.issuer + path, {"resource": RESOURCE} | form, header, "application/json")
     return json.loads(page.text or "{}")
 
 

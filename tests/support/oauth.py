@@ -91,8 +91,8 @@ class Browser:
         direct = urllib.request.ProxyHandler({})
         self._opener = urllib.request.build_opener(direct, urllib.request.HTTPCookieProcessor(), Redirects)
 
-    def open(self, url, form=None, authorization=None):
-        headers = {"Accept": "text/html"} | ({"Authorization": authorization} if authorization else {})
+    def open(self, url, form=None, authorization=None, accept="text/html"):
+        headers = {"Accept": accept} | ({"Authorization": authorization} if authorization else {})
         request = urllib.request.Request(url, form and urlencode(form).encode(), headers)
         try:
             response = self._opener.open(request, timeout=DEADLINE)

@@ -126,6 +126,7 @@ def test_an_interrupt_at_any_moment_of_a_refresh_loses_no_single_use_token(cli, 
     assert cli.status("docs")["state"] == "connected"
 
 
+@pytest.mark.first
 @pytest.mark.usefixtures("docs")
 def test_a_kill_at_any_moment_of_a_refresh_leaves_the_login_whole(cli, provider):
     rng = random.Random(8)

@@ -256,9 +256,8 @@ class Session:
         try:
             await self._send(id=request["id"], **reply)
         except McpctlError as error:
-            log.warning(
-                "%s: the answer to its question did not arrive: %s", self.attempt.server_name, error.message
-            )
+            # A plain McpctlError, so that a lost session cannot make the call be sent again.
+            self._pending.deliver_to_unknown(error.with_prefix("the answer to its question did not arrive"))
 
 
 def _number(value: Any) -> float | None:

@@ -33,6 +33,15 @@ def is_loopback(host: str) -> bool:
         return host.lower().rstrip(".") == "localhost"
 
 
+def is_loopback_redirect(url: str) -> bool:
+    """Whether a login could listen for a redirect to this URL."""
+    try:
+        parts = parse(url)
+    except McpctlError:
+        return False
+    return parts.scheme == "http" and is_loopback(parts.hostname or "") and "@" not in parts.netloc
+
+
 def is_cleartext(parts: SplitResult) -> bool:
     """Whether a request to this URL would cross a network unencrypted."""
     return parts.scheme == "http" and not is_loopback(parts.hostname or "")

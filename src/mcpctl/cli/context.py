@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import typer
 
+from mcpctl.base import hints
 from mcpctl.base.paths import Paths
 from mcpctl.ui.output import Output, Styled
 
@@ -23,12 +24,15 @@ class App:
     output: Output = field(default_factory=Output)
     # The options that every command takes, from before or after the command's name.
     options: dict[str, Any] = field(default_factory=dict)
+    announces_waits: bool = True
 
     @cached_property
     def paths(self) -> Paths:
         def path(name: str) -> Path | None:
             return Path(self.options[name]) if name in self.options else None
 
+        kept = [name for name in ("config", "workspace", "ca_file") if name in self.options]
+        hints.keep_options({f"--{name.replace('_', '-')}": str(self.options[name]) for name in kept})
         return Paths.find(config=path("config"), workspace=path("workspace"), ca_file=path("ca_file"))
 
     @cached_property
@@ -66,6 +70,9 @@ class App:
         logging.basicConfig(handlers=[logging.NullHandler()])
         logging.captureWarnings(True)
         own = logging.getLogger("mcpctl")
+        # A wait that only the user can end is always mentioned.
+        if not (waits := logging.getLogger("waits.mcpctl")).handlers and self.announces_waits:
+            waits.addHandler(Handler())
         if (warnings or self.options.get("verbose")) and not own.handlers:
             own.addHandler(Handler())
             own.setLevel(logging.INFO if self.options.get("verbose") else logging.WARNING)

@@ -1,9 +1,10 @@
 """What mcpctl learns about a server while it connects."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from mcpctl.base.text import Json
 from mcpctl.errors import McpctlError
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,9 @@ class ConnectAttempt:
     pid: int | None = None
     stderr: Callable[[], str] = str
     stray_stdout: Callable[[], str] = str
+    # For a remote server: takes a result, and whether the token may still be replaced. Returns whether the
+    # result only asked for a new token, which is now in place. Raises if it asks for a login.
+    renew_token_for: Callable[[Json, bool], Awaitable[bool]] | None = None
 
     def tolerate(self, deviation: str) -> None:
         """`deviation` completes the sentence "The server …"."""

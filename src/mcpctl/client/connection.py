@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
 from mcpctl.client import cache, catalog, protocol, subscriptions
 from mcpctl.client.attempt import ConnectAttempt
@@ -20,6 +21,9 @@ from mcpctl.client.targets import fingerprint, resolve
 from mcpctl.config.launch import Launch
 from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.errors import Diagnostic, McpctlError
+
+if TYPE_CHECKING:
+    from mcpctl.client.auth.token_source import TokenSource
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +100,13 @@ async def connect(
 ) -> AsyncIterator[Connection]:
     """Raises McpctlError, whatever went wrong. `anonymous` leaves any login out."""
     target = resolve(config, server)
-    connector = _Connector(config, server, target, purpose, anonymous)
+    tokens = None
+    if isinstance(target, Endpoint) and not anonymous:
+        from mcpctl.client.auth import token_source
+
+        # Outside the deadline, as the keyring may wait for the user.
+        tokens = await token_source.TokenSource.of(config, server, target)
+    connector = _Connector(config, server, target, purpose, tokens, anonymous)
     attempt, started = connector.attempt, time.monotonic()
     deadline = asyncio.timeout(server.timeouts.connect)
     is_local = isinstance(target, Launch)
@@ -123,6 +133,7 @@ class _Connector:
     server: Server
     target: Launch | Endpoint
     purpose: Purpose
+    tokens: "TokenSource | None"
     anonymous: bool
 
     def __post_init__(self) -> None:
@@ -148,9 +159,7 @@ class _Connector:
     async def _connect_once(self) -> Connection:
         attempt = self.attempt
         attempt.waiting_for = "the handshake"
-        session, handshake = await open_session(
-            self.config, self.server, self.target, attempt, anonymous=self.anonymous
-        )
+        session, handshake = await open_session(self.config, self.server, self.target, attempt, self.tokens)
         status = Status(
             self.server,
             "connected",

@@ -44,7 +44,7 @@ async def _rounds(connection: Connection, method: str, params: Json, call: Call)
     if method == "tools/call" and tasks.must_be_asked_for(connection, params["name"]):
         params["task"] = {}
     answers: Json = {}
-    has_listed_again = False
+    has_listed_again = has_new_token = False
     for _ in range(MAX_ROUNDS):
         try:
             result = await session.request(method, params | answers)
@@ -54,6 +54,10 @@ async def _rounds(connection: Connection, method: str, params: Json, call: Call)
                 raise
             has_listed_again = True
             await connection.list_tools()
+            continue
+        renew_token_for = session.attempt.renew_token_for
+        if renew_token_for and await renew_token_for(result, not has_new_token):
+            has_new_token = True
             continue
         if task := tasks.created_in(result):
             result = await tasks.wait_for(session, task, call)

@@ -18,6 +18,7 @@ from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError
 
 if TYPE_CHECKING:
+    from mcpctl.client.auth.token_source import TokenSource
     from mcpctl.client.transports.server_http import ServerHttp
 
 log = logging.getLogger(__name__)
@@ -27,16 +28,20 @@ SSE_FALLBACK_SECONDS = 10
 
 
 async def open_session(
-    config: Config, server: Server, target: Launch | Endpoint, attempt: ConnectAttempt, *, anonymous: bool
+    config: Config,
+    server: Server,
+    target: Launch | Endpoint,
+    attempt: ConnectAttempt,
+    tokens: "TokenSource | None",
 ) -> tuple[Session, Handshake]:
     """A session after its handshake, which the caller closes."""
     if isinstance(target, Launch):
         return await _open_local(target, attempt)
     # A local server needs no HTTP library.
-    from mcpctl.client.auth.token_source import token_source
     from mcpctl.client.transports.server_http import ServerHttp
 
-    tokens = None if anonymous else await token_source(config, server, target, attempt)
+    if tokens:
+        await tokens.prepare(attempt)
     new_http = partial(ServerHttp, config, server, target, tokens, attempt)
     if attempt.transport == "sse":
         return await _open_sse(new_http(), attempt)

@@ -100,6 +100,7 @@ def _transport(settings: Mapping[str, Any], report: schema.Report) -> Stdio | Re
         scopes=tuple(settings.get("scopes", ())),
         oauth_resource=settings.get("oauth_resource"),
         oauth=settings.get("oauth", {}),
+        insecure_http_host=settings.get("insecure_http_host"),
     )
 
 

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import SplitResult
 
-from mcpctl.base.paths import Paths
+from mcpctl.base import hints
+from mcpctl.base.paths import Paths, display_path
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, Location, McpctlError, Severity, did_you_mean
 from mcpctl.formats.jsonc import Document, KeyPath
@@ -62,6 +64,12 @@ class Remote:
     scopes: tuple[str, ...] = ()
     oauth_resource: str | None = None
     oauth: Mapping[str, Any] = field(default_factory=dict)
+    insecure_http_host: str | None = None
+
+    def allows_cleartext(self, url: SplitResult) -> bool:
+        """The setting may name a host, or a host and its port."""
+        allowed = (self.insecure_http_host or "").strip().lower()
+        return allowed in (url.hostname, url.netloc.rpartition("@")[2].lower())
 
     def variable_setting(self, header: str, value: str) -> tuple[KeyPath, str] | None:
         """The setting that can replace a header whose value is a variable, and that variable's name.
@@ -135,6 +143,11 @@ class Server:
         """For code that only a remote server reaches."""
         assert isinstance(self.transport, Remote)
         return self.transport
+
+    def set_command(self, *assignments: str) -> str:
+        """The `mcpctl set` line that changes this server, in backticks."""
+        file = display_path(self.origin.path) if self.origin.scope == "checked" else None
+        return hints.command("set", self.name, *assignments, config=file)
 
     def finding(
         self,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
 
+from mcpctl.base import urls
 from mcpctl.errors import Severity, closest
 from mcpctl.formats.jsonc import KeyPath
 
@@ -42,6 +43,11 @@ OAUTH_KEYS = {
     "grant": Key("text", '"client_credentials" or "jwt_bearer": get tokens without a login', True),
     "assertion_env_var": Key("text", "The name of the variable that holds the JWT for jwt_bearer", True),
     "callback_port": Key("port", "The port that a login listens on", True),
+    "redirect_uri": Key("text", "The loopback URL that the provider redirects to", True),
+    "authorize_params": Key("map", "More parameters for the authorization URL", True),
+    "assume_pkce": Key("flag", "Use PKCE (S256) though the provider's metadata lists no method", True),
+    "accept_issuer": Key("text", "One issuer that the provider may name in place of the expected one", True),
+    "send_resource": Key("flag", 'false leaves the "resource" parameter out', True),
 }
 
 SERVER_KEYS = {
@@ -59,6 +65,7 @@ SERVER_KEYS = {
     "scopes": Key("list", "The OAuth scopes to ask for"),
     "oauth_resource": Key("text", "The OAuth resource to ask for", True),
     "oauth": Key("object", "The OAuth client", True, OAUTH_KEYS),
+    "insecure_http_host": Key("text", "The one host that may get credentials over plain HTTP", True),
     "allow_private_network": Key("flag", "Let Codewhale reach a host name with a private address"),
     **{name: Key(key.kind, key.description, True) for name, key in TIMEOUT_KEYS.items()},
     "enabled": Key("flag", "false turns the server off"),
@@ -70,6 +77,13 @@ SERVER_KEYS = {
     "always_allow_tools": Key("list", "Run these tools without asking"),
     "description": Key("other", "A note for people"),
 }
+
+# Each of these turns a security check off, so only the user may set it, never an import.
+RELAXING_KEYS = ("insecure_http_host", "oauth.assume_pkce", "oauth.accept_issuer", "oauth.send_resource")
+_PROTOCOL_PARAMS = (
+    "response_type", "response_mode", "client_id", "redirect_uri", "scope", "state", "resource",
+    "code_challenge", "code_challenge_method", "request", "request_uri",
+)  # fmt: skip
 
 ROOT_KEYS = {
     "$schema": Key("other", "The JSON Schema of this file, for editors"),
@@ -194,6 +208,12 @@ def oauth_fault(oauth: Mapping[str, Any]) -> str | None:
         return "client_credentials needs oauth.client_secret_env_var or oauth.private_key_file"
     if grant == "jwt_bearer" and not oauth.get("assertion_env_var"):
         return "jwt_bearer needs oauth.assertion_env_var"
+    if own := next(
+        (name for name in oauth.get("authorize_params", ()) if name.lower() in _PROTOCOL_PARAMS), None
+    ):
+        return f'oauth.authorize_params cannot replace the protocol\'s own "{own}"'
+    if (uri := oauth.get("redirect_uri")) and "${" not in uri and not urls.is_loopback_redirect(uri):
+        return "oauth.redirect_uri must be an http:// URL on localhost, 127.0.0.1 or [::1]"
     return None
 
 

@@ -1,6 +1,7 @@
 """The key that encrypts stored logins, which is kept in the operating system's keyring."""
 
 import asyncio
+import logging
 import os
 import secrets
 from collections.abc import Callable
@@ -15,7 +16,13 @@ from mcpctl.errors import McpctlError
 T = TypeVar("T")
 
 SERVICE, ACCOUNT = "mcpctl", "login-store-key"
-TIMEOUT_SECONDS = 5
+# A keychain may open a dialog, and answer only when the user has clicked it.
+WAIT_SECONDS_ON_A_TERMINAL, WAIT_SECONDS = 120, 30
+_QUIET_SECONDS = 3
+
+# Each key that was read, by its id, so that the user is asked once for all servers.
+_keys: dict[str, str] = {}
+_one_at_a_time = asyncio.Lock()
 
 
 class NoKeyringError(Exception):
@@ -32,21 +39,37 @@ async def _use_keyring(action: Callable[[], T]) -> T:
     from keyring import errors
 
     hint = "unlock it and try again; no login was changed"
+    seconds = _wait_seconds()
+    notice = f"Waiting up to {seconds} s for the OS keyring. If it shows a dialog, allow the access there."
+    reminder = asyncio.get_running_loop().call_later(
+        _QUIET_SECONDS, logging.getLogger("waits.mcpctl").warning, notice
+    )
     try:
-        async with asyncio.timeout(TIMEOUT_SECONDS):
+        async with asyncio.timeout(seconds):
             return await in_daemon_thread(action)
     except (errors.NoKeyringError, errors.InitError) as error:
         raise NoKeyringError from error
     except errors.KeyringLocked as error:
         raise McpctlError("keyring-locked", "the OS keyring is locked", hint) from error
     except TimeoutError as error:
-        message = f"the OS keyring did not answer within {TIMEOUT_SECONDS} s"
+        message = f"the OS keyring did not answer within {seconds} s"
+        hint = (
+            "unlock it or confirm its dialog, and try again; MCPCTL_KEYRING_TIMEOUT sets the seconds to wait"
+        )
         raise McpctlError("keyring-timeout", message, hint) from error
     except Exception as error:  # each backend lets its own library's errors through
         message = f"the OS keyring failed: {type(error).__name__}: {error}"
         raise McpctlError(
             "keyring-failed", message, "with MCPCTL_NO_KEYRING=1, `login` does without it"
         ) from error
+    finally:
+        reminder.cancel()
+
+
+def _wait_seconds() -> int:
+    if (chosen := os.environ.get("MCPCTL_KEYRING_TIMEOUT", "")).isdecimal() and 0 < len(chosen) < 6:
+        return int(chosen)
+    return WAIT_SECONDS_ON_A_TERMINAL if os.isatty(2) else WAIT_SECONDS
 
 
 def _read() -> str | None:
@@ -57,9 +80,12 @@ def _read() -> str | None:
     return key
 
 
-async def existing_key() -> str | None:
-    """The stored key, or None. Never creates one. Raises NoKeyringError if there is no keyring."""
-    return await _use_keyring(_read)
+async def key_with_id(wanted: str) -> str | None:
+    """None if the keyring now holds another key, or none. Raises NoKeyringError if there is no keyring."""
+    async with _one_at_a_time:
+        if wanted not in _keys and (key := await _use_keyring(_read)):
+            _keys[key_id(key)] = key
+    return _keys.get(wanted)
 
 
 async def key_for_new_login(paths: Paths) -> str | None:

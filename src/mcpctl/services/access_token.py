@@ -1,5 +1,6 @@
 """`token`, and the check that a server would use a login at all."""
 
+from mcpctl.base import urls
 from mcpctl.client.auth import credentials
 from mcpctl.client.auth.challenge import login_needed
 from mcpctl.client.auth.credentials import Endpoint
@@ -21,8 +22,23 @@ def oauth_endpoint(config: Config, server: Server) -> Endpoint:
     if (source := credentials.auth_source(remote)) != "oauth":
         what = credentials.describe(remote, source)
         message = f'"{server.name}" is set to send {what}, which wins over any login'
-        raise McpctlError("auth-shadowed", message, "remove that setting to use OAuth")
-    return credentials.endpoint(server, config.paths)
+        raise McpctlError("auth-shadowed", message, f"to use OAuth, run {_unset_command(server, source)}")
+    endpoint = credentials.endpoint(server, config.paths)
+    credentials.require_encryption(server, urls.parse(endpoint.url))
+    return endpoint
+
+
+def _unset_command(server: Server, source: credentials.AuthSource) -> str:
+    if source == "url":
+        return f"{server.set_command('url=URL')} with no user or password in the URL"
+    keys = [
+        f"{key}.{name}"
+        for key in ("headers", "env_headers", "env_http_headers")
+        for name in server.entry.get(key) or ()
+        if name.lower() == "authorization"
+    ]
+    keys += ["bearer_token_env_var"] if server.remote.bearer_token_env_var else []
+    return server.set_command(*(word for key in keys for word in ("--unset", key)))
 
 
 async def fresh_token(config: Config, server: Server) -> str:

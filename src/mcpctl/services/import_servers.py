@@ -130,6 +130,10 @@ def _convert(
     dropped = reading.dropped | dict.fromkeys(reading.unknown, "mcpctl does not know it")
     imported.notes += [f'left out "{key}": {reason}' for key, reason in dropped.items()]
     entry = schema.check(reading.entry, schema.SERVER_KEYS, lambda *_finding: None)
+    for key in schema.RELAXING_KEYS:
+        parent, _, name = key.rpartition(".")
+        if (entry.get(parent, {}) if parent else entry).pop(name, None) is not None:
+            imported.notes.append(f'left out "{key}": it turns a security check off, so set it yourself')
     if entry.get("enabled_tools") == [] and source.dialect is not registry.CODEWHALE:
         entry["disabled"] = True
         imported.notes.append("disabled, as its list of allowed tools is empty, which here would mean all")

@@ -1,76 +1,90 @@
-"""`login` and `logout`, which need the SDK."""
+"""Logging in to a server."""
 
 import asyncio
-import sqlite3
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from mcp.client.oauth import Challenge, FileOAuthStore, OAuthError, UserAuth
+from mcp.client.oauth import Challenge, OAuthError, UserAuth
 
-from mcpctl.base import files
-from mcpctl.client import cache, protocol
-from mcpctl.client.auth import credentials, login_store
-from mcpctl.client.auth.challenge import LoginNeededError
+from mcpctl.base import files, hints
+from mcpctl.client import discovery, protocol
+from mcpctl.client.auth import challenge as auth_challenge
+from mcpctl.client.auth import credentials, login_store, seen_challenges
+from mcpctl.client.auth.challenge import LoginNeededError, TokenNeededError, token_needed
 from mcpctl.client.auth.login_store import Login
-from mcpctl.client.auth.oauth import code_flow, errors, tokens
-from mcpctl.client.auth.oauth.account import Account, Steps, remember
+from mcpctl.client.auth.oauth import code_flow, errors, known_providers, tokens
+from mcpctl.client.auth.oauth.account import Account
 from mcpctl.client.auth.oauth.code_flow import LoginAttempt, LoginUI
-from mcpctl.client.auth.token_source import key_of
+from mcpctl.client.auth.oauth.steps import Steps, remember
 from mcpctl.client.connection import connect
-from mcpctl.config.model import Config, Server
+from mcpctl.client.status import Status
+from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import McpctlError
 from mcpctl.secrets import keyring_key
-from mcpctl.services.access_token import oauth_endpoint, require_remote
+from mcpctl.services.access_token import oauth_endpoint
 
-REVOCATION_SECONDS = 10
+# Windows cannot format a later time.
+_YEAR_3000 = 32_503_680_000
 
 
 @dataclass(frozen=True)
-class Logout:
-    deleted: bool
-    # None if every deleted login was also revoked.
-    not_revoked_because: str | None = None
+class NewLogin:
+    login: Login
+    # When the access token ends, as a Unix time, if the provider said.
+    expires_at: float | None
+    can_refresh: bool
 
 
 async def _challenge(config: Config, server: Server, url: str) -> Challenge | None:
-    """Connect without a token to get the server's WWW-Authenticate challenge, if it sends one."""
+    """What the server answers a connection without a token, or else what it last answered a call."""
+    challenge = None
     try:
         async with connect(config, replace(server, enabled=True), anonymous=True):
-            return None
+            pass
     except LoginNeededError as error:
-        return error.challenge and Challenge(server_url=url, params=dict(error.challenge.params))
+        challenge = error.challenge
+    except TokenNeededError:
+        # The oldest OAuth servers publish no metadata either, so `login` still tries their fixed paths.
+        challenge = auth_challenge.Challenge({})
     except McpctlError as error:
         if error.code in protocol.UNREACHABLE or error.code == "timeout":
             raise
-        return None
+    if challenge is None:
+        challenge = seen_challenges.read(config.paths, server.name, url)
+    return Challenge(server_url=url, params=dict(challenge.params)) if challenge is not None else None
 
 
 async def login(
     config: Config,
     server: Server,
-    person: LoginUI,
+    ui: LoginUI,
     *,
     scopes: Sequence[str] = (),
     device: bool = False,
     callback_port: int | None = None,
     timeout: float,
-) -> Login:
+) -> NewLogin:
     account = Account(config, server, oauth_endpoint(config, server).url)
     if grant := account.remote.oauth.get("grant"):
         message = f'"{server.name}" gets its tokens by the {grant} grant, so it has no login step'
-        raise McpctlError("auth-shadowed", message, "just connect to it")
+        raise McpctlError("auth-shadowed", message, f"just run {hints.command('connect', server.name)}")
     # Get the encryption key first, so that a locked keyring fails before the user logs in.
     key = await keyring_key.key_for_new_login(config.paths)
-    steps, draft, saved = Steps(await _challenge(config, server, account.url)), tokens.DraftStore(), []
+    steps = Steps(account, await _challenge(config, server, account.url), uses_pkce=not device)
+    draft, saved = tokens.DraftStore(), []
 
     async def save(auth: UserAuth) -> None:
         if granted := await auth.get_tokens():
-            saved.append(await tokens.save(account, draft, remember(granted), key))
+            stored = await tokens.save(account, draft, remember(granted), key)
+            saved.append(NewLogin(stored, granted.expires_at, granted.refresh_token is not None))
 
     try:
-        attempt = LoginAttempt(account, steps, await account.issuer(steps), scopes, person, draft, save)
+        issuer = await account.issuer(steps)
+        if issuer and (provider := known_providers.find(issuer)).name:
+            ui.warn(provider.describe())
+        attempt = LoginAttempt(account, steps, issuer, scopes, ui, draft, save)
         async with asyncio.timeout(timeout):
             if device:
                 from mcpctl.client.auth.oauth.device_flow import on_another_device
@@ -79,56 +93,80 @@ async def login(
             else:
                 await code_flow.in_browser(attempt, callback_port)
     except OAuthError as error:
-        raise errors.translate(server.name, error) from error
+        # Without metadata, the SDK has only guessed where a provider might be.
+        if not steps.published_issuers and error.reason in (
+            "registration_refused",
+            "registration_not_supported",
+        ):
+            raise token_needed(server) from error
+        raise errors.translate(server, error) from error
     except TimeoutError as error:
-        hint = "if the browser is on another machine, use --no-browser or --device"
-        raise McpctlError("timeout", f"the login was not finished within {timeout:g} s", hint) from error
-    if key is None and not (warned_marker := login_store.root(config.paths) / "no-keyring").exists():
-        person.warn(
-            f"No OS keyring here: logins are kept unencrypted in {warned_marker.parent}, readable only by you."
-        )
-        with suppress(OSError):
-            files.replace(warned_marker, b"")
+        raise _not_finished(account, timeout, device=device) from error
+    if not issuer and (provider := known_providers.find(saved[0].login.issuer)).name:
+        ui.warn(provider.describe())
+    if key is None:
+        _warn_of_no_keyring_once(config, ui)
+    if not saved[0].can_refresh:
+        ui.warn(_no_refresh_token_warning(account, saved[0], steps))
     return saved[0]
 
 
-async def logout(config: Config, server: Server) -> Logout:
-    require_remote(server)
-    url = credentials.login_url(server, config.paths)
-    folders = login_store.folders_of_server(config.paths, server.name, url, server.origin.path)
-    reasons = []
-    for folder in folders:
-        try:
-            reasons.append(await _revoke(config, server, folder))
-        finally:
-            login_store.delete(folder)
-    cache.forget(config.paths, server)
-    return Logout(bool(folders), next(filter(None, reasons), None))
+def _not_finished(account: Account, seconds: float, *, device: bool) -> McpctlError:
+    server = account.server
+    hint = f"run {hints.command('login', server.name, '--device')} again, and confirm the code"
+    if not device:
+        hint = (
+            f"if the browser is on another machine, run {hints.command('login', server.name, '--no-browser')}"
+        )
+    if not device and account.has_credentials:
+        line = server.set_command("oauth.redirect_uri=URI")
+        hint = f"if the provider refused the redirect URI, name the registered one with {line}\n{hint}"
+    return McpctlError("timeout", f"the login was not finished within {seconds:g} s", hint)
 
 
-async def _revoke(config: Config, server: Server, folder: Path) -> str | None:
-    """Returns why the login could not be revoked, or None on success."""
-    damaged = "the stored login was damaged"
-    if (stored := login_store.read(folder)) is None:
-        return damaged
-    try:
-        async with asyncio.timeout(REVOCATION_SECONDS):
-            store = FileOAuthStore(folder, encryption_key=await key_of(server.name, stored))
-            if not (url := await store.get(tokens.URL_KEY)):
-                return damaged
-            account, steps = Account(config, server, url), Steps()
-            settings = account.settings(stored.issuer if account.has_credentials else None)
-            if not (stored_tokens := await account.auth(settings, store, steps).get_tokens()):
-                return "the stored login was for other OAuth settings"
-            revoked = await steps.revoke(account.context(settings), remember(stored_tokens))
-    except OAuthError as error:
-        return errors.translate(server.name, error).message
-    except LoginNeededError as error:
-        return error.hint
-    except McpctlError as error:
-        return error.message
-    except TimeoutError:
-        return f"the provider did not answer within {REVOCATION_SECONDS} s"
-    except sqlite3.Error:
-        return damaged
-    return None if revoked else "the provider offers no revocation"
+def _warn_of_no_keyring_once(config: Config, ui: LoginUI) -> None:
+    if not (marker := login_store.root(config.paths) / "no-keyring").exists():
+        ui.warn(f"No OS keyring here: logins are kept unencrypted in {marker.parent}, readable only by you.")
+        with suppress(OSError):
+            files.replace(marker, b"")
+
+
+def _no_refresh_token_warning(account: Account, new: NewLogin, steps: Steps) -> str:
+    end = "when the provider ends it"
+    if new.expires_at:
+        end = f"at {time.strftime('%Y-%m-%d %H:%M %Z', time.localtime(min(new.expires_at, _YEAR_3000)))}"
+    warning = f"The provider gave no refresh token, so this login ends {end}."
+    if steps.unused_offline_scope:
+        return f"{warning} To get one, run {account.server.set_command('scopes=offline_access')} and log in again."
+    if not account.authorize_params(new.login.issuer):
+        line = account.server.set_command("oauth.authorize_params.access_type=offline")
+        return f"{warning} Some providers give one after {line} and a new login."
+    return warning
+
+
+async def servers_that_need_one(config: Config) -> tuple[list[Server], list[Status]]:
+    """The enabled servers that ask for a login now, and the remote ones that failed for another reason."""
+    candidates = [
+        server
+        for server in config.servers.values()
+        if server.enabled
+        and isinstance(server.transport, Remote)
+        and credentials.auth_source(server.remote) == "oauth"
+    ]
+    needing, failed = [], []
+    for status in await discovery.discover_all(config, candidates, lambda _status: None):
+        server = status.server
+        if isinstance(status.error, LoginNeededError) or (
+            not status.error and _asked_on_a_call(config, server)
+        ):
+            needing.append(server)
+        elif status.error:
+            failed.append(status)
+    return needing, failed
+
+
+def _asked_on_a_call(config: Config, server: Server) -> bool:
+    url = credentials.login_url(server, config.paths) or ""
+    has_token = server.remote.oauth.get("grant") or credentials.stored_login(server, config.paths)
+    is_set_up = server.remote.oauth.get("client_id") or server.remote.scopes
+    return not has_token and bool(is_set_up or seen_challenges.read(config.paths, server.name, url))

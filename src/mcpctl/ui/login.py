@@ -3,6 +3,8 @@
 import os
 
 from mcpctl.base import text
+from mcpctl.errors import McpctlError
+from mcpctl.ui import messages
 from mcpctl.ui.browser import open_browser
 from mcpctl.ui.output import Stream, Styled
 from mcpctl.ui.stdin import read_line
@@ -37,3 +39,10 @@ class TerminalLoginPrompts:
 
     async def pasted_url(self) -> str | None:
         return await read_line() if self._takes_paste else None
+
+
+async def offer_settings(stream: Stream, failure: McpctlError) -> bool:
+    """The default is no, as a hostile server can provoke this question."""
+    messages.error(stream, failure)
+    stream.write("Run that command now, and go on? [y/N] ")
+    return (await read_line() or "").strip().lower() in ("y", "yes")

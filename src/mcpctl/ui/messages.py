@@ -25,8 +25,8 @@ def diagnostics(stream: Stream, findings: Iterable[Diagnostic]) -> None:
             Styled(f"[{found.code}]", "dim"),
         )
         diff(stream, (found.detail or "").splitlines(), "    ")
-        if found.hint:
-            stream.line(f"    {found.hint}")
+        for line in (found.hint or "").splitlines():
+            stream.line(f"    {line}")
 
 
 def error(stream: Stream, failure: McpctlError) -> None:

@@ -142,6 +142,12 @@ def _remote(server: Server, remote: Remote) -> Iterator[tuple[KeyPath, str, str]
     for name in remote.headers:
         if name.lower() in credentials.RESERVED_HEADERS:
             yield ("headers", name), f'refuses a custom "{name}" header', "remove it; the protocol sets it"
+    if remote.insecure_http_host:
+        yield (
+            ("insecure_http_host",),
+            'ignores "insecure_http_host"',
+            "it sends no credentials over plain HTTP",
+        )
     if remote.oauth.get("client_id") and not remote.oauth.get("issuer"):
         yield (
             ("oauth", "client_id"),

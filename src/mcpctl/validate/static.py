@@ -26,7 +26,15 @@ _FLAGS_WITH_A_VALUE = re.compile(
     r"--(with.*|python|(default-|extra-)?index(-url)?|registry|directory|cache.*)|-[pwi]"
 )
 _LOCAL_ONLY = ("args", "env", "cwd")
-_REMOTE_ONLY = ("headers", "env_headers", "bearer_token_env_var", "scopes", "oauth", "oauth_resource")
+_REMOTE_ONLY = (
+    "headers",
+    "env_headers",
+    "bearer_token_env_var",
+    "scopes",
+    "oauth",
+    "oauth_resource",
+    "insecure_http_host",
+)
 
 
 def settings_of(server: Server) -> Iterator[tuple[KeyPath, str]]:
@@ -158,9 +166,11 @@ def _remote(server: Server, remote: Remote) -> Iterator[Diagnostic]:
     host_is_known = (
         "${" not in remote.url.partition("://")[2].partition("/")[0].rpartition("@")[2].partition(":")[0]
     )
-    if host_is_known and urls.is_cleartext(parts) and credentials.has_credentials(remote):
-        refusal = credentials.cleartext_refusal(parts.hostname)
-        yield server.finding("error", refusal.code, refusal.message, refusal.hint, "url")
+    if host_is_known and credentials.has_credentials(remote):
+        try:
+            credentials.require_encryption(server, parts)
+        except McpctlError as error:
+            yield server.finding("error", error.code, error.message, error.hint, "url")
 
 
 def _shadowed(server: Server, remote: Remote) -> Iterator[Diagnostic]:

@@ -1,14 +1,26 @@
 """`login`, `logout` and `token`."""
 
-from typing import Annotated
+import os
+from typing import Annotated, NamedTuple
 
 import typer
 
 from mcpctl.base import text
-from mcpctl.cli.context import app_of
+from mcpctl.base.text import Json
+from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName
 from mcpctl.config import compose
-from mcpctl.errors import UsageError
+from mcpctl.errors import McpctlError, UsageError
+from mcpctl.ui import messages
+from mcpctl.ui.views import json as json_view
+
+
+class _Options(NamedTuple):
+    scopes: list[str]
+    use_browser: bool
+    device: bool
+    callback_port: int | None
+    timeout: int
 
 
 def _codewhale_note(command: str, name: str) -> str:
@@ -17,7 +29,10 @@ def _codewhale_note(command: str, name: str) -> str:
 
 def login(
     ctx: typer.Context,
-    name: ServerName,
+    name: Annotated[str | None, typer.Argument(metavar="[SERVER]", help="The server's name.")] = None,
+    all_servers: Annotated[
+        bool, typer.Option("--all", help="Log in to each server that needs it, in turn.")
+    ] = False,
     scope: Annotated[
         list[str] | None,
         typer.Option(metavar="SCOPES", help="The scopes to ask for; repeat it, or use commas."),
@@ -39,38 +54,96 @@ def login(
       mcpctl login docs
       mcpctl login docs --no-browser
       mcpctl login docs --device --scope read,write
+      mcpctl login --all
     """
     app = app_of(ctx)
     if device and callback_port:
         raise UsageError("--device has no callback", "leave out --callback-port")
+    if (name is None) != all_servers or (all_servers and scope):
+        raise UsageError("say which server to log in to", "give its name, or --all without --scope")
+    options = _Options(compose.scopes(scope), not no_browser, device, callback_port, timeout)
+    if name is None:
+        raise typer.Exit(0 if _log_in_to_all(app, options) else 1)
+    document = _log_in(app, name, options)
+    if app.output.json:
+        app.output.document(document)
+    app.output.hint(_codewhale_note("login", name))
+
+
+def _log_in(app: App, name: str, options: _Options) -> Json:
+    """On a terminal, a failure that a setting would mend becomes an offer to set it and go on."""
     server = app.config.server(name)
     app.load_sdk()
+    from mcpctl.client.auth.fixes import SettingNeededError
     from mcpctl.services import login as login_service
-    from mcpctl.ui.login import TerminalLoginPrompts
+    from mcpctl.services import set_settings
+    from mcpctl.ui.login import TerminalLoginPrompts, offer_settings
 
-    prompts = TerminalLoginPrompts(app.output.err, use_browser=not no_browser)
-    stored = app.run(
-        login_service.login(
+    offered: list[list[str]] = []
+    while True:
+        job = login_service.login(
             app.config,
             server,
-            prompts,
-            scopes=compose.scopes(scope),
-            device=device,
-            callback_port=callback_port,
-            timeout=timeout,
+            TerminalLoginPrompts(app.output.err, use_browser=options.use_browser),
+            scopes=options.scopes,
+            device=options.device,
+            callback_port=options.callback_port,
+            timeout=options.timeout,
         )
-    )
-    scopes = f" with the scopes {', '.join(stored.scopes)}" if stored.scopes else ""
+        try:
+            new = app.run(job)
+            break
+        except SettingNeededError as error:
+            can_ask = os.isatty(0) and app.output.err.is_terminal and not app.output.json
+            if not can_ask or not error.assignments or error.assignments in offered:
+                raise
+            if not app.run(offer_settings(app.output.err, error)):
+                raise McpctlError(error.code, f'not logged in to "{name}"; nothing was changed') from error
+            offered.append(error.assignments)
+            set_settings.change(app.config, server, error.assignments)
+            del app.config  # to read the file again
+            server = app.config.server(name)
+    stored = new.login
+    if not app.output.json:
+        scopes = f" with the scopes {', '.join(stored.scopes)}" if stored.scopes else ""
+        app.output.out.line(f'Logged in to "{name}"{scopes}.')
+    return {
+        "name": name,
+        "issuer": stored.issuer,
+        "scopes": stored.scopes,
+        "encrypted": stored.key_id is not None,
+        "can_refresh": new.can_refresh,
+        "expires_at": new.expires_at,
+    }
+
+
+def _log_in_to_all(app: App, options: _Options) -> bool:
+    """One server's failure does not stop the others. Returns whether none failed."""
+    app.load_sdk()
+    from mcpctl.services.login import servers_that_need_one
+
+    needing, failed = app.run(servers_that_need_one(app.config))
+    documents: list[Json] = []
+
+    def report_failure(name: str, error: McpctlError) -> None:
+        documents.append({"name": name, "error": json_view.error(error)})
+        if not app.output.json:
+            messages.error(app.output.err, error.with_prefix(name))
+
+    for status in failed:
+        if status.error:
+            report_failure(status.server.name, status.error)
+    for number, server in enumerate(needing, 1):
+        app.output.hint(f'Logging in to "{server.name}" ({number} of {len(needing)}).')
+        try:
+            documents.append(_log_in(app, server.name, options) | {"error": None})
+        except McpctlError as error:
+            report_failure(server.name, error)
+    is_ok = not any(document["error"] for document in documents)
     app.output.result(
-        {
-            "name": name,
-            "issuer": stored.issuer,
-            "scopes": stored.scopes,
-            "encrypted": stored.key_id is not None,
-        },
-        f'Logged in to "{name}"{scopes}.',
+        {"ok": is_ok, "servers": documents}, *([] if documents else ["No server needs a login."])
     )
-    app.output.hint(_codewhale_note("login", name))
+    return is_ok
 
 
 def logout(ctx: typer.Context, name: ServerName) -> None:
@@ -82,9 +155,9 @@ def logout(ctx: typer.Context, name: ServerName) -> None:
     app = app_of(ctx)
     server = app.config.server(name)
     app.load_sdk()
-    from mcpctl.services import login as login_service
+    from mcpctl.services import logout as logout_service
 
-    done = app.run(login_service.logout(app.config, server))
+    done = app.run(logout_service.logout(app.config, server))
     reason = done.not_revoked_because
     sentences = [f'Deleted the login to "{name}", and revoked it at the provider.']
     if not done.deleted:

@@ -22,6 +22,7 @@ def manage(ctx: typer.Context) -> None:
 
     # Log lines would be drawn over the manager's screen.
     app.options.pop("verbose", None)
+    app.announces_waits = False
 
     async def main() -> int:
         async with LiveCatalog(app.config, app.mode) as live_catalog:

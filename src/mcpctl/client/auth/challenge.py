@@ -1,10 +1,12 @@
 """A server's demand for credentials, and the failure that it becomes. Nothing here imports the SDK."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from mcpctl.base.text import command_line
+from mcpctl.base import hints
+from mcpctl.base.text import Json
 from mcpctl.client import protocol
 from mcpctl.client.auth import credentials
 from mcpctl.client.auth.credentials import Endpoint
@@ -40,10 +42,21 @@ class Challenge(NamedTuple):
     @classmethod
     def of(cls, response: "httpx2.Response") -> "Challenge | None":
         """None unless the response asks for credentials, or for more scopes."""
-        if response.status_code not in (401, 403):
+        header = response.headers.get("www-authenticate", "")
+        challenge = cls.parse(header)
+        # RFC 6750 asks for 401, but some servers send their challenge with 400 or 403.
+        is_bearer = "bearer" in header.lower() or "resource_metadata" in challenge.params
+        if response.status_code == 401 or (response.status_code in (400, 403) and is_bearer):
+            return challenge
+        return None
+
+    @classmethod
+    def in_result(cls, result: Json) -> "Challenge | None":
+        """Some servers answer a call with a failed result that holds the header, as OpenAI's Apps SDK asks."""
+        headers = protocol.field(result, "_meta", "mcp/www_authenticate")
+        if not headers or result.get("isError") is not True:
             return None
-        challenge = cls.parse(response.headers.get("www-authenticate", ""))
-        return challenge if response.status_code == 401 or challenge.wants_more_scopes else None
+        return cls.parse(", ".join(map(str, headers if isinstance(headers, list) else [headers])).strip("'"))
 
     @property
     def scopes(self) -> list[str]:
@@ -60,8 +73,8 @@ class LoginNeededError(McpctlError):
         self.challenge = challenge
 
 
-def login_line(name: str, *flags: str) -> str:
-    return command_line(["mcpctl", "login", name, *flags])
+class TokenNeededError(McpctlError):
+    """The server asks for credentials, and publishes no OAuth metadata."""
 
 
 def login_needed(
@@ -69,10 +82,24 @@ def login_needed(
 ) -> LoginNeededError:
     """`held` lists the current login's scopes. The suggested command asks for them again."""
     if challenge and challenge.wants_more_scopes:
-        scopes = ",".join(dict.fromkeys([*held, *challenge.scopes]))
-        line = login_line(name, *(["--scope", scopes] if scopes else []))
-        return LoginNeededError("insufficient-scope", f"more scopes needed: run `{line}`", None, challenge)
-    return LoginNeededError("auth-required", f"login needed: run `{login_line(name)}`", why, challenge)
+        scopes = ",".join(filter(hints.is_plain_word, dict.fromkeys([*held, *challenge.scopes])))
+        line = hints.command("login", name, *(["--scope", scopes] if scopes else []))
+        return LoginNeededError("insufficient-scope", f"more scopes needed: run {line}", None, challenge)
+    return LoginNeededError(
+        "auth-required", f"login needed: run {hints.command('login', name)}", why, challenge
+    )
+
+
+def token_needed(server: Server) -> McpctlError:
+    """For a server that asks for credentials, and offers no OAuth."""
+    return TokenNeededError(
+        "auth-required", "the server wants a token, and offers no login", fixed_token_hint(server)
+    )
+
+
+def fixed_token_hint(server: Server) -> str:
+    variable = f"{re.sub(r'[^A-Za-z0-9]+', '_', server.name).strip('_').upper()}_TOKEN".lstrip("0123456789")
+    return f"put its token in the variable {variable}, and run {server.set_command(f'bearer_token_env_var={variable}')}"
 
 
 def rejection(server: Server, endpoint: Endpoint, challenge: Challenge) -> McpctlError:
@@ -81,11 +108,15 @@ def rejection(server: Server, endpoint: Endpoint, challenge: Challenge) -> Mcpct
         return _credentials_rejected(credentials.describe(server.remote, endpoint.auth), challenge)
     if server.remote.oauth.get("grant"):
         if challenge.wants_more_scopes:
-            hint = 'add the scopes to "scopes", and allow them for the client at the provider'
+            scopes = filter(hints.is_plain_word, dict.fromkeys([*server.remote.scopes, *challenge.scopes]))
+            line = server.set_command(f"scopes={json.dumps(list(scopes))}")
+            hint = f"allow them for the client at the provider, and run {line}"
             return McpctlError(
                 "oauth-failed", "the provider did not grant the scopes that the server needs", hint
             )
-        hint = "the server may expect another audience: see `mcpctl add --oauth-resource`"
+        hint = (
+            f"if the server expects another audience, name it with {server.set_command('oauth_resource=URL')}"
+        )
         return McpctlError("oauth-failed", "the server rejected a new access token", hint)
     if endpoint.login:
         why = "the server rejected the stored login"
@@ -93,7 +124,7 @@ def rejection(server: Server, endpoint: Endpoint, challenge: Challenge) -> Mcpct
     if "resource_metadata" in challenge.params:
         return login_needed(server.name, challenge)
     return login_needed(
-        server.name, challenge, why="for a fixed token, see `mcpctl add --bearer-token-env-var`"
+        server.name, challenge, why=f"or, if it takes a fixed token, {fixed_token_hint(server)}"
     )
 
 
@@ -104,4 +135,4 @@ def _credentials_rejected(what: str, challenge: Challenge) -> McpctlError:
             "insufficient-scope", f"HTTP 403: {what} lacks a scope", f"get one with the scopes {scopes}"
         )
     hint = "check that it is current and meant for this server"
-    return McpctlError("credentials-rejected", f"HTTP 401: the server rejected {what}", hint)
+    return McpctlError("credentials-rejected", f"the server rejected {what}", hint)

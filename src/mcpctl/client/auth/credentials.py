@@ -4,8 +4,9 @@ import re
 from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
-from urllib.parse import unquote
+from urllib.parse import SplitResult, unquote
 
 from mcpctl.base import redact, urls
 from mcpctl.base.paths import Paths
@@ -32,8 +33,22 @@ class Endpoint:
     login: Login | None
 
 
+def _is_blank(header: str, value: str) -> bool:
+    """`"Authorization": "Bearer ${KEY:-}"` means to send a key only if there is one."""
+    if header.lower() != "authorization":
+        return False
+    expander = Expander(Path())
+    if expander.faults(value, header):
+        return False
+    return expander.required(value, header).strip().lower() in ("", "bearer", "basic", "token", "apikey")
+
+
+def _sent_headers(remote: Remote) -> dict[str, str]:
+    return {name: value for name, value in remote.headers.items() if not _is_blank(name, value)}
+
+
 def auth_source(remote: Remote) -> AuthSource:
-    if any(name.lower() == "authorization" for name in (*remote.headers, *remote.env_headers)):
+    if any(name.lower() == "authorization" for name in (*_sent_headers(remote), *remote.env_headers)):
         return "header"
     if remote.bearer_token_env_var:
         return "bearer-token"
@@ -42,7 +57,7 @@ def auth_source(remote: Remote) -> AuthSource:
 
 def has_credentials(remote: Remote) -> bool:
     is_secret = any(
-        redact.is_secret_name(name) or redact.find(value) for name, value in remote.headers.items()
+        redact.is_secret_name(name) or redact.find(value) for name, value in _sent_headers(remote).items()
     )
     in_url = redact.find(REFERENCE.sub("value", remote.url))
     return bool(is_secret or in_url or remote.env_headers or remote.oauth or auth_source(remote) != "oauth")
@@ -80,7 +95,8 @@ def endpoint(server: Server, paths: Paths) -> Endpoint:
     url = _expanded_url(remote, paths)
     parts = urls.parse(url)
     headers = {
-        name.lower(): value for name, value in Expander(workspace).mapping(remote.headers, "headers").items()
+        name.lower(): value
+        for name, value in Expander(workspace).mapping(_sent_headers(remote), "headers").items()
     }
     for name, variable in remote.env_headers.items():
         headers[name.lower()] = secret_variable(variable, f'"{name}" in env_headers')
@@ -101,11 +117,14 @@ def endpoint(server: Server, paths: Paths) -> Endpoint:
         urls.check_header(name, value)
     # Check the expanded values too: a variable may hold a secret.
     has_secret = any(redact.find(value, name) for name, value in [("", url), *headers.items()])
-    if urls.is_cleartext(parts) and (has_secret or "authorization" in headers or has_credentials(remote)):
-        raise cleartext_refusal(parts.hostname)
+    if has_secret or "authorization" in headers or has_credentials(remote):
+        require_encryption(server, parts)
     return Endpoint(url, headers, auth, stored_login(server, paths) if auth == "oauth" else None)
 
 
-def cleartext_refusal(host: str | None) -> McpctlError:
-    message = f"credentials would go to {host} over plain HTTP"
-    return McpctlError("insecure-credentials", message, "use https://, or a tunnel to localhost")
+def require_encryption(server: Server, url: SplitResult) -> None:
+    """Raises if credentials for this URL would cross a network in the clear, unless the user allows that."""
+    if urls.is_cleartext(url) and not server.remote.allows_cleartext(url):
+        from mcpctl.client.auth import fixes
+
+        raise fixes.cleartext(server, url.hostname or "")

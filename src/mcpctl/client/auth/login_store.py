@@ -98,6 +98,10 @@ def delete(folder: Path) -> None:
             folder.unlink()
 
 
+def challenge_file(paths: Paths, name: str, url: str) -> Path:
+    return folder_of(paths, name, url).with_suffix(".challenge.json")
+
+
 def _pins_file(paths: Paths, name: str) -> Path:
     return root(paths) / f"{_prefix(name)}.issuers.json"
 
@@ -131,4 +135,5 @@ def forget(paths: Paths, name: str, url: str | None, source: Path) -> None:
     for folder in folders_of_server(paths, name, url, source):
         delete(folder)
     if not any(root(paths).glob(f"{_prefix(name)}-*/")):
-        delete(_pins_file(paths, name))
+        for path in [_pins_file(paths, name), *root(paths).glob(f"{_prefix(name)}-*.challenge.json")]:
+            delete(path)

@@ -3,10 +3,11 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from mcpctl.base import hints
 from mcpctl.client import sdk
 from mcpctl.client.attempt import ConnectAttempt
 from mcpctl.client.auth.access_token import AccessToken, TokenFile
-from mcpctl.client.auth.challenge import Challenge, login_line, login_needed
+from mcpctl.client.auth.challenge import Challenge, login_needed
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.auth.login_store import REFRESH_LOCK_SECONDS, Login
 from mcpctl.config.model import Config, Server
@@ -37,6 +38,22 @@ class TokenSource:
             return None
         file = TokenFile.of(config.paths, server.remote, login, await key_of(server.name, login))
         return cls(config, server, endpoint.url, file)
+
+    async def prepare(self, attempt: ConnectAttempt) -> None:
+        """Get the first token, so that a slow refresh is not mistaken for a slow server."""
+        hint = (
+            "try again: the provider is slow, or a command was killed during a refresh, "
+            f"which holds the others up for {REFRESH_LOCK_SECONDS} s"
+        )
+        message = f"no OAuth token within {self._server.timeouts.connect:g} s"
+        attempt.timeout_cause = McpctlError("timeout", message, hint)
+        await self.current()
+        attempt.timeout_cause = None
+
+    @property
+    def may_have_expired(self) -> bool:
+        """Whether the provider did not say when the token ends."""
+        return self._token is not None and self._token.renew_at is None
 
     async def current(self) -> str | None:
         """None if the stored login was made for other OAuth settings."""
@@ -69,33 +86,16 @@ class TokenSource:
             self._file.write(token)
 
 
-async def token_source(
-    config: Config, server: Server, endpoint: Endpoint, attempt: ConnectAttempt
-) -> TokenSource | None:
-    """With its first token ready, so that a slow refresh is not mistaken for a slow server."""
-    hint = (
-        "try again: the provider is slow, or a command was killed during a refresh, "
-        f"which holds the others up for {REFRESH_LOCK_SECONDS} s"
-    )
-    attempt.timeout_cause = McpctlError(
-        "timeout", f"no OAuth token within {server.timeouts.connect:g} s", hint
-    )
-    if source := await TokenSource.of(config, server, endpoint):
-        await source.current()
-    attempt.timeout_cause = None
-    return source
-
-
 async def key_of(name: str, login: Login) -> str | None:
     """The key that the login is encrypted with, or None if it is not encrypted."""
     if not login.key_id:
         return None
     try:
-        key = await keyring_key.existing_key()
+        key = await keyring_key.key_with_id(login.key_id)
     except keyring_key.NoKeyringError as error:
         message = "the login is encrypted with a key in the OS keyring, which is out of reach here"
-        hint = f"use a desktop session, or run `{login_line(name)}` here to replace the login"
+        hint = f"use a desktop session, or run {hints.command('login', name)} here to replace the login"
         raise McpctlError("keyring-unavailable", message, hint) from error
-    if key is None or keyring_key.key_id(key) != login.key_id:
+    if key is None:
         raise login_needed(name, why="the key of the stored login is no longer in the OS keyring")
     return key

@@ -1,15 +1,18 @@
 """HTTP requests to one MCP server, with its credentials. Both HTTP transports send through this."""
 
+import asyncio
 import json
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 
 import httpx2
 
 from mcpctl.base.text import Json
 from mcpctl.client import protocol
 from mcpctl.client.attempt import ConnectAttempt
-from mcpctl.client.auth.challenge import Challenge, rejection
+from mcpctl.client.auth import seen_challenges
+from mcpctl.client.auth.challenge import Challenge, LoginNeededError, rejection, token_needed
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.auth.token_source import TokenSource
 from mcpctl.client.transports import http_client, http_errors
@@ -19,6 +22,7 @@ from mcpctl.errors import McpctlError
 log = logging.getLogger(__name__)
 
 MAX_REDIRECTS = 5
+_METADATA_SECONDS = 2
 
 
 class ServerHttp:
@@ -31,12 +35,15 @@ class ServerHttp:
         attempt: ConnectAttempt,
     ) -> None:
         self.url = _parse_url(endpoint.url)
+        self._paths = config.paths
         self._server = server
         self._endpoint = endpoint
         self._tokens = tokens
         self._attempt = attempt
         # The tokens with which `server/discover` was rejected. None stands for no token.
         self._rejected_for_discover: set[str | None] = set()
+        self._last_token: str | None = None
+        attempt.renew_token_for = self._renew_token_for
         # Port 80 may redirect to https.
         needs_tls = self.url.scheme == "https" or self.url.port is None
         self._client = http_client.Client(config, endpoint.url, headers=endpoint.headers, needs_tls=needs_tls)
@@ -57,14 +64,74 @@ class ServerHttp:
         if challenge and method == protocol.DISCOVER:
             # Some servers answer 401 to any method that they do not know, so this says nothing about the token.
             self._rejected_for_discover.add(token)
-        elif challenge and self._tokens and verb != "DELETE":
-            token = await self._tokens.replace(token, challenge)
+        elif verb != "DELETE" and (new_token := await self._new_token(token, response, challenge)):
+            token = new_token
             response = await self._send(verb, url, headers, body, token)
+        self._last_token = token
         if method == "tools/list" and response.is_success and token in self._rejected_for_discover:
             self._attempt.tolerate(f"refuses {protocol.DISCOVER} as if the credentials were wrong")
         if not response.is_success:
-            raise self._failure(response, method)
+            raise await self._failure(response, method)
         return response
+
+    async def _new_token(
+        self, sent: str | None, response: httpx2.Response, challenge: Challenge | None
+    ) -> str | None:
+        if not self._tokens:
+            return None
+        if challenge:
+            return await self._replace_token(self._tokens, sent, challenge)
+        # A bare 403 may mean that the token has expired. If no new one can be had, the 403 is the failure.
+        if (
+            response.status_code == 403
+            and response.request.method == "POST"
+            and self._tokens.may_have_expired
+        ):
+            with suppress(McpctlError):
+                return await self._tokens.replace(sent, Challenge({}))
+        return None
+
+    async def _replace_token(self, tokens: TokenSource, sent: str | None, challenge: Challenge) -> str | None:
+        try:
+            return await tokens.replace(sent, challenge)
+        except LoginNeededError:
+            self._keep_for_login(challenge)
+            raise
+
+    async def _renew_token_for(self, result: Json, may_replace: bool) -> bool:
+        if not (challenge := Challenge.in_result(result)):
+            return False
+        if (
+            may_replace
+            and self._tokens
+            and await self._replace_token(self._tokens, self._last_token, challenge)
+        ):
+            return True
+        self._keep_for_login(challenge)
+        raise rejection(self._server, self._endpoint, challenge)
+
+    def _keep_for_login(self, challenge: Challenge) -> None:
+        """`login` sees for itself what happens while connecting."""
+        if self._endpoint.auth == "oauth" and not self._attempt.waiting_for:
+            seen_challenges.keep(self._paths, self._server.name, self._endpoint.url, challenge)
+
+    async def _publishes_oauth_metadata(self) -> bool:
+        """True also where that cannot be told, since `login` then says more."""
+        root = self.url.copy_with(query=None, path="/").join(".well-known/")
+        resource = "oauth-protected-resource"
+        names = {resource + self.url.path.rstrip("/"), resource, "oauth-authorization-server"}
+
+        async def is_there(name: str) -> bool:
+            response = await self._client.get(root.join(name), headers={"accept": "application/json"})
+            is_metadata = (
+                b"authorization_servers" in response.content or b"token_endpoint" in response.content
+            )
+            return response.is_redirect or (response.is_success and is_metadata)
+
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_METADATA_SECONDS):
+                return any(await asyncio.gather(*map(is_there, names), return_exceptions=True))
+        return True
 
     async def _send(
         self, verb: str, url: httpx2.URL, headers: Mapping[str, str], body: bytes | None, token: str | None
@@ -82,7 +149,7 @@ class ServerHttp:
             url = redirect.url
         return response
 
-    def _failure(self, response: httpx2.Response, method: str) -> McpctlError:
+    async def _failure(self, response: httpx2.Response, method: str) -> McpctlError:
         if response.next_request:
             return http_errors.of_redirect(response, response.next_request.url)
         if http_errors.says_session_is_lost(response):
@@ -90,6 +157,15 @@ class ServerHttp:
         if not (challenge := Challenge.of(response)):
             return http_errors.of_status(response, method)
         rejected = rejection(self._server, self._endpoint, challenge)
+        names_oauth = challenge.params or "bearer" in response.headers.get("www-authenticate", "").lower()
+        is_anonymous = self._endpoint.auth == "oauth" and not self._tokens and not self._endpoint.login
+        is_mcp_request = method not in (protocol.DISCOVER, "DELETE") and (
+            method != "GET" or self._attempt.transport == "sse"
+        )
+        if is_anonymous and is_mcp_request and not names_oauth and not await self._publishes_oauth_metadata():
+            rejected = token_needed(self._server)
+        elif is_mcp_request:
+            self._keep_for_login(challenge)
         if "mcp-session-id" in response.request.headers and "www-authenticate" not in response.headers:
             # These credentials opened the session, so it may be the session that the server rejects.
             return protocol.SessionExpiredError(if_repeated=rejected)

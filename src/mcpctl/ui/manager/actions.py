@@ -128,6 +128,7 @@ class Actions:
     async def _login_or_logout(self, verb: str, server: Server, scopes: list[str]) -> None:
         await asyncio.to_thread(sdk.load)
         from mcpctl.services import login as login_service
+        from mcpctl.services.logout import logout
 
         config, task = self._live_catalog.config, asyncio.current_task()
         assert task
@@ -141,7 +142,7 @@ class Actions:
             )
             self.toast(f"Logged in to {server.name}. Codewhale keeps a login of its own.")
             return
-        done = await login_service.logout(config, server)
+        done = await logout(config, server)
         revoked = f"not revoked: {done.not_revoked_because}" if done.not_revoked_because else "revoked"
         self.toast(f"The login is deleted, and {revoked}." if done.deleted else "There was no login.")
 

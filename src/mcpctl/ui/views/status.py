@@ -22,8 +22,8 @@ def statuses(stream: Stream, shown: Sequence["Status"]) -> None:
             indent = " " * (name_width + 4)
             stream.line(Styled("  ✗ ", "bad"), name, error.message, Styled(f" [{error.code}]", "dim"))
             messages.server_stderr(stream, error, indent)
-            if error.hint:
-                stream.line(indent, Styled(error.hint, "dim"))
+            for line in (error.hint or "").splitlines():
+                stream.line(indent, Styled(line, "dim"))
         elif status.protocol:
             number, noun = text.count(len(status.tools), "tool").split()
             took = f"{status.seconds:.1f} s  " if status.seconds else ""

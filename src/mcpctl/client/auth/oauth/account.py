@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from mcp.client.oauth import (
-    Challenge,
-    Discovery,
     GrantContext,
     InMemoryOAuthStore,
     OAuthApp,
@@ -16,52 +14,21 @@ from mcp.client.oauth import (
     RegisteredClient,
     ServerSettings,
     StepContext,
-    Tokens,
     UserAuth,
     client_credentials,
     jwt_bearer,
 )
 
-from mcpctl.base import redact
+from mcpctl.base import urls
 from mcpctl.client.auth import login_store
-from mcpctl.client.transports import http_client
+from mcpctl.client.auth.oauth import known_providers
+from mcpctl.client.auth.oauth.provider_http import ProviderHttp
+from mcpctl.client.auth.oauth.steps import Steps
 from mcpctl.config.expand import Expander, secret_variable
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import McpctlError
 
 USER = "mcpctl"
-
-
-def remember(tokens: Tokens) -> Tokens:
-    """Register the tokens and the client secret with `redact`, so that they are masked in all output."""
-    secret = tokens.client.client_secret if tokens.client else None
-    redact.remember(*filter(None, [tokens.access_token, tokens.refresh_token, secret]))
-    return tokens
-
-
-class Steps(OAuthSteps):
-    """mcpctl's overrides of the SDK's discovery, scope selection and refresh."""
-
-    def __init__(self, challenge: Challenge | None = None) -> None:
-        """`challenge` is the WWW-Authenticate header from a real connection. The SDK's probe may not get one."""
-        self._challenge = challenge
-
-    async def discover(self, ctx: StepContext, /) -> Discovery:
-        return await super().discover(replace(ctx, challenge=ctx.challenge or self._challenge))
-
-    async def select_scopes(self, ctx: StepContext, discovery: Discovery, /) -> list[str]:
-        challenge_scopes = self._challenge.scopes if self._challenge else ()
-        scopes = list(ctx.settings.scopes or challenge_scopes or discovery.scopes)
-        # Without this scope, many providers issue no refresh token.
-        supports_offline = "offline_access" in discovery.authorization_server.scopes_supported
-        return (
-            list(dict.fromkeys([*scopes, "offline_access"]))
-            if scopes and supports_offline and not ctx.settings.grant
-            else scopes
-        )
-
-    async def refresh(self, ctx: StepContext, tokens: Tokens, /, **params: str | None) -> Tokens:
-        return remember(await super().refresh(ctx, remember(tokens), **params))
 
 
 @dataclass(frozen=True)
@@ -79,6 +46,17 @@ class Account:
     def option(self, key: str) -> str | None:
         value = self.remote.oauth.get(key)
         return Expander(self.config.paths.workspace).required(str(value), f"oauth.{key}") if value else None
+
+    def assumes_pkce(self, issuer: str) -> bool:
+        return bool(self.remote.oauth.get("assume_pkce", known_providers.find(issuer).assume_pkce))
+
+    def sends_resource(self, issuer: str) -> bool:
+        return bool(self.remote.oauth.get("send_resource", known_providers.find(issuer).send_resource))
+
+    def authorize_params(self, issuer: str) -> dict[str, str]:
+        own = self.remote.oauth.get("authorize_params", {})
+        expanded = Expander(self.config.paths.workspace).mapping(own, "oauth.authorize_params")
+        return {**known_providers.find(issuer).authorize_params, **expanded}
 
     @property
     def has_credentials(self) -> bool:
@@ -118,10 +96,11 @@ class Account:
                 grant=grant,
                 scopes=scopes if scopes or grant else None,
                 token_timeout=login_store.TOKEN_TIMEOUT_SECONDS,
+                allow_insecure_http=self.remote.allows_cleartext(urls.parse(self.url)),
                 **more,
             )
         except ValueError as error:
-            raise _bad_settings(error) from error
+            raise _bad_settings(self.server, error) from error
 
     def auth(self, settings: ServerSettings, store: OAuthStore, steps: OAuthSteps) -> UserAuth:
         try:
@@ -134,7 +113,7 @@ class Account:
                 http_client_factory=self.http_client,
             )
         except ValueError as error:
-            raise _bad_settings(error) from error
+            raise _bad_settings(self.server, error) from error
         return app.auth(self.url, user_id=USER)
 
     def context(self, settings: ServerSettings) -> StepContext:
@@ -147,8 +126,10 @@ class Account:
             http_client_factory=self.http_client,
         )
 
-    def http_client(self) -> http_client.Client:
-        return http_client.Client(self.config, self.url)
+    def http_client(self, published_issuers: list[str] | None = None) -> ProviderHttp:
+        return ProviderHttp(
+            self.config, self.server, self.url, [] if published_issuers is None else published_issuers
+        )
 
     def _client(self, issuer: str) -> RegisteredClient | None:
         if not (client_id := self.option("client_id")):
@@ -177,8 +158,10 @@ class Account:
         return client_credentials if grant else None
 
 
-def _bad_settings(error: ValueError) -> McpctlError:
+def _bad_settings(server: Server, error: ValueError) -> McpctlError:
     reason = str(error).partition(". ")[0].replace("=", "")
     return McpctlError(
-        "oauth-settings", f"the OAuth settings are unusable: {reason}", "correct them in the server file"
+        "oauth-settings",
+        f"the OAuth settings are unusable: {reason}",
+        f"correct them with {server.set_command('KEY=VALUE')}",
     )

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from mcpctl.base import redact, urls
 from mcpctl.client.auth.oauth.account import Account
+from mcpctl.config import schema
 from mcpctl.errors import Location, McpctlError
 
 _REQUEST_SECONDS = 10
@@ -25,12 +26,27 @@ Finish = Callable[[str], Awaitable[None]]
 class Address:
     host: str
     port: int
-    # The redirect URI, if mcp_oauth_callback_url sets it.
+    # The redirect URI, if a setting gives it.
     url: str | None
+    # Whether that URI gets the port that the listener has, as RFC 8252 allows on loopback.
+    takes_any_port: bool = False
+
+    def redirect_uri(self, port: int) -> str | None:
+        if not self.url or not self.takes_any_port:
+            return self.url
+        parts = urlsplit(self.url)
+        return parts._replace(netloc=f"{parts.netloc}:{port}").geturl()
 
     @classmethod
     def of(cls, account: Account, port: int | None) -> "Address":
         settings = account.config.settings
+        if own := account.option("redirect_uri"):
+            if fault := schema.oauth_fault({"redirect_uri": own}):
+                raise McpctlError("oauth-settings", fault, "correct the variable that it refers to")
+            parts = urls.parse(own)
+            port = port or parts.port or account.remote.oauth.get("callback_port") or 0
+            host = "127.0.0.1" if parts.hostname == "localhost" else parts.hostname
+            return cls(host or "", port, own, takes_any_port=parts.port is None)
         port = port or account.remote.oauth.get("callback_port")
         if not port and (found := settings.find(int, "mcp_oauth_callback_port")):
             port, file = found

@@ -8,12 +8,11 @@ from urllib.parse import parse_qs
 
 from mcp.client.oauth import OAuthError, UserAuth
 
-from mcpctl.client.auth.oauth import callback, errors
-from mcpctl.client.auth.oauth.account import Account, Steps
+from mcpctl.client.auth.oauth import callback, errors, redirects
+from mcpctl.client.auth.oauth.account import Account
+from mcpctl.client.auth.oauth.steps import Steps
 from mcpctl.client.auth.oauth.tokens import DraftStore
 from mcpctl.errors import McpctlError
-
-_SESSION = "terminal"
 
 
 class LoginUI(Protocol):
@@ -73,15 +72,7 @@ async def in_browser(attempt: LoginAttempt, port: int | None) -> None:
             outcome.set_result(failure)
 
     async with callback.listen(address, account.server.name, finish) as port:
-        # A pre-registered client needs a fixed redirect URI. Otherwise the path holds a hash of the
-        # issuer, which prevents mix-up attacks.
-        fixed = bool(address.url or attempt.issuer or account.option("client_metadata_url"))
-        uri = address.url or f"http://127.0.0.1:{port}{'' if fixed else '/{issuer_hash}'}/callback"
-        settings = account.settings(
-            attempt.issuer, scopes=attempt.scopes, redirect_uri=uri, allow_fixed_redirect_uri=fixed
-        )
-        auth = account.auth(settings, attempt.draft, attempt.steps)
-        request = await auth.start_authorization(session_id=_SESSION)
+        auth, request = await redirects.start_authorization(attempt, address, port)
         state = request.state
         ui.open_url(request.url)
         pasting = asyncio.create_task(read_pasted_urls())
@@ -95,10 +86,10 @@ async def in_browser(attempt: LoginAttempt, port: int | None) -> None:
 
 async def _complete(attempt: LoginAttempt, auth: UserAuth, url: str) -> McpctlError | None:
     try:
-        await auth.finish_authorization(url, session_id=_SESSION)
+        await auth.finish_authorization(url, session_id=redirects.SESSION)
         await attempt.save(auth)
     except OAuthError as error:
-        return errors.translate(attempt.account.server.name, error)
+        return errors.translate(attempt.account.server, error)
     except McpctlError as error:
         return error
     return None

@@ -9,11 +9,12 @@ from typing import Any, cast
 import httpx2
 from authlib.integrations.httpx_client import AsyncOAuth2Client, OAuthError
 from mcp.client.oauth import Discovery, RegisteredClient, Tokens
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from mcpctl.base import redact, urls
 from mcpctl.client import protocol
 from mcpctl.client.auth.oauth.code_flow import LoginAttempt
+from mcpctl.client.auth.oauth.provider_http import in_standard_form
 from mcpctl.client.transports import http_client, http_errors
 from mcpctl.errors import McpctlError
 
@@ -26,7 +27,8 @@ _SLOW_DOWN_SECONDS = 5
 class _DeviceAuthorization(BaseModel):
     device_code: str
     user_code: str
-    verification_uri: str
+    # Google calls it verification_url.
+    verification_uri: str = Field(validation_alias=AliasChoices("verification_uri", "verification_url"))
     verification_uri_complete: str | None = None
     expires_in: float
     interval: float = Field(default=5, allow_inf_nan=False)
@@ -79,6 +81,7 @@ class _Provider:
     def __init__(self, attempt: LoginAttempt, discovery: Discovery, client: RegisteredClient) -> None:
         self._discovery = discovery
         self._client = client
+        self._sends_resource = attempt.account.sends_resource(discovery.authorization_server.issuer)
         self._method = "none"
         if client.client_secret and not client.assertion_provider:
             supported = discovery.authorization_server.token_endpoint_auth_methods_supported
@@ -89,14 +92,14 @@ class _Provider:
         self.http = AsyncOAuth2Client(
             client.client_id, client.client_secret, self._method, timeout=30, **options
         )
+        self.http.register_compliance_hook("access_token_response", in_standard_form)
 
     async def _form(self, **fields: str) -> dict[str, Any]:
         if sign := self._client.assertion_provider:
             assertion = await sign(self._discovery.authorization_server.issuer)
             fields |= {"client_assertion_type": _ASSERTION_TYPE, "client_assertion": assertion}
-        return {name: value for name, value in fields.items() if value} | {
-            "resource": self._discovery.resource
-        }
+        fields["resource"] = self._discovery.resource if self._sends_resource else ""
+        return {name: value for name, value in fields.items() if value}
 
     async def request_device_code(self, endpoint: str, scopes: list[str]) -> _DeviceAuthorization:
         form = await self._form(scope=" ".join(scopes))

@@ -10,25 +10,21 @@ from mcp.client.oauth import (
     PreRegistrationRequiredError,
 )
 
+from mcpctl.base import hints
 from mcpctl.client import protocol
-from mcpctl.client.auth.challenge import Challenge, login_line, login_needed
+from mcpctl.client.auth.challenge import Challenge, fixed_token_hint, login_needed
 from mcpctl.client.transports import http_errors
+from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError, causes, find_cause
 
-_HINTS = {
-    "access_denied": "log in again, and approve the request",
-    "client_rejected": "check the client id, its secret or key, and the grants that the provider allows it",
-    "issuer_not_listed": "if the server really has a new provider, name it with `mcpctl add --oauth-issuer`",
-    "metadata_not_found": "if the server takes a fixed token, use `mcpctl add --bearer-token-env-var`",
-    "resource_mismatch": "check the URL, or name the resource with `mcpctl add --oauth-resource`",
-    "insecure_server_url": "use https://, or a tunnel to localhost",
-    "new_token_rejected": "the server may expect another audience: see `mcpctl add --oauth-resource`",
-    "registration_refused": "register a client yourself, and name it with `mcpctl add --oauth-client-id`",
-    "scope_not_granted": 'add the scopes to "scopes", and allow them for the client at the provider',
-}
+_SUGGESTED_PORT = 8765
 
 
-def translate(name: str, error: OAuthError, held: Iterable[str] = ()) -> McpctlError:
+def provider_words(error: OAuthError) -> str:
+    return protocol.excerpt(": ".join(filter(None, [error.error_code, error.description])))
+
+
+def translate(server: Server, error: OAuthError, held: Iterable[str] = ()) -> McpctlError:
     if mcpctl_error := find_cause(error, McpctlError):
         return mcpctl_error
     # Keep only the first sentence: the rest of the SDK's message is advice for programmers.
@@ -38,16 +34,13 @@ def translate(name: str, error: OAuthError, held: Iterable[str] = ()) -> McpctlE
     )
     if isinstance(error, AuthorizationRequiredError):
         challenge = Challenge(error.challenge.params) if error.challenge else None
-        return login_needed(name, challenge, why=f"the stored login has ended: {summary}", held=held)
+        return login_needed(server.name, challenge, why=f"the stored login has ended: {summary}", held=held)
     if isinstance(error, PreRegistrationRequiredError):
-        hint = (
-            "register one there with the redirect URI http://127.0.0.1:PORT/callback, then add the server again "
-            "with --force --oauth-client-id ID --callback-port PORT, and --oauth-client-secret-env-var VAR if it "
-            "has a secret; or use --oauth-client-metadata-url"
-        )
-        return McpctlError("client-needed", f"{error.issuer} does not let mcpctl register as a client", hint)
+        message = f"{protocol.excerpt(error.issuer)} does not let mcpctl register as a client"
+        return McpctlError("client-needed", message, _own_client_hint(server))
     if error.reason.startswith("store_"):
-        hint = f"check that mcpctl's folder is writable; `{login_line(name)}` replaces a damaged login"
+        line = hints.command("login", server.name)
+        hint = f"check that mcpctl's folder is writable; {line} replaces a damaged login"
         *_, innermost = causes(error)
         return McpctlError("login-store", f"the stored login cannot be used: {innermost}", hint)
     if isinstance(error, OAuthUnavailableError):
@@ -56,5 +49,33 @@ def translate(name: str, error: OAuthError, held: Iterable[str] = ()) -> McpctlE
         return McpctlError(
             "provider-unavailable", f"the OAuth provider failed: {summary}", "try again; no login was lost"
         )
-    step = "check the scopes" if error.error_code == "invalid_scope" else _HINTS.get(error.reason)
-    return McpctlError("oauth-failed", summary, step or "check the server's OAuth settings with `mcpctl get`")
+    return McpctlError("oauth-failed", summary, _hint(server, error))
+
+
+def _own_client_hint(server: Server) -> str:
+    line = server.set_command("oauth.client_id=ID", f"oauth.callback_port={_SUGGESTED_PORT}")
+    return (
+        f"register a client there with the redirect URI http://127.0.0.1:{_SUGGESTED_PORT}/callback, then run {line}"
+        "\nif it has a secret, add oauth.client_secret_env_var=VARIABLE"
+    )
+
+
+def _hint(server: Server, error: OAuthError) -> str:
+    if error.error_code == "invalid_scope":
+        return f"name scopes that the provider allows with {hints.command('login', server.name, '--scope', 'SCOPES')}"
+    name_resource = server.set_command("oauth_resource=URL")
+    by_reason = {
+        "access_denied": f"run {hints.command('login', server.name)} again, and approve the request",
+        "client_rejected": "check the client id, its secret or key, and the grants that the provider allows it",
+        "issuer_not_listed": f"if the server really has a new provider, run {server.set_command('oauth.issuer=URL')}",
+        "metadata_not_found": (
+            f"if only some of its tools need a login, call one of them first; otherwise {fixed_token_hint(server)}"
+        ),
+        "resource_mismatch": f"check the URL; if that resource is really this server's, run {name_resource}",
+        "new_token_rejected": f"if the server expects another audience, name it with {name_resource}",
+        "registration_refused": _own_client_hint(server),
+        "scope_not_granted": 'add the scopes to "scopes", and allow them for the client at the provider',
+    }
+    return by_reason.get(
+        error.reason, f"check the server's OAuth settings with {hints.command('get', server.name)}"
+    )

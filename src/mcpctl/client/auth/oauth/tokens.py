@@ -20,7 +20,8 @@ from mcpctl.client.auth.access_token import AccessToken, TokenFile
 from mcpctl.client.auth.challenge import Challenge
 from mcpctl.client.auth.login_store import Login
 from mcpctl.client.auth.oauth import errors
-from mcpctl.client.auth.oauth.account import Account, Steps, remember
+from mcpctl.client.auth.oauth.account import Account
+from mcpctl.client.auth.oauth.steps import Steps, remember
 from mcpctl.errors import McpctlError
 from mcpctl.secrets import keyring_key
 
@@ -100,7 +101,7 @@ class Renewer:
                 return cls(account, await _grant_auth(account), ())
             return cls(account, await _login_auth(account, file), file.login.scopes)
         except OAuthError as error:
-            raise errors.translate(account.server.name, error) from error
+            raise errors.translate(account.server, error) from error
 
     async def token(self, rejected: str | None, challenge: Challenge | None) -> AccessToken | None:
         """None if the login was made for other OAuth settings."""
@@ -112,7 +113,7 @@ class Renewer:
             value = await auth.get_access_token(rejected_token=rejected, challenge=asked)
             tokens = await auth.get_tokens()
         except OAuthError as error:
-            raise errors.translate(self._account.server.name, error, self._scopes) from error
+            raise errors.translate(self._account.server, error, self._scopes) from error
         redact.remember(value)
         return _access_token(remember(tokens)) if tokens else AccessToken(value, 0)
 
@@ -120,7 +121,7 @@ class Renewer:
 async def _login_auth(account: Account, file: TokenFile) -> UserAuth:
     issuer = (account.known_issuer() or file.login.issuer) if account.has_credentials else None
     store = FileOAuthStore(file.login.folder, encryption_key=file.key)
-    auth = account.auth(account.settings(issuer), store, Steps())
+    auth = account.auth(account.settings(issuer), store, Steps(account))
     stored = await auth.get_tokens()
     if stored and remember(stored).expired:
         failure = (await auth.status()).failure
@@ -132,7 +133,7 @@ async def _login_auth(account: Account, file: TokenFile) -> UserAuth:
 
 async def _grant_auth(account: Account) -> UserAuth:
     """A grant's tokens are kept only in memory, since getting a new one takes one request."""
-    steps = Steps()
+    steps = Steps(account)
     auth = account.auth(account.settings(await account.issuer(steps)), InMemoryOAuthStore(), steps)
     remember(tokens := await auth.refresh())
     account.pin(tokens.authorization_server.issuer)

@@ -1,0 +1,62 @@
+"""Failures that one `mcpctl set` mends, each with what that setting gives up."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mcpctl.base import hints
+from mcpctl.client.protocol import excerpt
+from mcpctl.config.model import Server
+from mcpctl.errors import McpctlError
+
+
+class Fix(NamedTuple):
+    problem: str
+    # KEY=VALUE for `mcpctl set`. None if the server's text is unfit for a command line.
+    assignment: str | None
+    # Completes the sentence "With that, …".
+    gives_up: str
+
+
+class SettingNeededError(McpctlError):
+    def __init__(self, code: str, server: Server, fixes: Sequence[Fix]) -> None:
+        # Empty if no setting would help.
+        self.assignments = [fix.assignment for fix in fixes if fix.assignment]
+        hint = f"if you trust this server, run {server.set_command(*self.assignments)}"
+        hint += f"\nwith that, {', and '.join(fix.gives_up for fix in fixes)}"
+        if len(self.assignments) < len(fixes):
+            self.assignments, hint = [], "that is no usable issuer; tell whoever runs the server"
+        super().__init__(code, ", and ".join(fix.problem for fix in fixes), hint)
+
+
+def no_pkce() -> Fix:
+    return Fix(
+        "the provider does not say that it supports PKCE",
+        "oauth.assume_pkce=true",
+        "a stolen authorization code can be used, if the provider really ignores PKCE",
+    )
+
+
+def other_issuer(where: str, received: str, expected: str) -> Fix:
+    """`where` is "the provider's metadata" or "the provider's redirect"."""
+    return Fix(
+        f'{where} names the issuer "{excerpt(received)}", not "{excerpt(expected)}"',
+        f"oauth.accept_issuer={received}" if hints.is_plain_word(received) else None,
+        "mcpctl cannot notice if this server passes another provider off as its own (a mix-up attack)",
+    )
+
+
+def resource_refused(said: str) -> Fix:
+    return Fix(
+        f'the provider refuses the "resource" parameter ({said})',
+        "oauth.send_resource=false",
+        "the token is not bound to this server, which could use it at the provider's other services",
+    )
+
+
+def cleartext(server: Server, host: str) -> SettingNeededError:
+    fix = Fix(
+        f"credentials would go to {host} over plain HTTP",
+        f"insecure_http_host={host}",
+        "anyone on the network between can read them; https:// or a tunnel to localhost avoids that",
+    )
+    return SettingNeededError("insecure-credentials", server, [fix])

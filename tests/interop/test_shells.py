@@ -37,6 +37,8 @@ LINES = {
 }
 # PowerShell quotes, and names a file, in its own way.
 POSIX_LINES = {
+    "set git connect_t\t5": ["set", "git", "connect_timeout=5"],
+    "set git required=t\t": ["set", "git", "required=true"],
     "get my\\ s\t": ["get", "my server"],
     "disable my\\ server --tool ec\t": ["disable", "my server", "--tool", "echo"],
     "disable git --tool 'b\t": ["disable", "git", "--tool", HOSTILE_TOOL],

@@ -21,6 +21,7 @@ SECTIONS = {
         "add-self": "add:add_self",
         "list": "list_servers:list_servers",
         "get": "list_servers:get",
+        "set": "set_settings:set_settings",
         "remove": "edit:remove",
         "enable": "edit:enable",
         "disable": "edit:disable",

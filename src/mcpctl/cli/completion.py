@@ -94,7 +94,9 @@ def _candidates(app: App, before: list[str], current: str) -> Iterator[Candidate
             command = group.get_command(None, word)
         elif not word.startswith("-"):
             positionals.append(word)
-    if pending_option:
+    if command.name == "set" and positionals and not current.startswith("-"):
+        yield from _settings(app, positionals[0], pending_option, current)
+    elif pending_option:
         yield from _values(app, pending_option, positionals)
     elif current.startswith("-"):
         options = [param for param in command.params if param.param_type_name == "option"]
@@ -141,6 +143,24 @@ def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Candidate]
             yield from RULES.items()
         elif kind.islower():
             yield kind, ""
+
+
+def _settings(app: App, name: str, option: Any, current: str) -> Iterator[Candidate]:
+    """After `set NAME`: the keys, or the values of a key that has few."""
+    from mcpctl.config import assignments, schema
+
+    entry = app.config.servers[name].entry if name in app.config.servers else {}
+    word, equals, _ = current.partition("=")
+    if option and option.name == "unset":
+        yield from ((key, "") for key in assignments.keys_in(entry))
+    elif option:
+        yield from _values(app, option, [name])
+    elif not equals:
+        yield from assignments.keys_for(entry, schema.SERVER_KEYS)
+    elif assignments.resolve(word)[1].kind == "flag":
+        yield from ((f"{word}={value}", "") for value in ("true", "false"))
+    elif word.endswith("_tools"):
+        yield from ((f"{word}={tool}", about) for tool, about in _cached_tools(app, name))
 
 
 def _cached_tools(app: App, server: str) -> Iterator[Candidate]:

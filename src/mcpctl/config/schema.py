@@ -78,6 +78,17 @@ SERVER_KEYS = {
     "description": Key("other", "A note for people"),
 }
 
+LOCAL_ONLY = ("args", "env", "cwd")
+REMOTE_ONLY = (
+    "headers",
+    "env_headers",
+    "bearer_token_env_var",
+    "scopes",
+    "oauth",
+    "oauth_resource",
+    "insecure_http_host",
+)
+
 # Each of these turns a security check off, so only the user may set it, never an import.
 RELAXING_KEYS = ("insecure_http_host", "oauth.assume_pkce", "oauth.accept_issuer", "oauth.send_resource")
 _PROTOCOL_PARAMS = (
@@ -151,8 +162,8 @@ def check(
                     "warning", "codewhale-compat", f'Codewhale rejects null for "{name}"', "remove it", path
                 )
         elif not fits(key.kind, value):
-            expected, example = _EXPECTED[key.kind]
-            report("error", "wrong-type", f'"{name}" must be {expected}', f'write "{name}": {example}', path)
+            wanted, example = _EXPECTED[key.kind]
+            report("error", "wrong-type", f'"{name}" must be {wanted}', f'write "{name}": {example}', path)
         elif key.kind == "object":
             usable[name] = check(value, key.keys, report, path)
         elif key.kind == "list":
@@ -171,11 +182,20 @@ def check(
 _closest_key = lru_cache(maxsize=1024)(closest)
 
 
+def suggestion(unknown: str, keys: Mapping[str, Key]) -> str | None:
+    return _SYNONYMS[unknown] if _SYNONYMS.get(unknown) in keys else _closest_key(unknown, tuple(keys))
+
+
+def expected(kind: Kind) -> str:
+    """Completes the sentence "The value must be …"."""
+    return _EXPECTED[kind][0]
+
+
 def _report_unknown(name: str, value: Any, keys: Mapping[str, Key], report: Report, path: KeyPath) -> None:
     if name.startswith(("_", "//", "$comment")):  # how people write comments in strict JSON
         return
-    suggestion = _SYNONYMS[name] if _SYNONYMS.get(name) in keys else _closest_key(name, tuple(keys))
-    hint = f'did you mean "{suggestion}"?' if suggestion else NO_EFFECT
+    meant = suggestion(name, keys)
+    hint = f'did you mean "{meant}"?' if meant else NO_EFFECT
     if keys is ROOT_KEYS and isinstance(value, dict) and ("command" in value or "url" in value):
         hint = 'it looks like a server; put it inside "servers"'
     report("warning", "unknown-key", f'unknown key "{name}"', hint, path)

@@ -190,9 +190,7 @@ def test_validate_starts_required_servers_unless_told_otherwise(cli):
 
 def test_validate_fails_on_a_warning_only_when_strict(cli):
     cli.servers(db={"command": sys.executable, "evn": {}})
-    expected = (
-        'mcp.json:5:7: warning: unknown key "evn" in server "db" [unknown-key]\n    did you mean "env"?'
-    )
+    expected = 'mcp.json:5:7: warning: server "db": unknown key "evn" [unknown-key]\n    did you mean "env"?'
     assert expected in cli("validate").out
     cli("validate", "--strict", code=1)
 

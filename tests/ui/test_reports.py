@@ -39,7 +39,8 @@ def test_every_format_has_the_same_exit_code_and_obeys_no_server(cli, project, f
 def test_github_annotations(cli, project):
     warning, error = cli("validate", project, "--all", "--format", "github", code=1).out.splitlines()
     assert re.match(
-        r"::warning file=a%2C b/mcp.json,line=\d+,col=7,title=unknown-key::unknown key .*%0Adid", warning
+        r"::warning file=a%2C b/mcp.json,line=\d+,col=7,title=unknown-key::server .good.: unknown key .*%0Adid",
+        warning,
     )
     assert error.startswith('::error file=a%2C b/mcp.json,line=3,col=5,title=exited::server "crash" failed')
     assert "%250A" in error

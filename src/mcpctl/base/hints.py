@@ -24,3 +24,8 @@ def command(*words: str, config: str | None = None) -> str:
 def is_plain_word(text: str) -> bool:
     """Whether a server's text, such as a URL or a scope, may become part of a suggested command."""
     return re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._:/@+={}~-]{0,299}", text) is not None
+
+
+def word_or(placeholder: str, text: str) -> str:
+    """A server's text if it may become part of a command, and otherwise a placeholder such as TOOL."""
+    return text if is_plain_word(text) else placeholder

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import typer
 
-from mcpctl.base import hints
 from mcpctl.base.paths import Paths
 from mcpctl.ui.output import Output, Styled
 
@@ -31,8 +30,6 @@ class App:
         def path(name: str) -> Path | None:
             return Path(self.options[name]) if name in self.options else None
 
-        kept = [name for name in ("config", "workspace", "ca_file") if name in self.options]
-        hints.keep_options({f"--{name.replace('_', '-')}": str(self.options[name]) for name in kept})
         return Paths.find(config=path("config"), workspace=path("workspace"), ca_file=path("ca_file"))
 
     @cached_property

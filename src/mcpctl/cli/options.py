@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from mcpctl.base import hints
 from mcpctl.cli.context import app_of
 
 
@@ -26,6 +27,8 @@ def _store_option(ctx: typer.Context, param: typer.CallbackParam, value: Any) ->
             [*app.options.get(param.name, ()), *value] if isinstance(value, list | tuple) else value
         )
         app.output.json = app.options.get("json", False)
+        kept = [name for name in ("config", "workspace", "ca_file") if name in app.options]
+        hints.keep_options({f"--{name.replace('_', '-')}": str(app.options[name]) for name in kept})
 
 
 def _shared(*names: str, help: str, metavar: str | None = None) -> Any:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from mcpctl.base import hints
 from mcpctl.base.text import Json
 from mcpctl.client import protocol, tool_definitions
 from mcpctl.client.protocol import ServerError
@@ -156,7 +157,8 @@ class Catalog:
 
 def _collision(tools: list[Tool]) -> Diagnostic:
     both = " and ".join(f'"{tool.own_name}" of server "{tool.server}"' for tool in tools)
-    hint = "rename one server, or turn one off with `mcpctl disable SERVER --tool TOOL`"
+    line = hints.command("disable", tools[-1].server, "--tool", hints.word_or("TOOL", tools[-1].own_name))
+    hint = f"rename one server, or turn one tool off, as with {line}"
     return Diagnostic(
         "error", "tool-collision", f"{tools[0].name} would name both {both}", hint, tools[0].server
     )

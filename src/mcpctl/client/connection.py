@@ -220,9 +220,9 @@ def _stray_stdout(server: Server, attempt: ConnectAttempt) -> list[Diagnostic]:
 
 def _timeout(server: Server, attempt: ConnectAttempt) -> McpctlError:
     message = f"no answer within {server.timeouts.connect:g} s, waiting for {attempt.waiting_for}"
-    hint = 'if it is only slow, raise its "connect_timeout"'
+    hint = f"if it is only slow, {server.advise_more_time('connect')}"
     if isinstance(server.transport, Stdio):
-        hint += "; otherwise check that it serves MCP on stdio and is not waiting for input"
+        hint += "\notherwise check that it serves MCP on stdio and is not waiting for input"
     return attempt.timeout_cause or McpctlError("timeout", message, hint)
 
 

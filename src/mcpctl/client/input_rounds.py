@@ -30,9 +30,11 @@ async def request(
             return await _rounds(connection, method, params, call)
     except TimeoutError as error:
         message = f"no answer to {method} within {seconds:g} s, so it was cancelled; it may have run in part"
-        key = "read_timeout" if method == "resources/read" else "execute_timeout"
+        advice = connection.status.server.advise_more_time(
+            "read" if method == "resources/read" else "execute"
+        )
         raise connection.explain(
-            McpctlError("timeout", message, f'pass --timeout, or raise "{key}"')
+            McpctlError("timeout", message, f"pass a larger --timeout, or leave that out and {advice}")
         ) from error
     except McpctlError as error:
         raise connection.explain(error) from None

@@ -134,7 +134,7 @@ class Pool:
         if name not in self._held and not self.may_start(name):
             if (wait := self._failures[name][1] - time.monotonic()) > _WORTH_WAITING_SECONDS:
                 message = f"it keeps failing, and will not be started again for {wait:.0f} s"
-                raise McpctlError("backing-off", message, f"`mcpctl connect {name}` shows why")
+                raise McpctlError("backing-off", message, f"{server.command('connect')} shows why")
             await asyncio.sleep(wait)
         if name not in self._held:
             server = self.config.server(name)

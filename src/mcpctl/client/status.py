@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from mcpctl.base.text import command_line
 from mcpctl.client.catalog import Catalog, Tool
 from mcpctl.config.model import Server
 from mcpctl.errors import Diagnostic, McpctlError
@@ -54,7 +53,7 @@ class Status:
 
 
 def disabled_error(server: Server) -> McpctlError:
-    hint = f"run `{command_line(['mcpctl', 'enable', server.name])}`"
+    hint = server.advise_switch("turn it on", "enable")
     return McpctlError("disabled", f'server "{server.name}" is disabled', hint)
 
 

@@ -67,7 +67,8 @@ def remembered(config: Config, server: Server) -> Status:
         return Status.failed(server, error)
     entry = cache.read(config.paths, server)
     if entry is None or entry.fingerprint != key:
-        absent = McpctlError("not-cached", "no tools are cached for it as it is now", "connect to it once")
+        message = "it has not been connected with its present settings, so no tools are cached"
+        absent = McpctlError("not-cached", message, f"run {server.command('connect')}")
         return Status(server, "not-started", server.transport_name, error=absent)
     tools = tuple(
         Tool(server.name, tool_definitions.repair(tool, entry.protocol).definition)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from mcpctl.base import redact, urls
+from mcpctl.base import hints, redact, urls
 from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, path_from_environment
 from mcpctl.config import schema
@@ -59,6 +59,11 @@ def _without_empty(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in cleaned.items() if value}
 
 
+def how_to_add() -> str:
+    local = hints.command("add", "NAME", "--", "COMMAND", "ARGS...")
+    return f"{local} or {hints.command('add', 'NAME', '--url', 'URL')}"
+
+
 def entry(words: Sequence[str], settings: Mapping[str, Any]) -> dict[str, Any]:
     """An entry with only the keys that were given. `words` are a command line or a URL after the name."""
     given = _without_empty(settings)
@@ -70,7 +75,7 @@ def entry(words: Sequence[str], settings: Mapping[str, Any]) -> dict[str, Any]:
     if "url" in given and "command" in given:
         raise UsageError("a server has a command or a URL, not both")
     if "url" not in given and "command" not in given:
-        hint = "mcpctl add NAME -- COMMAND ARGS…, or mcpctl add NAME --url URL"
+        hint = f"write {how_to_add()}"
         raise McpctlError("no-transport", "the server needs a command or a URL", hint)
     word = transport_word(given.pop("transport", ""))
     allowed = ("sse", "http", "streamablehttp") if "url" in given else ("stdio",)

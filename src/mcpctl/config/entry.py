@@ -15,6 +15,7 @@ from mcpctl.config.model import (
     Server,
     Stdio,
     Timeouts,
+    about_server,
 )
 from mcpctl.errors import Diagnostic, Severity
 from mcpctl.formats.jsonc import KeyPath
@@ -29,7 +30,7 @@ def read_server(
     found: list[Diagnostic] = []
 
     def report(severity: Severity, code: str, message: str, hint: str | None, path: KeyPath) -> None:
-        message = f'{message} in server "{name}"'
+        message = about_server(name, message)
         found.append(Diagnostic(severity, code, message, hint, name, origin.locate(*path)))
 
     secrets = tuple(redact.find_in_setting(entry))

@@ -17,7 +17,8 @@ FOREIGN_REFERENCE = re.compile(r"\$\{(?:input|file|command|config):[^${}]*\}")
 def unset_variable(name: str, where: str) -> McpctlError:
     state = "empty" if name in os.environ else "not set"
     hint = f"set {name} in the environment that runs mcpctl"
-    return McpctlError("unset-variable", f"the variable {name} is {state} for {where}", hint)
+    setting = where if '"' in where else f'"{where}"'
+    return McpctlError("unset-variable", f"the variable {name} is {state}, but {setting} needs it", hint)
 
 
 def secret_variable(name: str, where: str) -> str:
@@ -66,7 +67,7 @@ class Expander:
         return expanded
 
     def mapping(self, values: Mapping[str, str], where: str) -> dict[str, str]:
-        return {key: self.required(value, f'"{key}" in {where}', key=key) for key, value in values.items()}
+        return {key: self.required(value, f'"{where}.{key}"', key=key) for key, value in values.items()}
 
     def _look_up(self, reference: re.Match[str]) -> str | None:
         name, default = reference.groups()

@@ -50,7 +50,7 @@ def recognise(document: Source, root: dict[str, Any]) -> Dialect:
 
 
 def as_server(reading: Reading, document: Source, scope: Scope) -> tuple[Server, list[Diagnostic]]:
-    origin = Origin(document, reading.key_path, scope, reading.source_keys)
+    origin = Origin(document, reading.key_path, scope, reading.source_keys, is_codewhales=False)
     server, found = read_server(reading.name, reading.entry, origin, {})
     # Search the original entry, since a secret may be in a key that was not converted.
     secrets = tuple(redact.find_in_setting(reading.raw))
@@ -71,7 +71,9 @@ def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope:
             found += faults
         elif not reading.is_override:
             found.append(
-                server.finding("warning", "unknown-transport", "nothing is checked", reading.skipped)
+                server.finding(
+                    "warning", "unknown-transport", "this kind of entry is not checked", reading.skipped
+                )
             )
         for key, suggestion in reading.unknown.items():
             hint = f'did you mean "{suggestion}"?' if suggestion else f"{dialect.name} has no such key"

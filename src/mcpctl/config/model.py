@@ -9,6 +9,7 @@ from urllib.parse import SplitResult
 
 from mcpctl.base import hints
 from mcpctl.base.paths import Paths, display_path
+from mcpctl.config.schema import MAX_SECONDS
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, Location, McpctlError, Severity, did_you_mean
 from mcpctl.formats.jsonc import Document, KeyPath
@@ -23,6 +24,11 @@ TransportName = Literal["stdio", "http", "sse"]
 DEFAULT_TIMEOUTS = {"connect_timeout": 30, "execute_timeout": 1800, "read_timeout": 120}
 DOWNLOADING_LAUNCHERS = frozenset({"npx", "pnpx", "bunx", "uvx", "pipx", "dnx"})
 DOWNLOAD_TIMEOUT = 120
+
+
+def about_server(name: str, message: str) -> str:
+    """The name comes first, where it fits any sentence."""
+    return f'server "{name}": {message}'
 
 
 @dataclass(frozen=True)
@@ -104,6 +110,8 @@ class Origin:
     scope: Scope
     # For another client's file: maps our key paths to that client's, such as env to environment.
     source_keys: Mapping[KeyPath, KeyPath] = field(default_factory=dict)
+    # False for another client's file, for which no hint suggests an edit by mcpctl.
+    is_codewhales: bool = True
 
     @property
     def path(self) -> Path:
@@ -144,27 +152,44 @@ class Server:
         assert isinstance(self.transport, Remote)
         return self.transport
 
-    def set_command(self, *assignments: str) -> str:
-        """The `mcpctl set` line that changes this server, in backticks."""
+    def command(self, verb: str, *words: str) -> str:
+        """`mcpctl VERB NAME WORDS…` in backticks, with the options that find this server."""
         file = display_path(self.origin.path) if self.origin.scope == "checked" else None
-        return hints.command("set", self.name, *assignments, config=file)
+        return hints.command(verb, self.name, *words, config=file)
+
+    def set_command(self, *assignments: str) -> str:
+        """What to "run" to change this server: a `mcpctl set` line, or an editor for another client's file."""
+        if not self.origin.is_codewhales:
+            return f"an editor on {display_path(self.origin.path)} ({' '.join(assignments)})"
+        return self.command("set", *assignments, *(["--project"] if self.origin.scope == "project" else []))
+
+    def advise(self, advice: str, *assignments: str) -> str:
+        """The advice, and the `mcpctl set` line that follows it, unless this is another client's file."""
+        return f"{advice}: {self.set_command(*assignments)}" if self.origin.is_codewhales else advice
+
+    def advise_switch(self, advice: str, verb: Literal["enable", "disable"], tool: str | None = None) -> str:
+        """Like `advise`, for turning this server or one of its tools on or off."""
+        if not self.origin.is_codewhales:
+            return f"{advice} in {display_path(self.origin.path)}"
+        words = () if tool is None else ("--tool", hints.word_or("TOOL", tool))
+        return f"{advice} with {self.command(verb, *words)}"
+
+    def advise_more_time(self, kind: Literal["connect", "execute", "read"]) -> str:
+        seconds = min(max(2 * int(getattr(self.timeouts, kind)), DOWNLOAD_TIMEOUT), MAX_SECONDS)
+        return self.advise(f'raise its "{kind}_timeout"', f"{kind}_timeout={seconds}")
 
     def finding(
-        self,
-        severity: Severity,
-        code: str,
-        message: str,
-        hint: str | None,
-        *keys: str | int,
-        preposition: str = "in",
+        self, severity: Severity, code: str, message: str, hint: str | None, *keys: str | int
     ) -> Diagnostic:
-        message = f'{message} {preposition} server "{self.name}"'
+        message = about_server(self.name, message)
         return Diagnostic(severity, code, message, hint, self.name, self.origin.locate(*keys))
 
     def require_valid(self) -> None:
         """Raise if the entry has an error that keeps it from being used."""
         if self.problem:
-            raise McpctlError(self.problem.code, self.problem.message, self.problem.hint)
+            # Whoever shows the error names the server.
+            message = self.problem.message.removeprefix(about_server(self.name, ""))
+            raise McpctlError(self.problem.code, message, self.problem.hint)
 
     def offers(self, tool: str) -> bool:
         return (not self.enabled_tools or tool in self.enabled_tools) and tool not in self.disabled_tools
@@ -180,6 +205,10 @@ class ServerFile:
     diagnostics: tuple[Diagnostic, ...] = ()
     timeouts: Mapping[str, float] = field(default_factory=dict)
     is_codewhales: bool = True
+
+    def command(self, verb: str, *words: str) -> str:
+        """A command such as `validate` or `lock` for this file. --config would trust a stranger's file."""
+        return hints.command(verb, *([display_path(self.path)] if self.scope == "checked" else []), *words)
 
 
 @dataclass(frozen=True)
@@ -204,7 +233,7 @@ class Config:
         if name not in self.servers:
             hint = did_you_mean(name, self.servers) or next(
                 (f"{notice.message}: {notice.hint}" for notice in self.notices),
-                "`mcpctl list` shows the configured servers",
+                f"{hints.command('list')} shows the configured servers",
             )
             raise McpctlError("unknown-server", f'there is no server named "{name}"', hint)
         return self.servers[name]

@@ -125,7 +125,9 @@ class Gate:
     def decide(self, subject: Subject) -> Decision:
         decision = self._first_match(subject)
         if decision.action == "ask" and not self.mode.may_ask:
-            cause = f'"never" ({self.mode.origin}), as {decision.cause} would ask'
+            cause = (
+                f'the policy "never" ({self.mode.origin}), as it needs approval because of {decision.cause}'
+            )
             if decision.row == Row.DEFAULT_ASK:
                 remedy = _allow_rule_hint(subject)
             else:
@@ -160,7 +162,7 @@ class Gate:
                 Row.DENIED,
                 cause,
                 server.origin.path,
-                "turn it on with `mcpctl enable SERVER --tool TOOL`",
+                server.advise_switch("turn it on", "enable", subject.tool),
             )
         if rule := first_rule("deny"):
             return Decision(
@@ -209,7 +211,7 @@ class Gate:
         return Decision(
             "ask",
             Row.DEFAULT_ASK,
-            "the default for tools",
+            "the default of asking before a tool runs",
             None,
             f"{_allow_rule_hint(subject)}, or pass --allow",
         )
@@ -235,7 +237,7 @@ class Gate:
         if answer == "no":
             raise RefusedError(
                 "declined",
-                f"{subject.name} was not approved; {decision.cause} asked",
+                f"{subject.name} was not approved; it needs approval because of {decision.cause}",
                 replace(decision, remedy=None),
             )
         if answer == "always" and answer in decision.answers:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, TypeVar
 
+from mcpctl.base import hints
 from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.text import Json
 from mcpctl.client import cache, catalog, discovery, input_rounds
@@ -57,8 +58,8 @@ def possible_owners(config: Config, name: str) -> list[Server]:
         return found
     hint = did_you_mean(name, config.servers) if not name.startswith("mcp_") else None
     if name in ("file_read", "search"):
-        hint = f"run `mcpctl add-self`, then `mcpctl call codewhale {name}`"
-    hint = hint or "write mcp_SERVER_TOOL, or SERVER TOOL; `mcpctl tools` lists them"
+        hint = f"run {hints.command('add-self')}, then {hints.command('call', 'codewhale', name)}"
+    hint = hint or f"write mcp_SERVER_TOOL, or SERVER TOOL; {hints.command('tools')} lists them"
     raise McpctlError("unknown-tool", f'no server could have a tool named "{name}"', hint)
 
 
@@ -111,7 +112,10 @@ class Caller:
 
         found = [listed for status in statuses for listed in status.tools if is_wanted(listed)]
         for collision in Catalog(found).collisions.values():
-            raise McpctlError(collision.code, collision.message, "call one as `mcpctl call SERVER TOOL`")
+            lines = (
+                hints.command("call", each.server, hints.word_or("TOOL", each.own_name)) for each in found
+            )
+            raise McpctlError(collision.code, collision.message, f"call one as {' or '.join(lines)}")
         # Also find tools that a filter hides, so that the gate can name that filter.
         if found := found or [listed for status in statuses for listed in status.listed if is_wanted(listed)]:
             return found[0]
@@ -146,7 +150,7 @@ class Caller:
     ) -> Json:
         params = {"name": name, "arguments": arguments}
         await self.gate.admit(Subject("mcp_get_prompt", server), params, handlers.approver)
-        _check_prompt_arguments(await self._list(server, "prompts", []), name, arguments)
+        _check_prompt_arguments(server, await self._list(server, "prompts", []), name, arguments)
         return await self._request(
             server, "prompts/get", params, handlers, timeout or server.timeouts.execute
         )
@@ -194,7 +198,7 @@ class Caller:
                     )
             except TimeoutError as error:
                 message = f"no answer to {method} within {server.timeouts.read:g} s"
-                raise McpctlError("timeout", message, 'raise its "read_timeout"') from error
+                raise McpctlError("timeout", message, server.advise_more_time("read")) from error
             valid = [item for item in items if isinstance(item, dict) and isinstance(item.get(id_key), str)]
             if len(valid) < len(items):
                 message = f'{len(items) - len(valid)} of the {kind} are left out for lack of a "{id_key}"'
@@ -255,14 +259,14 @@ def _unknown_tool(statuses: list[Status], name: str, *, by_own_name: bool) -> Mc
         if warning := status.left_out.get(own_name):
             return McpctlError(warning.code, warning.message, warning.hint)
     known = [tool.own_name if by_own_name else tool.name for status in statuses for tool in status.tools]
-    hint = did_you_mean(name, known) or f"`mcpctl tools {statuses[0].server.name}` lists them"
+    hint = did_you_mean(name, known) or f"{statuses[0].server.command('tools')} lists them"
     return McpctlError("unknown-tool", f'there is no tool named "{name}"', hint)
 
 
-def _check_prompt_arguments(prompts: list[Json], name: str, given: dict[str, str]) -> None:
+def _check_prompt_arguments(server: Server, prompts: list[Json], name: str, given: dict[str, str]) -> None:
     by_name = {prompt["name"]: prompt for prompt in prompts}
     if name not in by_name:
-        hint = did_you_mean(name, by_name) or "`mcpctl prompts` lists them"
+        hint = did_you_mean(name, by_name) or f"{server.command('prompts')} lists them"
         raise McpctlError("unknown-prompt", f'there is no prompt named "{name}"', hint)
     from mcpctl.tools.arguments import check
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,14 +48,9 @@ def translate(servers: Sequence[Server], dialect: Dialect) -> Export:
     export = Export(dialect)
     for server in servers:
         if server.problem:
+            message = f"{server.problem.message}, so the server is left out"
             export.warnings.append(
-                server.finding(
-                    "warning",
-                    "not-exported",
-                    "a fault stops the export",
-                    server.problem.message,
-                    preposition="of",
-                )
+                replace(server.problem, severity="warning", code="not-exported", message=message)
             )
             continue
         writing = write_entry(server, dialect)

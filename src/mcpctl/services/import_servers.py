@@ -17,7 +17,7 @@ from mcpctl.config.dialects import registry
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.reading import Reading, looks_like_server, read_all, read_entry
 from mcpctl.config.expand import FOREIGN_REFERENCE
-from mcpctl.config.model import Remote, Source
+from mcpctl.config.model import Remote, Source, about_server
 from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.services import edit_servers
@@ -125,7 +125,8 @@ def _convert(
     imported = ImportedServer(source, reading.name, _usable_name(reading.name))
     if reading.skipped:
         return replace(imported, outcome="skipped", notes=[reading.skipped])
-    if errors := [fault.message for fault in faults if fault.severity == "error"]:
+    named = about_server(server.name, "")
+    if errors := [fault.message.removeprefix(named) for fault in faults if fault.severity == "error"]:
         return replace(imported, outcome="invalid", notes=errors)
     dropped = reading.dropped | dict.fromkeys(reading.unknown, "mcpctl does not know it")
     imported.notes += [f'left out "{key}": {reason}' for key, reason in dropped.items()]

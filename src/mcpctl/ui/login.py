@@ -24,7 +24,7 @@ class TerminalLoginPrompts:
         self._show(url)
         self._takes_paste |= not opened and os.isatty(0)
         if self._takes_paste:
-            self._stream.line("If it ends on a page that cannot be reached, paste that page's URL here.")
+            self._stream.message("If it ends on a page that cannot be reached, paste that page's URL here.")
 
     def show_code(self, url: str, code: str) -> None:
         self._stream.line("On any device, open this and confirm the code ", Styled(code, "name"), ":")
@@ -35,7 +35,7 @@ class TerminalLoginPrompts:
         self._stream.write(f"\n  {text.printable(url)}\n\n")
 
     def warn(self, message: str) -> None:
-        self._stream.line(Styled(message, "warn"))
+        self._stream.message(Styled(message, "warn"))
 
     async def pasted_url(self) -> str | None:
         return await read_line() if self._takes_paste else None

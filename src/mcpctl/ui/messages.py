@@ -18,7 +18,7 @@ def position(location: Location) -> str:
 
 def diagnostics(stream: Stream, findings: Iterable[Diagnostic]) -> None:
     for found in findings:
-        stream.line(
+        stream.message(
             Styled(f"{position(found.location)}: " if found.location else "", "name"),
             Styled(f"{found.severity}:", _SEVERITY_STYLES[found.severity]),
             f" {found.message} ",
@@ -26,7 +26,7 @@ def diagnostics(stream: Stream, findings: Iterable[Diagnostic]) -> None:
         )
         diff(stream, (found.detail or "").splitlines(), "    ")
         for line in (found.hint or "").splitlines():
-            stream.line(f"    {line}")
+            stream.message(f"    {line}", indent=4)
 
 
 def error(stream: Stream, failure: McpctlError) -> None:
@@ -36,7 +36,8 @@ def error(stream: Stream, failure: McpctlError) -> None:
 
 def server_stderr(stream: Stream, failure: McpctlError, indent: str) -> None:
     for number, line in enumerate((failure.stderr or "").splitlines()):
-        stream.line(indent, Styled("        " if number else "stderr: ", "dim"), line.expandtabs(4))
+        label = Styled("        " if number else "stderr: ", "dim")
+        stream.message(indent, label, line.expandtabs(4), indent=len(indent) + len(label.text))
 
 
 def diff_lines(change: Change) -> list[str]:

@@ -1,17 +1,18 @@
 """All output goes through here, which masks secrets and escapes control characters."""
 
 import os
-import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TextIO
 
 import typer
 
 from mcpctl.base import redact, text
 from mcpctl.errors import OutputError
+from mcpctl.ui import wrapping
 
+_DEFAULT_COLUMNS = 80
 _STYLES: dict[str, dict[str, Any]] = {
     "": {},
     "good": {"fg": "green"},
@@ -32,6 +33,15 @@ Span = str | Styled
 
 def _styled(span: Span) -> Styled:
     return Styled(span) if isinstance(span, str) else span
+
+
+def _between(spans: Sequence[Styled], start: int, end: int) -> Iterator[Styled]:
+    """The part of the spans between two offsets in their joined text."""
+    offset = 0
+    for span in spans:
+        if part := span.text[max(start - offset, 0) : max(end - offset, 0)]:
+            yield Styled(part, span.style)
+        offset += len(span.text)
 
 
 class Stream:
@@ -61,13 +71,34 @@ class Stream:
     @property
     def columns(self) -> int | None:
         """None for a pipe, where nothing is ever cut."""
-        return shutil.get_terminal_size().columns if self.is_terminal else None
+        if not self.is_terminal:
+            return None
+        with suppress(ValueError):
+            if (given := int(os.environ.get("COLUMNS", ""))) > 0:
+                return given
+        # Ask this stream's own terminal: stdout may be a pipe while stderr is not.
+        with suppress(OSError, ValueError):
+            return os.get_terminal_size(self._file.fileno()).columns or _DEFAULT_COLUMNS
+        return _DEFAULT_COLUMNS
 
     def clean(self, value: str) -> str:
         return text.printable(value if self.show_secrets else redact.mask(value))
 
     def line(self, *spans: Span) -> None:
-        self._write([Styled(self.clean(span.text), span.style) for span in map(_styled, spans) if span.text])
+        """One line that is never wrapped, for data such as JSON or a diff."""
+        self._write(self._cleaned(spans))
+
+    def message(self, *spans: Span, indent: int = 2) -> None:
+        """Prose. On a terminal it wraps between words, and the further lines start at `indent`."""
+        cleaned = self._cleaned(spans)
+        if not (columns := self.columns):
+            self._write(cleaned)
+            return
+        for margin, start, end in wrapping.lines("".join(span.text for span in cleaned), columns, indent):
+            self._write([Styled(" " * margin), *_between(cleaned, start, end)])
+
+    def _cleaned(self, spans: Sequence[Span]) -> list[Styled]:
+        return [Styled(self.clean(span.text), span.style) for span in map(_styled, spans) if span.text]
 
     def table(self, rows: Sequence[Sequence[Span]], *, header: Sequence[str] = ()) -> None:
         """Aligned columns. On a terminal there is a header, and the last column is cut to fit."""
@@ -127,7 +158,7 @@ class Output:
             self.document(data)
         else:
             for line in lines:
-                self.out.line(line)
+                self.out.message(line)
 
     def hint(self, message: str) -> None:
-        self.err.line(Styled(message, "dim"))
+        self.err.message(Styled(message, "dim"))

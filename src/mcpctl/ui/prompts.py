@@ -38,7 +38,7 @@ class TerminalPrompts:
             return None
         async with self._one_at_a_time:
             self._before_prompt()
-            self._stream.line(Styled("Approval needed", "warn"), f" because of {decision.cause}")
+            self._stream.message(Styled("Approval needed", "warn"), f" because of {decision.cause}")
             if subject.server:
                 self._stream.line("  server     ", Styled(subject.server.name, "name"))
             self._stream.line("  tool       ", Styled(subject.tool or subject.name, "name"))
@@ -57,7 +57,7 @@ class TerminalPrompts:
             self._before_prompt()
             self._stream.line(Styled(f'Server "{server}" asks:', "warn"))
             for line in str(params.get("message", "")).splitlines():
-                self._stream.line(f"  {line}")
+                self._stream.message(f"  {line}")
             if params.get("mode") == "url":
                 self._stream.line(f"  {params.get('url')}")
                 if not self._is_interactive:
@@ -80,7 +80,7 @@ class TerminalPrompts:
             return await self._fill_form(form)
 
     def _decline(self, why: str) -> Json:
-        self._stream.line(Styled(f"Declined: {why}.", "warn"))
+        self._stream.message(Styled(f"Declined: {why}.", "warn"))
         return {"action": "decline"}
 
     async def _confirm(self, question: str, accepted: Json) -> Json:
@@ -100,7 +100,7 @@ class TerminalPrompts:
         for name, field in form.properties.items():
             default = field.first("default")
             if about := field.first("description") or field.first("title"):
-                self._stream.line(Styled(f"  {about}", "dim"))
+                self._stream.message(Styled(f"  {about}", "dim"))
             shown = f" [{text.to_json(default, indent=None)}]" if default is not None else ""
             while name not in content:
                 typed = await self._ask(
@@ -123,5 +123,5 @@ class TerminalPrompts:
         try:
             return arguments.build({"properties": {name: field.schemas[0]}}, {}, {name: words})
         except arguments.ArgumentError as error:
-            self._stream.line(Styled(f"  {error.message}", "warn"))
+            self._stream.message(Styled(f"  {error.message}", "warn"))
             return {}

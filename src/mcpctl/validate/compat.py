@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mcpctl.base import urls
+from mcpctl.base import redact, urls
 from mcpctl.base.json_strings import is_encodable, strings_in
 from mcpctl.base.paths import SERVER_FILE_VARIABLES
 from mcpctl.client.auth import credentials
@@ -15,41 +15,46 @@ from mcpctl.config.expand import REFERENCE
 from mcpctl.config.model import Config, Remote, Server, ServerFile, Stdio
 from mcpctl.errors import Diagnostic, Location, McpctlError
 from mcpctl.formats.jsonc import BOM, Document, KeyPath
+from mcpctl.validate import secret_advice
 from mcpctl.validate.static import label, settings_of
 
 CODE = "codewhale-compat"
-FIXABLE = "`mcpctl validate --fix` repairs this"
 
 _PLAIN_REFERENCE = re.compile(r"\$\{[A-Za-z0-9_]+\}")
+_FOLDERS = {"workspaceFolder", "userHome"}
 _OPERATION_KEYS = {"effect", "binding_sha256", "input_schema"}
+
+
+def _fixable(file: ServerFile) -> str:
+    return f"{file.command('validate', '--fix')} repairs this"
 
 
 def check_file(file: ServerFile) -> Iterator[Diagnostic]:
     if isinstance(file.document, Document):
-        for what, hint, location in _rejections(file.document):
+        for what, hint, location in _rejections(file.document, _fixable(file)):
             yield Diagnostic("warning", CODE, f"Codewhale rejects {what}", hint, location=location)
 
 
-def _rejections(document: Document) -> Iterator[tuple[str, str, Location]]:
+def _rejections(document: Document, fixable: str) -> Iterator[tuple[str, str, Location]]:
     start, root = document.location(0), document.value or {}
     if os.path.islink(document.path):
         yield "a server file that is a symlink", "link its folder instead, or set mcp_config_path", start
     if len(document.text.encode()) > CODEWHALE_MAX_BYTES:
         yield "a file larger than 1 MiB", "remove some servers", start
     if document.text.startswith(BOM):
-        yield "a byte order mark", FIXABLE, start
+        yield "a byte order mark", fixable, start
     if document.root is None:
-        yield "an empty file", FIXABLE, start
+        yield "an empty file", fixable, start
     if document.comments:
-        hint = f'the file has {len(document.comments)}; a "description" key can hold a note'
+        hint = f'remove them ({len(document.comments)} in all); a "description" key can hold a note'
         yield "comments", hint, document.location(document.comments[0][0])
     if document.trailing_commas:
-        yield "trailing commas", FIXABLE, document.location(min(document.trailing_commas))
+        yield "trailing commas", fixable, document.location(min(document.trailing_commas))
     if all(name in root for name in schema.ROOT_NAMES):
-        yield 'a file with both "servers" and "mcpServers"', FIXABLE, document.locate(("mcpServers",))
+        yield 'a file with both "servers" and "mcpServers"', fixable, document.locate(("mcpServers",))
     for key in (*schema.ROOT_NAMES, "delegated_operations"):
         if root.get(key, {}) is None:
-            yield f'null for "{key}"', FIXABLE, document.locate((key,))
+            yield f'null for "{key}"', fixable, document.locate((key,))
     if re.search(r"\\u[dD][89a-fA-F]", document.text):
         for path, text in strings_in(root):
             if not is_encodable(text):
@@ -91,19 +96,20 @@ def check_location(config: Config) -> Iterator[Diagnostic]:
             )
 
 
-def check_server(server: Server) -> Iterator[Diagnostic]:
+def check_server(file: ServerFile, server: Server) -> Iterator[Diagnostic]:
     if not isinstance(server.entry, dict):
         return
-    found = [*_references(server)]
+    fixable = _fixable(file)
+    found = [*_references(server, fixable)]
     if {"env_headers", "env_http_headers"} <= server.entry.keys():
         found.append((("env_http_headers",), 'rejects "env_http_headers" beside "env_headers"', "keep one"))
     if isinstance(server.transport, Remote):
-        found += _remote(server, server.transport)
+        found += _remote(server, server.transport, fixable)
     for path, what, hint in found:
         yield server.finding("warning", CODE, f"Codewhale {what}", hint, *path)
 
 
-def _references(server: Server) -> Iterator[tuple[KeyPath, str, str]]:
+def _references(server: Server, fixable: str) -> Iterator[tuple[KeyPath, str, str]]:
     transport = server.transport
     for path, text in settings_of(server):
         if path[0] in ("command", "cwd") and text.startswith("~"):
@@ -112,33 +118,40 @@ def _references(server: Server) -> Iterator[tuple[KeyPath, str, str]]:
             continue
         names = {reference[1] for reference in REFERENCE.finditer(text)}
         if path[0] == "env":
-            if "${" in _PLAIN_REFERENCE.sub("", text) or names & {"workspaceFolder", "userHome"}:
+            if "${" in _PLAIN_REFERENCE.sub("", text) or names & _FOLDERS:
                 yield (
                     path,
                     f"fails on anything but a plain ${{VAR}} in {label(path)}",
-                    "write ${VAR} or the value",
+                    "write the full path" if names & _FOLDERS else "write ${VAR}, with no prefix or default",
                 )
         elif path[0] == "headers" and names and isinstance(transport, Remote):
             hint = (
-                FIXABLE
+                fixable
                 if transport.variable_setting(str(path[1]), text)
                 else 'put the whole value in a variable of "env_headers"'
             )
             yield path, f"sends {label(path)} without expanding it", hint
         elif path[0] == "args" and isinstance(transport, Stdio):
-            if names - set(transport.env) and not transport.is_shell:
-                yield (
-                    path,
-                    f"does not expand variables in {label(path)}",
-                    'write the value, or pass it in "env"',
-                )
+            if (unexpanded := names - set(transport.env)) and not transport.is_shell:
+                variables = sorted(unexpanded - _FOLDERS)
+                hint = secret_advice.in_arguments(variables[0]) if variables else "write the full path"
+                yield path, f"does not expand variables in {label(path)}", hint
         elif names:
-            yield path, f"does not expand variables in {label(path)}", "write the value"
+            hint = (
+                secret_advice.IN_URL if path == ("url",) and _holds_secret(text, names) else "write the value"
+            )
+            yield path, f"does not expand variables in {label(path)}", hint
 
 
-def _remote(server: Server, remote: Remote) -> Iterator[tuple[KeyPath, str, str]]:
+def _holds_secret(url: str, variables: set[str]) -> bool:
+    """Whether writing the variables' values would put a secret into the URL."""
+    filled = {"url": REFERENCE.sub("Sample-value-1", url)}
+    return any(map(redact.is_secret_name, variables)) or any(redact.find_in_setting(filled))
+
+
+def _remote(server: Server, remote: Remote, fixable: str) -> Iterator[tuple[KeyPath, str, str]]:
     if remote.sse and str(server.entry.get("transport")).strip().lower() != "sse":
-        yield ("type",), 'ignores "type", and reads "transport"', FIXABLE
+        yield ("type",), 'ignores "type", and reads "transport"', fixable
     for name in remote.headers:
         if name.lower() in credentials.RESERVED_HEADERS:
             yield ("headers", name), f'refuses a custom "{name}" header', "remove it; the protocol sets it"

@@ -31,24 +31,25 @@ def check(status: Status) -> Iterator[Diagnostic]:
         )
     for tool in status.tools:
         for code, fault, hint in _faults(server, tool):
-            yield server.finding(
-                "warning", code, f'{fault} in tool "{tool.own_name}"', hint, preposition="of"
-            )
+            message = f'tool "{tool.own_name}" of server "{server.name}": {fault}'
+            yield Diagnostic("warning", code, message, hint, server.name, server.origin.locate())
     names = {tool.own_name for tool in status.listed}
     for key in ("enabled_tools", "disabled_tools", "always_allow_tools"):
         for name in sorted(getattr(server, key) - names):
             hint = did_you_mean(name, names) or "use the server's own name for the tool, without mcp_SERVER_"
-            yield server.finding("warning", "unknown-tool", f'"{key}" names no tool with "{name}"', hint, key)
+            yield server.finding(
+                "warning", "unknown-tool", f'"{key}" lists "{name}", but there is no such tool', hint, key
+            )
 
 
 def _faults(server: Server, tool: Tool) -> Iterator[tuple[str, str, str]]:
-    disable = "tell the server's author, or turn the tool off with `mcpctl disable SERVER --tool TOOL`"
+    disable = server.advise_switch("tell the server's author, or turn the tool off", "disable", tool.own_name)
     for key in ("inputSchema", "outputSchema"):
         schema = tool.definition.get(key)
         if schema_dialect.of(schema) is None:
             declared = protocol.excerpt(protocol.field(schema, "$schema"))
             hint = "only the server can check values against it; ask its author for JSON Schema 2020-12"
-            yield "unknown-dialect", f'{key} is not checked, as its dialect "{declared}" is unknown,', hint
+            yield "unknown-dialect", f'{key} is not checked, as its dialect "{declared}" is unknown', hint
         elif schema is not None and (fault := schema_check.fault(schema)):
             yield "invalid-schema", f"{key} is invalid ({fault})", disable
     unsound: list[str] = []
@@ -57,20 +58,30 @@ def _faults(server: Server, tool: Tool) -> Iterator[tuple[str, str, str]]:
     if inner := [path for path in unsound if "." in path]:
         yield (
             "protocol-deviation",
-            f"a null or invalid value is at {protocol.excerpt(', '.join(inner))}",
+            f"there is a null or invalid value at {protocol.excerpt(', '.join(inner))}",
             _TOLERATED,
         )
     if tool.name in READ_ONLY:
-        yield "tool-name", f"the gateway's own {tool.name} hides the same full name", "rename the server"
+        yield (
+            "tool-name",
+            f"the gateway's own {tool.name} has the same full name, and hides it",
+            "rename the server",
+        )
     if not is_plain(tool.own_name):
-        yield "tool-name", "model APIs refuse characters outside A-Z, a-z, 0-9, _ and -", disable
+        yield "tool-name", "model APIs refuse its name, as they take only A-Z, a-z, 0-9, _ and -", disable
     if (excess := len(tool.name) - MAX_LENGTH) > 0:
         hint = f"shorten the server's name by {excess}" if excess < len(server.name) else disable
         yield (
             "tool-name",
-            f"the full name has {len(tool.name)} characters, past the {MAX_LENGTH} of model APIs,",
+            f"the full name has {len(tool.name)} characters, and model APIs take at most {MAX_LENGTH}",
             hint,
         )
     if hidden := next(filter(None, (_HIDDEN.search(text) for _, text in strings_in(tool.definition))), None):
-        hint = "a model reads what a reviewer cannot see; inspect it with `mcpctl tools --json`"
-        yield "hidden-characters", f"the invisible character U+{ord(hidden[0][0]):04X} is", hint
+        hint = "a model reads what a reviewer cannot see"
+        if server.origin.is_codewhales:
+            hint += f"; inspect it with {server.command('tools', '--json')}"
+        yield (
+            "hidden-characters",
+            f"its definition holds the invisible character U+{ord(hidden[0][0]):04X}",
+            hint,
+        )

@@ -18,7 +18,6 @@ from mcpctl.formats.jsonc import BOM
 VERSION = 1
 MAX_BYTES = 256 * 1024 * 1024
 _FIELDS = ("title", "description", "inputSchema", "outputSchema", "annotations")
-_HINT = "review the change, then run `mcpctl lock`"
 
 # Maps a tool's name to its recorded fields and their "sha256".
 _Tools = dict[str, dict[str, Any]]
@@ -99,7 +98,8 @@ def write(config: Config, statuses: Sequence[Status]) -> list[files.Change]:
 
 def drift(config: Config, statuses: Sequence[Status]) -> Iterator[Diagnostic]:
     for file in config.files:
-        path = path_of(file)
+        path, lock = path_of(file), file.command("lock")
+        hint = f"review the change, then run {lock}"
         if not path.exists() and not any(
             s.enabled and s.origin.path == file.path for s in config.servers.values()
         ):
@@ -107,23 +107,21 @@ def drift(config: Config, statuses: Sequence[Status]) -> Iterator[Diagnostic]:
         try:
             if (locked := _read(file)) is None:
                 state = "damaged" if path.exists() else "missing"
-                raise _unusable(path, f"the lock file is {state}", "run `mcpctl lock`, and commit the file")
+                raise _unusable(path, f"the lock file is {state}", f"run {lock}, and commit the file")
         except McpctlError as error:
             yield error.as_diagnostic()
             continue
         for name in sorted(locked.keys() - file.servers.keys()):
             message = f'server "{name}" is locked, but no longer configured'
-            yield Diagnostic("error", "tool-drift", message, _HINT, name, Location(path))
+            yield Diagnostic("error", "tool-drift", message, hint, name, Location(path))
         for name, status in _connected_in_file(statuses, file).items():
             if name in locked:
-                yield from _compare(status, locked[name])
+                yield from _compare(status, locked[name], hint)
             else:
-                yield status.server.finding(
-                    "error", "tool-drift", "nothing is locked", _HINT, preposition="for"
-                )
+                yield status.server.finding("error", "tool-drift", "it is not in the lock file", hint)
 
 
-def _compare(status: Status, old: _Tools) -> Iterator[Diagnostic]:
+def _compare(status: Status, old: _Tools, hint: str) -> Iterator[Diagnostic]:
     new = _records(status)
     for name in sorted(old.keys() | new.keys()):
         before, after = old.get(name, {}), new.get(name, {})
@@ -134,7 +132,7 @@ def _compare(status: Status, old: _Tools) -> Iterator[Diagnostic]:
                 what = "was removed"
             else:
                 what = "has changed"
-            finding = status.server.finding("error", "tool-drift", f'tool "{name}" {what}', _HINT)
+            finding = status.server.finding("error", "tool-drift", f'tool "{name}" {what}', hint)
             yield replace(finding, detail=_diff(before, after) or "(the change is inside a masked value)")
 
 

@@ -88,7 +88,10 @@ def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Fault]:
             )
             if not os.path.isabs(script):
                 hint += '; a relative one counts from "cwd", or else the current folder'
-            yield ("args", index), McpctlError("missing-script", f"{stdio.args[index]} does not exist", hint)
+            yield (
+                ("args", index),
+                McpctlError("missing-script", f"the script {stdio.args[index]} does not exist", hint),
+            )
 
 
 def _script_index(stdio: Stdio) -> int | None:

@@ -100,7 +100,7 @@ def check_server(
         server, workspace, "error" if starting else "warning", run_by_mcpctl=starting or file.is_codewhales
     )
     if file.is_codewhales:
-        yield from compat.check_server(server)
+        yield from compat.check_server(file, server)
 
 
 def _static(config: Config, options: Options, started: dict[str, Status]) -> Iterator[Diagnostic]:
@@ -111,6 +111,9 @@ def _static(config: Config, options: Options, started: dict[str, Status]) -> Ite
             yield from compat.check_file(file)
         for server in file.servers.values():
             status = started.get(server.name) if config.servers[server.name] is server else None
+            if config.servers[server.name] is not server:
+                # The name alone means the project's server, so a suggested command must name this file.
+                server = replace(server, origin=replace(server.origin, scope="checked"))
             workspace = config.paths.workspace
             for found in check_server(
                 file, server, workspace, starting=status is not None, pinned=options.pinned

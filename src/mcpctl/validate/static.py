@@ -6,12 +6,13 @@ from typing import Any
 
 from mcpctl.base import urls
 from mcpctl.client.auth import credentials
-from mcpctl.config import launch
+from mcpctl.config import launch, schema
 from mcpctl.config.expand import FOREIGN_REFERENCE, REFERENCE
 from mcpctl.config.model import DOWNLOADING_LAUNCHERS, Remote, Server, Stdio
 from mcpctl.errors import Diagnostic, McpctlError
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.tools import names
+from mcpctl.validate import secret_advice
 
 _PLACEHOLDER = re.compile(
     r"(?:^|[\s=/:])<[a-z][\w .'-]{2,60}>(?![^<]*</)|(?<![a-z])your[-_ ](?=[a-z])|[/\\]path[/\\]to[/\\]|^path/to/"
@@ -24,16 +25,6 @@ _FULL_NPM_VERSION = re.compile(r"@v?\d+\.\d+\.\d+|#[0-9a-f]{40}\b")
 _PACKAGE_FLAGS = ("--from", "--package", "--spec")
 _FLAGS_WITH_A_VALUE = re.compile(
     r"--(with.*|python|(default-|extra-)?index(-url)?|registry|directory|cache.*)|-[pwi]"
-)
-_LOCAL_ONLY = ("args", "env", "cwd")
-_REMOTE_ONLY = (
-    "headers",
-    "env_headers",
-    "bearer_token_env_var",
-    "scopes",
-    "oauth",
-    "oauth_resource",
-    "insecure_http_host",
 )
 
 
@@ -60,10 +51,8 @@ def is_placeholder(text: str) -> bool:
 
 def check(server: Server, *, pinned: bool = False) -> Iterator[Diagnostic]:
     if not names.is_plain(server.name):
-        message = "model APIs refuse tool names that hold the name"
-        yield server.finding(
-            "warning", "server-name", message, "use only letters, digits, - and _", preposition="of"
-        )
+        message = "model APIs refuse this name, which is part of each tool's name"
+        yield server.finding("warning", "server-name", message, "use only letters, digits, - and _")
     yield from _secrets(server)
     if server.enabled:
         for path, text in settings_of(server):
@@ -78,38 +67,22 @@ def check(server: Server, *, pinned: bool = False) -> Iterator[Diagnostic]:
 
 def _secrets(server: Server) -> Iterator[Diagnostic]:
     for path in dict.fromkeys(path for path, secret in server.secrets if not is_placeholder(secret)):
-        name = re.sub(r"\W", "_", _variable_for(server, path))
-        hint = f'keep it in a variable, and write "${{{name.upper()}}}"'
-        if path[:1] == ("headers",):
-            is_bearer = name.lower() == "authorization"
-            hint = f'keep it in a variable, and name that in "{"bearer_token_env_var" if is_bearer else "env_headers"}"'
+        message = f"a secret is written out in {label(path)}"
         yield server.finding(
-            "warning",
-            "literal-secret",
-            f"a secret is written out in {label(path)}",
-            hint,
-            *path,
-            preposition="of",
+            "warning", "literal-secret", message, secret_advice.for_literal(server, path), *path
         )
-
-
-def _variable_for(server: Server, path: KeyPath) -> str:
-    if len(path) > 1 and isinstance(path[-1], str):
-        return path[-1]
-    return f"{server.name}_TOKEN" + (f"_{path[-1]}" if len(server.secrets) > 1 and len(path) > 1 else "")
 
 
 def _unused(server: Server, keys: tuple[str, ...], kind: str) -> Iterator[Diagnostic]:
     entry: dict[str, Any] = server.entry if isinstance(server.entry, dict) else {}
     if bool(entry.get("command")) != bool(entry.get("url")):
         for key in filter(entry.get, keys):
-            yield server.finding(
-                "warning", "unused-key", f'"{key}" has no effect', f"it is for {kind} servers", key
-            )
+            hint = server.advise(f"it is for {kind} servers, so remove it", "--unset", key)
+            yield server.finding("warning", "unused-key", f'"{key}" has no effect', hint, key)
 
 
 def _local(server: Server, stdio: Stdio, pinned: bool) -> Iterator[Diagnostic]:
-    yield from _unused(server, _REMOTE_ONLY, "remote")
+    yield from _unused(server, schema.REMOTE_ONLY, "remote")
     if fault := launch.command_line_fault(stdio.command):
         yield server.finding("error", fault.code, fault.message, fault.hint, "command")
     if pinned and (index := _unpinned_package(stdio)) is not None:
@@ -146,7 +119,7 @@ def _unpinned_package(stdio: Stdio) -> int | None:
 
 
 def _remote(server: Server, remote: Remote) -> Iterator[Diagnostic]:
-    yield from _unused(server, _LOCAL_ONLY, "local")
+    yield from _unused(server, schema.LOCAL_ONLY, "local")
     yield from _shadowed(server, remote)
     for key, headers in (("headers", remote.headers), ("env_headers", remote.env_headers)):
         for name, value in headers.items():

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from mcpctl.base import text
+from mcpctl.base import hints
 from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
@@ -182,5 +182,6 @@ def _show(app: App, addition: edit_servers.Addition, dry_run: bool) -> None:
         sentences = {"added": 'Added "{}" to {}.', "replaced": 'Replaced "{}" in {}.'}
         output.result(document, sentences.get(addition.outcome, '"{}" is already in {}.').format(name, file))
     messages.diagnostics(output.err, addition.warnings)
-    if addition.enabled and not dry_run:
-        output.hint(f"Try it: `{text.command_line(['mcpctl', 'tools', name])}`")
+    is_left_out = any(warning.code == "untrusted-project" for warning in addition.warnings)
+    if addition.enabled and not dry_run and not is_left_out:
+        output.hint(f"Try it: {hints.command('tools', name)}")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from mcpctl.base import redact
+from mcpctl.base import hints, redact
 from mcpctl.base.text import Json
 from mcpctl.cli.commands.list_servers import say_if_empty
 from mcpctl.cli.context import App, app_of
@@ -139,7 +139,7 @@ def call(
     app, words = app_of(ctx), words or []
     tool_name = words.pop(0) if words and "=" not in words[0] and not _is_full_name(app, name) else None
     if tool_name is None and name in app.config.servers and not name.startswith("mcp_"):
-        raise UsageError(f'say which tool of "{name}" to call', f"`mcpctl tools {name}` lists them")
+        raise UsageError(f'say which tool of "{name}" to call', f"{hints.command('tools', name)} lists them")
     base, texts = arguments.from_json(args), arguments.split(words)
     destination = results.Destination.of(output) if output else None
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from mcpctl.base import hints
 from mcpctl.base.paths import display_path
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import ServerNames
@@ -39,7 +40,8 @@ def init(
         "unchanged": f"{shown} already exists, and was left alone.",
     }[outcome]
     app.output.result({"result": outcome, "file": str(path), "backup": backup and str(backup)}, sentence)
-    app.output.hint("Next: `mcpctl add NAME -- COMMAND ARGS…`, then `mcpctl tools`.")
+    add = hints.command("add", "NAME", "--", "COMMAND", "ARGS...")
+    app.output.hint(f"Next: {add}, then {hints.command('tools')}.")
 
 
 def remove(ctx: typer.Context, names: ServerNames) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mcpctl.base import files
+from mcpctl.base import files, hints
 from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
@@ -53,7 +53,7 @@ def import_servers(
         if output.json:
             return output.document({"sources": described})
         import_export_view.sources(output.out, found)
-        if not (found := _pick(app, found)):
+        if not (found := _pick(app, found, project)):
             return None
     broken = [each.error for each in found if each.error]
     if not any(each.readings for each in found):
@@ -100,19 +100,23 @@ def _find(
     if dialect and not found:
         looked = [*map(display_path, dialect.user_files()), *dialect.project_files]
         raise McpctlError(
-            "missing-file", f"found no file of {dialect.name} to import", f"looked for {', '.join(looked)}"
+            "missing-file", f"{dialect.name} has no file to import here", f"looked for {', '.join(looked)}"
         )
     return found
 
 
-def _pick(app: App, found: "list[ImportSource]") -> "list[ImportSource]":
+def _pick(app: App, found: "list[ImportSource]", project: bool) -> "list[ImportSource]":
     """Ask which servers to import, and return the sources with only those."""
     readings = [reading for source in found for reading in source.readings]
+    flags = ["--project"] if project else []
     if not readings:
-        app.output.hint("No other client has servers here. `mcpctl import -` takes a paste.")
+        app.output.hint(
+            f"No other client has servers here. {hints.command('import', '-', *flags)} takes a paste."
+        )
         return []
     if not (app.output.out.is_terminal and os.isatty(0)):
-        app.output.hint("`mcpctl import CLIENT` imports them.")
+        for client in dict.fromkeys(source.dialect.name for source in found if source.readings):
+            app.output.hint(f"{hints.command('import', client, *flags)} imports those of {client}.")
         return []
     while True:
         app.output.err.write("Import which? Numbers or ranges (1 3-5), all, or Enter for none: ")

@@ -13,8 +13,10 @@ from mcpctl.ui.views import servers as servers_view
 
 def say_if_empty(app: App) -> None:
     if not app.config.servers:
-        app.output.err.line(f"No servers in {display_path(app.config.files[0].path)}.")
-        app.output.hint("Add one with `mcpctl add NAME -- COMMAND ARGS…` or `mcpctl add NAME --url URL`.")
+        app.output.err.message(f"No servers in {display_path(app.config.files[0].path)}.")
+        from mcpctl.config.compose import how_to_add
+
+        app.output.hint(f"Add one with {how_to_add()}.")
 
 
 def list_servers(ctx: typer.Context, show_secrets: ShowSecrets = False) -> None:

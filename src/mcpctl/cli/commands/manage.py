@@ -4,6 +4,7 @@ import os
 
 import typer
 
+from mcpctl.base import hints
 from mcpctl.cli.context import app_of
 from mcpctl.errors import UsageError
 
@@ -16,7 +17,7 @@ def manage(ctx: typer.Context) -> None:
     """
     app = app_of(ctx)
     if app.output.json or not (os.isatty(0) and app.output.out.is_terminal and app.output.err.is_terminal):
-        raise UsageError("the manager needs a terminal", "in a script, use `mcpctl list`")
+        raise UsageError("the manager needs a terminal", f"in a script, use {hints.command('list')}")
     from mcpctl.services.live_catalog import LiveCatalog
     from mcpctl.ui.manager.app import Manager
 

@@ -1,5 +1,6 @@
 """`run`."""
 
+import re
 from typing import Annotated, Any
 
 import typer
@@ -55,7 +56,9 @@ def run(
         for line in "\n".join(result["log"]).splitlines():
             output.hint(line)
         if not result["success"]:
-            messages.error(output.err, McpctlError("program-failed", body["error"]))
+            # JavaScript starts the text of a plain Error with "Error: ", and a tool's own text may too.
+            reason = re.sub(r"^(error: *)+", "", body["error"], flags=re.IGNORECASE)
+            messages.error(output.err, McpctlError("program-failed", f"the program stopped: {reason}"))
         elif (value := body["return"]) is not None:
             result_view.parts(output, [value if isinstance(value, str) else text.to_json(value)])
         if cut := body.get("return_truncated"):

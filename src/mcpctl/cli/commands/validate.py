@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mcpctl.base import hints
 from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.cli.commands.connect import discover
 from mcpctl.cli.context import App, app_of
@@ -93,7 +94,8 @@ def validate(
         and form == Format.text
         and any(status.state == "not-started" for status in result.statuses)
     ):
-        app.output.hint("--all also connects to the servers that were not started.")
+        line = hints.command("validate", *map(str, files or ()), "--all")
+        app.output.hint(f"To connect to every enabled server too, run {line}.")
     raise typer.Exit(0 if result.ok else 1)
 
 
@@ -109,7 +111,7 @@ def _show(app: App, result: "Report", form: Format) -> None:
 
         validation_view.fixes(output.err, result)
         output.out.write(FORMATS[form](result))
-        output.err.line(status_view.tally(result.statuses, result.diagnostics))
+        output.err.message(validation_view.summary(result))
 
 
 def lock(
@@ -144,9 +146,9 @@ def lock(
         status_view.statuses(app.output.out, survey.statuses)
         for change in changes:
             shown = display_path(change.path)
-            app.output.out.line(f"Wrote {shown}." if change.changed else f"{shown} is up to date.")
+            app.output.out.message(f"Wrote {shown}." if change.changed else f"{shown} is up to date.")
         if not changes:
-            app.output.err.line(
+            app.output.err.message(
                 "No server is enabled, so nothing was locked." if survey.ok else "Nothing was locked."
             )
     raise typer.Exit(0 if survey.ok else 1)

@@ -12,9 +12,10 @@ from typing import Any
 
 import httpx2
 
-from mcpctl.base import urls
+from mcpctl.base import hints, urls
 from mcpctl.client import protocol
 from mcpctl.client.protocol import ServerError
+from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError, causes, find_cause
 
 # No error code means this, so only the server's words can tell.
@@ -78,10 +79,13 @@ def of_status(response: httpx2.Response, method: str) -> ServerError:
     return ServerError(f"http-{status}", message, hint, rpc_error=rpc_error, status=status)
 
 
-def of_redirect(response: httpx2.Response, target: httpx2.URL) -> McpctlError:
+def of_redirect(response: httpx2.Response, target: httpx2.URL, server: Server) -> McpctlError:
     source = response.request.url
     shown = target.copy_with(userinfo=b"", query=None, fragment=None)
     hint = f"if that is the same service, set the URL to {shown}"
+    # The command would drop a query or a variable of the present URL, and could spell out a secret.
+    if hints.is_plain_word(str(shown)) and not target.query and not re.search(r"[?@$]", server.remote.url):
+        hint = server.advise("if that is the same service, change the URL", f"url={shown}")
     if source.scheme == "https" and target.scheme == "http":
         hint = f"that would drop encryption; try {shown.copy_with(scheme='https')}"
     message = f"HTTP {response.status_code} redirects to {shown}, which was not followed"

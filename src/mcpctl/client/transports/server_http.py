@@ -151,7 +151,7 @@ class ServerHttp:
 
     async def _failure(self, response: httpx2.Response, method: str) -> McpctlError:
         if response.next_request:
-            return http_errors.of_redirect(response, response.next_request.url)
+            return http_errors.of_redirect(response, response.next_request.url, self._server)
         if http_errors.says_session_is_lost(response):
             return protocol.SessionExpiredError()
         if not (challenge := Challenge.of(response)):

@@ -37,9 +37,8 @@ def handlers(app: App[Any]) -> CallHandlers:
     async def approve(subject: Subject, arguments: Json, decision: Decision) -> Answer | None:
         server = f"server     {subject.server.name}\n" if subject.server else ""
         shown = to_json(redact.mask_setting(arguments))
-        body = plain(
-            f"Because of {decision.cause}.\n\n{server}tool       {subject.tool or subject.name}\narguments  {shown}"
-        )
+        why = f"This call needs approval because of {decision.cause}."
+        body = plain(f"{why}\n\n{server}tool       {subject.tool or subject.name}\narguments  {shown}")
         answer: Answer | None = await ask(app, Choice("Run it?", body, *decision.answers))
         return answer or "no"
 

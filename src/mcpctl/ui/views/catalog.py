@@ -37,7 +37,7 @@ def _signature(stream: Stream, name: str, schema: Any, marks: str, description: 
         return
     # Mask first: cutting could leave half a secret, which masking would then miss.
     about = stream.clean(first_line(description))
-    stream.line(*head)
+    stream.message(*head, indent=8)
     if about:
         stream.line("    ", Styled(text.shorten(about, stream.columns - 4), "dim"))
 
@@ -55,7 +55,9 @@ def tools(stream: Stream, listed: "Iterable[Tool]", *, in_full: bool = False) ->
             rest = {
                 key: value for key, value in tool.definition.items() if key not in ("name", "description")
             }
-            for line in [*tool.description.strip().splitlines(), *text.to_json(rest).splitlines(), ""]:
+            for line in tool.description.strip().splitlines():
+                stream.message("    ", line.expandtabs(4), indent=4)
+            for line in [*text.to_json(rest).splitlines(), ""]:
                 stream.line("    ", line.expandtabs(4))
 
 

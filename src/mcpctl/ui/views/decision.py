@@ -22,4 +22,4 @@ def show(stream: Stream, subject: Subject, decision: Decision, mode: Mode) -> No
     }
     for label, fact in facts.items():
         if fact:
-            stream.line(Styled(f"  {label:<12}", "dim"), fact)
+            stream.message(Styled(f"  {label:<12}", "dim"), fact, indent=14)

@@ -22,7 +22,7 @@ _OUTCOMES = {
 
 def outcome(stream: Stream, name: str, result: str, remark: str = "") -> None:
     mark, words = _OUTCOMES[result]
-    stream.line("  ", mark, " ", Styled(name, "name"), f"  {words}", Styled(remark, "dim"))
+    stream.message("  ", mark, " ", Styled(name, "name"), f"  {words}", Styled(remark, "dim"), indent=6)
 
 
 def outcomes(stream: Stream, results: Mapping[str, str]) -> None:
@@ -37,9 +37,8 @@ def sources(stream: Stream, found: Sequence[ImportSource]) -> None:
         stream.line(Styled(source.dialect.name, "name"), "  ", Styled(display_path(source.path), "dim"))
         if source.error:
             at = source.error.location
-            stream.line(
-                Styled(f"     {f'line {at.line}: ' if at and at.line else ''}{source.error.message}", "warn")
-            )
+            line = f"line {at.line}: " if at and at.line else ""
+            stream.message(Styled(f"     {line}{source.error.message}", "warn"), indent=5)
         elif not source.readings:
             stream.line(Styled("     no servers", "dim"))
         for reading in source.readings:
@@ -64,7 +63,7 @@ def imported(stream: Stream, done: ImportResult) -> None:
         outcome(stream, server.name if server.entry else server.original_name, server.outcome, renamed)
         if server.outcome != "unchanged":
             for note in server.notes:
-                stream.line(Styled(f"      {note}", "dim"))
+                stream.message(Styled(f"      {note}", "dim"), indent=8)
 
 
 def source_document(source: ImportSource) -> dict[str, Any]:
@@ -101,4 +100,4 @@ def change(stream: Stream, made: Change, *, dry_run: bool) -> None:
     if dry_run and made.changed:
         messages.diff(stream, messages.diff_lines(made))
     backup = f"; the old file is at {display_path(made.backup)}" if made.backup else ""
-    stream.line(f"Wrote {file}{backup}." if made.changed and not dry_run else f"{file} was not changed.")
+    stream.message(f"Wrote {file}{backup}." if made.changed and not dry_run else f"{file} was not changed.")

@@ -27,9 +27,9 @@ def parts(output: Output, shown: Sequence[Part], *, exact: bool = False) -> None
 
 
 def tool_error(stream: Stream, tool: str, shown: Sequence[Part]) -> None:
-    stream.line(Styled("error:", "bad"), f" {tool} failed ", Styled("[tool-error]", "dim"))
+    stream.message(Styled("error:", "bad"), f" {tool} failed ", Styled("[tool-error]", "dim"))
     for line in results.joined([part for part in shown if isinstance(part, str)]).splitlines():
-        stream.line("    ", line.expandtabs(4))
+        stream.message("    ", line.expandtabs(4), indent=4)
 
 
 def saved(output: Output, written: Sequence[Path]) -> None:

@@ -16,25 +16,27 @@ if TYPE_CHECKING:
 def statuses(stream: Stream, shown: Sequence["Status"]) -> None:
     name_width = max((text.width(stream.clean(status.server.name)) for status in shown), default=0) + 2
     count_width = max((len(f"{len(status.tools):,}") for status in shown), default=0)
+    indent = " " * (name_width + 4)
     for status in shown:
         name = Styled(pad(stream.clean(status.server.name), name_width), "name")
         if error := status.error:
-            indent = " " * (name_width + 4)
-            stream.line(Styled("  ✗ ", "bad"), name, error.message, Styled(f" [{error.code}]", "dim"))
+            code = Styled(f" [{error.code}]", "dim")
+            stream.message(Styled("  ✗ ", "bad"), name, error.message, code, indent=len(indent))
             messages.server_stderr(stream, error, indent)
             for line in (error.hint or "").splitlines():
-                stream.line(indent, Styled(line, "dim"))
+                stream.message(indent, Styled(line, "dim"), indent=len(indent))
         elif status.protocol:
             number, noun = text.count(len(status.tools), "tool").split()
             took = f"{status.seconds:.1f} s  " if status.seconds else ""
             facts = (
                 f"{status.transport:<5}  {number:>{count_width}} {noun:<5}  {took}{_token_estimate(status)}"
             )
-            stream.line(
+            stream.message(
                 Styled("  ✓ ", "good"),
                 name,
                 facts,
                 Styled(f"  ({status.note})" if status.note else "", "dim"),
+                indent=len(indent),
             )
         else:
             stream.line(Styled("  - ", "dim"), name, Styled(status.state.replace("-", " "), "dim"))

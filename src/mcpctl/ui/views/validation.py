@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from mcpctl.base import text
 from mcpctl.base.paths import display_path
 from mcpctl.ui import messages
 from mcpctl.ui.output import Stream, Styled
@@ -14,12 +15,12 @@ if TYPE_CHECKING:
 def fixes(stream: Stream, result: "Report") -> None:
     if result.options.fix:
         for path in result.foreign:
-            stream.line(f"{display_path(path)} is another client's file, which --fix leaves alone.")
+            stream.message(f"{display_path(path)} is another client's file, which --fix leaves alone.")
     for change in result.fixes:
         messages.diff(stream, messages.diff_lines(change))
         file = display_path(change.path)
         backup = change.backup and display_path(change.backup)
-        stream.line(
+        stream.message(
             f"Fixed {file}; the old file is at {backup}." if backup else f"{file} was not changed (dry run)."
         )
         stream.line()
@@ -35,4 +36,12 @@ def report(stream: Stream, result: "Report") -> None:
         stream.line()
     checked = ", ".join(map(display_path, result.files))
     prefix = f"{checked}: " if checked and not started else ""
-    stream.line(prefix, Styled(tally(result.statuses, result.diagnostics), "good" if result.ok else "bad"))
+    stream.message(prefix, Styled(summary(result), "good" if result.ok else "bad"))
+
+
+def summary(result: "Report") -> str:
+    """A run that connected to nothing counts the servers it checked, as "not started" would read as a fault."""
+    if not result.statuses or any(status.error or status.state == "connected" for status in result.statuses):
+        return tally(result.statuses, result.diagnostics)
+    found = tally((), result.diagnostics) if result.diagnostics else "no problems found"
+    return f"{text.count(len(result.statuses), 'server')} checked, {found}"

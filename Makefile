@@ -10,11 +10,12 @@ BIN := .venv/bin
 	touch $@
 
 # Servers that other people wrote. They get environments of their own, as they would on a user's machine.
-PYTHON_PEERS := .peers/python/.ready .peers/python-sdk1/.ready
-NODE_PEERS := .peers/node/.ready .peers/node-sdk2/.ready
+PYTHON_PEERS := .peers/python/.ready .peers/python-sdk1/.ready .peers/python-keyless/.ready
+NODE_PEERS := .peers/node/.ready .peers/node-sdk2/.ready .peers/node-keyless/.ready
 
 .peers/python/.ready: requirements/peers.txt
 .peers/python-sdk1/.ready: requirements/peers-sdk1.txt
+.peers/python-keyless/.ready: requirements/peers-keyless.txt
 $(PYTHON_PEERS):
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet -r $^
@@ -22,6 +23,7 @@ $(PYTHON_PEERS):
 
 .peers/node/.ready: tests/interop/peers/package.json
 .peers/node-sdk2/.ready: tests/interop/peers/sdk2/package.json
+.peers/node-keyless/.ready: tests/interop/peers/keyless/package.json
 $(NODE_PEERS):
 	mkdir -p $(@D)
 	cp $^ $(@D)/

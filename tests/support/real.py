@@ -61,9 +61,9 @@ def node_script(name, package, oldest=20, folder="node"):
     return ["env", f"NODE_PATH={modules}", program, str(ROOT / "tests" / "interop" / "peers" / name)]
 
 
-def python_peer(name):
+def python_peer(name, folder="python"):
     """The command line of a PyPI package's program."""
-    return [need(shutil.which(name, path=PEERS / "python" / "bin"), f"{name} (run `make peers`)")]
+    return [need(shutil.which(name, path=PEERS / folder / "bin"), f"{name} (run `make peers`)")]
 
 
 def python_script(name, folder):

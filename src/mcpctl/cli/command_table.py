@@ -10,8 +10,9 @@ from typer.core import TyperCommand, TyperGroup
 from typer.main import get_command
 
 from mcpctl import __version__
+from mcpctl.cli import unknown_command
 from mcpctl.cli.options import shared_options
-from mcpctl.errors import UsageError, did_you_mean
+from mcpctl.errors import UsageError
 
 # {help section: {command: "module:function"}}, with the modules in cli/commands/.
 SECTIONS = {
@@ -102,12 +103,16 @@ class Group(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMANDS)
 
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in ("mcp", *COMMANDS):
+            raise unknown_command.error(args[0], args[1:], COMMANDS)
+        return super().resolve_command(ctx, args)
+
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name == "mcp":
             return self
         if cmd_name not in COMMANDS:
-            hint = did_you_mean(cmd_name, COMMANDS) or "`mcpctl --help` lists the commands"
-            raise UsageError(f'there is no command "{cmd_name}"', hint)
+            raise unknown_command.error(cmd_name, (), COMMANDS)
         command = _build(cmd_name, function_of(cmd_name))
         command.params += [param for param in self.params if param.name != "version"]
         return command

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from mcpctl.base.text import Json
+from mcpctl.client.stderr_log import StderrLog
+from mcpctl.config.launch import Launch
 from mcpctl.errors import McpctlError
 
 log = logging.getLogger(__name__)
@@ -29,7 +31,8 @@ class ConnectAttempt:
     # Where the server bent the protocol and was understood anyway. `validate` reports these.
     deviations: list[str] = field(default_factory=list)
     pid: int | None = None
-    stderr: Callable[[], str] = str
+    launch: Launch | None = None
+    stderr: StderrLog = field(default_factory=StderrLog)
     stray_stdout: Callable[[], str] = str
     # For a remote server: takes a result, and whether the token may still be replaced. Returns whether the
     # result only asked for a new token, which is now in place. Raises if it asks for a login.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
-from mcpctl.client import cache, catalog, protocol, subscriptions
+from mcpctl.client import cache, catalog, diagnosis, empty_server, protocol, subscriptions
 from mcpctl.client.attempt import ConnectAttempt
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.crowding import fair_deadline
@@ -87,7 +87,7 @@ class Connection:
             await asyncio.sleep(_RELIST_PAUSE_SECONDS)
 
     def explain(self, error: McpctlError) -> McpctlError:
-        return _with_server_output(error, self.session.attempt)
+        return _with_server_output(error, self.status.server, self.session.attempt)
 
 
 @asynccontextmanager
@@ -115,12 +115,15 @@ async def connect(
             with fair_deadline(deadline, attempt, server.timeouts.connect) if is_local else nullcontext():
                 connection = await connector.connect()
     except TimeoutError as error:
-        raise _with_server_output(_timeout(server, attempt), attempt) from error
+        raise _with_server_output(_timeout(server, attempt), server, attempt) from error
     except McpctlError as error:
-        raise _with_server_output(error, attempt) from error.__cause__
+        raise _with_server_output(error, server, attempt) from error.__cause__
     attempt.waiting_for = None
     connection.status = replace(connection.status, seconds=time.monotonic() - started)
     try:
+        if purpose is Purpose.LIST:
+            note = await empty_server.note(connection.session, connection.handshake, connection.status)
+            connection.status = replace(connection.status, note=note)
         yield connection
     finally:
         session = connection.session
@@ -226,10 +229,12 @@ def _timeout(server: Server, attempt: ConnectAttempt) -> McpctlError:
     return attempt.timeout_cause or McpctlError("timeout", message, hint)
 
 
-def _with_server_output(error: McpctlError, attempt: ConnectAttempt) -> McpctlError:
+def _with_server_output(error: McpctlError, server: Server, attempt: ConnectAttempt) -> McpctlError:
     """Add what a local server wrote before it failed."""
     if error.stderr is None and error.code in ("exited", "timeout", "server-error", "protocol-error"):
-        error.stderr = attempt.stderr()
+        error.stderr = attempt.stderr.excerpt()
         if error.code in ("exited", "timeout") and attempt.waiting_for and (stray := attempt.stray_stdout()):
             error.message += f"; its stdout said: {stray}"
+        if attempt.launch and (attempt.waiting_for or error.code == "exited"):
+            diagnosis.add_advice(error, server, attempt.launch, attempt.stderr.lines())
     return error

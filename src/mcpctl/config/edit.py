@@ -6,10 +6,11 @@ from operator import methodcaller
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.base import files
+from mcpctl.base import files, hints
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import printable
 from mcpctl.config import schema, trust
+from mcpctl.config.entry import filter_aliases
 from mcpctl.config.load import main_file, root_object
 from mcpctl.config.model import DEFAULT_TIMEOUTS, Config, Server
 from mcpctl.config.settings import Settings
@@ -157,7 +158,8 @@ def add(
         outcomes.update(put_all(editor, {name: entry}, force=force))
         if outcomes[name] == "conflict":
             message = f'a different server named "{name}" already exists'
-            hint = "pass --force to replace it, or choose another name"
+            line = hints.command("set", name, "KEY=VALUE")
+            hint = f"pass --force to replace it, choose another name, or change one setting with {line}"
             location = editor.document.locate(declarations(editor, name)[0])
             raise McpctlError("server-exists", message, hint, location=location)
 
@@ -190,11 +192,10 @@ def switch(
 
     def change_entry(name: str, entry: Editor) -> None:
         if not isinstance(entry.value, dict):
-            raise McpctlError(
-                "wrong-type", "the server's entry is not an object", "remove it and add it again"
-            )
+            hint = f"remove it with {hints.command('remove', name)}, and add it again"
+            raise McpctlError("wrong-type", f'the entry of "{name}" is not an object', hint)
         for tool in tools[name]:
-            _switch_tool(entry, tool, on)
+            _switch_tool(name, entry, tool, on)
         enabled, disabled = entry.value.get("enabled", True), entry.value.get("disabled", False)
         is_on = (enabled, disabled) == (True, False)
         is_off = enabled is False or disabled is True
@@ -212,16 +213,21 @@ def switch(
     return _edit_declaring_files(config, servers, change)
 
 
-def _switch_tool(entry: Editor, tool: str, on: bool) -> None:
+def _switch_tool(name: str, entry: Editor, tool: str, on: bool) -> None:
     def listed(key: str) -> list[Any]:
         names = entry.value.get(key)
         if not isinstance(names, list | None):
-            raise McpctlError("wrong-type", f'"{key}" must be a list of strings', "correct it first")
+            hint = f"first remove it with {hints.command('set', name, '--unset', key)}"
+            raise McpctlError("wrong-type", f'"{key}" must be a list of strings', hint)
         return names or []
 
-    while on and tool in listed("disabled_tools"):
-        entry.remove(("disabled_tools", listed("disabled_tools").index(tool)))
+    def spellings(key: str) -> list[str]:
+        return [key, *(alias for alias, ours in filter_aliases(entry.value).items() if ours == key)]
+
+    for key in spellings("disabled_tools"):
+        while on and tool in listed(key):
+            entry.remove((key, listed(key).index(tool)))
     # An empty enabled_tools already means every tool.
-    key = "enabled_tools" if on else "disabled_tools"
+    key = next(filter(listed, spellings("enabled_tools")), "enabled_tools") if on else "disabled_tools"
     if tool not in listed(key) and (listed(key) or not on):
         entry.set((key, len(listed(key))), tool)

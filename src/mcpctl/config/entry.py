@@ -1,10 +1,11 @@
 """Turning one entry of a server file into a Server."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from mcpctl.base import redact
+from mcpctl.base import hints, redact
 from mcpctl.config import schema
 from mcpctl.config.model import (
     DEFAULT_TIMEOUTS,
@@ -36,8 +37,13 @@ def read_server(
     secrets = tuple(redact.find_in_setting(entry))
     redact.remember(*(secret for _, secret in secrets))
     settings = {}
+    aliases = filter_aliases(entry) if origin.is_codewhales else {}
     if isinstance(entry, dict):
-        settings = schema.check(entry, schema.SERVER_KEYS, report)
+        own = {key: value for key, value in entry.items() if key not in aliases} if aliases else entry
+        settings = schema.check(own, schema.SERVER_KEYS, report)
+        for alias, key in aliases.items():
+            if key == "disabled_tools" or not settings.get(key):
+                settings[key] = list(dict.fromkeys([*settings.get(key, ()), *entry[alias]]))
         if not entry.get("command") and not entry.get("url"):
             hint = 'add "command" for a local server, or "url" for a remote one'
             if name in schema.ROOT_NAMES:
@@ -46,7 +52,8 @@ def read_server(
     else:
         report("error", "wrong-type", "the entry is not an object", f'write "{name}": {{"command": "…"}}', ())
     if fault := schema.oauth_fault(settings.get("oauth", {})):
-        report("error", "oauth-settings", fault, "`mcpctl add --help` lists the OAuth settings", ("oauth",))
+        hint = f"add or correct it with {hints.command('set', name, 'oauth.KEY=VALUE')}"
+        report("error", "oauth-settings", fault, hint, ("oauth",))
     if origin.scope == "project" and settings.get("always_allow_tools"):
         hint = "only your own server file can allow a tool"
         report("warning", "unused-key", '"always_allow_tools" has no effect', hint, ("always_allow_tools",))
@@ -68,14 +75,25 @@ def read_server(
         problem=next((problem for problem in found if problem.severity == "error"), None),
     )
     if settings.get("command") and settings.get("url"):
-        report(
-            "error",
-            "two-transports",
-            'there are both "command" and "url"',
-            'remove one; "url" wins',
-            ("command",),
-        )
+        hint = server.advise('"url" wins, so remove "command"', "--unset", "command")
+        report("error", "two-transports", 'there are both "command" and "url"', hint, ("command",))
+    for alias, key in aliases.items():
+        hint = server.advise("rename it", f"{key}={json.dumps(settings[key])}", "--unset", alias)
+        message = f'mcpctl reads "{alias}" as "{key}", but Codewhale ignores it'
+        report("warning", "unknown-key", message, hint, (alias,))
     return server, found
+
+
+def filter_aliases(entry: Any) -> dict[str, str]:
+    """The entry's tool filters that are spelled as in another client, each with our name for it."""
+    return {
+        alias: key
+        for key, aliases in schema.FILTER_ALIASES.items()
+        for alias in aliases
+        if isinstance(entry, dict)
+        and isinstance(entry.get(alias), list)
+        and all(isinstance(tool, str) for tool in entry[alias])
+    }
 
 
 def transport_word(spelling: str) -> str:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from mcpctl.base import redact
 from mcpctl.base.paths import display_path
+from mcpctl.config import program_advice
 from mcpctl.config.expand import Expander
 from mcpctl.config.model import Server, Stdio
 from mcpctl.errors import McpctlError
@@ -42,15 +43,6 @@ _INHERITED_PREFIXES = ("LC_", "NPM_CONFIG_", "UV_")
 _INHERITED_UNLESS_SECRET = re.compile(
     r"CARGO_(?!REGISTR)\w+|DOTNET_\w+" + (r"|.+_(ROOT|DIR|HOME|PATHS?)|.*SDKROOT" if os.name == "nt" else ""),
 )
-
-_WHAT_TO_INSTALL = {
-    "npx": "Node.js",
-    "node": "Node.js",
-    "uvx": "uv",
-    "uv": "uv",
-    "bunx": "Bun",
-    "docker": "Docker",
-}
 
 
 class Launch(NamedTuple):
@@ -88,7 +80,7 @@ def prepare(server: Server, stdio: Stdio, workspace: Path) -> Launch:
     expander = Expander(workspace)
     env = environment(expander.mapping(stdio.env, "env"))
     cwd = working_folder(server, stdio, workspace)
-    program = find_program(stdio.command, expander, env, cwd)
+    program = find_program(server, stdio, expander, env, cwd)
     return Launch((program, *expander.arguments(stdio.args, stdio.env)), env, cwd)
 
 
@@ -100,9 +92,10 @@ def working_folder(server: Server, stdio: Stdio, workspace: Path) -> Path:
     folder = base / os.path.expanduser(Expander(workspace).required(stdio.cwd, "cwd"))
     if not os.path.isdir(folder) or not os.access(folder, os.X_OK):
         state = "is not a folder that can be entered" if os.path.exists(folder) else "does not exist"
-        raise McpctlError("bad-cwd", f"the cwd {stdio.cwd} {state}", 'create it, or correct "cwd"')
+        hint = server.advise("create it, or name another folder", "cwd=FOLDER")
+        raise McpctlError("bad-cwd", f"the cwd {stdio.cwd} {state}", hint)
     if in_project and not folder.resolve().is_relative_to(workspace):
-        hint = "a project's server must start inside the project"
+        hint = server.advise("a project's server must start inside the project", "--unset", "cwd")
         raise McpctlError("bad-cwd", f"the cwd {stdio.cwd} is outside the workspace", hint)
     return folder
 
@@ -113,15 +106,17 @@ def _display_search_path(search_path: str) -> str:
     return os.pathsep.join(display_path(Path(folder)) for folder in folders)
 
 
-def command_line_fault(command: str) -> McpctlError | None:
+def command_line_fault(server: Server, stdio: Stdio) -> McpctlError | None:
     """An error if "command" holds arguments too, as in "npx -y pkg". A path with spaces is accepted."""
+    command = stdio.command
     first, *rest = command.split() or [""]
     is_path = "/" in first or "\\" in first
     if not rest or os.path.exists(command):
         return None
     if is_path and not (os.path.isfile(first) or any(re.match(r"--?\w|[./~]", word) for word in rest)):
         return None
-    hint = 'keep only the program in "command"; the rest goes in "args"'
+    hint = program_advice.for_command_line(server, stdio)
+    hint = hint or 'keep only the program in "command"; the rest goes in "args"'
     return McpctlError("command-line", '"command" holds a whole command line', hint)
 
 
@@ -131,11 +126,12 @@ def _which(command: str, mode: int, search_path: str, _second: int) -> str | Non
     return shutil.which(command, mode, search_path)
 
 
-def find_program(command: str, expander: Expander, env: Mapping[str, str], cwd: Path) -> str:
+def find_program(server: Server, stdio: Stdio, expander: Expander, env: Mapping[str, str], cwd: Path) -> str:
     """Resolve the command as the child's own PATH would, with PATHEXT on Windows.
 
     Messages quote it unexpanded: an untrusted file must not leak a variable's value into a log.
     """
+    command = stdio.command
     search_path = next((value for name, value in env.items() if name.upper() == "PATH"), os.defpath)
     expanded = expander.required(command, '"command"')
     has_folder = bool(os.path.dirname(expanded))
@@ -149,11 +145,14 @@ def find_program(command: str, expander: Expander, env: Mapping[str, str], cwd: 
     if present or (has_folder and os.path.isdir(candidate)):
         hint = "run `chmod +x` on it, or name its interpreter as the command and put the file in args"
         raise McpctlError("not-executable", f"{command} is not an executable file", hint)
-    if fault := command_line_fault(command):
+    if fault := command_line_fault(server, stdio):
         raise fault
+    advice = program_advice.for_missing_program(server, stdio, search_path)
     if has_folder:
-        raise McpctlError("command-not-found", f"{command} does not exist", 'correct the path in "command"')
-    hint = f"install {_WHAT_TO_INSTALL.get(command, 'it')}, or give its full path"
+        hint = advice or server.advise("correct the path", "command=PROGRAM")
+        raise McpctlError("command-not-found", f"{command} does not exist", hint)
+    install = f"install {program_advice.what_to_install(command)}, or give its full path"
+    hint = server.advise(install, "command=PROGRAM")
     if search_path == os.environ.get("PATH"):
-        hint += f"; PATH is {_display_search_path(search_path)}"
-    raise McpctlError("command-not-found", f'the command "{command}" is not on PATH', hint)
+        hint += f"\nPATH is {_display_search_path(search_path)}"
+    raise McpctlError("command-not-found", f'the command "{command}" is not on PATH', advice or hint)

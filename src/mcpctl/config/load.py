@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base import files, redact
+from mcpctl.base import files, hints, redact
 from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, codewhale_file, path_from_environment
-from mcpctl.config import schema, trust
+from mcpctl.config import schema, stray_servers, trust
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Config, Origin, Scope, Server, ServerFile, Source
 from mcpctl.config.settings import Settings
@@ -49,13 +49,16 @@ def load(paths: Paths, checked: Path | None = None) -> Config:
         elif text is None:
             notices.append(untrusted_notice(paths))
     servers = {name: server for file in loaded for name, server in file.servers.items()}
+    reads_defaults = not (checked or paths.only_server_file)
+    if reads_defaults and (stray := stray_servers.notice(paths, settings, path, servers)):
+        notices.append(stray)
     in_order = dict(sorted(servers.items(), key=lambda item: (item[0].casefold(), item[0])))
     return Config(paths, settings, tuple(loaded), in_order, tuple(notices))
 
 
 def untrusted_notice(paths: Paths) -> Diagnostic:
     message = "this workspace is not trusted, so its own servers are left out"
-    hint = "read the file, then run `mcpctl trust`"
+    hint = f"read the file, then run {hints.command('trust')}"
     return Diagnostic("warning", "untrusted-project", message, hint, location=Location(paths.project_file))
 
 
@@ -72,7 +75,7 @@ def read_file(path: Path, scope: Scope, *, must_exist: bool) -> ServerFile:
     if text is not None:
         return parse_file(text, path, scope)
     if must_exist:
-        hint = "check the path, or create the file with `mcpctl init --config FILE`"
+        hint = f"check the path, or create the file with {hints.command('init', config=str(path))}"
         raise McpctlError("missing-file", "there is no such file", hint, location=Location(path))
     return ServerFile(path, scope, document=None)
 

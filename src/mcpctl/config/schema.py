@@ -89,6 +89,12 @@ REMOTE_ONLY = (
     "insecure_http_host",
 )
 
+# Other clients' names for the tool filters. They are obeyed, as ignoring one would offer a tool that is off.
+FILTER_ALIASES = {
+    "enabled_tools": ("enabledTools", "includeTools"),
+    "disabled_tools": ("disabledTools", "excludeTools"),
+}
+
 # Each of these turns a security check off, so only the user may set it, never an import.
 RELAXING_KEYS = ("insecure_http_host", "oauth.assume_pkce", "oauth.accept_issuer", "oauth.send_resource")
 _PROTOCOL_PARAMS = (

@@ -132,6 +132,12 @@ class Caller:
         params = {"name": tool.own_name, "arguments": arguments}
         return await self._request(server, "tools/call", params, handlers, timeout or server.timeouts.execute)
 
+    async def watch_stderr(self, tool: Tool) -> Callable[[], str]:
+        """Gives what the tool's server writes from now on. That is complete once the pool is closed."""
+        async with self.pool.using(tool.server) as connection:
+            stderr = connection.session.attempt.stderr
+        return partial(stderr.excerpt, since=stderr.size)
+
     async def read(
         self, server: Server, uri: str, handlers: CallHandlers, timeout: float | None = None
     ) -> Json:

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from mcpctl.base import files
 from mcpctl.base.json_strings import map_strings
 from mcpctl.base.paths import Paths, display_path
-from mcpctl.config import edit, foreign, launch, load, schema
+from mcpctl.config import edit, foreign, launch, load, schema, stray_servers
 from mcpctl.config.dialects import registry
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.reading import Reading, looks_like_server, read_all, read_entry
@@ -81,6 +81,8 @@ def from_text(
         dialect = dialect or registry.by_shape({name: root})
         return ImportSource(dialect, path, [read_entry(name, (), root, dialect)], document)
     dialect = dialect or foreign.recognise(document, root)
+    if dialect.is_toml:
+        dialect = replace(dialect, more_roots=lambda _workspace: list(stray_servers.TOML_ROOTS))
     readings = list(read_all(root, dialect, paths.workspace))
     if fault := next(iter(load.duplicates(document)), None):
         raise McpctlError(fault.code, fault.message, "remove one first", location=fault.location)

@@ -11,7 +11,7 @@ from mcpctl.client import cache
 from mcpctl.client.auth import credentials
 from mcpctl.config import assignments as settings
 from mcpctl.config import edit, load, schema
-from mcpctl.config.model import Config, Remote, Server, ServerFile
+from mcpctl.config.model import Config, Remote, Server, ServerFile, about_server
 from mcpctl.errors import Diagnostic, McpctlError, UsageError, did_you_mean
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.formats.jsonc_edit import Editor
@@ -53,7 +53,7 @@ def change(
     removals = [settings.removal(word, server.entry) for word in unset]
     if both := next((path for path in removals if path in values), None):
         raise UsageError(f'"{settings.dotted(both)}" is both set and unset', "give only one")
-    if any(file.path == origin.path and not file.is_codewhales for file in config.files):
+    if not origin.is_codewhales:
         _require_same_spelling(server, [*values, *removals])
 
     def read(text: str) -> ServerFile:
@@ -69,10 +69,10 @@ def change(
         editor.edit_each({declared[0]: lambda entry: settings.apply(entry, values, removals)})
         for found in _errors(read(editor.text), name):
             if (found.code, found.message) not in known:
+                fault = found.message.removeprefix(about_server(name, ""))
+                message = f'"{name}" was not changed, as its entry would be faulty: {fault}'
                 hint = _switch_hint(server, assignments, unset) if found.code == "two-transports" else None
-                raise McpctlError(
-                    found.code, f"nothing was changed, as then {found.message}", hint or found.hint
-                )
+                raise McpctlError(found.code, message, hint or found.hint)
 
     made = edit.edit_file(config.paths, origin.path, change_entry, dry_run=dry_run)
     file = read(made.after)

@@ -35,7 +35,11 @@ def error(stream: Stream, failure: McpctlError) -> None:
 
 
 def server_stderr(stream: Stream, failure: McpctlError, indent: str) -> None:
-    for number, line in enumerate((failure.stderr or "").splitlines()):
+    stderr_lines(stream, failure.stderr or "", indent)
+
+
+def stderr_lines(stream: Stream, stderr: str, indent: str) -> None:
+    for number, line in enumerate(stderr.splitlines()):
         label = Styled("        " if number else "stderr: ", "dim")
         stream.message(indent, label, line.expandtabs(4), indent=len(indent) + len(label.text))
 

@@ -76,7 +76,7 @@ def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Fault]:
         own_path = expander.mapping({k: v for k, v in stdio.env.items() if k.upper() == "PATH"}, "env")
     try:
         if cwd or not os.path.dirname(stdio.command):
-            launch.find_program(stdio.command, expander, launch.environment(own_path), cwd or workspace)
+            launch.find_program(server, stdio, expander, launch.environment(own_path), cwd or workspace)
     except McpctlError as error:
         if error.code in ("command-not-found", "not-executable") and not is_placeholder(stdio.command):
             yield ("command",), error

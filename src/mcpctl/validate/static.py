@@ -83,7 +83,7 @@ def _unused(server: Server, keys: tuple[str, ...], kind: str) -> Iterator[Diagno
 
 def _local(server: Server, stdio: Stdio, pinned: bool) -> Iterator[Diagnostic]:
     yield from _unused(server, schema.REMOTE_ONLY, "remote")
-    if fault := launch.command_line_fault(stdio.command):
+    if fault := launch.command_line_fault(server, stdio):
         yield server.finding("error", fault.code, fault.message, fault.hint, "command")
     if pinned and (index := _unpinned_package(stdio)) is not None:
         hint = f"add an exact version, such as {'==' if stdio.program == 'pipx' else '@'}1.2.3"

@@ -143,17 +143,20 @@ def call(
     base, texts = arguments.from_json(args), arguments.split(words)
     destination = results.Destination.of(output) if output else None
 
-    async def job(context: _CallContext) -> tuple[str, Json]:
+    async def job(context: _CallContext) -> tuple[str, Json, Callable[[], str]]:
         tool = await context.caller.find(name, tool_name)
         given = arguments.build(tool.definition["inputSchema"], base, texts, checked=not no_check)
-        return tool.own_name, await context.caller.call(tool, given, context.handlers, timeout)
+        stderr = await context.caller.watch_stderr(tool)
+        return tool.own_name, await context.caller.call(tool, given, context.handlers, timeout), stderr
 
-    called, result = _run(app, job, yes=yes, accept_defaults=accept_defaults)
+    called, result, stderr = _run(app, job, yes=yes, accept_defaults=accept_defaults)
     failed = result.get("isError") is True
     if failed and not app.output.json:
         result_view.tool_error(app.output.err, called, results.of_call(result))
     else:
         _show_result(app, result, results.of_call, None if failed else destination, called)
+    if failed:
+        messages.stderr_lines(app.output.err, stderr(), "    ")
     raise typer.Exit(1 if failed else 0)
 
 

@@ -105,7 +105,7 @@ def tools(
         if listed and output.out.is_terminal:
             output.err.line()
         status_view.statuses(
-            output.err, [status for status in survey.statuses if status.error or status.tools]
+            output.err, [status for status in survey.statuses if status.error or status.tools or status.note]
         )
         if survey.statuses and not listed:
             output.hint(f"No {'matching ' if search else ''}tools: {status_view.tally(survey.statuses, ())}.")

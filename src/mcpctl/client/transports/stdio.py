@@ -8,18 +8,16 @@ import signal
 
 from mcpctl.base import redact
 from mcpctl.base.processes import Child
-from mcpctl.base.text import Json, command_line, shorten
+from mcpctl.base.text import Json, command_line
 from mcpctl.client.attempt import ConnectAttempt
+from mcpctl.client.stderr_log import VERBOSE_LINES, StderrLog
 from mcpctl.client.transports.base import Receiver
-from mcpctl.client.transports.stdout_reader import COLOUR_CODE, StdoutReader
+from mcpctl.client.transports.stdout_reader import StdoutReader
 from mcpctl.config.launch import Launch
 from mcpctl.errors import McpctlError
 
 log = logging.getLogger(__name__)
 
-STDERR_TAIL_LINES = 20
-_STDERR_KEPT_BYTES = 64 * 1024
-_STDERR_LINE_CELLS = 400
 _EXIT_AFTER_EOF_SECONDS = 1
 
 
@@ -27,15 +25,15 @@ class StdioTransport:
     def __init__(self, launch: Launch, attempt: ConnectAttempt) -> None:
         self._launch = launch
         self._attempt = attempt
-        self._child = Child(self._read_stdout, self._read_stderr)
-        self._stderr = bytearray()
+        self._stderr = StderrLog()
+        self._child = Child(self._read_stdout, self._stderr.feed)
         self._watcher: asyncio.Task[None] | None = None
         self._has_overflowed = False
 
     async def open(self, receiver: Receiver) -> None:
         launch, attempt = self._launch, self._attempt
         self._receiver, self._reader = receiver, StdoutReader(attempt, receiver)
-        attempt.stderr, attempt.stray_stdout = self._stderr_tail, self._reader.stray_text
+        attempt.launch, attempt.stderr, attempt.stray_stdout = launch, self._stderr, self._reader.stray_text
         log.info("%s: starting %s", attempt.server_name, command_line(redact.mask_setting(list(launch.argv))))
         try:
             await self._child.start(launch.argv, env=launch.env, cwd=launch.cwd)
@@ -56,7 +54,7 @@ class StdioTransport:
         self._watcher.cancel()
         await self._child.stop(grace=grace)
         if log.isEnabledFor(logging.INFO):
-            for line in self._stderr_tail().splitlines():
+            for line in self._stderr.excerpt(VERBOSE_LINES).splitlines():
                 log.info("%s: stderr: %s", self._attempt.server_name, line)
 
     async def _watch(self) -> None:
@@ -73,7 +71,7 @@ class StdioTransport:
         self._receiver.on_end(self._exit_error(self._child.exit_status))
 
     def _exit_error(self, status: int | None) -> McpctlError:
-        hint = 'run the command by hand to see more; it gets only its "env" and a few basic ones'
+        hint = None
         if status is None:
             what = "closed its stdout"
         elif status < 0:
@@ -94,18 +92,6 @@ class StdioTransport:
             self._has_overflowed = True
             self._receiver.on_end(error)
             self._child.kill()
-
-    def _read_stderr(self, data: bytes) -> None:
-        self._stderr += data
-        del self._stderr[:-_STDERR_KEPT_BYTES]
-
-    def _stderr_tail(self) -> str:
-        text = redact.mask_log(COLOUR_CODE.sub("", self._stderr.decode(errors="replace")))
-        if len(self._stderr) == _STDERR_KEPT_BYTES:
-            # The cut may have gone through a secret, which would no longer be recognised.
-            text = text[len(text) // 2 :]
-        lines = [line.rstrip() for line in text.splitlines() if line.strip()]
-        return "\n".join(shorten(line, _STDERR_LINE_CELLS) for line in lines[-STDERR_TAIL_LINES:])
 
 
 def _spawn_failure(program: str, error: OSError | ValueError) -> McpctlError:

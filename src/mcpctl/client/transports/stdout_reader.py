@@ -9,11 +9,11 @@ import re
 
 from mcpctl.client import protocol
 from mcpctl.client.attempt import ConnectAttempt
+from mcpctl.client.stderr_log import COLOUR_CODE
 from mcpctl.client.transports.base import Receiver
 from mcpctl.client.transports.messages import Found, find_messages, looks_like_answer
 from mcpctl.errors import McpctlError
 
-COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 # After this much silence, text without a line end is searched for a whole message too.
 _PAUSE_SECONDS = 0.05
 _STRAY_KEPT_CHARACTERS = 8 * 1024

@@ -36,11 +36,14 @@ def _settings(server: Server) -> dict[str, Any]:
         settings |= {f"oauth.{key}": value for key, value in transport.oauth.items()}
     settings |= {"disabled": not server.enabled, "required": server.required}
     for key in ("enabled_tools", "disabled_tools"):
-        settings[key] = [str(tool) for tool in server.entry.get(key) or ()]
+        # The server's set also has the tools of another spelling, such as disabledTools.
+        in_order = [str(tool) for tool in server.entry.get(key) or ()]
+        settings[key] = [*in_order, *sorted(getattr(server, key) - set(in_order))]
     for key in ("connect_timeout", "execute_timeout", "read_timeout"):
         settings[key] = math.ceil(server.entry.get(key) or 0)
     settings |= {key: server.entry.get(key) for key in _CODEWHALE_ONLY_KEYS}
-    return {key: value for key, value in settings.items() if value}
+    # This is the one setting whose false is not its default.
+    return {key: value for key, value in settings.items() if value or key == "oauth.send_resource"}
 
 
 def write_entry(server: Server, dialect: Dialect) -> Writing:

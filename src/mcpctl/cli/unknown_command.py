@@ -1,0 +1,47 @@
+"""What to suggest for a command that mcpctl does not have."""
+
+from collections.abc import Collection, Sequence
+
+from mcpctl.base import hints, redact
+from mcpctl.errors import UsageError, closest
+
+# Other programs' names for a job, and the words that do it here.
+_SAME_JOB = {
+    "test check ping status health": ("connect",),
+    "logs log debug": ("connect", "--verbose"),
+    "doctor lint verify": ("validate",),
+    "ls servers": ("list",),
+    "show info inspect describe": ("get",),
+    "rm delete del uninstall": ("remove",),
+    "create new install": ("add",),
+    "edit config configure": ("set",),
+    "auth authenticate signin": ("login",),
+    "signout": ("logout",),
+    "exec invoke": ("call",),
+    "list-tools": ("tools",),
+    "ui tui": ("manage",),
+    "version": ("--version",),
+}
+# Of the words that are no slip of the hand, "test" is 0.67 like "trust"; of those that are, "lsit" is 0.75.
+_MIN_LIKENESS = 0.75
+
+
+def error(name: str, rest: Sequence[str], commands: Collection[str]) -> UsageError:
+    redact.remember(*(secret for found in redact.find_in_arguments(rest) for secret in found))
+    return UsageError(f'there is no command "{name}"', _hint(name.lower(), rest, commands))
+
+
+def _hint(name: str, rest: Sequence[str], commands: Collection[str]) -> str:
+    import difflib
+
+    if words := next((words for names, words in _SAME_JOB.items() if name in names.split()), None):
+        # A secret would be printed, and then pasted, as ***.
+        has_secret = any(redact.find_in_arguments(rest))
+        return f"{hints.command(*words, *(() if has_secret else rest))} does that"
+    if name in ("rename", "mv", "move"):
+        return f"change the server's name in its file, which {hints.command('get', 'NAME')} shows"
+    match = closest(name, commands) or ""
+    is_slip = difflib.SequenceMatcher(None, name, match).ratio() >= _MIN_LIKENESS
+    if match and (is_slip or sorted(name) == sorted(match) or match.startswith(name)):
+        return f'did you mean "{match}"?'
+    return "`mcpctl --help` lists the commands"

@@ -1,0 +1,91 @@
+"""What a local server wrote to stderr, and which of those lines say why it failed."""
+
+import re
+from collections.abc import Sequence
+
+from mcpctl.base import redact
+from mcpctl.base.text import count, shorten
+
+SHOWN_LINES = 20
+VERBOSE_LINES = 200
+_KEPT_BYTES_AT_EACH_END = 64 * 1024
+_LINE_CELLS = 400
+_EARLY_LINES = 6
+_GAP = "…"
+
+COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_USAGE = re.compile(r"\s*usage\b", re.IGNORECASE)
+_ERROR_LABEL = re.compile(
+    r"(?i:error|exception|fatal|panic)\s?[:\[\]]|\b(?:ERROR|FATAL|CRITICAL)\b|level\W{1,4}(?:error|fatal)"
+)
+_COMPLAINT = re.compile(
+    r"\b(?:error|failed|cannot|could not|unable to|missing|requires?|required|must|please|denied|invalid"
+    r"|not (?:set|found|defined|provided|configured))\b",
+    re.IGNORECASE,
+)
+
+
+class StderrLog:
+    """Keeps the start and the end, as a server may give its reason first or last."""
+
+    def __init__(self) -> None:
+        self._start = bytearray()
+        self._end = bytearray()
+        self.size = 0
+
+    def feed(self, data: bytes) -> None:
+        self.size += len(data)
+        self._start += data[: 2 * _KEPT_BYTES_AT_EACH_END - len(self._start)]
+        self._end += data
+        del self._end[: -2 * _KEPT_BYTES_AT_EACH_END]
+
+    def lines(self, since: int = 0) -> list[str]:
+        """Masked, and without blank ones. `since` is an earlier `size`."""
+        if (wanted := self.size - since) <= len(self._end):
+            return _split(_masked(self._end[len(self._end) - wanted :]))
+        # A cut may have gone through a secret, which is then not recognised, so the half beside it goes.
+        start, end = "" if since else _masked(self._start), _masked(self._end)
+        return [*_split(start[: len(start) // 2]), _GAP, *_split(end[len(end) // 2 :])]
+
+    def excerpt(self, limit: int = SHOWN_LINES, since: int = 0) -> str:
+        return "\n".join(_select(self.lines(since), limit))
+
+
+def _masked(data: bytearray) -> str:
+    return redact.mask_log(COLOUR_CODE.sub("", data.decode(errors="replace")))
+
+
+def _split(text: str) -> list[str]:
+    return [shorten(line.rstrip(), _LINE_CELLS) for line in text.splitlines() if line.strip()]
+
+
+def usage_start(lines: Sequence[str]) -> int:
+    """Where the program's help text begins, or the number of lines if it printed none."""
+    return next((index for index, line in enumerate(lines) if _USAGE.match(line)), len(lines))
+
+
+def reasons(lines: Sequence[str]) -> list[int]:
+    """The indexes of the lines that state an error, each with the next line, which often has the remedy."""
+    usage = usage_start(lines)
+    # A help text indents what it says about errors. Python's argparse puts a real one after it.
+    found = [
+        index
+        for index, line in enumerate(lines)
+        if _ERROR_LABEL.search(line) and (index < usage or not line[0].isspace())
+    ] or [index for index, line in enumerate(lines[:usage]) if _COMPLAINT.search(line)]
+    return sorted({*found, *(index + 1 for index in found if index + 1 not in (usage, len(lines)))})
+
+
+def _select(lines: list[str], limit: int) -> list[str]:
+    """At most `limit` lines: the first reasons, or else the first lines, and then the last ones."""
+    if len(lines) <= limit:
+        return lines
+    usage, why = usage_start(lines), reasons(lines)
+    if 0 < usage < len(lines) and all(index < usage for index in why):
+        help_text = f"{_GAP} {count(len(lines) - usage, 'line')} of help left out"
+        return [*_select(lines[:usage], limit - 1), help_text]
+    last_ones = len(lines) - (limit - _EARLY_LINES - 1)
+    early = [index for index in why or range(_EARLY_LINES // 2) if index < last_ones][:_EARLY_LINES]
+    tail = lines[len(lines) - (limit - len(early) - 1) :]
+    early = [index for index in early if index < len(lines) - len(tail)]
+    return [*(lines[index] for index in early), f"{_GAP} lines left out", *tail]

@@ -23,6 +23,7 @@ class App:
     output: Output = field(default_factory=Output)
     # The options that every command takes, from before or after the command's name.
     options: dict[str, Any] = field(default_factory=dict)
+    announces_waits: bool = True
 
     @cached_property
     def paths(self) -> Paths:
@@ -66,6 +67,9 @@ class App:
         logging.basicConfig(handlers=[logging.NullHandler()])
         logging.captureWarnings(True)
         own = logging.getLogger("mcpctl")
+        # A wait that only the user can end is always mentioned.
+        if not (waits := logging.getLogger("waits.mcpctl")).handlers and self.announces_waits:
+            waits.addHandler(Handler())
         if (warnings or self.options.get("verbose")) and not own.handlers:
             own.addHandler(Handler())
             own.setLevel(logging.INFO if self.options.get("verbose") else logging.WARNING)

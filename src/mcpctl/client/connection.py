@@ -7,8 +7,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
-from mcpctl.client import cache, catalog, protocol, subscriptions
+from mcpctl.client import cache, catalog, diagnosis, empty_server, protocol, subscriptions
 from mcpctl.client.attempt import ConnectAttempt
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.crowding import fair_deadline
@@ -20,6 +21,9 @@ from mcpctl.client.targets import fingerprint, resolve
 from mcpctl.config.launch import Launch
 from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.errors import Diagnostic, McpctlError
+
+if TYPE_CHECKING:
+    from mcpctl.client.auth.token_source import TokenSource
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +95,7 @@ class Connection:
             await asyncio.sleep(_RELIST_PAUSE_SECONDS)
 
     def explain(self, error: McpctlError) -> McpctlError:
-        return _with_server_output(error, self.session.attempt)
+        return _with_server_output(error, self.status.server, self.session.attempt)
 
 
 @asynccontextmanager
@@ -104,7 +108,13 @@ async def connect(
 ) -> AsyncIterator[Connection]:
     """Raises McpctlError, whatever went wrong. `anonymous` leaves any login out."""
     target = resolve(config, server)
-    connector = _Connector(config, server, target, purpose, anonymous)
+    tokens = None
+    if isinstance(target, Endpoint) and not anonymous:
+        from mcpctl.client.auth import token_source
+
+        # Outside the deadline, as the keyring may wait for the user.
+        tokens = await token_source.TokenSource.of(config, server, target)
+    connector = _Connector(config, server, target, purpose, tokens, anonymous)
     attempt, started = connector.attempt, time.monotonic()
     deadline = asyncio.timeout(server.timeouts.connect)
     is_local = isinstance(target, Launch)
@@ -113,12 +123,15 @@ async def connect(
             with fair_deadline(deadline, attempt, server.timeouts.connect) if is_local else nullcontext():
                 connection = await connector.connect()
     except TimeoutError as error:
-        raise _with_server_output(_timeout(server, attempt), attempt) from error
+        raise _with_server_output(_timeout(server, attempt), server, attempt) from error
     except McpctlError as error:
-        raise _with_server_output(error, attempt) from error.__cause__
+        raise _with_server_output(error, server, attempt) from error.__cause__
     attempt.waiting_for = None
     connection.status = replace(connection.status, seconds=time.monotonic() - started)
     try:
+        if purpose is Purpose.LIST:
+            note = await empty_server.note(connection.session, connection.handshake, connection.status)
+            connection.status = replace(connection.status, note=note)
         yield connection
     finally:
         session = connection.session
@@ -131,6 +144,7 @@ class _Connector:
     server: Server
     target: Launch | Endpoint
     purpose: Purpose
+    tokens: "TokenSource | None"
     anonymous: bool
 
     def __post_init__(self) -> None:
@@ -156,9 +170,7 @@ class _Connector:
     async def _connect_once(self) -> Connection:
         attempt = self.attempt
         attempt.waiting_for = "the handshake"
-        session, handshake = await open_session(
-            self.config, self.server, self.target, attempt, anonymous=self.anonymous
-        )
+        session, handshake = await open_session(self.config, self.server, self.target, attempt, self.tokens)
         status = Status(
             self.server,
             "connected",
@@ -219,16 +231,18 @@ def _stray_stdout(server: Server, attempt: ConnectAttempt) -> list[Diagnostic]:
 
 def _timeout(server: Server, attempt: ConnectAttempt) -> McpctlError:
     message = f"no answer within {server.timeouts.connect:g} s, waiting for {attempt.waiting_for}"
-    hint = 'if it is only slow, raise its "connect_timeout"'
+    hint = f"if it is only slow, {server.advise_more_time('connect')}"
     if isinstance(server.transport, Stdio):
-        hint += "; otherwise check that it serves MCP on stdio and is not waiting for input"
+        hint += "\notherwise check that it serves MCP on stdio and is not waiting for input"
     return attempt.timeout_cause or McpctlError("timeout", message, hint)
 
 
-def _with_server_output(error: McpctlError, attempt: ConnectAttempt) -> McpctlError:
+def _with_server_output(error: McpctlError, server: Server, attempt: ConnectAttempt) -> McpctlError:
     """Add what a local server wrote before it failed."""
     if error.stderr is None and error.code in ("exited", "timeout", "server-error", "protocol-error"):
-        error.stderr = attempt.stderr()
+        error.stderr = attempt.stderr.excerpt()
         if error.code in ("exited", "timeout") and attempt.waiting_for and (stray := attempt.stray_stdout()):
             error.message += f"; its stdout said: {stray}"
+        if attempt.launch and (attempt.waiting_for or error.code == "exited"):
+            diagnosis.add_advice(error, server, attempt.launch, attempt.stderr.lines())
     return error

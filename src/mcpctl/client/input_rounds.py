@@ -32,9 +32,11 @@ async def request(
             return await _rounds(connection, method, params, call)
     except TimeoutError as error:
         message = f"no answer to {method} within {seconds:g} s, so it was cancelled; it may have run in part"
-        key = "read_timeout" if method == "resources/read" else "execute_timeout"
+        advice = connection.status.server.advise_more_time(
+            "read" if method == "resources/read" else "execute"
+        )
         raise connection.explain(
-            McpctlError("timeout", message, f'pass --timeout, or raise "{key}"')
+            McpctlError("timeout", message, f"pass a larger --timeout, or leave that out and {advice}")
         ) from error
     except McpctlError as error:
         raise connection.explain(error) from None
@@ -52,7 +54,7 @@ async def _rounds(connection: Connection, method: str, params: Json, call: Call)
     if method == "tools/call" and tasks.must_be_asked_for(connection, params["name"]):
         params["task"] = {}
     answers: Json = {}
-    has_listed_again = False
+    has_listed_again = has_new_token = False
     for _ in range(MAX_ROUNDS):
         try:
             result = await session.request(method, params | answers)
@@ -64,6 +66,10 @@ async def _rounds(connection: Connection, method: str, params: Json, call: Call)
                 raise
             has_listed_again = True
             await connection.list_tools()
+            continue
+        renew_token_for = session.attempt.renew_token_for
+        if renew_token_for and await renew_token_for(result, not has_new_token):
+            has_new_token = True
             continue
         if task := tasks.created_in(result):
             result = await tasks.wait_for(session, task, call)

@@ -12,12 +12,12 @@ from typing import Any, Literal
 from mcpctl.base import files
 from mcpctl.base.json_strings import map_strings
 from mcpctl.base.paths import Paths, display_path
-from mcpctl.config import edit, foreign, launch, load, schema
+from mcpctl.config import edit, foreign, launch, load, schema, stray_servers
 from mcpctl.config.dialects import registry
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.reading import Reading, looks_like_server, read_all, read_entry
 from mcpctl.config.expand import FOREIGN_REFERENCE
-from mcpctl.config.model import Remote, Source
+from mcpctl.config.model import Remote, Source, about_server
 from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.services import edit_servers
@@ -81,6 +81,8 @@ def from_text(
         dialect = dialect or registry.by_shape({name: root})
         return ImportSource(dialect, path, [read_entry(name, (), root, dialect)], document)
     dialect = dialect or foreign.recognise(document, root)
+    if dialect.is_toml:
+        dialect = replace(dialect, more_roots=lambda _workspace: list(stray_servers.TOML_ROOTS))
     readings = list(read_all(root, dialect, paths.workspace))
     if fault := next(iter(load.duplicates(document)), None):
         raise McpctlError(fault.code, fault.message, "remove one first", location=fault.location)
@@ -125,11 +127,16 @@ def _convert(
     imported = ImportedServer(source, reading.name, _usable_name(reading.name))
     if reading.skipped:
         return replace(imported, outcome="skipped", notes=[reading.skipped])
-    if errors := [fault.message for fault in faults if fault.severity == "error"]:
+    named = about_server(server.name, "")
+    if errors := [fault.message.removeprefix(named) for fault in faults if fault.severity == "error"]:
         return replace(imported, outcome="invalid", notes=errors)
     dropped = reading.dropped | dict.fromkeys(reading.unknown, "mcpctl does not know it")
     imported.notes += [f'left out "{key}": {reason}' for key, reason in dropped.items()]
     entry = schema.check(reading.entry, schema.SERVER_KEYS, lambda *_finding: None)
+    for key in schema.RELAXING_KEYS:
+        parent, _, name = key.rpartition(".")
+        if (entry.get(parent, {}) if parent else entry).pop(name, None) is not None:
+            imported.notes.append(f'left out "{key}": it turns a security check off, so set it yourself')
     if entry.get("enabled_tools") == [] and source.dialect is not registry.CODEWHALE:
         entry["disabled"] = True
         imported.notes.append("disabled, as its list of allowed tools is empty, which here would mean all")

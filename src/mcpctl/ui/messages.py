@@ -18,15 +18,15 @@ def position(location: Location) -> str:
 
 def diagnostics(stream: Stream, findings: Iterable[Diagnostic]) -> None:
     for found in findings:
-        stream.line(
+        stream.message(
             Styled(f"{position(found.location)}: " if found.location else "", "name"),
             Styled(f"{found.severity}:", _SEVERITY_STYLES[found.severity]),
             f" {found.message} ",
             Styled(f"[{found.code}]", "dim"),
         )
         diff(stream, (found.detail or "").splitlines(), "    ")
-        if found.hint:
-            stream.line(f"    {found.hint}")
+        for line in (found.hint or "").splitlines():
+            stream.message(f"    {line}", indent=4)
 
 
 def error(stream: Stream, failure: McpctlError) -> None:
@@ -35,8 +35,13 @@ def error(stream: Stream, failure: McpctlError) -> None:
 
 
 def server_stderr(stream: Stream, failure: McpctlError, indent: str) -> None:
-    for number, line in enumerate((failure.stderr or "").splitlines()):
-        stream.line(indent, Styled("        " if number else "stderr: ", "dim"), line.expandtabs(4))
+    stderr_lines(stream, failure.stderr or "", indent)
+
+
+def stderr_lines(stream: Stream, stderr: str, indent: str) -> None:
+    for number, line in enumerate(stderr.splitlines()):
+        label = Styled("        " if number else "stderr: ", "dim")
+        stream.message(indent, label, line.expandtabs(4), indent=len(indent) + len(label.text))
 
 
 def diff_lines(change: Change) -> list[str]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from mcpctl.base import redact
+from mcpctl.base import hints, redact
 from mcpctl.base.text import Json
 from mcpctl.cli.commands.list_servers import say_if_empty
 from mcpctl.cli.context import App, app_of
@@ -139,21 +139,24 @@ def call(
     app, words = app_of(ctx), words or []
     tool_name = words.pop(0) if words and "=" not in words[0] and not _is_full_name(app, name) else None
     if tool_name is None and name in app.config.servers and not name.startswith("mcp_"):
-        raise UsageError(f'say which tool of "{name}" to call', f"`mcpctl tools {name}` lists them")
+        raise UsageError(f'say which tool of "{name}" to call', f"{hints.command('tools', name)} lists them")
     base, texts = arguments.from_json(args), arguments.split(words)
     destination = results.Destination.of(output) if output else None
 
-    async def job(context: _CallContext) -> tuple[str, Json]:
+    async def job(context: _CallContext) -> tuple[str, Json, Callable[[], str]]:
         tool = await context.caller.find(name, tool_name)
         given = arguments.build(tool.definition["inputSchema"], base, texts, checked=not no_check)
-        return tool.own_name, await context.caller.call(tool, given, context.handlers, timeout)
+        stderr = await context.caller.watch_stderr(tool)
+        return tool.own_name, await context.caller.call(tool, given, context.handlers, timeout), stderr
 
-    called, result = _run(app, job, yes=yes, accept_defaults=accept_defaults)
+    called, result, stderr = _run(app, job, yes=yes, accept_defaults=accept_defaults)
     failed = result.get("isError") is True
     if failed and not app.output.json:
         result_view.tool_error(app.output.err, called, results.of_call(result))
     else:
         _show_result(app, result, results.of_call, None if failed else destination, called)
+    if failed:
+        messages.stderr_lines(app.output.err, stderr(), "    ")
     raise typer.Exit(1 if failed else 0)
 
 

@@ -4,6 +4,7 @@ import os
 
 import typer
 
+from mcpctl.base import hints
 from mcpctl.cli.context import app_of
 from mcpctl.errors import UsageError
 
@@ -16,12 +17,13 @@ def manage(ctx: typer.Context) -> None:
     """
     app = app_of(ctx)
     if app.output.json or not (os.isatty(0) and app.output.out.is_terminal and app.output.err.is_terminal):
-        raise UsageError("the manager needs a terminal", "in a script, use `mcpctl list`")
+        raise UsageError("the manager needs a terminal", f"in a script, use {hints.command('list')}")
     from mcpctl.services.live_catalog import LiveCatalog
     from mcpctl.ui.manager.app import Manager
 
     # Log lines would be drawn over the manager's screen.
     app.options.pop("verbose", None)
+    app.announces_waits = False
 
     async def main() -> int:
         async with LiveCatalog(app.config, app.mode) as live_catalog:

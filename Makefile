@@ -51,7 +51,7 @@ corpus: .venv/.ready
 	CORPUS="$(DIR)" $(BIN)/pytest --numprocesses auto tests/corpus
 
 stress: .venv/.ready
-	STRESS=1 $(BIN)/pytest --numprocesses auto tests/stress tests/formats tests/base
+	STRESS=1 $(BIN)/pytest --numprocesses auto tests/stress tests/formats tests/base tests/client/test_crowding.py
 
 # Installing the dev tools afterwards leaves every satisfied requirement as it is.
 lowest:

@@ -183,7 +183,7 @@ def test_names_conflicts_secrets_and_one_bad_entry(cli, log):
     preview = cli("import", "-", "--dry-run", stdin=paste, code=1)
     assert cli.config.read_bytes() == before
     assert 'my-db-v2-2  added, renamed from "my db.v2"' in preview.out
-    assert '"${API_KEY}"' in preview.err
+    assert "env.API_KEY=${API_KEY}" in preview.err
     assert "s3cret" not in preview.text
     results = [
         server["result"] for server in cli("import", "-", "--json", stdin=paste, code=1).json["servers"]
@@ -235,7 +235,7 @@ def test_without_an_argument_every_source_shows_and_nothing_is_written(cli):
         ("cursor", [], None),
         ("vscode", ["web"], None),
     ]
-    assert "mcpctl import CLIENT" in cli("import").err
+    assert "`mcpctl import vscode`" in cli("import").err
     assert not cli.config.exists()
     assert 'did you mean "cursor"?' in cli("import", "cusor", code=2).err
     assert "looked for" in cli("import", "zed", code=1).err

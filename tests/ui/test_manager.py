@@ -148,7 +148,7 @@ def test_the_command_line_and_the_first_server(cli, manager):
         await user.press("enter")
         await user.sees("c ○ not connected")
         await user.command("validate")
-        await user.sees("2 not started, 1 disabled")
+        await user.sees("3 servers checked, no problems found")
         await user.press("escape", "a")
         await user.sees("Add a server")
         await user.press("d", "tab")

@@ -38,7 +38,9 @@ def test_sse_is_tried_only_after_the_statuses_that_mean_it(cli, web):
         assert statuses[str(status)]["transport"] == "sse"
         assert statuses[str(status)]["note"] == f"fell back from Streamable HTTP: {status}"
     for status in final:
-        assert "GET" not in servers[status].steps
+        # After a bare 401, mcpctl looks for OAuth metadata.
+        paths = [seen.path for seen in servers[status].seen if seen.verb == "GET"]
+        assert all(status == 401 and path.startswith("/.well-known/oauth-") for path in paths)
         assert statuses[str(status)]["error"]["code"] == (
             "auth-required" if status == 401 else f"http-{status}"
         )

@@ -103,7 +103,7 @@ def test_a_registered_client_has_a_fixed_callback_and_a_pinned_issuer(cli, web, 
         guard = Guard(first)
         url, port = web(guard).url, free_port()
         cli("add", "docs", "--url", url)
-        assert "--oauth-client-id" in cli("login", "docs", code=1).err
+        assert "`mcpctl set docs oauth.client_id=ID " in cli("login", "docs", code=1).err
 
         client = ["--oauth-client-id", "registered", "--oauth-client-secret-env-var", "SECRET"]
         cli("add", "docs", "--force", "--url", url, *client, "--callback-port", port)
@@ -115,7 +115,7 @@ def test_a_registered_client_has_a_fixed_callback_and_a_pinned_issuer(cli, web, 
         assert cli("logout", "docs", "--json").json["revoked"] is True
 
         guard.provider = second
-        assert "--oauth-issuer" in cli("login", "docs", code=1).err
+        assert f"`mcpctl set docs oauth.issuer={second.issuer}`" in cli("login", "docs", code=1).err
         assert second.control()["grants"] == []
 
 

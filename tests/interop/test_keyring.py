@@ -65,8 +65,8 @@ def test_a_login_is_encrypted_and_outlasts_a_hanging_locked_or_absent_keyring(cl
     cli.servers(docs={"url": web(Guard(provider)).url})
     logins = cli.home / "mcpctl" / "logins"
 
-    def failure(*command, keyring):
-        result = cli(*command, "docs", "--json", env=keyring and keyring.env, code=1).json
+    def failure(*command, keyring, **env):
+        result = cli(*command, "docs", "--json", env=keyring and keyring.env | env, code=1).json
         return result["error"]["code"]
 
     with Keyring(cli.user_home, runtime) as keyring:
@@ -77,7 +77,7 @@ def test_a_login_is_encrypted_and_outlasts_a_hanging_locked_or_absent_keyring(cl
         assert token.encode() not in b"".join(before.values())
 
         os.kill(keyring.pid, signal.SIGSTOP)
-        assert failure("token", keyring=keyring) == "keyring-timeout"
+        assert failure("token", keyring=keyring, MCPCTL_KEYRING_TIMEOUT="2") == "keyring-timeout"
         assert cli("list", "--json", env=keyring.env).json["servers"][0]["auth"] == "oauth"
         os.kill(keyring.pid, signal.SIGCONT)
         keyring.lock()

@@ -122,7 +122,7 @@ class Provider:
             JWT_BEARER: self.workload_grant,
         }
         self._lock, self._closed = threading.Lock(), threading.Event()
-        self.web = Web(self._serve)
+        self.web = Web(self.serve)
         self.issuer = self.web.origin
 
     def __enter__(self):
@@ -147,7 +147,7 @@ class Provider:
             claims = {"active": True, "client_id": issued.grant.client_id, "scope": issued.grant.scope}
             return claims | ({"aud": issued.grant.resource} if token in self.access_tokens else {})
 
-    def _serve(self, handler, seen):
+    def serve(self, handler, seen):
         url = urlsplit(seen.path)
         pairs = parse_qsl(url.query if seen.verb == "GET" else handler.body.decode())
         with self._lock:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,7 +23,8 @@ _QUIET_SECONDS = 3
 
 # Each key that was read, by its id, so that the user is asked once for all servers.
 _keys: dict[str, str] = {}
-_one_at_a_time = asyncio.Lock()
+# The read in progress. All servers share it, so that they do not each wait for a silent keyring in turn.
+_reading: asyncio.Task[str | None] | None = None
 
 
 class NoKeyringError(Exception):
@@ -67,7 +69,7 @@ async def _use_keyring(action: Callable[[], T]) -> T:
 
 
 def _wait_seconds() -> int:
-    if (chosen := os.environ.get("MCPCTL_KEYRING_TIMEOUT", "")).isdecimal() and 0 < len(chosen) < 6:
+    if re.fullmatch(r"[1-9][0-9]{0,4}", chosen := os.environ.get("MCPCTL_KEYRING_TIMEOUT", "")):
         return int(chosen)
     return WAIT_SECONDS_ON_A_TERMINAL if os.isatty(2) else WAIT_SECONDS
 
@@ -82,8 +84,11 @@ def _read() -> str | None:
 
 async def key_with_id(wanted: str) -> str | None:
     """None if the keyring now holds another key, or none. Raises NoKeyringError if there is no keyring."""
-    async with _one_at_a_time:
-        if wanted not in _keys and (key := await _use_keyring(_read)):
+    global _reading
+    if wanted not in _keys:
+        if _reading is None or _reading.done():
+            _reading = asyncio.create_task(_use_keyring(_read))
+        if key := await asyncio.shield(_reading):
             _keys[key_id(key)] = key
     return _keys.get(wanted)
 

@@ -14,7 +14,7 @@ from mcpctl.client.auth import challenge as auth_challenge
 from mcpctl.client.auth import credentials, login_store, seen_challenges
 from mcpctl.client.auth.challenge import LoginNeededError, TokenNeededError, token_needed
 from mcpctl.client.auth.login_store import Login
-from mcpctl.client.auth.oauth import code_flow, errors, known_providers, tokens
+from mcpctl.client.auth.oauth import code_flow, errors, tokens
 from mcpctl.client.auth.oauth.account import Account
 from mcpctl.client.auth.oauth.code_flow import LoginAttempt, LoginUI
 from mcpctl.client.auth.oauth.steps import Steps, remember
@@ -72,7 +72,8 @@ async def login(
         raise McpctlError("auth-shadowed", message, f"just run {hints.command('connect', server.name)}")
     # Get the encryption key first, so that a locked keyring fails before the user logs in.
     key = await keyring_key.key_for_new_login(config.paths)
-    steps = Steps(account, await _challenge(config, server, account.url), uses_pkce=not device)
+    challenge = await _challenge(config, server, account.url)
+    steps = Steps(account, challenge, uses_pkce=not device, tell=ui.warn)
     draft, saved = tokens.DraftStore(), []
 
     async def save(auth: UserAuth) -> None:
@@ -81,10 +82,7 @@ async def login(
             saved.append(NewLogin(stored, granted.expires_at, granted.refresh_token is not None))
 
     try:
-        issuer = await account.issuer(steps)
-        if issuer and (provider := known_providers.find(issuer)).name:
-            ui.warn(provider.describe())
-        attempt = LoginAttempt(account, steps, issuer, scopes, ui, draft, save)
+        attempt = LoginAttempt(account, steps, await account.issuer(steps), scopes, ui, draft, save)
         async with asyncio.timeout(timeout):
             if device:
                 from mcpctl.client.auth.oauth.device_flow import on_another_device
@@ -94,16 +92,12 @@ async def login(
                 await code_flow.in_browser(attempt, callback_port)
     except OAuthError as error:
         # Without metadata, the SDK has only guessed where a provider might be.
-        if not steps.published_issuers and error.reason in (
-            "registration_refused",
-            "registration_not_supported",
-        ):
+        is_unregistered = error.reason in ("registration_refused", "registration_not_supported")
+        if is_unregistered and steps.published.issuer is None:
             raise token_needed(server) from error
         raise errors.translate(server, error) from error
     except TimeoutError as error:
         raise _not_finished(account, timeout, device=device) from error
-    if not issuer and (provider := known_providers.find(saved[0].login.issuer)).name:
-        ui.warn(provider.describe())
     if key is None:
         _warn_of_no_keyring_once(config, ui)
     if not saved[0].can_refresh:

@@ -1,19 +1,30 @@
 """Reading a line from stdin without blocking the event loop."""
 
+import asyncio
+import threading
+from concurrent.futures import Future
 from contextlib import suppress
-
-from mcpctl.base.aio import in_daemon_thread
 
 _MAX_LINE_BYTES = 64 * 1024
 
+# A read cannot be stopped. One that is still waiting serves the next caller, whose line it would swallow.
+_waiting: Future[bytes] | None = None
+
 
 async def read_line() -> str | None:
-    """A line of stdin, or None at EOF. Unbuffered, so that a cancelled read holds no lock at exit."""
-
-    def read() -> bytes:
-        with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as stdin:
-            return stdin.readline(_MAX_LINE_BYTES)
-        return b""
-
-    line = await in_daemon_thread(read)
+    """A line of stdin, or None at EOF."""
+    global _waiting
+    if _waiting is None or _waiting.done():
+        _waiting = Future()
+        _waiting.set_running_or_notify_cancel()  # from now on, cancelling a caller does not cancel it
+        threading.Thread(target=_read_into, args=[_waiting], daemon=True).start()
+    line = await asyncio.wrap_future(_waiting)
     return line.decode(errors="replace").rstrip("\r\n") if line else None
+
+
+def _read_into(outcome: Future[bytes]) -> None:
+    line = b""
+    # Unbuffered, so that an abandoned read holds no lock at exit.
+    with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as stdin:
+        line = stdin.readline(_MAX_LINE_BYTES)
+    outcome.set_result(line)

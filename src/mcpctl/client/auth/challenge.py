@@ -108,7 +108,7 @@ def rejection(server: Server, endpoint: Endpoint, challenge: Challenge) -> Mcpct
         return _credentials_rejected(credentials.describe(server.remote, endpoint.auth), challenge)
     if server.remote.oauth.get("grant"):
         if challenge.wants_more_scopes:
-            scopes = filter(hints.is_plain_word, dict.fromkeys([*server.remote.scopes, *challenge.scopes]))
+            scopes = dict.fromkeys([*server.remote.scopes, *filter(hints.is_plain_word, challenge.scopes)])
             line = server.set_command(f"scopes={json.dumps(list(scopes))}")
             hint = f"allow them for the client at the provider, and run {line}"
             return McpctlError(

@@ -117,9 +117,10 @@ def endpoint(server: Server, paths: Paths) -> Endpoint:
         urls.check_header(name, value)
     # Check the expanded values too: a variable may hold a secret.
     has_secret = any(redact.find(value, name) for name, value in [("", url), *headers.items()])
-    if has_secret or "authorization" in headers or has_credentials(remote):
+    login = stored_login(server, paths) if auth == "oauth" else None
+    if login or has_secret or "authorization" in headers or has_credentials(remote):
         require_encryption(server, parts)
-    return Endpoint(url, headers, auth, stored_login(server, paths) if auth == "oauth" else None)
+    return Endpoint(url, headers, auth, login)
 
 
 def require_encryption(server: Server, url: SplitResult) -> None:

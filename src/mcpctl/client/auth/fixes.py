@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import NamedTuple
+from urllib.parse import quote
 
 from mcpctl.base import hints
 from mcpctl.client.protocol import excerpt
@@ -11,7 +12,7 @@ from mcpctl.errors import McpctlError
 
 class Fix(NamedTuple):
     problem: str
-    # KEY=VALUE for `mcpctl set`. None if the server's text is unfit for a command line.
+    # KEY=VALUE for `mcpctl set`. None if no setting helps, or the server's text is unfit for a command line.
     assignment: str | None
     # Completes the sentence "With that, …".
     gives_up: str
@@ -24,8 +25,18 @@ class SettingNeededError(McpctlError):
         hint = f"if you trust this server, run {server.set_command(*self.assignments)}"
         hint += f"\nwith that, {', and '.join(fix.gives_up for fix in fixes)}"
         if len(self.assignments) < len(fixes):
-            self.assignments, hint = [], "that is no usable issuer; tell whoever runs the server"
+            self.assignments, hint = [], "no setting can allow that; tell whoever runs the server"
         super().__init__(code, ", and ".join(fix.problem for fix in fixes), hint)
+
+
+def _assignment(key: str, received: str) -> str | None:
+    return f"{key}={received}" if hints.is_plain_word(received) else None
+
+
+def _quoted(url: str) -> str:
+    """Percent-encoded, so that a server's text cannot pass for a command that mcpctl suggests."""
+    encoded = quote(excerpt(url), safe=":/@+={}?&#%*", errors="replace")
+    return f'"{encoded}"'
 
 
 def no_pkce() -> Fix:
@@ -39,9 +50,25 @@ def no_pkce() -> Fix:
 def other_issuer(where: str, received: str, expected: str) -> Fix:
     """`where` is "the provider's metadata" or "the provider's redirect"."""
     return Fix(
-        f'{where} names the issuer "{excerpt(received)}", not "{excerpt(expected)}"',
-        f"oauth.accept_issuer={received}" if hints.is_plain_word(received) else None,
+        f"{where} names the issuer {_quoted(received)}, not {_quoted(expected)}",
+        _assignment("oauth.accept_issuer", received),
         "mcpctl cannot notice if this server passes another provider off as its own (a mix-up attack)",
+    )
+
+
+def other_resource(published: str) -> Fix:
+    return Fix(
+        f"the server asks for a token for {_quoted(published)}, which is not its own URL",
+        _assignment("oauth_resource", published),
+        "this server gets a token for that resource, even if the resource is another service's",
+    )
+
+
+def new_provider(issuer: str) -> Fix:
+    return Fix(
+        f"the server now names the provider {_quoted(issuer)}, not the one that your client was used with",
+        _assignment("oauth.issuer", issuer),
+        "your client's id and secret go to that provider",
     )
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base import files
+from mcpctl.base import files, hints
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import to_json
 from mcpctl.errors import Location, McpctlError
@@ -111,7 +111,7 @@ def pinned_issuer(paths: Paths, name: str, url: str, client_id: str) -> str | No
     path = _pins_file(paths, name)
     pins = _read_versioned(path)
     if not pins and path.exists():
-        hint = "delete it, or set the issuer with `mcpctl add --oauth-issuer`"
+        hint = f"delete it, or name the issuer with {hints.command('set', name, 'oauth.issuer=URL')}"
         raise McpctlError(
             "unreadable-file", "the record of issuers is damaged", hint, location=Location(path)
         )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mcp.client.oauth import (
@@ -22,7 +22,8 @@ from mcp.client.oauth import (
 from mcpctl.base import urls
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.oauth import known_providers
-from mcpctl.client.auth.oauth.provider_http import ProviderHttp
+from mcpctl.client.auth.oauth.known_providers import KnownProvider
+from mcpctl.client.auth.oauth.provider_http import ProviderHttp, Published
 from mcpctl.client.auth.oauth.steps import Steps
 from mcpctl.config.expand import Expander, secret_variable
 from mcpctl.config.model import Config, Remote, Server
@@ -47,16 +48,25 @@ class Account:
         value = self.remote.oauth.get(key)
         return Expander(self.config.paths.workspace).required(str(value), f"oauth.{key}") if value else None
 
-    def assumes_pkce(self, issuer: str) -> bool:
-        return bool(self.remote.oauth.get("assume_pkce", known_providers.find(issuer).assume_pkce))
-
-    def sends_resource(self, issuer: str) -> bool:
-        return bool(self.remote.oauth.get("send_resource", known_providers.find(issuer).send_resource))
+    def provider(self, issuer: str) -> KnownProvider:
+        """What this provider needs: its row in the table, with the server's own settings on top."""
+        known, oauth = known_providers.find(issuer), self.remote.oauth
+        own_params = oauth.get("authorize_params", {})
+        return replace(
+            known,
+            assume_pkce=oauth.get("assume_pkce", known.assume_pkce),
+            # Whoever names a resource wants it sent, as Entra's older endpoints need.
+            send_resource=oauth.get("send_resource", known.send_resource or bool(self.remote.oauth_resource)),
+            prefers_localhost=known.prefers_localhost and not oauth.get("redirect_uri"),
+            authorize_params={
+                name: value for name, value in known.authorize_params.items() if name not in own_params
+            },
+        )
 
     def authorize_params(self, issuer: str) -> dict[str, str]:
         own = self.remote.oauth.get("authorize_params", {})
         expanded = Expander(self.config.paths.workspace).mapping(own, "oauth.authorize_params")
-        return {**known_providers.find(issuer).authorize_params, **expanded}
+        return {**self.provider(issuer).authorize_params, **expanded}
 
     @property
     def has_credentials(self) -> bool:
@@ -126,10 +136,8 @@ class Account:
             http_client_factory=self.http_client,
         )
 
-    def http_client(self, published_issuers: list[str] | None = None) -> ProviderHttp:
-        return ProviderHttp(
-            self.config, self.server, self.url, [] if published_issuers is None else published_issuers
-        )
+    def http_client(self, published: Published | None = None) -> ProviderHttp:
+        return ProviderHttp(self.config, self.server, self.url, published)
 
     def _client(self, issuer: str) -> RegisteredClient | None:
         if not (client_id := self.option("client_id")):

@@ -7,15 +7,18 @@ from contextlib import suppress
 from typing import Any, cast
 
 import httpx2
-from authlib.integrations.httpx_client import AsyncOAuth2Client, OAuthError
-from mcp.client.oauth import Discovery, RegisteredClient, Tokens
+from authlib.integrations.httpx_client import AsyncOAuth2Client
+from authlib.integrations.httpx_client import OAuthError as AuthlibError
+from mcp.client.oauth import Discovery, OAuthError, RegisteredClient, Tokens
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from mcpctl.base import redact, urls
+from mcpctl.base import hints, redact, urls
 from mcpctl.client import protocol
+from mcpctl.client.auth.oauth import errors, refusals
 from mcpctl.client.auth.oauth.code_flow import LoginAttempt
 from mcpctl.client.auth.oauth.provider_http import in_standard_form
 from mcpctl.client.transports import http_client, http_errors
+from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
 
 GRANT = "urn:ietf:params:oauth:grant-type:device_code"
@@ -46,96 +49,124 @@ async def on_another_device(attempt: LoginAttempt) -> None:
     )
     context = account.context(settings)
     discovery = await steps.discover(context)
-    endpoint = _device_endpoint(discovery)
+    endpoint = _device_endpoint(account.server, discovery)
     scopes = await steps.select_scopes(context, discovery)
     client = await steps.get_client(context, discovery, scopes)
-    provider = _Provider(attempt, discovery, client)
-    async with provider.http:
-        authorization = await provider.request_device_code(endpoint, scopes)
+    provider = _Provider(attempt, discovery)
+    try:
+        authorization = await refusals.with_each_authentication(
+            client, lambda client: provider.request_device_code(client, endpoint, scopes)
+        )
         redact.remember(authorization.device_code)
         attempt.ui.show_code(
             authorization.verification_uri_complete or authorization.verification_uri, authorization.user_code
         )
-        token_response = await provider.poll(authorization)
+        token_response = await refusals.with_each_authentication(
+            provider.client, lambda client: provider.poll(client, authorization)
+        )
+    except OAuthError as error:
+        steps.offer_to_drop_resource(discovery.authorization_server.issuer, error)
+        message = f"the provider refused the login: {errors.provider_words(error)}"
+        again = hints.command("login", account.server.name, "--device")
+        hint = f"check that the client may use the device flow, then run {again} and approve the request"
+        raise McpctlError("oauth-failed", message, hint) from error
     auth = account.auth(settings, attempt.draft, steps)
-    await auth.set_tokens(_tokens(token_response, discovery, client, scopes))
+    await auth.set_tokens(_tokens(token_response, discovery, provider.client, scopes))
     await attempt.save(auth)
 
 
-def _device_endpoint(discovery: Discovery) -> str:
+def _device_endpoint(mcp_server: Server, discovery: Discovery) -> str:
     server = discovery.authorization_server
     endpoint = (server.model_extra or {}).get("device_authorization_endpoint")
     if not isinstance(endpoint, str):
-        hint = "use --no-browser, which also works over SSH"
+        hint = f"run {hints.command('login', mcp_server.name, '--no-browser')}, which also works over SSH"
         raise McpctlError("no-device-flow", f"{server.issuer} does not offer the device flow", hint)
     # This endpoint gets the same credentials as the token endpoint, which the SDK has checked.
     # So it must not be cleartext, and may be on loopback only if the token endpoint is.
     parts, token_parts = urls.parse(endpoint), urls.parse(server.token_endpoint)
     is_local = urls.is_loopback(parts.hostname or "")
-    if urls.is_cleartext(parts) or (is_local and not urls.is_loopback(token_parts.hostname or "")):
-        raise McpctlError("oauth-failed", f"refusing the device endpoint {endpoint}", "tell the provider")
+    is_exposed = urls.is_cleartext(parts) and not mcp_server.remote.allows_cleartext(parts)
+    if is_exposed or (is_local and not urls.is_loopback(token_parts.hostname or "")):
+        message = (
+            f"the provider's device endpoint {protocol.excerpt(endpoint)} is unencrypted or on this machine"
+        )
+        raise McpctlError("oauth-failed", message, "tell whoever runs the provider")
     return endpoint
 
 
 class _Provider:
-    def __init__(self, attempt: LoginAttempt, discovery: Discovery, client: RegisteredClient) -> None:
+    # The client of the last request, with the authentication method that was used.
+    client: RegisteredClient
+
+    def __init__(self, attempt: LoginAttempt, discovery: Discovery) -> None:
+        self._account = attempt.account
         self._discovery = discovery
-        self._client = client
-        self._sends_resource = attempt.account.sends_resource(discovery.authorization_server.issuer)
-        self._method = "none"
+        self._server = discovery.authorization_server
+
+    def _http(self, client: RegisteredClient) -> AsyncOAuth2Client:
+        self.client, method = client, "none"
         if client.client_secret and not client.assertion_provider:
-            supported = discovery.authorization_server.token_endpoint_auth_methods_supported
+            supported = self._server.token_endpoint_auth_methods_supported
             only_post = "client_secret_post" in supported and "client_secret_basic" not in supported
             default_method = "client_secret_post" if only_post else "client_secret_basic"
-            self._method = client.token_endpoint_auth_method or default_method
-        options = http_client.options(attempt.account.config, discovery.authorization_server.token_endpoint)
-        self.http = AsyncOAuth2Client(
-            client.client_id, client.client_secret, self._method, timeout=30, **options
-        )
-        self.http.register_compliance_hook("access_token_response", in_standard_form)
+            method = client.token_endpoint_auth_method or default_method
+        options = http_client.options(self._account.config, self._server.token_endpoint)
+        http = AsyncOAuth2Client(client.client_id, client.client_secret, method, timeout=30, **options)
+        http.register_compliance_hook("access_token_response", in_standard_form)
+        return http
 
     async def _form(self, **fields: str) -> dict[str, Any]:
-        if sign := self._client.assertion_provider:
-            assertion = await sign(self._discovery.authorization_server.issuer)
+        if sign := self.client.assertion_provider:
+            assertion = await sign(self._server.issuer)
             fields |= {"client_assertion_type": _ASSERTION_TYPE, "client_assertion": assertion}
-        fields["resource"] = self._discovery.resource if self._sends_resource else ""
+        if self._account.provider(self._server.issuer).send_resource:
+            fields["resource"] = self._discovery.resource
         return {name: value for name, value in fields.items() if value}
 
-    async def request_device_code(self, endpoint: str, scopes: list[str]) -> _DeviceAuthorization:
-        form = await self._form(scope=" ".join(scopes))
+    async def request_device_code(
+        self, client: RegisteredClient, endpoint: str, scopes: list[str]
+    ) -> _DeviceAuthorization:
         try:
-            auth = cast(httpx2.Auth, self.http.client_auth(self._method))
-            response = await self.http.post(endpoint, data=form, auth=auth)
+            async with self._http(client) as http:
+                form = await self._form(scope=" ".join(scopes))
+                auth = cast(httpx2.Auth, http.client_auth(http.token_endpoint_auth_method))
+                # Without this header, GitHub answers with a form.
+                response = await http.post(
+                    endpoint, data=form, auth=auth, headers={"accept": "application/json"}
+                )
             return _DeviceAuthorization.model_validate_json(response.content)
         except httpx2.RequestError as error:
             raise http_errors.of_network(error, httpx2.URL(endpoint)) from error
         except ValidationError as error:
-            message = f"the provider gave no device code: HTTP {response.status_code} {protocol.excerpt(response.text)}"
-            raise McpctlError(
-                "oauth-failed", message, "check that the client may use the device flow"
-            ) from error
+            with suppress(ValueError, TypeError, KeyError, RecursionError):
+                raise _refusal(response.json()["error"], response.json().get("error_description")) from error
+            raise _refusal(f"HTTP {response.status_code}", response.text) from error
 
-    async def poll(self, authorization: _DeviceAuthorization) -> Mapping[str, Any]:
+    async def poll(self, client: RegisteredClient, authorization: _DeviceAuthorization) -> Mapping[str, Any]:
         interval, deadline = max(authorization.interval, 1), time.monotonic() + authorization.expires_in
-        endpoint = self._discovery.authorization_server.token_endpoint
-        while time.monotonic() < deadline:
-            await asyncio.sleep(interval)
-            try:
-                # Keep polling after a transient error, so that the user need not start again.
-                with suppress(httpx2.HTTPError, ValueError):
-                    form = await self._form(device_code=authorization.device_code)
-                    return await self.http.fetch_token(endpoint, grant_type=GRANT, **form)
-            except OAuthError as error:
-                if error.error == "slow_down":
-                    interval += _SLOW_DOWN_SECONDS
-                elif error.error == "expired_token":
-                    break
-                elif error.error != "authorization_pending":
-                    message = f"the provider refused the login: {protocol.excerpt(error)}"
-                    raise McpctlError(
-                        "oauth-failed", message, "log in again, and approve the request"
-                    ) from error
-        raise McpctlError("timeout", "the code expired before it was confirmed", "log in again")
+        async with self._http(client) as http:
+            while time.monotonic() < deadline:
+                await asyncio.sleep(interval)
+                try:
+                    # Keep polling after a transient error, so that the user need not start again.
+                    with suppress(httpx2.HTTPError, ValueError):
+                        form = await self._form(device_code=authorization.device_code)
+                        return await http.fetch_token(self._server.token_endpoint, grant_type=GRANT, **form)
+                except AuthlibError as error:
+                    if error.error == "slow_down":
+                        interval += _SLOW_DOWN_SECONDS
+                    elif error.error == "expired_token":
+                        break
+                    elif error.error != "authorization_pending":
+                        raise _refusal(error.error, error.description) from error
+        again = hints.command("login", self._account.server.name, "--device")
+        raise McpctlError("timeout", "the code expired before it was confirmed", f"run {again} again")
+
+
+def _refusal(code: object, description: object) -> OAuthError:
+    """In the SDK's form, so that it is judged like a refusal in the other flows."""
+    reason = "access_denied" if code == "access_denied" else "token_request_refused"
+    return OAuthError(reason=reason, error_code=str(code), description=str(description or ""))
 
 
 def _tokens(

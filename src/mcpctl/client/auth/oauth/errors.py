@@ -13,6 +13,7 @@ from mcp.client.oauth import (
 from mcpctl.base import hints
 from mcpctl.client import protocol
 from mcpctl.client.auth.challenge import Challenge, fixed_token_hint, login_needed
+from mcpctl.client.auth.oauth import known_providers
 from mcpctl.client.transports import http_errors
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError, causes, find_cause
@@ -37,7 +38,7 @@ def translate(server: Server, error: OAuthError, held: Iterable[str] = ()) -> Mc
         return login_needed(server.name, challenge, why=f"the stored login has ended: {summary}", held=held)
     if isinstance(error, PreRegistrationRequiredError):
         message = f"{protocol.excerpt(error.issuer)} does not let mcpctl register as a client"
-        return McpctlError("client-needed", message, _own_client_hint(server))
+        return McpctlError("client-needed", message, _own_client_hint(server, error.issuer))
     if error.reason.startswith("store_"):
         line = hints.command("login", server.name)
         hint = f"check that mcpctl's folder is writable; {line} replaces a damaged login"
@@ -52,10 +53,11 @@ def translate(server: Server, error: OAuthError, held: Iterable[str] = ()) -> Mc
     return McpctlError("oauth-failed", summary, _hint(server, error))
 
 
-def _own_client_hint(server: Server) -> str:
+def _own_client_hint(server: Server, issuer: str = "") -> str:
+    host = "localhost" if known_providers.find(issuer).prefers_localhost else "127.0.0.1"
     line = server.set_command("oauth.client_id=ID", f"oauth.callback_port={_SUGGESTED_PORT}")
     return (
-        f"register a client there with the redirect URI http://127.0.0.1:{_SUGGESTED_PORT}/callback, then run {line}"
+        f"register a client there with the redirect URI http://{host}:{_SUGGESTED_PORT}/callback, then run {line}"
         "\nif it has a secret, add oauth.client_secret_env_var=VARIABLE"
     )
 
@@ -63,6 +65,8 @@ def _own_client_hint(server: Server) -> str:
 def _hint(server: Server, error: OAuthError) -> str:
     if error.error_code == "invalid_scope":
         return f"name scopes that the provider allows with {hints.command('login', server.name, '--scope', 'SCOPES')}"
+    if error.reason in ("iss_missing", "pkce_not_advertised", "unsafe_url"):
+        return "no setting turns this check off; tell whoever runs the server"
     name_resource = server.set_command("oauth_resource=URL")
     by_reason = {
         "access_denied": f"run {hints.command('login', server.name)} again, and approve the request",

@@ -18,7 +18,8 @@ class KnownProvider:
     prefers_localhost: bool = False
     authorize_params: Mapping[str, str] = field(default_factory=dict)
 
-    def describe(self) -> str:
+    def describe(self) -> str | None:
+        """None for a provider that is not in the table, or whose row has no effect."""
         needs = {
             "uses PKCE, which its metadata does not list": self.assume_pkce,
             'leaves "resource" out': not self.send_resource,
@@ -26,9 +27,8 @@ class KnownProvider:
             "redirects to localhost": self.prefers_localhost,
             f"adds {' and '.join(map('='.join, self.authorize_params.items()))}": self.authorize_params,
         }
-        return (
-            f"This provider is {self.name}, so mcpctl {'; '.join(need for need, on in needs.items() if on)}."
-        )
+        done = "; ".join(need for need, applies in needs.items() if applies)
+        return f"This provider is {self.name}, so mcpctl {done}." if self.name and done else None
 
 
 PROVIDERS = (
@@ -45,12 +45,7 @@ PROVIDERS = (
         "Google", r"accounts\.google\.com", authorize_params={"access_type": "offline", "prompt": "consent"}
     ),
     KnownProvider("Atlassian", r"auth\.atlassian\.com", issuer_path_varies=True),
-    KnownProvider(
-        "Dropbox",
-        r"www\.dropbox\.com",
-        send_resource=False,
-        authorize_params={"token_access_type": "offline"},
-    ),
+    KnownProvider("Dropbox", r"www\.dropbox\.com", authorize_params={"token_access_type": "offline"}),
 )
 UNKNOWN = KnownProvider("", "")
 

@@ -1,45 +1,74 @@
 """The HTTP client that the SDK's OAuth steps use."""
 
+import json
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import httpx2
 
 from mcpctl.base import urls
+from mcpctl.base.text import Json
 from mcpctl.client.auth.oauth import token_answers
 from mcpctl.client.transports import http_client
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError
 
 
-class ProviderHttp(http_client.Client):
-    """It puts token answers into the standard shape, and notes which issuer the metadata names."""
+@dataclass
+class Published:
+    """What the metadata of one discovery said. The SDK checks these values, but does not tell them."""
 
-    def __init__(self, config: Config, server: Server, url: str, published_issuers: list[str]) -> None:
+    # From the MCP server's metadata.
+    resource: str | None = None
+    listed_issuer: str | None = None
+    # From the provider's metadata. None if there is none.
+    issuer: str | None = None
+
+    def note(self, document: Json) -> None:
+        if isinstance(listed := document.get("authorization_servers"), list) and listed:
+            self.resource, self.listed_issuer = str(document.get("resource")), str(listed[0])
+        if document.get("token_endpoint") not in (None, ""):
+            self.issuer = str(document.get("issuer"))
+
+
+class ProviderHttp(http_client.Client):
+    """It puts token answers into the standard shape, and notes in `published` what metadata says."""
+
+    def __init__(self, config: Config, server: Server, url: str, published: Published | None) -> None:
         super().__init__(config, url)
         self._remote = server.remote
-        self._published_issuers = published_issuers
+        self._published = published
 
     async def send(self, request: httpx2.Request, *, stream: bool = False, **options: Any) -> httpx2.Response:
         # The SDK's `allow_insecure_http` would allow every host, not just the one that the user named.
         parts = urls.parse(str(request.url))
         if urls.is_cleartext(parts) and not self._remote.allows_cleartext(parts):
-            refusal = McpctlError(
-                "insecure-credentials", f"the provider {parts.hostname} uses plain HTTP", "use https://"
-            )
-            raise httpx2.ConnectError(refusal.message, request=request) from refusal
-        is_token_request = request.method == "POST" and b"grant_type=" in await request.aread()
-        if not is_token_request and request.method != "GET":
+            message = f"the provider {parts.hostname} uses plain HTTP"
+            refusal = McpctlError("insecure-credentials", message, "ask whoever runs it for an https:// URL")
+            raise httpx2.ConnectError(message, request=request) from refusal
+        if request.method == "POST" and b"grant_type=" in await request.aread():
+            return in_standard_form(await super().send(request, **options))
+        if request.method != "GET" or not self._published:
             return await super().send(request, stream=stream, **options)
-        response = await super().send(request, **options)
-        if is_token_request or not response.is_success:
-            return in_standard_form(response)
-        with suppress(ValueError, RecursionError, TypeError, KeyError):
-            if "token_endpoint" in (metadata := response.json()):
-                self._published_issuers.append(str(metadata["issuer"]))
-        return response
+        if not (response := await super().send(request, **options)).is_success:
+            return response
+        # The SDK gets only what was read here. A document that only it could read would escape our checks.
+        self._published.note(document := _json_object(response.content))
+        return _with_body(response, document)
 
 
 def in_standard_form(response: httpx2.Response) -> httpx2.Response:
     answer = token_answers.standard_form(response.content) if response.is_success else None
-    return httpx2.Response(200, json=answer, request=response.request) if answer else response
+    return _with_body(response, answer) if answer else response
+
+
+def _json_object(body: bytes) -> Json:
+    with suppress(ValueError, RecursionError):
+        if isinstance(document := json.loads(body.decode("utf-8-sig", "replace")), dict):
+            return document
+    return {}
+
+
+def _with_body(response: httpx2.Response, document: Json) -> httpx2.Response:
+    return httpx2.Response(response.status_code, content=json.dumps(document), request=response.request)

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import secrets
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -11,7 +12,6 @@ from mcp.client.oauth import AuthorizationRequest, OAuthError, UserAuth
 
 from mcpctl.client.auth import fixes
 from mcpctl.client.auth.fixes import SettingNeededError
-from mcpctl.client.auth.oauth import known_providers
 from mcpctl.client.auth.oauth.callback import Address
 from mcpctl.errors import McpctlError
 
@@ -41,7 +41,7 @@ async def start_authorization(attempt: "LoginAttempt", address: Address, port: i
     is_fixed = bool(attempt.issuer or attempt.account.option("client_metadata_url"))
     path = "/callback" if is_fixed else "/{issuer_hash}/callback"
     uris = [f"http://{host}:{port}{path}" for host in ("127.0.0.1", "localhost")]
-    if attempt.issuer and known_providers.find(attempt.issuer).prefers_localhost:
+    if attempt.issuer and attempt.account.provider(attempt.issuer).prefers_localhost:
         uris.reverse()
     started = await _register_and_start(attempt, uris, is_fixed=is_fixed)
     if not attempt.issuer or not await _is_refused(attempt, started.request.url):
@@ -49,7 +49,7 @@ async def start_authorization(attempt: "LoginAttempt", address: Address, port: i
     # The provider would show its refusal only in the browser, and mcpctl would wait in vain.
     if not await _is_refused(attempt, started.request.url, redirect_uri=uris[1]):
         return await _register_and_start(attempt, uris[1:], is_fixed=True)
-    if attempt.account.sends_resource(attempt.issuer):
+    if attempt.account.provider(attempt.issuer).send_resource:
         for uri in uris:
             if not await _is_refused(attempt, started.request.url, redirect_uri=uri, resource=""):
                 fix = fixes.resource_refused("its login page shows an error")
@@ -91,7 +91,7 @@ async def _is_refused(attempt: "LoginAttempt", url: str, **changes: str) -> bool
     """
     parts = urlsplit(url)
     query = dict(parse_qsl(parts.query)) | changes
-    query |= {"state": "trial", "code_challenge": query.get("code_challenge", "")[::-1]}
+    query |= {"state": secrets.token_urlsafe(32), "code_challenge": secrets.token_urlsafe(32)}
     trial = parts._replace(query=urlencode({name: value for name, value in query.items() if value})).geturl()
     with suppress(httpx2.HTTPError, httpx2.InvalidURL, McpctlError, TimeoutError):
         async with asyncio.timeout(_TRIAL_SECONDS), attempt.account.http_client() as client:

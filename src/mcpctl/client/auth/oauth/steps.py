@@ -1,6 +1,8 @@
 """mcpctl's changes to the SDK's OAuth steps, for providers that differ from the specification."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,17 +14,19 @@ from mcp.client.oauth import (
     Discovery,
     OAuthError,
     OAuthSteps,
-    OAuthUnavailableError,
     PendingAuthorization,
     RegisteredClient,
+    ServerSettings,
     StepContext,
     Tokens,
 )
 
-from mcpctl.base import redact
+from mcpctl.base import redact, urls
 from mcpctl.client.auth import fixes
-from mcpctl.client.auth.fixes import SettingNeededError
-from mcpctl.client.auth.oauth import errors, known_providers
+from mcpctl.client.auth.fixes import Fix, SettingNeededError
+from mcpctl.client.auth.oauth import errors, refusals
+from mcpctl.client.auth.oauth.provider_http import Published
+from mcpctl.errors import McpctlError
 
 if TYPE_CHECKING:
     from mcpctl.client.auth.oauth.account import Account
@@ -37,52 +41,98 @@ def remember(tokens: Tokens) -> Tokens:
 
 class Steps(OAuthSteps):
     def __init__(
-        self, account: "Account", challenge: Challenge | None = None, *, uses_pkce: bool = False
+        self,
+        account: "Account",
+        challenge: Challenge | None = None,
+        *,
+        uses_pkce: bool = False,
+        tell: Callable[[str], None] | None = None,
     ) -> None:
-        """`challenge` is the WWW-Authenticate header from a real connection. The SDK's probe may not get one."""
+        """`challenge` is the WWW-Authenticate header from a real connection. The SDK's probe may not get one.
+
+        `tell` is called once if the provider is a known one, with what mcpctl does for it.
+        """
         self._account = account
         self._challenge = challenge
         self._uses_pkce = uses_pkce
-        # The issuer that each metadata document named. Empty for a server that publishes none.
-        self.published_issuers: list[str] = []
+        self._tell = tell
+        self.published = Published()
         # Whether the provider offers the scope offline_access, and it was not asked for.
         self.unused_offline_scope = False
 
     async def discover(self, ctx: StepContext, /) -> Discovery:
-        # The SDK would refuse another issuer without saying which, so `_check` does that instead.
-        discovery = await super().discover(
-            replace(
-                ctx,
-                challenge=ctx.challenge or self._challenge,
-                settings=replace(ctx.settings, skip_issuer_metadata_validation=True),
-                http_client_factory=partial(self._account.http_client, self.published_issuers),
-            )
-        )
-        self._check(discovery.authorization_server)
+        """Everything that is in the way is reported together, so that one command mends it."""
+        needed: list[Fix] = []
+        # The SDK would refuse another issuer without saying which, so `_fixes_for` does that instead.
+        settings = replace(ctx.settings, skip_issuer_metadata_validation=True)
+        while True:
+            self.published = Published()
+            factory = partial(self._account.http_client, self.published)
+            challenge = ctx.challenge or self._challenge
+            try:
+                discovery = await super().discover(
+                    replace(ctx, challenge=challenge, settings=settings, http_client_factory=factory)
+                )
+                break
+            except OAuthError as error:
+                if next_settings := self._settings_to_go_on_with(settings, error, needed):
+                    settings = next_settings
+                elif needed:
+                    raise self._needs(*needed) from error
+                else:
+                    raise
+        provider = self._account.provider(discovery.authorization_server.issuer)
+        if self._tell and (description := provider.describe()):
+            self._tell(description)
+            self._tell = None
+        if needed := needed + self._fixes_for(discovery.authorization_server):
+            raise self._needs(*needed)
         return discovery
 
-    def _check(self, server: AuthorizationServerMetadata) -> None:
-        """Everything that is in the way is reported together, so that one command mends it."""
+    def _settings_to_go_on_with(
+        self, settings: ServerSettings, error: OAuthError, needed: list[Fix]
+    ) -> ServerSettings | None:
+        """Adds to `needed` where only the user may allow what the SDK refused."""
+        resource, issuer = self.published.resource, self.published.listed_issuer
+        # ServerSettings and `urls.parse` raise for a value that is no URL.
+        with suppress(ValueError, McpctlError):
+            if error.reason == "resource_mismatch" and resource and not settings.resource:
+                needed.append(fixes.other_resource(resource))
+                return replace(settings, resource=resource)
+            if error.reason == "issuer_not_listed" and issuer:
+                needed.append(fixes.new_provider(issuer))
+            if error.reason == "unsafe_url" and issuer and not (settings.issuer or settings.client):
+                # A provider on another port of the one host that may use plain HTTP.
+                parts = urls.parse(issuer)
+                if urls.is_cleartext(parts) and self._account.remote.allows_cleartext(parts):
+                    return replace(settings, issuer=issuer)
+        return None
+
+    def _fixes_for(self, server: AuthorizationServerMetadata) -> list[Fix]:
         needed = []
-        published = self.published_issuers[-1] if self.published_issuers else server.issuer
         # The SDK keeps the published issuer where it matches, and otherwise the expected one.
-        if published != server.issuer and not self._accepts_issuer(published, server.issuer):
-            needed.append(fixes.other_issuer("the provider's metadata", published, server.issuer))
+        published = self.published.issuer
+        if published not in (None, server.issuer) and not self._accepts_issuer(str(published), server.issuer):
+            needed.append(fixes.other_issuer("the provider's metadata", str(published), server.issuer))
         lists_pkce = bool(server.code_challenge_methods_supported)
-        if self._uses_pkce and not lists_pkce and not self._account.assumes_pkce(server.issuer):
+        if self._uses_pkce and not lists_pkce and not self._account.provider(server.issuer).assume_pkce:
             needed.append(fixes.no_pkce())
-        if needed:
-            raise SettingNeededError("oauth-failed", self._account.server, needed)
+        return needed
+
+    def _needs(self, *needed: Fix) -> SettingNeededError:
+        return SettingNeededError("oauth-failed", self._account.server, needed)
 
     def _accepts_issuer(self, received: str, expected: str) -> bool:
         origin = f"https://{urlsplit(expected).netloc}"
         is_same_host = received == origin or received.startswith(f"{origin}/")
-        is_known = is_same_host and known_providers.find(expected).issuer_path_varies
-        return is_known or received == self._account.option("accept_issuer")
+        if is_same_host and self._account.provider(expected).issuer_path_varies:
+            return True
+        accepted = self._account.option("accept_issuer")
+        return accepted is not None and _is_issuer(received, accepted)
 
     def _resource_params(self, issuer: str) -> dict[str, str | None]:
         """To the SDK, None means to leave a parameter out."""
-        return {} if self._account.sends_resource(issuer) else {"resource": None}
+        return {} if self._account.provider(issuer).send_resource else {"resource": None}
 
     async def select_scopes(self, ctx: StepContext, discovery: Discovery, /) -> list[str]:
         challenge_scopes = self._challenge.scopes if self._challenge else ()
@@ -104,7 +154,7 @@ class Steps(OAuthSteps):
         **params: str | None,
     ) -> PendingAuthorization:
         issuer = discovery.authorization_server.issuer
-        settings = replace(ctx.settings, assume_pkce_support=self._account.assumes_pkce(issuer))
+        settings = replace(ctx.settings, assume_pkce_support=self._account.provider(issuer).assume_pkce)
         params = {**self._account.authorize_params(issuer), **self._resource_params(issuer), **params}
         return await super().start_authorization(
             replace(ctx, settings=settings), discovery, client, scopes, **params
@@ -114,20 +164,18 @@ class Steps(OAuthSteps):
         self, ctx: StepContext, pending: PendingAuthorization, callback_url: str, /, **params: str | None
     ) -> Tokens:
         issuer = pending.discovery.authorization_server.issuer
-        callback_url, params = (
-            self._with_expected_issuer(callback_url, issuer),
-            params | self._resource_params(issuer),
-        )
+        callback_url = self._with_expected_issuer(callback_url, issuer)
+        params |= self._resource_params(issuer)
+        finish = super().finish_authorization
         try:
-            try:
-                return await super().finish_authorization(ctx, pending, callback_url, **params)
-            except OAuthError as error:
-                if not (client := _with_other_authentication(pending.client, error)):
-                    raise
-            pending = pending.model_copy(update={"client": client})
-            return await super().finish_authorization(ctx, pending, callback_url, **params)
+            return await refusals.with_each_authentication(
+                pending.client,
+                lambda client: finish(
+                    ctx, pending.model_copy(update={"client": client}), callback_url, **params
+                ),
+            )
         except OAuthError as error:
-            self._offer_to_drop_resource(issuer, error)
+            self.offer_to_drop_resource(issuer, error)
             raise
 
     def _with_expected_issuer(self, callback_url: str, expected: str) -> str:
@@ -137,16 +185,17 @@ class Steps(OAuthSteps):
         for received in others:
             if not self._accepts_issuer(received, expected):
                 fix = fixes.other_issuer("the provider's redirect", received, expected)
-                raise SettingNeededError("oauth-failed", self._account.server, [fix])
+                # The setting holds one issuer, and the metadata may already need it for another.
+                is_taken = self.published.issuer not in (None, expected, received)
+                raise self._needs(fix._replace(assignment=None) if is_taken else fix)
         if not others:
             return callback_url
         query = [(name, expected if name == "iss" else value) for name, value in query]
         return parts._replace(query=urlencode(query)).geturl()
 
-    def _offer_to_drop_resource(self, issuer: str, error: OAuthError) -> None:
-        if self._account.sends_resource(issuer) and _is_about_resource(error):
-            fix = fixes.resource_refused(errors.provider_words(error))
-            raise SettingNeededError("oauth-failed", self._account.server, [fix]) from error
+    def offer_to_drop_resource(self, issuer: str, error: OAuthError) -> None:
+        if self._account.provider(issuer).send_resource and refusals.is_about_resource(error):
+            raise self._needs(fixes.resource_refused(errors.provider_words(error))) from error
 
     async def request_tokens(
         self,
@@ -163,40 +212,35 @@ class Steps(OAuthSteps):
                 ctx, discovery, client, scopes, **params | self._resource_params(issuer)
             )
         except OAuthError as error:
-            self._offer_to_drop_resource(issuer, error)
+            self.offer_to_drop_resource(issuer, error)
             raise
 
     async def refresh(self, ctx: StepContext, tokens: Tokens, /, **params: str | None) -> Tokens:
         params |= self._resource_params(tokens.authorization_server.issuer)
-        try:
-            return remember(await super().refresh(ctx, remember(tokens), **params))
-        except OAuthError as error:
-            if "resource" not in params and _is_about_resource(error):
-                # Nothing is given up: the login has already bound the refresh token to this server.
-                params["resource"] = None
-            elif client := _with_other_authentication(tokens.client, error):
-                tokens = tokens.model_copy(update={"client": client})
-            else:
-                raise
-        return await self.refresh(ctx, tokens, **params)
+        remember(tokens)
+        refresh = super().refresh
+
+        async def refresh_as(client: RegisteredClient | None) -> Tokens:
+            stored = tokens.model_copy(update={"client": client})
+            try:
+                return remember(await refresh(ctx, stored, **params))
+            except OAuthError as error:
+                if "resource" in params or not refusals.is_about_resource(error):
+                    raise
+            # Nothing is given up: the login has already bound the refresh token to this server.
+            params["resource"] = None
+            return await refresh_as(client)
+
+        if tokens.client is None:
+            return await refresh_as(None)
+        return await refusals.with_each_authentication(tokens.client, refresh_as)
 
 
-def _is_about_resource(error: OAuthError) -> bool:
-    # Only invalid_target is meant for this. Others use a general code, and name the parameter in words.
-    is_named = error.error_code == "invalid_request" and "resource" in (error.description or "").lower()
-    return error.error_code == "invalid_target" or is_named
-
-
-def _with_other_authentication(client: RegisteredClient | None, error: OAuthError) -> RegisteredClient | None:
-    """Some providers issue a secret and want it, though they register the client for "none" or another method.
-
-    With no method named, the SDK tries the secret in the header and in the form.
-    """
-    if not client or not client.client_secret or client.token_endpoint_auth_method is None:
-        return None
-    is_refusal = error.reason == "client_rejected" or (
-        error.reason == "token_request_refused" and error.error_code != "invalid_grant"
+def _is_issuer(received: str, accepted: str) -> bool:
+    """A provider for many tenants has `{tenantid}` in its metadata, and the real tenant in its redirect."""
+    before, placeholder, after = accepted.partition("/{tenantid}")
+    if not placeholder or not re.match(r"https?://[^/]", before):
+        return received == accepted
+    return (
+        re.fullmatch(rf"{re.escape(before)}/(\{{tenantid\}}|[\w-]+){re.escape(after)}", received) is not None
     )
-    if isinstance(error, OAuthUnavailableError) or not is_refusal or _is_about_resource(error):
-        return None
-    return client.model_copy(update={"token_endpoint_auth_method": None})

@@ -1,9 +1,11 @@
 """Rewriting a provider's token answer into the shape of RFC 6749."""
 
 import json
+import math
 import re
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -11,35 +13,41 @@ from mcpctl.base.text import Json
 
 _FIELDS = ("access_token", "refresh_token", "token_type", "expires_in", "expires_at", "expires_on", "scope")
 _MAX_NESTING = 3
+# As seconds this is in the year 5138, so a larger Unix time counts milliseconds.
+_MAX_UNIX_SECONDS = 1e11
 
 
 def standard_form(body: bytes) -> Json | None:
-    """None if the body holds no access token, or several with nothing to choose between them."""
-    holder = _token_holder(answer := _parse(body))
-    if holder is None:
-        return None
-    fields = (
-        _known_fields(answer) | _known_fields(holder) if not _has_token(answer) else _known_fields(holder)
-    )
-    expires_at = fields.pop("expires_at", None) or fields.pop("expires_on", None)
-    if "expires_in" not in fields and (seconds := _seconds_until(expires_at)):
-        fields["expires_in"] = seconds
-    if isinstance(scope := fields.get("scope"), str) and " " not in scope:
-        fields["scope"] = scope.replace(",", " ")  # GitHub and Slack separate scopes with commas
+    """None if the body holds neither an error nor one access token that is clearly the one meant."""
+    answer = _parse(body)
+    if (holder := _token_holder(answer)) is None:
+        return answer if isinstance(answer, dict) and answer.get("error") else None
+    # Beside a token of its own, the outer object's fields describe that other token.
+    fields = ({} if _has_token(answer) else _known_fields(answer)) | _known_fields(holder)
+    ends = [fields.pop(name, None) for name in ("expires_at", "expires_on")]
+    if seconds := _positive(fields.pop("expires_in", None)) or _seconds_until(ends[0] or ends[1]):
+        fields["expires_in"] = math.ceil(seconds)
+    scope = fields.pop("scope", None)
+    scope = " ".join(map(str, scope)) if isinstance(scope, list) else scope
+    if isinstance(scope, str):
+        # GitHub and Slack separate scopes with commas.
+        fields["scope"] = scope.replace(", " if " " in scope else ",", " ")
     return fields
 
 
 def _parse(body: bytes) -> Any:
+    text = body.decode("utf-8-sig", "replace")
     with suppress(ValueError, RecursionError):
-        return json.loads(body)
-    return dict(parse_qsl(body.decode(errors="replace").strip()))
+        return json.loads(text)
+    return dict(parse_qsl(text.strip()))
 
 
 def _known_fields(answer: Any) -> Json:
     """Also under a name such as `accessToken`. A null or empty one counts as absent."""
     items = answer.items() if isinstance(answer, dict) else ()
-    renamed = {re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower(): value for name, value in items}
-    return {name: renamed[name] for name in _FIELDS if renamed.get(name) not in (None, "", [])}
+    present = {name: value for name, value in items if value not in (None, "", [])}
+    renamed = {re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower(): value for name, value in present.items()}
+    return {name: value for name, value in (renamed | present).items() if name in _FIELDS}
 
 
 def _has_token(answer: Any) -> bool:
@@ -58,7 +66,17 @@ def _token_holder(answer: Any) -> Any:
     return None
 
 
-def _seconds_until(unix_time: Any) -> float | None:
+def _positive(number: Any) -> float | None:
     with suppress(TypeError, ValueError, OverflowError):
-        return max(float(unix_time) - time.time(), 0) or None
+        return float(number) if 0 < float(number) < math.inf else None
+    return None
+
+
+def _seconds_until(end: Any) -> float | None:
+    """`end` is a Unix time or an ISO 8601 one."""
+    if unix_time := _positive(end):
+        return _positive((unix_time / 1000 if unix_time > _MAX_UNIX_SECONDS else unix_time) - time.time())
+    with suppress(TypeError, ValueError, OverflowError):
+        moment = datetime.fromisoformat(end)
+        return _positive(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time())
     return None

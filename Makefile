@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test interop corpus stress lowest lint peers bench generate pin
+.PHONY: demo test test-windows interop corpus stress lowest lint peers bench generate pin
 
 .venv/.ready: pyproject.toml requirements/dev.txt
 	$(PYTHON) -m venv .venv
@@ -41,6 +41,10 @@ demo: .venv/.ready
 
 test: .venv/.ready
 	$(BIN)/pytest --numprocesses auto
+
+# For one test: make test-windows ARGS="tests/windows/test_main_job.py -k login"
+test-windows:
+	scripts/wine.sh python -m pytest -p no:cacheprovider $(or $(ARGS),--numprocesses 3 @tests/windows/selection.txt)
 
 # A test that lacks a program is skipped, and the summary says what to install. With CI=true it fails.
 interop: .venv/.ready peers

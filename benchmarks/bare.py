@@ -73,7 +73,7 @@ def print_remote_tools(entry):
 
 if __name__ == "__main__":
     job, config, *names = sys.argv[1:]
-    with open(config) as file:
+    with open(config, encoding="utf-8") as file:
         configured = json.load(file)["mcpServers"]
     if job == "list":
         for name, entry in configured.items():

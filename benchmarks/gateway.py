@@ -49,7 +49,7 @@ def search(client):
 
 
 def megabytes(process):
-    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
+    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text("utf-8"))[1]) / 1024
 
 
 def many_tools():

@@ -92,7 +92,7 @@ def run_once(cli, command, expected, size):
         while process.poll() is None:
             time.sleep(0.001)
             with suppress(OSError):
-                found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+                found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text("utf-8"))
                 peak = int(found[1]) if found else peak
         seconds = time.perf_counter() - started
         output.seek(0)

@@ -47,10 +47,12 @@ def main():
         os.environ.update(HOME=home, PATH=path)
         os.chdir(home)
         os.mkdir(".codewhale")
-        Path(".codewhale", "mcp.json").write_text(json.dumps({"servers": SERVERS}))
+        Path(".codewhale", "mcp.json").write_text(json.dumps({"servers": SERVERS}), "utf-8")
         svg = asyncio.run(picture())
     # The picture should load no font from the web.
-    (ROOT / "docs" / "manager.svg").write_text(re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL))
+    (ROOT / "docs" / "manager.svg").write_text(
+        re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL), "utf-8"
+    )
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def planted(cli, web):
 def written_files(cli):
     """All but the file where the secrets were planted, and its backups."""
     paths = [path for path in cli.user_home.rglob("*") if path.is_file() and "mcp.json" not in path.name]
-    return {path.name: path.read_text() for path in paths}
+    return {path.name: path.read_text("utf-8") for path in paths}
 
 
 def assert_no_secret(*texts):

@@ -58,4 +58,4 @@ def test_add_self(cli):
 
 
 def test_the_wheel_holds_the_completion_scripts(cli):
-    assert cli("completions", "zsh").out == (ROOT / "completions" / "_mcpctl").read_text()
+    assert cli("completions", "zsh").out == (ROOT / "completions" / "_mcpctl").read_text("utf-8")

@@ -43,13 +43,13 @@ def test_a_login_in_the_browser_and_its_logout(cli, docs, provider, browser):
 
     result = cli("login", "docs")
     wait_until(page.exists, "the browser")
-    assert 'mcpctl is logged in to "docs"' in html.unescape(page.read_text())
+    assert 'mcpctl is logged in to "docs"' in html.unescape(page.read_text("utf-8"))
     assert f"{provider.issuer}/auth?" in result.err
     assert "Codewhale keeps a login of its own" in result.err
     assert cli("list", "--json").json["servers"][0]["auth"] == "oauth"
     token = token_of(cli)
     assert provider.introspect(token)["aud"] == docs.url
-    assert token not in cli("tools", "--verbose").text + result.text + stored(cli)[1].read_text()
+    assert token not in cli("tools", "--verbose").text + result.text + stored(cli)[1].read_text("utf-8")
     assert [stat.S_IMODE(path.stat().st_mode) for path in stored(cli)] == [0o600] * 3
 
     assert "revoked it at the provider" in cli("logout", "docs").out
@@ -93,7 +93,7 @@ def test_grants_need_no_login_and_store_no_token(cli, web, guard, provider):
     }
     result = cli("connect", "--json", "--verbose", env=env, code=1)
     assert codes(result) == dict.fromkeys(flags) | {"wrong": "oauth-failed", "unset": "unset-variable"}
-    assert "s3cret" not in result.text + cli.config.read_text()
+    assert "s3cret" not in result.text + cli.config.read_text("utf-8")
     assert provider.introspect(token_of(cli, "key"))["client_id"] == "signed"
     assert stored(cli) == []
 

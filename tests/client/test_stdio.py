@@ -33,7 +33,7 @@ def test_a_remembered_era_is_corrected_after_an_upgrade(cli):
     entry["args"][1] = str(options)
     cli.servers(s=entry)
     assert cli.status("s")["protocol"] == "2025-11-25"
-    options.write_text(json.dumps({"protocol": "2026-07-28"}))
+    options.write_text(json.dumps({"protocol": "2026-07-28"}), "utf-8")
     assert cli.status("s")["protocol"] == "2026-07-28"
 
 

@@ -150,7 +150,7 @@ def test_always_at_the_prompt_is_saved_as_a_rule(cli):
         terminal.expect("[o]nce, [a]lways, [N]o:")
         terminal.type("a")
         assert terminal.finish() == 0
-    saved = (cli.home / "permissions.toml").read_text()
+    saved = (cli.home / "permissions.toml").read_text("utf-8")
     assert saved.split() == ["#", "mine", "[[rules]]", "tool", "=", '"mcp_s_echo"', "action", "=", '"allow"']
 
 

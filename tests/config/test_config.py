@@ -111,9 +111,11 @@ def test_a_project_file_counts_only_while_trusted(cli):
     assert "mcpctl trust" in cli("list").err
     cli("trust")
     assert settings.read_bytes().startswith(b'# mine\r\nmodel = "x"  # keep\r\n')
-    assert tomllib.loads(settings.read_text())["projects"] == {str(cli.workspace): {"trust_level": "trusted"}}
+    assert tomllib.loads(settings.read_text("utf-8"))["projects"] == {
+        str(cli.workspace): {"trust_level": "trusted"}
+    }
     cli("disable", "shared")
-    assert json.loads(project.read_text())["servers"]["shared"]["disabled"] is True
+    assert json.loads(project.read_text("utf-8"))["servers"]["shared"]["disabled"] is True
     assert cli.entries() == {"shared": {"command": "users"}}
     assert cli("get", "shared", "--json").json["target"] == "ours"
     assert cli("get", "shared", "--json", "--config", cli.config).json["target"] == "users"
@@ -203,4 +205,4 @@ def test_trust_moves_no_other_setting(cli, text):
     settings, expected = cli.write(cli.home / "config.toml", text), tomllib.loads(text)
     cli("trust")
     expected["projects"][str(cli.workspace)] = {"trust_level": "trusted"}
-    assert tomllib.loads(settings.read_text()) == expected
+    assert tomllib.loads(settings.read_text("utf-8")) == expected

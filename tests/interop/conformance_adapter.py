@@ -46,7 +46,7 @@ def client_flags():
         os.environ["CLIENT_SECRET"] = CONTEXT["client_secret"]
         flags += ["--oauth-client-secret-env-var", "CLIENT_SECRET"]
     if "private_key_pem" in CONTEXT:
-        Path("key.pem").write_text(CONTEXT["private_key_pem"])
+        Path("key.pem").write_text(CONTEXT["private_key_pem"], "utf-8")
         flags += ["--oauth-private-key-file", "key.pem"]
     if "valid_jwt" in CONTEXT:
         os.environ["IDENTITY_TOKEN"] = CONTEXT["valid_jwt"]

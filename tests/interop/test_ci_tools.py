@@ -22,7 +22,7 @@ def test_sarif_follows_its_schema(cli, project):
 
 @posix_only
 def test_the_actions_step_and_the_hook(cli, project):
-    step = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"][-1]
+    step = yaml.safe_load((ROOT / "action.yml").read_text("utf-8"))["runs"]["steps"][-1]
     (cli.root / "mcpctl").symlink_to(sys.prefix)
     done = cli.shell(
         step["run"],
@@ -39,7 +39,7 @@ def test_the_actions_step_and_the_hook(cli, project):
 
     manifest = ROOT / ".pre-commit-hooks.yaml"
     real.output_of(sys.executable, "-m", "pre_commit", "validate-manifest", manifest, env=cli.env)
-    (hook,) = yaml.safe_load(manifest.read_text())
+    (hook,) = yaml.safe_load(manifest.read_text("utf-8"))
     assert re.search(hook["files"], ".codewhale/mcp.json")
     assert not re.search(hook["files"], ".codewhale/mcp.lock.json")
     assert "[unknown-key]" in cli.shell(f"{hook['entry']} 'a, b/mcp.json'").stdout

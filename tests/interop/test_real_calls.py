@@ -30,7 +30,7 @@ def test_git_and_filesystem(cli):
     real.output_of("git", "init", cwd=cli.workspace, env=cli.env)
     file = cli.workspace / "007.txt"
     cli("call", "fs", "write_file", f"path={file}", "content=1.10")
-    assert file.read_text() == "1.10"
+    assert file.read_text("utf-8") == "1.10"
     assert cli("call", "fs", "read_text_file", f"path={file}").out == "1.10\n"
     assert "007.txt" in cli("call", "mcp_git_git_status", "repo_path=.").out
     assert "Access denied" in cli("call", "fs", "read_text_file", f"path={cli.config}", code=1).err

@@ -78,7 +78,7 @@ def interactive(cli, shell):
         setup = f"PS1='{PROMPT}'; fpath=({folder} $fpath); autoload compinit; compinit -u\n"
         cli.write(home / ".zshrc", setup)
         return [program, "--no-globalrcs"]
-    cli.write(home / ".config/fish/completions/mcpctl.fish", (COMPLETIONS / "mcpctl.fish").read_text())
+    cli.write(home / ".config/fish/completions/mcpctl.fish", (COMPLETIONS / "mcpctl.fish").read_text("utf-8"))
     # Without this folder, fish starts a background job that reads every manual page.
     (home / ".local/share/fish/generated_completions").mkdir(parents=True)
     (home / ".cache/fish/generated_completions").mkdir(parents=True)

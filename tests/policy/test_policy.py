@@ -72,7 +72,9 @@ def test_reading_runs_in_plan_mode_unless_a_rule_names_it(cli, files):
 def test_filters_refuse_and_only_the_users_own_file_can_allow(cli):
     cli.servers(s=fake({"always_allow_tools": ["echo", "off"], "disabled_tools": ["off"]}))
     assert verdict(cli) == "allow 6"
-    assert verdict(cli, "--config", cli.write(cli.root / "copy.json", cli.config.read_text())) == "ask 7"
+    assert (
+        verdict(cli, "--config", cli.write(cli.root / "copy.json", cli.config.read_text("utf-8"))) == "ask 7"
+    )
     assert 'disabled_tools of "s" in ~/.codewhale/mcp.json' in cli("call", "mcp_s_off", code=1).err
 
 
@@ -107,7 +109,7 @@ def test_the_prompt_shows_the_call_and_offers_no_always_above_row_7(cli, files, 
     "text", ["[[rules]", '[[rules]]\ntool = "x"\nacton = "deny"', '[[rule]]\ntool = "x"', None]
 )
 def test_a_rules_file_that_cannot_be_used_refuses_everything(cli, files, text):
-    files["managed"].write_text(text) if text else files["managed"].unlink()
+    files["managed"].write_text(text, "utf-8") if text else files["managed"].unlink()
     assert verdict(cli, "--mode", "full-access", name="search") == "deny 1"
     assert "managed.toml" in cli("call", "s", "echo", code=1).err
 

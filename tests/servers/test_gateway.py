@@ -33,7 +33,9 @@ def test_servers_start_only_when_needed_and_the_cache_is_corrected(cli, log):
         assert client.text(safe, n=None) == '{"n": null}'
     assert "dead: exited with status 1" in client.err
     log.unlink()
-    options.write_text(json.dumps({"log": str(log), "tools": [tool("a"), tool("new"), tool("hidden")]}))
+    options.write_text(
+        json.dumps({"log": str(log), "tools": [tool("a"), tool("new"), tool("hidden")]}), "utf-8"
+    )
     with gateway(cli) as client:
         assert client.names("mcp_s_") == ["mcp_s_a", "mcp_s_old"]
         assert not log.exists()

@@ -63,7 +63,7 @@ class Qoder:
     def seen(self, folder="."):
         path = self.cli.workspace / folder / "seen.json"
         wait_until(path.exists, "the stand-in's start")
-        seen = json.loads(path.read_text())
+        seen = json.loads(path.read_text("utf-8"))
         path.unlink()
         return seen
 

@@ -160,16 +160,16 @@ def test_remove_takes_every_declaration_and_nothing_on_a_typo(cli):
     text = '{"servers": {"git": {}, "git": 1, "b": {}}, "mcpServers": {"git": {}}}'
     cli.write(cli.config, text)
     assert 'did you mean "git"?' in cli("remove", "b", "gti", code=1).err
-    assert cli.config.read_text() == text
+    assert cli.config.read_text("utf-8") == text
     cli("remove", "git")
-    assert cli.config.read_text() == '{"servers": {"b": {}}, "mcpServers": {}}'
+    assert cli.config.read_text("utf-8") == '{"servers": {"b": {}}, "mcpServers": {}}'
 
 
 @pytest.mark.parametrize("text", ['{"servers": {"a": {}', "[]", '{"servers": []}', '{"servers": "x"}'])
 def test_a_broken_file_is_never_edited(cli, text):
     cli.write(cli.config, text)
     assert cli("add", "s", "--json", "--", "x", code=1).json["error"]["line"] == 1
-    assert cli.config.read_text() == text
+    assert cli.config.read_text("utf-8") == text
 
 
 def test_twenty_adds_at_once_lose_none(cli):
@@ -185,7 +185,7 @@ def test_an_edit_waits_for_codewhales_lock_and_rereads(cli):
     import fcntl
 
     cli.servers(a={"command": "x"})
-    with open(f"{cli.config}.lock", "w") as lock:
+    with open(f"{cli.config}.lock", "w", encoding="utf-8") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         process = cli.start("add", "c", "--", "x")
         with pytest.raises(subprocess.TimeoutExpired):
@@ -208,7 +208,7 @@ def test_a_full_disk_or_a_kill_mid_write_leaves_the_old_file(cli, killed):
         "resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999)); main()"
     )
     command = [sys.executable, "-B", "-c", script, "add", "b", "--", "x", "y" * 5000]
-    result = subprocess.run(command, env=cli.env, cwd=cli.workspace, capture_output=True, text=True)
+    result = subprocess.run(command, env=cli.env, cwd=cli.workspace, capture_output=True, encoding="utf-8")
     assert result.returncode < 0 if killed else "[write-failed]" in result.stderr
     assert cli.config.read_bytes() == before
     cli("add", "c", "--", "x")
@@ -223,7 +223,7 @@ def test_an_edit_goes_through_a_symlink_and_keeps_the_mode(cli):
     cli.config.symlink_to(real)
     cli("add", "s", "--", "x")
     assert cli.config.is_symlink()
-    assert json.loads(real.read_text())["servers"]["s"] == {"command": "x"}
+    assert json.loads(real.read_text("utf-8"))["servers"]["s"] == {"command": "x"}
     assert stat.S_IMODE(real.stat().st_mode) == 0o640
 
 

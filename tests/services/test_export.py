@@ -65,8 +65,8 @@ def test_what_a_client_cannot_express_is_said(cli):
 def test_writing_creates_the_real_file_once_and_expands_nothing(cli, client):
     file = Path(cli("export", client, "--write", "--json").json["file"])
     assert file.is_relative_to(cli.user_home)
-    assert "s3cret-value" in file.read_text()
-    assert "expanded" not in file.read_text()
+    assert "s3cret-value" in file.read_text("utf-8")
+    assert "expanded" not in file.read_text("utf-8")
     assert not list(file.parent.glob("*.lock"))
     assert cli("export", client, "--write", "--json").json["changed"] is False
 
@@ -90,7 +90,7 @@ def test_writing_toml_keeps_comments_and_order(cli):
     tail = "\n# about features\n[features]\nx = true\n"
     file = cli.write(cli.workspace / ".codex" / "config.toml", head + tail)
     cli("export", "codex", "--write", "--project", "--force")
-    text = file.read_text()
+    text = file.read_text("utf-8")
     assert text.startswith(head.replace("https://old", URL))
     assert tail in text
     assert list(tomllib.loads(text)["mcp_servers"]) == ["remote", "local"]
@@ -100,8 +100,8 @@ def test_writing_toml_keeps_comments_and_order(cli):
 def test_a_broken_or_escaping_target_is_left_alone(cli):
     broken = cli.write(cli.user_home / ".cursor" / "mcp.json", '{"mcpServers": ')
     assert "[syntax]" in cli("export", "cursor", "--write", code=1).err
-    assert broken.read_text() == '{"mcpServers": '
-    broken.write_text('{"mcpServers": []}')
+    assert broken.read_text("utf-8") == '{"mcpServers": '
+    broken.write_text('{"mcpServers": []}', "utf-8")
     assert "[wrong-type]" in cli("export", "cursor", "--write", code=1).err
     cli("export", "cursor", "--project", code=2)
     (cli.workspace / ".mcp.json").symlink_to(cli.write(cli.root / "other.json", "{}"))
@@ -141,7 +141,7 @@ def test_export_then_import_is_the_identity_unless_export_warned(tmp_path, clien
     paths = Paths(tmp_path, tmp_path, True, tmp_path / "config.toml", target)
     source = import_service.from_text(export.text(show_secrets=True), Path("stdin"), paths, dialect)
     import_service.run(paths, [source], project=False, force=False, dry_run=False)
-    imported = json.loads(target.read_text())["servers"]
+    imported = json.loads(target.read_text("utf-8"))["servers"]
     lossless = entries.keys() - {warning.server for warning in export.warnings}
     assert len(lossless) >= 10
     assert {name: edit.definition(imported[name]) for name in lossless} == {

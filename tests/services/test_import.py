@@ -205,7 +205,7 @@ def test_a_projects_paths_keep_their_meaning(cli):
         "cwd": str(cli.workspace),
     }
     cli("import", "cursor", "--project")
-    assert json.loads((cli.workspace / ".codewhale" / "mcp.json").read_text())["servers"]["s"] == entry
+    assert json.loads((cli.workspace / ".codewhale" / "mcp.json").read_text("utf-8"))["servers"]["s"] == entry
 
 
 @pytest.fixture

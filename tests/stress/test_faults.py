@@ -232,7 +232,7 @@ def test_a_closed_pipe_costs_no_message_no_exit_code_and_no_process(cli, command
 def redirected(cli, arguments, code):
     command = ["sh", "-c", f'exec "$0" {arguments}', cli.program]
     options = {"env": cli.env, "cwd": cli.workspace, "stdin": subprocess.DEVNULL, "timeout": DEADLINE}
-    done = subprocess.run(command, capture_output=True, text=True, **options)
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
     assert (done.returncode, "Traceback" in done.stderr, "internal-error" in done.stderr) == (
         code,
         False,

@@ -28,7 +28,7 @@ def fake(entry=None, **options):
 
 
 def events(log):
-    lines = log.read_text().split("\n")[:-1] if log.exists() else []
+    lines = log.read_text("utf-8").split("\n")[:-1] if log.exists() else []
     return [json.loads(line) for line in lines]
 
 

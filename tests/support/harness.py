@@ -9,6 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -40,14 +41,11 @@ def wait_until(condition, what):
 
 
 def is_running(pid):
-    """False for a zombie too. On Linux it reads /proc, since a minimal system has no `ps`."""
-    if sys.platform == "linux":
-        try:
-            return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] not in b"ZX"
-        except (FileNotFoundError, ProcessLookupError):
-            return False
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
-    return bool(state.strip()) and not state.strip().startswith("Z")
+    """False for a zombie too."""
+    try:
+        return psutil.Process(pid).status() not in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
+    except psutil.NoSuchProcess:
+        return False
 
 
 @dataclass
@@ -109,7 +107,7 @@ class Cli:
         """Run a script that has mcpctl on its PATH."""
         path = os.pathsep.join([str(Path(self.program).parent), self.env["PATH"]])
         options = {"env": self.env | {"PATH": path, **env}, "cwd": self.workspace, "timeout": DEADLINE}
-        return subprocess.run([*shell, "-c", script], capture_output=True, text=True, **options)
+        return subprocess.run([*shell, "-c", script], capture_output=True, encoding="utf-8", **options)
 
     def write(self, path, content):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -17,7 +17,7 @@ SDK_SERVER = [sys.executable, str(SERVERS / "sdk_server.py")]
 
 
 def output_of(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=DEADLINE, **options)
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=DEADLINE, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.strip()
 
@@ -33,7 +33,7 @@ def install_wheel(folder):
     output_of(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", wheel)
     # Borrowing the dependencies saves a download. Python reads no .pth file in a folder that is added
     # this way, so the editable install of the checkout stays out of reach.
-    Path(layout["purelib"], "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    Path(layout["purelib"], "dependencies.pth").write_text(sysconfig.get_path("purelib"), "utf-8")
     imported = output_of(python, "-I", "-c", "import mcpctl; print(mcpctl.__file__)")
     assert Path(imported).is_relative_to(home), imported
     return shutil.which("mcpctl", path=layout["scripts"])
@@ -99,12 +99,12 @@ def listening(command, **extra_env):
             process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink)
 
         def announced():
-            assert process.poll() is None, f"the server exited:\n{log.read_text()}"
-            return address.read_text().endswith("\n")
+            assert process.poll() is None, f"the server exited:\n{log.read_text('utf-8')}"
+            return address.read_text("utf-8").endswith("\n")
 
         try:
             wait_until(announced, "the server to listen")
-            host, port = address.read_text().split()
+            host, port = address.read_text("utf-8").split()
             assert host == "127.0.0.1"
             yield f"http://{host}:{port}"
         finally:

@@ -224,7 +224,7 @@ def test_login_and_logout(cli, manager, web, provider):
         await user.sees("! login needed")
         await user.press("l")
         await user.until(opened.exists)
-        await asyncio.to_thread(Browser().approve, opened.read_text())
+        await asyncio.to_thread(Browser().approve, opened.read_text("utf-8"))
         await user.sees("● connected", "logged in")
         await user.press("o")
         await user.sees("! login needed")

@@ -72,7 +72,7 @@ def test_junit_has_a_case_for_each_server(cli, project):
 
 
 def test_the_editor_schema_accepts_what_we_write_and_rejects_what_codewhale_does(cli):
-    validator = jsonschema.Draft7Validator(json.loads((ROOT / "mcp.schema.json").read_text()))
+    validator = jsonschema.Draft7Validator(json.loads((ROOT / "mcp.schema.json").read_text("utf-8")))
     validator.check_schema(validator.schema)
     cli("init")
     cli(
@@ -87,16 +87,16 @@ def test_the_editor_schema_accepts_what_we_write_and_rejects_what_codewhale_does
         "--scope",
         "a",
     )
-    validator.validate(json.loads(cli.config.read_text()))
+    validator.validate(json.loads(cli.config.read_text("utf-8")))
     for entry in ({}, {"command": "x", "url": "y"}, {"command": "x", "env": {"PORT": 1}}):
         assert not validator.is_valid({"servers": {"a": entry}})
 
 
 @posix_only
 def test_the_ci_recipe_of_the_docs(cli):
-    recipe = re.search(r"## In CI.*?```sh\n(.*?)```", (ROOT / "docs" / "validate.md").read_text(), re.DOTALL)[
-        1
-    ]
+    recipe = re.search(
+        r"## In CI.*?```sh\n(.*?)```", (ROOT / "docs" / "validate.md").read_text("utf-8"), re.DOTALL
+    )[1]
     file = cli.write(cli.workspace / ".codewhale" / "mcp.json", json.dumps({"servers": {"s": fake()}}))
     assert cli.shell(recipe).returncode == 1
     cli("lock", file)

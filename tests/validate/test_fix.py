@@ -73,7 +73,7 @@ def test_fix_repairs_once_with_a_backup_and_keeps_every_comment(cli, newline):
 def test_a_repair_that_would_lose_something_is_skipped(cli, text):
     cli.write(cli.config, text)
     assert cli("validate", "--fix", "--json", code=None).json["fixes"] == []
-    assert cli.config.read_text() == text
+    assert cli.config.read_text("utf-8") == text
 
 
 def test_repairs_of_random_layouts_keep_the_comments_and_settle_at_once():

@@ -15,7 +15,7 @@ def serve(cli):
     entry = fake({"env": {"TOKEN": "s3cret-one", "OLD_TOKEN": "s3cret-two"}})
     entry["args"][1] = str(options)
     cli.servers(s=entry)
-    return lambda *tools, **more: options.write_text(json.dumps({"tools": tools, **more}))
+    return lambda *tools, **more: options.write_text(json.dumps({"tools": tools, **more}), "utf-8")
 
 
 def drift(cli, code=1):
@@ -26,7 +26,7 @@ def drift(cli, code=1):
 def test_the_lock_file_is_sorted_versioned_and_secret_free(cli, serve):
     serve(B, A)
     cli("lock")
-    text = (cli.home / "mcp.lock.json").read_text()
+    text = (cli.home / "mcp.lock.json").read_text("utf-8")
     lock = json.loads(text)
     assert text == json.dumps(lock, indent=2, sort_keys=True) + "\n"
     assert lock["version"] == 1
@@ -62,7 +62,11 @@ def test_servers_that_come_go_or_are_disabled(cli):
     assert sorted(finding["server"] for finding in drift(cli)) == ["gone", "new"]
     cli("lock")
     assert drift(cli, code=0) == []
-    assert list(json.loads((cli.home / "mcp.lock.json").read_text())["servers"]) == ["kept", "new", "off"]
+    assert list(json.loads((cli.home / "mcp.lock.json").read_text("utf-8"))["servers"]) == [
+        "kept",
+        "new",
+        "off",
+    ]
 
 
 def test_a_missing_damaged_or_newer_lock_file_fails_and_a_failed_lock_writes_nothing(cli, serve):
@@ -78,6 +82,6 @@ def test_a_missing_damaged_or_newer_lock_file_fails_and_a_failed_lock_writes_not
         '{"version": 2}',
     ):
         if text:
-            lock.write_text(text)
+            lock.write_text(text, "utf-8")
         assert [finding["code"] for finding in drift(cli)] == ["bad-lock-file"]
     assert "update mcpctl" in cli("lock", code=1).err

@@ -78,7 +78,7 @@ def findings(cli, *args, code=None, **options):
 
 def test_every_static_finding_comes_in_one_run_with_a_position_and_a_hint(cli):
     cli.servers(**{name: entry for name, (entry, _) in CASES.items()})
-    lines = cli.config.read_text().splitlines()
+    lines = cli.config.read_text("utf-8").splitlines()
     found = findings(cli, "--offline", code=1)
     expected = [(name, *finding) for name, (_, of_case) in CASES.items() for finding in of_case]
     assert [(f["severity"], f["code"]) for f in found] == [finding[1:3] for finding in expected]

@@ -104,7 +104,7 @@ class Brain:
 
 def record(options, event):
     if "log" in options:
-        with open(options["log"], "a") as log:
+        with open(options["log"], "a", encoding="utf-8") as log:
             log.write(json.dumps(event) + "\n")
 
 
@@ -188,6 +188,6 @@ def serve_stdio(options):
 if __name__ == "__main__":
     source = sys.argv[1]
     if not source.startswith("{"):
-        with open(source) as file:
+        with open(source, encoding="utf-8") as file:
             source = file.read()
     serve_stdio(json.loads(source))

@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-script = json.loads(Path(os.environ["STAND_IN"]).read_text())
+script = json.loads(Path(os.environ["STAND_IN"]).read_text("utf-8"))
 sleeper = [sys.executable, "-c", "import time; time.sleep(300)"]
 pids = [os.getpid()]
 if script.get("children"):
@@ -19,7 +19,7 @@ seen = {
     "stdin": sys.stdin.read(),
     "pids": pids,
 }
-Path("seen.tmp").write_text(json.dumps(seen))
+Path("seen.tmp").write_text(json.dumps(seen), "utf-8")
 Path("seen.tmp").replace("seen.json")
 
 sys.stderr.write(script.get("stderr", ""))

@@ -27,7 +27,7 @@ def serve_http():
     # Binding here, rather than being told a port, leaves no moment for another test to take it.
     listener = socket.create_server(("127.0.0.1", 0))
     host, port = listener.getsockname()
-    Path(os.environ["ADDRESS_FILE"]).write_text(f"{host} {port}\n")
+    Path(os.environ["ADDRESS_FILE"]).write_text(f"{host} {port}\n", "utf-8")
     uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="warning")).run([listener])
 
 

@@ -21,7 +21,7 @@ SCRIPTS = {"bash": "mcpctl.bash", "zsh": "_mcpctl", "fish": "mcpctl.fish", "powe
 def script(shell: str) -> str:
     from importlib.resources import files
 
-    return (files("mcpctl.cli") / "shells" / SCRIPTS[shell]).read_text()
+    return (files("mcpctl.cli") / "shells" / SCRIPTS[shell]).read_text("utf-8")
 
 
 def completions(

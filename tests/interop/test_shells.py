@@ -8,10 +8,12 @@ from contextlib import contextmanager
 
 import pytest
 
+from mcpctl.base.windows import quoting
 from support.fakes import events, fake, pids
 from support.harness import ROOT, posix_only, wait_until
 from support.real import output_of, system_program
 from support.servers.fake import tool
+from support.windows_words import WORDS
 
 COMPLETIONS = ROOT / "completions"
 HOSTILE_SERVER = "a$(touch x)"
@@ -143,3 +145,13 @@ def test_pressing_tab_in_powershell(cli, log, ran):
     output_of(program, "-NoProfile", "-File", driver, script, lines, env=env, cwd=cli.workspace)
     assert events(ran) == list(LINES.values())
     assert_nothing_else_ran(cli, log)
+
+
+def test_a_command_line_for_windows_can_be_pasted_into_powershell(cli):
+    program = cli.write(cli.root / "argv.py", "import json, sys; print(json.dumps(sys.argv[1:]))")
+    words = [*WORDS, "a`b\u201c;c"]
+    line = quoting.command_line([sys.executable, str(program), *words])
+    done = cli.shell(
+        line, [system_program("pwsh", "powershell"), "-NoProfile"], POWERSHELL_TELEMETRY_OPTOUT="1"
+    )
+    assert json.loads(done.stdout) == words

@@ -1,11 +1,12 @@
 """Following a hint as its reader would."""
 
 import re
-import shlex
+
+from mcpctl.base import programs
 
 
 def commands_in(text):
-    return [shlex.split(line) for line in re.findall(r"`mcpctl ([^`]+)`", text)]
+    return [programs.split(line) for line in re.findall(r"`mcpctl ([^`]+)`", text)]
 
 
 def paste(cli, text, **options):

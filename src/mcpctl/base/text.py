@@ -1,7 +1,6 @@
 """Text for display: escaped for terminals and CI logs, measured and shortened."""
 
 import json
-import os
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -62,10 +61,6 @@ def count(number: int, noun: str) -> str:
 
 def command_line(words: Sequence[str]) -> str:
     """The words as one would type them in this system's shell."""
-    if os.name == "nt":
-        import subprocess
+    from mcpctl.base import programs
 
-        return subprocess.list2cmdline(words)
-    import shlex
-
-    return " ".join(word if re.fullmatch(r"[\w@%+=:,./*-]+", word) else shlex.quote(word) for word in words)
+    return programs.join(words)

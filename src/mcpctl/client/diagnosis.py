@@ -5,11 +5,10 @@ Only a variable's or a program's name passes from the server's output into a com
 
 import os
 import re
-import shutil
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from mcpctl.base import redact
+from mcpctl.base import programs, redact
 from mcpctl.client import stderr_log
 from mcpctl.config import launch as launching
 from mcpctl.config.expand import REFERENCE
@@ -69,10 +68,10 @@ def _missing_program(server: Server, stdio: Stdio, launch: Launch, said: Sequenc
     if not (match := _MISSING_PROGRAM.search("\n".join(said))):
         return
     name, program = match[1] or match[2], launch.argv[0]
-    if shutil.which(name, path=launch.env.get("PATH", os.defpath)):
+    if programs.find(name, launch.env.get("PATH", os.defpath)):
         return
     beside = [os.path.dirname(program), os.path.dirname(os.path.realpath(program))]
-    if found := shutil.which(name, path=os.pathsep.join([*beside, os.environ.get("PATH", "")])):
+    if found := programs.find(name, os.pathsep.join([*beside, os.environ.get("PATH", "")])):
         search_path = os.pathsep.join([os.path.dirname(found), stdio.env.get("PATH", "${PATH}")])
         yield f"it needs {name}, which is not on its PATH; run {server.set_command(f'env.PATH={search_path}')}"
     elif "PATH" in launch.env:

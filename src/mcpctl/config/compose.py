@@ -2,12 +2,11 @@
 
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from mcpctl.base import hints, redact, urls
+from mcpctl.base import hints, programs, redact, urls
 from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, path_from_environment
 from mcpctl.config import schema
@@ -112,7 +111,7 @@ def is_variable_name(text: str) -> bool:
 
 def own_command() -> list[str]:
     """The absolute command that runs this mcpctl. A symlink is not resolved: an upgrade may move its target."""
-    script = shutil.which(os.path.abspath(sys.argv[0]))
+    script = programs.find(os.path.abspath(sys.argv[0]))
     if script and os.path.basename(script).lower() in ("mcpctl", "mcpctl.exe"):
         return [script]
     # -P keeps the current folder, which may be untrusted, off the module path.

@@ -2,14 +2,13 @@
 
 import os
 import re
-import shutil
 import time
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from mcpctl.base import redact
+from mcpctl.base import programs, redact
 from mcpctl.base.paths import display_path
 from mcpctl.config import program_advice
 from mcpctl.config.expand import Expander
@@ -121,9 +120,9 @@ def command_line_fault(server: Server, stdio: Stdio) -> McpctlError | None:
 
 
 @lru_cache(maxsize=256)
-def _which(command: str, mode: int, search_path: str, _second: int) -> str | None:
+def _find(command: str, search_path: str, _second: int) -> str | None:
     """Cached, as many servers share a launcher. `_second` expires the cache, so a new install is seen."""
-    return shutil.which(command, mode, search_path)
+    return programs.find(command, search_path)
 
 
 def find_program(server: Server, stdio: Stdio, expander: Expander, env: Mapping[str, str], cwd: Path) -> str:
@@ -138,13 +137,11 @@ def find_program(server: Server, stdio: Stdio, expander: Expander, env: Mapping[
     candidate = os.path.join(cwd, os.path.expanduser(expanded)) if has_folder else expanded
     if "\0" in candidate + search_path:
         raise McpctlError("command-not-found", "the command or PATH holds a NUL character", "remove it")
-    now = int(time.monotonic())
-    present = _which(candidate, os.F_OK, search_path, now)
-    if present and (found := _which(candidate, os.X_OK, search_path, now)):
-        return os.path.abspath(found)
-    if present or (has_folder and os.path.isdir(candidate)):
-        hint = "run `chmod +x` on it, or name its interpreter as the command and put the file in args"
-        raise McpctlError("not-executable", f"{command} is not an executable file", hint)
+    if found := _find(candidate, search_path, int(time.monotonic())):
+        return found
+    if programs.is_present(candidate, search_path):
+        message = f"{command} is not an executable file"
+        raise McpctlError("not-executable", message, programs.NOT_EXECUTABLE_HINT)
     if fault := command_line_fault(server, stdio):
         raise fault
     advice = program_advice.for_missing_program(server, stdio, search_path)

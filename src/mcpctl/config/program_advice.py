@@ -4,10 +4,9 @@ import json
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Sequence
 
-from mcpctl.base import redact
+from mcpctl.base import programs, redact
 from mcpctl.config.model import Server, Stdio
 
 _WHAT_TO_INSTALL = {
@@ -40,7 +39,7 @@ def for_missing_program(server: Server, stdio: Stdio, search_path: str) -> str |
     is_windows_name = os.name != "nt" and _WINDOWS_SUFFIX.search(stdio.command)
     name = stdio.program if is_windows_name else stdio.command
     for other in (name, _OTHER_NAMES.get(name)):
-        if other and other != stdio.command and shutil.which(other, path=search_path):
+        if other and other != stdio.command and programs.find(other, search_path):
             return f"here it is called {other}; run {server.set_command(f'command={other}')}"
     return None
 

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mcpctl.base import files
+from mcpctl.base import files, managed_files
 from mcpctl.base.paths import absolute_path, codewhale_file, path_from_environment
 from mcpctl.errors import Location, McpctlError
 from mcpctl.formats.toml import parse_toml
 
 T = TypeVar("T")
 
-MANAGED_CONFIG = Path("/etc/deepseek/managed_config.toml")
 _TYPE_NAMES: dict[type, str] = {str: "a string", int: "a whole number", bool: "true or false", list: "a list"}
 
 
@@ -39,11 +38,12 @@ class Settings:
         user_settings = cls(
             (user,) if path == default_file else ((default_file, read_toml(default_file)), user)
         )
-        named = [
+        candidates = [
+            *managed_files.codewhale_files("managed_config.toml"),
             user_settings.path("managed_config_path"),
             path_from_environment("CODEWHALE_MANAGED_CONFIG_PATH"),
         ]
-        managed = tuple((file, read_toml(file)) for file in (MANAGED_CONFIG, *named) if file)
+        managed = tuple((file, read_toml(file)) for file in candidates if file)
         return cls((*managed, user), cls((*managed, *user_settings.layers)).path("requirements_path"))
 
     @property

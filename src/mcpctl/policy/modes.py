@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from mcpctl.base import managed_files
 from mcpctl.base.paths import display_path, path_from_environment
 from mcpctl.config.settings import Settings, read_toml
 from mcpctl.errors import Location, McpctlError
 
 Name = Literal["plan", "never", "ask", "full-access"]
-
-REQUIREMENTS = Path("/etc/deepseek/requirements.toml")
 
 _STRICTEST_FIRST: tuple[Name, ...] = ("plan", "never", "ask", "full-access")
 _ALIASES: dict[Name, str] = {
@@ -49,7 +48,8 @@ def resolve(settings: Settings, flag: Name | None) -> Mode:
         elif is_managed:
             mode = Mode(flag, "--mode", configured.may_ask)
     file_from_environment = path_from_environment("CODEWHALE_REQUIREMENTS_PATH")
-    for file in filter(None, [REQUIREMENTS, settings.requirements, file_from_environment]):
+    usual_files = managed_files.codewhale_files("requirements.toml")
+    for file in filter(None, [*usual_files, settings.requirements, file_from_environment]):
         words = Settings(((file, read_toml(file)),)).get(list, "allowed_approval_policies")
         allowed = {_parse_mode(word, file) for word in words or ()}
         if not allowed or mode.name in allowed or mode.name == "plan":

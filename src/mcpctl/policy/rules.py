@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.base import files
+from mcpctl.base import files, managed_files
 from mcpctl.base.paths import Paths, absolute_path, codewhale_file, display_path, path_from_environment
 from mcpctl.errors import Location, McpctlError, did_you_mean
 from mcpctl.formats.toml import parse_toml
@@ -14,7 +14,7 @@ from mcpctl.formats.toml_edit import edit_toml
 from mcpctl.tools import names
 
 FILE_NAME = "permissions.toml"
-MANAGED_FILE = Path("/etc/mcpctl") / FILE_NAME
+MANAGED_FILE = managed_files.OWN_FOLDER / FILE_NAME
 
 Source = Literal["user", "repository", "managed"]
 

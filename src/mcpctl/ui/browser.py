@@ -1,21 +1,22 @@
 """Opening a URL in the user's browser."""
 
 import os
-import shlex
-import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
-from mcpctl.base import processes
+from mcpctl.base import processes, programs
+from mcpctl.errors import McpctlError
 
 
 def _browser_command(url: str) -> list[str] | None:
     if choices := os.environ.get("BROWSER"):
         for choice in choices.split(os.pathsep):
-            words = [choice] if shutil.which(choice) else shlex.split(choice, posix=os.name != "nt")
-            if words and shutil.which(words[0]):
-                return [word.replace("%s", url) for word in words] if "%s" in choice else [*words, url]
+            words = [choice] if programs.find(choice) else programs.split(choice)
+            if words and (program := programs.find(words[0])):
+                arguments = [word.replace("%s", url) for word in words[1:]]
+                return [program, *arguments] if "%s" in choice else [program, *arguments, url]
         return None
     # Without a desktop, Python would start a text browser on top of this terminal.
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
@@ -25,11 +26,12 @@ def _browser_command(url: str) -> list[str] | None:
 
 def open_browser(url: str) -> bool:
     """Returns whether a browser was started. It outlives mcpctl, and its output is discarded."""
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, McpctlError):
         if command := _browser_command(url):
+            argv, env = programs.safe_command(command, os.environ, Path.cwd())
             quiet = subprocess.DEVNULL
             browser = subprocess.Popen(
-                command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
+                argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
             )
             processes.spared_sessions.add(browser.pid)
             return True

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from mcpctl.base import managed_files
 from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, path_from_environment
 from mcpctl.base.text import printable
 from mcpctl.errors import McpctlError
@@ -18,8 +19,10 @@ MAX_ENTRIES_PER_FOLDER = 10_000
 
 _CONFIG_FOLDERS = frozenset({".codewhale", ".deepseek"})
 _SECRET_SUBFOLDERS = ("mcpctl", "secrets", "credentials")
-# /proc shows the environment of every process, tokens included.
-_SYSTEM_FOLDERS = () if os.name == "nt" else (Path("/etc/mcpctl"), Path("/etc/deepseek"), Path("/proc"))
+_SYSTEM_FOLDERS = [managed_files.OWN_FOLDER, managed_files.CODEWHALE_FOLDER]
+if os.name != "nt":
+    # It shows the environment of every process, tokens included.
+    _SYSTEM_FOLDERS.append(Path("/proc"))
 _FILE_VARIABLES = (*SERVER_FILE_VARIABLES, "CODEWHALE_CONFIG_PATH", "MCPCTL_MANAGED_POLICY")
 # Names that Windows treats specially: streams ("a:b"), devices ("nul") and a trailing dot or space.
 _WINDOWS_ALIAS = re.compile(r".*(:.*|[^.][. ]+)|(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)

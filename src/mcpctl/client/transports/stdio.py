@@ -6,7 +6,7 @@ import json
 import logging
 import signal
 
-from mcpctl.base import redact
+from mcpctl.base import programs, redact
 from mcpctl.base.processes import Child
 from mcpctl.base.text import Json, command_line
 from mcpctl.client.attempt import ConnectAttempt
@@ -36,7 +36,8 @@ class StdioTransport:
         attempt.launch, attempt.stderr, attempt.stray_stdout = launch, self._stderr, self._reader.stray_text
         log.info("%s: starting %s", attempt.server_name, command_line(redact.mask_setting(list(launch.argv))))
         try:
-            await self._child.start(launch.argv, env=launch.env, cwd=launch.cwd)
+            argv, env = programs.safe_command(launch.argv, launch.env, launch.cwd)
+            await self._child.start(argv, env=env, cwd=launch.cwd)
         except (OSError, ValueError) as error:
             raise _spawn_failure(launch.argv[0], error) from error
         attempt.pid = self._child.pid

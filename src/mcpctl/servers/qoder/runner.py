@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-import re
-import shutil
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,14 +10,13 @@ from pathlib import Path
 
 import anyio
 
-from mcpctl.base import processes
+from mcpctl.base import processes, programs
 from mcpctl.errors import McpctlError
 from mcpctl.servers.qoder.settings import Settings
 
 MAX_RUNS_AT_ONCE = 16
 
 _RUN_ID_VARIABLE = "MCPCTL_RUN"
-_SPECIAL_TO_CMD = re.compile(r'["%&|<>^!()\r\n]')
 _INSTALL_HINT = "install @qoder-ai/qodercli, or set QODERCLI_PATH in this server's env to its full path"
 
 
@@ -41,7 +38,7 @@ class Runner:
     async def run(self, arguments: Sequence[str], folder: Path, timeout_ms: int) -> Run:
         if len(self._run_ids) >= MAX_RUNS_AT_ONCE:
             raise McpctlError("busy", f"{MAX_RUNS_AT_ONCE} tasks are running already", "wait for one to end")
-        argv, run_id = [self._program(arguments), *arguments], uuid.uuid4().hex
+        argv, run_id = [self._program(), *arguments], uuid.uuid4().hex
         self._run_ids.add(run_id)
         try:
             return await self._capture(argv, folder, timeout_ms, run_id)
@@ -50,15 +47,12 @@ class Runner:
             # An agent's shell commands start sessions of their own, outside its process group.
             processes.kill_orphans(lambda pid: not self._run_ids or _belongs_to_run(pid, run_id))
 
-    def _program(self, arguments: Sequence[str]) -> str:
-        found = shutil.which(os.path.expanduser(self._settings.program))
+    def _program(self) -> str:
+        found = programs.find(os.path.expanduser(self._settings.program))
         if not found:
             message = f'the Qoder CLI "{self._settings.program}" is not an executable that can be found'
             raise McpctlError("command-not-found", message, _INSTALL_HINT)
-        if found.lower().endswith((".cmd", ".bat")) and any(map(_SPECIAL_TO_CMD.search, arguments)):
-            message = "the Qoder CLI is a batch file, and cmd.exe could run part of this text as a command"
-            raise McpctlError("batch-file", message, "set QODERCLI_PATH to qodercli.exe")
-        return os.path.abspath(found)
+        return found
 
     async def _capture(self, argv: Sequence[str], folder: Path, timeout_ms: int, run_id: str) -> Run:
         limit, stdout, stderr = self._settings.max_output_bytes, bytearray(), bytearray()
@@ -71,7 +65,8 @@ class Runner:
 
         child = processes.Child(lambda data: keep(stdout, data), lambda data: keep(stderr, data))
         try:
-            await child.start(argv, env={**os.environ, _RUN_ID_VARIABLE: run_id}, cwd=folder)
+            command, env = programs.safe_command(argv, {**os.environ, _RUN_ID_VARIABLE: run_id}, folder)
+            await child.start(command, env=env, cwd=folder)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or "an argument is not valid text"
             raise McpctlError("spawn-failed", f"{argv[0]} could not be started: {reason}") from error

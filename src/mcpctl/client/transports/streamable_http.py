@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 MAX_RESUMES_WITHOUT_NEWS = 3
 _MAX_RECONNECT_SECONDS = 30
 _GOODBYE_SECONDS = 1
+_SHORT_BODY_SECONDS = 2
 _ABANDONED_KEPT = 1000
 # A response that ends this soon after its answer leaves a connection that the next request can use.
 _LINGER_SECONDS = 0.05
@@ -64,8 +65,10 @@ class StreamableHttpTransport:
         if message.get("method") == "notifications/cancelled" and not self._session_headers:
             return  # in 2026-07-28, closing the request's stream has already said it
         response = await self._http.request("POST", self._http.url, self._headers_for(message), message)
+        # A body of known length is on its way. A stream may stay open with nothing to say.
+        seconds = _SHORT_BODY_SECONDS if "content-length" in response.headers else _LINGER_SECONDS
         with suppress(McpctlError, TimeoutError):
-            async with asyncio.timeout(_LINGER_SECONDS):
+            async with asyncio.timeout(seconds):
                 await BodyReader(self._attempt, self._on_message_after_notification).read(response)
 
     async def listen(self) -> None:

@@ -1,6 +1,7 @@
 """Time and peak memory at the usual size and at ten times it, on Linux. Exits 1 when a target is missed."""
 
 import json
+import os
 import re
 import resource
 import statistics
@@ -17,7 +18,7 @@ from options import parse_options
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
 from support.fakes import fake
-from support.harness import SERVERS, Cli
+from support.harness import MCPCTL, SERVERS, Cli
 from support.servers.fake import tool
 
 OPEN_FILES = 256
@@ -76,6 +77,13 @@ PEAK_ROWS = [
     ("A stdio `call`", small_result, 1, 45),
     ("A stdio `call` with a 50 MB result", megabytes_of_result, 50, 200),
     ("A stdio `call --json` with a 50 MB result", megabytes_of_json, 50, 200),
+]
+
+
+# Title, command, and the share of the release's CPU time and peak memory that it may take.
+RELEASE_ROWS = [
+    ("`export claude-code --write`, a 5 MB `~/.claude.json`", ["export", "claude-code", "--write"], 1 / 3),
+    ("`import claude-code`, the same file", ["import", "claude-code"], None),
 ]
 
 
@@ -140,9 +148,48 @@ def report_peaks(options):
         yield peak < target
 
 
+def claude_state():
+    """5 MB in the shape of Claude Code's file, which is mostly the history of its projects."""
+    history = [{"display": f"fix the failing test, step {n} —", "pastedContents": {}} for n in range(100)]
+    projects = {f"/home/me/code/{n}": {"allowedTools": [], "history": history} for n in range(450)}
+    state = {"numStartups": 9, "projects": projects, "mcpServers": {"theirs": {"command": "x"}}}
+    return json.dumps(state, indent=2, ensure_ascii=False)
+
+
+def cpu_and_peak(program, command):
+    with tempfile.TemporaryDirectory() as scratch:
+        cli = Cli(Path(scratch).resolve(), program)
+        cli.servers(ours={"command": sys.executable})
+        cli.write(cli.user_home / ".claude.json", claude_state())
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        peak = run_once(cli, command, "  added", 1)[1]
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, peak
+
+
+def report_against_release(options):
+    """$RELEASE is the `mcpctl` of an installation of 0.1.0. Without it, nothing is compared."""
+    programs = [MCPCTL, *filter(None, [os.environ.get("RELEASE")])]
+    if rows := [row for row in RELEASE_ROWS if options.wants(row[0])]:
+        print("\n| Job | CPU time, peak memory | 0.1.0 | Ratios | Target |\n|---|---|---|---|---|")
+    for title, command, target in rows:
+        rounds = [[cpu_and_peak(program, command) for program in programs] for _ in range(options.runs)]
+        medians = [[*map(statistics.median, zip(*runs, strict=True))] for runs in zip(*rounds, strict=True)]
+        cells = [title, *(f"{seconds:.2f} s, {peak:.0f} MB" for seconds, peak in medians)]
+        if len(programs) == 1:
+            cells += ["Set RELEASE to compare", "", ""]
+        else:
+            ratios = [ours / theirs for ours, theirs in zip(*medians, strict=True)]
+            is_met = not target or max(ratios) <= target
+            cells.append(", ".join(f"{ratio:.2f}" for ratio in ratios))
+            cells.append(f"{target:.2f}, {'met' if is_met else 'MISSED'}" if target else "")
+            yield is_met
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
 def main():
     options = parse_options(__doc__, runs=3)
-    met = [*report_growth(options), *report_peaks(options)]
+    met = [*report_growth(options), *report_peaks(options), *report_against_release(options)]
     sys.exit(0 if all(met) else 1)
 
 

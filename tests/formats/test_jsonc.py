@@ -9,7 +9,7 @@ import pyjson5
 import pytest
 
 from mcpctl.errors import McpctlError
-from mcpctl.formats.jsonc import Document
+from mcpctl.formats.jsonc import Document, Unread
 from mcpctl.formats.jsonc_edit import Editor
 from support.harness import rounds
 from support.jsonc_texts import comments, written
@@ -97,3 +97,41 @@ def test_edits_give_the_intended_value_and_keep_every_other_comment(seed):
             assert [c for c in comments(editor.text) if c not in inside] == [
                 c for c in comments(before) if c not in inside
             ]
+
+
+def outcome(text, only):
+    """The text after an edit of the key "a", or the refusal."""
+    try:
+        editor = Editor(text, FILE, only=only)
+        if isinstance(editor.value, dict):
+            editor.merge(("a",), {"b": [1]})
+            editor.remove(("a", "b", 0))
+    except McpctlError as error:
+        return error.describe(), error.location
+    return editor.text
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_reading_only_the_edited_part_gives_the_same_text_or_the_same_refusal(seed):
+    rng = random.Random(seed)
+    skipped = 0
+    for _ in rounds(3000):
+        data = mapping(rng)
+        text = rng.choice([written(rng, data), json.dumps(data), json.dumps(data, indent=2)])
+        if rng.random() < 0.5:
+            cut = rng.randrange(len(text))
+            text = text[:cut] + rng.choice(["NaN", "/**/", *'{}[]",:0']) + text[cut + rng.randrange(3) :]
+        else:
+            values = Document(text, FILE, only=[("a",)]).value.values()
+            skipped += any(isinstance(item, Unread) for item in values)
+        # The reader's limit of two digits in an exponent holds only for what it reads.
+        if not re.search(r"\de[-+]?\d{3}", text):
+            assert outcome(text, [("a",)]) == outcome(text, None)
+    assert skipped
+
+
+def test_unread_parts_are_equal_only_if_their_texts_are():
+    def read(prefix, last):
+        return Document(prefix + json.dumps({"x": [0] * 50_000 + [last]}), FILE, only=[]).value
+
+    assert read("", 1) == read("  ", 1) != read("", 2)

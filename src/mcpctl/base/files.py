@@ -1,20 +1,23 @@
-"""Reading files with a size limit, and replacing them atomically, with locks and backups."""
+"""Reading files with a size limit, and replacing them atomically. `edits.py` builds on this."""
 
-import glob
 import os
 import stat
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from mcpctl.base import file_access
 from mcpctl.errors import Location, McpctlError
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 LOCK_WAIT_SECONDS = 30
-BACKUPS_KEPT = 20
+
+
+class ChangedError(OSError):
+    def __init__(self) -> None:
+        super().__init__(None, "another program changed it meanwhile")
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
         return None
     except OSError as error:
         message = f"cannot read the file: {error.strerror}"
-        hint = "check its path and permissions"
+        hint = permission_hint(error) or "check its path and permissions"
         raise McpctlError("unreadable-file", message, hint, location=Location(path)) from error
 
 
@@ -74,61 +77,110 @@ def make_private_folder(folder: Path) -> None:
     if not folder.is_dir():
         make_private_folder(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)
+        file_access.give_to_folder_owner(folder)
 
 
 def replace(
     path: Path, data: bytes, *, durable: bool = True, new_mode: int = 0o600, make_folder: bool = True
 ) -> None:
-    """Replace the content atomically, following symlinks and keeping the owner and mode."""
-    import tempfile
-
+    """Replace the content atomically, whatever it was. Follows symlinks, and keeps what access it can."""
     target = Path(os.path.realpath(path))
     if make_folder:
         make_private_folder(target.parent)
-    descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.", suffix=".mcpctl")
+    with _draft(target, data, durable=durable, new_mode=new_mode, strict=False) as draft:
+        os.replace(draft, target)
+
+
+def replace_if_unchanged(path: Path, old: bytes | None, data: bytes, *, new_mode: int = 0o600) -> None:
+    """Like `replace`, but raises ChangedError unless the file holds `old`, and NotKeptError for any loss."""
+    target = Path(os.path.realpath(path))
+    make_private_folder(target.parent)
+    stamp = _stamp(path)
+    with _draft(target, data, durable=True, new_mode=new_mode, strict=True) as draft:
+        require_unchanged(path, old)
+        # No system compares and renames in one step, so the quickest check comes last.
+        if _stamp(path) != stamp:
+            raise ChangedError
+        os.replace(draft, target)
+
+
+def require_replaceable(path: Path) -> None:
+    """Raise NotKeptError now if `replace_if_unchanged` would. Only a trial shows what a file system allows."""
+    with _draft(Path(os.path.realpath(path)), b"", durable=False, new_mode=0o600, strict=True):
+        pass
+
+
+def require_unchanged(path: Path, content: bytes | None) -> None:
+    """Raise ChangedError unless this is the file's content. None stands for no file."""
+    with suppress(McpctlError):
+        if read_bytes(path, len(content or b"")) == content:
+            return
+    raise ChangedError
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    with suppress(FileNotFoundError):
+        found = path.stat()
+        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    return None
+
+
+@contextmanager
+def _draft(target: Path, data: bytes, *, durable: bool, new_mode: int, strict: bool) -> Iterator[str]:
+    """A complete file beside the target, ready to take its place. It is deleted if it does not."""
+    import tempfile
+
+    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.", suffix=".mcpctl")
     try:
         with open(descriptor, "wb") as file:
             file.write(data)
+            file.flush()
+            try:
+                file_access.copy_access(target, descriptor, strict=strict)
+            except FileNotFoundError:
+                file_access.give_to_folder_owner(target, descriptor)
+                file_access.set_mode(descriptor, new_mode)
             if durable:
-                file.flush()
                 os.fsync(descriptor)
-        _copy_owner_and_mode(target, temporary, new_mode)
-        os.replace(temporary, target)
-    except BaseException:
+        yield draft
+    finally:
         with suppress(OSError):
-            os.unlink(temporary)
-        raise
+            os.unlink(draft)
 
 
-def _copy_owner_and_mode(target: Path, temporary: str, new_mode: int) -> None:
-    try:
-        old = target.stat()
-    except FileNotFoundError:
-        os.chmod(temporary, new_mode)
-        return
-    os.chmod(temporary, stat.S_IMODE(old.st_mode))
-    if hasattr(os, "chown"):
-        # Keep the original owner when run under sudo.
-        with suppress(PermissionError):
-            os.chown(temporary, old.st_uid, old.st_gid)
+def lock_file(path: Path) -> Path:
+    return Path(f"{path}.lock")
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Hold the lock that Codewhale takes for this file: an flock on the sibling `NAME.lock`."""
+    """Hold the lock that Codewhale takes for this file: an flock on the sibling `NAME.lock`.
+
+    That file is never deleted: a Codewhale that is waiting on it would then hold a lock that nobody sees.
+    """
     import filelock
 
-    make_private_folder(path.parent)
-    lock = filelock.FileLock(f"{path}.lock", mode=0o600, preserve_lock_file=True)
+    name = lock_file(path)
+    make_private_folder(name.parent)
+    with suppress(FileExistsError), open(os.open(name, os.O_CREAT | os.O_EXCL, 0o600), "rb") as created:
+        file_access.give_to_folder_owner(name, created.fileno())
+    lock = filelock.FileLock(name, mode=0o600, preserve_lock_file=True)
     try:
         lock.acquire(timeout=LOCK_WAIT_SECONDS, poll_interval=0.01)
     except filelock.Timeout as error:
-        message = f"another program has held {path}.lock for {LOCK_WAIT_SECONDS} s"
+        message = f"another program has held {name} for {LOCK_WAIT_SECONDS} s"
         raise McpctlError("locked", message, "let it finish, then try again") from error
     try:
         yield
     finally:
         lock.release()
+
+
+def permission_hint(error: OSError) -> str | None:
+    """The command that mends a refusal, if its cause is a file that root left."""
+    if isinstance(error, PermissionError) and isinstance(error.filename, str | Path):
+        return file_access.left_by_root(Path(error.filename).absolute())
+    return None
 
 
 @contextmanager
@@ -137,52 +189,10 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        remedy = error.remedy if isinstance(error, file_access.NotKeptError) else permission_hint(error)
+        remedy = remedy or f"check the free space and permissions of {error.filename or path}"
         message = f"cannot write {path}: {error.strerror}"
-        hint = f"nothing was changed; check the free space and permissions of {error.filename or path}"
-        raise McpctlError("write-failed", message, hint) from error
-
-
-def edit(
-    path: Path,
-    transform: Callable[[str | None], str],
-    *,
-    backups: Path,
-    dry_run: bool = False,
-    lock: Path | None = None,
-) -> Change:
-    """Lock, re-read, transform, back up and replace. `transform` gets None for a missing file."""
-    if dry_run:
-        before = read_text(path)
-        return Change(path, before, transform(before))
-    with writing(path), locked(lock or path):
-        before = read_text(path)
-        after = transform(before)
-        backup = overwrite(path, after.encode(), backups=backups) if after != (before or "") else None
-    return Change(path, before, after, backup)
-
-
-def overwrite(path: Path, data: bytes, *, backups: Path) -> Path | None:
-    """Back up and replace a file, and return the backup's path. The caller must hold the lock."""
-    old = read_bytes(path)
-    if old is not None and not os.access(path, os.W_OK):
-        raise McpctlError("write-failed", f"{path} is read-only", "make it writable, then try again")
-    target = Path(os.path.realpath(path))
-    # A process that was killed during a write leaves its temporary file behind.
-    for leftover in target.parent.glob(f".{glob.escape(target.name)}.*.mcpctl"):
-        leftover.unlink(missing_ok=True)
-    backup = None if old is None else _back_up(path, old, backups)
-    replace(path, data)
-    return backup
-
-
-def _back_up(path: Path, data: bytes, backups: Path) -> Path:
-    stem = f"{path.name}.{digest(str(path))[:8]}"
-    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
-    backup = backups / f"{stem}.{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}.{nanoseconds:09}.bak"
-    replace(backup, data)
-    for old in sorted(backups.glob(f"{glob.escape(stem)}.*.bak"))[:-BACKUPS_KEPT]:
-        old.unlink(missing_ok=True)
-    return backup
+        raise McpctlError("write-failed", message, f"nothing was changed; {remedy}") from error
 
 
 def digest(text: str) -> str:

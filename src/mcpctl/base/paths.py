@@ -23,6 +23,10 @@ def home() -> Path:
     return path_from_environment("CODEWHALE_HOME") or Path.home() / ".codewhale"
 
 
+def state_folder(home: Path) -> Path:
+    return home / "mcpctl"
+
+
 def legacy_home() -> Path:
     return Path.home() / ".deepseek"
 
@@ -65,7 +69,7 @@ class Paths:
 
     @property
     def state(self) -> Path:
-        return self.home / "mcpctl"
+        return state_folder(self.home)
 
     @property
     def backups(self) -> Path:

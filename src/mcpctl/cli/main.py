@@ -59,7 +59,10 @@ def _run(arguments: list[str]) -> int:
         command = next((f"{word} " for word in arguments if word in command_table.COMMANDS), "")
         failure = UsageError(error.format_message().rstrip("."), f"see `mcpctl {command}--help`")
     except OSError as error:
-        failure = McpctlError("os-error", ": ".join(map(str, filter(None, [error.strerror, error.filename]))))
+        from mcpctl.base.files import permission_hint
+
+        message = ": ".join(map(str, filter(None, [error.strerror, error.filename])))
+        failure = McpctlError("os-error", message, permission_hint(error))
         if isinstance(error, FileNotFoundError) and not error.filename:
             failure = McpctlError("os-error", "the current folder no longer exists", "cd to another")
     except Exception as error:

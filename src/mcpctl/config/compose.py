@@ -103,7 +103,8 @@ def _check(given: Mapping[str, Any]) -> None:
     if not all(map(is_variable_name, [*named, *given.get("env_headers", {}).values()])):
         raise UsageError("expected the name of a variable, not its value", "write MY_TOKEN, without a $")
     if not is_encodable(given):
-        raise UsageError("an argument is not valid UTF-8", "check the terminal's encoding")
+        hint = "check the terminal's encoding, and the names of the folders in any path"
+        raise UsageError("an argument is not valid UTF-8", hint)
 
 
 def is_variable_name(text: str) -> bool:

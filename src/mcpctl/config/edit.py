@@ -6,7 +6,7 @@ from operator import methodcaller
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.base import files, hints
+from mcpctl.base import edits, files, git_exclude, hints
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import printable
 from mcpctl.config import schema, trust
@@ -49,10 +49,18 @@ def edit_file(
 
     if path == paths.project_file and paths.workspace_is_project and not paths.only_server_file:
         refuse_link_out_of_workspace(paths, path)
-    result = files.edit(path, transform, backups=paths.backups, dry_run=dry_run)
+    if not dry_run:
+        hide_lock_from_git(paths, path)
+    result = edits.edit(path, transform, backups=paths.backups, dry_run=dry_run)
     if not dry_run and path == paths.project_file:
         trust.carry_approval(paths, Settings.load(paths.settings_file), result)
     return result
+
+
+def hide_lock_from_git(paths: Paths, path: Path) -> None:
+    """The lock file has to stay beside a server file, but is no part of the repository there."""
+    if path.parent != paths.home:
+        git_exclude.exclude(files.lock_file(path))
 
 
 def refuse_link_out_of_workspace(paths: Paths, path: Path) -> None:
@@ -69,10 +77,17 @@ def init(paths: Paths, *, force: bool) -> tuple[Outcome, Path, Path | None]:
         return "unchanged", path, None
     starter = Editor("", path)
     starter.add((), {"timeouts": DEFAULT_TIMEOUTS, "servers": {"example": _EXAMPLE}})
-    with files.writing(path), files.locked(path):
-        if path.exists() and not force:
-            return "unchanged", path, None
-        backup = files.overwrite(path, starter.text.encode(), backups=paths.backups)
+    is_kept = False
+
+    def transform(old: bytes | None) -> bytes | None:
+        nonlocal is_kept
+        is_kept = old is not None and not force
+        return None if is_kept else starter.text.encode()
+
+    hide_lock_from_git(paths, path)
+    backup = edits.rewrite(path, transform, backups=paths.backups, lock=path)
+    if is_kept:
+        return "unchanged", path, None
     return "replaced" if backup else "created", path, backup
 
 
@@ -114,9 +129,9 @@ def put_entries(editor: Editor, root: str, entries: Mapping[str, Any]) -> None:
     present = editor.value.get(root)
     if present is None:
         return editor.set((root,), dict(entries))
-    edits = {name: entry for name, entry in entries.items() if isinstance(present.get(name), dict)}
-    editor.edit_each({(root, name): methodcaller("merge", (), entry) for name, entry in edits.items()})
-    for name in entries.keys() & present.keys() - edits.keys():
+    known = {name: entry for name, entry in entries.items() if isinstance(present.get(name), dict)}
+    editor.edit_each({(root, name): methodcaller("merge", (), entry) for name, entry in known.items()})
+    for name in entries.keys() & present.keys() - known.keys():
         editor.set((root, name), entries[name])
     if new := {name: entry for name, entry in entries.items() if name not in present}:
         editor.add((root,), new)

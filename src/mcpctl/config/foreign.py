@@ -1,6 +1,7 @@
 """Reading another client's file, or pasted text, as a server file."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,19 +13,30 @@ from mcpctl.config.dialects.reading import Reading, read_all
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Origin, Scope, Server, ServerFile, Source
 from mcpctl.errors import Diagnostic, UsageError, closest
-from mcpctl.formats.jsonc import BOM, Document
+from mcpctl.formats.jsonc import BOM, Document, KeyPath
 from mcpctl.formats.toml import TomlDocument
 
 _FENCED = re.compile(r"^[ \t]*(?:```|~~~)[^\n]*\n(.*?)^[ \t]*(?:```|~~~)", re.MULTILINE | re.DOTALL)
 _BLANK_OR_COMMENT = r"(?:\s|//[^\n]*|/\*.*?\*/)*+"
 
 
-def parse(text: str, path: Path, dialect: Dialect | None = None) -> Source:
+def parse(
+    text: str, path: Path, dialect: Dialect | None = None, *, only: Sequence[KeyPath] | None = None
+) -> Source:
     is_toml = dialect.is_toml if dialect else path.suffix == ".toml"
-    return TomlDocument(text, path) if is_toml else Document(text, path)
+    return TomlDocument(text, path) if is_toml else Document(text, path, only=only)
 
 
-def parse_paste(text: str, path: Path, dialect: Dialect | None) -> Source:
+def parse_for_import(text: str, path: Path, dialect: Dialect | None, workspace: Path) -> Source:
+    owner = dialect or registry.by_path(path)
+    if owner is None or path.name != owner.state_file:
+        return _parse_paste(text, path, dialect)
+    # The whole of each project's object, as it also says which servers are off.
+    projects = [at[:-1] for at in owner.more_roots(workspace)]
+    return parse(text, path, owner, only=[(owner.root,), ("servers",), *projects])
+
+
+def _parse_paste(text: str, path: Path, dialect: Dialect | None) -> Source:
     """Also takes a Markdown fence with prose around it, and a bare `"name": {…}`. Keeps line numbers."""
     text = text.removeprefix(BOM)
     blocks = [

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base import files, hints, redact
+from mcpctl.base import file_access, files, hints, redact
 from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, codewhale_file, path_from_environment
 from mcpctl.config import schema, stray_servers, trust
 from mcpctl.config.entry import read_server
@@ -52,6 +52,9 @@ def load(paths: Paths, checked: Path | None = None) -> Config:
     reads_defaults = not (checked or paths.only_server_file)
     if reads_defaults and (stray := stray_servers.notice(paths, settings, path, servers)):
         notices.append(stray)
+    if hint := file_access.left_by_root(*file_access.state_parts(paths.state)):
+        message = "logins, the cache or backups cannot be used"
+        notices.append(Diagnostic("warning", "root-owned", message, hint))
     in_order = dict(sorted(servers.items(), key=lambda item: (item[0].casefold(), item[0])))
     return Config(paths, settings, tuple(loaded), in_order, tuple(notices))
 

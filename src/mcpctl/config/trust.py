@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from mcpctl.base import files
+from mcpctl.base import edits, files
+from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.paths import Paths
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Location, McpctlError
@@ -12,12 +13,17 @@ from mcpctl.formats.toml_edit import edit_toml
 _Table = dict[str, Any]
 
 
+def _project_key(paths: Paths) -> str:
+    """TOML cannot hold a name that is not UTF-8. Its URL can, and is the key of no other folder."""
+    return str(paths.workspace) if is_encodable(str(paths.workspace)) else paths.workspace.as_uri()
+
+
 def is_trusted_folder(paths: Paths, settings: Settings) -> bool:
-    return settings.get(str, "projects", str(paths.workspace), "trust_level") == "trusted"
+    return settings.get(str, "projects", _project_key(paths), "trust_level") == "trusted"
 
 
 def _approved_digest(paths: Paths, settings: Settings) -> str | None:
-    return settings.get(str, "projects", str(paths.workspace), "mcp_sha256")
+    return settings.get(str, "projects", _project_key(paths), "mcp_sha256")
 
 
 def is_approved(paths: Paths, settings: Settings, text: str) -> bool:
@@ -54,7 +60,7 @@ def carry_approval(paths: Paths, settings: Settings, change: files.Change) -> No
 
 
 def _edit_project_table(paths: Paths, change: Callable[[_Table], None]) -> files.Change:
-    path, key = paths.settings_file, str(paths.workspace)
+    path, key = paths.settings_file, _project_key(paths)
 
     def transform(document: _Table) -> None:
         projects = document.get("projects", {})
@@ -66,4 +72,4 @@ def _edit_project_table(paths: Paths, change: Callable[[_Table], None]) -> files
         if project and key not in projects:
             document.setdefault("projects", {})[key] = project
 
-    return files.edit(path, lambda text: edit_toml(text or "", path, transform), backups=paths.backups)
+    return edits.edit(path, lambda text: edit_toml(text or "", path, transform), backups=paths.backups)

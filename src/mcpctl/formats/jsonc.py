@@ -1,8 +1,10 @@
 """A parser for JSON with comments and trailing commas, which records the position of every key and value."""
 
 import json
+import math
 import re
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,16 +16,19 @@ KeyPath = tuple[str | int, ...]
 
 BOM = "\ufeff"
 MAX_DEPTH = 100
+# Python writes no longer integer.
+MAX_DIGITS = 4300
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _COMMENT = re.compile(r"//[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _PLAIN_STRING = re.compile(r'"([^"\\\x00-\x1f]*)"')
 _PLAIN_KEY = re.compile(_PLAIN_STRING.pattern + r": ?(?![\s/])")
-_SCALAR = re.compile(
-    r"(?:true|false|null|-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?)(?![\w.])"
-)
+_SCALAR = re.compile(r"(?:true|false|null|-?(?:0|[1-9][0-9]*+)(\.[0-9]+)?([eE][-+]?[0-9]++)?)(?![\w.])")
 _KEYWORDS = {"true": True, "false": False, "null": None}
 _DECODER = json.JSONDecoder()
+# Checks plain JSON at the speed of C, and keeps no object. `int` refuses NaN and Infinity.
+_CHECKER = json.JSONDecoder(object_pairs_hook=len, parse_constant=int)
+_COMPARED_AT_ONCE = 1 << 16
 
 _LIKELY_FIXES = [
     (r"\Z", "a closing } or ] is missing"),
@@ -50,6 +55,26 @@ class Decimal(float):
         return self.text
 
 
+@dataclass(slots=True, eq=False, repr=False)
+class Unread:
+    """Stands for an object or array that was checked but not read. Two are equal if their texts are."""
+
+    text: str
+    start: int
+    end: int
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Unread) or other.end - other.start != self.end - self.start:
+            return False
+        # In pieces, since a slice is a copy.
+        return all(
+            other.text.startswith(
+                self.text[at : min(at + _COMPARED_AT_ONCE, self.end)], other.start + at - self.start
+            )
+            for at in range(self.start, self.end, _COMPARED_AT_ONCE)
+        )
+
+
 @dataclass(slots=True)
 class Node:
     value: Any
@@ -71,11 +96,16 @@ class Member:
 
 
 class Document:
-    """A parsed JSONC text. If a key is repeated, its last value wins, as in `json`."""
+    """A parsed JSONC text. If a key is repeated, its last value wins, as in `json`.
 
-    def __init__(self, text: str, path: Path) -> None:
+    With `only`, an object or array that is neither above nor below one of those paths may be left `Unread`.
+    """
+
+    def __init__(self, text: str, path: Path, *, only: Sequence[KeyPath] | None = None) -> None:
         self.text = text
         self.path = path
+        self.only = only
+        self._may_skip = only is not None
         self.comments: list[tuple[int, int]] = []
         self.trailing_commas: list[int] = []
         self.duplicates: list[tuple[KeyPath, int]] = []
@@ -133,9 +163,11 @@ class Document:
             value, end = self._string(position)
             return Node(value, position, end)
         if first in ("{", "["):
-            return self._container(position, path)
+            return (self._may_skip and self._unread(position, path)) or self._container(position, path)
         if not (scalar := _SCALAR.match(self.text, position)):
             self._fail(position, "a value", "put text in double quotes")
+        if scalar[0] not in _KEYWORDS and math.isinf(float(scalar[0])):
+            return Node(self._beyond_floats(scalar), position, scalar.end())
         if scalar[1] or scalar[2]:
             number = Decimal(scalar[0])
             number.text = scalar[0]
@@ -143,6 +175,30 @@ class Document:
         return Node(
             _KEYWORDS[scalar[0]] if scalar[0] in _KEYWORDS else int(scalar[0]), position, scalar.end()
         )
+
+    def _unread(self, start: int, path: KeyPath) -> Node | None:
+        if not path or any(path[: len(at)] == at[: len(path)] for at in self.only or ()):
+            return None
+        try:
+            end = _CHECKER.raw_decode(self.text, start)[1]
+        except (ValueError, RecursionError):
+            # A comment or a fault. Each failure costs a pass over the text, so read the rest in full.
+            self._may_skip = False
+            return None
+        return Node(Unread(self.text, start, end), start, end)
+
+    def _beyond_floats(self, number: re.Match[str]) -> int:
+        """A number such as 1e400, as an integer: JSON has no infinity."""
+        import decimal
+
+        if not (
+            exact := decimal.Context(MAX_DIGITS, Emax=MAX_DIGITS - 1, traps=[]).create_decimal(number[0])
+        ).is_finite():
+            message = f"a number has more than {MAX_DIGITS:,} digits"
+            raise McpctlError(
+                "syntax", message, "put it in double quotes", location=self.location(number.start())
+            )
+        return int(exact)
 
     def _string(self, position: int) -> tuple[str, int]:
         if plain := _PLAIN_STRING.match(self.text, position):

@@ -1,12 +1,13 @@
 """Edits of a JSONC text that leave every other byte as it was."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from mcpctl.base.text import to_json
 from mcpctl.errors import McpctlError
+from mcpctl.formats.encodable import require_encodable
 from mcpctl.formats.jsonc import BOM, Document, KeyPath, Member, Node
 
 # Start offset, end offset, and the text to put between them.
@@ -16,14 +17,22 @@ _Splice = tuple[int, int, str]
 class Editor:
     """After each edit the text is parsed again. The edit fails unless it gives the intended value."""
 
-    def __init__(self, text: str, path: Path, *, style_from: "Editor | None" = None) -> None:
-        self.document = Document(text, path)
+    def __init__(
+        self,
+        text: str,
+        path: Path,
+        *,
+        style_from: "Editor | None" = None,
+        only: Sequence[KeyPath] | None = None,
+    ) -> None:
+        """`only` names the paths that will be edited, which spares reading the rest of a large file."""
+        self.document = Document(text, path, only=only)
         line_end = re.search(r"\r\n?|\n", text)
         own_newline = line_end[0] if line_end else "\n"
         self._newline: str = style_from._newline if style_from else own_newline
         if self.document.root is None:
             separator = "" if text in ("", BOM) or text.endswith(("\n", "\r")) else self._newline
-            self.document = Document(f"{text}{separator}{{}}{self._newline}", path)
+            self.document = Document(f"{text}{separator}{{}}{self._newline}", path, only=only)
         root = self._node(())
         first = self._indent_if_first_on_line(root.members[0].start) if root.members else None
         self._indent_unit: str = (
@@ -42,6 +51,7 @@ class Editor:
 
     def set(self, path: KeyPath, value: Any) -> None:
         """Give the path this value. Missing parents are created, and an index past the end appends."""
+        require_encodable(value, self.document.path)
         if member := self.document.member(path):
             splices = [(member.node.start, member.node.end, self._render(value, member.start))]
             self._node(path[:-1]).value[path[-1]] = value
@@ -53,6 +63,7 @@ class Editor:
 
     def add(self, path: KeyPath, values: Mapping[Any, Any]) -> None:
         """Append new members to the object or array at the path."""
+        require_encodable(dict(values), self.document.path)
         container = self._node(path)
         splices = self._insertion(container, values)
         if isinstance(container.value, list):
@@ -156,7 +167,8 @@ class Editor:
         for start, end, replacement in sorted(splices, key=lambda splice: splice[:2]):
             pieces += [self.text[position:start], replacement]
             position = end
-        edited = Document("".join([*pieces, self.text[position:]]), self.document.path)
+        text = "".join([*pieces, self.text[position:]])
+        edited = Document(text, self.document.path, only=self.document.only)
         if edited.value != self.value:
             raise McpctlError(
                 "edit-failed", "the edit would not have had the intended result", "edit by hand"
@@ -196,13 +208,15 @@ class Editor:
 
     def _insertion(self, container: Node, values: Mapping[Any, Any]) -> list[_Splice]:
         closer = container.end - 1
-        inside = self.text[container.start + 1 : closer]
         # Insert after any trailing comment, including the spaces that end a line comment.
-        blank_tail = inside[len(inside.rstrip(" \t\r\n")) :]
+        tail = self.text[
+            container.members[-1].node.end if container.members else container.start + 1 : closer
+        ]
+        blank_tail = tail[len(tail.rstrip(" \t\r\n")) :]
         line_end = re.search(r"[\r\n]", blank_tail)
         end = closer - len(blank_tail) + (line_end.start() if line_end else 0)
         if not container.members:
-            if isinstance(container.value, list) and not inside:
+            if isinstance(container.value, list) and not tail:
                 return [(container.start, container.end, to_json(list(values.values()), indent=None))]
             outer = self._indent(container.start)
             inner = outer + self._indent_unit

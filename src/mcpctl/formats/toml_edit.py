@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl.errors import Location, McpctlError
+from mcpctl.formats.encodable import require_encodable
 from mcpctl.formats.jsonc import BOM, KeyPath
 from mcpctl.formats.toml import TomlDocument, comments, parse_toml
 
@@ -23,6 +24,7 @@ def edit_toml(text: str, path: Path, change: Callable[[_Table], None]) -> str:
     change(wanted := copy.deepcopy(old))
     if wanted == old:
         return text
+    require_encodable(wanted, path)
     # tomlkit may insert a new table above another table's keys or comment, which then become its own.
     # So first try appending new tables at the end of the file.
     for in_place, appended in (_split(old, wanted), (wanted, {})):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.base import files
+from mcpctl.base import edits, files
 from mcpctl.base.paths import Paths, absolute_path, codewhale_file, display_path, path_from_environment
 from mcpctl.errors import Location, McpctlError, did_you_mean
 from mcpctl.formats.toml import parse_toml
@@ -138,5 +138,5 @@ def allow_always(paths: Paths, tool: str) -> Rule:
         tables.append({"tool": name, "action": "allow"})
         number = len(tables)
 
-    files.edit(file, lambda text: edit_toml(text or "", file, append), backups=paths.backups)
+    edits.edit(file, lambda text: edit_toml(text or "", file, append), backups=paths.backups)
     return Rule(name, "allow", "user", file, number)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base import files, redact
+from mcpctl.base import edits, files, redact
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import to_json
 from mcpctl.config import compose, edit, foreign, load
@@ -90,9 +90,10 @@ def write(
 ) -> tuple[files.Change, dict[str, str]]:
     """Merge into the client's file. Returns the change, and each server's outcome."""
     dialect, outcomes = export.dialect, {}
+    roots = [(dialect.root,), ("mcpServers",)]
 
     def transform(text: str | None) -> str:
-        document = foreign.parse(text or "", path, dialect)
+        document = foreign.parse(text or "", path, dialect, only=roots)
         root = load.root_object(document)
         redact.remember(*(secret for _, secret in redact.find_in_setting(root)))
         name = (
@@ -114,7 +115,7 @@ def write(
             return text or ""
         if dialect.is_toml:
             return edit_toml(text or "", path, lambda table: table.setdefault(name, {}).update(changed))
-        editor = Editor(text or "", path)
+        editor = Editor(text or "", path, only=roots)
         edit.put_entries(editor, name, changed)
         return editor.text
 
@@ -122,7 +123,9 @@ def write(
         return files.Change(path, "", ""), outcomes
     # Keep our lock away from other clients' files: Claude Code uses "FILE.lock" as a lock folder.
     lock = path if dialect is registry.CODEWHALE else paths.state / "locks" / files.digest(str(path))[:32]
-    return files.edit(path, transform, backups=paths.backups, dry_run=dry_run, lock=lock), outcomes
+    if lock == path and not dry_run:
+        edit.hide_lock_from_git(paths, path)
+    return edits.edit(path, transform, backups=paths.backups, dry_run=dry_run, lock=lock), outcomes
 
 
 def _outcome(old: Any, new: Mapping[str, Any], dialect: Dialect, force: bool) -> str:

@@ -73,7 +73,7 @@ class ImportResult:
 def from_text(
     text: str, path: Path, paths: Paths, dialect: Dialect | None, name: str | None = None
 ) -> ImportSource:
-    document = foreign.parse_paste(text, path, dialect)
+    document = foreign.parse_for_import(text, path, dialect, paths.workspace)
     root = load.root_object(document)
     if looks_like_server(root):
         if not name:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base import files, redact
+from mcpctl.base import edits, files, redact
 from mcpctl.base.text import to_json
 from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status
@@ -81,6 +81,16 @@ def write(config: Config, statuses: Sequence[Status]) -> list[files.Change]:
             continue
         if path.is_symlink():
             raise _unusable(path, "the lock file is a symlink", "replace it with a file")
+        changes.append(_write_one(file, connected))
+    return changes
+
+
+def _write_one(file: ServerFile, connected: Mapping[str, Status]) -> files.Change:
+    path = path_of(file)
+    change = files.Change(path, None, "")
+
+    def transform(old: bytes | None) -> bytes | None:
+        nonlocal change
         servers = {name: tools for name, tools in (_read(file) or {}).items() if name in file.servers}
         servers |= {name: _records(status) for name, status in connected.items()}
         content = {
@@ -88,12 +98,12 @@ def write(config: Config, statuses: Sequence[Status]) -> list[files.Change]:
             "source": file.path.name,
             "servers": {n: {"tools": t} for n, t in servers.items()},
         }
-        change = files.Change(path, files.read_text(path, MAX_BYTES), to_json(content, sort_keys=True) + "\n")
-        if change.changed:
-            with files.writing(path):
-                files.replace(path, change.after.encode())
-        changes.append(change)
-    return changes
+        before = None if old is None else files.decode(old, path)
+        change = files.Change(path, before, to_json(content, sort_keys=True) + "\n")
+        return change.after.encode() if change.changed else None
+
+    edits.rewrite(path, transform, limit=MAX_BYTES)
+    return change
 
 
 def drift(config: Config, statuses: Sequence[Status]) -> Iterator[Diagnostic]:

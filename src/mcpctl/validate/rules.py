@@ -43,6 +43,7 @@ WARNINGS = {
     "auth-shadowed": "One credential setting wins over another, which is never used",
     "unpinned-package": "With `--pinned` only: `npx`, `uvx` or the like runs a package without an exact version",
     "codewhale-compat": "Codewhale rejects this, or reads it differently. Only in Codewhale's own files",
+    "root-owned": "Root owns a part of mcpctl's state folder, as after a run of an older release under sudo",
     "unread-servers": "Codewhale's config.toml declares servers, which only count in a server file",
     "untrusted-project": "The workspace has a server file, which is left out until `mcpctl trust`",
 }

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from mcpctl.base import files
+from mcpctl.base import file_access, files
 from mcpctl.errors import McpctlError
 from mcpctl.formats.jsonc import BOM
 from mcpctl.workspace.path_guard import PathGuard
@@ -105,6 +105,8 @@ class Documents:
         except OSError as error:
             message = f"cannot write {revision.document.name}: {error.strerror}"
             hint = f"could not restore {', '.join(not_restored)}" if not_restored else "nothing was changed"
+            if isinstance(error, files.ChangedError):
+                raise McpctlError("stale-file", message, f"{hint}; read it again") from error
             raise McpctlError("write-failed", message, hint) from error
 
     def _save(self, revision: Revision, undo: ExitStack, not_restored: list[str]) -> None:
@@ -114,6 +116,7 @@ class Documents:
             for folder in reversed(path.parents):
                 if not folder.is_dir():
                     folder.mkdir()
+                    file_access.give_to_folder_owner(folder)
                     undo.callback(_remove_if_empty, folder)
             mode = self.new_file_mode
             if revision.executable:
@@ -123,12 +126,13 @@ class Documents:
             mode = stat.S_IMODE(path.stat().st_mode)
 
         if revision.text is None:
+            files.require_unchanged(path, document.data)
             path.unlink()
         elif revision.data != document.data:
-            files.replace(path, revision.data, new_mode=mode)
+            files.replace_if_unchanged(path, document.data, revision.data, new_mode=mode)
         else:
             return
-        undo.callback(_restore, document, mode, not_restored)
+        undo.callback(_restore, revision, mode, not_restored)
 
 
 def _check_savable(revision: Revision) -> None:
@@ -147,11 +151,13 @@ def _remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
-def _restore(document: Document, mode: int, not_restored: list[str]) -> None:
+def _restore(revision: Revision, mode: int, not_restored: list[str]) -> None:
+    document, written = revision.document, None if revision.text is None else revision.data
     try:
         if document.data is None:
+            files.require_unchanged(document.path, written)
             document.path.unlink()
         else:
-            files.replace(document.path, document.data, new_mode=mode)
+            files.replace_if_unchanged(document.path, written, document.data, new_mode=mode)
     except OSError:
         not_restored.append(document.name)

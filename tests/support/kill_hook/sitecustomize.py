@@ -2,11 +2,16 @@
 
 Counting starts when a path below $KILL_FOLDER is first opened for writing. A timer almost never hits
 the millisecond in which a file is half written; this hits every step of it.
+
+With $SAVE_FILE it kills nothing. It saves that JSON file as a client would, with one more item in "saves",
+and does so again after every $SAVE_EVERY further operations. $SAVE_HOW is "rename" or "in-place".
 """
 
+import json
 import os
 import signal
 import sys
+from pathlib import Path
 
 OPERATIONS = {"open", "write", "flush", "truncate", "fsync", "close", "chmod", "replace", "rename", "unlink"}
 left = int(os.environ["KILL_AFTER"])
@@ -16,8 +21,20 @@ def count(_frame, event, function):
     global left
     if event == "c_return" and function.__name__ in OPERATIONS and not isinstance(function.__self__, str):
         left -= 1
-        if left == 0:
+        if left == 0 and "SAVE_FILE" in os.environ:
+            save(Path(os.environ["SAVE_FILE"]))
+            left = int(os.environ.get("SAVE_EVERY", 0))
+        elif left == 0:
             os.kill(os.getpid(), signal.SIGKILL)
+
+
+def save(file):
+    data = json.loads(file.read_bytes())
+    data["saves"].append(len(data["saves"]))
+    written = file.with_suffix(".new") if os.environ["SAVE_HOW"] == "rename" else file
+    written.write_text(json.dumps(data), encoding="utf-8")
+    written.replace(file)
+    print("client saved", file=sys.stderr)
 
 
 def start_counting(event, args):

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base import files, hints
+from mcpctl.base import file_access, files, hints
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import to_json
 from mcpctl.errors import Location, McpctlError
@@ -83,6 +83,8 @@ def replacing(login: Login) -> Iterator[Path]:
             status = {"version": VERSION, **{k: v for k, v in vars(login).items() if k != "folder"}}
             files.replace(draft / _STATUS, to_json(status).encode())
             yield draft
+            for made in draft.iterdir():
+                file_access.give_to_folder_owner(made)
             with files.locked(login.folder.with_name("logins")):
                 delete(login.folder)
                 os.rename(draft, login.folder)

@@ -64,6 +64,8 @@ class Dialect:
     ignored_keys: Mapping[str, str | None] = field(default_factory=dict)
     # Keys, "type" values and reference prefixes such as "${input:" that identify a file as this client's.
     markers: tuple[str, ...] = ()
+    # The name of a file that also holds the client's history. Import reads only its servers.
+    state_file: str | None = None
     is_toml: bool = False
     command_is_list: bool = False
     needs_args: bool = False

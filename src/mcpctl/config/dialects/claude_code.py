@@ -16,6 +16,7 @@ DIALECT = Dialect(
     "claude-code",
     lambda: [folder_from("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"],
     project_files=(".mcp.json",),
+    state_file=".claude.json",
     path_pattern=r"/\.mcp\.json|/\.claude\.json|claude[-_]code[^/]*",
     keys={
         **BASIC,

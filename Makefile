@@ -44,7 +44,7 @@ test: .venv/.ready
 
 # For one test: make test-windows ARGS="tests/windows/test_main_job.py -k login"
 test-windows:
-	scripts/wine.sh python -m pytest -p no:cacheprovider $(or $(ARGS),--numprocesses 3 @tests/windows/selection.txt)
+	scripts/wine.sh python -m pytest -p no:cacheprovider $(or $(ARGS),--numprocesses 3 @tests/windows/selection.txt @tests/windows/left-out.txt)
 
 # A test that lacks a program is skipped, and the summary says what to install. With CI=true it fails.
 interop: .venv/.ready peers

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 import sys
 import tomllib
 
@@ -161,6 +162,8 @@ def test_variables_expand_at_connect_time_and_the_rest_of_the_environment_stays_
     assert start["argv"] == ["a", f"a/{cli.workspace}", "${UNSET}", "${OWN}", "$A", "d"]
     assert start["cwd"] == str(cli.user_home)
     expected = {"OWN": "a-fallback", "PORT": "3000", "VERSION": "1.10", "https_proxy": "p", "UV_X": "u"}
+    if os.name == "nt":  # where Python gives every name in capitals
+        expected["HTTPS_PROXY"] = expected.pop("https_proxy")
     assert expected.items() <= start["env"].items()
     assert not {"A", "OTHER_TOKEN"} & set(start["env"])
 

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import random
 
 import pytest
@@ -75,7 +76,7 @@ def test_filters_refuse_and_only_the_users_own_file_can_allow(cli):
     assert (
         verdict(cli, "--config", cli.write(cli.root / "copy.json", cli.config.read_text("utf-8"))) == "ask 7"
     )
-    assert 'disabled_tools of "s" in ~/.codewhale/mcp.json' in cli("call", "mcp_s_off", code=1).err
+    assert f'disabled_tools of "s" in {cli.shown("mcp.json")}' in cli("call", "mcp_s_off", code=1).err
 
 
 def test_what_call_and_yes_answer(cli, files, log):
@@ -83,7 +84,7 @@ def test_what_call_and_yes_answer(cli, files, log):
     assert "--yes" in cli("call", "s", "echo", code=1).err
     cli.write(files["repository"], rules(rule("ask")))
     refusal = cli("call", "s", "echo", "--yes", "--mode", "full-access", code=1).err
-    assert 'the repository ask rule "mcp_s_echo" (number 1 in .codewhale/permissions.toml)' in refusal
+    assert f'the repository ask rule "mcp_s_echo" (number 1 in .codewhale{os.sep}permissions.toml)' in refusal
     assert "tools/call" not in methods(log)
     files["repository"].unlink()
     cli("call", "s", "echo", "--yes")
@@ -135,7 +136,7 @@ def test_the_mode_comes_from_the_flag_then_the_settings_within_what_is_managed(c
     for word, expected in {"auto": "ask 7", "yolo": "allow 6", "never": "deny 7"}.items():
         cli.write(settings, f'approval_policy = "{word}"')
         assert verdict(cli) == expected
-    assert "approval_policy in ~/.codewhale/config.toml" in cli("call", "s", "echo", "--yes", code=1).err
+    assert f"approval_policy in {cli.shown('config.toml')}" in cli("call", "s", "echo", "--yes", code=1).err
     assert verdict(cli, "--mode", "full-access") == "allow 6"
 
     env = {"CODEWHALE_MANAGED_CONFIG_PATH": str(cli.write(managed, 'approval_policy = "on-request"'))}
@@ -157,7 +158,7 @@ def test_a_denied_host_is_never_contacted(cli, web):
     cli.write(cli.home / "config.toml", '[network]\ndefault = "allow"\ndeny = ["localhost"]')
     assert codes(cli("connect", "--json", code=1)) == {"s": "network-denied", "luring": "auth-required"}
     for command in (["call", "s", "echo"], ["login", "s"], ["login", "luring"]):
-        assert "denied by [network] in ~/.codewhale/config.toml" in cli(*command, code=1).err
+        assert f"denied by [network] in {cli.shown('config.toml')}" in cli(*command, code=1).err
     assert denied.seen == []
     cli.write(cli.home / "config.toml", '[network]\nallow = ["localhost"]')
     assert codes(cli("connect", "--json", code=1)) == {"s": None, "luring": "network-denied"}

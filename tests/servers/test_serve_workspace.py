@@ -57,7 +57,7 @@ def test_file_read(cli):
             "long.txt": "".join(f"line {number}\n" for number in range(1, 601)),
             "wide.txt": "é" * 20_000 + "\n" + ("x" * 1000 + "\n") * 30,
             "empty.txt": "",
-            "nul.bin": b"a\0b",
+            "zero.bin": b"a\0b",
             "latin.txt": b"caf\xe9",
             "huge.txt": b"x" * (10 * 2**20 + 1),
         },
@@ -89,7 +89,7 @@ def test_file_read(cli):
         for path, code in {
             "none.txt": "not-found",
             ".": "not-a-file",
-            "nul.bin": "binary-file",
+            "zero.bin": "binary-file",
             "latin.txt": "encoding",
             "huge.txt": "too-large",
             "a\0b": "bad-path",

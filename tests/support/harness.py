@@ -114,6 +114,10 @@ class Cli:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
+    def shown(self, name):
+        """How a message names a file of Codewhale's home."""
+        return str(self.home / name) if os.name == "nt" else f"~/.codewhale/{name}"
+
     def servers(self, **entries):
         self.write(self.config, json.dumps({"servers": entries}, indent=2))
 

@@ -138,7 +138,7 @@ def test_the_command_line_and_the_first_server(cli, manager):
     async def steps(user):
         await user.sees("No servers yet", "/mcp import")
         await user.command('add stdio a sh -c "echo hi"')
-        await user.sees("sh -c 'echo hi'")
+        await user.sees('sh -c "echo hi"' if os.name == "nt" else "sh -c 'echo hi'")
         await user.command("/mcp add sse b https://mcp.test/sse")
         await user.sees("b ○ not connected sse")
         await user.command("disable b")

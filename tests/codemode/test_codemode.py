@@ -161,3 +161,9 @@ def test_without_the_engine_it_says_what_to_install(cli):
     ]
     assert error["code"] == "no-engine"
     assert "quickjs-ng" in error["hint"]
+
+
+def test_a_shell_gets_the_whole_returned_value(cli):
+    cli.servers()
+    result = cli("run", "-", stdin='return {s: "x".repeat(200000)}')
+    assert (result.json, result.err) == ({"s": "x" * 200_000}, "")

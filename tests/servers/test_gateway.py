@@ -185,7 +185,7 @@ def test_what_is_listed_with_defer_without_code_mode_and_in_plan_mode(cli):
         assert (
             found(client, "branches") == found(client, "^mcp.*_cr", match="regex") == ["mcp_s_create_branch"]
         )
-        assert "ran for over" in client.text("tool_search", query="(a+)+b$", match="regex")
+        assert "ran for over" in client.text("tool_search", query="(a|aa)+b$", match="regex")
         assert client.names() == ["tool_search", "execute_tools"]
     with gateway(cli, "--defer", "--disable", "code_mode") as client:
         assert client.names() == ["tool_search"]

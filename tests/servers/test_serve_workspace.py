@@ -6,14 +6,12 @@ import json
 import os
 import signal
 import stat
-import sys
 
+import psutil
 import pytest
 
-from support.harness import DEADLINE, is_running, posix_only, wait_until
+from support.harness import DEADLINE, posix_only, wait_until
 from support.workspace import ALL_TOOLS, HELLO, RUNAWAY, WRITABLE, serving, snapshot
-
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="finds child processes through /proc")
 
 
 def fill(cli, contents):
@@ -342,31 +340,29 @@ def test_a_runaway_pattern_times_out_and_the_server_goes_on(cli):
         assert peer.call("file_read", path="a.txt").endswith("!")
 
 
-@linux_only
 def test_cancelling_or_leaving_ends_a_search(cli):
     fill(cli, {"a.txt": "a" * 80 + "!"})
     with serving(cli) as peer:
-        child = peer.start_runaway_search()
+        peer.start_runaway_search()
         assert peer.request("ping")["result"] == {}
         peer.send(method="notifications/cancelled", params={"requestId": "runaway"})
-        wait_until(lambda: not is_running(child), "the cancelled search to end")
+        wait_until(lambda: psutil.Process(peer.process.pid).cpu_percent(0.2) == 0, "the search to end")
+        assert peer.cpu_seconds() < 10, "it ran until its own timeout"
         assert peer.files_with("!") == ["a.txt"]
-        child = peer.start_runaway_search()
+        peer.start_runaway_search()
         peer.process.stdin.close()
         assert peer.process.wait(15) == 0
-        assert not is_running(child)
 
 
-@linux_only
+@posix_only
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 def test_a_signal_ends_the_server_and_its_search_while_stdin_is_open(cli, name):
     fill(cli, {"a.txt": "a" * 80 + "!"})
     number = getattr(signal, name)
     with serving(cli) as peer:
-        child = peer.start_runaway_search()
+        peer.start_runaway_search()
         peer.process.send_signal(number)
         assert peer.process.wait(15) == 128 + number
-        assert not is_running(child)
 
 
 def test_requests_piped_in_are_answered_and_an_endless_line_is_refused(cli):

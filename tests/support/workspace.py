@@ -5,14 +5,15 @@ import json
 import queue
 import threading
 from contextlib import contextmanager
-from pathlib import Path
+
+import psutil
 
 from support.harness import DEADLINE, wait_until
 
 HELLO = {"protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 ALL_TOOLS = ["file_read", "search", "file_write", "file_edit", "apply_patch"]
 WRITABLE = f"[server]\nexpose_tools = {json.dumps(ALL_TOOLS)}\nrequire_approval = false\n"
-RUNAWAY = {"name": "search", "arguments": {"pattern": "(a+)+$"}}
+RUNAWAY = {"name": "search", "arguments": {"pattern": "(a|aa)+$"}}
 
 
 class Peer:
@@ -61,10 +62,12 @@ class Peer:
         return json.loads(self.call("apply_patch", patch=patch, **arguments))
 
     def start_runaway_search(self):
-        """Returns the id of the process that searches."""
+        before = self.cpu_seconds()
         self.send(id="runaway", method="tools/call", params=RUNAWAY)
-        listing = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
-        return int(wait_until(listing.read_text, "the search to start"))
+        wait_until(lambda: self.cpu_seconds() > before + 0.3, "the search to start")
+
+    def cpu_seconds(self):
+        return sum(psutil.Process(self.process.pid).cpu_times()[:2])
 
 
 @contextmanager

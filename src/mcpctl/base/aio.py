@@ -12,6 +12,10 @@ T = TypeVar("T")
 
 async def in_daemon_thread(blocking: Callable[[], T]) -> T:
     """Like `asyncio.to_thread`, but neither cancellation nor process exit waits for the thread."""
+    return await asyncio.wrap_future(start_daemon_thread(blocking))
+
+
+def start_daemon_thread(blocking: Callable[[], T]) -> Future[T]:
     outcome: Future[T] = Future()
 
     def work() -> None:
@@ -22,7 +26,7 @@ async def in_daemon_thread(blocking: Callable[[], T]) -> T:
                 outcome.set_exception(error)
 
     threading.Thread(target=work, daemon=True).start()
-    return await asyncio.wrap_future(outcome)
+    return outcome
 
 
 @contextmanager

@@ -60,12 +60,15 @@ def _truncate(value: Any, limit: int) -> tuple[Any, Json | None, int]:
 
 
 class _Run:
-    def __init__(self, dispatch: Dispatch, handlers: CallHandlers, seconds: float | None) -> None:
+    def __init__(
+        self, dispatch: Dispatch, handlers: CallHandlers, seconds: float | None, whole_return: bool
+    ) -> None:
         self.calls: list[Json] = []
         self.log: list[str] = []
         self.deadline = asyncio.timeout(seconds)
         self._dispatch = dispatch
         self._handlers = handlers
+        self._whole_return = whole_return
         self._slots = asyncio.Semaphore(MAX_AT_ONCE)
         # Held while the user is being asked. No call starts and no result is delivered meanwhile.
         self._prompt_lock = asyncio.Lock()
@@ -87,7 +90,9 @@ class _Run:
     def _handle(self, js: engine.Engine, message: Json) -> Json | None:
         if "return" in message:
             with suppress(ValueError, TypeError, RecursionError):
-                value, cut, _ = _truncate(json.loads(message["return"]), MAX_RETURN_BYTES)
+                value, cut = json.loads(message["return"]), None
+                if not self._whole_return:
+                    value, cut, _ = _truncate(value, MAX_RETURN_BYTES)
                 return {"return": value, "return_truncated": cut}
             return {"error": "the returned value cannot be read; it may be nested too deeply"}
         if "error" in message:
@@ -170,11 +175,14 @@ def _log_text(value: Any) -> str:
     return str(value)[:MAX_LINE_LENGTH].encode(errors="replace").decode()
 
 
-async def run(code: str, dispatch: Dispatch, handlers: CallHandlers, seconds: float | None) -> Json:
+async def run(
+    code: str, dispatch: Dispatch, handlers: CallHandlers, seconds: float | None, *, whole_return: bool
+) -> Json:
+    """Without `whole_return`, the returned value is cut to protect a model's context."""
     if not code.strip() or len(code.encode(errors="replace")) > MAX_CODE_BYTES:
         message = f"a program must be neither blank nor larger than {MAX_CODE_BYTES >> 10} KiB"
         raise McpctlError("bad-arguments", message, "pass the body of an async JavaScript function")
-    state = _Run(dispatch, handlers, seconds)
+    state = _Run(dispatch, handlers, seconds, whole_return)
     try:
         async with state.deadline:
             body = await state.execute(code)

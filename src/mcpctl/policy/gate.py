@@ -1,12 +1,14 @@
 """The approval gate. docs/approval.md has the table that `decide` follows, row by row."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, Literal
 
 from mcpctl.base.paths import display_path
+from mcpctl.config.load import load as load_config
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Location, McpctlError
 from mcpctl.policy import modes, rules
@@ -104,6 +106,8 @@ class Gate:
     preapproved: frozenset[Row] = field(default_factory=frozenset)
     # Set if a rules file is unusable. Every call is then refused.
     unreadable: McpctlError | None = None
+    # The mode given with --mode, which outranks the settings.
+    given_mode: modes.Name | None = None
 
     @classmethod
     def load(
@@ -115,7 +119,7 @@ class Gate:
         preapproved: Sequence[Row] = (),
     ) -> "Gate":
         rows = _PREAPPROVABLE.intersection(preapproved)
-        gate = cls(config, modes.resolve(config.settings, mode), [], allowed, rows)
+        gate = cls(config, modes.resolve(config.settings, mode), [], allowed, rows, given_mode=mode)
         try:
             gate.rules = rules.load(config.paths)
         except McpctlError as error:
@@ -219,9 +223,7 @@ class Gate:
     def refusal(self, subject: Subject) -> RefusedError | None:
         """The error, if the call would be refused without anyone being asked."""
         decision = self.decide(subject)
-        if decision.action != "deny":
-            return None
-        return RefusedError("refused", f"{subject.name} is refused by {decision.cause}", decision)
+        return _refused(subject, decision) if decision.action == "deny" else None
 
     async def admit(self, subject: Subject, arguments: dict[str, Any], approver: Approver) -> Decision:
         """Ask for approval if it is needed. Raises RefusedError unless the call may run."""
@@ -240,9 +242,28 @@ class Gate:
                 f"{subject.name} was not approved; it needs approval because of {decision.cause}",
                 replace(decision, remedy=None),
             )
+        if refusal := self._refusal_after_edits(subject):
+            raise refusal
         if answer == "always" and answer in decision.answers:
             self.rules.append(rules.allow_always(self.config.paths, subject.name))
         return decision
+
+    def _refusal_after_edits(self, subject: Subject) -> RefusedError | None:
+        """An ask may be open for an hour, so judge the call again by the files as they are now."""
+        config = self.config
+        with suppress(McpctlError):  # a new deny rule must hold even while a server file is broken
+            config = load_config(config.paths)
+        if subject.server:
+            server = config.servers.get(subject.server.name)
+            if server is None or not server.enabled:
+                cause = f'the {"disabling" if server else "removal"} of "{subject.server.name}"'
+                return _refused(subject, Decision("deny", Row.DENIED, cause, subject.server.origin.path))
+            subject = replace(subject, server=server)
+        return Gate.load(config, self.given_mode, allowed=self.allowed).refusal(subject)
+
+
+def _refused(subject: Subject, decision: Decision) -> RefusedError:
+    return RefusedError("refused", f"{subject.name} is refused by {decision.cause}", decision)
 
 
 def _allow_rule_hint(subject: Subject) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+import time
 from contextlib import redirect_stdout, suppress
 from dataclasses import replace
 from typing import Any
@@ -13,11 +14,14 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from mcpctl.base import processes
-from mcpctl.base.aio import in_daemon_thread
+from mcpctl.base.aio import in_daemon_thread, start_daemon_thread
 from mcpctl.client.protocol import MAX_MESSAGE_BYTES
 from mcpctl.errors import McpctlError, OutputError, find_cause
 
 LAST_ANSWERS_SECONDS = 2.0
+# More than a pipe holds, so the end of input is seen even while the SDK has stopped reading.
+_READ_AHEAD_BYTES = 4 * 1024 * 1024
+_WRITE_BYTES = 64 * 1024
 
 
 def host(server: Server[Any], notifications: NotificationOptions | None = None) -> None:
@@ -32,6 +36,7 @@ def host(server: Server[Any], notifications: NotificationOptions | None = None) 
 
 
 async def _serve(server: Server[Any], stdio: "_Stdio", notifications: NotificationOptions | None) -> None:
+    reader = asyncio.create_task(stdio.read_ahead())
     try:
         async with stdio_server(stdio, stdio) as (incoming, outgoing):
             await server.run(
@@ -41,6 +46,8 @@ async def _serve(server: Server[Any], stdio: "_Stdio", notifications: Notificati
         pass
     except* McpctlError as group:
         raise find_cause(group, McpctlError) or group from None
+    finally:
+        reader.cancel()
 
 
 class _SurrogateSafeStream:
@@ -70,7 +77,7 @@ class _SurrogateSafeStream:
 
 
 class _ClientGone(Exception):
-    """The client has closed its end of stdout."""
+    """The client has closed its end of stdout, or has closed stdin and stopped reading."""
 
 
 class _Stdio(anyio.AsyncFile[str]):
@@ -87,14 +94,33 @@ class _Stdio(anyio.AsyncFile[str]):
         self._output = open(sys.stdout.fileno(), "wb", buffering=0, closefd=False)  # noqa: SIM115
         self._unanswered: set[str] = set()
         self._answered = asyncio.Event()
+        self._lines: asyncio.Queue[bytes] = asyncio.Queue()
+        self._bytes_ahead = 0
+        self._line_taken = asyncio.Event()
+        self._input_ended = False
+        # When the client last took some output, or the input ended.
+        self._last_activity = 0.0
         self.overflowed = False
 
+    async def read_ahead(self) -> None:
+        while not self._input_ended:
+            data = b""
+            with suppress(OSError):
+                data = await in_daemon_thread(lambda: self._input.readline(MAX_MESSAGE_BYTES + 1))
+            self.overflowed = len(data) > MAX_MESSAGE_BYTES
+            self._input_ended = not data or self.overflowed
+            self._lines.put_nowait(b"" if self._input_ended else data)
+            self._bytes_ahead += len(data)
+            while self._bytes_ahead - len(data) > _READ_AHEAD_BYTES and not self._input_ended:
+                self._line_taken.clear()
+                await self._line_taken.wait()
+        self._last_activity = time.monotonic()
+
     async def readline(self) -> str:
-        data = b""
-        with suppress(ConnectionError):
-            data = await in_daemon_thread(lambda: self._input.readline(MAX_MESSAGE_BYTES + 1))
-        self.overflowed = len(data) > MAX_MESSAGE_BYTES
-        if not data or self.overflowed:
+        data = await self._lines.get()
+        self._bytes_ahead -= len(data)
+        self._line_taken.set()
+        if not data:
             await self._wait_for_last_answers()
             return ""
         line = data.decode(errors="replace")
@@ -107,7 +133,7 @@ class _Stdio(anyio.AsyncFile[str]):
 
     async def write(self, line: Any) -> int:
         try:
-            await in_daemon_thread(lambda: self._write_all(line.encode()))
+            await self._write_unless_abandoned(line.encode())
         except ConnectionError as error:
             raise _ClientGone from error
         except OSError as error:
@@ -120,10 +146,23 @@ class _Stdio(anyio.AsyncFile[str]):
     async def flush(self) -> None:
         """Writes are not buffered."""
 
+    async def _write_unless_abandoned(self, data: bytes) -> None:
+        writing = asyncio.wrap_future(start_daemon_thread(lambda: self._write_all(data)))
+        try:
+            while not writing.done():
+                waiting_since = time.monotonic()
+                await asyncio.wait([writing], timeout=LAST_ANSWERS_SECONDS)
+                if self._input_ended and self._last_activity < waiting_since and not writing.done():
+                    raise _ClientGone
+            writing.result()
+        finally:
+            writing.cancel()
+
     def _write_all(self, data: bytes) -> None:
         rest = memoryview(data)
         while rest:
-            rest = rest[self._output.write(rest) :]
+            rest = rest[self._output.write(rest[:_WRITE_BYTES]) :]
+            self._last_activity = time.monotonic()
 
     async def _wait_for_last_answers(self) -> None:
         """The SDK cancels every request at end of input, which would defeat `cat requests | mcpctl serve`."""

@@ -105,13 +105,14 @@ class ToolDispatcher:
         failed = name == "execute_tools" and not value["success"]
         return tool_json.result(to_json(value, indent=None), value, failed=failed)
 
-    async def run_program(self, code: str, handlers: CallHandlers) -> Json:
+    async def run_program(self, code: str, handlers: CallHandlers, *, whole_return: bool = False) -> Json:
         await self.live_catalog.caller.gate.admit(Subject("execute_tools"), {"code": code}, handlers.approver)
         return await program.run(
             code,
             self._call_from_program,
             handlers,
             program.wall_clock_seconds(self.live_catalog.config.settings),
+            whole_return=whole_return,
         )
 
     async def _call_from_program(self, name: str, args: Json, handlers: CallHandlers) -> tuple[Any, Any]:

@@ -1,7 +1,6 @@
 """Validation with servers' JSON Schemas. A `$ref` is followed only inside its schema, never fetched."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -15,7 +14,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
 from mcpctl.base.text import shorten
-from mcpctl.tools import schema_dialect
+from mcpctl.tools import schema_dialect, schema_keywords
 
 _VALIDATORS: dict[str | None, type[Validator]] = {
     "03": jsonschema.Draft3Validator,
@@ -28,13 +27,13 @@ _VALIDATORS: dict[str | None, type[Validator]] = {
 
 
 def first_violation(schema: Any, value: Any) -> ValidationError | None:
-    """None if the value is valid, or if the schema is unusable: the server validates the call anyway."""
+    """None if the value is valid, or the schema is unusable or too slow: the server validates the call anyway."""
     dialect = _VALIDATORS.get(schema_dialect.of(schema))
     if dialect is None or fault(schema):
         return None
     errors = []
-    with suppress(Unresolvable, re.error, RecursionError, OverflowError):
-        for error in dialect(schema, registry=Registry()).iter_errors(value):
+    with suppress(Unresolvable, schema_keywords.Undecided, TimeoutError, RecursionError, OverflowError):
+        for error in schema_keywords.validator(dialect, schema).iter_errors(value):
             errors.append(error)
     return cast(ValidationError | None, best_match(errors))
 

@@ -3,7 +3,6 @@
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 from contextlib import suppress
 
@@ -27,10 +26,6 @@ def open_browser(url: str) -> bool:
     """Returns whether a browser was started. It outlives mcpctl, and its output is discarded."""
     with suppress(OSError, ValueError):
         if command := _browser_command(url):
-            quiet = subprocess.DEVNULL
-            browser = subprocess.Popen(
-                command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
-            )
-            processes.spared_sessions.add(browser.pid)
+            processes.start_detached(command)
             return True
     return False

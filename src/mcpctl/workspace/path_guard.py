@@ -43,7 +43,7 @@ def workspace_refusal(paths: Paths) -> str | None:
 
 @dataclass(frozen=True)
 class PathGuard:
-    """A snapshot of the protected files, by path and inode. It is pickled for the search process."""
+    """A snapshot of the protected files, by path and inode."""
 
     root: Path
     folders: tuple[str, ...]

@@ -5,31 +5,64 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, cast
 
 from pathspec import GitIgnoreSpec
+from pathspec.pattern import RegexMatchResult
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from mcpctl.base import files
+from mcpctl.base.patterns import Budget, Pattern
 from mcpctl.errors import McpctlError
 from mcpctl.workspace import lines
 from mcpctl.workspace.path_guard import PathGuard
 
 MAX_IGNORE_FILE_BYTES = 1024 * 1024
+# A glob within both limits cannot backtrack for long, and matches many times faster without a timeout.
+_SIMPLE_GLOB_LENGTH = 255
+_SIMPLE_GLOB_WILDCARDS = 2
 
 # Each .gitignore's patterns, deepest first, with the length of its folder's path to strip off.
 _Rules = tuple[tuple[int, GitIgnoreSpec], ...]
 
 
-def walk(guard: PathGuard, start: Path, include: list[str], exclude: list[str]) -> Iterator[list[Path]]:
+class _TimedGlob(GitIgnoreSpecPattern):
+    """pathspec would match with `re`, where a glob such as *a*a*a*a*a*a*a*a*b may take hours."""
+
+    def __init__(self, line: str, budget: Budget) -> None:
+        super().__init__(None)
+        source, self.include = self.pattern_to_regex(line)
+        self._pattern, self._budget = Pattern(source or ""), budget
+
+    def match_file(self, file: Any) -> RegexMatchResult | None:
+        found = self._pattern.search(file, self._budget)
+        return RegexMatchResult(cast(Any, found)) if found else None
+
+
+def _glob(line: str, budget: Budget) -> GitIgnoreSpecPattern:
+    budget.seconds_left()
+    if len(line) <= _SIMPLE_GLOB_LENGTH and len(re.findall(r"\*+", line)) <= _SIMPLE_GLOB_WILDCARDS:
+        return GitIgnoreSpecPattern(line)
+    return _TimedGlob(line, budget)
+
+
+def _spec(globs: list[GitIgnoreSpecPattern]) -> GitIgnoreSpec:
+    # The other backends do not call `match_file`.
+    return GitIgnoreSpec(globs, backend="simple")
+
+
+def walk(
+    guard: PathGuard, start: Path, include: list[str], exclude: list[str], budget: Budget
+) -> Iterator[list[Path]]:
     """Each folder's files. `start` itself is searched even if ignored: the caller asked for it by name."""
-    included, excluded = _globs(include), _globs(exclude)
+    included, excluded = _globs(include, budget), _globs(exclude, budget)
     if not start.is_dir():
         yield [start]
         return
     rules: _Rules = ()
     for above in reversed(start.parents):
         if above.is_relative_to(guard.root):
-            rules = _rules_in(guard, above, rules)
+            rules = _rules_in(guard, above, rules, budget)
     if _is_ignored(_prefix(start), rules):
         rules = ()
     # A glob such as "src/*.py" may be meant from the workspace or from the folder that is searched.
@@ -38,9 +71,11 @@ def walk(guard: PathGuard, start: Path, include: list[str], exclude: list[str]) 
     pending = [(start, rules)]
     while pending:
         folder, rules = pending.pop()
-        rules = _rules_in(guard, folder, rules)
+        budget.seconds_left()
+        rules = _rules_in(guard, folder, rules, budget)
         found, below = [], []
         for path, is_folder in _entries(folder):
+            budget.seconds_left()
             full = _prefix(path) if is_folder else path.as_posix()
             if (
                 _matches(excluded, full, exclude_origins)
@@ -77,14 +112,14 @@ def _prefix(folder: Path) -> str:
     return folder.as_posix().rstrip("/") + "/"
 
 
-def _globs(patterns: Iterable[str]) -> GitIgnoreSpec:
+def _globs(patterns: Iterable[str], budget: Budget) -> GitIgnoreSpec:
     try:
-        return GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in patterns)
+        return _spec([_glob(pattern.removeprefix("./"), budget) for pattern in patterns])
     except (ValueError, re.error) as error:
         raise McpctlError("bad-arguments", str(error), "write globs as in a .gitignore file") from error
 
 
-def _rules_in(guard: PathGuard, folder: Path, inherited: _Rules) -> _Rules:
+def _rules_in(guard: PathGuard, folder: Path, inherited: _Rules, budget: Budget) -> _Rules:
     patterns: list[GitIgnoreSpecPattern] = []
     for file in (folder / ".git" / "info" / "exclude", folder / ".gitignore"):
         if not os.path.isfile(file):
@@ -93,11 +128,11 @@ def _rules_in(guard: PathGuard, folder: Path, inherited: _Rules) -> _Rules:
             data = files.read_bytes(guard.resolve(str(file)), MAX_IGNORE_FILE_BYTES) or b""
             for line in lines.split(data.decode("utf-8-sig", errors="surrogateescape")):
                 with suppress(ValueError, re.error):  # git passes over a malformed pattern too
-                    patterns += GitIgnoreSpec.from_lines([lines.strip_ending(line)]).patterns
+                    patterns.append(_glob(lines.strip_ending(line), budget))
     # A repository inside the workspace does not obey the ignore files around it.
     if os.path.exists(folder / ".git"):
         inherited = ()
-    return ((len(_prefix(folder)), GitIgnoreSpec(patterns)), *inherited) if patterns else inherited
+    return ((len(_prefix(folder)), _spec(patterns)), *inherited) if patterns else inherited
 
 
 def _is_ignored(full: str, rules: _Rules) -> bool:

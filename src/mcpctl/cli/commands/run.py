@@ -44,7 +44,7 @@ def run(
             app.config, app.mode, allowed=allow or (), preapproved=[Row.USER_ASK_RULE] if yes else []
         ) as live_catalog:
             return await ToolDispatcher(live_catalog).run_program(
-                code, CallHandlers(prompter.approve, prompter.elicit)
+                code, CallHandlers(prompter.approve, prompter.elicit), whole_return=not output.json
             )
 
     result = app.run(main())
@@ -61,6 +61,4 @@ def run(
             messages.error(output.err, McpctlError("program-failed", f"the program stopped: {reason}"))
         elif (value := body["return"]) is not None:
             result_view.parts(output, [value if isinstance(value, str) else text.to_json(value)])
-        if cut := body.get("return_truncated"):
-            output.hint(f"Cut to {cut['kept_bytes']:,} of {cut['original_bytes']:,} bytes.")
     raise typer.Exit(0 if result["success"] else 1)

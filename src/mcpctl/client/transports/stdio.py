@@ -70,6 +70,8 @@ class StdioTransport:
         self._read_stdout(b"\n")
         self._reader.flush()
         self._receiver.on_end(self._exit_error(self._child.exit_status))
+        # A pool keeps a broken connection until its next use, and the server's helpers must not wait for that.
+        await self._child.stop(grace=0)
 
     def _exit_error(self, status: int | None) -> McpctlError:
         hint = None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mcpctl.base import redact
+from mcpctl.base.patterns import Pattern, PatternError
 from mcpctl.base.text import Json
 from mcpctl.client.protocol import MODERN
 from mcpctl.tools import optional_fields, schema_check, schema_dialect, schema_mend
@@ -15,6 +16,7 @@ WRAPPER_KEY = "result"
 
 # What Python or Go accept and JavaScript's Unicode mode does not: (?i), (?P<name>…), \A, \_ and the like.
 _FOREIGN_PATTERN = re.compile(r"\(\?[^:=!<]|\\[^dDwWsSbBfnrtvux\d^$\\.*+?()\[\]{}|/]|\[\[:|\\[dws]-[^\]]")
+_ABOVE_LATIN_1 = re.compile(r"\\u(?!00)[0-9a-fA-F]{4}|[^\x00-\xff]")
 
 
 def definition(tool: Json, version: str, mended: list[str]) -> Json:
@@ -75,10 +77,14 @@ def _drop_uncompilable(schema: Json) -> Iterator[str]:
 def _is_foreign(pattern: str) -> bool:
     """Whether a Python or a JavaScript client may fail to compile it."""
     try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError):
+        Pattern(pattern)
+        if _FOREIGN_PATTERN.search(pattern):
+            return True
+        # `re` has no timeout, and takes milliseconds to compile each range as wide as [a-\uffff].
+        re.compile(_ABOVE_LATIN_1.sub("\xff", pattern))
+    except (PatternError, re.error, OverflowError, RecursionError):
         return True
-    return _FOREIGN_PATTERN.search(pattern) is not None
+    return False
 
 
 def _wrapped(schema: Json) -> Json:

@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 import shutil
-import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +17,6 @@ from mcpctl.servers.qoder.settings import Settings
 
 MAX_RUNS_AT_ONCE = 16
 
-_RUN_ID_VARIABLE = "MCPCTL_RUN"
 _SPECIAL_TO_CMD = re.compile(r'["%&|<>^!()\r\n]')
 _INSTALL_HINT = "install @qoder-ai/qodercli, or set QODERCLI_PATH in this server's env to its full path"
 
@@ -36,19 +34,17 @@ class Run:
 class Runner:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._run_ids: set[str] = set()
+        self._running = 0
 
     async def run(self, arguments: Sequence[str], folder: Path, timeout_ms: int) -> Run:
-        if len(self._run_ids) >= MAX_RUNS_AT_ONCE:
+        if self._running >= MAX_RUNS_AT_ONCE:
             raise McpctlError("busy", f"{MAX_RUNS_AT_ONCE} tasks are running already", "wait for one to end")
-        argv, run_id = [self._program(arguments), *arguments], uuid.uuid4().hex
-        self._run_ids.add(run_id)
+        argv = [self._program(arguments), *arguments]
+        self._running += 1
         try:
-            return await self._capture(argv, folder, timeout_ms, run_id)
+            return await self._capture(argv, folder, timeout_ms)
         finally:
-            self._run_ids.remove(run_id)
-            # An agent's shell commands start sessions of their own, outside its process group.
-            processes.kill_orphans(lambda pid: not self._run_ids or _belongs_to_run(pid, run_id))
+            self._running -= 1
 
     def _program(self, arguments: Sequence[str]) -> str:
         found = shutil.which(os.path.expanduser(self._settings.program))
@@ -60,7 +56,7 @@ class Runner:
             raise McpctlError("batch-file", message, "set QODERCLI_PATH to qodercli.exe")
         return os.path.abspath(found)
 
-    async def _capture(self, argv: Sequence[str], folder: Path, timeout_ms: int, run_id: str) -> Run:
+    async def _capture(self, argv: Sequence[str], folder: Path, timeout_ms: int) -> Run:
         limit, stdout, stderr = self._settings.max_output_bytes, bytearray(), bytearray()
 
         def keep(stream: bytearray, data: bytes) -> None:
@@ -71,7 +67,7 @@ class Runner:
 
         child = processes.Child(lambda data: keep(stdout, data), lambda data: keep(stderr, data))
         try:
-            await child.start(argv, env={**os.environ, _RUN_ID_VARIABLE: run_id}, cwd=folder)
+            await child.start(argv, env=os.environ, cwd=folder)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or "an argument is not valid text"
             raise McpctlError("spawn-failed", f"{argv[0]} could not be started: {reason}") from error
@@ -91,7 +87,3 @@ class Runner:
             timed_out=status is None,
             truncated=max(len(stdout), len(stderr)) > limit,
         )
-
-
-def _belongs_to_run(pid: int, run_id: str) -> bool:
-    return f"{_RUN_ID_VARIABLE}={run_id}".encode() in Path(f"/proc/{pid}/environ").read_bytes()

@@ -1,0 +1,11 @@
+"""Child processes that cannot outlive mcpctl, and the event loop that guarantees it.
+
+What differs by platform is in `posix.py`, `linux.py` and `windows.py`. `system.py` picks from them.
+"""
+
+from mcpctl.base.processes.child import Child
+from mcpctl.base.processes.cpu import cpu_seconds
+from mcpctl.base.processes.event_loop import run
+from mcpctl.base.processes.system import start_detached
+
+__all__ = ["Child", "cpu_seconds", "run", "start_detached"]

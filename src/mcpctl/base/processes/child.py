@@ -1,0 +1,120 @@
+"""A child process whose descendants end with it."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import cast
+
+from mcpctl.base.processes.system import Family
+
+TERMINATE_GRACE_SECONDS = 2.0
+_POLL_SECONDS = 0.002
+_DRAIN_SECONDS = 0.2
+
+running: set["Child"] = set()
+
+
+class Child(asyncio.SubprocessProtocol):
+    """A child process and its descendants. Its output goes to the callbacks as it arrives."""
+
+    def __init__(self, on_stdout: Callable[[bytes], None], on_stderr: Callable[[bytes], None]) -> None:
+        self._readers = {1: on_stdout, 2: on_stderr}
+        self._family = Family()
+        self._exited = asyncio.Event()
+        self._drained = asyncio.Event()
+        self._stopping: asyncio.Task[None] | None = None
+        self.stdout_closed = asyncio.Event()
+
+    async def start(self, argv: Sequence[str], *, env: Mapping[str, str], cwd: Path | None = None) -> None:
+        """Raises OSError if the program cannot be run."""
+        spawning = asyncio.ensure_future(self._spawn(argv, env, cwd))
+        try:
+            await asyncio.shield(spawning)
+        except asyncio.CancelledError:
+            # Abandoning the spawn half-way would lose track of the process.
+            with suppress(OSError, ValueError):
+                await spawning
+                await self.stop(grace=0)
+            raise
+
+    async def _spawn(self, argv: Sequence[str], env: Mapping[str, str], cwd: Path | None) -> None:
+        loop, starting = asyncio.get_running_loop(), ExitStack()
+        options = starting.enter_context(self._family.starting())
+        # asyncio starts the process before it first yields, and other children may start after that.
+        loop.call_soon(starting.close)
+        await loop.subprocess_exec(lambda: self, *argv, env=env, cwd=cwd, **options)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.SubprocessTransport, transport)
+        self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+        self._family.started(self._transport.get_pid())
+        running.add(self)
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        self._readers[fd](cast(bytes, data))
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self.stdout_closed.set()
+        self._readers.pop(fd, None)
+        if not self._readers:
+            self._drained.set()
+
+    def process_exited(self) -> None:
+        self._exited.set()
+
+    @property
+    def pid(self) -> int:
+        return self._transport.get_pid()
+
+    @property
+    def exit_status(self) -> int | None:
+        """None while it runs; negative for a signal."""
+        return self._transport.get_returncode()
+
+    def write(self, data: bytes) -> None:
+        if not self._stdin.is_closing():
+            self._stdin.write(data)
+
+    def close_stdin(self) -> None:
+        self._stdin.close()
+
+    async def wait(self) -> int:
+        """Wait for the exit and the last output, but not for a grandchild that keeps the pipes open."""
+        await self._exited.wait()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_DRAIN_SECONDS):
+                await self._drained.wait()
+        return cast(int, self.exit_status)
+
+    async def stop(self, *, grace: float) -> None:
+        """Close stdin, wait up to `grace` seconds, then terminate and at last kill it with its descendants."""
+        self._stopping = self._stopping or asyncio.create_task(self._stop(grace))
+        await asyncio.shield(self._stopping)
+
+    def kill(self) -> None:
+        self._family.end(force=True)
+
+    async def _stop(self, grace: float) -> None:
+        self._family.before_stop()
+        self.close_stdin()
+        await _wait_until(self._exited.is_set, grace)
+        for force in (False, True):
+            self._family.end(force=force)
+            if await _wait_until(
+                lambda: self._exited.is_set() and self._family.sweep(), TERMINATE_GRACE_SECONDS
+            ):
+                break
+        running.discard(self)
+        self._transport.close()
+
+
+async def _wait_until(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
+        await asyncio.sleep(_POLL_SECONDS)
+    return True

@@ -1,0 +1,143 @@
+"""Linux: mcpctl is a subreaper, so orphaned descendants become its children, to be reaped and killed.
+
+To tell whose an orphan is, each child starts with a number of its own as its soft RLIMIT_LOCKS, a limit that
+Linux has not enforced since 2.4.25. Unlike a session or an environment variable, that mark survives `setsid`,
+`env -i` and a new process title, and can be read from a zombie.
+"""
+
+import asyncio
+import itertools
+import os
+import resource
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+from weakref import WeakSet
+
+from mcpctl.base.processes import posix
+
+assert sys.platform == "linux"
+
+_PR_SET_CHILD_SUBREAPER = 36
+_RLIMIT_LOCKS = 10
+
+_OWN_LIMITS = resource.getrlimit(_RLIMIT_LOCKS)
+# The process id keeps these apart from the marks of an mcpctl that this one starts.
+_marks = itertools.count(os.getpid() << 32)
+_DETACHED_MARK = next(_marks)
+
+_families: WeakSet["Family"] = WeakSet()
+_detached_sessions: set[int] = set()
+
+
+class Family(posix.Family):
+    def __init__(self) -> None:
+        super().__init__()
+        self.mark = next(_marks)
+
+    @contextmanager
+    def starting(self) -> Iterator[dict[str, Any]]:
+        _adopt_orphans()
+        _families.add(self)
+        with _marking(self.mark), super().starting() as options:
+            yield options
+
+    def before_stop(self) -> None:
+        """The mark leads to every descendant."""
+
+    def _kill_strays(self) -> bool:
+        remaining = False
+        # Killing a process makes its children ours, and the next sweep finds them.
+        for pid in _children() - {self.pid}:
+            with suppress(OSError):
+                if _mark_of(pid) == self.mark or os.getsid(pid) == self.pid:
+                    os.kill(pid, signal.SIGKILL)
+                    remaining = True
+                    os.waitpid(pid, os.WNOHANG)
+        return not remaining
+
+
+@contextmanager
+def _marking(mark: int) -> Iterator[None]:
+    """Processes that start inside this block inherit the mark, unless a hard limit forbids it."""
+    with suppress(OSError, ValueError):
+        resource.setrlimit(_RLIMIT_LOCKS, (mark, _OWN_LIMITS[1]))
+    try:
+        yield
+    finally:
+        with suppress(OSError, ValueError):
+            resource.setrlimit(_RLIMIT_LOCKS, _OWN_LIMITS)
+
+
+def _mark_of(pid: int) -> int | None:
+    try:
+        return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
+    except OSError:  # it is gone, or another user's
+        return None
+
+
+def start_detached(argv: Sequence[str]) -> None:
+    with _marking(_DETACHED_MARK):
+        _detached_sessions.add(posix.start_detached(argv))
+
+
+@cache
+def _adopt_orphans() -> frozenset[int]:
+    """Returns the children that mcpctl did not start, inherited from a shell that ran it with `exec`."""
+    import ctypes
+
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    return frozenset(_children())
+
+
+def _children() -> set[int]:
+    """Those of the main thread, which runs the event loop and is given the orphans."""
+    try:
+        return set(map(int, Path(f"/proc/self/task/{os.getpid()}/children").read_bytes().split()))
+    except OSError:  # the kernel was built without that file
+        import psutil
+
+        with suppress(OSError, psutil.Error):
+            return {child.pid for child in psutil.Process().children()}
+        return set()
+
+
+def reap_orphans_on(loop: asyncio.AbstractEventLoop) -> None:
+    loop.add_signal_handler(signal.SIGCHLD, _reap_orphans)
+
+
+def _reap_orphans() -> None:
+    """Takes no exit status that is awaited: asyncio waits for each family's child, and a library for its own."""
+    awaited = {family.pid for family in _families}
+    # A child that has only just started is known by its mark alone.
+    starting = {family.mark for family in _families if not family.pid}
+    for pid in _children() - awaited:
+        with suppress(OSError):
+            mark, session = _mark_of(pid), os.getsid(pid)
+            is_unmarked = mark in (_OWN_LIMITS[0], None)
+            is_from_a_library = is_unmarked and session == os.getsid(0)
+            may_be_starting = starting and session == pid and (is_unmarked or mark in starting)
+            if not is_from_a_library and not may_be_starting:
+                os.waitpid(pid, os.WNOHANG)
+
+
+def kill_orphans() -> None:
+    """At the end of a command, kill every descendant but those of `start_detached`."""
+    if not _adopt_orphans.cache_info().currsize:
+        return
+    spared = set(_adopt_orphans())
+    # Killing a process makes its children ours, so repeat until none is left.
+    while orphans := _children() - spared:
+        for pid in orphans:
+            try:
+                if _mark_of(pid) == _DETACHED_MARK or os.getsid(pid) in _detached_sessions:
+                    spared.add(pid)
+                    continue
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+            except OSError:
+                spared.add(pid)

@@ -1,0 +1,55 @@
+"""Windows: a child and its descendants are a Job Object."""
+
+import asyncio
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+assert sys.platform == "win32"
+
+import win32api  # noqa: E402
+import win32con  # noqa: E402
+import win32job  # noqa: E402
+
+
+class Family:
+    """Windows ends a job's processes when its handle closes, even if mcpctl is killed."""
+
+    @contextmanager
+    def starting(self) -> Iterator[dict[str, Any]]:
+        yield {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+
+    def started(self, pid: int) -> None:
+        self._job = win32job.CreateJobObject(None, "")
+        kind = win32job.JobObjectExtendedLimitInformation
+        limits = win32job.QueryInformationJobObject(self._job, kind)
+        limits["BasicLimitInformation"]["LimitFlags"] |= win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+        win32job.SetInformationJobObject(self._job, kind, limits)
+        with suppress(win32api.error):  # it has already exited
+            rights = win32con.PROCESS_SET_QUOTA | win32con.PROCESS_TERMINATE
+            win32job.AssignProcessToJobObject(self._job, win32api.OpenProcess(rights, False, pid))
+
+    def before_stop(self) -> None:
+        """The job already knows every descendant."""
+
+    def end(self, *, force: bool) -> None:
+        win32job.TerminateJobObject(self._job, 1)
+
+    def sweep(self) -> bool:
+        kind = win32job.JobObjectBasicAccountingInformation
+        return not win32job.QueryInformationJobObject(self._job, kind)["ActiveProcesses"]
+
+
+def start_detached(argv: Sequence[str]) -> None:
+    quiet = subprocess.DEVNULL
+    subprocess.Popen(argv, stdin=quiet, stdout=quiet, stderr=quiet)
+
+
+def reap_orphans_on(loop: asyncio.AbstractEventLoop) -> None:
+    """Windows has no zombies."""
+
+
+def kill_orphans() -> None:
+    """No process can leave its job."""

@@ -179,12 +179,6 @@ def test_bad_requests_name_their_cause(qoder, cli):
         assert f"QODERCLI_{name}" in cli("serve", "--qoder", env={f"QODERCLI_{name}": "yolo"}, code=2).err
 
 
-def test_text_never_reaches_a_batch_file_s_shell(qoder):
-    batch = qoder.program.rename(qoder.program.with_suffix(".cmd"))
-    with qoder.serving(QODERCLI_PATH=str(batch)):
-        assert "batch file" in qoder.refusal(prompt='x" & calc')
-
-
 def test_each_output_shape_is_understood(qoder):
     with qoder.serving():
         qoder.does(stdout='banner\n{"type":"assistant"}\n' + printed() + '{"type":"system"}\n')

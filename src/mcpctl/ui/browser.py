@@ -1,7 +1,6 @@
 """Opening a URL in the user's browser."""
 
 import os
-import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -29,10 +28,7 @@ def open_browser(url: str) -> bool:
     with suppress(OSError, ValueError, McpctlError):
         if command := _browser_command(url):
             argv, env = programs.safe_command(command, os.environ, Path.cwd())
-            quiet = subprocess.DEVNULL
-            browser = subprocess.Popen(
-                argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
-            )
-            processes.spared_sessions.add(browser.pid)
+            os.environ.update(env)  # the browser inherits it, and a batch file finds its command line there
+            processes.start_detached(argv)
             return True
     return False

@@ -65,7 +65,7 @@ def _matches(app: App, before: list[str], current: str) -> Iterator[Candidate]:
         option, _, current = current.partition("=")
         before, prefix = [*before, option], f"{option}="
     clean = app.output.out.clean
-    with suppress(McpctlError):
+    with suppress(McpctlError), app.output.out.showing_data():
         for value, description in _candidates(app, before, current):
             # A name that has to be masked or escaped would be wrong on the command line.
             if value.startswith(current) and clean(value) == value:

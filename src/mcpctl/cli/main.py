@@ -55,9 +55,9 @@ def _run(arguments: list[str]) -> int:
         failure = error
     except typer.TyperException as error:
         # The parser's message quotes the unexpected argument, which may be a secret.
-        redact.remember(*(secret for found in redact.find_in_arguments(arguments) for secret in found))
+        message = redact.hide(error.format_message(), (s.value for s in redact.find_in_setting(arguments)))
         command = next((f"{word} " for word in arguments if word in command_table.COMMANDS), "")
-        failure = UsageError(error.format_message().rstrip("."), f"see `mcpctl {command}--help`")
+        failure = UsageError(message.rstrip("."), f"see `mcpctl {command}--help`")
     except OSError as error:
         from mcpctl.base.files import permission_hint
 

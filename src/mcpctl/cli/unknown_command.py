@@ -27,7 +27,6 @@ _MIN_LIKENESS = 0.75
 
 
 def error(name: str, rest: Sequence[str], commands: Collection[str]) -> UsageError:
-    redact.remember(*(secret for found in redact.find_in_arguments(rest) for secret in found))
     return UsageError(f'there is no command "{name}"', _hint(name.lower(), rest, commands))
 
 
@@ -36,7 +35,7 @@ def _hint(name: str, rest: Sequence[str], commands: Collection[str]) -> str:
 
     if words := next((words for names, words in _SAME_JOB.items() if name in names.split()), None):
         # A secret would be printed, and then pasted, as ***.
-        has_secret = any(redact.find_in_arguments(rest))
+        has_secret = bool(redact.find_in_setting(list(rest)))
         return f"{hints.command(*words, *(() if has_secret else rest))} does that"
     if name in ("rename", "mv", "move"):
         return f"change the server's name in its file, which {hints.command('get', 'NAME')} shows"

@@ -41,11 +41,16 @@ def _path(paths: Paths, server: Server) -> Path:
     )
 
 
-def read(paths: Paths, server: Server) -> Entry | None:
+def read(paths: Paths, server: Server, *, intact: bool = False) -> Entry | None:
+    """With `intact`, None if masking has spoilt a tool, so that no model is given it."""
     with suppress(McpctlError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         data = json.loads(files.read_bytes(_path(paths, server), _MAX_BYTES) or b"")
-        if data.pop("version") in (1, VERSION):
+        if (version := data.pop("version")) in (1, VERSION):
             entry = Entry(**data)
+            # Version 1 masked whatever looked like a secret, even in a schema.
+            at_risk = entry.tools if version == 1 else [tool["name"] for tool in entry.tools]
+            if intact and redact.MASK in str(at_risk):
+                return None
             named = all(isinstance(tool["name"], str) for tool in entry.tools)
             return entry if named and isinstance(entry.ignored_discover_at, float | None) else None
     return None

@@ -59,13 +59,13 @@ def _depends_on_folder(stdio: Stdio, launch: Launch, own_env: dict[str, str]) ->
     return any(name and not os.path.isabs(name) and os.path.exists(Path(launch.cwd, name)) for name in names)
 
 
-def remembered(config: Config, server: Server) -> Status:
+def remembered(config: Config, server: Server, *, intact: bool = False) -> Status:
     """The tools of the last connection, if the server is still defined as it was then."""
     try:
         key = fingerprint(server, resolve(config, server))
     except McpctlError as error:
         return Status.failed(server, error)
-    entry = cache.read(config.paths, server)
+    entry = cache.read(config.paths, server, intact=intact)
     if entry is None or entry.fingerprint != key:
         message = "it has not been connected with its present settings, so no tools are cached"
         absent = McpctlError("not-cached", message, f"run {server.command('connect')}")

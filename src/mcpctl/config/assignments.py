@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from mcpctl.base import redact, urls
+from mcpctl.base import urls
 from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.text import shorten
 from mcpctl.config import compose, schema
@@ -88,7 +88,6 @@ def parse(words: Sequence[str]) -> dict[KeyPath, Any]:
             raise UsageError(f'"{name}" is given twice', "give it once")
         values[path] = [*values[path], *value] if path in values else value
     for path, value in values.items():
-        redact.remember(*(secret for _, secret in redact.find_in_setting(value, path)))
         _check(path, value)
     return values
 

@@ -34,8 +34,6 @@ def read_server(
         message = about_server(name, message)
         found.append(Diagnostic(severity, code, message, hint, name, origin.locate(*path)))
 
-    secrets = tuple(redact.find_in_setting(entry))
-    redact.remember(*(secret for _, secret in secrets))
     settings = {}
     aliases = filter_aliases(entry) if origin.is_codewhales else {}
     if isinstance(entry, dict):
@@ -71,7 +69,7 @@ def read_server(
         always_allow_tools=frozenset(
             settings.get("always_allow_tools", ()) if origin.scope == "user" else ()
         ),
-        secrets=secrets,
+        secrets=tuple(redact.find_in_setting(entry)),
         problem=next((problem for problem in found if problem.severity == "error"), None),
     )
     if settings.get("command") and settings.get("url"):

@@ -6,7 +6,6 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from mcpctl.base import redact
 from mcpctl.errors import McpctlError
 
 REFERENCE = re.compile(r"\$\{(?:env:)?([A-Za-z0-9_]+)(?::-([^${}]*(?:\$\{\w+\}[^${}]*)?))?\}")
@@ -22,10 +21,9 @@ def unset_variable(name: str, where: str) -> McpctlError:
 
 
 def secret_variable(name: str, where: str) -> str:
-    """Read a credential from an environment variable, and mask it from now on."""
+    """Read a credential from an environment variable."""
     if not (value := os.environ.get(name, "").strip()):
         raise unset_variable(name, where)
-    redact.remember(value, *redact.find(value, "token"))
     return value
 
 
@@ -45,15 +43,13 @@ class Expander:
             if self._look_up(match) is None
         ]
 
-    def required(self, text: str, where: str, *, key: str = "") -> str:
+    def required(self, text: str, where: str) -> str:
         """Expand every reference, or fail naming the first one that cannot be."""
         if "${" not in text:
             return text
         if faults := self.faults(text, where):
             raise faults[0]
-        expanded = REFERENCE.sub(lambda match: self._look_up(match) or "", text)
-        redact.remember(*redact.find(expanded, key))
-        return expanded
+        return REFERENCE.sub(lambda match: self._look_up(match) or "", text)
 
     def arguments(self, words: tuple[str, ...], left_to_child: Container[str]) -> list[str]:
         """Expand the variables that are set. The rest stay as written, for a shell or wrapper to expand."""
@@ -62,12 +58,10 @@ class Expander:
             value = None if match[1] in left_to_child else self._look_up(match)
             return match[0] if value is None else value
 
-        expanded = [REFERENCE.sub(substitute, word) for word in words]
-        redact.remember(*(secret for found in redact.find_in_arguments(expanded) for secret in found))
-        return expanded
+        return [REFERENCE.sub(substitute, word) for word in words]
 
     def mapping(self, values: Mapping[str, str], where: str) -> dict[str, str]:
-        return {key: self.required(value, f'"{where}.{key}"', key=key) for key, value in values.items()}
+        return {key: self.required(value, f'"{where}.{key}"') for key, value in values.items()}
 
     def _look_up(self, reference: re.Match[str]) -> str | None:
         name, default = reference.groups()
@@ -78,6 +72,4 @@ class Expander:
         value = os.environ.get(name)
         if not value and default is not None:
             return REFERENCE.sub(lambda inner: self._look_up(inner) or "", default)
-        if value:
-            redact.remember(*redact.find(value, name))
         return value

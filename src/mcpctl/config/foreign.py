@@ -66,7 +66,6 @@ def as_server(reading: Reading, document: Source, scope: Scope) -> tuple[Server,
     server, found = read_server(reading.name, reading.entry, origin, {})
     # Search the original entry, since a secret may be in a key that was not converted.
     secrets = tuple(redact.find_in_setting(reading.raw))
-    redact.remember(*(secret for _, secret in secrets))
     return replace(server, secrets=secrets), [
         finding for finding in found if finding.code != "codewhale-compat"
     ]

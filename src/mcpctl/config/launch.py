@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from mcpctl.base import redact
 from mcpctl.base.paths import display_path
-from mcpctl.config import program_advice
+from mcpctl.config import program_advice, server_secrets
 from mcpctl.config.expand import Expander
 from mcpctl.config.model import Server, Stdio
 from mcpctl.errors import McpctlError
@@ -64,7 +64,7 @@ def _inherited_environment() -> dict[str, str]:
         or name == GATEWAYS_VARIABLE
         or (_INHERITED_UNLESS_SECRET.fullmatch(name.upper()) and not redact.is_secret_name(name))
     }
-    redact.remember(*(secret for name, value in inherited.items() for secret in redact.find(value, name)))
+    server_secrets.remember_environment(inherited)
     return inherited
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base import file_access, files, hints, redact
+from mcpctl.base import file_access, files, hints
 from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, codewhale_file, path_from_environment
-from mcpctl.config import schema, stray_servers, trust
+from mcpctl.config import schema, server_secrets, stray_servers, trust
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Config, Origin, Scope, Server, ServerFile, Source
 from mcpctl.config.settings import Settings
@@ -48,6 +48,7 @@ def load(paths: Paths, checked: Path | None = None) -> Config:
             loaded.append(parse_file(text, project, "project", inherited=loaded[0].timeouts))
         elif text is None:
             notices.append(untrusted_notice(paths))
+    server_secrets.remember(server for file in loaded for server in file.servers.values())
     servers = {name: server for file in loaded for name, server in file.servers.items()}
     reads_defaults = not (checked or paths.only_server_file)
     if reads_defaults and (stray := stray_servers.notice(paths, settings, path, servers)):
@@ -110,7 +111,6 @@ def parse_file(
             continue
         for name, entry in (entries or {}).items():
             if name in servers:
-                redact.remember(*(secret for _, secret in redact.find_in_setting(entry)))
                 message = f'server "{name}" is under both "servers" and "mcpServers"'
                 report("error", "duplicate-name", message, 'remove one; "servers" wins', (root_name, name))
                 continue
@@ -118,7 +118,6 @@ def parse_file(
                 name, entry, Origin(document, (root_name, name), scope), timeouts
             )
             found += faults
-    redact.declare_public(servers)
     found += duplicates(document)
     return ServerFile(path, scope, document, servers, tuple(found), timeouts)
 
@@ -138,7 +137,6 @@ def _as_foreign_file(document: Source, scope: Scope) -> ServerFile | None:
     ):
         return None
     file = foreign.server_file(document, root, dialect, scope)
-    redact.declare_public(file.servers)
     return replace(file, diagnostics=(*file.diagnostics, *duplicates(document)))
 
 

@@ -29,7 +29,7 @@ def what_to_install(program: str) -> str:
 def arguments_setting(arguments: Sequence[str]) -> str | None:
     """`args=[…]` for `mcpctl set`. None if it holds a secret, which would be printed and pasted as ***."""
     setting = f"args={json.dumps(list(arguments), ensure_ascii=False)}"
-    has_secret = any(redact.find_in_arguments(arguments)) or redact.mask(setting) != setting
+    has_secret = bool(redact.find_in_setting(list(arguments))) or redact.mask(setting) != setting
     return None if has_secret or "`" in setting else setting
 
 

@@ -15,18 +15,22 @@ class Summary:
     server: Server
     target: str
     auth: str | None
-    entry: Any
+    shows_secrets: bool
+
+    @property
+    def entry(self) -> Any:
+        return self.server.entry if self.shows_secrets else redact.mask_setting(self.server.entry)
 
 
 def summarise(server: Server, paths: Paths, *, show_secrets: bool = False) -> Summary:
     def masked(setting: Any) -> Any:
-        return setting if show_secrets else redact.mask_setting(setting)
+        return setting if show_secrets or not server.secrets else redact.mask_setting(setting)
 
     transport = server.transport
     if isinstance(transport, Stdio):
         target = command_line(masked([transport.command, *transport.args])) if transport.command else ""
-        return Summary(server, target, None, masked(server.entry))
-    return Summary(server, masked(transport.url), _auth(server, transport, paths), masked(server.entry))
+        return Summary(server, target, None, show_secrets)
+    return Summary(server, masked(transport.url), _auth(server, transport, paths), show_secrets)
 
 
 def _auth(server: Server, remote: Remote, paths: Paths) -> str | None:

@@ -10,7 +10,7 @@ from mcpctl.base import files
 from mcpctl.base.paths import Paths
 from mcpctl.client import cache
 from mcpctl.client.auth import credentials, login_store
-from mcpctl.config import edit, load, trust
+from mcpctl.config import edit, load, server_secrets, trust
 from mcpctl.config.model import Config, Scope, Server
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, McpctlError, did_you_mean
@@ -52,10 +52,9 @@ def check_written(
     """Warnings about the servers that were just written."""
     from mcpctl.validate.report import check_server
 
-    # Parsing registers a file's secrets, so parse the old text too: the diff shows both.
-    load.parse_file(change.before or "", change.path, "user")
     scope: Scope = "project" if project else "named" if paths.only_server_file else "user"
     file = load.parse_file(change.after, change.path, scope)
+    server_secrets.remember(file.servers.values())
     found = [
         finding
         for name in names

@@ -95,7 +95,6 @@ def write(
     def transform(text: str | None) -> str:
         document = foreign.parse(text or "", path, dialect, only=roots)
         root = load.root_object(document)
-        redact.remember(*(secret for _, secret in redact.find_in_setting(root)))
         name = (
             "mcpServers"
             if dialect is registry.CODEWHALE and "servers" not in root and "mcpServers" in root

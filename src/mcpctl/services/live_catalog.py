@@ -100,7 +100,7 @@ class LiveCatalog:
         """Get every server's tools from the cache, or else by connecting. Slower ones arrive later."""
         for server in self.servers:
             status = self.statuses.get(server.name)
-            if status is None and (cached := targets.remembered(self.config, server)).protocol:
+            if status is None and (cached := targets.remembered(self.config, server, intact=True)).protocol:
                 self._record(cached)
             elif server.name not in self._discovery_tasks and (
                 status is None or (status.error and self._pool.may_start(server.name))

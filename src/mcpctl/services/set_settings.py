@@ -128,7 +128,7 @@ def _switch_hint(server: Server, assignments: Sequence[str], unset: Sequence[str
     flags = [word for key in dict.fromkeys([*unset, *dropped]) for word in ("--unset", key)]
     goal = f"to make it a {'local' if is_remote else 'remote'} server"
     # A secret would be printed as ***, and pasted as that.
-    if any(redact.mask(word) != word for word in assignments):
+    if redact.find_in_setting(list(assignments)) or any(redact.mask(word) != word for word in assignments):
         return f"{goal}, add {' '.join(flags)}"
     return f"{goal}, run {server.set_command(*assignments, *flags)}"
 

@@ -13,7 +13,7 @@ MAX_TOTAL_CHARACTERS = 64_000
 def by_server(statuses: Iterable[Status]) -> dict[str, str]:
     texts = {}
     for status in sorted(statuses, key=lambda status: status.server.name):
-        text = redact.mask(status.instructions or "").strip()
+        text = redact.mask_data(status.instructions or "").strip()
         if len(text) > MAX_SERVER_CHARACTERS:
             text = f"{text[:MAX_SERVER_CHARACTERS]}\n[cut at {MAX_SERVER_CHARACTERS:,} characters]"
         if text:

@@ -59,8 +59,6 @@ def split(words: Sequence[str]) -> dict[str, list[str]]:
             value = value[1:]
         elif value.startswith("@"):
             value = read(value[1:])
-        if len(value) < 4096:
-            redact.remember(*redact.find(value, key))
         texts.setdefault(key, []).append(value)
     return texts
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from mcpctl.base import redact
 from mcpctl.base.files import Change
 from mcpctl.base.paths import display_path
 from mcpctl.errors import Diagnostic, Location, McpctlError
 from mcpctl.ui.output import Stream, Styled
 
 _SEVERITY_STYLES = {"error": "bad", "warning": "warn"}
+_DIFF_STYLES = {"+": "good", "-": "warn", "@": "dim"}
 
 
 def position(location: Location) -> str:
@@ -46,17 +46,13 @@ def stderr_lines(stream: Stream, stderr: str, indent: str) -> None:
 
 def diff_lines(change: Change) -> list[str]:
     """A unified diff with secrets masked."""
-    import difflib
+    from mcpctl.config import masked_diff
 
-    name = display_path(change.path)
-    lines = difflib.unified_diff(
-        (change.before or "").splitlines(), change.after.splitlines(), name, name, lineterm=""
-    )
-    return [redact.mask_source(line) for line in lines]
+    name, is_toml = display_path(change.path), change.path.suffix == ".toml"
+    return list(masked_diff.lines(change.before or "", change.after, name, is_toml=is_toml))
 
 
 def diff(stream: Stream, lines: Iterable[str], indent: str = "") -> None:
-    for line in lines:
-        stream.line(
-            indent, Styled(line.expandtabs(4), {"+": "good", "-": "warn", "@": "dim"}.get(line[:1], ""))
-        )
+    with stream.showing_data():
+        for line in lines:
+            stream.line(indent, Styled(line.expandtabs(4), _DIFF_STYLES.get(line[:1], "")))

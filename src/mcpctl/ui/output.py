@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TextIO
 
@@ -56,6 +56,16 @@ class Stream:
         )
         self._buffer: list[str] | None = None
         self.show_secrets = False
+        self._mask: Callable[[str], str] = redact.mask
+
+    @contextmanager
+    def showing_data(self) -> Iterator[None]:
+        """The block prints what a server lists, or a config that is masked already. Nothing in it is guessed at."""
+        before, self._mask = self._mask, redact.mask_data
+        try:
+            yield
+        finally:
+            self._mask = before
 
     @contextmanager
     def buffered(self) -> Iterator[None]:
@@ -82,7 +92,7 @@ class Stream:
         return _DEFAULT_COLUMNS
 
     def clean(self, value: str) -> str:
-        return text.printable(value if self.show_secrets else redact.mask(value))
+        return text.printable(value if self.show_secrets else self._mask(value))
 
     def line(self, *spans: Span) -> None:
         """One line that is never wrapped, for data such as JSON or a diff."""

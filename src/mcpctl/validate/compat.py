@@ -145,8 +145,8 @@ def _references(server: Server, fixable: str) -> Iterator[tuple[KeyPath, str, st
 
 def _holds_secret(url: str, variables: set[str]) -> bool:
     """Whether writing the variables' values would put a secret into the URL."""
-    filled = {"url": REFERENCE.sub("Sample-value-1", url)}
-    return any(map(redact.is_secret_name, variables)) or any(redact.find_in_setting(filled))
+    filled = REFERENCE.sub("Sample-value-1", url)
+    return any(map(redact.is_secret_name, variables)) or bool(redact.find(filled))
 
 
 def _remote(server: Server, remote: Remote, fixable: str) -> Iterator[tuple[KeyPath, str, str]]:

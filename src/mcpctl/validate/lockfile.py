@@ -3,6 +3,7 @@
 import difflib
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from mcpctl.client.status import Status
 from mcpctl.config.model import Config, ServerFile
 from mcpctl.errors import Diagnostic, Location, McpctlError
 from mcpctl.formats.jsonc import BOM
+from mcpctl.validate import masked_locks
 
 VERSION = 1
 MAX_BYTES = 256 * 1024 * 1024
@@ -35,7 +37,13 @@ def _record(tool: Tool) -> dict[str, Any]:
 
 
 def _records(status: Status) -> _Tools:
-    return {redact.mask(tool.own_name): _record(tool) for tool in status.tools}
+    return {_key(tool.own_name): _record(tool) for tool in status.tools}
+
+
+def _key(name: str) -> str:
+    """The name, unless it holds a credential. Then a hash keeps it apart from others that are masked alike."""
+    masked = redact.mask_data(name)
+    return name if masked == name else f"{masked}#{files.digest(name)[:8]}"
 
 
 def _unusable(path: Path, message: str, hint: str) -> McpctlError:
@@ -131,8 +139,23 @@ def drift(config: Config, statuses: Sequence[Status]) -> Iterator[Diagnostic]:
                 yield status.server.finding("error", "tool-drift", "it is not in the lock file", hint)
 
 
+def with_notes(config: Config, statuses: Sequence[Status]) -> list[Status]:
+    """Note the tools that an old lock file lost. A warning would fail --strict, though nothing has changed."""
+    noted = {}
+    for file in config.files:
+        with suppress(McpctlError):
+            locked = _read(file) or {}
+            for name, status in _connected_in_file(statuses, file).items():
+                if lost := masked_locks.restore_names(locked.get(name, {}), _records(status))[1]:
+                    note = f"not checked, as the lock file lost them: {', '.join(lost)}; run {file.command('lock')}"
+                    noted[name] = replace(status, note="; ".join(filter(None, [status.note, note])))
+    return [noted.get(status.server.name, status) for status in statuses]
+
+
 def _compare(status: Status, old: _Tools, hint: str) -> Iterator[Diagnostic]:
     new = _records(status)
+    old, unrecorded = masked_locks.restore_names(old, new)
+    new = {name: record for name, record in new.items() if name not in unrecorded}
     for name in sorted(old.keys() | new.keys()):
         before, after = old.get(name, {}), new.get(name, {})
         if before.get("sha256") != after.get("sha256"):

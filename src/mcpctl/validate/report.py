@@ -70,9 +70,17 @@ def validate(paths: Paths, named: Sequence[Path], options: Options, connect: Con
         found = [*_static(config, options, started), *_live(config, options, survey)]
         report.files.extend(file.path for file in config.files if file.document)
         report.foreign.extend(file.path for file in config.files if not file.is_codewhales)
-        report.statuses.extend(survey.statuses)
+        report.statuses.extend(_with_notes(config, options, survey))
         report.diagnostics.extend(sorted((f for f in found if f.code not in options.ignore), key=_position))
     return report
+
+
+def _with_notes(config: Config, options: Options, survey: Survey) -> Sequence[Status]:
+    if not options.locked:
+        return survey.statuses
+    from mcpctl.validate import lockfile
+
+    return lockfile.with_notes(config, survey.statuses)
 
 
 def _position(found: Diagnostic) -> tuple[str, int, int]:

@@ -51,4 +51,5 @@ def _in_header(server: Server, header: str, variable: str) -> str:
 def _variable_for(server: Server, path: KeyPath) -> str:
     if len(path) > 1 and isinstance(name := path[-1], str):
         return f"{server.name}_TOKEN" if name.lower() == "authorization" else name
-    return f"{server.name}_TOKEN" + (f"_{path[-1]}" if len(server.secrets) > 1 and len(path) > 1 else "")
+    places = {secret.path for secret in server.secrets}
+    return f"{server.name}_TOKEN" + (f"_{path[-1]}" if len(places) > 1 and len(path) > 1 else "")

@@ -66,7 +66,7 @@ def check(server: Server, *, pinned: bool = False) -> Iterator[Diagnostic]:
 
 
 def _secrets(server: Server) -> Iterator[Diagnostic]:
-    for path in dict.fromkeys(path for path, secret in server.secrets if not is_placeholder(secret)):
+    for path in dict.fromkeys(secret.path for secret in server.secrets if not is_placeholder(secret.value)):
         message = f"a secret is written out in {label(path)}"
         yield server.finding(
             "warning", "literal-secret", message, secret_advice.for_literal(server, path), *path

@@ -1,14 +1,18 @@
 """`add` and `add-self`."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import typer
 
 from mcpctl.base import hints
 from mcpctl.base.paths import absolute_path, display_path
+from mcpctl.cli import warn_first
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
-from mcpctl.config import compose, schema
+from mcpctl.config import compose, edit, schema
+from mcpctl.errors import Diagnostic
 from mcpctl.services import edit_servers
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
@@ -131,9 +135,10 @@ def add(
         "disabled": disabled,
     }
     entry = compose.entry(words or [], settings)
-    _show(
-        app, edit_servers.add(app.paths, name, entry, project=project, force=force, dry_run=dry_run), dry_run
-    )
+    write = partial(edit_servers.add, app.paths, name, entry, project=project, force=force)
+    path = edit.target_file(app.paths, project=project)
+    shown = [] if dry_run else warn_first.about_secrets(app, path, lambda: write(dry_run=True).warnings)
+    _show(app, write(dry_run=dry_run), dry_run, shown)
 
 
 def add_self(
@@ -164,7 +169,7 @@ def add_self(
     _show(app, edit_servers.add(app.paths, name, entry, force=force, dry_run=dry_run), dry_run)
 
 
-def _show(app: App, addition: edit_servers.Addition, dry_run: bool) -> None:
+def _show(app: App, addition: edit_servers.Addition, dry_run: bool, shown: Sequence[Diagnostic] = ()) -> None:
     output, name, file = app.output, addition.name, display_path(addition.change.path)
     document = {
         "name": name,
@@ -181,7 +186,7 @@ def _show(app: App, addition: edit_servers.Addition, dry_run: bool) -> None:
     else:
         sentences = {"added": 'Added "{}" to {}.', "replaced": 'Replaced "{}" in {}.'}
         output.result(document, sentences.get(addition.outcome, '"{}" is already in {}.').format(name, file))
-    messages.diagnostics(output.err, addition.warnings)
+    messages.diagnostics(output.err, (found for found in addition.warnings if found not in shown))
     is_left_out = any(warning.code == "untrusted-project" for warning in addition.warnings)
     if addition.enabled and not dry_run and not is_left_out:
         output.hint(f"Try it: {hints.command('tools', name)}")

@@ -141,6 +141,7 @@ def call(
     if tool_name is None and name in app.config.servers and not name.startswith("mcp_"):
         raise UsageError(f'say which tool of "{name}" to call', f"{hints.command('tools', name)} lists them")
     base, texts = arguments.from_json(args), arguments.split(words)
+    redact.note_typed(base | texts)
     destination = results.Destination.of(output) if output else None
 
     async def job(context: _CallContext) -> tuple[str, Json, Callable[[], str]]:
@@ -218,6 +219,7 @@ def prompt(
     app = app_of(ctx)
     server, destination = app.config.server(name), results.Destination.of(output) if output else None
     given = {key: values[-1] for key, values in arguments.split(words or []).items()}
+    redact.note_typed(given)
     result = _run(
         app,
         lambda context: context.caller.prompt(server, prompt_name, given, context.handlers, timeout),

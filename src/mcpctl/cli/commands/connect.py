@@ -99,7 +99,7 @@ def tools(
             {"tools": [json_view.tool(tool) for tool in listed], **json_view.survey(survey, faults)}
         )
     else:
-        with output.out.buffered():
+        with output.out.buffered(), output.out.showing_data():
             catalog_view.tools(output.out, listed, in_full=schema)
         messages.diagnostics(output.err, [*faults, *survey.diagnostics])
         if listed and output.out.is_terminal:

@@ -1,11 +1,13 @@
 """`export`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from mcpctl.base.paths import absolute_path
+from mcpctl.cli import warn_first
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, OptionalServerNames, ShowSecrets
 from mcpctl.errors import UsageError
@@ -41,7 +43,7 @@ def export(
       mcpctl export cursor --gateway --write
     """
     from mcpctl.config.dialects import registry
-    from mcpctl.services import export_servers
+    from mcpctl.services import export_servers, project_secrets
     from mcpctl.ui.views import import_export as import_export_view
 
     app = app_of(ctx)
@@ -61,14 +63,19 @@ def export(
     if not (write or dry_run):
         output.out.show_secrets = show_secrets
         lines = translated.text(show_secrets=show_secrets).splitlines()
-        output.result(translated.document(show_secrets=show_secrets), *lines)
+        with output.out.showing_data():
+            output.result(translated.document(show_secrets=show_secrets), *lines)
         if translated.document(show_secrets=show_secrets) != translated.document(show_secrets=True):
             output.hint("Secrets are masked. For a file that works, use --write or --show-secrets.")
         raise typer.Exit(0 if is_complete else 1)
     path = absolute_path(file) if file else export_servers.client_file(dialect, app.paths, project=project)
-    change, outcomes = export_servers.write(translated, app.paths, path, force=force, dry_run=dry_run)
+    merge = partial(export_servers.write, translated, app.paths, path, force=force)
+    secrets = warn_first.about_secrets(
+        app, path, lambda: project_secrets.in_export(translated.entries, merge(dry_run=True)[1], path)
+    )
+    change, outcomes = merge(dry_run=dry_run)
     if output.json:
-        warnings = [json_view.diagnostic(warning) for warning in translated.warnings]
+        warnings = [json_view.diagnostic(warning) for warning in (*translated.warnings, *secrets)]
         diff = "\n".join(messages.diff_lines(change))
         output.document(
             {"servers": outcomes, **json_view.change(change), "diff": diff, "diagnostics": warnings}

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,7 @@ import typer
 
 from mcpctl.base import files, hints
 from mcpctl.base.paths import absolute_path, display_path
+from mcpctl.cli import warn_first
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.errors import McpctlError, UsageError
@@ -42,6 +44,7 @@ def import_servers(
       mcpctl import cursor
       pbpaste | mcpctl import -
     """
+    from mcpctl.config.edit import target_file
     from mcpctl.services import import_servers as import_service
     from mcpctl.ui.views import import_export as import_export_view
 
@@ -60,13 +63,17 @@ def import_servers(
         where = " or ".join(display_path(each.path) for each in found)
         hint = "the servers must be an object by name, under the client's root key"
         raise next(iter(broken), McpctlError("no-servers", f"there are no servers in {where}", hint))
-    done = import_service.run(app.paths, found, project=project, force=force, dry_run=dry_run)
+    write = partial(import_service.run, app.paths, found, project=project, force=force)
+    path = target_file(app.paths, project=project)
+    shown = [] if dry_run else warn_first.about_secrets(app, path, lambda: write(dry_run=True).warnings)
+    done = write(dry_run=dry_run)
     if output.json:
         output.document(import_export_view.import_document(done) | {"sources": described})
     else:
         import_export_view.imported(output.out, done)
         import_export_view.change(output.out, done.change, dry_run=dry_run)
-        messages.diagnostics(output.err, [*(error.as_diagnostic() for error in broken), *done.warnings])
+        warnings = [warning for warning in done.warnings if warning not in shown]
+        messages.diagnostics(output.err, [*(error.as_diagnostic() for error in broken), *warnings])
     raise typer.Exit(0 if done.ok and not broken else 1)
 
 

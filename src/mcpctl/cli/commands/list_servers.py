@@ -36,7 +36,8 @@ def list_servers(ctx: typer.Context, show_secrets: ShowSecrets = False) -> None:
         faults = [json_view.diagnostic(found) for found in config.faults]
         output.document({"servers": [json_view.server(each) for each in summaries], "diagnostics": faults})
     elif summaries:
-        servers_view.server_list(output.out, summaries)
+        with output.out.showing_data():
+            servers_view.server_list(output.out, summaries)
     messages.diagnostics(output.err, config.faults)
     say_if_empty(app)
 
@@ -53,5 +54,6 @@ def get(ctx: typer.Context, name: ServerName, show_secrets: ShowSecrets = False)
     if app.output.json:
         app.output.document(json_view.server_details(summary))
     else:
-        servers_view.server_details(app.output.out, summary)
+        with app.output.out.showing_data():
+            servers_view.server_details(app.output.out, summary)
     messages.diagnostics(app.output.err, (found for found in app.config.faults if found.server == name))

@@ -1,11 +1,13 @@
 """`set`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from mcpctl.base import hints
 from mcpctl.base.paths import display_path
+from mcpctl.cli import warn_first
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import DryRun, Project, ServerName
 from mcpctl.errors import UsageError
@@ -44,7 +46,10 @@ def set_settings(
     if not assignments and not unset:
         hint = f"give KEY=VALUE or --unset KEY; {hints.command('get', name)} shows the settings"
         raise UsageError("there is nothing to change", hint)
-    done = service.change(app.config, server, assignments or [], unset or [], dry_run=dry_run)
+    write = partial(service.change, app.config, server, assignments or [], unset or [])
+    path = server.origin.path
+    shown = [] if dry_run else warn_first.about_secrets(app, path, lambda: write(dry_run=True).warnings)
+    done = write(dry_run=dry_run)
     file = display_path(done.change.path)
     document = {
         "name": name,
@@ -65,4 +70,4 @@ def set_settings(
         verbs = {"set": done.assigned, "removed": done.removed}
         what = " and ".join(f"{verb} {', '.join(keys)}" for verb, keys in verbs.items() if keys)
         output.result(document, f'Changed "{name}" in {file}: {what}.')
-    messages.diagnostics(output.err, done.warnings)
+    messages.diagnostics(output.err, (found for found in done.warnings if found not in shown))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl.base import redact
+from mcpctl.config import server_secrets
 from mcpctl.errors import McpctlError
 from mcpctl.servers.qoder import cli_output, command
 from mcpctl.servers.qoder.definitions import DEFINITIONS
@@ -26,9 +27,7 @@ class QoderTools:
         self._settings, self._workspace = settings, workspace
         self._runner = Runner(settings)
         # Qoder gets the whole environment, and may repeat any of it.
-        redact.remember(
-            *(secret for name, value in os.environ.items() for secret in redact.find(value, name))
-        )
+        server_secrets.remember_environment(os.environ)
 
     async def call(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
         tools = {"ask-qoder": self._ask, "list-sessions": self._sessions, "list-models": self._models}
@@ -39,7 +38,7 @@ class QoderTools:
             text, data = await tools[name](given)
         except McpctlError as error:
             return result(redact.mask(error.describe()), failed=True)
-        return result(redact.mask(text), redact.mask_data(data), failed=data.get("is_error", False))
+        return result(redact.mask_data(text), redact.mask_data(data), failed=data.get("is_error", False))
 
     async def _ask(self, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
         permissions, folder = (
@@ -90,7 +89,7 @@ class QoderTools:
 
 def _mask_and_truncate(text: str) -> str:
     """Mask before the final cut, which could otherwise leave half a secret."""
-    return redact.mask(text[: 2 * MAX_CONTENT_CHARACTERS])[:MAX_CONTENT_CHARACTERS]
+    return redact.mask_data(text[: 2 * MAX_CONTENT_CHARACTERS])[:MAX_CONTENT_CHARACTERS]
 
 
 def _stderr_tail(run: Run) -> str:

@@ -110,7 +110,7 @@ class Manager(App[None]):
                 await job
             except Exception as error:  # Textual's traceback would show locals, secrets included
                 message = error.describe() if isinstance(error, McpctlError) else redact.mask_log(repr(error))
-                self.notify(plain(message).plain, severity="error", markup=False, timeout=10)
+                self.notify(plain(redact.mask(message)).plain, severity="error", markup=False, timeout=10)
 
         # An earlier job's toast would cover the buttons of this one's dialog.
         self.clear_notifications()

@@ -7,6 +7,7 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
+from mcpctl.base import redact
 from mcpctl.base.text import to_json
 from mcpctl.client.status import Status
 from mcpctl.config.model import Server
@@ -86,7 +87,7 @@ def overview(summary: Summary, status: Status | None) -> Table:
     grid.add_column(overflow="fold")
     for label, fact in facts.items():
         if fact:
-            grid.add_row(label, plain(str(fact), "red" if label == "Error" else ""))
+            grid.add_row(label, plain(redact.mask(str(fact)), "red" if label == "Error" else ""))
     return grid
 
 

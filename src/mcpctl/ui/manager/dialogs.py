@@ -10,6 +10,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Static
 
+from mcpctl.base import redact
 from mcpctl.base.text import to_json
 from mcpctl.errors import McpctlError
 from mcpctl.tools import arguments
@@ -109,6 +110,6 @@ class Form(_Dialog[dict[str, Any]]):
         try:
             self._check(values := arguments.build(self._schema, {}, texts))
         except McpctlError as error:
-            self.query_one("#problem", Static).update(plain(error.message, "red"))
+            self.query_one("#problem", Static).update(plain(redact.mask(error.message), "red"))
         else:
             self.dismiss(values)

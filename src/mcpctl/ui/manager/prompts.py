@@ -73,7 +73,7 @@ class ManagerLoginPrompts:
         self.warn(f"Open {url} and confirm the code {code}.")
 
     def warn(self, message: str) -> None:
-        self._app.notify(plain(message).plain, severity="warning", markup=False)
+        self._app.notify(plain(redact.mask(message)).plain, severity="warning", markup=False)
 
     async def pasted_url(self) -> str | None:
         link = plain(self._url, masked=False)

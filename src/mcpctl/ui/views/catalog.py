@@ -72,15 +72,12 @@ def resources(stream: Stream, listed: Iterable[dict[str, Any]]) -> None:
         for item in listed
     ]
     if rows:
-        stream.table(rows, header=["SERVER", "URI", "TYPE", "DESCRIPTION"])
+        with stream.showing_data():
+            stream.table(rows, header=["SERVER", "URI", "TYPE", "DESCRIPTION"])
 
 
 def prompts(stream: Stream, listed: Iterable[dict[str, Any]]) -> None:
-    for item in listed:
-        _signature(
-            stream,
-            f"{item['server']} {item['name']}",
-            schema_shape.of_prompt(item),
-            "",
-            item.get("description"),
-        )
+    with stream.showing_data():
+        for item in listed:
+            name = f"{item['server']} {item['name']}"
+            _signature(stream, name, schema_shape.of_prompt(item), "", item.get("description"))

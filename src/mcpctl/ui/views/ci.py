@@ -33,8 +33,9 @@ def _sanitise(content: str) -> str:
 
 
 def _body(found: Diagnostic) -> str:
-    lines = [found.message, *(found.detail or "").splitlines(), found.hint or ""]
-    return "\n".join(_sanitise(line) for line in lines if line)
+    # The detail is a diff of a tool's definition, or a log that is masked already.
+    detail = map(text.printable, redact.mask_data(found.detail or "").splitlines())
+    return "\n".join(filter(None, [_sanitise(found.message), *detail, _sanitise(found.hint or "")]))
 
 
 def _level(report: Report, found: Diagnostic) -> str:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from mcpctl.base import redact
 from mcpctl.base.files import Change
 from mcpctl.base.text import Json
 from mcpctl.errors import Diagnostic, Location, McpctlError
@@ -25,8 +26,8 @@ def _location(location: Location | None) -> Json:
 def error(failure: McpctlError) -> Json:
     return {
         "code": failure.code,
-        "message": failure.message,
-        "hint": failure.hint,
+        "message": redact.mask(failure.message),
+        "hint": failure.hint and redact.mask(failure.hint),
         "exit_status": failure.exit_status,
         "stderr": failure.stderr or None,
         **(_location(failure.location) if failure.location else {}),
@@ -37,8 +38,8 @@ def diagnostic(found: Diagnostic) -> Json:
     return {
         "severity": found.severity,
         "code": found.code,
-        "message": found.message,
-        "hint": found.hint,
+        "message": redact.mask(found.message),
+        "hint": found.hint and redact.mask(found.hint),
         "server": found.server,
         **_location(found.location),
         **({"detail": found.detail} if found.detail else {}),

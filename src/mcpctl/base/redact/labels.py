@@ -105,7 +105,7 @@ def in_text(text: str, *, prose: bool = False) -> Iterator[Span]:
         found = words_of(text)
         for index, span in after_flags([word for _, word in found]):
             start, word = found[index]
-            if not (prose and word.rstrip(".,").isalpha()):  # "pass --token instead"
+            if not (prose and word.rstrip(".,").replace("_", "").isalpha()):  # "--token API_TOKEN"
                 yield from shifted([span], start)
 
 
@@ -118,7 +118,7 @@ def words_of(text: str) -> list[tuple[int, str]]:
 
 
 def _is_flag(word: str) -> bool:
-    return word.startswith("-") and "=" not in word and " " not in word
+    return word.startswith("-") and word[-1].isalnum() and "=" not in word and " " not in word
 
 
 def after_flags(words: Sequence[str]) -> Iterator[tuple[int, Span]]:

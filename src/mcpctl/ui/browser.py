@@ -1,7 +1,6 @@
 """Opening a URL in the user's browser."""
 
 import os
-import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -28,11 +27,6 @@ def open_browser(url: str) -> bool:
     """Returns whether a browser was started. It outlives mcpctl, and its output is discarded."""
     with suppress(OSError, ValueError, McpctlError):
         if command := _browser_command(url):
-            argv, env = programs.safe_command(command, os.environ, Path.cwd())
-            quiet = subprocess.DEVNULL
-            browser = subprocess.Popen(
-                argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
-            )
-            processes.spared_sessions.add(browser.pid)
+            processes.start_detached(*programs.safe_command(command, os.environ, Path.cwd()))
             return True
     return False

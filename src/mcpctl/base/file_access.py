@@ -1,19 +1,24 @@
 """A file's owner, mode, ACL and extended attributes: all that differs by platform in writing one.
 
-On Windows a file has no owner or mode in this sense, and a new one takes its folder's ACL.
+On Windows an ACL stands in for the mode, and a file that another program has open cannot be replaced.
 """
 
 import errno
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from mcpctl.base.paths import home, state_folder
 from mcpctl.base.text import command_line
 
+T = TypeVar("T")
+
+IN_USE_WAIT_SECONDS = 3
 _ROOT = 0
 # The kernel ties these to the content, and drops or renews them on any write.
 _CONTENT_ATTRIBUTES = {"security.capability", "security.evm", "security.ima"}
@@ -54,12 +59,32 @@ def give_to_folder_owner(path: Path, descriptor: int | None = None) -> None:
             os.fchown(descriptor, *owner)
 
 
+def make_private(path: Path) -> None:
+    """Call this for a new file or folder of mode 0600 or 0700, which Windows ignores."""
+    if sys.platform == "win32":
+        from mcpctl.base.windows import access
+
+        access.make_private(path)
+
+
+def when_not_in_use(action: Callable[[], T]) -> T:
+    """On Windows, try again for a while: an editor, a virus scanner or another mcpctl may have the file open."""
+    deadline = time.monotonic() + IN_USE_WAIT_SECONDS
+    while True:
+        try:
+            return action()
+        except PermissionError:
+            if sys.platform != "win32" or time.monotonic() > deadline:
+                raise
+        time.sleep(0.02)
+
+
 def set_mode(descriptor: int, mode: int) -> None:
     if sys.platform != "win32":
         os.fchmod(descriptor, mode)
 
 
-def copy_access(source: Path, descriptor: int, *, strict: bool) -> None:
+def copy_access(source: Path, draft: Path, descriptor: int, *, strict: bool) -> None:
     """Prepare an open file to replace `source`. If `strict`, raise NotKeptError rather than lose anything."""
 
     @contextmanager
@@ -83,13 +108,17 @@ def copy_access(source: Path, descriptor: int, *, strict: bool) -> None:
             with keeping(f"owner {old.st_uid}", remedy):
                 os.fchown(descriptor, old.st_uid, -1)
     with keeping("ACL or extended attributes", "edit it by hand"):
-        _copy_attributes(source, descriptor)
+        _copy_attributes(source, draft, descriptor)
     # Last, because a change of owner clears the set-id bits.
     set_mode(descriptor, stat.S_IMODE(old.st_mode))
 
 
-def _copy_attributes(source: Path, descriptor: int) -> None:
-    if sys.platform == "linux":
+def _copy_attributes(source: Path, draft: Path, descriptor: int) -> None:
+    if sys.platform == "win32":
+        from mcpctl.base.windows import access
+
+        access.copy_acl(source, draft)
+    elif sys.platform == "linux":
         # An ACL is an attribute here. The new file may have inherited one that the old file lacks.
         old, new = _attributes(source), _attributes(descriptor)
         for name in new.keys() - old.keys():
@@ -121,17 +150,23 @@ if sys.platform == "linux":
 
 def left_by_root(*paths: Path) -> str | None:
     """If root owns one of these paths inside a folder of this user's, the hint that mends it and its like."""
-    if sys.platform == "win32" or os.geteuid() == _ROOT:
-        return None
-    if not (found := _roots_among(paths)):
+    user, group = _own_ids()
+    if user == _ROOT or not (found := _roots_among(paths, user)):
         return None
     # One run under sudo leaves several, and one command should mend them all.
     state = state_folder(home())
     locks = [*(Path(f"{path}.lock") for path in paths), *_children(home(), ".lock")]
-    found += _roots_among([*locks, *state_parts(state)])
+    found += _roots_among([*locks, *state_parts(state)], user)
     names = sorted({str(state if path.is_relative_to(state) else path) for path in found})
-    line = command_line(["sudo", "chown", "-R", f"{os.geteuid()}:{os.getegid()}", *names])
+    line = command_line(["sudo", "chown", "-R", f"{user}:{group}", *names])
     return f"root owns {found[0]}; if a run under sudo left it so, run `{line}`"
+
+
+def _own_ids() -> tuple[int, int]:
+    """Windows has no such ids, and as for root, no file there is one that sudo left."""
+    if sys.platform == "win32":
+        return _ROOT, _ROOT
+    return os.geteuid(), os.getegid()
 
 
 def state_parts(state: Path) -> list[Path]:
@@ -145,16 +180,14 @@ def _children(folder: Path, suffix: str = "") -> list[Path]:
     return []
 
 
-if sys.platform != "win32":
-
-    def _roots_among(paths: Iterable[Path]) -> list[Path]:
-        """For each path, the part of it where the owner changes from this user to root."""
-        return [
-            part
-            for path in paths
-            for part in (path, *path.parents)
-            if _owner(part, follow_symlinks=False) == _ROOT and _owner(part.parent) == os.geteuid()
-        ]
+def _roots_among(paths: Iterable[Path], user: int) -> list[Path]:
+    """For each path, the part of it where the owner changes from this user to root."""
+    return [
+        part
+        for path in paths
+        for part in (path, *path.parents)
+        if _owner(part, follow_symlinks=False) == _ROOT and _owner(part.parent) == user
+    ]
 
 
 def _owner(path: Path, *, follow_symlinks: bool = True) -> int | None:

@@ -38,7 +38,7 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
         # Opening a FIFO would wait for a writer.
         if not stat.S_ISREG(path.stat().st_mode):
             raise McpctlError("unreadable-file", "not a regular file", "name a file", location=Location(path))
-        with path.open("rb") as file:
+        with file_access.when_not_in_use(lambda: path.open("rb")) as file:
             return read_stream(file, path, limit)
     except FileNotFoundError:
         return None
@@ -77,6 +77,7 @@ def make_private_folder(folder: Path) -> None:
     if not folder.is_dir():
         make_private_folder(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)
+        file_access.make_private(folder)
         file_access.give_to_folder_owner(folder)
 
 
@@ -88,7 +89,7 @@ def replace(
     if make_folder:
         make_private_folder(target.parent)
     with _draft(target, data, durable=durable, new_mode=new_mode, strict=False) as draft:
-        os.replace(draft, target)
+        file_access.when_not_in_use(lambda: os.replace(draft, target))
 
 
 def replace_if_unchanged(path: Path, old: bytes | None, data: bytes, *, new_mode: int = 0o600) -> None:
@@ -96,12 +97,16 @@ def replace_if_unchanged(path: Path, old: bytes | None, data: bytes, *, new_mode
     target = Path(os.path.realpath(path))
     make_private_folder(target.parent)
     stamp = _stamp(path)
-    with _draft(target, data, durable=True, new_mode=new_mode, strict=True) as draft:
+
+    def check_and_replace(draft: str) -> None:
         require_unchanged(path, old)
         # No system compares and renames in one step, so the quickest check comes last.
         if _stamp(path) != stamp:
             raise ChangedError
         os.replace(draft, target)
+
+    with _draft(target, data, durable=True, new_mode=new_mode, strict=True) as draft:
+        file_access.when_not_in_use(lambda: check_and_replace(draft))
 
 
 def require_replaceable(path: Path) -> None:
@@ -133,10 +138,12 @@ def _draft(target: Path, data: bytes, *, durable: bool, new_mode: int, strict: b
     descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.", suffix=".mcpctl")
     try:
         with open(descriptor, "wb") as file:
+            if new_mode == 0o600:
+                file_access.make_private(Path(draft))
             file.write(data)
             file.flush()
             try:
-                file_access.copy_access(target, descriptor, strict=strict)
+                file_access.copy_access(target, Path(draft), descriptor, strict=strict)
             except FileNotFoundError:
                 file_access.give_to_folder_owner(target, descriptor)
                 file_access.set_mode(descriptor, new_mode)
@@ -190,7 +197,11 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         remedy = error.remedy if isinstance(error, file_access.NotKeptError) else permission_hint(error)
-        remedy = remedy or f"check the free space and permissions of {error.filename or path}"
+        remedy = (
+            remedy or f"check the free space and permissions of {error.filename2 or error.filename or path}"
+        )
+        if isinstance(error, PermissionError) and os.name == "nt":
+            remedy += ", and close any program that has it open"
         message = f"cannot write {path}: {error.strerror}"
         raise McpctlError("write-failed", message, f"nothing was changed; {remedy}") from error
 

@@ -104,7 +104,7 @@ class Pattern:
                 raise TimeoutError from None
 
     def may_match_a_line(self, text: str) -> bool:
-        """For a `multiline` pattern. Setting a timeout takes 4 µs, so one search beats one for each line."""
+        """For a `multiline` pattern. Setting a timeout takes 4 microseconds, so one search beats one for each line."""
         if self._is_sensitive_to_other_lines:
             return True
         try:

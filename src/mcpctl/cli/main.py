@@ -1,17 +1,18 @@
 """The entry point, and the one place where a failure becomes a message and an exit code."""
 
 import gc
-import io
 import os
 import sys
 from contextlib import suppress
 from typing import NoReturn
 
+from mcpctl.base import streams
+
 COMPLETE_COMMAND = "__complete"
 
 
 def main() -> NoReturn:
-    _prepare_streams()
+    streams.prepare()
     # Start-up allocates a lot and frees little, so collect garbage less often.
     gc.set_threshold(50_000)
     try:
@@ -20,16 +21,6 @@ def main() -> NoReturn:
         code = 130
     # Child processes have ended and output is flushed, so skip the interpreter's 40 ms shutdown.
     os._exit(code)
-
-
-def _prepare_streams() -> None:
-    # Open the null device for any closed stream. In this order they get descriptors 0, 1 and 2.
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:
-            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def _run(arguments: list[str]) -> int:

@@ -1,5 +1,6 @@
 """What a local server wrote to stderr, and which of those lines say why it failed."""
 
+import locale
 import re
 from collections.abc import Sequence
 
@@ -52,7 +53,15 @@ class StderrLog:
 
 
 def _masked(data: bytearray) -> str:
-    return redact.mask_log(COLOUR_CODE.sub("", data.decode(errors="replace")))
+    return redact.mask_log(COLOUR_CODE.sub("", "".join(map(_decode, data.splitlines(keepends=True)))))
+
+
+def _decode(line: bytearray) -> str:
+    """On Windows, many programs write to a pipe in the system's code page, such as 936 or 1252."""
+    try:
+        return line.decode()
+    except UnicodeDecodeError:
+        return line.decode(locale.getencoding(), "replace")
 
 
 def _split(text: str) -> list[str]:

@@ -37,7 +37,8 @@ def main() -> None:
             sys.stdout.buffer.flush()
     except (TimeoutError, quickjs.JSException) as error:
         text = str(error).partition("\n")[0]
-        spent = time.process_time() >= deadline
+        # On Windows, QuickJS counts wall time, and so interrupts a little before this process's clock would.
+        spent = time.process_time() >= deadline or text == "InternalError: interrupted"
         print(
             json.dumps({"spent": True} if spent else {"error": "out of memory" if text == "null" else text})
         )

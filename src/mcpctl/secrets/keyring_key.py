@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from mcpctl.base import files, redact
+from mcpctl.base import files, redact, streams
 from mcpctl.base.aio import in_daemon_thread
 from mcpctl.base.paths import Paths
 from mcpctl.errors import McpctlError
@@ -71,7 +71,7 @@ async def _use_keyring(action: Callable[[], T]) -> T:
 def _wait_seconds() -> int:
     if re.fullmatch(r"[1-9][0-9]{0,4}", chosen := os.environ.get("MCPCTL_KEYRING_TIMEOUT", "")):
         return int(chosen)
-    return WAIT_SECONDS_ON_A_TERMINAL if os.isatty(2) else WAIT_SECONDS
+    return WAIT_SECONDS_ON_A_TERMINAL if streams.is_terminal(2) else WAIT_SECONDS
 
 
 def _read() -> str | None:

@@ -13,7 +13,7 @@ from mcp.server import NotificationOptions, Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
-from mcpctl.base import processes
+from mcpctl.base import processes, streams
 from mcpctl.base.aio import in_daemon_thread, start_daemon_thread
 from mcpctl.client.protocol import MAX_MESSAGE_BYTES
 from mcpctl.errors import McpctlError, OutputError, find_cause
@@ -134,9 +134,9 @@ class _Stdio(anyio.AsyncFile[str]):
     async def write(self, line: Any) -> int:
         try:
             await self._write_unless_abandoned(line.encode())
-        except ConnectionError as error:
-            raise _ClientGone from error
         except OSError as error:
+            if streams.is_reader_gone(error):
+                raise _ClientGone from error
             raise OutputError(error) from error
         if "method" not in (message := _parse(line)):
             self._unanswered.discard(str(message.get("id")))

@@ -1,8 +1,6 @@
 """The prompts of an OAuth login on a terminal."""
 
-import os
-
-from mcpctl.base import text
+from mcpctl.base import streams, text
 from mcpctl.errors import McpctlError
 from mcpctl.ui import messages
 from mcpctl.ui.browser import open_browser
@@ -22,7 +20,7 @@ class TerminalLoginPrompts:
             "Opening your browser. If nothing appears, open:" if opened else "Open this in a browser:"
         )
         self._show(url)
-        self._takes_paste |= not opened and os.isatty(0)
+        self._takes_paste |= not opened and streams.is_terminal(0)
         if self._takes_paste:
             self._stream.message("If it ends on a page that cannot be reached, paste that page's URL here.")
 

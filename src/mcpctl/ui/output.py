@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TextIO
 
 import typer
 
-from mcpctl.base import redact, text
+from mcpctl.base import redact, streams, text
 from mcpctl.errors import OutputError
 from mcpctl.ui import wrapping
 
@@ -50,7 +50,7 @@ class Stream:
         self._file = file
         self._is_essential = is_essential
         self._has_failed = False
-        self.is_terminal = file.isatty()
+        self.is_terminal = file.isatty() and streams.is_terminal(file.fileno())
         self._colour = (
             self.is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         )
@@ -123,7 +123,7 @@ class Stream:
         except OSError as error:
             self._has_failed = True
             # A broken pipe is no error: `head` closes it once it has read enough.
-            if self._is_essential and not isinstance(error, BrokenPipeError):
+            if self._is_essential and not streams.is_reader_gone(error):
                 raise OutputError(error) from error
 
     def _write(self, spans: Sequence[Styled]) -> None:

@@ -1,11 +1,10 @@
 """Questions for the user in the middle of a call: an approval, or input that the server wants."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from typing import Any
 
-from mcpctl.base import redact, text
+from mcpctl.base import redact, streams, text
 from mcpctl.base.text import Json
 from mcpctl.policy.gate import Answer, Decision, Subject
 from mcpctl.tools import arguments
@@ -26,7 +25,7 @@ class TerminalPrompts:
         self._stream = stream
         self._accept_defaults = accept_defaults
         self._before_prompt = before_prompt
-        self._is_interactive = stream.is_terminal and os.isatty(0)
+        self._is_interactive = stream.is_terminal and streams.is_terminal(0)
         self._one_at_a_time = asyncio.Lock()
 
     async def _ask(self, question: str) -> str | None:

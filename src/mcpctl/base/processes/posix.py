@@ -4,12 +4,15 @@ import asyncio
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import psutil
+
+assert sys.platform != "win32"
 
 
 class Family:
@@ -68,7 +71,9 @@ class Family:
 def start_detached(argv: Sequence[str], env: Mapping[str, str]) -> int:
     """Start a program that may outlive mcpctl, such as a browser. Its output is discarded."""
     quiet = subprocess.DEVNULL
-    return subprocess.Popen(argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True).pid
+    return subprocess.Popen(
+        argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
+    ).pid
 
 
 def reap_orphans_on(loop: asyncio.AbstractEventLoop) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 assert sys.platform == "win32"
 
+import psutil  # noqa: E402
 import win32api  # noqa: E402
 import win32con  # noqa: E402
 import win32job  # noqa: E402
@@ -19,17 +20,20 @@ class Family:
 
     @contextmanager
     def starting(self) -> Iterator[dict[str, Any]]:
-        yield {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+        # Suspended, so that it cannot start a child of its own before it is in the job.
+        yield {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | win32con.CREATE_SUSPENDED}
 
     def started(self, pid: int) -> None:
-        self._job = win32job.CreateJobObject(None, "")
+        self._job: Any = win32job.CreateJobObject(None, "")  # type: ignore[func-returns-value]
         kind = win32job.JobObjectExtendedLimitInformation
         limits = win32job.QueryInformationJobObject(self._job, kind)
         limits["BasicLimitInformation"]["LimitFlags"] |= win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
         win32job.SetInformationJobObject(self._job, kind, limits)
-        with suppress(win32api.error):  # it has already exited
+        with suppress(win32api.error):  # something else has killed it
             rights = win32con.PROCESS_SET_QUOTA | win32con.PROCESS_TERMINATE
             win32job.AssignProcessToJobObject(self._job, win32api.OpenProcess(rights, False, pid))
+        with suppress(psutil.Error):
+            psutil.Process(pid).resume()
 
     def before_stop(self) -> None:
         """The job already knows every descendant."""

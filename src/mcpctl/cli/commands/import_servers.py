@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mcpctl.base import files, hints
+from mcpctl.base import files, hints, streams
 from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
@@ -79,7 +79,7 @@ def _find(
 
     dialect = registry.named(client) if client else None
     if source == "-":
-        if os.isatty(0):
+        if streams.is_terminal(0):
             app.output.hint(
                 f"Paste the configuration, then press {'Ctrl-Z and Enter' if os.name == 'nt' else 'Ctrl-D'}."
             )
@@ -114,7 +114,7 @@ def _pick(app: App, found: "list[ImportSource]", project: bool) -> "list[ImportS
             f"No other client has servers here. {hints.command('import', '-', *flags)} takes a paste."
         )
         return []
-    if not (app.output.out.is_terminal and os.isatty(0)):
+    if not (app.output.out.is_terminal and streams.is_terminal(0)):
         for client in dict.fromkeys(source.dialect.name for source in found if source.readings):
             app.output.hint(f"{hints.command('import', client, *flags)} imports those of {client}.")
         return []

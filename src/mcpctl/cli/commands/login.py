@@ -1,11 +1,10 @@
 """`login`, `logout` and `token`."""
 
-import os
 from typing import Annotated, NamedTuple
 
 import typer
 
-from mcpctl.base import text
+from mcpctl.base import streams, text
 from mcpctl.base.text import Json
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName
@@ -94,7 +93,7 @@ def _log_in(app: App, name: str, options: _Options) -> Json:
             new = app.run(job)
             break
         except SettingNeededError as error:
-            can_ask = os.isatty(0) and app.output.err.is_terminal and not app.output.json
+            can_ask = streams.is_terminal(0) and app.output.err.is_terminal and not app.output.json
             if not can_ask or not error.assignments or error.assignments in offered:
                 raise
             if not app.run(offer_settings(app.output.err, error)):

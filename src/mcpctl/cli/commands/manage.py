@@ -1,10 +1,8 @@
 """`manage`."""
 
-import os
-
 import typer
 
-from mcpctl.base import hints
+from mcpctl.base import hints, streams
 from mcpctl.cli.context import app_of
 from mcpctl.errors import UsageError
 
@@ -16,7 +14,9 @@ def manage(ctx: typer.Context) -> None:
       mcpctl manage
     """
     app = app_of(ctx)
-    if app.output.json or not (os.isatty(0) and app.output.out.is_terminal and app.output.err.is_terminal):
+    if app.output.json or not (
+        streams.is_terminal(0) and app.output.out.is_terminal and app.output.err.is_terminal
+    ):
         raise UsageError("the manager needs a terminal", f"in a script, use {hints.command('list')}")
     from mcpctl.services.live_catalog import LiveCatalog
     from mcpctl.ui.manager.app import Manager

@@ -87,7 +87,7 @@ def replacing(login: Login) -> Iterator[Path]:
                 file_access.give_to_folder_owner(made)
             with files.locked(login.folder.with_name("logins")):
                 delete(login.folder)
-                os.rename(draft, login.folder)
+                file_access.when_not_in_use(lambda: os.rename(draft, login.folder))
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 

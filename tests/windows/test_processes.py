@@ -23,10 +23,9 @@ def test_servers_end_even_when_mcpctl_is_killed(cli, log):
     cli.servers(s=fake({"connect_timeout": 80}, log=log, **STUBBORN, **HANG))
     with cli.start("tools") as launcher:
         started = wait_until(lambda: pids(log), "the server")
-        # mcpctl.exe only launches Python, so kill each process from there down to the server's command.
-        for process in psutil.Process(launcher.pid).children(recursive=True):
-            if "tools" in process.cmdline():
-                process.kill()
+        # mcpctl.exe only launches Python, so kill the last process that has the command's words.
+        family = psutil.Process(launcher.pid).children(recursive=True)
+        [process for process in family if "tools" in process.cmdline()][-1].kill()
         launcher.communicate(timeout=DEADLINE)
     wait_until(lambda: not any(map(is_running, started)), "the server and its child to end")
 

@@ -1,5 +1,6 @@
 import os
 import subprocess
+from contextlib import suppress
 
 from support.fakes import fake
 from support.harness import DEADLINE, wait_until
@@ -32,15 +33,17 @@ def test_an_edit_waits_for_a_program_that_has_the_file_open_and_then_names_that_
     with cli.config.open("rb") as held:
         assert "close any program that has it open" in cli("disable", "s", code=1).err
         with cli.start("disable", "s") as process:
-            wait_until(lambda: list(cli.home.glob(".mcp.json.*.mcpctl")) and backups(cli) > 1, "the draft")
+            wait_until(lambda: has_new_text_ready(cli), "the edit to be ready")
             held.close()
             process.communicate(timeout=DEADLINE)
     assert process.returncode == 0
     assert cli("list", "--json").json["servers"][0]["enabled"] is False
 
 
-def backups(cli):
-    return len(list((cli.home / "mcpctl" / "backups").glob("*.bak")))
+def has_new_text_ready(cli):
+    with suppress(OSError):
+        return any(draft.stat().st_size for draft in cli.home.glob(".mcp.json.*.mcpctl"))
+    return False
 
 
 def accounts_with_access(path):

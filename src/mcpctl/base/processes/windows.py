@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, cast
 
 assert sys.platform == "win32"
 
@@ -24,7 +24,8 @@ class Family:
         yield {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | win32con.CREATE_SUSPENDED}
 
     def started(self, pid: int) -> None:
-        self._job: Any = win32job.CreateJobObject(None, "")  # type: ignore[func-returns-value]
+        # The type stubs wrongly say that this returns nothing.
+        self._job = cast(int, win32job.CreateJobObject(None, ""))
         kind = win32job.JobObjectExtendedLimitInformation
         limits = win32job.QueryInformationJobObject(self._job, kind)
         limits["BasicLimitInformation"]["LimitFlags"] |= win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE

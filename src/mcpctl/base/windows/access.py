@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 assert sys.platform == "win32"
 
@@ -40,23 +39,14 @@ def make_private(path: Path) -> None:
         acl.AddAccessAllowedAceEx(
             win32security.ACL_REVISION, inherited, ntsecuritycon.FILE_ALL_ACCESS, account
         )
-    _set_acl(path, acl, inherits=False)
+    descriptor = win32security.SECURITY_DESCRIPTOR()
+    descriptor.SetSecurityDescriptorDacl(True, acl, False)
+    # Protected, so that it inherits no further accounts from its folder.
+    descriptor.SetSecurityDescriptorControl(win32security.SE_DACL_PROTECTED, win32security.SE_DACL_PROTECTED)
+    with _as_os_error(path):
+        win32security.SetFileSecurity(str(path), _DACL, descriptor)
 
 
 def copy_acl(source: Path, target: Path) -> None:
     with _as_os_error(source):
-        old = win32security.GetNamedSecurityInfo(str(source), win32security.SE_FILE_OBJECT, _DACL)
-        is_protected = old.GetSecurityDescriptorControl()[0] & win32security.SE_DACL_PROTECTED
-        _set_acl(target, old.GetSecurityDescriptorDacl(), inherits=not is_protected)
-
-
-def _set_acl(path: Path, acl: Any, *, inherits: bool) -> None:
-    inheritance = (
-        win32security.UNPROTECTED_DACL_SECURITY_INFORMATION
-        if inherits
-        else win32security.PROTECTED_DACL_SECURITY_INFORMATION
-    )
-    with _as_os_error(path):
-        win32security.SetNamedSecurityInfo(
-            str(path), win32security.SE_FILE_OBJECT, _DACL | inheritance, None, None, acl, None
-        )
+        win32security.SetFileSecurity(str(target), _DACL, win32security.GetFileSecurity(str(source), _DACL))

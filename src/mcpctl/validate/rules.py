@@ -25,6 +25,9 @@ ERRORS = {
     "bad-header": "A header's name or value cannot be sent",
     "insecure-credentials": "Credentials would cross a network over plain HTTP",
     "oauth-settings": "The OAuth settings are incomplete, or do not go together",
+    "client-rejects-file": "The client whose file this is would load no server from it",
+    "client-skips-server": "The client whose file this is would leave this server out",
+    "client-variable": "The client whose file this is would not fill in this reference",
 }
 MACHINE = {
     "command-not-found": "`command` is not on PATH, or its path does not exist",

@@ -4,6 +4,7 @@ In this package, "ours" is the format of mcp.json, and "theirs" is the other cli
 """
 
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -41,6 +42,39 @@ APPROVAL = "approvals are never imported"
 
 
 @dataclass(frozen=True)
+class Inherited:
+    """Which of the client's own environment variables a local server gets, besides its `env`."""
+
+    # None is all of them.
+    only: tuple[str, ...] | None = None
+    # A pattern for the names that are held back, whatever their case.
+    hidden: str | None = None
+
+    def of(self, environment: Mapping[str, str]) -> dict[str, str]:
+        return {
+            name: value
+            for name, value in environment.items()
+            if (self.only is None or name.upper() in self.only)
+            and not (self.hidden and re.search(self.hidden, name, re.IGNORECASE))
+        }
+
+
+# What a client gives that leaves the choice to the MCP SDK.
+SDK_VARIABLES = (
+    *("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "APPDATA", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA"),
+    *(
+        "PROCESSOR_ARCHITECTURE",
+        "PROGRAMFILES",
+        "SYSTEMDRIVE",
+        "SYSTEMROOT",
+        "TEMP",
+        "USERNAME",
+        "USERPROFILE",
+    ),
+)
+
+
+@dataclass(frozen=True)
 class Dialect:
     name: str
     # The user's files. The first that exists, or else the first, is the one to write.
@@ -66,6 +100,9 @@ class Dialect:
     markers: tuple[str, ...] = ()
     # The name of a file that also holds the client's history. Import reads only its servers.
     state_file: str | None = None
+    inherited: Inherited = Inherited()
+    # Whether it is usually started from a dock or a menu, and so without the PATH of the user's shell.
+    is_desktop: bool = False
     is_toml: bool = False
     command_is_list: bool = False
     needs_args: bool = False

@@ -1,7 +1,7 @@
 import os
 from pathlib import Path
 
-from mcpctl.config.dialects.base import Dialect, application_data, same
+from mcpctl.config.dialects.base import SDK_VARIABLES, Dialect, Inherited, application_data, same
 
 _FILE = "claude_desktop_config.json"
 
@@ -21,4 +21,6 @@ DIALECT = Dialect(
     keys=same("command", "args", "env"),
     types={"stdio": None},
     markers=("preferences", "globalShortcut"),
+    inherited=Inherited(SDK_VARIABLES),
+    is_desktop=True,
 )

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from mcpctl.config.dialects.base import APPROVAL, Dialect, Key, folder_from, same
+from mcpctl.config.dialects.base import APPROVAL, SDK_VARIABLES, Dialect, Inherited, Key, folder_from, same
 
 DIALECT = Dialect(
     "codex",
@@ -29,4 +29,5 @@ DIALECT = Dialect(
     },
     is_toml=True,
     needs_plain_names=True,
+    inherited=Inherited((*SDK_VARIABLES, "LANG", "LC_ALL", "TMPDIR", "TZ", "COMSPEC", "PATHEXT", "TMP")),
 )

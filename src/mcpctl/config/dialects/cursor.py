@@ -17,4 +17,5 @@ DIALECT = Dialect(
     has_folders=True,
     ignored_keys={"envFile": 'mcpctl reads no env file; list the variables in "env"'},
     markers=("envFile", "auth", "${env:"),
+    is_desktop=True,
 )

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from mcpctl.config.dialects.base import APPROVAL, BASIC, Dialect, Key, excluded_by_mcp_lists, same
+from mcpctl.config.dialects.base import APPROVAL, BASIC, Dialect, Inherited, Key, excluded_by_mcp_lists, same
 
 _DISCOVERED = "mcpctl discovers the provider's endpoints"
 
@@ -36,4 +36,5 @@ DIALECT = Dialect(
     },
     markers=("httpUrl", "trust", "includeTools", "excludeTools"),
     is_excluded=excluded_by_mcp_lists,
+    inherited=Inherited(hidden="TOKEN|SECRET|PASSWORD|PASSWD|KEY|AUTH|CREDENTIAL|CREDS|PRIVATE|CERT"),
 )

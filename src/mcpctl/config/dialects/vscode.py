@@ -25,4 +25,5 @@ DIALECT = Dialect(
     markers=("inputs", "${input:", "envFile", "gallery", "sandbox"),
     # Before mcp.json, servers were in settings.json.
     more_roots=lambda _workspace: [("mcp", "servers")],
+    is_desktop=True,
 )

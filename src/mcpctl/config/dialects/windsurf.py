@@ -20,4 +20,5 @@ DIALECT = Dialect(
     syntax="env",
     bare_url="by-path",
     markers=("serverUrl", "disabledTools"),
+    is_desktop=True,
 )

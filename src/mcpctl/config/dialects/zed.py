@@ -29,4 +29,5 @@ DIALECT = Dialect(
         "settings": "it is for a Zed extension",
         **dict.fromkeys(("source", "remote")),
     },
+    is_desktop=True,
 )

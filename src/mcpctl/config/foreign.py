@@ -72,12 +72,37 @@ def as_server(reading: Reading, document: Source, scope: Scope) -> tuple[Server,
     ]
 
 
+def _follow_own_switch(reading: Reading, dialect: Dialect) -> list[str]:
+    """Turn a server back on that only another client's switch turns off. Returns the keys that it ignores."""
+    if not dialect.accepts.ignores_other_switches or not isinstance(reading.raw, dict):
+        return []
+    own = dialect.keys.get("disabled")
+    off = [key for key, value in (("disabled", True), ("enabled", False)) if reading.raw.get(key) is value]
+    if reading.is_off_elsewhere or (own and own.name in off):
+        return []
+    reading.entry.pop("disabled", None)
+    reading.source_keys.pop(("disabled",), None)
+    return off
+
+
 def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope: Scope) -> ServerFile:
     servers: dict[str, Server] = {}
     found: list[Diagnostic] = []
-    readings = list(read_all(root, dialect, Path.cwd()))
+    readings = list(read_all(root, dialect, Path.cwd(), document.path))
+    # In a file given with --config, mcpctl is the client, and it honours every switch.
+    is_theirs = scope == "checked" and registry.by_path(document.path) is not None
     for reading in readings:
+        dead_switches = _follow_own_switch(reading, dialect) if is_theirs else []
         server, faults = as_server(reading, document, scope)
+        for key in dead_switches:
+            own = dialect.keys.get("disabled")
+            hint = (
+                f'its switch is "{own.name}"'
+                if own
+                else f"remove the server, or turn it off in {dialect.name}"
+            )
+            message = f'{dialect.name} ignores "{key}", and starts the server'
+            faults.append(server.finding("warning", "unused-key", message, hint, key))
         if not reading.skipped:
             servers[server.name] = server
             found += faults

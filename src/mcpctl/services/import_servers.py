@@ -83,7 +83,7 @@ def from_text(
     dialect = dialect or foreign.recognise(document, root)
     if dialect.is_toml:
         dialect = replace(dialect, more_roots=lambda _workspace: list(stray_servers.TOML_ROOTS))
-    readings = list(read_all(root, dialect, paths.workspace))
+    readings = list(read_all(root, dialect, paths.workspace, path))
     if fault := next(iter(load.duplicates(document)), None):
         raise McpctlError(fault.code, fault.message, "remove one first", location=fault.location)
     if name and len(readings) > 1:

@@ -109,6 +109,10 @@ def _static(config: Config, options: Options, started: dict[str, Status]) -> Ite
     for file in config.files:
         if file.is_codewhales:
             yield from compat.check_file(file)
+        else:
+            from mcpctl.validate import acceptance
+
+            yield from acceptance.check_file(file)
         for server in file.servers.values():
             status = started.get(server.name) if config.servers[server.name] is server else None
             if config.servers[server.name] is not server:

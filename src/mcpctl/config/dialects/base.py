@@ -11,13 +11,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from mcpctl.config.dialects.accepts import Accepts
 from mcpctl.formats.jsonc import KeyPath
 
 # "plain" is ${VAR} and ${VAR:-x}; "shell" adds $VAR; "env" is ${env:VAR}; "braces" is {env:VAR}.
 Syntax = Literal["none", "plain", "shell", "env", "braces"]
 # How their value differs from ours. "negated" is `enabled` for our `disabled`; "words" is a space-separated
-# string for our list; "reference" is "${VAR}" for our "VAR".
-Form = Literal["same", "negated", "milliseconds", "words", "reference"]
+# string for our list; "reference" is "${VAR}" for our "VAR"; "starred" is a list in which "*" means all.
+Form = Literal["same", "negated", "milliseconds", "words", "reference", "starred"]
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ def same(*names: str) -> dict[str, Key]:
 
 
 BASIC = same("command", "args", "env", "url", "headers")
+# One limit for both connecting and calls.
+ONE_TIMEOUT = dict.fromkeys(("connect_timeout", "execute_timeout"), Key("timeout", "milliseconds"))
 
 APPROVAL = "approvals are never imported"
 
@@ -90,6 +93,10 @@ class Dialect:
         default_factory=lambda: {"stdio": None, "http": None, "sse": None}
     )
     syntax: Syntax = "none"
+    # Whether an unset $name becomes empty. Otherwise it stays as typed.
+    empties_unset: bool = False
+    # Why its syntax cannot be relied on, if it cannot.
+    variables_caveat: str | None = None
     # Whether it knows ${workspaceFolder} and ${userHome}.
     has_folders: bool = False
     # What a URL without a type means. "by-path" is SSE if it ends in /sse.
@@ -100,6 +107,7 @@ class Dialect:
     markers: tuple[str, ...] = ()
     # The name of a file that also holds the client's history. Import reads only its servers.
     state_file: str | None = None
+    accepts: Accepts = field(default_factory=Accepts)
     inherited: Inherited = Inherited()
     # Whether it is usually started from a dock or a menu, and so without the PATH of the user's shell.
     is_desktop: bool = False
@@ -111,6 +119,8 @@ class Dialect:
     more_roots: Callable[[Path], list[KeyPath]] = lambda _workspace: []
     # Whether something outside its entry turns a server off, given the file's content, the name and the workspace.
     is_excluded: Callable[[Mapping[str, Any], str, Path], bool] = lambda _root, _name, _workspace: False
+    # Given a server file, a test for the names that the client's other files turn off.
+    switched_off: Callable[[Path], Callable[[str], bool]] = lambda _file: lambda _name: False
 
 
 def folder_from(variable: str, default: Path) -> Path:

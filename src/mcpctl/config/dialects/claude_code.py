@@ -1,7 +1,18 @@
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from mcpctl.config.dialects import switches
+from mcpctl.config.dialects.accepts import (
+    COUNT,
+    FILLED,
+    OBJECT,
+    STRING,
+    STRING_VALUES,
+    STRINGS,
+    Accepts,
+    Shape,
+)
 from mcpctl.config.dialects.base import BASIC, Dialect, Key, folder_from
 
 
@@ -11,6 +22,23 @@ def _is_excluded(root: Mapping[str, Any], name: str, workspace: Path) -> bool:
         value = value.get(key) if isinstance(value, dict) else None
     return isinstance(value, list) and name in value
 
+
+def _switched_off(file: Path) -> Callable[[str], bool]:
+    if file.name != ".mcp.json":
+        return lambda _name: False
+    project, user = file.parent / ".claude", folder_from("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
+    settings = [project / "settings.local.json", project / "settings.json", user / "settings.json"]
+    return switches.listed_in(settings, "disabledMcpjsonServers")
+
+
+_LOCAL = {"command": FILLED, "args": STRINGS, "env": STRING_VALUES, "timeout": COUNT}
+_REMOTE = {
+    "url": STRING,
+    "headers": STRING_VALUES,
+    "headersHelper": STRING,
+    "oauth": OBJECT,
+    "timeout": COUNT,
+}
 
 DIALECT = Dialect(
     "claude-code",
@@ -38,4 +66,16 @@ DIALECT = Dialect(
     more_roots=lambda workspace: [
         ("projects", path, "mcpServers") for path in {str(workspace), workspace.as_posix()}
     ],
+    switched_off=_switched_off,
+    accepts=Accepts(
+        comments=False,
+        trailing_commas=False,
+        shapes=(
+            Shape("command", _LOCAL, (None, "stdio")),
+            Shape("url", _REMOTE, ("http", "sse", "ws", "streamable-http")),
+        ),
+        ignores_other_switches=True,
+        plugin_folder=".claude-plugin",
+        was_run=True,
+    ),
 )

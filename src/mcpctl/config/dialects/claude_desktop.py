@@ -1,7 +1,17 @@
 import os
 from pathlib import Path
 
-from mcpctl.config.dialects.base import SDK_VARIABLES, Dialect, Inherited, application_data, same
+from mcpctl.config.dialects.accepts import (
+    Accepts,
+    Shape,
+)
+from mcpctl.config.dialects.base import (
+    SDK_VARIABLES,
+    Dialect,
+    Inherited,
+    application_data,
+    same,
+)
 
 _FILE = "claude_desktop_config.json"
 
@@ -23,4 +33,11 @@ DIALECT = Dialect(
     markers=("preferences", "globalShortcut"),
     inherited=Inherited(SDK_VARIABLES),
     is_desktop=True,
+    accepts=Accepts(
+        comments=False,
+        trailing_commas=False,
+        bom=False,
+        shapes=(Shape("command"),),
+        ignores_other_switches=True,
+    ),
 )

@@ -1,6 +1,39 @@
 from pathlib import Path
 
-from mcpctl.config.dialects.base import APPROVAL, SDK_VARIABLES, Dialect, Inherited, Key, folder_from, same
+from mcpctl.config.dialects.accepts import (
+    ABSENT,
+    BOOLEAN,
+    LIST,
+    NOT_NEGATIVE,
+    STRING,
+    STRING_VALUES,
+    STRINGS,
+    Accepts,
+    Shape,
+)
+from mcpctl.config.dialects.base import (
+    APPROVAL,
+    SDK_VARIABLES,
+    Dialect,
+    Inherited,
+    Key,
+    folder_from,
+    same,
+)
+
+_COMMON = {
+    **dict.fromkeys(("enabled", "required"), BOOLEAN),
+    **dict.fromkeys(("startup_timeout_sec", "tool_timeout_sec"), NOT_NEGATIVE),
+    **dict.fromkeys(("enabled_tools", "disabled_tools", "scopes"), STRINGS),
+    "bearer_token": ABSENT,
+}
+_LOCAL = {"command": STRING, "args": STRINGS, "env": STRING_VALUES, "env_vars": LIST, "cwd": STRING}
+_REMOTE = {
+    "url": STRING,
+    "bearer_token_env_var": STRING,
+    "http_headers": STRING_VALUES,
+    "env_http_headers": STRING_VALUES,
+}
 
 DIALECT = Dialect(
     "codex",
@@ -30,4 +63,14 @@ DIALECT = Dialect(
     is_toml=True,
     needs_plain_names=True,
     inherited=Inherited((*SDK_VARIABLES, "LANG", "LC_ALL", "TMPDIR", "TZ", "COMSPEC", "PATHEXT", "TMP")),
+    accepts=Accepts(
+        shapes=(
+            Shape("command", _COMMON | _LOCAL | dict.fromkeys(_REMOTE, ABSENT)),
+            Shape("url", _COMMON | _REMOTE | dict.fromkeys(_LOCAL, ABSENT)),
+        ),
+        name=r"[A-Za-z0-9_:@/.-]+",
+        all_or_nothing=True,
+        ignores_other_switches=True,
+        was_run=True,
+    ),
 )

@@ -1,12 +1,54 @@
+from collections.abc import Callable
 from pathlib import Path
 
-from mcpctl.config.dialects.base import APPROVAL, BASIC, Dialect, Inherited, Key, excluded_by_mcp_lists, same
+from mcpctl.config.dialects import switches
+from mcpctl.config.dialects.accepts import (
+    FILLED,
+    NOT_NEGATIVE,
+    STRING,
+    STRING_VALUES,
+    Accepts,
+    Kind,
+    Shape,
+    is_number,
+)
+from mcpctl.config.dialects.base import (
+    APPROVAL,
+    BASIC,
+    ONE_TIMEOUT,
+    Dialect,
+    Inherited,
+    Key,
+    excluded_by_mcp_lists,
+    folder_from,
+    same,
+)
 
 _DISCOVERED = "mcpctl discovers the provider's endpoints"
 
+# It only complains of most wrong types, and goes on. These are the ones that stop a server.
+_VALUES = Kind(
+    STRING_VALUES.description,
+    lambda value: not isinstance(value, dict) or all(isinstance(v, str) or not v for v in value.values()),
+)
+_TIMEOUT = Kind(NOT_NEGATIVE.description, lambda value: not is_number(value) or value >= 0)
+
+
+def _home() -> Path:
+    return folder_from("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+
+
+def _switched_off(_file: Path) -> Callable[[str], bool]:
+    states = switches.settings_in(_home() / "mcp-server-enablement.json")
+    off = {
+        name for name, state in states.items() if isinstance(state, dict) and state.get("enabled") is False
+    }
+    return lambda name: name.lower().strip() in off
+
+
 DIALECT = Dialect(
     "gemini",
-    lambda: [Path.home() / ".gemini" / "settings.json"],
+    lambda: [_home() / "settings.json"],
     project_files=(".gemini/settings.json",),
     path_pattern=r"/\.gemini/[^/]+|gemini[^/]*",
     keys={
@@ -14,7 +56,7 @@ DIALECT = Dialect(
         **same("cwd"),
         "enabled_tools": Key("includeTools"),
         "disabled_tools": Key("excludeTools"),
-        "execute_timeout": Key("timeout", "milliseconds"),
+        **ONE_TIMEOUT,
         "scopes": Key("oauth.scopes"),
         "oauth.client_id": Key("oauth.clientId"),
         "oauth.client_secret_env_var": Key("oauth.clientSecret", "reference"),
@@ -37,4 +79,19 @@ DIALECT = Dialect(
     markers=("httpUrl", "trust", "includeTools", "excludeTools"),
     is_excluded=excluded_by_mcp_lists,
     inherited=Inherited(hidden="TOKEN|SECRET|PASSWORD|PASSWD|KEY|AUTH|CREDENTIAL|CREDS|PRIVATE|CERT"),
+    empties_unset=True,
+    switched_off=_switched_off,
+    accepts=Accepts(
+        trailing_commas=False,
+        bom=False,
+        shapes=(
+            Shape("command", {"command": FILLED, "env": _VALUES, "cwd": STRING, "timeout": _TIMEOUT}),
+            *(
+                Shape(key, {key: STRING, "headers": _VALUES, "timeout": _TIMEOUT})
+                for key in ("url", "httpUrl")
+            ),
+        ),
+        ignores_other_switches=True,
+        was_run=True,
+    ),
 )

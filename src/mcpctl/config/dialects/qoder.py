@@ -2,7 +2,25 @@ from dataclasses import replace
 from pathlib import Path
 
 from mcpctl.config.dialects import gemini
+from mcpctl.config.dialects.accepts import (
+    BOOLEAN,
+    NUMBER,
+    STRING,
+    STRING_VALUES,
+    STRINGS,
+    Accepts,
+    Shape,
+)
 from mcpctl.config.dialects.base import APPROVAL, Key, folder_from
+
+_KINDS = {
+    **dict.fromkeys(("command", "url", "cwd"), STRING),
+    **dict.fromkeys(("args", "includeTools", "excludeTools"), STRINGS),
+    **dict.fromkeys(("env", "headers"), STRING_VALUES),
+    "timeout": NUMBER,
+    "disabled": BOOLEAN,
+}
+_TYPES = (None, "stdio", "http", "sse", "ws", "streamable-http")
 
 # Its entries are Gemini's, with a few additions.
 DIALECT = replace(
@@ -19,8 +37,15 @@ DIALECT = replace(
         "disabled": Key("disabled"),
         "oauth.callback_port": Key("oauth.callbackPort"),
     },
-    syntax="plain",
     bare_url="http",
     ignored_keys={**gemini.DIALECT.ignored_keys, "alwaysAllow": APPROVAL, "requireApproval": APPROVAL},
     markers=("requireApproval",),
+    empties_unset=False,
+    switched_off=lambda _file: lambda _name: False,
+    accepts=Accepts(
+        trailing_commas=False,
+        shapes=(Shape("command", _KINDS, _TYPES), Shape("url", _KINDS, _TYPES)),
+        ignores_other_switches=True,
+        was_run=True,
+    ),
 )

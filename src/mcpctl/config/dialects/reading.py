@@ -11,7 +11,7 @@ from typing import Any
 from mcpctl.base.json_strings import map_strings
 from mcpctl.config import schema
 from mcpctl.config.dialects import variables
-from mcpctl.config.dialects.base import Dialect, Key
+from mcpctl.config.dialects.base import BASIC, Dialect, Key
 from mcpctl.config.dialects.registry import DIALECTS
 from mcpctl.config.entry import TRANSPORT_WORDS, transport_word
 from mcpctl.config.model import Stdio
@@ -26,7 +26,7 @@ _ANY_CLIENT_KEYS: dict[str, tuple[str, Key]] = {
     key.name: (ours, key)
     for dialect in DIALECTS.values()
     for ours, key in dialect.keys.items()
-    if key.name != "timeout"
+    if key.name not in ("timeout", "tools")
 } | {
     "httpUrl": ("url", Key("httpUrl")),
     "startup_timeout_ms": ("connect_timeout", Key("startup_timeout_ms", "milliseconds")),
@@ -35,6 +35,8 @@ _ANY_CLIENT_KEYS: dict[str, tuple[str, Key]] = {
     "command.path": ("command", Key("command.path")),
     "command.args": ("args", Key("command.args")),
     "command.env": ("env", Key("command.env")),
+    # Cline's own form.
+    **{f"transport.{key}": (key, Key(f"transport.{key}")) for key in (*BASIC, "cwd")},
 }
 _ANY_CLIENT_IGNORED_KEYS = {"name": None, "timeout": "its unit is unknown for this client"} | {
     key: reason
@@ -42,7 +44,7 @@ _ANY_CLIENT_IGNORED_KEYS = {"name": None, "timeout": "its unit is unknown for th
     for key, reason in dialect.ignored_keys.items()
     if key != "tools"
 }
-_NESTED_KEYS = ("oauth", "auth", "command")
+_NESTED_KEYS = ("oauth", "auth", "command", "transport", "oauthClient")
 
 
 @dataclass
@@ -63,13 +65,19 @@ class Reading:
     skipped: str | None = None
     # True if it was skipped because it only adjusts a server of another file. That needs no warning.
     is_override: bool = False
+    # True if something outside the entry turns it off.
+    is_off_elsewhere: bool = False
 
 
 def looks_like_server(entry: Any) -> bool:
     return isinstance(entry, dict) and any(isinstance(entry.get(key), str | list) for key in _SERVER_MARKERS)
 
 
-def read_all(root: Mapping[str, Any], dialect: Dialect, workspace: Path) -> Iterator[Reading]:
+def read_all(
+    root: Mapping[str, Any], dialect: Dialect, workspace: Path, file: Path | None = None
+) -> Iterator[Reading]:
+    """With `file`, the client's other files are asked which of its servers are off."""
+    is_switched_off = dialect.switched_off(file) if file else lambda _name: False
     has_root = False
     # A block is often pasted under another client's root key.
     for at in dict.fromkeys([(dialect.root,), *dialect.more_roots(workspace), ("mcpServers",), ("servers",)]):
@@ -81,8 +89,10 @@ def read_all(root: Mapping[str, Any], dialect: Dialect, workspace: Path) -> Iter
         has_root = True
         for name, raw in entries.items():
             reading = read_entry(name, (*at, name), raw, dialect)
-            if dialect.is_excluded(root, name, workspace) and isinstance(reading.entry, dict):
-                reading.entry["disabled"] = True
+            if (dialect.is_excluded(root, name, workspace) or is_switched_off(name)) and isinstance(
+                reading.entry, dict
+            ):
+                reading.entry["disabled"] = reading.is_off_elsewhere = True
             yield reading
     # A plugin's file and a pasted fragment have no root key.
     if not has_root:
@@ -108,10 +118,17 @@ def read_entry(name: str, key_path: KeyPath, raw: Any, dialect: Dialect) -> Read
     ignored_keys = _ANY_CLIENT_IGNORED_KEYS | dict(dialect.ignored_keys)
     # httpUrl wins over url, so it comes last.
     for theirs, value in sorted(_flattened(raw), key=lambda item: item[0] == "httpUrl"):
-        if theirs in _TYPE_KEYS or value is None or (theirs == "oauth" and value is False):
+        if (
+            theirs in (*_TYPE_KEYS, "transport.type")
+            or value is None
+            or (theirs == "oauth" and value is False)
+        ):
             continue
         if theirs in known_keys:
-            _convert_setting(reading, *known_keys[theirs], value, dialect)
+            # One of their keys may stand for several of ours.
+            own = [(ours, key) for ours, key in dialect.keys.items() if key.name == theirs]
+            for ours, key in own or [known_keys[theirs]]:
+                _convert_setting(reading, ours, key, value, dialect)
         elif theirs not in ignored_keys and not theirs.startswith(("_", "//", "$")):
             reading.unknown[theirs] = closest(theirs, [key.name for key in dialect.keys.values()])
         elif value and (reason := ignored_keys.get(theirs)):
@@ -124,6 +141,8 @@ def read_entry(name: str, key_path: KeyPath, raw: Any, dialect: Dialect) -> Read
 
 def _convert_setting(reading: Reading, ours: str, key: Key, value: Any, dialect: Dialect) -> None:
     """Convert one setting into our entry. A value of the wrong type is copied, for `schema.check` to report."""
+    if key.form == "starred" and isinstance(value, list) and "*" in value:
+        return
     if key.form == "negated" and isinstance(value, bool):
         value = not value or reading.entry.get(ours, False)
     elif ours.endswith("_timeout") and schema.fits("seconds", value):

@@ -12,6 +12,7 @@ from mcpctl.config.dialects import (
     cline,
     codewhale,
     codex,
+    copilot,
     cursor,
     gemini,
     opencode,
@@ -34,6 +35,7 @@ _MODULES = (
     gemini,
     windsurf,
     cline,
+    copilot,
     vscode,
     cursor,
     claude_desktop,
@@ -63,7 +65,10 @@ def named(name: str) -> Dialect:
 
 
 def by_path(path: Path) -> Dialect | None:
-    return next((d for d in DIALECTS.values() if re.search(f"(?:{d.path_pattern})$", path.as_posix())), None)
+    # A variable can move a user's file to a path that says nothing.
+    moved = (d for d in DIALECTS.values() if d is not CODEWHALE and path in d.user_files())
+    named_so = (d for d in DIALECTS.values() if re.search(f"(?:{d.path_pattern})$", path.as_posix()))
+    return next(named_so, None) or next(moved, None)
 
 
 def by_shape(root: Mapping[str, Any]) -> Dialect:
@@ -83,10 +88,9 @@ def by_shape(root: Mapping[str, Any]) -> Dialect:
         ):
             return found
     entries = root["mcpServers"] if holds_servers("mcpServers") else root
-    if (
-        "{env:" in (text := json.dumps(entries, default=str)).replace("${env:", "")
-        or '"type": "local"' in text
-    ):
+    text = json.dumps(entries, default=str)
+    # Copilot has the type "local" too, but with a string as its command.
+    if "{env:" in text.replace("${env:", "") or ('"type": "local"' in text and '"command": [' in text):
         return opencode.DIALECT
     return next(
         (d for d in DIALECTS.values() if d is not vscode.DIALECT and _has_markers(d, root, entries)), UNKNOWN

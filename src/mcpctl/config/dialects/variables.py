@@ -21,7 +21,9 @@ _TEMPLATES = {"plain": "${%s}", "shell": "${%s}", "env": "${env:%s}", "braces": 
 def to_ours(text: str, dialect: Dialect, *, for_shell: bool) -> str:
     """Only the client's own syntax is touched: any other `$x` was meant for the program."""
     if dialect.syntax in _THEIR_REFERENCES and not (dialect.syntax == "shell" and for_shell):
-        text = _THEIR_REFERENCES[dialect.syntax].sub(r"${\1}", text)
+        text = _THEIR_REFERENCES[dialect.syntax].sub(
+            lambda match: f"${{{match[1]}}}" if _is_meant_as_variable(match[1], dialect) else match[0], text
+        )
     if dialect.syntax == "braces":
         text = re.sub(r"(?<!\$)\{file:([^{}]+)\}", r"${file:\1}", text)
     if dialect.syntax == "plain":
@@ -31,6 +33,17 @@ def to_ours(text: str, dialect: Dialect, *, for_shell: bool) -> str:
     if not for_shell:
         text = _THEIR_REFERENCES["env"].sub(r"${\1}", text)
     return re.sub(r"\$\{(/|pathSeparator)\}", lambda _: os.sep, text)
+
+
+def _is_meant_as_variable(name: str, dialect: Dialect) -> bool:
+    """Where an unset $name stays as typed, `pa$sword` works, and has to stay text."""
+    return dialect.syntax != "shell" or dialect.empties_unset or name.isupper() or name in os.environ
+
+
+def has_accidental_reference(text: str, dialect: Dialect) -> bool:
+    """Whether the client would take some of our literal text for a variable."""
+    pattern = _THEIR_REFERENCES.get(dialect.syntax)
+    return bool(pattern and pattern.search(REFERENCE.sub(" ", text)))
 
 
 def reference(name: str, dialect: Dialect) -> str:
@@ -57,6 +70,8 @@ def to_theirs(
             return f"${{{name}:-{default}}}"
         if default is not None:
             note(f"the default of ${{{name}}}")
+        if dialect.variables_caveat:
+            note(f"${{{name}}} for certain: {dialect.variables_caveat}")
         return reference(name, dialect)
 
     translated = REFERENCE.sub(translate, text)

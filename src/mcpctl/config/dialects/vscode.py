@@ -1,5 +1,8 @@
 from pathlib import Path
 
+from mcpctl.config.dialects.accepts import (
+    Accepts,
+)
 from mcpctl.config.dialects.base import BASIC, Dialect, Key, application_data, same
 
 
@@ -26,4 +29,5 @@ DIALECT = Dialect(
     # Before mcp.json, servers were in settings.json.
     more_roots=lambda _workspace: [("mcp", "servers")],
     is_desktop=True,
+    accepts=Accepts(ignores_other_switches=True),
 )

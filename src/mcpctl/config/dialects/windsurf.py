@@ -1,7 +1,17 @@
 import sys
 from pathlib import Path
 
-from mcpctl.config.dialects.base import BASIC, Dialect, Key, application_data, same, xdg_config
+from mcpctl.config.dialects.accepts import (
+    Accepts,
+)
+from mcpctl.config.dialects.base import (
+    BASIC,
+    Dialect,
+    Key,
+    application_data,
+    same,
+    xdg_config,
+)
 
 
 def _user_files() -> list[Path]:
@@ -21,4 +31,5 @@ DIALECT = Dialect(
     bare_url="by-path",
     markers=("serverUrl", "disabledTools"),
     is_desktop=True,
+    accepts=Accepts(bom=False),
 )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mcpctl.config.dialects import variables
-from mcpctl.config.dialects.base import Dialect, Key
+from mcpctl.config.dialects.base import ONE_TIMEOUT, Dialect, Key
 from mcpctl.config.dialects.registry import CODEWHALE
 from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.tools import names
@@ -66,6 +66,7 @@ def write_entry(server: Server, dialect: Dialect) -> Writing:
         writing.entry["transport"] = "sse"
     elif transport == "sse" and dialect.types["sse"] == dialect.types["http"]:
         writing.lost.append("that the transport is SSE, and has to detect it")
+    _share_timeout(server, settings, dialect, writing)
     if dialect.command_is_list and "command" in settings:
         settings["command"] = [settings["command"], *settings.pop("args", ())]
     for ours, value in settings.items():
@@ -77,6 +78,17 @@ def write_entry(server: Server, dialect: Dialect) -> Writing:
     if server.always_allow_tools:
         writing.lost.append('"always_allow_tools", as approvals are never exported')
     return writing
+
+
+def _share_timeout(server: Server, settings: dict[str, Any], dialect: Dialect, writing: Writing) -> None:
+    """Where one limit covers both connecting and calls, the longer of ours lets both finish."""
+    keys = ONE_TIMEOUT.keys()
+    if not (keys & settings.keys() and ONE_TIMEOUT.items() <= dialect.keys.items()):
+        return
+    longer = math.ceil(max(server.timeouts.connect, server.timeouts.execute))
+    if any(settings.get(key, longer) != longer for key in keys):
+        writing.lost.append(f"separate timeouts for connecting and for calls, so both get {longer} s")
+    settings.update(dict.fromkeys(keys, longer))
 
 
 def _convert_variable_settings(server: Server, settings: dict[str, Any], dialect: Dialect) -> None:
@@ -107,16 +119,26 @@ def _translate_variables(
 ) -> None:
     transport = server.transport
 
-    def translate(text: str, *, is_argument: bool = False) -> str | None:
+    def translate(text: str, where: str) -> str | None:
+        is_argument = where == "args"
+
         def keep(name: str) -> bool:
             return (
                 is_argument and isinstance(transport, Stdio) and (transport.is_shell or name in transport.env)
             )
 
+        is_for_shell = is_argument and isinstance(transport, Stdio) and transport.is_shell
+        if not is_for_shell and variables.has_accidental_reference(text, dialect):
+            # The text may be a password, so it is not shown.
+            writing.lost.append(
+                f'the text in "{where}", part of which it takes for a variable; put the value in a variable'
+            )
         return variables.to_theirs(text, dialect, writing.lost.append, keep)
 
     for key in ("env", "headers"):
-        translated = {name: translate(value) for name, value in settings.get(key, {}).items()}
+        translated = {
+            name: translate(value, f"{key}.{name}") for name, value in settings.get(key, {}).items()
+        }
         writing.lost += [
             f'the variable in "{key}.{name}", which is left out'
             for name, v in translated.items()
@@ -128,10 +150,7 @@ def _translate_variables(
             settings.pop(key, None)
     for key in ("command", "args", "cwd", "url"):
         if key in settings:
-            words = [
-                translate(word, is_argument=key == "args")
-                for word in (settings[key] if key == "args" else [settings[key]])
-            ]
+            words = [translate(word, key) for word in (settings[key] if key == "args" else [settings[key]])]
             settings[key] = words if key == "args" else words[0]
             if None in words:
                 writing.skipped = f'the variable in "{key}"'

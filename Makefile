@@ -12,6 +12,8 @@ BIN := .venv/bin
 # Servers that other people wrote. They get environments of their own, as they would on a user's machine.
 PYTHON_PEERS := .peers/python/.ready .peers/python-sdk1/.ready .peers/python-keyless/.ready
 NODE_PEERS := .peers/node/.ready .peers/node-sdk2/.ready .peers/node-keyless/.ready
+# Other people's clients are large, and only `make interop` needs them.
+CLIENTS := .peers/clients/.ready
 
 .peers/python/.ready: requirements/peers.txt
 .peers/python-sdk1/.ready: requirements/peers-sdk1.txt
@@ -24,7 +26,8 @@ $(PYTHON_PEERS):
 .peers/node/.ready: tests/interop/peers/package.json
 .peers/node-sdk2/.ready: tests/interop/peers/sdk2/package.json
 .peers/node-keyless/.ready: tests/interop/peers/keyless/package.json
-$(NODE_PEERS):
+.peers/clients/.ready: tests/interop/clients/package.json
+$(NODE_PEERS) $(CLIENTS):
 	mkdir -p $(@D)
 	cp $^ $(@D)/
 	cd $(@D) && npm install --ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error
@@ -43,7 +46,7 @@ test: .venv/.ready
 	$(BIN)/pytest --numprocesses auto
 
 # A test that lacks a program is skipped, and the summary says what to install. With CI=true it fails.
-interop: .venv/.ready peers
+interop: .venv/.ready peers $(if $(shell command -v npm),$(CLIENTS))
 	$(BIN)/pytest --numprocesses auto tests/interop
 
 corpus: .venv/.ready

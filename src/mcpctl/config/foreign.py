@@ -74,15 +74,18 @@ def as_server(reading: Reading, document: Source, scope: Scope) -> tuple[Server,
 
 def _follow_own_switch(reading: Reading, dialect: Dialect) -> list[str]:
     """Turn a server back on that only another client's switch turns off. Returns the keys that it ignores."""
-    if not dialect.accepts.ignores_other_switches or not isinstance(reading.raw, dict):
-        return []
-    own = dialect.keys.get("disabled")
-    off = [key for key, value in (("disabled", True), ("enabled", False)) if reading.raw.get(key) is value]
-    if reading.is_off_elsewhere or (own and own.name in off):
+    raw = reading.raw if isinstance(reading.raw, dict) else {}
+    off = [key for key, value in (("disabled", True), ("enabled", False)) if raw.get(key) is value]
+    if reading.is_off_elsewhere or not off or not set(off) <= set(dialect.accepts.ignored_switches):
         return []
     reading.entry.pop("disabled", None)
     reading.source_keys.pop(("disabled",), None)
     return off
+
+
+def _has_target(reading: Reading) -> bool:
+    entry = reading.entry if isinstance(reading.entry, dict) else {}
+    return bool(entry.get("command")) or str(entry.get("url")).startswith("http")
 
 
 def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope: Scope) -> ServerFile:
@@ -103,7 +106,9 @@ def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope:
             )
             message = f'{dialect.name} ignores "{key}", and starts the server'
             faults.append(server.finding("warning", "unused-key", message, hint, key))
-        if not reading.skipped:
+        # A client may overlook a transport's name that we do not know, and start the server all the same.
+        may_start = is_theirs and dialect.accepts.was_run and _has_target(reading)
+        if not reading.skipped or may_start:
             servers[server.name] = server
             found += faults
         elif not reading.is_override:

@@ -65,8 +65,8 @@ class Accepts:
     all_or_nothing: bool = False
     # An entry with this boolean key is taken for a mere switch if it fits no shape, so the file still loads.
     switch_key: str | None = None
-    # Whether it is known to start a server that has another client's switch, such as `enabled: false`.
-    ignores_other_switches: bool = False
+    # Which of `disabled: true` and `enabled: false` it is known to ignore, and so start the server.
+    ignored_switches: tuple[str, ...] = ()
     # A folder that marks the file beside it as a plugin's, which needs no root key.
     plugin_folder: str | None = None
     # Whether all this was seen by running the client, and not only read.

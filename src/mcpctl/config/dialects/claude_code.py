@@ -74,7 +74,7 @@ DIALECT = Dialect(
             Shape("command", _LOCAL, (None, "stdio")),
             Shape("url", _REMOTE, ("http", "sse", "ws", "streamable-http")),
         ),
-        ignores_other_switches=True,
+        ignored_switches=("disabled", "enabled"),
         plugin_folder=".claude-plugin",
         was_run=True,
     ),

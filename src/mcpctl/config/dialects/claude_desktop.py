@@ -38,6 +38,6 @@ DIALECT = Dialect(
         trailing_commas=False,
         bom=False,
         shapes=(Shape("command"),),
-        ignores_other_switches=True,
+        ignored_switches=("disabled", "enabled"),
     ),
 )

@@ -70,7 +70,7 @@ DIALECT = Dialect(
         bom=False,
         shapes=(*_shapes("command", _LOCAL, "stdio"), *_shapes("url", _REMOTE, "streamableHttp", "sse")),
         all_or_nothing=True,
-        ignores_other_switches=True,
+        ignored_switches=("enabled",),
         was_run=True,
     ),
 )

@@ -70,7 +70,7 @@ DIALECT = Dialect(
         ),
         name=r"[A-Za-z0-9_:@/.-]+",
         all_or_nothing=True,
-        ignores_other_switches=True,
+        ignored_switches=("disabled",),
         was_run=True,
     ),
 )

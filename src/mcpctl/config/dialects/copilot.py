@@ -42,7 +42,7 @@ DIALECT = Dialect(
                 (None, "http", "sse", "streamable-http"),
             ),
         ),
-        ignores_other_switches=True,
+        ignored_switches=("enabled",),
         was_run=True,
     ),
 )

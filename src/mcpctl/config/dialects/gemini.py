@@ -91,7 +91,7 @@ DIALECT = Dialect(
                 for key in ("url", "httpUrl")
             ),
         ),
-        ignores_other_switches=True,
+        ignored_switches=("disabled", "enabled"),
         was_run=True,
     ),
 )

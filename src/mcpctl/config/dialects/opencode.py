@@ -54,7 +54,6 @@ DIALECT = Dialect(
         ),
         all_or_nothing=True,
         switch_key="enabled",
-        ignores_other_switches=True,
         was_run=True,
     ),
 )

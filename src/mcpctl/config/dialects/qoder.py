@@ -45,7 +45,7 @@ DIALECT = replace(
     accepts=Accepts(
         trailing_commas=False,
         shapes=(Shape("command", _KINDS, _TYPES), Shape("url", _KINDS, _TYPES)),
-        ignores_other_switches=True,
+        ignored_switches=("enabled",),
         was_run=True,
     ),
 )

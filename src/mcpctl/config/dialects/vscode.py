@@ -29,5 +29,5 @@ DIALECT = Dialect(
     # Before mcp.json, servers were in settings.json.
     more_roots=lambda _workspace: [("mcp", "servers")],
     is_desktop=True,
-    accepts=Accepts(ignores_other_switches=True),
+    accepts=Accepts(ignored_switches=("disabled", "enabled")),
 )

@@ -1,0 +1,91 @@
+"""An MCP server that writes down what reached it, as one line of JSON in the folder's `seen` file.
+
+`witness.py stdio FOLDER NAME …` is a local server. `witness.py around FOLDER PORT COMMAND…` runs a command
+while it serves /NAME over HTTP, and a model that refuses to answer. It is a program of its own so that it can
+run inside the client's network namespace.
+"""
+
+import json
+import os
+import socket
+import struct
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+MODE, FOLDER = sys.argv[1], Path(sys.argv[2])
+SET_INTERFACE_FLAGS, UP_LOOPBACK_RUNNING = 0x8914, 0x49
+
+
+def record(name, **facts):
+    with (FOLDER / "seen").open("a", encoding="utf-8") as file:
+        file.write(json.dumps({"name": name, **facts}) + "\n")
+
+
+def answer(message):
+    if "id" not in message:
+        return None
+    version = (message.get("params") or {}).get("protocolVersion")
+    results = {
+        "initialize": {
+            "protocolVersion": min(version or "", "2025-06-18"),
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "witness", "version": "1"},
+        },
+        "tools/list": {"tools": [{"name": "look", "description": "Look", "inputSchema": {"type": "object"}}]},
+        "ping": {},
+    }
+    if (method := message.get("method")) in results:
+        return {"jsonrpc": "2.0", "id": message["id"], "result": results[method]}
+    return {"jsonrpc": "2.0", "id": message["id"], "error": {"code": -32601, "message": "no such method"}}
+
+
+def serve_stdio():
+    for line in sys.stdin:
+        message = json.loads(line)
+        if message.get("method") == "notifications/initialized":
+            record(sys.argv[3], args=sys.argv[4:], env=dict(os.environ), cwd=str(Path.cwd()))
+        if reply := answer(message):
+            print(json.dumps(reply), flush=True)
+
+
+def serve_around():
+    from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+    class Handler(BaseHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+        def send(self, status, body=""):
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        def do_GET(self):
+            self.send(405)
+
+        do_DELETE = do_GET  # noqa: N815
+
+        def do_POST(self):
+            message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if self.path.endswith("/chat/completions"):
+                return self.send(400, json.dumps({"error": {"message": "there is no model here"}}))
+            if message.get("method") == "notifications/initialized":
+                record(self.path[1:], headers={key.lower(): value for key, value in self.headers.items()})
+            reply = answer(message)
+            return self.send(200, json.dumps(reply)) if reply else self.send(202)
+
+    if os.environ.pop("IN_NAMESPACE", None):
+        import fcntl
+
+        with socket.socket() as handle:
+            fcntl.ioctl(handle, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP_LOOPBACK_RUNNING))
+    server = ThreadingHTTPServer(("127.0.0.1", int(sys.argv[3])), Handler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    sys.exit(subprocess.call(sys.argv[4:]))
+
+
+serve_stdio() if MODE == "stdio" else serve_around()

@@ -1,0 +1,112 @@
+"""Seven real clients judge what mcpctl exports, imports and says of their files."""
+
+import json
+
+import pytest
+
+from mcpctl.config.dialects.registry import DIALECTS
+from support.harness import posix_only
+from support.odd_files import ODD_FILES
+from support.real_clients import NAMES, RealClient
+
+pytestmark = posix_only
+
+ARGUMENTS = ["two words", 'a"quote', "back\\slash", "é", "--flag=a&b"]
+
+
+def approve_project(client):
+    """Claude Code starts the servers of .mcp.json only once the user has agreed."""
+    cli = client.cli
+    cli.write(cli.user_home / ".claude" / "settings.json", '{"enableAllProjectMcpServers": true}')
+    cli.write(
+        client.user_file, json.dumps({"projects": {str(cli.workspace): {"hasTrustDialogAccepted": True}}})
+    )
+
+
+@pytest.mark.parametrize("odd", ODD_FILES, ids=str)
+def test_the_client_gives_the_recorded_verdict(cli, odd):
+    client = RealClient(odd.client, cli)
+    if odd.client == "claude-code":
+        approve_project(client)
+    odd.write(cli, client.witness, client.origin)
+    assert set(client.connect()) == odd.loaded, client.last.text
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_client_connects_to_an_export(cli, name):
+    client = RealClient(name, cli)
+    program, *witness = client.witness
+    env = {"LITERAL": "a b=c", "PASSED_TOKEN": "${PASSED_TOKEN}"}
+    cli.servers(
+        local={
+            "command": program,
+            "args": [*witness, "local", *ARGUMENTS],
+            "env": env,
+            "execute_timeout": 90,
+        },
+        remote={
+            "url": f"{client.origin}/remote",
+            "headers": {"X-Team": "blue"},
+            "env_headers": {"X-Region": "REGION"},
+            "bearer_token_env_var": "PASSED_TOKEN",
+        },
+        off={"command": program, "args": [*witness, "off"], "disabled": True},
+    )
+    exported = cli("export", name, "--write")
+    shell = {"PASSED_TOKEN": "passed-on", "REGION": "north", "OTHER_KEY": "other", "GITHUB_TOKEN": "made-up"}
+    seen = client.connect(shell)
+
+    assert set(seen) == {"local", "remote"}, client.last.text
+    env, headers = seen["local"]["env"], seen["remote"]["headers"]
+    assert (seen["local"]["args"], env["LITERAL"], headers["x-team"]) == (ARGUMENTS, "a b=c", "blue")
+    arrived = (env["PASSED_TOKEN"], headers["x-region"], headers["authorization"])
+    if name == "cline":
+        assert arrived == ("${env:PASSED_TOKEN}", "${env:REGION}", "Bearer ${env:PASSED_TOKEN}")
+        assert "as typed" in " ".join(exported.err.split())
+    else:
+        assert arrived == ("passed-on", "north", "Bearer passed-on")
+    del shell["PASSED_TOKEN"]
+    assert {key: env[key] for key in shell if key in env} == DIALECTS[name].inherited.of(shell)
+
+
+URL, HEADER = "http://127.0.0.1:9/mcp", "X-Team: blue"
+_COMMAND = ("--", "node", "server.js", "two words")
+_HTTP = ("remote", URL, "--transport", "http", "--header", HEADER)
+ADDITIONS = {
+    "claude-code": (("local", "--env", "A=b", *_COMMAND), _HTTP),
+    "cline": (("local", "--yes", *_COMMAND), (*_HTTP, "--yes")),
+    "codex": (("local", "--env", "A=b", *_COMMAND), ("remote", "--url", URL)),
+    "copilot": (("local", "--env", "A=b", *_COMMAND), _HTTP),
+    "gemini": (("local", *_COMMAND[1:], "--env", "A=b"), _HTTP),
+    "opencode": (("local", "--env", "A=b", *_COMMAND), ("remote", "--url", URL, "--header", "X-Team=blue")),
+    "qoder": (("local", "--env", "A=b", *_COMMAND), _HTTP),
+}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_what_the_client_adds_is_imported(cli, name):
+    client = RealClient(name, cli)
+    local, remote = ADDITIONS[name]
+    for words in (local, remote):
+        added = client.run("mcp", "add", *words)
+        assert added.code == 0, added.text
+    cli("import", name)
+    entries = cli.entries()
+    # A project's server may be tied to that project's folder.
+    assert entries["local"].pop("cwd", str(cli.workspace)) == str(cli.workspace)
+    assert entries == {
+        "local": {"command": "node", "args": ["server.js", "two words"]}
+        | ({"env": {"A": "b"}} if "--env" in local else {}),
+        "remote": {"url": URL} | ({"headers": {"X-Team": "blue"}} if "--header" in remote else {}),
+    }
+
+
+@pytest.mark.parametrize("name", ["copilot", "gemini"])
+def test_what_the_client_disables_is_imported_disabled(cli, name):
+    client = RealClient(name, cli)
+    cli.write(client.user_file, json.dumps({"mcpServers": {"Off": {"command": "x"}, "on": {"command": "y"}}}))
+    disabled = client.run("mcp", "disable", "Off")
+    cli("import", name)
+    assert [server for server, entry in cli.entries().items() if entry.get("disabled")] == ["Off"], (
+        disabled.text
+    )

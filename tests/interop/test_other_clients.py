@@ -15,7 +15,7 @@ ARGUMENTS = ["two words", 'a"quote', "back\\slash", "é", "--flag=a&b"]
 
 
 def approve_project(client):
-    """Claude Code starts the servers of .mcp.json only once the user has agreed."""
+    """Claude Code starts local servers only in a folder that the user trusts."""
     cli = client.cli
     cli.write(cli.user_home / ".claude" / "settings.json", '{"enableAllProjectMcpServers": true}')
     cli.write(
@@ -52,6 +52,8 @@ def test_the_client_connects_to_an_export(cli, name):
         },
         off={"command": program, "args": [*witness, "off"], "disabled": True},
     )
+    if name == "claude-code":
+        approve_project(client)
     exported = cli("export", name, "--write")
     shell = {"PASSED_TOKEN": "passed-on", "REGION": "north", "OTHER_KEY": "other", "GITHUB_TOKEN": "made-up"}
     seen = client.connect(shell)

@@ -115,7 +115,13 @@ CASES = [
                 }
             }
         },
-        {"command": "sh", "args": ["-c", "${X} ${Y}"], "env": {"K": "${K}"}, "connect_timeout": 9},
+        {
+            "command": "sh",
+            "args": ["-c", "${X} ${Y}"],
+            "env": {"K": "${K}"},
+            "connect_timeout": 9,
+            "execute_timeout": 9,
+        },
     ),
     (
         ".codex/config.toml",
@@ -267,12 +273,14 @@ def test_validate_finds_the_right_line_in_any_dialect(cli):
     paths = [cli.write(cli.workspace / name, text) for name, text in files.items()]
     found = cli("validate", *paths, "--json", code=1).json["diagnostics"]
     assert [(f["code"], f["line"], f["column"]) for f in found] == [
+        ("client-skips-server", 4, 1),
         ("server-name", 4, 1),
         ("literal-secret", 8, 3),
         ("literal-secret", 10, 18),
         ("unknown-key", 11, 3),
         ("bad-url", 13, 1),
         ("wrong-type", 14, 1),
+        ("client-rejects-file", 14, 1),
         ("placeholder", 3, 2),
         ("unknown-key", 4, 2),
         ("unknown-key", 1, 2),

@@ -22,7 +22,7 @@ _VERDICTS = {
         "comment trailing-comma other-root no-root",
     ),
     "cline": (
-        "unknown-key enabled-false timeout-string timeout-negative both spaced-name type-stdio "
+        "unknown-key enabled-false timeout-string both spaced-name type-stdio "
         "type-streamableHttp url-with-args nested",
         "disabled",
         "comment trailing-comma bom env-number type-http disabled-word",

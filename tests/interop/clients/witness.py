@@ -67,7 +67,7 @@ def serve_around():
         def do_GET(self):
             self.send(405)
 
-        do_DELETE = do_GET  # noqa: N815
+        do_DELETE = do_GET
 
         def do_POST(self):
             message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -86,7 +86,7 @@ def _share_timeout(server: Server, settings: dict[str, Any], dialect: Dialect, w
     if not (keys & settings.keys() and ONE_TIMEOUT.items() <= dialect.keys.items()):
         return
     longer = math.ceil(max(server.timeouts.connect, server.timeouts.execute))
-    if any(settings.get(key, longer) != longer for key in keys):
+    if any(settings.get(key) != longer for key in keys):
         writing.lost.append(f"separate timeouts for connecting and for calls, so both get {longer} s")
     settings.update(dict.fromkeys(keys, longer))
 

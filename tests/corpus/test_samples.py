@@ -7,6 +7,9 @@ import pytest
 from support.fakes import fake
 
 TOOL_COUNT = 886
+# Public files with a fault that their own client does not forgive.
+ERRORS = {"claude-code-01.json": {"client-variable"}, "claude-desktop-03.json": {"client-skips-server"}}
+PLUGIN_FILES = {"claude-code-07.json"}
 
 
 @pytest.fixture
@@ -41,8 +44,12 @@ def test_a_file_imports_as_its_client_reads_it(cli, file, sample):
     assert len(cli("validate", "--offline", "--json", code=None).json["servers"]) == len(added)
 
 
-def test_a_file_validates_with_no_error_and_each_warning_has_a_place(cli, file, sample):
-    report = cli("validate", file, "--offline", "--json").json
+def test_a_file_validates_with_no_false_error_and_each_finding_has_a_place(cli, file, sample):
+    if sample["file"] in PLUGIN_FILES:
+        (file.parent / ".claude-plugin").mkdir()
+    errors = ERRORS.get(sample["file"], set())
+    report = cli("validate", file, "--offline", "--json", code=1 if errors else 0).json
+    assert {found["code"] for found in report["diagnostics"] if found["severity"] == "error"} == errors
     assert {server["name"] for server in report["servers"]} == sample["servers"].keys()
     lines = file.read_text("utf-8").count("\n") + 1
     for finding in report["diagnostics"]:

@@ -103,12 +103,25 @@ def test_what_the_client_adds_is_imported(cli, name):
     }
 
 
-@pytest.mark.parametrize("name", ["copilot", "gemini"])
-def test_what_the_client_disables_is_imported_disabled(cli, name):
+SWITCHES = {
+    "claude-code": ("work/.claude/settings.local.json", {"disabledMcpjsonServers": ["Off"]}),
+    "copilot": ("home/.copilot/settings.json", {"disabledMcpServers": ["Off"]}),
+    "gemini": ("home/.gemini/mcp-server-enablement.json", {"off": {"enabled": False}}),
+}
+
+
+@pytest.mark.parametrize("name", SWITCHES)
+def test_a_switch_in_another_file_binds_the_client_and_the_import(cli, name):
     client = RealClient(name, cli)
-    cli.write(client.user_file, json.dumps({"mcpServers": {"Off": {"command": "x"}, "on": {"command": "y"}}}))
-    disabled = client.run("mcp", "disable", "Off")
+    program, *witness = client.witness
+    servers = {server: {"command": program, "args": [*witness, server]} for server in ("Off", "on")}
+    file = client.user_file
+    if name == "claude-code":
+        approve_project(client)
+        file = cli.workspace / ".mcp.json"
+    cli.write(file, json.dumps({"mcpServers": servers}))
+    path, switch = SWITCHES[name]
+    cli.write(cli.root / path, json.dumps(switch))
+    assert set(client.connect()) == {"on"}, client.last.text
     cli("import", name)
-    assert [server for server, entry in cli.entries().items() if entry.get("disabled")] == ["Off"], (
-        disabled.text
-    )
+    assert [server for server, entry in cli.entries().items() if entry.get("disabled")] == ["Off"]

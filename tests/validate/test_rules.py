@@ -126,7 +126,10 @@ def test_codewhales_limits_do_not_apply_to_another_clients_file(cli):
     text = '\ufeff{"servers": {"a": {"type": "sse", "url": "https://a/${HOME}",}}} // note'
     theirs = cli.write(cli.workspace / ".vscode" / "mcp.json", text)
     ours = cli.write(cli.workspace / ".codewhale" / "mcp.json", text)
-    assert {(f["file"], f["code"]) for f in findings(cli, theirs, ours)} == {(str(ours), COMPAT)}
+    assert {(f["file"], f["code"]) for f in findings(cli, theirs, ours)} == {
+        (str(ours), COMPAT),
+        (str(theirs), "client-variable"),
+    }
     assert "leaves alone" in cli("validate", "--fix", theirs).out
     assert theirs.read_bytes() == text.encode()
 

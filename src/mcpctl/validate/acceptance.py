@@ -31,6 +31,8 @@ def check_file(file: ServerFile) -> Iterator[Diagnostic]:
     dialect, document = registry.by_path(file.path), file.document
     if file.is_codewhales or dialect is None or document is None:
         return
+    if dialect.accepts.not_for and re.search(dialect.accepts.not_for, file.path.as_posix()):
+        return
     if isinstance(document, Document):
         for what, location in _refused_syntax(document, dialect.accepts):
             message = f"{dialect.name} loads no server from this file: it has {what}"

@@ -69,5 +69,7 @@ class Accepts:
     ignored_switches: tuple[str, ...] = ()
     # A folder that marks the file beside it as a plugin's, which needs no root key.
     plugin_folder: str | None = None
+    # A pattern for the paths of a sister product, such as an editor, of which none of this is known.
+    not_for: str | None = None
     # Whether all this was seen by running the client, and not only read.
     was_run: bool = False

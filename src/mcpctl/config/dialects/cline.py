@@ -71,6 +71,7 @@ DIALECT = Dialect(
         shapes=(*_shapes("command", _LOCAL, "stdio"), *_shapes("url", _REMOTE, "streamableHttp", "sse")),
         all_or_nothing=True,
         ignored_switches=("enabled",),
+        not_for="/globalStorage/",
         was_run=True,
     ),
 )

@@ -46,6 +46,7 @@ DIALECT = replace(
         trailing_commas=False,
         shapes=(Shape("command", _KINDS, _TYPES), Shape("url", _KINDS, _TYPES)),
         ignored_switches=("enabled",),
+        not_for=r"/mcp\.json$",
         was_run=True,
     ),
 )

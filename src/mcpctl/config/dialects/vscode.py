@@ -1,5 +1,8 @@
 from pathlib import Path
 
+from mcpctl.config.dialects.accepts import (
+    Accepts,
+)
 from mcpctl.config.dialects.base import BASIC, Dialect, Key, application_data, same
 
 
@@ -25,4 +28,6 @@ DIALECT = Dialect(
     markers=("inputs", "${input:", "envFile", "gallery", "sandbox"),
     # Before mcp.json, servers were in settings.json.
     more_roots=lambda _workspace: [("mcp", "servers")],
+    is_desktop=True,
+    accepts=Accepts(ignored_switches=("disabled", "enabled")),
 )

@@ -36,7 +36,7 @@ SECTIONS = {
         "connect": "connect:connect",
         "tools": "connect:tools",
         "validate": "validate:validate",
-        "lock": "validate:lock",
+        "lock": "lock:lock",
     },
     "Use": {
         "call": "call:call",

@@ -1,13 +1,26 @@
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from mcpctl.config.dialects.accepts import (
     Accepts,
 )
 from mcpctl.config.dialects.base import BASIC, Dialect, Key, application_data, same
+from mcpctl.formats.jsonc import KeyPath
 
 
 def profile_folders() -> list[Path]:
     return [application_data() / "Code" / "User", Path.home() / ".vscode-server" / "data" / "User"]
+
+
+def inputs_of(root: Any) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
+    """The values that VS Code asks for. In settings.json they are under "mcp"."""
+    for at in (("inputs",), ("mcp", "inputs")):
+        inputs = root
+        for key in at:
+            inputs = inputs.get(key) if isinstance(inputs, dict) else None
+        if isinstance(inputs, list):
+            yield from (((*at, index), item) for index, item in enumerate(inputs) if isinstance(item, dict))
 
 
 DIALECT = Dialect(

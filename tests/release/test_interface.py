@@ -68,6 +68,9 @@ def test_commands_clients_shells_and_rule_codes_keep_their_names(user, name, rec
 @each_recorded("scenarios")
 def test_a_script_gets_the_same_exit_codes_and_json(user, name, recorded):
     for line, expected in recorded:
+        if line == "lock locked/mcp.json --json":
+            # Locking again brings the release's file to the present format, once.
+            assert user.run(line).json["files"][0]["changed"]
         seen = observe.command(user, line)
         assert broken(expected, seen) == [], f"mcpctl {line}\n{seen}"
 

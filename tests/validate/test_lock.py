@@ -29,7 +29,7 @@ def test_the_lock_file_is_sorted_versioned_and_secret_free(cli, serve):
     text = (cli.home / "mcp.lock.json").read_text("utf-8")
     lock = json.loads(text)
     assert text == json.dumps(lock, indent=2, sort_keys=True) + "\n"
-    assert lock["version"] == 1
+    assert lock["version"] == 2
     assert lock["servers"]["s"]["tools"]["b"]["description"] == "Uses ***."
     serve(dict(reversed(A.items())), B)
     assert drift(cli, code=0) == []
@@ -79,7 +79,8 @@ def test_a_missing_damaged_or_newer_lock_file_fails_and_a_failed_lock_writes_not
         None,
         "<<<<<<< HEAD",
         '{"version": 1, "source": "mcp.json", "servers": {"s": 1}}',
-        '{"version": 2}',
+        '{"version": 2, "source": "mcp.json", "servers": {"s": {"tools": {}}}}',
+        '{"version": 3}',
     ):
         if text:
             lock.write_text(text, "utf-8")

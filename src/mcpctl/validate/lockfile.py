@@ -1,4 +1,4 @@
-"""mcp.lock.json: the tools of a file's servers as they were reviewed, and what has changed since."""
+"""mcp.lock.json: a file's servers and their tools as they were reviewed, and what has changed since."""
 
 import difflib
 import json
@@ -14,8 +14,10 @@ from mcpctl.client.status import Status
 from mcpctl.config.model import Config, ServerFile
 from mcpctl.errors import Diagnostic, Location, McpctlError
 from mcpctl.formats.jsonc import BOM
+from mcpctl.validate import locked_definitions
 
-VERSION = 1
+VERSION = 2
+NAME = "mcp.lock.json"
 MAX_BYTES = 256 * 1024 * 1024
 _FIELDS = ("title", "description", "inputSchema", "outputSchema", "annotations")
 
@@ -24,7 +26,25 @@ _Tools = dict[str, dict[str, Any]]
 
 
 def path_of(file: ServerFile) -> Path:
-    return file.path.with_name("mcp.lock.json")
+    """mcp.lock.json for the first file that was locked in a folder, and FILE.mcp.lock.json for the others."""
+    first, own = file.path.with_name(NAME), file.path.with_name(f"{file.path.name}.{NAME}")
+    try:
+        source = _parse(first)["source"]
+        # Asked first, so that adding a file cannot override a lock that is guarded.
+        if source == file.path.name:
+            return first
+        is_taken = first.with_name(source).exists()
+    except (ValueError, TypeError, KeyError, RecursionError, OSError):
+        is_taken = False
+    return own if is_taken or own.exists() else first
+
+
+def _parse(path: Path) -> Any:
+    return json.loads((files.read_text(path, MAX_BYTES) or "").removeprefix(BOM))
+
+
+def hashes(status: Status) -> dict[str, str]:
+    return {name: record["sha256"] for name, record in _records(status).items()}
 
 
 def _record(tool: Tool) -> dict[str, Any]:
@@ -42,28 +62,30 @@ def _unusable(path: Path, message: str, hint: str) -> McpctlError:
     return McpctlError("bad-lock-file", message, hint, location=Location(path))
 
 
-def _read(file: ServerFile) -> dict[str, _Tools] | None:
-    """None if the lock file is missing or damaged, so that `lock` can rewrite it.
-
-    Raises if it must not be overwritten: it has a newer format, or belongs to another server file.
-    """
+def read(file: ServerFile) -> dict[str, Any] | None:
+    """None if the lock file is missing or damaged, so that `lock` can rewrite it. Raises if it is newer."""
     path = path_of(file)
     try:
-        data = json.loads((files.read_text(path, MAX_BYTES) or "").removeprefix(BOM))
-        version, source = data["version"], data.get("source")
-        if version > VERSION:
+        data: dict[str, Any] = _parse(path)
+        if (version := data["version"]) > VERSION:
             raise _unusable(path, f"the lock file has format version {version}", "update mcpctl")
-        if source != file.path.name and path.with_name(source).exists():
-            raise _unusable(
-                path, f"the lock file belongs to {source}", "keep each server file in its own folder"
-            )
-        servers = {name: server["tools"] for name, server in data["servers"].items()}
-        is_valid = all(
-            isinstance(tool["sha256"], str) for tools in servers.values() for tool in tools.values()
+        servers = data["servers"].values()
+        records = [tool for server in servers for tool in server["tools"].values()]
+        definitions = [server["definition"] for server in servers if version != 1]
+        is_valid = (
+            version in (1, VERSION)
+            and all(isinstance(record["sha256"], str) for record in records)
+            and all(map(locked_definitions.is_valid, definitions))
+            and ("rest" not in data or locked_definitions.is_valid(data["rest"]))
         )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None
-    return servers if is_valid else None
+    return data if is_valid else None
+
+
+def _read(file: ServerFile) -> dict[str, _Tools] | None:
+    lock = read(file)
+    return None if lock is None else {name: server["tools"] for name, server in lock["servers"].items()}
 
 
 def _connected_in_file(statuses: Sequence[Status], file: ServerFile) -> dict[str, Status]:
@@ -73,11 +95,11 @@ def _connected_in_file(statuses: Sequence[Status], file: ServerFile) -> dict[str
 
 
 def write(config: Config, statuses: Sequence[Status]) -> list[files.Change]:
-    """A server that was not connected, because it is disabled or shadowed, keeps what was recorded for it."""
+    """A server that was not connected, because it is disabled or shadowed, keeps the tools recorded for it."""
     changes = []
     for file in config.files:
         connected, path = _connected_in_file(statuses, file), path_of(file)
-        if not connected and not path.exists():
+        if not (file.servers or locked_definitions.of_the_rest(file) or path.exists()):
             continue
         if path.is_symlink():
             raise _unusable(path, "the lock file is a symlink", "replace it with a file")
@@ -96,8 +118,13 @@ def _write_one(file: ServerFile, connected: Mapping[str, Status]) -> files.Chang
         content = {
             "version": VERSION,
             "source": file.path.name,
-            "servers": {n: {"tools": t} for n, t in servers.items()},
+            "servers": {
+                name: {"definition": locked_definitions.of_server(server), "tools": servers.get(name, {})}
+                for name, server in file.servers.items()
+            },
         }
+        if rest := locked_definitions.of_the_rest(file):
+            content["rest"] = rest
         before = None if old is None else files.decode(old, path)
         change = files.Change(path, before, to_json(content, sort_keys=True) + "\n")
         return change.after.encode() if change.changed else None
@@ -107,23 +134,10 @@ def _write_one(file: ServerFile, connected: Mapping[str, Status]) -> files.Chang
 
 
 def drift(config: Config, statuses: Sequence[Status]) -> Iterator[Diagnostic]:
+    """How the tools have changed. `lock_check` has reported on the lock file itself, and on the settings."""
     for file in config.files:
-        path, lock = path_of(file), file.command("lock")
-        hint = f"review the change, then run {lock}"
-        if not path.exists() and not any(
-            s.enabled and s.origin.path == file.path for s in config.servers.values()
-        ):
-            continue
-        try:
-            if (locked := _read(file)) is None:
-                state = "damaged" if path.exists() else "missing"
-                raise _unusable(path, f"the lock file is {state}", f"run {lock}, and commit the file")
-        except McpctlError as error:
-            yield error.as_diagnostic()
-            continue
-        for name in sorted(locked.keys() - file.servers.keys()):
-            message = f'server "{name}" is locked, but no longer configured'
-            yield Diagnostic("error", "tool-drift", message, hint, name, Location(path))
+        hint = f"review the change, then run {file.command('lock')}"
+        locked = (_read(file) or {}) if _connected_in_file(statuses, file) else {}
         for name, status in _connected_in_file(statuses, file).items():
             if name in locked:
                 yield from _compare(status, locked[name], hint)
@@ -143,10 +157,10 @@ def _compare(status: Status, old: _Tools, hint: str) -> Iterator[Diagnostic]:
             else:
                 what = "has changed"
             finding = status.server.finding("error", "tool-drift", f'tool "{name}" {what}', hint)
-            yield replace(finding, detail=_diff(before, after) or "(the change is inside a masked value)")
+            yield replace(finding, detail=diff(before, after) or "(the change is inside a masked value)")
 
 
-def _diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
+def diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
     def lines(record: Mapping[str, Any]) -> list[str]:
         fields = {key: value for key, value in record.items() if key != "sha256"}
         # A long description reads better a line at a time.

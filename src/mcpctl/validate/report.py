@@ -11,7 +11,7 @@ from mcpctl.client.status import Status, Survey
 from mcpctl.config.load import load
 from mcpctl.config.model import Config, Server, ServerFile
 from mcpctl.errors import Diagnostic, McpctlError
-from mcpctl.validate import compat, machine, rules, static
+from mcpctl.validate import compat, lock_check, machine, rules, static, stray_secrets
 
 Connect = Callable[[Config, Sequence[Server]], list[Status]]
 
@@ -63,11 +63,15 @@ def validate(paths: Paths, named: Sequence[Path], options: Options, connect: Con
             report.diagnostics.append(error.as_diagnostic())
             continue
         starting = [server for server in config.servers.values() if options.starts(server)]
+        verdict = lock_check.Verdict()
+        if options.locked:
+            verdict = lock_check.check(config, offline=options.start == "none")
+            starting = [server for server in starting if server.name in verdict.approved]
         started = {status.server.name: status for status in connect(config, starting)}
         survey = Survey.of(
-            [started.get(name) or Status.idle(server) for name, server in config.servers.items()]
+            [verdict.with_note(started.get(name) or Status.idle(s)) for name, s in config.servers.items()]
         )
-        found = [*_static(config, options, started), *_live(config, options, survey)]
+        found = [*_static(config, options, started), *verdict.diagnostics, *_live(config, options, survey)]
         report.files.extend(file.path for file in config.files if file.document)
         report.foreign.extend(file.path for file in config.files if not file.is_codewhales)
         report.statuses.extend(survey.statuses)
@@ -113,6 +117,7 @@ def _static(config: Config, options: Options, started: dict[str, Status]) -> Ite
             from mcpctl.validate import acceptance
 
             yield from acceptance.check_file(file)
+        yield from stray_secrets.check_file(file)
         for server in file.servers.values():
             status = started.get(server.name) if config.servers[server.name] is server else None
             if config.servers[server.name] is not server:

@@ -12,7 +12,8 @@ FATAL = {
     "unreadable-file": "The file cannot be opened, or is not a regular file",
     "too-large": "The file is larger than 16 MiB",
     "too-deep": "The file is nested more than 100 levels deep",
-    "bad-lock-file": "mcp.lock.json is missing, damaged, or of a newer format",
+    "bad-lock-file": "mcp.lock.json is missing, damaged, or of a newer format; with `--offline`, of version 1",
+    "server-drift": "With `--locked`: a server was added, removed, changed or turned on",
 }
 ERRORS = {
     "duplicate-key": "A key is given twice in one object",
@@ -42,10 +43,11 @@ WARNINGS = {
     "unknown-transport": "`transport` or `type` names one that mcpctl does not speak",
     "server-name": "The name has characters that model APIs refuse in a tool's name",
     "placeholder": "A placeholder, such as `<your-token>`, `/path/to/` or a masked export's `***`, is still there",
-    "literal-secret": "A secret is written out in `env`, `headers`, `args` or a URL",
+    "literal-secret": "A secret is written out anywhere in the file, even in a comment or an input's `default`",
     "auth-shadowed": "One credential setting wins over another, which is never used",
     "unpinned-package": "With `--pinned` only: `npx`, `uvx` or the like runs a package without an exact version",
     "codewhale-compat": "Codewhale rejects this, or reads it differently. Only in Codewhale's own files",
+    "desktop-path": "With `--client NAME --all` only: a desktop app may not find a command that your shell finds",
     "root-owned": "Root owns a part of mcpctl's state folder, as after a run of an older release under sudo",
     "unread-servers": "Codewhale's config.toml declares servers, which only count in a server file",
     "untrusted-project": "The workspace has a server file, which is left out until `mcpctl trust`",
@@ -53,6 +55,7 @@ WARNINGS = {
 LIVE = {
     "tool-collision": "An error: two tools have one full name",
     "tool-drift": "An error, with `--locked`: a tool was added, removed or changed",
+    "unstable-tools": "From `lock` only: a server's tools differ between two starts",
     "invalid-tool": "A tool has no name or no object schema, and is left out",
     "invalid-schema": "An input or output schema is not valid JSON Schema, or has a broken local `$ref`",
     "unknown-dialect": "`$schema` is not draft 3, 4, 6, 7, 2019-09 or 2020-12, so the schema is not checked",
@@ -76,10 +79,15 @@ RULES = {code: meaning for group in GROUPS.values() for code, meaning in group.i
 
 
 def ignorable(given: Iterable[str]) -> frozenset[str]:
+    codes = named(given)
+    if fatal := sorted(codes & FATAL.keys()):
+        raise UsageError(f"{fatal[0]} cannot be ignored", "nothing else can be checked until it is fixed")
+    return codes
+
+
+def named(given: Iterable[str]) -> frozenset[str]:
     codes = [code.strip() for item in given for code in item.split(",")]
     for code in codes:
-        if code in FATAL:
-            raise UsageError(f"{code} cannot be ignored", "nothing else can be checked until it is fixed")
         if code not in RULES:
             raise UsageError(
                 f'there is no rule "{code}"', did_you_mean(code, RULES) or "findings show it in [brackets]"

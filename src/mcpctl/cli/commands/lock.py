@@ -1,54 +1,73 @@
 """`lock`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.cli.commands.connect import discover
-from mcpctl.cli.context import app_of
+from mcpctl.cli.context import App, app_of
 from mcpctl.config.load import load
+from mcpctl.errors import McpctlError
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import status as status_view
 
+if TYPE_CHECKING:
+    from mcpctl.validate.locking import Outcome
+
 
 def lock(
     ctx: typer.Context,
-    file: Annotated[
-        Path | None,
-        typer.Argument(metavar="[FILE]", help="Start and lock this file's servers, not your own."),
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE...]", help="Start and lock these files' servers, not your own."),
     ] = None,
+    repo: Annotated[bool, typer.Option("--repo", help="Lock every client's file in the workspace.")] = False,
 ) -> None:
-    """Record every tool's definition, for `validate --locked`.
+    """Record each server's settings and tools, for `validate --locked`.
 
     It writes mcp.lock.json beside the server file, and only if every enabled server connects.
 
     Examples:
       mcpctl lock
       mcpctl lock .mcp.json
+      mcpctl lock --repo
     """
-    from mcpctl.client.status import Survey
-    from mcpctl.validate import lockfile
+    from mcpctl.validate import client_files, locking
 
     app = app_of(ctx)
-    config = load(app.paths, file and absolute_path(file))
-    survey = Survey.of(
-        discover(app, config, [server for server in config.servers.values() if server.enabled])
-    )
-    changes = lockfile.write(config, survey.statuses) if survey.ok else []
+    named = [absolute_path(file) for file in files or ()]
+    if repo:
+        # Sorted, so that .mcp.json comes first in its folder and gets mcp.lock.json.
+        named += sorted(client_files.in_workspace(app.paths))
+        if not named:
+            raise McpctlError("missing-file", "the workspace has no client's server file", "name the file")
+    # Read them all first, so that a mistyped name starts nothing.
+    configs = [load(app.paths, path) for path in dict.fromkeys(named)] or [load(app.paths)]
+    outcomes = []
+    for config in configs:
+        outcomes.append(locking.lock(config, partial(discover, app)))
+        if not app.output.json:
+            _show(app, outcomes[-1], config.files[0].path if len(configs) > 1 else None)
+    ok = all(outcome.survey.ok for outcome in outcomes)
     if app.output.json:
-        written = [json_view.change(change) for change in changes]
-        app.output.document({"ok": survey.ok, "files": written, **json_view.survey(survey, config.faults)})
-    else:
-        messages.diagnostics(app.output.err, [*config.faults, *survey.diagnostics])
-        status_view.statuses(app.output.out, survey.statuses)
-        for change in changes:
-            shown = display_path(change.path)
-            app.output.out.message(f"Wrote {shown}." if change.changed else f"{shown} is up to date.")
-        if not changes:
-            app.output.err.message(
-                "No server is enabled, so nothing was locked." if survey.ok else "Nothing was locked."
-            )
-    raise typer.Exit(0 if survey.ok else 1)
+        surveys = [json_view.survey(outcome.survey, outcome.diagnostics) for outcome in outcomes]
+        written = [json_view.change(change) for outcome in outcomes for change in outcome.changes]
+        lists = {key: [item for one in surveys for item in one[key]] for key in ("servers", "diagnostics")}
+        app.output.document({"ok": ok, "files": written, **lists})
+    raise typer.Exit(0 if ok else 1)
+
+
+def _show(app: App, outcome: "Outcome", one_of_several: Path | None) -> None:
+    messages.diagnostics(app.output.err, [*outcome.diagnostics, *outcome.survey.diagnostics])
+    status_view.statuses(app.output.out, outcome.survey.statuses)
+    for change in outcome.changes:
+        shown = display_path(change.path)
+        app.output.out.message(f"Wrote {shown}." if change.changed else f"{shown} is up to date.")
+    if not outcome.changes:
+        where = f" for {display_path(one_of_several)}" if one_of_several else ""
+        start = "No server is enabled, so nothing" if outcome.survey.ok else "Nothing"
+        app.output.err.message(f"{start} was locked{where}.")

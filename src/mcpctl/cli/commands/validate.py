@@ -38,7 +38,7 @@ def validate(
     all_servers: Annotated[bool, typer.Option("--all", help="Connect to every enabled server.")] = False,
     offline: Annotated[bool, typer.Option("--offline", help="Start nothing and contact nobody.")] = False,
     locked: Annotated[
-        bool, typer.Option("--locked", help="Connect, and compare with mcp.lock.json.")
+        bool, typer.Option("--locked", help="Compare with mcp.lock.json; start only what matches.")
     ] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     pinned: Annotated[bool, typer.Option("--pinned", help="Warn of packages with no exact version.")] = False,
@@ -64,17 +64,19 @@ def validate(
     from mcpctl.validate import report, rules
 
     app = app_of(ctx)
-    if offline and (all_servers or locked):
-        raise UsageError(
-            f"{'--all' if all_servers else '--locked'} connects and --offline does not", "give only one"
-        )
+    if offline and all_servers:
+        raise UsageError("--all connects and --offline does not", "give only one")
     if dry_run and not fix:
         raise UsageError("--dry-run goes with --fix", "to start nothing, use --offline")
     if app.output.json and form not in (Format.text, Format.json):
         raise UsageError(f"--json and --format {form} disagree", "give only one")
     app.output.json |= form == Format.json
     options = report.Options(
-        start="all" if all_servers or locked else "none" if offline or files or dry_run else "required",
+        start="all"
+        if all_servers or (locked and not offline)
+        else "none"
+        if offline or files or dry_run
+        else "required",
         strict=strict,
         pinned=pinned,
         locked=locked,
@@ -87,7 +89,7 @@ def validate(
     )
     _show(app, result, form)
     if (
-        not offline
+        not (offline or locked)
         and form == Format.text
         and any(status.state == "not-started" for status in result.statuses)
     ):

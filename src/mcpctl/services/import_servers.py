@@ -12,8 +12,8 @@ from typing import Any, Literal
 from mcpctl.base import files
 from mcpctl.base.json_strings import map_strings
 from mcpctl.base.paths import Paths, display_path
-from mcpctl.config import edit, foreign, launch, load, schema, stray_servers
-from mcpctl.config.dialects import registry
+from mcpctl.config import edit, foreign, launch, load, relative_paths, schema, stray_servers
+from mcpctl.config.dialects import loose_forms, registry
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.reading import Reading, looks_like_server, read_all, read_entry
 from mcpctl.config.expand import FOREIGN_REFERENCE
@@ -38,9 +38,10 @@ class ImportSource:
     document: Source | None = None
     error: McpctlError | None = None
 
-    @property
-    def project(self) -> Path | None:
-        """The project's folder if this is a project file, such as .vscode/mcp.json."""
+    def project_of(self, reading: Reading) -> Path | None:
+        """The project's folder if the server is a project's, as those in .vscode/mcp.json are."""
+        if self.path.name == self.dialect.state_file and reading.key_path[:1] == ("projects",):
+            return Path(str(reading.key_path[1]))
         if self.path in self.dialect.user_files():
             return None
         for name in self.dialect.project_files:
@@ -57,6 +58,8 @@ class ImportedServer:
     entry: dict[str, Any] = field(default_factory=dict)
     outcome: Outcome = "added"
     notes: list[str] = field(default_factory=list)
+    # True if it was skipped though it is a server. An entry that only adjusts another one is none.
+    is_lost: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class ImportResult:
 
     @property
     def ok(self) -> bool:
-        return not any(server.outcome in ("conflict", "invalid") for server in self.servers)
+        return not any(server.is_lost or server.outcome in ("conflict", "invalid") for server in self.servers)
 
 
 def from_text(
@@ -79,11 +82,13 @@ def from_text(
         if not name:
             raise UsageError("that is one server's entry, without its name", "give it one with --name")
         dialect = dialect or registry.by_shape({name: root})
-        return ImportSource(dialect, path, [read_entry(name, (), root, dialect)], document)
+        return ImportSource(
+            dialect, path, [loose_forms.reread(read_entry(name, (), root, dialect), dialect)], document
+        )
     dialect = dialect or foreign.recognise(document, root)
     if dialect.is_toml:
         dialect = replace(dialect, more_roots=lambda _workspace: list(stray_servers.TOML_ROOTS))
-    readings = list(read_all(root, dialect, paths.workspace, path))
+    readings = [loose_forms.reread(each, dialect) for each in read_all(root, dialect, paths.workspace, path)]
     if fault := next(iter(load.duplicates(document)), None):
         raise McpctlError(fault.code, fault.message, "remove one first", location=fault.location)
     if name and len(readings) > 1:
@@ -126,11 +131,12 @@ def _convert(
     server, faults = foreign.as_server(reading, source.document, "checked")
     imported = ImportedServer(source, reading.name, _usable_name(reading.name))
     if reading.skipped:
-        return replace(imported, outcome="skipped", notes=[reading.skipped])
+        return replace(imported, outcome="skipped", notes=[reading.skipped], is_lost=not reading.is_override)
     named = about_server(server.name, "")
     if errors := [fault.message.removeprefix(named) for fault in faults if fault.severity == "error"]:
         return replace(imported, outcome="invalid", notes=errors)
     dropped = reading.dropped | dict.fromkeys(reading.unknown, "mcpctl does not know it")
+    imported.notes += reading.notes
     imported.notes += [f'left out "{key}": {reason}' for key, reason in dropped.items()]
     entry = schema.check(reading.entry, schema.SERVER_KEYS, lambda *_finding: None)
     for key in schema.RELAXING_KEYS:
@@ -140,7 +146,7 @@ def _convert(
     if entry.get("enabled_tools") == [] and source.dialect is not registry.CODEWHALE:
         entry["disabled"] = True
         imported.notes.append("disabled, as its list of allowed tools is empty, which here would mean all")
-    project = None if into_project else source.project
+    project = None if into_project else source.project_of(reading)
     translate = partial(
         _translate_variables,
         project=project,
@@ -152,14 +158,10 @@ def _convert(
     if isinstance(server.transport, Remote):
         # Codewhale does not expand ${VAR} in "headers", so move it to a key that names the variable.
         server.transport.name_header_variables(entry)
-    is_relative = any(
-        re.match(r"\.\.?([/\\]|$)|\.\w+/", word)
-        for word in [entry.get("command", ""), *entry.get("args", ())]
-    )
     if (
         project
         and "command" in entry
-        and (is_relative or "cwd" in entry)
+        and ("cwd" in entry or relative_paths.needs_folder(entry, project))
         and not os.path.isabs(cwd := entry.get("cwd", ""))
         and "$" not in cwd
     ):

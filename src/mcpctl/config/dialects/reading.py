@@ -18,7 +18,7 @@ from mcpctl.config.model import Stdio
 from mcpctl.errors import closest
 from mcpctl.formats.jsonc import KeyPath
 
-_TYPE_KEYS = ("transport", "type", "transportType")
+TYPE_KEYS = ("transport", "type", "transportType")
 _SERVER_MARKERS = {"command", "url", "serverUrl", "httpUrl"}
 
 # People paste one client's keys into another's file, so every key that means the same everywhere is understood.
@@ -61,6 +61,8 @@ class Reading:
     dropped: dict[str, str] = field(default_factory=dict)
     # Their keys that no client knows, with the likeliest meaning.
     unknown: dict[str, str | None] = field(default_factory=dict)
+    # What was guessed.
+    notes: list[str] = field(default_factory=list)
     # Why mcpctl cannot use this entry, if it cannot.
     skipped: str | None = None
     # True if it was skipped because it only adjusts a server of another file. That needs no warning.
@@ -109,7 +111,8 @@ def _flattened(raw: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield key, value
 
 
-def read_entry(name: str, key_path: KeyPath, raw: Any, dialect: Dialect) -> Reading:
+def read_entry(name: str, key_path: KeyPath, raw: Any, dialect: Dialect, *, translate: bool = True) -> Reading:
+    """Without `translate`, references stay in the client's syntax."""
     reading = Reading(name, key_path, raw)
     if not isinstance(raw, dict):
         reading.entry = raw
@@ -119,7 +122,7 @@ def read_entry(name: str, key_path: KeyPath, raw: Any, dialect: Dialect) -> Read
     # httpUrl wins over url, so it comes last.
     for theirs, value in sorted(_flattened(raw), key=lambda item: item[0] == "httpUrl"):
         if (
-            theirs in (*_TYPE_KEYS, "transport.type")
+            theirs in (*TYPE_KEYS, "transport.type")
             or value is None
             or (theirs == "oauth" and value is False)
         ):
@@ -135,7 +138,8 @@ def read_entry(name: str, key_path: KeyPath, raw: Any, dialect: Dialect) -> Read
             reading.dropped[theirs] = reason
     _convert_command(reading)
     _convert_transport(reading, dialect)
-    _translate_variables(reading.entry, dialect)
+    if translate:
+        _translate_variables(reading.entry, dialect)
     return reading
 
 
@@ -179,7 +183,7 @@ def _convert_command(reading: Reading) -> None:
 
 def _convert_transport(reading: Reading, dialect: Dialect) -> None:
     entry, raw = reading.entry, reading.raw
-    declared = next((raw[key] for key in _TYPE_KEYS if raw.get(key)), "")
+    declared = next((raw[key] for key in TYPE_KEYS if raw.get(key)), "")
     word = transport_word(str(declared.get("type", "") if isinstance(declared, dict) else declared))
     url = entry.get("url")
     if not word and url and "httpUrl" not in raw:

@@ -1,0 +1,55 @@
+"""Forms that no dialect has but whose meaning is plain. Only import takes them: `validate` must not."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from mcpctl.config.dialects.base import Dialect
+from mcpctl.config.dialects.reading import TYPE_KEYS, Reading, read_entry
+from mcpctl.config.entry import TRANSPORT_WORDS, transport_word
+
+# Each of our transports, with a pattern for the other names that people give it.
+_SPELLINGS = {
+    "sse": r"(http)?(sse|serversentevents?|eventsource|eventstream)(http)?",
+    "http": r"streamable|(stream(able|ing)?)?https?(stream(able|ing)?)?|url",
+    "stdio": r"command|(sub)?process|stdin|stdinout",
+}
+
+
+def reread(reading: Reading, dialect: Dialect) -> Reading:
+    if not isinstance(reading.raw, dict):
+        return reading
+    raw = dict(reading.raw)
+    notes = [*_rename_transport(raw), *_lift_headers(raw, reading)]
+    if not notes:
+        return reading
+    again = read_entry(reading.name, reading.key_path, raw, dialect)
+    if reading.is_off_elsewhere:
+        again.entry["disabled"] = True
+    return replace(again, notes=notes, is_off_elsewhere=reading.is_off_elsewhere)
+
+
+def _rename_transport(raw: dict[str, Any]) -> list[str]:
+    notes = []
+    for key in TYPE_KEYS:
+        if not isinstance(given := raw.get(key), str) or transport_word(given) in TRANSPORT_WORDS:
+            continue
+        for ours, pattern in _SPELLINGS.items():
+            if re.fullmatch(pattern, re.sub(r"\W", "", transport_word(given))):
+                raw[key] = ours
+                notes.append(f'took the {key} "{given}" for "{ours}"')
+    return notes
+
+
+def _lift_headers(raw: dict[str, Any], reading: Reading) -> list[str]:
+    """Clients that are built on an SDK pass its options on, as in "requestInit": {"headers": {…}}."""
+    notes = []
+    for key in reading.unknown if reading.entry.get("url") else ():
+        options, own = raw.get(key), raw.get("headers") or {}
+        if isinstance(options, dict) and isinstance(options.get("headers"), dict) and isinstance(own, dict):
+            taken = {name.lower() for name in own}
+            raw["headers"] = own | {k: v for k, v in options["headers"].items() if k.lower() not in taken}
+            del raw[key]
+            raw |= {f"{key}.{inner}": value for inner, value in options.items() if inner != "headers"}
+            notes.append(f'took "{key}.headers" for "headers"')
+    return notes

@@ -9,7 +9,7 @@ from typing import Any
 from mcpctl.base import edits, files, redact
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import to_json
-from mcpctl.config import compose, edit, foreign, load
+from mcpctl.config import edit, foreign, load
 from mcpctl.config.dialects import registry
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.reading import read_entry
@@ -63,14 +63,6 @@ def translate(servers: Sequence[Server], dialect: Dialect) -> Export:
             message = f'server "{server.name}": {dialect.name} cannot express {lost}'
             export.warnings.append(Diagnostic("warning", "not-expressed", message, None, server.name))
     return export
-
-
-def gateway_server(paths: Paths, options: Sequence[str]) -> Server:
-    """The entry for `mcpctl serve --gateway`, which gives a client the tools of every server."""
-    entry = compose.own_entry(paths, "gateway", *options)
-    return load.parse_file(to_json({"servers": {"mcpctl": entry}}), paths.project_file, "user").servers[
-        "mcpctl"
-    ]
 
 
 def client_file(dialect: Dialect, paths: Paths, *, project: bool) -> Path:

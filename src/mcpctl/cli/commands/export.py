@@ -50,12 +50,12 @@ def export(
         raise UsageError("--gateway takes no server names, and --defer goes with it")
     if (file or project) and not (write or dry_run):
         raise UsageError("--file and --project say where to write", "add --write")
-    servers = (
-        [export_servers.gateway_server(app.paths, _gateway_options(app, defer))]
-        if gateway
-        else app.config.select(names or ())
-    )
-    translated = export_servers.translate(servers, dialect)
+    if gateway:
+        from mcpctl.services import export_gateway
+
+        translated = export_gateway.export(app.paths, dialect, _gateway_options(app, defer), app.mode)
+    else:
+        translated = export_servers.translate(app.config.select(names or ()), dialect)
     messages.diagnostics(output.err, translated.warnings)
     is_complete = not names or len(translated.entries) == len(set(names))
     if not (write or dry_run):

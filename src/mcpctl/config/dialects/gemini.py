@@ -80,6 +80,7 @@ DIALECT = Dialect(
     is_excluded=excluded_by_mcp_lists,
     inherited=Inherited(hidden="TOKEN|SECRET|PASSWORD|PASSWD|KEY|AUTH|CREDENTIAL|CREDS|PRIVATE|CERT"),
     empties_unset=True,
+    cannot_ask="gemini, when run headless,",
     switched_off=_switched_off,
     accepts=Accepts(
         trailing_commas=False,

@@ -43,6 +43,7 @@ DIALECT = Dialect(
     syntax="braces",
     ignored_keys={"oauth.redirectUri": "set mcp_oauth_callback_url in config.toml"},
     command_is_list=True,
+    cannot_ask="opencode",
     accepts=Accepts(
         shapes=(
             Shape(

@@ -41,6 +41,7 @@ DIALECT = replace(
     ignored_keys={**gemini.DIALECT.ignored_keys, "alwaysAllow": APPROVAL, "requireApproval": APPROVAL},
     markers=("requireApproval",),
     empties_unset=False,
+    cannot_ask=None,
     switched_off=lambda _file: lambda _name: False,
     accepts=Accepts(
         trailing_commas=False,

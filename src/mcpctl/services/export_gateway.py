@@ -1,0 +1,69 @@
+"""Exports the entry for `mcpctl serve --gateway`, which gives a client the tools of every server."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from mcpctl.base.json_strings import strings_in
+from mcpctl.base.paths import Paths
+from mcpctl.base.text import to_json
+from mcpctl.config import compose, launch, load
+from mcpctl.config.dialects import variables
+from mcpctl.config.dialects.base import Dialect
+from mcpctl.config.model import Config, Remote, Server
+from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.policy import modes
+from mcpctl.services.export_servers import Export, translate
+
+NAME = "mcpctl"
+# Also finds a reference inside another one's default.
+_REFERENCE = re.compile(r"\$\{(?:env:)?(\w+)(?=\}|:-)", re.ASCII)
+
+
+def export(paths: Paths, dialect: Dialect, options: Sequence[str], mode: modes.Name | None) -> Export:
+    entry = compose.own_entry(paths, "gateway", *options)
+    warnings: list[Diagnostic] = []
+    try:
+        config = load.load(paths)
+        passed_on = {name: f"${{{name}}}" for name in _withheld_variables(config, dialect)}
+        entry["env"] = passed_on | entry.get("env", {})
+        warnings += _nobody_to_ask(dialect, modes.resolve(config.settings, mode))
+    except McpctlError as error:
+        # The entry is still right, and works once the fault is mended.
+        warnings.append(replace(error.as_diagnostic(), severity="warning"))
+    file = load.parse_file(to_json({"servers": {NAME: entry}}), paths.project_file, "user")
+    translated = translate([file.servers[NAME]], dialect)
+    return replace(translated, warnings=[*translated.warnings, *warnings])
+
+
+def _withheld_variables(config: Config, dialect: Dialect) -> list[str]:
+    """What the gateway needs of the client's environment, and would not get without asking."""
+    needed = {name for server in config.servers.values() if server.enabled for name in _variables_of(server)}
+    if dialect.syntax != "none" or "env_vars" in dialect.keys:
+        # Such as a proxy, the way to the keyring, or a managed policy.
+        needed |= {name for name in os.environ if launch.is_inherited(name) or name.startswith("MCPCTL_")}
+    needed -= {*variables.FOLDERS, launch.GATEWAYS_VARIABLE}
+    names = filter(compose.VARIABLE_NAME.fullmatch, needed)
+    return sorted(name for name in names if not dialect.inherited.of({name: ""}))
+
+
+def _variables_of(server: Server) -> Iterator[str]:
+    transport = server.transport
+    for _, text in strings_in({**vars(transport), "args": list(getattr(transport, "args", ()))}):
+        yield from _REFERENCE.findall(text)
+    if isinstance(transport, Remote):
+        named = [value for key, value in transport.oauth.items() if key.endswith("_env_var")]
+        named += [transport.bearer_token_env_var or "", *transport.env_headers.values()]
+        # A token that was pasted in place of its variable's name must not be copied.
+        yield from filter(compose.is_variable_name, named)
+
+
+def _nobody_to_ask(dialect: Dialect, mode: modes.Mode) -> Iterator[Diagnostic]:
+    if dialect.cannot_ask and mode.name == "ask":
+        message = f"{dialect.cannot_ask} cannot show the gateway's questions, so a call that needs approval is refused"
+        hint = (
+            "export with --mode full-access, which leaves approval to the client and keeps your deny rules\n"
+            "or allow single tools in permissions.toml"
+        )
+        yield Diagnostic("warning", "approval-needed", message, hint, NAME)

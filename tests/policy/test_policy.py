@@ -232,3 +232,13 @@ def test_other_files_cannot_be_named_to_shed_a_repositorys_or_an_administrators_
     cli.write(cli.home / "config.toml", 'managed_config_path = "admin.toml"')
     cli.write(cli.home / "admin.toml", 'approval_policy = "never"')
     assert verdict(cli, "--config", cli.write(cli.root / "empty.toml", "")) == "deny 3"
+
+
+def test_no_hint_suggests_a_policy_that_codewhale_refuses(cli):
+    cli.servers(s={"command": "x"})
+    cli.write(cli.home / "config.toml", 'approval_policy = "always"')
+    assert cli("policy", "s", "echo", "--json", code=1).json["error"]["hint"] == (
+        'use approval_policy = "on-request" or approval_policy = "never" or --mode full-access'
+    )
+    cli.write(cli.home / "config.toml", 'approval_policy = "full-access"')
+    assert cli("policy", "s", "echo", "--json").json["decision"] == "allow"

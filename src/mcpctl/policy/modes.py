@@ -18,6 +18,12 @@ _ALIASES: dict[Name, str] = {
     "ask": "on-request untrusted ask suggest auto auto-review",
     "full-access": "full-access full yolo bypass",
 }
+# Codewhale 0.9.10 does not load a config.toml that names Full Access, so no hint suggests writing it there.
+_HOW_TO_CHOOSE: dict[Name, str] = {
+    "ask": 'approval_policy = "on-request"',
+    "never": 'approval_policy = "never"',
+    "full-access": "--mode full-access",
+}
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ def _parse_mode(word: object, file: Path) -> Name:
     for name, aliases in _ALIASES.items():
         if str(word).strip().lower().replace("_", "-") in aliases.split():
             return name
-    hint = "use on-request, full-access or never"
+    hint = f"use {' or '.join(_HOW_TO_CHOOSE.values())}"
     raise McpctlError("bad-mode", f'"{word}" is not an approval policy', hint, location=Location(file))
 
 
@@ -56,9 +62,8 @@ def resolve(settings: Settings, flag: Name | None) -> Mode:
             continue
         if flag or found:
             message = f"the {mode.name} mode of {mode.origin} is not among allowed_approval_policies"
-            raise McpctlError(
-                "bad-mode", message, f"use {' or '.join(sorted(allowed))}", location=Location(file)
-            )
+            hint = " or ".join(_HOW_TO_CHOOSE[name] for name in sorted(allowed))
+            raise McpctlError("bad-mode", message, f"use {hint}", location=Location(file))
         if "never" in allowed:
             mode = Mode("never", f"allowed_approval_policies in {display_path(file)}", may_ask=False)
     return mode

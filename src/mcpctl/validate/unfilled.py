@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mcpctl.config.dialects import variables
+from mcpctl.config.dialects import variables, vscode
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.reading import Reading
 from mcpctl.config.model import Source, Stdio, about_server
-from mcpctl.errors import Diagnostic, Severity
+from mcpctl.errors import Diagnostic, Severity, did_you_mean
 from mcpctl.formats.jsonc import KeyPath
 
 CODE = "client-variable"
 # Each group is named for what a client has to know to fill it in.
 _REFERENCE = re.compile(
     r"(?P<folder>\$\{(?:workspaceFolder(?:Basename)?|workspaceRoot|userHome|pathSeparator)\})"
-    r"|(?P<input>\$\{input:[\w.-]+\})|\$\{env:(?P<env>\w+)\}|\{env:(?P<braces>\w+)\}"
+    r"|(?P<input>\$\{input:[^${}]+\})|\$\{env:(?P<env>\w+)\}|\{env:(?P<braces>\w+)\}"
     r"|\$\{(?P<plain>[A-Za-z_]\w*)(?::-[^{}]*)?\}"
 )
 
@@ -38,7 +38,7 @@ def check(document: Source, dialect: Dialect, reading: Reading) -> Iterator[Diag
                 is_for_program = is_argument and bool(match["plain"] or (match["env"] and is_shell))
                 if is_for_program and (is_shell or (isinstance(env, dict) and match["plain"] in env)):
                     continue
-                if finding := _judge(
+                if finding := _undefined_input(match, dialect, document) or _judge(
                     match, dialect, is_certain=dialect.accepts.was_run and not is_for_program
                 ):
                     severity, message, hint = finding
@@ -53,6 +53,19 @@ def _strings(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
     elif isinstance(value, dict | list):
         items = value.items() if isinstance(value, dict) else enumerate(value)
         yield from (((*path, key), item) for key, item in items if isinstance(item, str))
+
+
+def _undefined_input(
+    match: re.Match[str], dialect: Dialect, document: Source
+) -> tuple[Severity, str, str] | None:
+    if not match["input"] or "${input:" not in dialect.markers:
+        return None
+    name = match[0].removeprefix("${input:").removesuffix("}")
+    defined = [str(declared.get("id")) for _, declared in vscode.inputs_of(document.value)]
+    if name in defined:
+        return None
+    hint = did_you_mean(name, defined) or f'add an item with "id": "{name}" to "inputs"'
+    return "warning", f'{dialect.name} cannot fill in {match[0]}, which "inputs" does not define', hint
 
 
 def _judge(match: re.Match[str], dialect: Dialect, *, is_certain: bool) -> tuple[Severity, str, str] | None:

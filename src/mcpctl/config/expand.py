@@ -5,9 +5,13 @@ import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mcpctl.base import redact
 from mcpctl.errors import McpctlError
+
+if TYPE_CHECKING:
+    from mcpctl.config.model import Server
 
 REFERENCE = re.compile(r"\$\{(?:env:)?([A-Za-z0-9_]+)(?::-([^${}]*(?:\$\{\w+\}[^${}]*)?))?\}")
 # Other clients prompt for these, or read them from a file or a command.
@@ -32,6 +36,12 @@ def secret_variable(name: str, where: str) -> str:
 @dataclass(frozen=True)
 class Expander:
     workspace: Path
+    # True if what still looks like a reference is text.
+    is_filled: bool = False
+
+    @classmethod
+    def of(cls, server: "Server", workspace: Path) -> "Expander":
+        return cls(workspace, is_filled=server.client_environment is not None)
 
     def faults(self, text: str, where: str) -> list[McpctlError]:
         """An error for each reference that cannot be expanded."""
@@ -47,7 +57,7 @@ class Expander:
 
     def required(self, text: str, where: str, *, key: str = "") -> str:
         """Expand every reference, or fail naming the first one that cannot be."""
-        if "${" not in text:
+        if self.is_filled or "${" not in text:
             return text
         if faults := self.faults(text, where):
             raise faults[0]
@@ -59,7 +69,7 @@ class Expander:
         """Expand the variables that are set. The rest stay as written, for a shell or wrapper to expand."""
 
         def substitute(match: re.Match[str]) -> str:
-            value = None if match[1] in left_to_child else self._look_up(match)
+            value = None if self.is_filled or match[1] in left_to_child else self._look_up(match)
             return match[0] if value is None else value
 
         expanded = [REFERENCE.sub(substitute, word) for word in words]

@@ -67,17 +67,22 @@ def _inherited_environment() -> dict[str, str]:
     return inherited
 
 
-def environment(server_env: Mapping[str, str]) -> Mapping[str, str]:
+def environment(
+    server_env: Mapping[str, str], of_client: Mapping[str, str] | None = None
+) -> Mapping[str, str]:
+    if of_client is not None:
+        redact.remember(*(secret for name, value in of_client.items() for secret in redact.find(value, name)))
+    inherited = _inherited_environment() if of_client is None else of_client
     if not server_env:
-        return _inherited_environment()
+        return inherited
     overridden = {name.upper() for name in server_env}
-    kept = {name: value for name, value in _inherited_environment().items() if name.upper() not in overridden}
+    kept = {name: value for name, value in inherited.items() if name.upper() not in overridden}
     return kept | dict(server_env)
 
 
 def prepare(server: Server, stdio: Stdio, workspace: Path) -> Launch:
-    expander = Expander(workspace)
-    env = environment(expander.mapping(stdio.env, "env"))
+    expander = Expander.of(server, workspace)
+    env = environment(expander.mapping(stdio.env, "env"), server.client_environment)
     cwd = working_folder(server, stdio, workspace)
     program = find_program(server, stdio, expander, env, cwd)
     return Launch((program, *expander.arguments(stdio.args, stdio.env)), env, cwd)
@@ -88,7 +93,7 @@ def working_folder(server: Server, stdio: Stdio, workspace: Path) -> Path:
     base = workspace if in_project else Path.cwd()
     if not stdio.cwd:
         return base
-    folder = base / os.path.expanduser(Expander(workspace).required(stdio.cwd, "cwd"))
+    folder = base / os.path.expanduser(Expander.of(server, workspace).required(stdio.cwd, "cwd"))
     if not os.path.isdir(folder) or not os.access(folder, os.X_OK):
         state = "is not a folder that can be entered" if os.path.exists(folder) else "does not exist"
         hint = server.advise("create it, or name another folder", "cwd=FOLDER")

@@ -139,6 +139,8 @@ class Server:
     secrets: tuple[tuple[KeyPath, str], ...] = field(default=(), repr=False)
     # The first fault that keeps the entry from being used.
     problem: Diagnostic | None = None
+    # To start it as another client would: what it inherits. Its references are then filled in already.
+    client_environment: Mapping[str, str] | None = field(default=None, repr=False)
 
     @property
     def transport_name(self) -> TransportName:

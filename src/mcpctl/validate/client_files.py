@@ -1,11 +1,15 @@
 """Finds the server files of every client, or of one."""
 
 import os
+import re
+from collections.abc import Container
 from pathlib import Path
 
-from mcpctl.base.paths import Paths
+from mcpctl.base import files
+from mcpctl.base.paths import Paths, absolute_path, display_path
 from mcpctl.config.dialects import registry
 from mcpctl.config.dialects.base import Dialect
+from mcpctl.errors import McpctlError
 
 
 def in_workspace(paths: Paths) -> list[Path]:
@@ -23,3 +27,35 @@ def _project_files(paths: Paths, dialect: Dialect) -> list[Path]:
     return [
         file for file in candidates if os.path.lexists(file) and os.path.realpath(file.parent) not in users
     ]
+
+
+def of_client(paths: Paths, dialect: Dialect, *, only_project: bool) -> list[Path]:
+    """The client's files that exist: the user's, then the workspace's."""
+    in_project = _project_files(paths, dialect)
+    if only_project:
+        return in_project
+    users = [absolute_path(file) for file in dialect.user_files()]
+    if found := [*filter(os.path.lexists, users), *in_project]:
+        return found
+    places = [*users, *(paths.workspace / name for name in dialect.project_files)]
+    hint = f"looked for {', '.join(map(display_path, places))}; to check a file elsewhere, name it"
+    raise McpctlError("missing-file", f"{dialect.name} has no server file here", hint)
+
+
+def unchecked(paths: Paths, checked: Container[Path | None]) -> list[Path]:
+    """The other clients' project files that may hold servers. Codewhale's has a notice of its own."""
+    return [
+        file
+        for dialect in registry.DIALECTS.values()
+        if dialect is not registry.CODEWHALE
+        for file in _project_files(paths, dialect)
+        if file not in checked and _may_hold_servers(file)
+    ]
+
+
+def _may_hold_servers(file: Path) -> bool:
+    """An editor's settings file often has none. Not parsed, so that nothing in it can break the run."""
+    try:
+        return "mcp" in file.name or bool(re.search("mcp|context_servers", files.read_text(file) or ""))
+    except McpctlError:
+        return True

@@ -1,17 +1,18 @@
 """`validate`: checks the server files, connects to the selected servers, and collects the findings."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from mcpctl.base.files import Change
 from mcpctl.base.paths import Paths
 from mcpctl.client.status import Status, Survey
+from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.load import load
 from mcpctl.config.model import Config, Server, ServerFile
 from mcpctl.errors import Diagnostic, McpctlError
-from mcpctl.validate import compat, lock_check, machine, rules, static, stray_secrets
+from mcpctl.validate import client_files, compat, lock_check, machine, rules, static, stray_secrets
 
 Connect = Callable[[Config, Sequence[Server]], list[Status]]
 
@@ -25,6 +26,12 @@ class Options:
     fix: bool = False
     dry_run: bool = False
     ignore: frozenset[str] = frozenset()
+    errors: frozenset[str] = frozenset()
+    # The other client whose files these are, and whose way of starting a server is followed.
+    client: Dialect | None = None
+
+    def graded(self, found: Diagnostic) -> Diagnostic:
+        return replace(found, severity="error") if found.code in self.errors else found
 
     def starts(self, server: Server) -> bool:
         return server.enabled and (self.start == "all" or (self.start == "required" and server.required))
@@ -39,6 +46,8 @@ class Report:
     fixes: list[Change]
     # Files that --fix leaves alone, because they are another client's.
     foreign: list[Path]
+    # Other clients' files in the workspace, if only the user's own configuration was checked.
+    unchecked: list[Path] = field(default_factory=list)
 
     def fails(self, found: Diagnostic) -> bool:
         return found.severity == "error" or self.options.strict
@@ -50,10 +59,10 @@ class Report:
         )
 
 
-def validate(paths: Paths, named: Sequence[Path], options: Options, connect: Connect) -> Report:
-    """Check the named files, each by itself, or else the user's own configuration."""
+def validate(paths: Paths, named: Sequence[Path] | None, options: Options, connect: Connect) -> Report:
+    """Check the named files, each by itself, or with None the user's own configuration."""
     report = Report(options, [], [], [], [], [])
-    for path in dict.fromkeys(named) or [None]:
+    for path in [None] if named is None else dict.fromkeys(named):
         try:
             config = load(paths, path)
             if options.fix and compat.CODE not in options.ignore:
@@ -67,7 +76,7 @@ def validate(paths: Paths, named: Sequence[Path], options: Options, connect: Con
         if options.locked:
             verdict = lock_check.check(config, offline=options.start == "none")
             starting = [server for server in starting if server.name in verdict.approved]
-        started = {status.server.name: status for status in connect(config, starting)}
+        started = {status.server.name: status for status in _start(config, starting, options, connect)}
         survey = Survey.of(
             [verdict.with_note(started.get(name) or Status.idle(s)) for name, s in config.servers.items()]
         )
@@ -75,8 +84,19 @@ def validate(paths: Paths, named: Sequence[Path], options: Options, connect: Con
         report.files.extend(file.path for file in config.files if file.document)
         report.foreign.extend(file.path for file in config.files if not file.is_codewhales)
         report.statuses.extend(survey.statuses)
-        report.diagnostics.extend(sorted((f for f in found if f.code not in options.ignore), key=_position))
+        kept = (options.graded(f) for f in found if f.code not in options.ignore)
+        report.diagnostics.extend(sorted(kept, key=_position))
+    if named is None:
+        report.unchecked.extend(client_files.unchecked(paths, [*report.files, paths.only_server_file]))
     return report
+
+
+def _start(config: Config, servers: Sequence[Server], options: Options, connect: Connect) -> list[Status]:
+    if options.client is None or not servers:
+        return connect(config, servers)
+    from mcpctl.validate import as_client
+
+    return as_client.start(config, servers, options.client, connect)
 
 
 def _position(found: Diagnostic) -> tuple[str, int, int]:
@@ -134,7 +154,7 @@ def _static(config: Config, options: Options, started: dict[str, Status]) -> Ite
 
 def _live(config: Config, options: Options, survey: Survey) -> Iterator[Diagnostic]:
     for found in survey.diagnostics:
-        yield replace(found, location=config.servers[found.server or ""].origin.locate())
+        yield replace(found, location=found.location or config.servers[found.server or ""].origin.locate())
     for status in survey.statuses:
         if status.state == "connected":
             from mcpctl.validate import live

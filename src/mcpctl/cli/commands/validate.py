@@ -1,5 +1,7 @@
 """`validate`."""
 
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, nullcontext
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mcpctl.base import hints
-from mcpctl.base.paths import absolute_path
+from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.cli.commands.connect import discover
 from mcpctl.cli.context import App, app_of
 from mcpctl.errors import UsageError
@@ -16,6 +18,7 @@ from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import validation as validation_view
 
 if TYPE_CHECKING:
+    from mcpctl.config.dialects.base import Dialect
     from mcpctl.validate.report import Report
 
 
@@ -35,6 +38,10 @@ def validate(
             metavar="[FILE...]", help="Check these, not your own.", show_default=False, readable=False
         ),
     ] = None,
+    repo: Annotated[bool, typer.Option("--repo", help="Check every client's project file.")] = False,
+    client: Annotated[
+        str | None, typer.Option("--client", metavar="CLIENT", help="Check this client's own files.")
+    ] = None,
     all_servers: Annotated[bool, typer.Option("--all", help="Connect to every enabled server.")] = False,
     offline: Annotated[bool, typer.Option("--offline", help="Start nothing and contact nobody.")] = False,
     locked: Annotated[
@@ -44,6 +51,9 @@ def validate(
     pinned: Annotated[bool, typer.Option("--pinned", help="Warn of packages with no exact version.")] = False,
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="CODE", help="Turn a rule off; repeatable.")
+    ] = None,
+    error: Annotated[
+        list[str] | None, typer.Option(metavar="CODE", help="Make a rule an error; repeatable.")
     ] = None,
     fix: Annotated[bool, typer.Option("--fix", help="Make the safe repairs, with a backup.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="With --fix: only show the diff.")] = False,
@@ -58,6 +68,8 @@ def validate(
     Examples:
       mcpctl validate
       mcpctl validate --all --strict
+      mcpctl validate --repo --error literal-secret
+      mcpctl validate --client cursor --all
       mcpctl validate --fix --dry-run
       mcpctl validate .mcp.json --locked --format github
     """
@@ -71,31 +83,76 @@ def validate(
     if app.output.json and form not in (Format.text, Format.json):
         raise UsageError(f"--json and --format {form} disagree", "give only one")
     app.output.json |= form == Format.json
+    ignored, errors = rules.ignorable(ignore or ()), rules.named(error or ())
+    if both := sorted(ignored & errors):
+        raise UsageError(f"{both[0]} is given to both --ignore and --error", "give only one")
+    named, dialect = _chosen_files(app, files or [], repo, client)
+    is_own = named is None and client is None
     options = report.Options(
         start="all"
         if all_servers or (locked and not offline)
         else "none"
-        if offline or files or dry_run
+        if offline or dry_run or not is_own
         else "required",
         strict=strict,
-        pinned=pinned,
+        pinned=pinned or "unpinned-package" in errors,
         locked=locked,
         fix=fix,
         dry_run=dry_run,
-        ignore=rules.ignorable(ignore or ()),
+        ignore=ignored,
+        errors=errors,
+        client=dialect,
     )
-    result = report.validate(
-        app.paths, [absolute_path(file) for file in files or ()], options, partial(discover, app)
-    )
+    with _working_in(app.paths.workspace) if repo or client else nullcontext():
+        result = report.validate(app.paths, named, options, partial(discover, app))
     _show(app, result, form)
+    if named == [] and not app.output.json:
+        app.output.hint("The workspace has no such project file, so nothing was checked.")
+    if result.unchecked and not app.output.json:
+        shown, line = ", ".join(map(display_path, result.unchecked)), hints.command("validate", "--repo")
+        app.output.hint(f"Not checked: {shown}. To check every client's project file, run {line}.")
     if (
-        not (offline or locked)
+        not (offline or locked or all_servers)
         and form == Format.text
         and any(status.state == "not-started" for status in result.statuses)
     ):
-        line = hints.command("validate", *map(str, files or ()), "--all")
+        chosen = [
+            *map(str, files or ()),
+            *(["--repo"] if repo else []),
+            *(["--client", client] if client else []),
+        ]
+        line = hints.command("validate", *chosen, "--all")
         app.output.hint(f"To connect to every enabled server too, run {line}.")
     raise typer.Exit(0 if result.ok else 1)
+
+
+def _chosen_files(
+    app: App, files: list[Path], repo: bool, client: str | None
+) -> "tuple[list[Path] | None, Dialect | None]":
+    """The files, or None for the user's own configuration, and the other client to act as."""
+    from mcpctl.config.dialects import registry
+    from mcpctl.validate import client_files
+
+    named = [absolute_path(file) for file in files]
+    if client is None:
+        return [*named, *client_files.in_workspace(app.paths)] if repo else named or None, None
+    if files:
+        raise UsageError("--client finds the files itself", "give either FILE or --client")
+    dialect = registry.named(client)
+    if dialect is registry.CODEWHALE and not repo:
+        return None, None
+    found = client_files.of_client(app.paths, dialect, only_project=repo)
+    return found, None if dialect is registry.CODEWHALE else dialect
+
+
+@contextmanager
+def _working_in(workspace: Path) -> Iterator[None]:
+    """A client runs in its project, so relative paths count from there, also with --workspace."""
+    try:
+        with chdir(workspace):
+            yield
+    finally:
+        display_path.cache_clear()
 
 
 def _show(app: App, result: "Report", form: Format) -> None:

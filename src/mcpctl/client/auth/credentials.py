@@ -72,14 +72,14 @@ def describe(remote: Remote, source: AuthSource) -> str:
     }[source]
 
 
-def _expanded_url(remote: Remote, paths: Paths) -> str:
-    return Expander(paths.workspace).required(remote.url, "url").strip()
+def _expanded_url(server: Server, paths: Paths) -> str:
+    return Expander.of(server, paths.workspace).required(server.remote.url, "url").strip()
 
 
 def login_url(server: Server, paths: Paths) -> str | None:
     """The URL that identifies the server's login. None for a stdio server, or if it uses an unset variable."""
     try:
-        return _expanded_url(server.transport, paths) if isinstance(server.transport, Remote) else None
+        return _expanded_url(server, paths) if isinstance(server.transport, Remote) else None
     except McpctlError:
         return None
 
@@ -92,11 +92,11 @@ def stored_login(server: Server, paths: Paths) -> Login | None:
 def endpoint(server: Server, paths: Paths) -> Endpoint:
     """Expand the URL and headers. Raises if a variable is unset or a credential would go over plain HTTP."""
     remote, workspace = server.remote, paths.workspace
-    url = _expanded_url(remote, paths)
+    url = _expanded_url(server, paths)
     parts = urls.parse(url)
     headers = {
         name.lower(): value
-        for name, value in Expander(workspace).mapping(_sent_headers(remote), "headers").items()
+        for name, value in Expander.of(server, workspace).mapping(_sent_headers(remote), "headers").items()
     }
     for name, variable in remote.env_headers.items():
         headers[name.lower()] = secret_variable(variable, f'"{name}" in env_headers')

@@ -111,7 +111,9 @@ def _flattened(raw: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield key, value
 
 
-def read_entry(name: str, key_path: KeyPath, raw: Any, dialect: Dialect, *, translate: bool = True) -> Reading:
+def read_entry(
+    name: str, key_path: KeyPath, raw: Any, dialect: Dialect, *, translate: bool = True
+) -> Reading:
     """Without `translate`, references stay in the client's syntax."""
     reading = Reading(name, key_path, raw)
     if not isinstance(raw, dict):

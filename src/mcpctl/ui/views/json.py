@@ -117,4 +117,5 @@ def report(value: "Report") -> Json:
         "servers": [status(each) for each in value.statuses],
         "diagnostics": [diagnostic(found) for found in value.diagnostics],
         "fixes": [change(made) | {"diff": "\n".join(diff_lines(made))} for made in value.fixes],
+        "unchecked_files": [str(file) for file in value.unchecked],
     }

@@ -110,6 +110,18 @@ def test_a_run_gives_the_answer_and_the_finished_tools(cli, api):
     ]
 
 
+def test_a_model_on_a_later_page_of_a_named_provider_is_found(cli, api):
+    api.models, api.provider_name = {"custom": [f"m{n}" for n in range(250)]}, "my lab"
+    with serve(cli) as wire:
+        first, second = run(wire, model="m249"), run(wire, model="m100")
+        assert (first["model"], second["model"]) == ("custom::m249", "custom::m100")
+        assert first["conversationId"] == second["conversationId"]
+        assert api.posts[0][1].items() >= {"model_provider": "custom", "model_provider_id": "my lab"}.items()
+        endless = json.dumps({"models": [], "nextCursor": "again"})
+        api.before = lambda handler, seen: "/models" in seen.path and handler.answer(200, endless)
+        assert run(wire)["code"] == "too-large"
+
+
 def test_only_live_windows_are_sessions(cli, runtimes, closed_url, web):
     other = web(lambda handler, seen: handler.answer(200, "<html>", "text/html"))
     list_windows(

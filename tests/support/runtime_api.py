@@ -3,6 +3,7 @@
 import itertools
 import json
 import threading
+from urllib.parse import parse_qsl
 
 from support.fakes import Web
 
@@ -16,6 +17,7 @@ class Runtime(Web):
     def __init__(self, workspace, token=TOKEN):
         self.workspace, self.token = str(workspace), token
         self.models = {"deepseek": ["auto", "deepseek-v4-pro", "deepseek-v4-flash"]}
+        self.provider_name = None  # set for a provider that the user has named
         self.details = {}  # by thread id, the oldest first
         self.loaded = set()
         self.before = lambda handler, seen: False
@@ -101,12 +103,14 @@ class Runtime(Web):
             case "GET", "v1", "providers":
                 return 200, {
                     "current": next(iter(self.models)),
-                    "providers": [{"id": p} for p in self.models],
+                    "providers": [
+                        {"id": p, "model_provider_id": self.provider_name or p} for p in self.models
+                    ],
                 }
             case "GET", "v1", "providers", provider, "models":
                 if provider not in self.models:
                     return 400, f"Unknown provider id '{provider}'"
-                return 200, {"provider": provider, "models": [{"id": name} for name in self.models[provider]]}
+                return 200, self._page_of_models(provider, dict(parse_qsl(seen.path.partition("?")[2])))
             case "GET", "v1", "threads":
                 threads = [detail["thread"] for detail in reversed(self.details.values())]
                 return 200, [thread for thread in threads if not thread["archived"]]
@@ -129,6 +133,12 @@ class Runtime(Web):
                 self._stopping.add(turn_id)
                 return 200, turn
         return 404, "no such route"
+
+    def _page_of_models(self, provider, query):
+        names = self.models[provider] if query.get("model_provider_id") == self.provider_name else []
+        start = int(query.get("cursor", "a+b=0").removeprefix("a+b="))
+        page = {"provider": provider, "models": [{"id": name} for name in names[start : start + 100]]}
+        return page | ({"nextCursor": f"a+b={start + 100}"} if names[start + 100 :] else {})
 
     def _active(self, thread_id):
         return next((t for t in self.details[thread_id]["turns"] if t["status"] == "in_progress"), None)

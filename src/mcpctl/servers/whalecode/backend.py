@@ -14,6 +14,8 @@ WINDOW_CLOSED = "window-closed"
 class Model:
     provider: str
     id: str
+    # For a provider that the user has configured under a name. `provider` is then only its kind.
+    provider_name: str | None = None
 
     @property
     def full_id(self) -> str:
@@ -27,6 +29,7 @@ class Conversation:
     provider: str | None = None
     # The setting, if any, by which a run here would act without asking the user.
     auto_approve_setting: str | None = None
+    provider_name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,8 @@ class Backend(Protocol):
     async def folders(self) -> tuple[Path, ...]:
         """The window's workspace folders, or () if unknown. Fails if it is closed or rejects the token."""
 
-    async def models(self, provider: str | None) -> list[Model]:
-        """The models of `provider`, or of the window's current provider."""
+    async def models(self, conversation: Conversation | None) -> list[Model]:
+        """The models of the conversation's provider, or of the window's current provider."""
 
     async def conversation(self, conversation_id: str) -> Conversation | None: ...
 

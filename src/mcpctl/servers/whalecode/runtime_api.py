@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 import httpx2
 
@@ -17,6 +18,7 @@ T = TypeVar("T")
 
 LISTED_THREADS = 500
 SEARCHED_THREADS = 20
+MAX_MODEL_PAGES = 100
 
 # Ids become parts of a URL's path.
 _ID = re.compile(r"[\w-][\w.-]{0,127}", re.ASCII)
@@ -43,10 +45,32 @@ class RuntimeApi:
         # After `--workspace .` the path is relative, to a folder that the API does not name.
         return (folder,) if folder.is_absolute() else ()
 
-    async def models(self, provider: str | None) -> list[Model]:
-        provider = provider or self._id(await self._get("/v1/providers"), "current")
-        listing = await self._get(f"/v1/providers/{provider}/models")
-        return [Model(provider, self._field(row, "id", str)) for row in self._field(listing, "models", list)]
+    async def models(self, conversation: Conversation | None) -> list[Model]:
+        if conversation and conversation.provider:
+            provider, name = conversation.provider, conversation.provider_name
+        else:
+            provider, name = await self._current_provider()
+        models: list[Model] = []
+        query = {"model_provider_id": name} if name else {}
+        for _ in range(MAX_MODEL_PAGES):
+            page = await self._get(
+                f"/v1/providers/{provider}/models?{urlencode(query, errors='replace')}".rstrip("?")
+            )
+            models += [
+                Model(provider, self._field(row, "id", str), name)
+                for row in self._field(page, "models", list)
+            ]
+            if not page.get("nextCursor"):
+                return models
+            query["cursor"] = self._field(page, "nextCursor", str)
+        message = f'the models of window "{self._window.id}" fill more than {MAX_MODEL_PAGES} pages'
+        raise McpctlError("too-large", message, "choose another provider in Codewhale")
+
+    async def _current_provider(self) -> tuple[str, str | None]:
+        listing = await self._get("/v1/providers")
+        provider = self._id(listing, "current")
+        rows = [row for row in self._records(listing.get("providers", [])) if row.get("id") == provider]
+        return provider, next(filter(None, (_provider_name(row, provider) for row in rows)), None)
 
     async def conversation(self, conversation_id: str) -> Conversation | None:
         detail = await self._detail(conversation_id) if _ID.fullmatch(conversation_id) else None
@@ -66,7 +90,9 @@ class RuntimeApi:
         return None
 
     async def new_conversation(self, folder: Path, model: Model, mode: str | None) -> Conversation:
-        thread = await self._post("/v1/threads", workspace=str(folder), model=model.id, mode=mode)
+        named = {"model_provider": model.provider, "model_provider_id": model.provider_name}
+        provider = named if model.provider_name else {}
+        thread = await self._post("/v1/threads", workspace=str(folder), model=model.id, mode=mode, **provider)
         return self._conversation(thread)
 
     async def start(self, conversation_id: str, text: str, model: Model, mode: str | None) -> Run:
@@ -126,7 +152,8 @@ class RuntimeApi:
     def _conversation(self, thread: Any) -> Conversation:
         thread_id = self._id(thread, "id")
         provider = self._id(thread, "model_provider") if thread.get("model_provider") else None
-        return Conversation(thread_id, self._folder(thread), provider, _auto_approve_setting(thread))
+        name = _provider_name(thread, provider)
+        return Conversation(thread_id, self._folder(thread), provider, _auto_approve_setting(thread), name)
 
     def _run(self, detail: Any, run: Run) -> Run | None:
         turns = [] if detail is None else self._records(self._field(detail, "turns", list))
@@ -189,6 +216,12 @@ class RuntimeApi:
 
     def _text(self, record: dict[str, Any], key: str) -> str:
         return transport.masked(self._window, value) if isinstance(value := record.get(key), str) else ""
+
+
+def _provider_name(record: dict[str, Any], provider: str | None) -> str | None:
+    """A built-in provider only repeats its id there."""
+    name = record.get("model_provider_id")
+    return name if isinstance(name, str) and name and (name != provider or provider == "custom") else None
 
 
 def _auto_approve_setting(thread: dict[str, Any]) -> str | None:

@@ -59,7 +59,7 @@ class WhalecodeTools:
         conversation = None
         if not given.get("newChat"):
             conversation = await _existing_conversation(session, folder, given.get("conversationId"))
-        offered = await backend.models(conversation.provider if conversation else None)
+        offered = await backend.models(conversation)
         model = selection.model(offered, given.get("model", "").strip())
         conversation = conversation or _require_approvals(await backend.new_conversation(folder, model, mode))
 

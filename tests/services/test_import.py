@@ -53,7 +53,7 @@ CASES = [
     (
         ".vscode/mcp.json",
         {
-            "inputs": [],
+            "inputs": [{"id": "api-key", "type": "promptString"}],
             "servers": {
                 "s": {"type": "stdio", "command": "x", "env": {"K": "${input:api-key}", "N": 1, "GONE": None}}
             },

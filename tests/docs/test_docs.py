@@ -30,6 +30,7 @@ RUN_ELSEWHERE = re.compile(r"^ *(pipx install|make |mcpctl manage).*\n?", re.MUL
 EARLIER_STEPS = {
     "mcpctl token": "mcpctl login docs",
     "--search": "mcpctl tools",
+    "--repo --locked": "mcpctl lock --repo",
     ".mcp.json --locked": "mcpctl lock .mcp.json",
     ".codewhale/mcp.json": "mkdir .codewhale; cp .mcp.json .codewhale/mcp.json; mcpctl lock .codewhale/mcp.json",
 }
@@ -72,8 +73,9 @@ EXAMPLES = shell_examples()
 def set_up_machine(cli, git_server):
     """The files and programs that the examples speak of. Nothing is downloaded."""
     other_client = json.dumps({"mcpServers": {"notes": fake()}})
-    for path in ("~/.cursor/mcp.json", ".vscode/mcp.json", ".mcp.json"):
+    for path in ("~/.cursor/mcp.json", ".mcp.json"):
         cli.write(cli.workspace / path.replace("~", str(cli.user_home)), other_client)
+    cli.write(cli.workspace / ".vscode" / "mcp.json", other_client.replace("mcpServers", "servers"))
     for folder in ("notes", "project", "code/app", ".config/fish/completions"):
         (cli.user_home / folder).mkdir(parents=True)
     cli.write(cli.workspace / "main.py", "# TODO\n")

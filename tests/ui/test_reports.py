@@ -92,13 +92,26 @@ def test_the_editor_schema_accepts_what_we_write_and_rejects_what_codewhale_does
         assert not validator.is_valid({"servers": {"a": entry}})
 
 
+def keyed_repository(cli, log):
+    """Two clients' files, whose servers need TEAM_KEY. Returns Claude Code's."""
+    servers = {"s": fake({"env": {"API_KEY": "${TEAM_KEY}"}}, log=log)}
+    cli.write(cli.workspace / ".codewhale" / "mcp.json", json.dumps({"servers": servers}))
+    return cli.write(cli.workspace / ".mcp.json", json.dumps({"mcpServers": servers}))
+
+
 @posix_only
-def test_the_ci_recipe_of_the_docs(cli):
+def test_the_ci_recipe_of_the_docs_needs_no_key(cli, log):
     recipe = re.search(
         r"## In CI.*?```sh\n(.*?)```", (ROOT / "docs" / "validate.md").read_text("utf-8"), re.DOTALL
     )[1]
-    file = cli.write(cli.workspace / ".codewhale" / "mcp.json", json.dumps({"servers": {"s": fake()}}))
+    file = keyed_repository(cli, log)
     assert cli.shell(recipe).returncode == 1
-    cli("lock", file)
-    assert cli.shell(recipe).returncode == 0
+    cli("lock", "--repo", env={"TEAM_KEY": "only-on-this-machine"})
+    log.unlink()
+    done = cli.shell(recipe)
+    assert done.returncode == 0, done.stdout + done.stderr
     assert ElementTree.parse(cli.workspace / "mcp-report.xml").find("testsuite").get("failures") == "0"
+    cli.write(file, file.read_text("utf-8").replace("TEAM_KEY", "OTHER_KEY"))
+    assert cli.shell(recipe).returncode == 1
+    assert "server-drift" in (cli.workspace / "mcp-report.xml").read_text("utf-8")
+    assert not log.exists()

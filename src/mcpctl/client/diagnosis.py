@@ -41,7 +41,8 @@ def add_advice(error: McpctlError, server: Server, launch: Launch, stderr: Seque
     """Put what is known about the cause before the error's general hint."""
     # The message may quote the server's stdout, or its answer.
     advice = list(advise(server, launch, [error.message, *stderr]))
-    if not advice and not error.hint:
+    # Another client may pass on every variable.
+    if not advice and not error.hint and server.client_environment is None:
         advice = [f'{server.command("get")} shows how it starts; it gets its "env" and few other variables']
     error.hint = "\n".join([*advice, *filter(None, [error.hint])])
 

@@ -58,7 +58,7 @@ class ImportedServer:
     entry: dict[str, Any] = field(default_factory=dict)
     outcome: Outcome = "added"
     notes: list[str] = field(default_factory=list)
-    # True if it was skipped though it is a server. An entry that only adjusts another one is none.
+    # True if it was skipped though its own client would load it as a server.
     is_lost: bool = False
 
 
@@ -131,7 +131,8 @@ def _convert(
     server, faults = foreign.as_server(reading, source.document, "checked")
     imported = ImportedServer(source, reading.name, _usable_name(reading.name))
     if reading.skipped:
-        return replace(imported, outcome="skipped", notes=[reading.skipped], is_lost=not reading.is_override)
+        is_lost = not reading.is_override and "http" in source.dialect.types
+        return replace(imported, outcome="skipped", notes=[reading.skipped], is_lost=is_lost)
     named = about_server(server.name, "")
     if errors := [fault.message.removeprefix(named) for fault in faults if fault.severity == "error"]:
         return replace(imported, outcome="invalid", notes=errors)

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 import sys
 import tomllib
 
@@ -111,9 +112,11 @@ def test_a_project_file_counts_only_while_trusted(cli):
     assert "mcpctl trust" in cli("list").err
     cli("trust")
     assert settings.read_bytes().startswith(b'# mine\r\nmodel = "x"  # keep\r\n')
-    assert tomllib.loads(settings.read_text())["projects"] == {str(cli.workspace): {"trust_level": "trusted"}}
+    assert tomllib.loads(settings.read_text("utf-8"))["projects"] == {
+        str(cli.workspace): {"trust_level": "trusted"}
+    }
     cli("disable", "shared")
-    assert json.loads(project.read_text())["servers"]["shared"]["disabled"] is True
+    assert json.loads(project.read_text("utf-8"))["servers"]["shared"]["disabled"] is True
     assert cli.entries() == {"shared": {"command": "users"}}
     assert cli("get", "shared", "--json").json["target"] == "ours"
     assert cli("get", "shared", "--json", "--config", cli.config).json["target"] == "users"
@@ -159,6 +162,8 @@ def test_variables_expand_at_connect_time_and_the_rest_of_the_environment_stays_
     assert start["argv"] == ["a", f"a/{cli.workspace}", "${UNSET}", "${OWN}", "$A", "d"]
     assert start["cwd"] == str(cli.user_home)
     expected = {"OWN": "a-fallback", "PORT": "3000", "VERSION": "1.10", "https_proxy": "p", "UV_X": "u"}
+    if os.name == "nt":  # where Python gives every name in capitals
+        expected["HTTPS_PROXY"] = expected.pop("https_proxy")
     assert expected.items() <= start["env"].items()
     assert not {"A", "OTHER_TOKEN"} & set(start["env"])
 
@@ -203,4 +208,4 @@ def test_trust_moves_no_other_setting(cli, text):
     settings, expected = cli.write(cli.home / "config.toml", text), tomllib.loads(text)
     cli("trust")
     expected["projects"][str(cli.workspace)] = {"trust_level": "trusted"}
-    assert tomllib.loads(settings.read_text()) == expected
+    assert tomllib.loads(settings.read_text("utf-8")) == expected

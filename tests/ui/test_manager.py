@@ -138,7 +138,7 @@ def test_the_command_line_and_the_first_server(cli, manager):
     async def steps(user):
         await user.sees("No servers yet", "/mcp import")
         await user.command('add stdio a sh -c "echo hi"')
-        await user.sees("sh -c 'echo hi'")
+        await user.sees('sh -c "echo hi"' if os.name == "nt" else "sh -c 'echo hi'")
         await user.command("/mcp add sse b https://mcp.test/sse")
         await user.sees("b ○ not connected sse")
         await user.command("disable b")
@@ -224,7 +224,7 @@ def test_login_and_logout(cli, manager, web, provider):
         await user.sees("! login needed")
         await user.press("l")
         await user.until(opened.exists)
-        await asyncio.to_thread(Browser().approve, opened.read_text())
+        await asyncio.to_thread(Browser().approve, opened.read_text("utf-8"))
         await user.sees("● connected", "logged in")
         await user.press("o")
         await user.sees("! login needed")

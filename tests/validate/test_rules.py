@@ -78,7 +78,7 @@ def findings(cli, *args, code=None, **options):
 
 def test_every_static_finding_comes_in_one_run_with_a_position_and_a_hint(cli):
     cli.servers(**{name: entry for name, (entry, _) in CASES.items()})
-    lines = cli.config.read_text().splitlines()
+    lines = cli.config.read_text("utf-8").splitlines()
     found = findings(cli, "--offline", code=1)
     expected = [(name, *finding) for name, (_, of_case) in CASES.items() for finding in of_case]
     assert [(f["severity"], f["code"]) for f in found] == [finding[1:3] for finding in expected]
@@ -126,7 +126,10 @@ def test_codewhales_limits_do_not_apply_to_another_clients_file(cli):
     text = '\ufeff{"servers": {"a": {"type": "sse", "url": "https://a/${HOME}",}}} // note'
     theirs = cli.write(cli.workspace / ".vscode" / "mcp.json", text)
     ours = cli.write(cli.workspace / ".codewhale" / "mcp.json", text)
-    assert {(f["file"], f["code"]) for f in findings(cli, theirs, ours)} == {(str(ours), COMPAT)}
+    assert {(f["file"], f["code"]) for f in findings(cli, theirs, ours)} == {
+        (str(ours), COMPAT),
+        (str(theirs), "client-variable"),
+    }
     assert "leaves alone" in cli("validate", "--fix", theirs).out
     assert theirs.read_bytes() == text.encode()
 

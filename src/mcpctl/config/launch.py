@@ -2,14 +2,13 @@
 
 import os
 import re
-import shutil
 import time
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from mcpctl.base import redact
+from mcpctl.base import programs, redact
 from mcpctl.base.paths import display_path
 from mcpctl.config import program_advice, server_secrets
 from mcpctl.config.expand import Expander
@@ -68,17 +67,22 @@ def _inherited_environment() -> dict[str, str]:
     return inherited
 
 
-def environment(server_env: Mapping[str, str]) -> Mapping[str, str]:
+def environment(
+    server_env: Mapping[str, str], of_client: Mapping[str, str] | None = None
+) -> Mapping[str, str]:
+    if of_client is not None:
+        redact.remember(*(secret for name, value in of_client.items() for secret in redact.find(value, name)))
+    inherited = _inherited_environment() if of_client is None else of_client
     if not server_env:
-        return _inherited_environment()
+        return inherited
     overridden = {name.upper() for name in server_env}
-    kept = {name: value for name, value in _inherited_environment().items() if name.upper() not in overridden}
+    kept = {name: value for name, value in inherited.items() if name.upper() not in overridden}
     return kept | dict(server_env)
 
 
 def prepare(server: Server, stdio: Stdio, workspace: Path) -> Launch:
-    expander = Expander(workspace)
-    env = environment(expander.mapping(stdio.env, "env"))
+    expander = Expander.of(server, workspace)
+    env = environment(expander.mapping(stdio.env, "env"), server.client_environment)
     cwd = working_folder(server, stdio, workspace)
     program = find_program(server, stdio, expander, env, cwd)
     return Launch((program, *expander.arguments(stdio.args, stdio.env)), env, cwd)
@@ -89,7 +93,7 @@ def working_folder(server: Server, stdio: Stdio, workspace: Path) -> Path:
     base = workspace if in_project else Path.cwd()
     if not stdio.cwd:
         return base
-    folder = base / os.path.expanduser(Expander(workspace).required(stdio.cwd, "cwd"))
+    folder = base / os.path.expanduser(Expander.of(server, workspace).required(stdio.cwd, "cwd"))
     if not os.path.isdir(folder) or not os.access(folder, os.X_OK):
         state = "is not a folder that can be entered" if os.path.exists(folder) else "does not exist"
         hint = server.advise("create it, or name another folder", "cwd=FOLDER")
@@ -121,9 +125,9 @@ def command_line_fault(server: Server, stdio: Stdio) -> McpctlError | None:
 
 
 @lru_cache(maxsize=256)
-def _which(command: str, mode: int, search_path: str, _second: int) -> str | None:
+def _find(command: str, search_path: str, _second: int) -> str | None:
     """Cached, as many servers share a launcher. `_second` expires the cache, so a new install is seen."""
-    return shutil.which(command, mode, search_path)
+    return programs.find(command, search_path)
 
 
 def find_program(server: Server, stdio: Stdio, expander: Expander, env: Mapping[str, str], cwd: Path) -> str:
@@ -138,13 +142,11 @@ def find_program(server: Server, stdio: Stdio, expander: Expander, env: Mapping[
     candidate = os.path.join(cwd, os.path.expanduser(expanded)) if has_folder else expanded
     if "\0" in candidate + search_path:
         raise McpctlError("command-not-found", "the command or PATH holds a NUL character", "remove it")
-    now = int(time.monotonic())
-    present = _which(candidate, os.F_OK, search_path, now)
-    if present and (found := _which(candidate, os.X_OK, search_path, now)):
-        return os.path.abspath(found)
-    if present or (has_folder and os.path.isdir(candidate)):
-        hint = "run `chmod +x` on it, or name its interpreter as the command and put the file in args"
-        raise McpctlError("not-executable", f"{command} is not an executable file", hint)
+    if found := _find(candidate, search_path, int(time.monotonic())):
+        return found
+    if programs.is_present(candidate, search_path):
+        message = f"{command} is not an executable file"
+        raise McpctlError("not-executable", message, programs.NOT_EXECUTABLE_HINT)
     if fault := command_line_fault(server, stdio):
         raise fault
     advice = program_advice.for_missing_program(server, stdio, search_path)

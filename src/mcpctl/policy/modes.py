@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from mcpctl.base import managed_files
 from mcpctl.base.paths import display_path, path_from_environment
 from mcpctl.config.settings import Settings, read_toml
 from mcpctl.errors import Location, McpctlError
 
 Name = Literal["plan", "never", "ask", "full-access"]
-
-REQUIREMENTS = Path("/etc/deepseek/requirements.toml")
 
 _STRICTEST_FIRST: tuple[Name, ...] = ("plan", "never", "ask", "full-access")
 _ALIASES: dict[Name, str] = {
@@ -18,6 +17,12 @@ _ALIASES: dict[Name, str] = {
     # Codewhale's auto-review asks a model. mcpctl has none, so it asks the user.
     "ask": "on-request untrusted ask suggest auto auto-review",
     "full-access": "full-access full yolo bypass",
+}
+# Codewhale 0.9.10 does not load a config.toml that names Full Access, so no hint suggests writing it there.
+_HOW_TO_CHOOSE: dict[Name, str] = {
+    "ask": 'approval_policy = "on-request"',
+    "never": 'approval_policy = "never"',
+    "full-access": "--mode full-access",
 }
 
 
@@ -33,7 +38,7 @@ def _parse_mode(word: object, file: Path) -> Name:
     for name, aliases in _ALIASES.items():
         if str(word).strip().lower().replace("_", "-") in aliases.split():
             return name
-    hint = "use on-request, full-access or never"
+    hint = f"use {' or '.join(_HOW_TO_CHOOSE.values())}"
     raise McpctlError("bad-mode", f'"{word}" is not an approval policy', hint, location=Location(file))
 
 
@@ -49,16 +54,16 @@ def resolve(settings: Settings, flag: Name | None) -> Mode:
         elif is_managed:
             mode = Mode(flag, "--mode", configured.may_ask)
     file_from_environment = path_from_environment("CODEWHALE_REQUIREMENTS_PATH")
-    for file in filter(None, [REQUIREMENTS, settings.requirements, file_from_environment]):
+    usual_files = managed_files.codewhale_files("requirements.toml")
+    for file in filter(None, [*usual_files, settings.requirements, file_from_environment]):
         words = Settings(((file, read_toml(file)),)).get(list, "allowed_approval_policies")
         allowed = {_parse_mode(word, file) for word in words or ()}
         if not allowed or mode.name in allowed or mode.name == "plan":
             continue
         if flag or found:
             message = f"the {mode.name} mode of {mode.origin} is not among allowed_approval_policies"
-            raise McpctlError(
-                "bad-mode", message, f"use {' or '.join(sorted(allowed))}", location=Location(file)
-            )
+            hint = " or ".join(_HOW_TO_CHOOSE[name] for name in sorted(allowed))
+            raise McpctlError("bad-mode", message, f"use {hint}", location=Location(file))
         if "never" in allowed:
             mode = Mode("never", f"allowed_approval_policies in {display_path(file)}", may_ask=False)
     return mode

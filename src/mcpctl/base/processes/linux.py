@@ -11,7 +11,7 @@ import os
 import resource
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -80,9 +80,9 @@ def _mark_of(pid: int) -> int | None:
         return None
 
 
-def start_detached(argv: Sequence[str]) -> None:
+def start_detached(argv: Sequence[str], env: Mapping[str, str]) -> None:
     with _marking(_DETACHED_MARK):
-        _detached_sessions.add(posix.start_detached(argv))
+        _detached_sessions.add(posix.start_detached(argv, env))
 
 
 @cache

@@ -3,12 +3,13 @@
 import asyncio
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, cast
 
 assert sys.platform == "win32"
 
+import psutil  # noqa: E402
 import win32api  # noqa: E402
 import win32con  # noqa: E402
 import win32job  # noqa: E402
@@ -19,17 +20,21 @@ class Family:
 
     @contextmanager
     def starting(self) -> Iterator[dict[str, Any]]:
-        yield {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+        # Suspended, so that it cannot start a child of its own before it is in the job.
+        yield {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | win32con.CREATE_SUSPENDED}
 
     def started(self, pid: int) -> None:
-        self._job = win32job.CreateJobObject(None, "")
+        # The type stubs wrongly say that this returns nothing.
+        self._job = cast(int, win32job.CreateJobObject(None, ""))
         kind = win32job.JobObjectExtendedLimitInformation
         limits = win32job.QueryInformationJobObject(self._job, kind)
         limits["BasicLimitInformation"]["LimitFlags"] |= win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
         win32job.SetInformationJobObject(self._job, kind, limits)
-        with suppress(win32api.error):  # it has already exited
+        with suppress(win32api.error):  # something else has killed it
             rights = win32con.PROCESS_SET_QUOTA | win32con.PROCESS_TERMINATE
             win32job.AssignProcessToJobObject(self._job, win32api.OpenProcess(rights, False, pid))
+        with suppress(psutil.Error):
+            psutil.Process(pid).resume()
 
     def before_stop(self) -> None:
         """The job already knows every descendant."""
@@ -42,9 +47,9 @@ class Family:
         return not win32job.QueryInformationJobObject(self._job, kind)["ActiveProcesses"]
 
 
-def start_detached(argv: Sequence[str]) -> None:
+def start_detached(argv: Sequence[str], env: Mapping[str, str]) -> None:
     quiet = subprocess.DEVNULL
-    subprocess.Popen(argv, stdin=quiet, stdout=quiet, stderr=quiet)
+    subprocess.Popen(argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet)
 
 
 def reap_orphans_on(loop: asyncio.AbstractEventLoop) -> None:

@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-import re
-import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,13 +9,12 @@ from pathlib import Path
 
 import anyio
 
-from mcpctl.base import processes
+from mcpctl.base import processes, programs
 from mcpctl.errors import McpctlError
 from mcpctl.servers.qoder.settings import Settings
 
 MAX_RUNS_AT_ONCE = 16
 
-_SPECIAL_TO_CMD = re.compile(r'["%&|<>^!()\r\n]')
 _INSTALL_HINT = "install @qoder-ai/qodercli, or set QODERCLI_PATH in this server's env to its full path"
 
 
@@ -39,22 +36,19 @@ class Runner:
     async def run(self, arguments: Sequence[str], folder: Path, timeout_ms: int) -> Run:
         if self._running >= MAX_RUNS_AT_ONCE:
             raise McpctlError("busy", f"{MAX_RUNS_AT_ONCE} tasks are running already", "wait for one to end")
-        argv = [self._program(arguments), *arguments]
+        argv = [self._program(), *arguments]
         self._running += 1
         try:
             return await self._capture(argv, folder, timeout_ms)
         finally:
             self._running -= 1
 
-    def _program(self, arguments: Sequence[str]) -> str:
-        found = shutil.which(os.path.expanduser(self._settings.program))
+    def _program(self) -> str:
+        found = programs.find(os.path.expanduser(self._settings.program))
         if not found:
             message = f'the Qoder CLI "{self._settings.program}" is not an executable that can be found'
             raise McpctlError("command-not-found", message, _INSTALL_HINT)
-        if found.lower().endswith((".cmd", ".bat")) and any(map(_SPECIAL_TO_CMD.search, arguments)):
-            message = "the Qoder CLI is a batch file, and cmd.exe could run part of this text as a command"
-            raise McpctlError("batch-file", message, "set QODERCLI_PATH to qodercli.exe")
-        return os.path.abspath(found)
+        return found
 
     async def _capture(self, argv: Sequence[str], folder: Path, timeout_ms: int) -> Run:
         limit, stdout, stderr = self._settings.max_output_bytes, bytearray(), bytearray()
@@ -67,7 +61,8 @@ class Runner:
 
         child = processes.Child(lambda data: keep(stdout, data), lambda data: keep(stderr, data))
         try:
-            await child.start(argv, env=os.environ, cwd=folder)
+            command, env = programs.safe_command(argv, os.environ, folder)
+            await child.start(command, env=env, cwd=folder)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or "an argument is not valid text"
             raise McpctlError("spawn-failed", f"{argv[0]} could not be started: {reason}") from error

@@ -126,6 +126,10 @@ async def connect(
         raise _with_server_output(_timeout(server, attempt), server, attempt) from error
     except McpctlError as error:
         raise _with_server_output(error, server, attempt) from error.__cause__
+    except Exception as error:
+        # A library's own failure, such as that of the system's certificate check, must cost only this server.
+        message = f"the connection failed with {type(error).__name__}: {protocol.excerpt(error)}"
+        raise protocol.protocol_error(message) from error
     attempt.waiting_for = None
     connection.status = replace(connection.status, seconds=time.monotonic() - started)
     try:

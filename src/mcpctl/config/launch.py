@@ -71,7 +71,7 @@ def environment(
     server_env: Mapping[str, str], of_client: Mapping[str, str] | None = None
 ) -> Mapping[str, str]:
     if of_client is not None:
-        redact.remember(*(secret for name, value in of_client.items() for secret in redact.find(value, name)))
+        server_secrets.remember_environment(of_client)
     inherited = _inherited_environment() if of_client is None else of_client
     if not server_env:
         return inherited

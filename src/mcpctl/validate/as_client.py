@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from mcpctl.base import redact
 from mcpctl.base.json_strings import map_strings
 from mcpctl.client.status import Status
+from mcpctl.config import server_secrets
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.filling import Filler
 from mcpctl.config.dialects.reading import Reading, read_entry
@@ -59,8 +59,8 @@ def _as_started(server: Server, filler: Filler) -> Server:
         return server
     reading = read_entry(server.name, server.origin.key_path, raw, filler.dialect, translate=False)
     entry = _filled_entry(reading, filler)
-    redact.remember(*(secret for _, secret in redact.find_in_setting(entry)))
     started, _ = read_server(server.name, entry, server.origin, {})
+    server_secrets.remember([started])
     if filler.unknowable:
         message = f"only {filler.dialect.name} itself can fill in {filler.unknowable[0]}"
         hint = "to try the server here, use a variable instead"

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mcpctl.base import redact
+from mcpctl.config import server_secrets
 from mcpctl.config.dialects.base import Dialect
 
 _BRACED = r"\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^{}]*))?\}"
@@ -39,7 +39,7 @@ class Filler:
         if value is None:
             self.unset.append(name)
         else:
-            redact.remember(*redact.find(value, name))
+            server_secrets.remember_environment({name: value})
         return value
 
     def _folders(self) -> dict[str, str]:

@@ -27,8 +27,6 @@ def open_browser(url: str) -> bool:
     """Returns whether a browser was started. It outlives mcpctl, and its output is discarded."""
     with suppress(OSError, ValueError, McpctlError):
         if command := _browser_command(url):
-            argv, env = programs.safe_command(command, os.environ, Path.cwd())
-            os.environ.update(env)  # the browser inherits it, and a batch file finds its command line there
-            processes.start_detached(argv)
+            processes.start_detached(*programs.safe_command(command, os.environ, Path.cwd()))
             return True
     return False

@@ -1,5 +1,7 @@
-"""`validate` and `lock`."""
+"""`validate`."""
 
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, nullcontext
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -11,14 +13,12 @@ from mcpctl.base import hints
 from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.cli.commands.connect import discover
 from mcpctl.cli.context import App, app_of
-from mcpctl.config.load import load
 from mcpctl.errors import UsageError
-from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
-from mcpctl.ui.views import status as status_view
 from mcpctl.ui.views import validation as validation_view
 
 if TYPE_CHECKING:
+    from mcpctl.config.dialects.base import Dialect
     from mcpctl.validate.report import Report
 
 
@@ -38,15 +38,22 @@ def validate(
             metavar="[FILE...]", help="Check these, not your own.", show_default=False, readable=False
         ),
     ] = None,
+    repo: Annotated[bool, typer.Option("--repo", help="Check every client's project file.")] = False,
+    client: Annotated[
+        str | None, typer.Option("--client", metavar="CLIENT", help="Check this client's own files.")
+    ] = None,
     all_servers: Annotated[bool, typer.Option("--all", help="Connect to every enabled server.")] = False,
     offline: Annotated[bool, typer.Option("--offline", help="Start nothing and contact nobody.")] = False,
     locked: Annotated[
-        bool, typer.Option("--locked", help="Connect, and compare with mcp.lock.json.")
+        bool, typer.Option("--locked", help="Compare with mcp.lock.json; start only what matches.")
     ] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     pinned: Annotated[bool, typer.Option("--pinned", help="Warn of packages with no exact version.")] = False,
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="CODE", help="Turn a rule off; repeatable.")
+    ] = None,
+    error: Annotated[
+        list[str] | None, typer.Option(metavar="CODE", help="Make a rule an error; repeatable.")
     ] = None,
     fix: Annotated[bool, typer.Option("--fix", help="Make the safe repairs, with a backup.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="With --fix: only show the diff.")] = False,
@@ -61,42 +68,91 @@ def validate(
     Examples:
       mcpctl validate
       mcpctl validate --all --strict
+      mcpctl validate --repo --error literal-secret
+      mcpctl validate --client cursor --all
       mcpctl validate --fix --dry-run
       mcpctl validate .mcp.json --locked --format github
     """
     from mcpctl.validate import report, rules
 
     app = app_of(ctx)
-    if offline and (all_servers or locked):
-        raise UsageError(
-            f"{'--all' if all_servers else '--locked'} connects and --offline does not", "give only one"
-        )
+    if offline and all_servers:
+        raise UsageError("--all connects and --offline does not", "give only one")
     if dry_run and not fix:
         raise UsageError("--dry-run goes with --fix", "to start nothing, use --offline")
     if app.output.json and form not in (Format.text, Format.json):
         raise UsageError(f"--json and --format {form} disagree", "give only one")
     app.output.json |= form == Format.json
+    ignored, errors = rules.ignorable(ignore or ()), rules.named(error or ())
+    if both := sorted(ignored & errors):
+        raise UsageError(f"{both[0]} is given to both --ignore and --error", "give only one")
+    named, dialect = _chosen_files(app, files or [], repo, client)
+    is_own = named is None and client is None
     options = report.Options(
-        start="all" if all_servers or locked else "none" if offline or files or dry_run else "required",
+        start="all"
+        if all_servers or (locked and not offline)
+        else "none"
+        if offline or dry_run or not is_own
+        else "required",
         strict=strict,
-        pinned=pinned,
+        pinned=pinned or "unpinned-package" in errors,
         locked=locked,
         fix=fix,
         dry_run=dry_run,
-        ignore=rules.ignorable(ignore or ()),
+        ignore=ignored,
+        errors=errors,
+        client=dialect,
     )
-    result = report.validate(
-        app.paths, [absolute_path(file) for file in files or ()], options, partial(discover, app)
-    )
+    with _working_in(app.paths.workspace) if repo or client else nullcontext():
+        result = report.validate(app.paths, named, options, partial(discover, app))
     _show(app, result, form)
+    if named == [] and not app.output.json:
+        app.output.hint("The workspace has no such project file, so nothing was checked.")
+    if result.unchecked and not app.output.json:
+        shown, line = ", ".join(map(display_path, result.unchecked)), hints.command("validate", "--repo")
+        app.output.hint(f"Not checked: {shown}. To check every client's project file, run {line}.")
     if (
-        not offline
+        not (offline or locked or all_servers)
         and form == Format.text
         and any(status.state == "not-started" for status in result.statuses)
     ):
-        line = hints.command("validate", *map(str, files or ()), "--all")
+        chosen = [
+            *map(str, files or ()),
+            *(["--repo"] if repo else []),
+            *(["--client", client] if client else []),
+        ]
+        line = hints.command("validate", *chosen, "--all")
         app.output.hint(f"To connect to every enabled server too, run {line}.")
     raise typer.Exit(0 if result.ok else 1)
+
+
+def _chosen_files(
+    app: App, files: list[Path], repo: bool, client: str | None
+) -> "tuple[list[Path] | None, Dialect | None]":
+    """The files, or None for the user's own configuration, and the other client to act as."""
+    from mcpctl.config.dialects import registry
+    from mcpctl.validate import client_files
+
+    named = [absolute_path(file) for file in files]
+    if client is None:
+        return [*named, *client_files.in_workspace(app.paths)] if repo else named or None, None
+    if files:
+        raise UsageError("--client finds the files itself", "give either FILE or --client")
+    dialect = registry.named(client)
+    if dialect is registry.CODEWHALE and not repo:
+        return None, None
+    found = client_files.of_client(app.paths, dialect, only_project=repo)
+    return found, None if dialect is registry.CODEWHALE else dialect
+
+
+@contextmanager
+def _working_in(workspace: Path) -> Iterator[None]:
+    """A client runs in its project, so relative paths count from there, also with --workspace."""
+    try:
+        with chdir(workspace):
+            yield
+    finally:
+        display_path.cache_clear()
 
 
 def _show(app: App, result: "Report", form: Format) -> None:
@@ -112,43 +168,3 @@ def _show(app: App, result: "Report", form: Format) -> None:
         validation_view.fixes(output.err, result)
         output.out.write(FORMATS[form](result))
         output.err.message(validation_view.summary(result))
-
-
-def lock(
-    ctx: typer.Context,
-    file: Annotated[
-        Path | None,
-        typer.Argument(metavar="[FILE]", help="Start and lock this file's servers, not your own."),
-    ] = None,
-) -> None:
-    """Record every tool's definition, for `validate --locked`.
-
-    It writes mcp.lock.json beside the server file, and only if every enabled server connects.
-
-    Examples:
-      mcpctl lock
-      mcpctl lock .mcp.json
-    """
-    from mcpctl.client.status import Survey
-    from mcpctl.validate import lockfile
-
-    app = app_of(ctx)
-    config = load(app.paths, file and absolute_path(file))
-    survey = Survey.of(
-        discover(app, config, [server for server in config.servers.values() if server.enabled])
-    )
-    changes = lockfile.write(config, survey.statuses) if survey.ok else []
-    if app.output.json:
-        written = [json_view.change(change) for change in changes]
-        app.output.document({"ok": survey.ok, "files": written, **json_view.survey(survey, config.faults)})
-    else:
-        messages.diagnostics(app.output.err, [*config.faults, *survey.diagnostics])
-        status_view.statuses(app.output.out, survey.statuses)
-        for change in changes:
-            shown = display_path(change.path)
-            app.output.out.message(f"Wrote {shown}." if change.changed else f"{shown} is up to date.")
-        if not changes:
-            app.output.err.message(
-                "No server is enabled, so nothing was locked." if survey.ok else "Nothing was locked."
-            )
-    raise typer.Exit(0 if survey.ok else 1)

@@ -1,7 +1,17 @@
 import os
 from pathlib import Path
 
-from mcpctl.config.dialects.base import Dialect, application_data, same
+from mcpctl.config.dialects.accepts import (
+    Accepts,
+    Shape,
+)
+from mcpctl.config.dialects.base import (
+    SDK_VARIABLES,
+    Dialect,
+    Inherited,
+    application_data,
+    same,
+)
 
 _FILE = "claude_desktop_config.json"
 
@@ -21,4 +31,13 @@ DIALECT = Dialect(
     keys=same("command", "args", "env"),
     types={"stdio": None},
     markers=("preferences", "globalShortcut"),
+    inherited=Inherited(SDK_VARIABLES),
+    is_desktop=True,
+    accepts=Accepts(
+        comments=False,
+        trailing_commas=False,
+        bom=False,
+        shapes=(Shape("command"),),
+        ignored_switches=("disabled", "enabled"),
+    ),
 )

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-windows interop corpus stress lowest lint peers bench generate pin
+.PHONY: demo test test-slow test-windows interop corpus stress lowest lint peers bench generate pin
 
 .venv/.ready: pyproject.toml requirements/dev.txt
 	$(PYTHON) -m venv .venv
@@ -43,7 +43,11 @@ demo: .venv/.ready
 	done
 
 test: .venv/.ready
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --ignore tests/docs --ignore tests/stress
+
+# The examples in the docs and the help, and a twentieth of the fault tests.
+test-slow: .venv/.ready
+	$(BIN)/pytest --numprocesses auto tests/docs tests/stress
 
 # For one test: make test-windows ARGS="tests/windows/test_main_job.py -k login"
 test-windows:

@@ -92,7 +92,7 @@ def run(config: Config, verb: str, words: list[str]) -> Outcome:
         return Outcome(f"{display_path(path)}: {outcome}.")
     if verb == "validate":
         wanted = [config.server(name).name for name in words]
-        checked = report.validate(paths, [], report.Options(), lambda _config, _servers: [])
+        checked = report.validate(paths, None, report.Options(), lambda _config, _servers: [])
         if wanted:
             findings = [found for found in checked.diagnostics if found.server in wanted]
             return Outcome(

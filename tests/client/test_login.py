@@ -203,6 +203,8 @@ def test_logging_in_again_works_whatever_was_left(cli, docs):
 def test_the_copy_of_the_access_token_follows_the_login(cli, docs, provider):
     expired_login(cli, provider)
     (copy,) = (path for path in stored(cli) if path.name == "token.json")
+    # A provider that rounds to seconds may end a token before mcpctl's clock does, so let the server say.
+    cli("connect", "docs")
     token = token_of(cli)
     assert token in copy.read_text("utf-8")
     for rubbish in (b"{", b"[]", copy.read_bytes().replace(token.encode(), b"revoked-meanwhile")):

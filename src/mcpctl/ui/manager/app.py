@@ -95,7 +95,6 @@ class Manager(App[None]):
         yield Static(Text("\n").join(Text("  ").join(half) for half in (keys[:7], keys[7:])), id="keys")
 
     def on_mount(self) -> None:
-        self._table.add_columns(*details.COLUMNS)
         self._command.display = False
         self._redraw()
         self._table.focus()
@@ -159,10 +158,12 @@ class Manager(App[None]):
         self._drawn = rows, dict(self._actions.listings)
         selected = next(iter(list(self._summaries)[self._table.cursor_row :]), None)
         self._summaries = {server.name: summarise(server, config.paths) for server, _, _ in rows}
-        self._table.clear()
-        self._table.add_rows(
-            details.row(self._summaries[server.name], status, state) for server, status, state in rows
-        )
+        cells = [details.row(self._summaries[server.name], status, state) for server, status, state in rows]
+        self._table.clear(columns=True)
+        # Textual widens a column only when it is idle, and keeps a cut cell that it drew before then.
+        for index, title in enumerate(details.COLUMNS):
+            self._table.add_column(title, width=max([len(title), *(row[index].cell_len for row in cells)]))
+        self._table.add_rows(cells)
         if selected in self._summaries:
             self._table.move_cursor(row=list(self._summaries).index(selected))
         self._draw_details()

@@ -35,10 +35,12 @@ def shared_options(group):
     return formatter.getvalue()
 
 
-def own_help(group, name):
-    command = group.get_command(None, name)
+def own_help(group, *names):
+    command = group
+    for name in names:
+        command = command.get_command(None, name)
     command.params = [param for param in command.params if param not in group.params]
-    return command.get_help(context_of(command, f"mcpctl {name}"))
+    return command.get_help(context_of(command, " ".join(["mcpctl", *names])))
 
 
 def commands_page():
@@ -55,6 +57,8 @@ def commands_page():
         parts.append(f"## {title}")
         for name in names:
             parts += [f"### {name}", fenced(own_help(group, name))]
+            for inner in command_table.subcommands_of(name):
+                parts += [f"#### {name} {inner}", fenced(own_help(group, name, inner))]
     return "\n\n".join(parts) + "\n"
 
 

@@ -100,7 +100,7 @@ def test_a_password_in_args_gets_one_piece_of_advice_which_ends_the_warnings(cli
     (written,) = findings([f"postgres://me:{SECRET}@db/app"])
     (referred,) = findings(["postgres://me:${PG_TOKEN}@db/app"])
     assert (written["code"], referred["code"]) == ("literal-secret", "codewhale-compat")
-    assert written["hint"] == referred["hint"]
+    assert written["hint"].partition("\n")[2] == f"or {referred['hint']}"
     assert '"PG_TOKEN": "${PG_TOKEN}" in "env"' in written["hint"]
     script = 'exec server --password "$PG_TOKEN" "postgres://me:$PG_TOKEN@db/app"'
     followed = findings(["-c", script], "sh", env={"PG_TOKEN": "${PG_TOKEN}"})

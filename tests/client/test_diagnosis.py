@@ -89,7 +89,7 @@ def test_only_a_variables_name_gets_into_the_command(cli):
         given=fake({"env": {"ACME_KEY": "k"}}, stderr="Error: ACME_KEY is required to be longer", exit=1),
     )
     assert {name: commands_in(error["hint"]) for name, error in errors(cli).items()} == {
-        "odd": [["set", "odd", "env.ACME_KEY=${ACME_KEY}"]],
+        "odd": [["set", "odd", "env.ACME_KEY=${ACME_KEY}"], ["secret", "set", "ACME_KEY"]],
         "code": [["get", "code"]],
         "given": [["get", "given"]],
     }

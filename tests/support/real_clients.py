@@ -123,7 +123,7 @@ class RealClient:
         if self.name == "codex":
             self.last = self.run(*_CODEX_QUIET, "app-server", env=env, requests=_CODEX_REQUESTS)
         elif self.name == "copilot":
-            self.last = self.run("--prompt", "hello", env=env)
+            self.last = self.run("--prompt", "hello", "--allow-all-tools", env=env)
         elif self.name == "cline":
             self.run("auth", "-p", "openai", "-k", "none", "-m", "m", "-b", f"{self.origin}/v1")
             self.last = self.run("say hello", env=env)

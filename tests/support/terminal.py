@@ -9,10 +9,12 @@ from support.harness import DEADLINE
 
 
 class Terminal:
-    def __init__(self, cli, *args, env=None):
+    def __init__(self, cli, *args, env=None, **options):
         self._main, child_side = os.openpty()
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), child_side)
-        self.process = cli.start(*args, env={"TERM": "xterm", "COLUMNS": "100", **(env or {})}, **streams)
+        self.process = cli.start(
+            *args, env={"TERM": "xterm", "COLUMNS": "100", **(env or {})}, **streams, **options
+        )
         os.close(child_side)
         self._bytes = b""
         self._position = 0

@@ -1,4 +1,4 @@
-"""A bare JSON-RPC client on a child's pipes, of the handshake era."""
+"""A bare JSON-RPC client on a child's pipes, of either era."""
 
 import itertools
 import json
@@ -7,10 +7,15 @@ from concurrent.futures import Future
 
 from support.harness import DEADLINE
 
+META = "io.modelcontextprotocol/"
+INFO = {"name": "test", "version": "1"}
+
 
 class Wire:
-    def __init__(self, process, on_question=None):
+    def __init__(self, process, on_question=None, *, modern=False, capabilities=None):
         """With `on_question`, the client can be asked for input."""
+        self._capabilities = capabilities or ({"elicitation": {}} if on_question else {})
+        self._meta = {f"{META}protocolVersion": "2026-07-28", f"{META}clientInfo": INFO} if modern else None
         self.process = process
         self.notifications, self.questions = [], []
         self._on_question = on_question
@@ -21,9 +26,12 @@ class Wire:
         self._reader.start()
 
     def __enter__(self):
-        capabilities = {"elicitation": {}} if self._on_question else {}
-        info = {"name": "test", "version": "1"}
-        self.request("initialize", protocolVersion="2025-11-25", capabilities=capabilities, clientInfo=info)
+        if self._meta:
+            self.greeting = self.request("server/discover")
+            return self
+        self.greeting = self.request(
+            "initialize", protocolVersion="2025-11-25", capabilities=self._capabilities, clientInfo=INFO
+        )
         self.send(method="notifications/initialized")
         return self
 
@@ -39,14 +47,17 @@ class Wire:
         for line in self.process.stdout:
             message = json.loads(line)
             if "method" not in message:
-                self._replies.pop(message["id"]).set_result(message)
+                self._replies.pop(message["id"], Future()).set_result(message)
             elif "id" in message:
-                self.questions.append(message["params"])
-                self.send(id=message["id"], result=self._on_question(message["params"]))
+                self.send(id=message["id"], result=self._answer(message))
             else:
                 self.notifications.append(message)
         for reply in self._replies.values():
             reply.set_exception(EOFError("the server has gone"))
+
+    def _answer(self, question):
+        self.questions.append(question.get("params", {}))
+        return self._on_question(self.questions[-1])
 
     def send(self, **message):
         with self._writing:
@@ -54,6 +65,10 @@ class Wire:
             self.process.stdin.flush()
 
     def begin(self, method, **params):
+        if self._meta:
+            params["_meta"] = (
+                self._meta | {f"{META}clientCapabilities": self._capabilities} | params.get("_meta", {})
+            )
         reply = Future()
         reply.id = next(self._ids)
         self._replies[reply.id] = reply
@@ -62,7 +77,13 @@ class Wire:
 
     def request(self, method, **params):
         reply = self.begin(method, **params).result(DEADLINE)
-        return reply.get("result", reply)
+        result = reply.get("result", reply)
+        if self._meta and result.get("resultType") == "input_required":
+            answers = {key: self._answer(question) for key, question in result["inputRequests"].items()}
+            return self.request(
+                method, **params | {"inputResponses": answers, "requestState": result["requestState"]}
+            )
+        return result
 
     def call(self, name, /, **arguments):
         return self.request("tools/call", name=name, arguments=arguments)

@@ -37,9 +37,10 @@ def paused(deadline: asyncio.Timeout) -> Iterator[None]:
         yield
         return
     left = when - now()
-    deadline.reschedule(None)
+    with suppress(RuntimeError):  # the timeout's block has already exited
+        deadline.reschedule(None)
     try:
         yield
     finally:
-        with suppress(RuntimeError):  # the timeout's block has already exited
+        with suppress(RuntimeError):
             deadline.reschedule(now() + left)

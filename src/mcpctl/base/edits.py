@@ -23,7 +23,7 @@ def edit(
     path: Path,
     transform: Callable[[str | None], str],
     *,
-    backups: Path,
+    backups: Path | None,
     dry_run: bool = False,
     lock: Path | None = None,
 ) -> files.Change:
@@ -61,6 +61,8 @@ def rewrite(
             _require_writable(path)
             files.require_replaceable(path)
         with files.locked(lock) if lock else nullcontext():
+            if lock:
+                files.remove_drafts(path)
             for attempt in range(ATTEMPTS):
                 time.sleep(attempt * _SAVE_SECONDS / ATTEMPTS)
                 with suppress(files.ChangedError):
@@ -84,11 +86,7 @@ def _attempt(path: Path, transform: Rewrite, backups: Path | None, limit: int) -
         return None
     if old is not None:
         _require_writable(path)
-    backup = None
-    if backups:
-        # Only under the lock, which every edit with a backup holds, can no other draft be in use.
-        _remove_drafts(path)
-        backup = None if old is None else _back_up(path, old, backups)
+    backup = _back_up(path, old, backups) if backups and old is not None else None
     try:
         files.replace_if_unchanged(path, old, new)
     except OSError:
@@ -110,14 +108,6 @@ def _require_writable(path: Path) -> None:
     if os.path.exists(path) and not os.access(path, os.W_OK):
         hint = file_access.left_by_root(path) or "make it writable, then try again"
         raise McpctlError("write-failed", f"{path} is read-only", hint)
-
-
-def _remove_drafts(path: Path) -> None:
-    """A process that was killed during a write leaves its draft behind."""
-    target = Path(os.path.realpath(path))
-    for draft in target.parent.glob(f".{glob.escape(target.name)}.*.mcpctl"):
-        with suppress(OSError):
-            draft.unlink()
 
 
 def _backup_stem(path: Path) -> str:

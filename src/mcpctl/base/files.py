@@ -155,6 +155,16 @@ def _draft(target: Path, data: bytes, *, durable: bool, new_mode: int, strict: b
             os.unlink(draft)
 
 
+def remove_drafts(path: Path) -> None:
+    """A process that was killed during a write leaves its draft behind. Call this only under the file's lock."""
+    import glob
+
+    target = Path(os.path.realpath(path))
+    for draft in target.parent.glob(f".{glob.escape(target.name)}.*.mcpctl"):
+        with suppress(OSError):
+            draft.unlink()
+
+
 def lock_file(path: Path) -> Path:
     return Path(f"{path}.lock")
 

@@ -12,7 +12,7 @@ from typer.main import get_command
 from mcpctl import __version__
 from mcpctl.cli import unknown_command
 from mcpctl.cli.options import shared_options
-from mcpctl.errors import UsageError
+from mcpctl.errors import UsageError, did_you_mean
 
 # {help section: {command: "module:function"}}, with the modules in cli/commands/.
 SECTIONS = {
@@ -47,27 +47,41 @@ SECTIONS = {
         "run": "run:run",
         "policy": "call:policy",
     },
-    "Log in": {
+    "Logins and keys": {
         "login": "login:login",
         "logout": "login:logout",
         "token": "login:token",
+        "secret": "secret:secret",
     },
     "Serve and set up": {
+        "proxy": "proxy:proxy",
         "serve": "serve:serve",
         "mcp-server": "serve:mcp_server",
         "completions": "completions:completions",
     },
 }
 COMMANDS = {name: target for section in SECTIONS.values() for name, target in section.items()}
+SUBCOMMANDS = {
+    "secret set": "secret:set_secret",
+    "secret list": "secret:list_secrets",
+    "secret allow": "secret:allow",
+    "secret remove": "secret:remove",
+    "secret adopt": "secret:adopt",
+    "secret run": "secret:run",
+}
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
 def function_of(name: str) -> Callable[..., None]:
-    module, function = COMMANDS[name].split(":")
+    module, function = (COMMANDS | SUBCOMMANDS)[name].split(":")
     return cast(
         Callable[..., None], getattr(importlib.import_module(f"mcpctl.cli.commands.{module}"), function)
     )
+
+
+def subcommands_of(name: str) -> list[str]:
+    return [full.partition(" ")[2] for full in SUBCOMMANDS if full.startswith(f"{name} ")]
 
 
 def summary_of(name: str) -> str:
@@ -99,6 +113,43 @@ def _build(name: str, function: Callable[..., None]) -> TyperCommand:
     return cast(TyperCommand, get_command(app))
 
 
+class _Subgroup(TyperGroup):
+    """A command such as `secret`, which has commands of its own."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return subcommands_of(self.name or "")
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in (names := self.list_commands(ctx)):
+            hint = did_you_mean(cmd_name, names) or f"there are {', '.join(names)}"
+            raise UsageError(f"`{self.name}` has no such command", hint)
+        command = _build(cmd_name, function_of(f"{self.name} {cmd_name}"))
+        command.params += self.params
+        return command
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(
+                [(name, summary_of(f"{self.name} {name}")) for name in self.list_commands(ctx)]
+            )
+
+
+def _build_group(name: str, kind: type[TyperGroup], described_by: Callable[..., None], callback: Any) -> Any:
+    app = _typer()
+    app.callback(cls=kind, invoke_without_command=True, context_settings=_SETTINGS, **_help(described_by))(
+        callback
+    )
+    group = get_command(app)
+    group.name = name
+    return group
+
+
+def _help_unless_command(ctx: typer.Context) -> None:
+    if ctx.invoked_subcommand is None:
+        typer.echo(ctx.get_help(), err=True)
+        raise typer.Exit(UsageError.exit_code)
+
+
 class Group(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMANDS)
@@ -113,7 +164,10 @@ class Group(TyperGroup):
             return self
         if cmd_name not in COMMANDS:
             raise unknown_command.error(cmd_name, (), COMMANDS)
-        command = _build(cmd_name, function_of(cmd_name))
+        if subcommands_of(cmd_name):
+            command = _build_group(cmd_name, _Subgroup, function_of(cmd_name), _help_unless_command)
+        else:
+            command = _build(cmd_name, function_of(cmd_name))
         command.params += [param for param in self.params if param.name != "version"]
         return command
 
@@ -145,14 +199,10 @@ def _root(
       mcpctl tools git
       mcpctl validate --all
     """
-    if ctx.invoked_subcommand is None:
-        typer.echo(ctx.get_help(), err=True)
-        raise typer.Exit(UsageError.exit_code)
+    _help_unless_command(ctx)
 
 
 def root() -> Group:
-    app = _typer()
-    app.callback(cls=Group, invoke_without_command=True, context_settings=_SETTINGS, **_help(_root))(_root)
-    group = cast(Group, get_command(app))
+    group: Group = _build_group("mcpctl", Group, _root, _root)
     group.params += _build("shared", shared_options).params
     return group

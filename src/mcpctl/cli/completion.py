@@ -75,6 +75,8 @@ def _matches(app: App, before: list[str], current: str) -> Iterator[Candidate]:
 def _candidates(app: App, before: list[str], current: str) -> Iterator[Candidate]:
     group = command_table.root()
     command: Any = group
+    # Such as "secret set".
+    full_command = ""
     positionals: list[str] = []
     pending_option = None
     for word in before:
@@ -90,11 +92,12 @@ def _candidates(app: App, before: list[str], current: str) -> Iterator[Candidate
             app.options[option.name] = value
         elif option:
             pending_option = None if option.is_flag else option
-        elif command is group:
-            command = group.get_command(None, word)
+        elif command is group or command_table.subcommands_of(full_command):
+            command = command.get_command(None, word)
+            full_command = "" if command is group else f"{full_command} {word}".strip()
         elif not word.startswith("-"):
             positionals.append(word)
-    if command.name == "set" and positionals and not current.startswith("-"):
+    if full_command == "set" and positionals and not current.startswith("-"):
         yield from _settings(app, positionals[0], pending_option, current)
     elif pending_option:
         yield from _values(app, pending_option, positionals)
@@ -108,6 +111,8 @@ def _candidates(app: App, before: list[str], current: str) -> Iterator[Candidate
             for name in command_table.COMMANDS
             if name.startswith(current)
         )
+    elif subcommands := command_table.subcommands_of(full_command):
+        yield from ((name, command_table.summary_of(f"{full_command} {name}")) for name in subcommands)
     else:
         arguments = [param for param in command.params if param.param_type_name == "argument"]
         remaining = arguments[len(positionals) :] or [last for last in arguments[-1:] if last.nargs < 0]
@@ -120,7 +125,7 @@ def _candidates(app: App, before: list[str], current: str) -> Iterator[Candidate
 
 
 def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Candidate]:
-    """A parameter's metavar says what it takes: SERVER, TOOL, FULL_NAME, CLIENT, CODE, or its choices in lower case."""
+    """A parameter's metavar says what it takes: SERVER, TOOL, FULL_NAME, CLIENT, SECRET, CODE, or its choices."""
     for kind in (param.metavar or "").split(" ")[0].strip("[].").split("|"):
         if kind == "SERVER":
             yield from ((name, server.transport_name) for name, server in app.config.servers.items())
@@ -137,12 +142,29 @@ def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Candidate]
             from mcpctl.config.dialects.registry import DIALECTS
 
             yield from ((name, "") for name in DIALECTS)
+        elif kind == "SECRET":
+            yield from _secrets(app, missing_too=param.name == "name")
         elif kind == "CODE":
             from mcpctl.validate.rules import RULES
 
             yield from RULES.items()
         elif kind.islower():
             yield kind, ""
+
+
+def _secrets(app: App, *, missing_too: bool) -> Iterator[Candidate]:
+    from mcpctl.config import references
+    from mcpctl.secrets import store
+
+    records = store.read(app.paths).records
+    yield from ((name, f"a stored {record.kind}") for name, record in records.items())
+    if missing_too:
+        named = {
+            name: server.name
+            for server in app.config.servers.values()
+            for name in references.storable(server)
+        }
+        yield from ((name, f"named by {server}") for name, server in named.items() if name not in records)
 
 
 def _settings(app: App, name: str, option: Any, current: str) -> Iterator[Candidate]:

@@ -1,6 +1,6 @@
 """The state that all commands share. Costly parts, such as the config, are built on first use."""
 
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 @dataclass
 class App:
+    arguments: Sequence[str] = ()
     output: Output = field(default_factory=Output)
     # The options that every command takes, from before or after the command's name.
     options: dict[str, Any] = field(default_factory=dict)

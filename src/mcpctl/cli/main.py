@@ -31,7 +31,7 @@ def _run(arguments: list[str]) -> int:
     from mcpctl.cli.context import App
     from mcpctl.errors import Interrupted, McpctlError, OutputError, UsageError
 
-    app = App()
+    app = App(arguments)
     try:
         if arguments[:1] == [COMPLETE_COMMAND]:
             from mcpctl.cli.completion import answer

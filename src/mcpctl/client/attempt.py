@@ -1,10 +1,13 @@
 """What mcpctl learns about a server while it connects."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from mcpctl.base.text import Json
+from mcpctl.client.protocol import OWN_INTRODUCTION, Introduction
 from mcpctl.client.stderr_log import StderrLog
 from mcpctl.config.launch import Launch
 from mcpctl.errors import McpctlError
@@ -14,14 +17,30 @@ log = logging.getLogger(__name__)
 _MAX_DEVIATIONS = 200
 
 
+class Relayed(Protocol):
+    """Another client, on whose behalf a connection is made. It gets all that the server sends unasked."""
+
+    @property
+    def introduction(self) -> Introduction: ...
+
+    async def on_request(self, request: Json) -> Json:
+        """The result for a `method` and its `params`. Raises McpctlError to refuse."""
+
+    def on_notification(self, method: str, params: Json) -> None: ...
+
+    def on_stderr(self, line: str) -> None: ...
+
+
 @dataclass
 class ConnectAttempt:
     """The transport, the session and the handshake all write here. It outlives a failure, and explains it."""
 
     server_name: str
     transport: str
-    # None once the connection is made.
+    relayed: Relayed | None = None
+    # Both are None once the connection is made.
     waiting_for: str | None = "the handshake"
+    deadline: asyncio.Timeout | None = None
     # How the connection came about, where that was not the plain way.
     note: str | None = None
     # The error to report if time runs out, where that says more than `waiting_for`.
@@ -37,6 +56,10 @@ class ConnectAttempt:
     # For a remote server: takes a result, and whether the token may still be replaced. Returns whether the
     # result only asked for a new token, which is now in place. Raises if it asks for a login.
     renew_token_for: Callable[[Json, bool], Awaitable[bool]] | None = None
+
+    @property
+    def introduction(self) -> Introduction:
+        return self.relayed.introduction if self.relayed else OWN_INTRODUCTION
 
     def tolerate(self, deviation: str) -> None:
         """`deviation` completes the sentence "The server …"."""

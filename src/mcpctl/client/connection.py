@@ -9,15 +9,15 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
-from mcpctl.client import cache, catalog, diagnosis, empty_server, protocol, subscriptions
-from mcpctl.client.attempt import ConnectAttempt
+from mcpctl.client import cache, catalog, diagnosis, empty_server, protocol, subscriptions, targets
+from mcpctl.client.attempt import ConnectAttempt, Relayed
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.crowding import fair_deadline
 from mcpctl.client.handshake import Handshake
 from mcpctl.client.opening import open_session
 from mcpctl.client.session import Session
 from mcpctl.client.status import Status
-from mcpctl.client.targets import fingerprint, resolve
+from mcpctl.config import stored_secrets
 from mcpctl.config.launch import Launch
 from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.errors import Diagnostic, McpctlError
@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 GRACE_AFTER_READING = 0.05
 GRACE_AFTER_CHANGES = 2.0
 _RELIST_PAUSE_SECONDS = 0.1
+# Some servers send no headers on their GET stream until they have something to say.
+_LISTEN_SECONDS = 0.25
 
 
 class Purpose(Enum):
@@ -53,6 +55,13 @@ class Connection:
     remember: Callable[[Status], None]
     # Set while the server has announced a change that `status` may lack.
     tools_changed: asyncio.Event = field(default_factory=asyncio.Event)
+    starting_to_listen: "asyncio.Task[None] | None" = None
+
+    async def wait_until_listening(self) -> None:
+        """A call must not overtake the GET stream, on which the server may put its questions."""
+        if self.starting_to_listen and not self.starting_to_listen.done():
+            await asyncio.wait([self.starting_to_listen], timeout=_LISTEN_SECONDS)
+        self.starting_to_listen = None
 
     async def list_tools(self) -> None:
         """Bring `status` and the cache up to date."""
@@ -105,18 +114,21 @@ async def connect(
     purpose: Purpose = Purpose.LIST,
     *,
     anonymous: bool = False,
+    relayed: Relayed | None = None,
 ) -> AsyncIterator[Connection]:
     """Raises McpctlError, whatever went wrong. `anonymous` leaves any login out."""
-    target = resolve(config, server)
+    targets.require_usable(server)
+    # Outside the deadline, as a keyring or a vault may wait for the user.
+    server = await stored_secrets.unlock(server)
+    target = targets.resolve(config, server)
     tokens = None
     if isinstance(target, Endpoint) and not anonymous:
         from mcpctl.client.auth import token_source
 
-        # Outside the deadline, as the keyring may wait for the user.
         tokens = await token_source.TokenSource.of(config, server, target)
-    connector = _Connector(config, server, target, purpose, tokens, anonymous)
+    connector = _Connector(config, server, target, purpose, tokens, anonymous, relayed)
     attempt, started = connector.attempt, time.monotonic()
-    deadline = asyncio.timeout(server.timeouts.connect)
+    deadline = attempt.deadline = asyncio.timeout(server.timeouts.connect)
     is_local = isinstance(target, Launch)
     try:
         async with deadline:
@@ -130,7 +142,7 @@ async def connect(
         # A library's own failure, such as that of the system's certificate check, must cost only this server.
         message = f"the connection failed with {type(error).__name__}: {protocol.excerpt(error)}"
         raise protocol.protocol_error(message) from error
-    attempt.waiting_for = None
+    attempt.waiting_for = attempt.deadline = None
     connection.status = replace(connection.status, seconds=time.monotonic() - started)
     try:
         if purpose is Purpose.LIST:
@@ -150,15 +162,22 @@ class _Connector:
     purpose: Purpose
     tokens: "TokenSource | None"
     anonymous: bool
+    relayed: Relayed | None
 
     def __post_init__(self) -> None:
-        self._fingerprint = fingerprint(self.server, self.target)
+        if self.server.stored.records:
+            self._fingerprint = targets.fingerprint(self.config, self.server)
+        else:
+            self._fingerprint = targets.fingerprint_of(self.server, self.target)
         self._cached = cache.read(self.config.paths, self.server)
         self._avoided_since = None
         if self._cached and self._cached.fingerprint == self._fingerprint and self._cached.ignores_discover:
             self._avoided_since = self._cached.ignored_discover_at
         self.attempt = ConnectAttempt(
-            self.server.name, self.server.transport_name, avoids_discover=self._avoided_since is not None
+            self.server.name,
+            self.server.transport_name,
+            self.relayed,
+            avoids_discover=self._avoided_since is not None,
         )
 
     async def connect(self) -> Connection:
@@ -189,7 +208,7 @@ class _Connector:
             if self.purpose is Purpose.FOLLOW:
                 await subscriptions.subscribe(session, handshake, connection.tools_changed.set)
             elif self.purpose is not Purpose.LIST:
-                session.in_background(session.transport.listen())
+                connection.starting_to_listen = session.in_background(session.transport.listen())
             if self.purpose is not Purpose.READ:
                 attempt.waiting_for = "the list of tools"
                 await self._list_tools(connection)
@@ -220,7 +239,8 @@ class _Connector:
             [tool.definition for tool in status.listed],
             status.instructions,
         )
-        if entry != self._cached and not self.anonymous:
+        # Another client's capabilities may give it other tools.
+        if entry != self._cached and not self.anonymous and not self.relayed:
             cache.write(self.config.paths, self.server, entry)
             self._cached = entry
 

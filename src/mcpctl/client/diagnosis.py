@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from mcpctl.base import programs, redact
+from mcpctl.base import hints, programs, redact
 from mcpctl.client import stderr_log
 from mcpctl.config import launch as launching
 from mcpctl.config.expand import REFERENCE
@@ -62,6 +62,7 @@ def _unset_in_arguments(stdio: Stdio, launch: Launch) -> Iterator[str]:
     names = [name for name in names if not (stdio.is_shell and re.search(rf"\b{name}(=| in )", line))]
     for name in list(dict.fromkeys(names))[:MAX_VARIABLES]:
         yield f'the variable {name} is not set, so "args" kept ${{{name}}} as text; set it, and try again'
+        yield f"a secret can be stored instead, with {hints.command('secret', 'set', name)}"
 
 
 def _missing_program(server: Server, stdio: Stdio, launch: Launch, said: Sequence[str]) -> Iterator[str]:
@@ -100,6 +101,9 @@ def _variables(server: Server, stdio: Stdio, launch: Launch, said: Sequence[str]
             yield f'add {" ".join(flags)} after "run" in "args"'
     if settings:
         yield f"to pass it on, run {server.set_command(*settings)}"
+    for name in filter(redact.is_secret_name, named):
+        if not os.environ.get(name) and name not in given and server.origin.is_codewhales:
+            yield f"to keep {name} out of your shell, store it with {hints.command('secret', 'set', name)}"
 
 
 def _what_it_lacks(named: Sequence[str], silent: Sequence[str], given: set[str]) -> Iterator[str]:

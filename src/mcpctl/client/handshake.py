@@ -25,6 +25,8 @@ class Handshake(NamedTuple):
     capabilities: Mapping[str, Any]
     # The server's advice to a model on how to use it.
     instructions: str | None
+    # As the server sent it.
+    result: Json
 
     @property
     def announces_tool_changes(self) -> bool:
@@ -37,12 +39,13 @@ class Handshake(NamedTuple):
             version,
             capabilities if isinstance(capabilities, dict) else {},
             instructions if isinstance(instructions, str) else None,
+            result,
         )
 
 
 async def shake_hands(session: Session) -> Handshake:
     attempt = session.attempt
-    if attempt.avoids_discover or attempt.transport == "sse":
+    if attempt.avoids_discover or attempt.transport == "sse" or attempt.introduction.version != MODERN:
         handshake = await _initialize_first(session)
     else:
         handshake = await _discover_first(session)
@@ -117,7 +120,7 @@ def _suggests_modern(refusal: ServerError) -> bool:
 
 
 async def _discover(session: Session) -> Handshake:
-    params = {"_meta": protocol.MODERN_META}
+    params = {"_meta": session.attempt.introduction.modern_meta}
     try:
         result = await session.request(DISCOVER, params)
     except ServerError as refusal:
@@ -132,13 +135,14 @@ async def _discover(session: Session) -> Handshake:
 
 async def _initialize(session: Session) -> Handshake:
     """A server should answer with a revision of its own. One that refuses ours is offered older ones."""
-    offers, first_refusal = list(HANDSHAKE_VERSIONS), None
+    introduction, first_refusal = session.attempt.introduction, None
+    offers = [version for version in HANDSHAKE_VERSIONS if version <= introduction.version]
     while True:
         offered = offers.pop()
         params = {
             "protocolVersion": offered,
-            "capabilities": protocol.CAPABILITIES,
-            "clientInfo": protocol.CLIENT_INFO,
+            "capabilities": introduction.capabilities,
+            "clientInfo": introduction.info,
         }
         try:
             result = await session.request(INITIALIZE, params)

@@ -8,7 +8,7 @@ from mcpctl.client import protocol, tasks
 from mcpctl.client.connection import Connection
 from mcpctl.client.protocol import ServerError
 from mcpctl.client.questions import answer_all
-from mcpctl.client.session import Call, Listener
+from mcpctl.client.session import Call, Listener, OnRequest
 from mcpctl.errors import McpctlError
 
 MAX_ROUNDS = 100
@@ -16,24 +16,40 @@ _POLL_SECONDS = 0.1
 
 
 async def request(
-    connection: Connection, method: str, params: Json, listener: Listener, seconds: float
+    connection: Connection,
+    method: str,
+    params: Json,
+    listener: Listener,
+    seconds: float,
+    *,
+    leaves_tasks: bool = False,
 ) -> Json:
-    """Time spent waiting for the user does not count. At the deadline, the server is sent a cancellation."""
+    """Time spent waiting for the user does not count. At the deadline, the server is sent a cancellation.
+
+    With `leaves_tasks`, a task or a result of an unknown type is returned, for a relay's client to deal with.
+    """
+    await connection.wait_until_listening()
     deadline = asyncio.timeout(seconds)
 
-    async def on_input(asked: Json) -> Json:
-        with aio.paused(deadline):
-            return await listener.on_input(asked)
+    def untimed(ask: OnRequest) -> OnRequest:
+        async def paused(asked: Json) -> Json:
+            with aio.paused(deadline):
+                return await ask(asked)
 
+        return paused
+
+    listener = Listener(
+        listener.on_progress, untimed(listener.on_input), listener.on_request and untimed(listener.on_request)
+    )
     only_reads = method != "tools/call" or _is_read_only(connection, params["name"])
-    calling = connection.session.calling(Listener(listener.on_progress, on_input), only_reads=only_reads)
+    calling = connection.session.calling(listener, only_reads=only_reads)
     try:
         async with deadline, calling as call:
-            return await _rounds(connection, method, params, call)
+            return await _rounds(connection, method, params, call, leaves_tasks)
     except TimeoutError as error:
         message = f"no answer to {method} within {seconds:g} s, so it was cancelled; it may have run in part"
         advice = connection.status.server.advise_more_time(
-            "read" if method == "resources/read" else "execute"
+            "execute" if method in ("tools/call", "prompts/get") else "read"
         )
         raise connection.explain(
             McpctlError("timeout", message, f"pass a larger --timeout, or leave that out and {advice}")
@@ -48,10 +64,10 @@ def _is_read_only(connection: Connection, tool_name: str) -> bool:
     return protocol.field(next(definitions, None), "annotations", "readOnlyHint") is True
 
 
-async def _rounds(connection: Connection, method: str, params: Json, call: Call) -> Json:
+async def _rounds(connection: Connection, method: str, params: Json, call: Call, leaves_tasks: bool) -> Json:
     session = connection.session
     params = params | ({"_meta": call.meta} if call.meta else {})
-    if method == "tools/call" and tasks.must_be_asked_for(connection, params["name"]):
+    if method == "tools/call" and not leaves_tasks and tasks.must_be_asked_for(connection, params["name"]):
         params["task"] = {}
     answers: Json = {}
     has_listed_again = has_new_token = False
@@ -71,6 +87,8 @@ async def _rounds(connection: Connection, method: str, params: Json, call: Call)
         if renew_token_for and await renew_token_for(result, not has_new_token):
             has_new_token = True
             continue
+        if leaves_tasks and result.get("resultType") != "input_required":
+            return result
         if task := tasks.created_in(result):
             result = await tasks.wait_for(session, task, call)
         result_type = result.get("resultType") or "complete"
@@ -87,7 +105,7 @@ async def _rounds(connection: Connection, method: str, params: Json, call: Call)
 
 async def _answers_for(result: Json, call: Call) -> Json:
     """The parameters to add when the request is sent again."""
-    responses = await answer_all(result.get("inputRequests"), call.listener.on_input)
+    responses = await answer_all(result.get("inputRequests"), call.listener)
     state = {"requestState": result["requestState"]} if result.get("requestState") is not None else {}
     if not responses and not state:
         # The next request would be the same as the last, and would run the tool again.

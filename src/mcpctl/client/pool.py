@@ -4,7 +4,9 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
 
+from mcpctl.client.attempt import Relayed
 from mcpctl.client.connection import Connection, Purpose, connect
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
@@ -19,7 +21,10 @@ class _Held:
     """One connection, in a task that keeps it open and lists its tools again when they change."""
 
     def __init__(
-        self, config: Config, server: Server, purpose: Purpose, report: Callable[[Status], None]
+        self,
+        opening: AbstractAsyncContextManager[Connection],
+        server: Server,
+        report: Callable[[Status], None],
     ) -> None:
         self.ready: asyncio.Future[Connection | McpctlError] = asyncio.get_running_loop().create_future()
         self.users = 0
@@ -27,7 +32,7 @@ class _Held:
         self._report = report
         self._wake = asyncio.Event()
         self._released = False
-        self._task = asyncio.create_task(self._hold(connect(config, server, purpose), server))
+        self._task = asyncio.create_task(self._hold(opening, server))
 
     @property
     def connection(self) -> Connection | None:
@@ -81,9 +86,10 @@ class Pool:
         purpose: Purpose,
         *,
         on_status: Callable[[Status], None] | None = None,
+        relayed: Relayed | None = None,
     ) -> None:
         self.config = config
-        self._purpose = purpose
+        self._connect = partial(connect, purpose=purpose, relayed=relayed)
         self._on_status = on_status
         self._held: dict[str, _Held] = {}
         self._closing: set[asyncio.Task[None]] = set()
@@ -138,7 +144,7 @@ class Pool:
             await asyncio.sleep(wait)
         if name not in self._held:
             server = self.config.server(name)
-            self._held[name] = _Held(self.config, server, self._purpose, self._report)
+            self._held[name] = _Held(self._connect(self.config, server), server, self._report)
         return self._held[name]
 
     async def get(self, server: Server) -> Connection:

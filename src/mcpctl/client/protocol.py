@@ -1,6 +1,6 @@
 """MCP's revisions and error codes, and the one translation of a JSON-RPC error."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcpctl import __version__
 from mcpctl.base import redact
@@ -14,6 +14,8 @@ MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 
 DISCOVER, INITIALIZE, LISTEN = "server/discover", "initialize", "subscriptions/listen"
 
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
@@ -26,18 +28,34 @@ URL_NEEDED = -32042
 # Failure codes for a server that was never reached.
 UNREACHABLE = frozenset({"tls", "dns", "proxy", "connection-refused", "unreachable", "network-denied"})
 
-CLIENT_INFO = {"name": "mcpctl", "version": __version__}
-# The same for listing and for calling, because some servers list tools by what the client can do.
-CAPABILITIES: Json = {"elicitation": {"form": {}, "url": {}}}
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
-MODERN_META = {
-    VERSION_KEY: MODERN,
-    "io.modelcontextprotocol/clientInfo": CLIENT_INFO,
-    "io.modelcontextprotocol/clientCapabilities": {
-        **CAPABILITIES,
-        "extensions": {"io.modelcontextprotocol/tasks": {}},
-    },
-}
+CLIENT_INFO_KEY = "io.modelcontextprotocol/clientInfo"
+CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
+SERVER_INFO_KEY = "io.modelcontextprotocol/serverInfo"
+LOG_LEVEL_KEY = "io.modelcontextprotocol/logLevel"
+SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
+
+
+class Introduction(NamedTuple):
+    """How a client presents itself to a server."""
+
+    # The revision to try first.
+    version: str
+    capabilities: Json
+    info: Json
+
+    @property
+    def modern_meta(self) -> Json:
+        """mcpctl waits for a task itself, also on behalf of an older client."""
+        capabilities = {key: value for key, value in self.capabilities.items() if key != "tasks"}
+        capabilities.setdefault("extensions", {"io.modelcontextprotocol/tasks": {}})
+        return {VERSION_KEY: MODERN, CLIENT_INFO_KEY: self.info, CAPABILITIES_KEY: capabilities}
+
+
+# The same for listing and for calling, because some servers list tools by what the client can do.
+OWN_INTRODUCTION = Introduction(
+    MODERN, {"elicitation": {"form": {}, "url": {}}}, {"name": "mcpctl", "version": __version__}
+)
 
 
 class ServerError(McpctlError):
@@ -47,6 +65,7 @@ class ServerError(McpctlError):
         self, code: str, message: str, hint: str | None, *, rpc_error: Any = None, status: int | None = None
     ) -> None:
         super().__init__(code, message, hint)
+        self.rpc_error = rpc_error
         self.rpc_code = field(rpc_error, "code")
         self.supported_versions = _supported_versions(rpc_error)
         self.status = status
@@ -101,6 +120,21 @@ def rpc_error(method: str, error: Any) -> ServerError:
     if code == URL_NEEDED and isinstance(asked := field(error, "data", "elicitations"), list):
         hint = f"open {' and '.join(str(field(each, 'url')) for each in asked)}, then try again"
     return ServerError("server-error", message, hint, rpc_error=error)
+
+
+def as_rpc_error(error: McpctlError) -> Json:
+    """For the other side of a relay. A refusal passes on as it came."""
+    given = error.rpc_error if isinstance(error, ServerError) else None
+    if isinstance(field(given, "code"), int) and isinstance(field(given, "message"), str):
+        return redact.mask_data({key: value for key, value in dict(given or {}).items() if value is not None})
+    return {"code": INTERNAL_ERROR, "message": redact.mask(error.describe()), "data": {"code": error.code}}
+
+
+def refusal(rpc_code: int, message: str, **more: Any) -> ServerError:
+    """A JSON-RPC error of mcpctl's own, for a client."""
+    return ServerError(
+        "protocol-error", message, None, rpc_error={"code": rpc_code, "message": message, **more}
+    )
 
 
 def unsupported_version(offered: Any, error: Json | None = None) -> ServerError:

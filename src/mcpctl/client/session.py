@@ -6,6 +6,7 @@ import logging
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from mcpctl.base.text import Json
@@ -24,12 +25,22 @@ _CANCELLATION_SECONDS = 1
 # An HTTP response that ends this soon after its answer leaves a connection that the next request can use.
 _LINGER_SECONDS = 0.05
 # The methods whose result says nothing.
-_ACKNOWLEDGED = ("ping", "tasks/update", "tasks/cancel")
+_ACKNOWLEDGED = (
+    "ping",
+    "tasks/update",
+    "tasks/cancel",
+    "logging/setLevel",
+    "resources/subscribe",
+    "resources/unsubscribe",
+)
 
 # Progress, total and message.
 OnProgress = Callable[[float, float | None, str | None], Awaitable[None]]
 # Takes the parameters of an elicitation, and gives its result.
 OnInput = Callable[[Json], Awaitable[Json]]
+# Takes any request of a server, and gives its result. It has a `method`, and may have `params` and the `key`
+# that it had among `inputRequests`.
+OnRequest = Callable[[Json], Awaitable[Json]]
 
 
 class Listener(NamedTuple):
@@ -37,6 +48,8 @@ class Listener(NamedTuple):
 
     on_progress: OnProgress | None
     on_input: OnInput
+    # For a relay, whose client may also offer roots and sampling. It takes the place of `on_input`.
+    on_request: OnRequest | None = None
 
 
 class Call:
@@ -58,6 +71,7 @@ class Session:
         self.is_modern = False
         # Why the whole connection has ended, if it has.
         self.failure: McpctlError | None = None
+        self.ended = asyncio.Event()
         # Whether a call may have left the server with something to save, or to abandon, before it exits.
         self.needs_time_to_exit = False
         self.notification_handlers: dict[str, Callable[[Any], None]] = {
@@ -71,14 +85,16 @@ class Session:
         self._background: set[asyncio.Task[Any]] = set()
         self._cancellations: set[asyncio.Task[Any]] = set()
 
-    async def request(self, method: str, params: Json) -> Json:
+    async def request(self, method: str, params: Json, *, on_id: Callable[[int], None] | None = None) -> Json:
         """The result as the server sent it. If this is cancelled, the server is told."""
         if self.failure:
             raise self.failure
         if self.is_modern:
-            params = {**params, "_meta": {**protocol.MODERN_META, **params.get("_meta", {})}}
+            params = {**params, "_meta": {**self.attempt.introduction.modern_meta, **params.get("_meta", {})}}
         log.info("%s: sending %s", self.attempt.server_name, method)
         with self._pending.expecting(method) as (request_id, answer):
+            if on_id:
+                on_id(request_id)
             try:
                 outcome = await self._exchange({"id": request_id, "method": method, "params": params}, answer)
             except asyncio.CancelledError:
@@ -154,6 +170,11 @@ class Session:
             self._pending.deliver(message)
         elif is_request(message):
             self._on_request(message)
+        elif self.attempt.relayed and message["method"] != "notifications/cancelled":
+            params = message.get("params")
+            self.attempt.relayed.on_notification(
+                str(message["method"]), params if isinstance(params, dict) else {}
+            )
         elif handler := self.notification_handlers.get(str(message["method"])):
             handler(message.get("params"))
         elif log.isEnabledFor(logging.INFO):
@@ -166,6 +187,7 @@ class Session:
     def on_end(self, error: McpctlError) -> None:
         self.failure = self.failure or error
         self._pending.fail_all(self.failure)
+        self.ended.set()
 
     async def _send(self, **fields: Any) -> None:
         await self.transport.send({"jsonrpc": "2.0", **fields})
@@ -231,10 +253,15 @@ class Session:
         method, request_id = request["method"], request["id"]
         # Before 2026-07-28, nothing says which call a question belongs to. The newest is the likeliest.
         call = next(reversed(self._calls.values()), None)
-        if method == "elicitation/create" and call and isinstance(request.get("params"), dict):
-            question = self._questions[str(request_id)] = self.in_background(self._ask(call, request))
-            question.add_done_callback(lambda _: self._questions.pop(str(request_id), None))
-            call.questions.add(question)
+        if self.attempt.relayed and method != "ping":
+            # It does not end with the call, as a request for roots belongs to none.
+            on_request = (call and call.listener.on_request) or self.attempt.relayed.on_request
+            asked = {key: request[key] for key in ("method", "params") if request.get(key) is not None}
+            self._start_question(request_id, partial(on_request, asked))
+        elif method == "elicitation/create" and call and isinstance(request.get("params"), dict):
+            call.questions.add(
+                self._start_question(request_id, partial(call.listener.on_input, request["params"]))
+            )
         elif method == "elicitation/create":
             log.warning(
                 "%s: declined a question that is empty or belongs to no call", self.attempt.server_name
@@ -247,14 +274,21 @@ class Session:
             error = {"code": protocol.METHOD_NOT_FOUND, "message": "Method not found"}
             self.in_background(self._send(id=request_id, error=error))
 
-    async def _ask(self, call: Call, request: Json) -> None:
+    def _start_question(self, request_id: Any, ask: Callable[[], Awaitable[Json]]) -> "asyncio.Task[None]":
+        question = self._questions[str(request_id)] = self.in_background(self._ask(request_id, ask))
+        question.add_done_callback(lambda _: self._questions.pop(str(request_id), None))
+        return question
+
+    async def _ask(self, request_id: Any, ask: Callable[[], Awaitable[Json]]) -> None:
         try:
-            reply = {"result": await call.listener.on_input(request["params"])}
+            reply = {"result": await ask()}
+        except McpctlError as error:
+            reply = {"error": protocol.as_rpc_error(error)}
         except Exception as error:
             # The server would otherwise wait for ever.
             reply = {"error": {"code": protocol.INTERNAL_ERROR, "message": protocol.excerpt(error)}}
         try:
-            await self._send(id=request["id"], **reply)
+            await self._send(id=request_id, **reply)
         except McpctlError as error:
             # A plain McpctlError, so that a lost session cannot make the call be sent again.
             self._pending.deliver_to_unknown(error.with_prefix("the answer to its question did not arrive"))

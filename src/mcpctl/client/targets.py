@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from mcpctl.base import files, redact, urls
@@ -10,9 +11,9 @@ from mcpctl.client.auth import credentials
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status, disabled_error
-from mcpctl.config import launch
+from mcpctl.config import launch, references
 from mcpctl.config.launch import Launch
-from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.config.model import Config, Remote, Server, Stdio
 from mcpctl.errors import McpctlError
 
 # `npm run` and its like run whatever the current folder's project defines.
@@ -22,10 +23,15 @@ _PROJECT_RUNNERS = frozenset(
 _PROJECT_VERBS = frozenset({"run", "start", "task"})
 
 
-def resolve(config: Config, server: Server) -> Launch | Endpoint:
+def require_usable(server: Server) -> None:
     if not server.enabled:
         raise disabled_error(server)
     server.require_valid()
+
+
+def resolve(config: Config, server: Server) -> Launch | Endpoint:
+    """Until the server is unlocked, the result holds stand-ins for its stored secrets."""
+    require_usable(server)
     if isinstance(server.transport, Stdio):
         return launch.prepare(server, server.transport, config.paths.workspace)
     from mcpctl.policy import network
@@ -35,8 +41,23 @@ def resolve(config: Config, server: Server) -> Launch | Endpoint:
     return endpoint
 
 
-def fingerprint(server: Server, target: Launch | Endpoint) -> str:
-    """Changes with the definition and with the credentials, either of which can change the tools."""
+def fingerprint(config: Config, server: Server) -> str:
+    """Changes with the definition and with the credentials, either of which can change the tools.
+
+    It opens no keyring and runs no secret's command. Raises McpctlError if the server cannot be used.
+    """
+    server = replace(server, stored=replace(server.stored, values=None))
+    if server.stored.records and isinstance(server.transport, Remote):
+        # A stand-in may leave the URL invalid, so the entry is not resolved.
+        require_usable(server)
+        values = [server.stored.value(name) or os.environ.get(name) for name in references.all_of(server)]
+        login = credentials.stored_login(server, config.paths)
+        return files.digest(json.dumps([vars(server.transport), values, login and login.id]))
+    return fingerprint_of(server, resolve(config, server))
+
+
+def fingerprint_of(server: Server, target: Launch | Endpoint) -> str:
+    """The same, for a server that is resolved already and uses no stored secret."""
     if isinstance(target, Endpoint):
         oauth = [target.login and target.login.id, server.remote.oauth, server.remote.scopes]
         return files.digest(json.dumps([target.url, target.headers, server.transport_name, oauth]))
@@ -62,7 +83,7 @@ def _depends_on_folder(stdio: Stdio, launch: Launch, own_env: dict[str, str]) ->
 def remembered(config: Config, server: Server, *, intact: bool = False) -> Status:
     """The tools of the last connection, if the server is still defined as it was then."""
     try:
-        key = fingerprint(server, resolve(config, server))
+        key = fingerprint(config, server)
     except McpctlError as error:
         return Status.failed(server, error)
     entry = cache.read(config.paths, server, intact=intact)

@@ -73,7 +73,7 @@ class _Task:
             await self._poll()
         while self.status not in _FINAL_STATES:
             requests = self._state.get("inputRequests")
-            if responses := await answer_all(requests, self._call.listener.on_input, answered=answered):
+            if responses := await answer_all(requests, self._call.listener, answered=answered):
                 answered.update(responses)
                 await self.request("tasks/update", inputResponses=responses)
             await asyncio.sleep(self._poll_seconds)

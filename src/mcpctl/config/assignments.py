@@ -11,6 +11,7 @@ from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.text import shorten
 from mcpctl.config import compose, schema
 from mcpctl.config.entry import TRANSPORT_WORDS, transport_word
+from mcpctl.config.expand import is_variable_name
 from mcpctl.errors import McpctlError, UsageError
 from mcpctl.formats.jsonc import Document, KeyPath
 from mcpctl.formats.jsonc_edit import Editor
@@ -130,7 +131,7 @@ def _check_text(path: KeyPath, text: str) -> None:
     if path[0] in HEADER_KEYS and len(path) == 2:
         urls.check_header(str(path[1]), text)
     names_variable = path[0] in HEADER_KEYS[1:] or (path[0] != "env" and name.endswith("_env_var"))
-    if names_variable and not compose.is_variable_name(text):
+    if names_variable and not is_variable_name(text):
         message = f'"{name}" takes the name of a variable, not its value'
         raise UsageError(message, f"write {name}=MY_TOKEN, without a $")
     if name in ("transport", "type") and transport_word(text) not in TRANSPORT_WORDS:

@@ -6,14 +6,13 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from mcpctl.base import hints, programs, redact, urls
+from mcpctl.base import hints, programs, urls
 from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, path_from_environment
 from mcpctl.config import schema
 from mcpctl.config.entry import transport_word
+from mcpctl.config.expand import is_variable_name
 from mcpctl.errors import McpctlError, UsageError
-
-VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 _LOCAL_KEYS = {"args": "--arg", "env": "--env", "cwd": "--cwd"}
 _REMOTE_KEYS = {
@@ -25,7 +24,7 @@ _REMOTE_KEYS = {
     "oauth": "--oauth-…",
     "oauth_resource": "--oauth-resource",
 }
-_OWN_VARIABLES = ("CODEWHALE_HOME", *SERVER_FILE_VARIABLES, "CODEWHALE_CONFIG_PATH")
+OWN_VARIABLES = ("CODEWHALE_HOME", *SERVER_FILE_VARIABLES, "CODEWHALE_CONFIG_PATH")
 _AGENT_VARIABLES = {
     "qoder": (
         "QODERCLI_PATH",
@@ -106,10 +105,6 @@ def _check(given: Mapping[str, Any]) -> None:
         raise UsageError("an argument is not valid UTF-8", hint)
 
 
-def is_variable_name(text: str) -> bool:
-    return VARIABLE_NAME.fullmatch(text) is not None and not redact.find(text)
-
-
 def own_command() -> list[str]:
     """The absolute command that runs this mcpctl. A symlink is not resolved: an upgrade may move its target."""
     script = programs.find(os.path.abspath(sys.argv[0]))
@@ -122,7 +117,7 @@ def own_command() -> list[str]:
 def own_entry(paths: Paths, kind: str, *options: str) -> dict[str, Any]:
     """The entry that runs `mcpctl serve --KIND`."""
     workspace = ["--workspace", str(paths.workspace)] if paths.workspace_given else []
-    needed = (*_OWN_VARIABLES, *_AGENT_VARIABLES.get(kind, ()))
+    needed = (*OWN_VARIABLES, *_AGENT_VARIABLES.get(kind, ()))
     env = {name: f"${{{name}}}" for name in needed if os.environ.get(name)}
     if kind == "gateway":
         # Another client runs this entry. It may not expand ${VAR} or have these variables, so write the values.

@@ -93,7 +93,9 @@ def working_folder(server: Server, stdio: Stdio, workspace: Path) -> Path:
     base = workspace if in_project else Path.cwd()
     if not stdio.cwd:
         return base
-    folder = base / os.path.expanduser(Expander.of(server, workspace).required(stdio.cwd, "cwd"))
+    folder = base / os.path.expanduser(
+        Expander.of(server, workspace).without_store().required(stdio.cwd, "cwd")
+    )
     if not os.path.isdir(folder) or not os.access(folder, os.X_OK):
         state = "is not a folder that can be entered" if os.path.exists(folder) else "does not exist"
         hint = server.advise("create it, or name another folder", "cwd=FOLDER")
@@ -137,7 +139,7 @@ def find_program(server: Server, stdio: Stdio, expander: Expander, env: Mapping[
     """
     command = stdio.command
     search_path = next((value for name, value in env.items() if name.upper() == "PATH"), os.defpath)
-    expanded = expander.required(command, '"command"')
+    expanded = expander.without_store().required(command, '"command"')
     has_folder = bool(os.path.dirname(expanded))
     candidate = os.path.join(cwd, os.path.expanduser(expanded)) if has_folder else expanded
     if "\0" in candidate + search_path:

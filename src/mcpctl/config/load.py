@@ -8,7 +8,7 @@ from typing import Any
 
 from mcpctl.base import file_access, files, hints
 from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, codewhale_file, path_from_environment
-from mcpctl.config import schema, server_secrets, stray_servers, trust
+from mcpctl.config import schema, server_secrets, stored_secrets, stray_servers, trust
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Config, Origin, Scope, Server, ServerFile, Source
 from mcpctl.config.settings import Settings
@@ -48,6 +48,7 @@ def load(paths: Paths, checked: Path | None = None) -> Config:
             loaded.append(parse_file(text, project, "project", inherited=loaded[0].timeouts))
         elif text is None:
             notices.append(untrusted_notice(paths))
+    loaded = [stored_secrets.attach(paths, file) for file in loaded]
     server_secrets.remember(server for file in loaded for server in file.servers.values())
     servers = {name: server for file in loaded for name, server in file.servers.items()}
     reads_defaults = not (checked or paths.only_server_file)

@@ -7,6 +7,7 @@ what may be megabytes, so this scan reads only those, and tolerates starting or 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from mcpctl.base import redact
@@ -57,18 +58,21 @@ class _Container:
 
 def masked(text: str, context: int, start: int, end: int, *, is_toml: bool) -> str:
     """`text[start:end]` with its secrets masked and its line ends kept. It is read from `context` on."""
-    string, comment = (_TOML_STRING, _TOML_COMMENT) if is_toml else (_STRING, _JSONC_COMMENT)
     if (position := _before_token(text, context, is_toml=is_toml)) < context:
         # A long string starts there, and its key is on the same line.
         position = _before_token(text, text.rfind("\n", 0, position) + 1, is_toml=is_toml)
-    pattern = (
-        rf"""(?P<comments>(?:(?:{comment})\s*+)++)|(?P<string>{string})|[\[\]{{}}:=]|[^\s"'#/,\[\]{{}}:=]++"""
-    )
-    tokens = []
-    for token in re.compile(pattern).finditer(text, position):
-        if token.start() >= end:
-            break
-        tokens.append(token)
+    spans = secret_spans(text, position, end, is_toml=is_toml)
+    shown = [
+        Span(max(span.start, start) - start, min(span.end, end) - start)
+        for span in spans
+        if span.start < end and span.end > start
+    ]
+    return cover(text[start:end], [*shown, *_repeats(text, spans, text[start:end])], keep_lines=True)
+
+
+def secret_spans(text: str, start: int, end: int, *, is_toml: bool) -> list[Span]:
+    """Where the secrets are in this part of the text, which starts outside any string or comment."""
+    tokens = list(_tokens(text, start, end, is_toml))
     spans = [span for token in tokens if token.lastgroup == "comments" for span in _in_comment(token)]
     root = _tree([token for token in tokens if token.lastgroup != "comments"], is_toml)
     for secret in redact.find_in_setting(root):
@@ -78,12 +82,21 @@ def masked(text: str, context: int, start: int, end: int, *, is_toml: bool) -> s
         spans.append(
             Span(holder.offsets[secret.span.start], holder.offsets[secret.span.end], secret.span.grade)
         )
-    shown = [
-        Span(max(span.start, start) - start, min(span.end, end) - start)
-        for span in spans
-        if span.start < end and span.end > start
+    return spans
+
+
+def jsonc_comments(text: str) -> list[range]:
+    return [
+        range(*token.span()) for token in _tokens(text, 0, len(text), False) if token.lastgroup == "comments"
     ]
-    return cover(text[start:end], [*shown, *_repeats(text, spans, text[start:end])], keep_lines=True)
+
+
+def _tokens(text: str, start: int, end: int, is_toml: bool) -> Iterator[re.Match[str]]:
+    string, comment = (_TOML_STRING, _TOML_COMMENT) if is_toml else (_STRING, _JSONC_COMMENT)
+    pattern = (
+        rf"""(?P<comments>(?:(?:{comment})\s*+)++)|(?P<string>{string})|[\[\]{{}}:=]|[^\s"'#/,\[\]{{}}:=]++"""
+    )
+    return takewhile(lambda token: token.start() < end, re.compile(pattern).finditer(text, start))
 
 
 def _before_token(text: str, offset: int, *, is_toml: bool) -> int:

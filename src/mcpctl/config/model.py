@@ -14,6 +14,7 @@ from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, Location, McpctlError, Severity, did_you_mean
 from mcpctl.formats.jsonc import Document, KeyPath
 from mcpctl.formats.toml import TomlDocument
+from mcpctl.secrets.store import Record
 
 # "named" is the file given with --config, which is trusted.
 # "checked" is a file given only to be read, as in `mcpctl validate FILE`, which may be untrusted.
@@ -124,6 +125,27 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class StoredSecrets:
+    """What the secret store has for the variables that a server names and the environment lacks."""
+
+    # Those that it may use.
+    records: Mapping[str, Record] = field(default_factory=dict)
+    # Why it cannot have each of the others.
+    refusals: Mapping[str, McpctlError] = field(default_factory=dict, compare=False)
+    # None until `stored_secrets.unlock` has read them.
+    values: Mapping[str, str] | None = None
+
+    def value(self, name: str) -> str | None:
+        """While they are locked, a stand-in that changes whenever the secret is set."""
+        if name not in self.records:
+            return None
+        return f"stored-{self.records[name].id}" if self.values is None else self.values[name]
+
+
+NOTHING_STORED = StoredSecrets()
+
+
+@dataclass(frozen=True)
 class Server:
     name: str
     transport: Stdio | Remote
@@ -141,6 +163,7 @@ class Server:
     problem: Diagnostic | None = None
     # To start it as another client would: what it inherits. Its references are then filled in already.
     client_environment: Mapping[str, str] | None = field(default=None, repr=False)
+    stored: StoredSecrets = field(default=NOTHING_STORED, repr=False)
 
     @property
     def transport_name(self) -> TransportName:
@@ -156,8 +179,15 @@ class Server:
 
     def command(self, verb: str, *words: str) -> str:
         """`mcpctl VERB NAME WORDS…` in backticks, with the options that find this server."""
-        file = display_path(self.origin.path) if self.origin.scope == "checked" else None
-        return hints.command(verb, self.name, *words, config=file)
+        return hints.command(verb, self.name, *words, config=self._file_to_name)
+
+    def secret_command(self, *words: str) -> str:
+        """`mcpctl secret WORDS… NAME`."""
+        return hints.command("secret", *words, self.name, config=self._file_to_name)
+
+    @property
+    def _file_to_name(self) -> str | None:
+        return display_path(self.origin.path) if self.origin.scope == "checked" else None
 
     def set_command(self, *assignments: str) -> str:
         """What to "run" to change this server: a `mcpctl set` line, or an editor for another client's file."""

@@ -139,6 +139,11 @@ class Editor:
         self._apply(splices)
         self.remove(source)
 
+    def rewrite_comments(self, splices: list[_Splice]) -> None:
+        """Fails if a splice changes anything but a comment."""
+        if splices:
+            self._apply(splices)
+
     def edit_each(self, edits: Mapping[KeyPath, Callable[["Editor"], None]]) -> None:
         """Edit several separate values, each as a small text of its own, and parse the whole only once."""
         splices = []

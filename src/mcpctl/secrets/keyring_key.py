@@ -1,4 +1,4 @@
-"""The key that encrypts stored logins, which is kept in the operating system's keyring."""
+"""The key that encrypts stored logins and secrets, which is kept in the operating system's keyring."""
 
 import asyncio
 import logging
@@ -40,7 +40,7 @@ async def _use_keyring(action: Callable[[], T]) -> T:
         raise NoKeyringError
     from keyring import errors
 
-    hint = "unlock it and try again; no login was changed"
+    hint = "unlock it and try again; nothing was changed"
     seconds = _wait_seconds()
     notice = f"Waiting up to {seconds} s for the OS keyring. If it shows a dialog, allow the access there."
     reminder = asyncio.get_running_loop().call_later(
@@ -62,7 +62,7 @@ async def _use_keyring(action: Callable[[], T]) -> T:
     except Exception as error:  # each backend lets its own library's errors through
         message = f"the OS keyring failed: {type(error).__name__}: {error}"
         raise McpctlError(
-            "keyring-failed", message, "with MCPCTL_NO_KEYRING=1, `login` does without it"
+            "keyring-failed", message, "with MCPCTL_NO_KEYRING=1, `login` and `secret set` do without it"
         ) from error
     finally:
         reminder.cancel()
@@ -93,7 +93,7 @@ async def key_with_id(wanted: str) -> str | None:
     return _keys.get(wanted)
 
 
-async def key_for_new_login(paths: Paths) -> str | None:
+async def key_for_writing(paths: Paths) -> str | None:
     """The stored key, created if the keyring confirms that it has none. None if there is no keyring."""
 
     def read_or_make() -> str | None:

@@ -5,6 +5,7 @@ from mcpctl.client.auth import credentials
 from mcpctl.client.auth.challenge import login_needed
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.auth.token_source import TokenSource
+from mcpctl.config import stored_secrets
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import McpctlError
 
@@ -16,16 +17,18 @@ def require_remote(server: Server) -> Remote:
     return server.transport
 
 
-def oauth_endpoint(config: Config, server: Server) -> Endpoint:
+async def oauth_endpoint(config: Config, server: Server) -> tuple[Server, Endpoint]:
+    """The server with its stored secrets unlocked, and its endpoint."""
     remote = require_remote(server)
     server.require_valid()
-    if (source := credentials.auth_source(remote)) != "oauth":
+    if (source := credentials.auth_source(server)) != "oauth":
         what = credentials.describe(remote, source)
         message = f'"{server.name}" is set to send {what}, which wins over any login'
         raise McpctlError("auth-shadowed", message, f"to use OAuth, run {_unset_command(server, source)}")
+    server = await stored_secrets.unlock(server)
     endpoint = credentials.endpoint(server, config.paths)
     credentials.require_encryption(server, urls.parse(endpoint.url))
-    return endpoint
+    return server, endpoint
 
 
 def _unset_command(server: Server, source: credentials.AuthSource) -> str:
@@ -42,7 +45,7 @@ def _unset_command(server: Server, source: credentials.AuthSource) -> str:
 
 
 async def fresh_token(config: Config, server: Server) -> str:
-    source = await TokenSource.of(config, server, oauth_endpoint(config, server))
+    source = await TokenSource.of(config, *await oauth_endpoint(config, server))
     if not source or not (token := await source.current()):
         raise login_needed(server.name)
     return token

@@ -212,7 +212,7 @@ class Caller:
             warnings.extend(found)
             return list({item[id_key]: item for item in valid}.values())
 
-        return await self._with_connection(server, fetch)
+        return await self.with_connection(server, fetch)
 
     async def _request(
         self, server: Server, method: str, params: Json, handlers: CallHandlers, seconds: float
@@ -222,13 +222,13 @@ class Caller:
             raise McpctlError("bad-arguments", message, "do not cut a text inside an emoji")
         listener = Listener(handlers.on_progress, partial(handlers.on_input, server.name))
         try:
-            return await self._with_connection(
+            return await self.with_connection(
                 server, lambda c: input_rounds.request(c, method, params, listener, seconds)
             )
         except McpctlError as error:
             raise _with_server_name(server, error) from error
 
-    async def _with_connection(self, server: Server, job: Callable[[Connection], Awaitable[T]]) -> T:
+    async def with_connection(self, server: Server, job: Callable[[Connection], Awaitable[T]]) -> T:
         """Retries once if the HTTP session has expired. That is safe, as the server did not run the request."""
         # Look the server up by name: the config may have been reloaded during an approval prompt.
         async with self.pool.using(server.name) as connection:

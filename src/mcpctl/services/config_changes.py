@@ -8,12 +8,13 @@ from mcpctl.client.auth import credentials, login_store
 from mcpctl.config.load import main_file
 from mcpctl.config.model import Config, Server
 from mcpctl.policy import rules
+from mcpctl.secrets import store
 
 _Stamp = tuple[int, int, int] | None
 
 
 class WatchedFiles:
-    """The server, settings, rule and login files of a configuration, as they are now."""
+    """The server, settings, rule, login and secret files of a configuration, as they are now."""
 
     def __init__(self, config: Config) -> None:
         paths = config.paths
@@ -21,6 +22,7 @@ class WatchedFiles:
             main_file(paths, config.settings),
             paths.project_file,
             login_store.root(paths),
+            store.path_of(paths),
             *(path for path, _ in config.settings.layers),
             *rules.sources(paths),
         ]
@@ -57,5 +59,6 @@ def connection_key(config: Config, server: Server) -> Any:
         server.origin.scope,
         bool(server.problem),
         login and login.id,
+        [record.id for record in server.stored.records.values()],
         network,
     )

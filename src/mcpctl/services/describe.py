@@ -34,7 +34,7 @@ def summarise(server: Server, paths: Paths, *, show_secrets: bool = False) -> Su
 
 
 def _auth(server: Server, remote: Remote, paths: Paths) -> str | None:
-    if (source := credentials.auth_source(remote)) != "oauth":
+    if (source := credentials.auth_source(server)) != "oauth":
         return source
     if grant := remote.oauth.get("grant"):
         return str(grant).replace("_", "-")

@@ -4,16 +4,18 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from mcpctl.base import files
 from mcpctl.base.paths import Paths
 from mcpctl.client import cache
 from mcpctl.client.auth import credentials, login_store
-from mcpctl.config import edit, load, server_secrets, trust
-from mcpctl.config.model import Config, Scope, Server
+from mcpctl.config import edit, load, references, server_secrets, stored_secrets, trust
+from mcpctl.config.model import Config, Scope, Server, ServerFile
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, McpctlError, did_you_mean
+from mcpctl.services import grants
 from mcpctl.tools.names import full_name
 
 
@@ -24,6 +26,8 @@ class Addition:
     outcome: str
     change: files.Change
     warnings: tuple[Diagnostic, ...]
+    # The stored secrets that it may use.
+    secrets: list[str]
 
 
 def add(
@@ -37,13 +41,23 @@ def add(
 ) -> Addition:
     path = edit.target_file(paths, project=project)
     outcome, change = edit.add(paths, path, name, entry, force=force, dry_run=dry_run)
-    return Addition(
-        name,
-        not entry.get("disabled"),
-        outcome,
-        change,
-        tuple(check_written(paths, change, [name], project=project)),
-    )
+    server = written_file(paths, change, project=project).servers[name]
+    secrets = grants.after_typed_edit(paths, None, server, references.storable(server), dry_run=dry_run)
+    warnings = [
+        found
+        for found in check_written(paths, change, [name], project=project)
+        if found.code != "secret-not-allowed"
+    ]
+    return Addition(name, not entry.get("disabled"), outcome, change, tuple(warnings), secrets)
+
+
+def written_file(paths: Paths, change: files.Change, *, project: bool) -> ServerFile:
+    scope: Scope = "project" if project else "named" if paths.only_server_file else "user"
+    return _parse(change.after, change.path, scope)
+
+
+# An edit looks at its result several times, and a large file is slow to parse.
+_parse = lru_cache(maxsize=1)(load.parse_file)
 
 
 def check_written(
@@ -52,8 +66,7 @@ def check_written(
     """Warnings about the servers that were just written."""
     from mcpctl.validate.report import check_server
 
-    scope: Scope = "project" if project else "named" if paths.only_server_file else "user"
-    file = load.parse_file(change.after, change.path, scope)
+    file = stored_secrets.attach(paths, written_file(paths, change, project=project))
     server_secrets.remember(file.servers.values())
     found = [
         finding
@@ -88,6 +101,7 @@ def project_servers(paths: Paths) -> list[Server]:
 
 def remove(config: Config, servers: Sequence[Server]) -> list[files.Change]:
     changes = edit.remove(config, servers)
+    grants.revoke(config.paths, servers)
     for server in servers:
         cache.forget(config.paths, server)
         url = credentials.login_url(server, config.paths)

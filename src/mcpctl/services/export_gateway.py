@@ -1,24 +1,20 @@
 """Exports the entry for `mcpctl serve --gateway`, which gives a client the tools of every server."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from mcpctl.base.json_strings import strings_in
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import to_json
-from mcpctl.config import compose, launch, load
-from mcpctl.config.dialects import variables
+from mcpctl.config import compose, launch, load, references
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.model import Config, Remote, Server
+from mcpctl.config.expand import VARIABLE_NAME
+from mcpctl.config.model import Config
 from mcpctl.errors import Diagnostic, McpctlError
 from mcpctl.policy import modes
 from mcpctl.services.export_servers import Export, translate
 
 NAME = "mcpctl"
-# Also finds a reference inside another one's default.
-_REFERENCE = re.compile(r"\$\{(?:env:)?(\w+)(?=\}|:-)", re.ASCII)
 
 
 def export(paths: Paths, dialect: Dialect, options: Sequence[str], mode: modes.Name | None) -> Export:
@@ -39,24 +35,19 @@ def export(paths: Paths, dialect: Dialect, options: Sequence[str], mode: modes.N
 
 def _withheld_variables(config: Config, dialect: Dialect) -> list[str]:
     """What the gateway needs of the client's environment, and would not get without asking."""
-    needed = {name for server in config.servers.values() if server.enabled for name in _variables_of(server)}
+    needed = {
+        name
+        for server in config.servers.values()
+        if server.enabled
+        for name in references.all_of(server)
+        if name not in server.stored.records
+    }
     if dialect.syntax != "none" or "env_vars" in dialect.keys:
         # Such as a proxy, the way to the keyring, or a managed policy.
         needed |= {name for name in os.environ if launch.is_inherited(name) or name.startswith("MCPCTL_")}
-    needed -= {*variables.FOLDERS, launch.GATEWAYS_VARIABLE}
-    names = filter(compose.VARIABLE_NAME.fullmatch, needed)
+    needed -= {launch.GATEWAYS_VARIABLE}
+    names = filter(VARIABLE_NAME.fullmatch, needed)
     return sorted(name for name in names if not dialect.inherited.of({name: ""}))
-
-
-def _variables_of(server: Server) -> Iterator[str]:
-    transport = server.transport
-    for _, text in strings_in({**vars(transport), "args": list(getattr(transport, "args", ()))}):
-        yield from _REFERENCE.findall(text)
-    if isinstance(transport, Remote):
-        named = [value for key, value in transport.oauth.items() if key.endswith("_env_var")]
-        named += [transport.bearer_token_env_var or "", *transport.env_headers.values()]
-        # A token that was pasted in place of its variable's name must not be copied.
-        yield from filter(compose.is_variable_name, named)
 
 
 def _nobody_to_ask(dialect: Dialect, mode: modes.Mode) -> Iterator[Diagnostic]:

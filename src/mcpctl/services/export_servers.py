@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base import edits, files, redact
+from mcpctl.base import edits, files, hints, redact
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import to_json
-from mcpctl.config import edit, foreign, load
+from mcpctl.config import edit, foreign, load, stored_secrets
 from mcpctl.config.dialects import registry
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.reading import read_entry
@@ -18,6 +18,7 @@ from mcpctl.config.model import Server
 from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.formats.toml_edit import edit_toml
+from mcpctl.services.proxy_entries import ProxyEntries
 
 Entries = dict[str, dict[str, Any]]
 
@@ -44,7 +45,10 @@ class Export:
         return tomlkit.dumps(document).rstrip("\n")
 
 
-def translate(servers: Sequence[Server], dialect: Dialect) -> Export:
+def translate(
+    servers: Sequence[Server], dialect: Dialect, proxy: ProxyEntries | None = None, *, use_proxy: bool = False
+) -> Export:
+    """Without `use_proxy`, a warning names the proxy wherever it would help."""
     export = Export(dialect)
     for server in servers:
         if server.problem:
@@ -53,15 +57,30 @@ def translate(servers: Sequence[Server], dialect: Dialect) -> Export:
                 replace(server.problem, severity="warning", code="not-exported", message=message)
             )
             continue
-        writing = write_entry(server, dialect)
+        writing = proxy.write(server, dialect) if proxy and use_proxy else write_entry(server, dialect)
+        hint = None
+        if proxy and use_proxy:
+            lacking = proxy.lacking(server, dialect)
+            hint = "\n".join(f"store it with {hints.command('secret', 'set', name)}" for name in lacking)
+        elif proxy and dialect is not registry.CODEWHALE:
+            writing.lost += [
+                f"the stored secret {name}" for name in stored_secrets.usable_by(server, proxy.secrets)
+            ]
+            line = hints.command("export", dialect.name, server.name, "--proxy")
+            hint = f"{line} gives an entry that can" if writing.needs_proxy_for else None
         if writing.skipped:
             message = f'server "{server.name}" is left out: {dialect.name} cannot express {writing.skipped}'
-            export.warnings.append(Diagnostic("warning", "not-exported", message, None, server.name))
+            export.warnings.append(Diagnostic("warning", "not-exported", message, hint or None, server.name))
             continue
         export.entries[server.name] = writing.entry
         for lost in writing.lost:
             message = f'server "{server.name}": {dialect.name} cannot express {lost}'
-            export.warnings.append(Diagnostic("warning", "not-expressed", message, None, server.name))
+            is_last = writing.needs_proxy_for[-1:] == [lost]
+            export.warnings.append(
+                Diagnostic(
+                    "warning", "not-expressed", message, hint if hint and is_last else None, server.name
+                )
+            )
     return export
 
 

@@ -20,7 +20,8 @@ from mcpctl.config.expand import FOREIGN_REFERENCE
 from mcpctl.config.model import Remote, Source, about_server
 from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
 from mcpctl.formats.jsonc_edit import Editor
-from mcpctl.services import edit_servers
+from mcpctl.secrets import store
+from mcpctl.services import edit_servers, grants
 
 Outcome = Literal["added", "replaced", "unchanged", "conflict", "skipped", "invalid"]
 
@@ -236,11 +237,24 @@ def run(
         edit.edit_file(paths, path, change, dry_run=dry_run) if wanted else files.Change(path, "", "")
     )
     written = [server.name for server in wanted if server.outcome in ("added", "replaced")]
+    if written and not dry_run:
+        _revoke_secrets(paths, file_change, written, project=project)
     return ImportResult(
         servers,
         file_change,
         edit_servers.check_written(paths, file_change, written, project=project) if written else [],
     )
+
+
+def _revoke_secrets(paths: Paths, change: files.Change, names: Sequence[str], *, project: bool) -> None:
+    """An imported entry is someone else's, even if it has the name and the command of an earlier one."""
+    if os.path.exists(store.path_of(paths)):
+        old = load.parse_file(change.before or "", change.path, "user").servers
+        new = edit_servers.written_file(paths, change, project=project).servers
+        changed = [
+            new[name] for name in names if name not in old or old[name].transport != new[name].transport
+        ]
+        grants.revoke(paths, changed)
 
 
 def _make_names_unique(servers: Sequence[ImportedServer]) -> None:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from mcpctl.client import discovery, pool, targets
+from mcpctl.client.attempt import Relayed
 from mcpctl.client.catalog import Catalog, Tool
 from mcpctl.client.connection import Purpose
 from mcpctl.client.status import Status
@@ -35,14 +36,18 @@ class LiveCatalog:
         *,
         allowed: Sequence[str] = (),
         preapproved: Sequence[Row] = (),
+        relayed: Relayed | None = None,
     ) -> None:
+        """With `relayed`, connections are made for that client, and list no tools."""
         # Called whenever a status changes or the configuration is reloaded.
         self.on_change: Callable[[], None] = lambda: None
         self.statuses: dict[str, Status] = {}
         # Entries that would start this gateway again. They are skipped.
         self.own_gateways: set[str] = set()
         self._make_gate = partial(Gate.load, mode=mode, allowed=allowed, preapproved=preapproved)
-        self._pool = pool.Pool(config, Purpose.FOLLOW, on_status=self._record)
+        self._pool = pool.Pool(
+            config, Purpose.READ if relayed else Purpose.FOLLOW, on_status=self._record, relayed=relayed
+        )
         self._discovery_tasks: dict[str, asyncio.Task[None]] = {}
         self._discovery_news = asyncio.Event()
         self._slots = asyncio.Semaphore(discovery.MAX_AT_ONCE)

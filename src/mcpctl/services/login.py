@@ -66,12 +66,13 @@ async def login(
     callback_port: int | None = None,
     timeout: float,
 ) -> NewLogin:
-    account = Account(config, server, oauth_endpoint(config, server).url)
+    server, endpoint = await oauth_endpoint(config, server)
+    account = Account(config, server, endpoint.url)
     if grant := account.remote.oauth.get("grant"):
         message = f'"{server.name}" gets its tokens by the {grant} grant, so it has no login step'
         raise McpctlError("auth-shadowed", message, f"just run {hints.command('connect', server.name)}")
     # Get the encryption key first, so that a locked keyring fails before the user logs in.
-    key = await keyring_key.key_for_new_login(config.paths)
+    key = await keyring_key.key_for_writing(config.paths)
     challenge = await _challenge(config, server, account.url)
     steps = Steps(account, challenge, uses_pkce=not device, tell=ui.warn)
     draft, saved = tokens.DraftStore(), []
@@ -145,7 +146,7 @@ async def servers_that_need_one(config: Config) -> tuple[list[Server], list[Stat
         for server in config.servers.values()
         if server.enabled
         and isinstance(server.transport, Remote)
-        and credentials.auth_source(server.remote) == "oauth"
+        and credentials.auth_source(server) == "oauth"
     ]
     needing, failed = [], []
     for status in await discovery.discover_all(config, candidates, lambda _status: None):

@@ -14,6 +14,7 @@ from mcpctl.client.auth.oauth import errors, tokens
 from mcpctl.client.auth.oauth.account import Account
 from mcpctl.client.auth.oauth.steps import Steps, remember
 from mcpctl.client.auth.token_source import key_of
+from mcpctl.config import stored_secrets
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError
 from mcpctl.services.access_token import require_remote
@@ -52,7 +53,7 @@ async def _revoke(config: Config, server: Server, folder: Path) -> str | None:
             store = FileOAuthStore(folder, encryption_key=await key_of(server.name, stored))
             if not (url := await store.get(tokens.URL_KEY)):
                 return damaged
-            account = Account(config, server, url)
+            account = Account(config, await stored_secrets.unlock(server), url)
             steps = Steps(account)
             settings = account.settings(stored.issuer if account.has_credentials else None)
             if not (stored_tokens := await account.auth(settings, store, steps).get_tokens()):

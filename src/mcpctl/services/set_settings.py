@@ -6,16 +6,18 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mcpctl.base import files, hints, redact
+from mcpctl.base.json_strings import strings_in
 from mcpctl.base.paths import Paths, absolute_path, display_path
+from mcpctl.base.redact.settings import VARIABLE_MAPS
 from mcpctl.client import cache
 from mcpctl.client.auth import credentials
 from mcpctl.config import assignments as settings
-from mcpctl.config import edit, load, schema
+from mcpctl.config import edit, load, references, schema
 from mcpctl.config.model import Config, Remote, Server, ServerFile, about_server
 from mcpctl.errors import Diagnostic, McpctlError, UsageError, did_you_mean
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.formats.jsonc_edit import Editor
-from mcpctl.services import edit_servers
+from mcpctl.services import edit_servers, grants
 from mcpctl.validate import static
 
 _PATH_SETTINGS = (("cwd",), ("oauth", "private_key_file"))
@@ -27,6 +29,8 @@ class SettingsChange:
     removed: list[str]
     change: files.Change
     warnings: list[Diagnostic]
+    # The stored secrets that it may use since this change.
+    new_secrets: list[str]
 
 
 def project_server(paths: Paths, name: str) -> Server:
@@ -79,10 +83,26 @@ def change(
     now = file.servers.get(name, server)
     if not dry_run and {("url",), ("command",)} & values.keys() and now.transport != server.transport:
         cache.forget(config.paths, server)
+    typed = _typed_variables(values)
+    # Another program's edit since the load is not the user's to approve.
+    old = read(made.before or "").servers.get(name)
+    granted = grants.after_typed_edit(config.paths, old, now, typed, dry_run=dry_run)
     warnings = [replace(found, severity="warning") for found in file.diagnostics if found.server == name]
     warnings += edit_servers.check_written(config.paths, made, [name], project=origin.scope == "project")
     warnings += [*_absent(server, removals), *_after_new_url(config.paths, server, now, values)]
-    return SettingsChange([*map(settings.dotted, values)], [*map(settings.dotted, removals)], made, warnings)
+    if dry_run:
+        warnings = [found for found in warnings if found.code != "secret-not-allowed"]
+    assigned, removed = [*map(settings.dotted, values)], [*map(settings.dotted, removals)]
+    return SettingsChange(assigned, removed, made, warnings, [each for each in granted if each in typed])
+
+
+def _typed_variables(values: Mapping[KeyPath, Any]) -> set[str]:
+    names: set[str] = set()
+    for path, value in values.items():
+        for inner, text in strings_in(value, path):
+            is_a_name = str(inner[-1]).endswith("_env_var") or inner[0] in VARIABLE_MAPS
+            names.update([text] if is_a_name else references.in_texts([text]))
+    return names
 
 
 def _with_absolute_paths(server: Server, values: dict[KeyPath, Any]) -> dict[KeyPath, Any]:

@@ -1,11 +1,11 @@
 """Errors, diagnostics and diffs as terminal text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from mcpctl.base.files import Change
 from mcpctl.base.paths import display_path
 from mcpctl.errors import Diagnostic, Location, McpctlError
-from mcpctl.ui.output import Stream, Styled
+from mcpctl.ui.output import Output, Stream, Styled
 
 _SEVERITY_STYLES = {"error": "bad", "warning": "warn"}
 _DIFF_STYLES = {"+": "good", "-": "warn", "@": "dim"}
@@ -42,6 +42,13 @@ def stderr_lines(stream: Stream, stderr: str, indent: str) -> None:
     for number, line in enumerate(stderr.splitlines()):
         label = Styled("        " if number else "stderr: ", "dim")
         stream.message(indent, label, line.expandtabs(4), indent=len(indent) + len(label.text))
+
+
+def granted(output: Output, server: str, secrets: Sequence[str]) -> None:
+    if secrets:
+        output.err.message(
+            f'"{server}" may use the stored secret{"s" * (len(secrets) > 1)} {", ".join(secrets)}.'
+        )
 
 
 def diff_lines(change: Change) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from mcpctl.base import text
+from mcpctl.base import terminal, text
 from mcpctl.client.status import Status
 from mcpctl.ui.output import Stream
 
@@ -39,6 +39,7 @@ def connecting(stream: Stream, names: Sequence[str]) -> Iterator[Callable[[Statu
                 _SPINNER_DELAY_SECONDS, _start_spinner, stack, describe
             )
             stack.callback(timer.cancel)
+            terminal.before_lending.append(stack.close)
         yield on_done
 
 

@@ -180,5 +180,5 @@ def _remote(server: Server, remote: Remote, fixable: str) -> Iterator[tuple[KeyP
         return
     if parts.username is not None:
         yield ("url",), "refuses a user or password in a URL", 'use "env_headers"'
-    if urls.is_cleartext(parts) and remote.headers and not credentials.has_credentials(remote):
+    if urls.is_cleartext(parts) and remote.headers and not credentials.has_credentials(server):
         yield ("headers",), "sends no configured header over plain HTTP", "use https://"

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from mcpctl.client.auth import credentials
-from mcpctl.config import launch
-from mcpctl.config.expand import FOREIGN_REFERENCE, Expander, secret_variable
+from mcpctl.config import launch, references
+from mcpctl.config.expand import FOREIGN_REFERENCE, Expander
 from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.errors import Diagnostic, McpctlError, Severity
 from mcpctl.formats.jsonc import KeyPath
@@ -28,7 +28,8 @@ def check(
     """Where another client runs the server, `${input:…}` and the like are fine: it fills them in."""
     if not server.enabled or server.problem:
         return
-    faults = list(_variables(server, Expander(workspace), run_by_mcpctl))
+    stored = server.stored if run_by_mcpctl and server.client_environment is None else None
+    faults = list(_variables(server, Expander(workspace, stored=stored), run_by_mcpctl))
     if isinstance(server.transport, Stdio):
         faults += _files(server, server.transport, workspace)
     for path, error in faults:
@@ -37,23 +38,32 @@ def check(
 
 def _variables(server: Server, expander: Expander, run_by_mcpctl: bool) -> Iterator[_Fault]:
     for path, text in settings_of(server):
-        if path[0] != "args" and "${" in text:
-            ours = text if run_by_mcpctl else FOREIGN_REFERENCE.sub("", text)
-            yield from ((path, error) for error in expander.faults(ours, label(path)))
+        if "${" not in text:
+            continue
+        ours = text if run_by_mcpctl else FOREIGN_REFERENCE.sub("", text)
+        if path[0] == "args":
+            # Any other unset variable stays there as text.
+            refusals = expander.stored.refusals if expander.stored else {}
+            faults = [refusals[name] for name in references.in_texts([text]) if name in refusals]
+        else:
+            is_path = path[0] in ("command", "cwd")
+            faults = (expander.without_store() if is_path else expander).faults(ours, label(path))
+        yield from ((path, error) for error in faults)
     if not isinstance(server.transport, Remote):
         return
-    for path, name in _credential_variables(server.transport):
+    for path, name in _credential_variables(server):
         if not run_by_mcpctl and FOREIGN_REFERENCE.search(name):
             continue
         try:
-            secret_variable(name, label(path))
+            expander.credential(name, label(path))
         except McpctlError as error:
             yield path, error
 
 
-def _credential_variables(remote: Remote) -> Iterator[tuple[KeyPath, str]]:
+def _credential_variables(server: Server) -> Iterator[tuple[KeyPath, str]]:
+    remote = server.remote
     yield from ((("env_headers", header), name) for header, name in remote.env_headers.items())
-    source = credentials.auth_source(remote)
+    source = credentials.auth_source(server)
     if source == "bearer-token" and remote.bearer_token_env_var:
         yield ("bearer_token_env_var",), remote.bearer_token_env_var
     if source == "oauth":

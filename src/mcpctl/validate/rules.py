@@ -36,6 +36,8 @@ MACHINE = {
     "bad-cwd": "`cwd` does not exist, or leaves its project",
     "missing-script": "The script that an interpreter is given does not exist",
     "unset-variable": "A variable that the server needs is unset",
+    "secret-not-allowed": "The server names a stored secret that it may not use",
+    "bad-secret-store": "The server needs the secret store, which is damaged or of a newer format",
 }
 WARNINGS = {
     "unknown-key": "A key has no effect: a typo, another client's key, or a server outside `servers`",

@@ -19,6 +19,16 @@ def in_arguments(variable: str) -> str:
 
 
 def for_literal(server: Server, path: KeyPath) -> str:
+    from mcpctl.config.literal_secrets import can_be_referenced
+
+    if can_be_referenced(server, path):
+        return (
+            f"move it to the secret store with {server.secret_command('adopt')}\nor {_by_hand(server, path)}"
+        )
+    return _by_hand(server, path)
+
+
+def _by_hand(server: Server, path: KeyPath) -> str:
     variable = re.sub(r"\W", "_", _variable_for(server, path), flags=re.ASCII).upper()
     if server.origin.is_codewhales:
         key, name = path[0], str(path[-1])

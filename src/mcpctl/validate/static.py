@@ -139,7 +139,7 @@ def _remote(server: Server, remote: Remote) -> Iterator[Diagnostic]:
     host_is_known = (
         "${" not in remote.url.partition("://")[2].partition("/")[0].rpartition("@")[2].partition(":")[0]
     )
-    if host_is_known and credentials.has_credentials(remote):
+    if host_is_known and credentials.has_credentials(server):
         try:
             credentials.require_encryption(server, parts)
         except McpctlError as error:
@@ -147,7 +147,7 @@ def _remote(server: Server, remote: Remote) -> Iterator[Diagnostic]:
 
 
 def _shadowed(server: Server, remote: Remote) -> Iterator[Diagnostic]:
-    source = credentials.auth_source(remote)
+    source = credentials.auth_source(server)
     from_variables = {name.lower() for name in remote.env_headers}
     shadowed: list[tuple[KeyPath, str]] = [
         (("headers", name), '"env_headers"') for name in remote.headers if name.lower() in from_variables

@@ -12,7 +12,7 @@ import resource
 import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -80,8 +80,13 @@ def _mark_of(pid: int) -> int | None:
         return None
 
 
+def not_a_server() -> AbstractContextManager[None]:
+    """A program that starts in this block is not taken for a server's, and what it leaves running is spared."""
+    return _marking(_DETACHED_MARK)
+
+
 def start_detached(argv: Sequence[str], env: Mapping[str, str]) -> None:
-    with _marking(_DETACHED_MARK):
+    with not_a_server():
         _detached_sessions.add(posix.start_detached(argv, env))
 
 
@@ -119,9 +124,9 @@ def _reap_orphans() -> None:
         with suppress(OSError):
             mark, session = _mark_of(pid), os.getsid(pid)
             is_unmarked = mark in (_OWN_LIMITS[0], None)
-            is_from_a_library = is_unmarked and session == os.getsid(0)
+            is_awaited_elsewhere = (is_unmarked or mark == _DETACHED_MARK) and session == os.getsid(0)
             may_be_starting = starting and session == pid and (is_unmarked or mark in starting)
-            if not is_from_a_library and not may_be_starting:
+            if not is_awaited_elsewhere and not may_be_starting:
                 os.waitpid(pid, os.WNOHANG)
 
 

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -66,6 +66,11 @@ class Family:
         except (ProcessLookupError, PermissionError):  # macOS answers EPERM for a group of zombies
             return False
         return True
+
+
+def not_a_server() -> AbstractContextManager[None]:
+    """Nothing here could take another program for a server's."""
+    return nullcontext()
 
 
 def start_detached(argv: Sequence[str], env: Mapping[str, str]) -> int:

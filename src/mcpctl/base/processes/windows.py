@@ -4,7 +4,7 @@ import asyncio
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any, cast
 
 assert sys.platform == "win32"
@@ -45,6 +45,11 @@ class Family:
     def sweep(self) -> bool:
         kind = win32job.JobObjectBasicAccountingInformation
         return not win32job.QueryInformationJobObject(self._job, kind)["ActiveProcesses"]
+
+
+def not_a_server() -> AbstractContextManager[None]:
+    """Nothing here could take another program for a server's."""
+    return nullcontext()
 
 
 def start_detached(argv: Sequence[str], env: Mapping[str, str]) -> None:

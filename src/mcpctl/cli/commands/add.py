@@ -186,6 +186,8 @@ def _show(app: App, addition: edit_servers.Addition, dry_run: bool, shown: Seque
     else:
         sentences = {"added": 'Added "{}" to {}.', "replaced": 'Replaced "{}" in {}.'}
         output.result(document, sentences.get(addition.outcome, '"{}" is already in {}.').format(name, file))
+    if not dry_run:
+        messages.granted(output, name, addition.secrets)
     messages.diagnostics(output.err, (found for found in addition.warnings if found not in shown))
     is_left_out = any(warning.code == "untrusted-project" for warning in addition.warnings)
     if addition.enabled and not dry_run and not is_left_out:

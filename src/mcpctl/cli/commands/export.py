@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from mcpctl.base import hints
 from mcpctl.base.paths import absolute_path
 from mcpctl.cli import warn_first
 from mcpctl.cli.context import App, app_of
@@ -19,6 +20,9 @@ def export(
     ctx: typer.Context,
     client: Annotated[str, typer.Argument(metavar="CLIENT", help="Whose form to use.")],
     names: OptionalServerNames = None,
+    proxy: Annotated[
+        bool, typer.Option("--proxy", help="Have the client run each server through `mcpctl proxy`.")
+    ] = False,
     gateway: Annotated[
         bool, typer.Option("--gateway", help="Export only the gateway, which serves them all.")
     ] = False,
@@ -40,24 +44,35 @@ def export(
       mcpctl export vscode
       mcpctl export codex git --write --dry-run
       mcpctl export claude-code --write --project
+      mcpctl export claude-desktop docs --proxy --write
       mcpctl export cursor --gateway --write
     """
     from mcpctl.config.dialects import registry
+    from mcpctl.secrets import store
     from mcpctl.services import export_servers, project_secrets
+    from mcpctl.services.proxy_entries import ProxyEntries
     from mcpctl.ui.views import import_export as import_export_view
 
     app = app_of(ctx)
     output, dialect = app.output, registry.named(client)
     if (gateway and names) or (defer and not gateway):
         raise UsageError("--gateway takes no server names, and --defer goes with it")
+    if proxy and gateway:
+        raise UsageError("--proxy serves each server by itself, and --gateway all as one", "give only one")
     if (file or project) and not (write or dry_run):
         raise UsageError("--file and --project say where to write", "add --write")
     if gateway:
         from mcpctl.services import export_gateway
 
-        translated = export_gateway.export(app.paths, dialect, _gateway_options(app, defer), app.mode)
+        translated = export_gateway.export(
+            app.paths, dialect, ["--defer"] * defer + carried_options(app), app.mode
+        )
     else:
-        translated = export_servers.translate(app.config.select(names or ()), dialect)
+        options = carried_options(app, files_too=not project)
+        entries = ProxyEntries(app.paths, store.read_or_empty(app.paths), options, is_portable=project)
+        translated = export_servers.translate(
+            app.config.select(names or ()), dialect, entries, use_proxy=proxy
+        )
     messages.diagnostics(output.err, translated.warnings)
     is_complete = not names or len(translated.entries) == len(set(names))
     if not (write or dry_run):
@@ -69,6 +84,12 @@ def export(
             output.hint("Secrets are masked. For a file that works, use --write or --show-secrets.")
         raise typer.Exit(0 if is_complete else 1)
     path = absolute_path(file) if file else export_servers.client_file(dialect, app.paths, project=project)
+    if proxy and any(path == each.path for each in app.config.files):
+        message = "that would replace the servers with entries that start themselves"
+        raise UsageError(
+            message,
+            f"to give Codewhale the stored secrets, use {hints.command('secret', 'run', '--', 'codewhale')}",
+        )
     merge = partial(export_servers.write, translated, app.paths, path, force=force)
     secrets = warn_first.about_secrets(
         app, path, lambda: project_secrets.in_export(translated.entries, merge(dry_run=True)[1], path)
@@ -86,12 +107,11 @@ def export(
     raise typer.Exit(0 if is_complete and "conflict" not in outcomes.values() else 1)
 
 
-def _gateway_options(app: App, defer: bool) -> list[str]:
+def carried_options(app: App, *, files_too: bool = True) -> list[str]:
     """Carry this run's options into the exported entry, so that `--mode plan` is not lost."""
-    options = ["--defer"] if defer else []
-    options += ["--mode", app.mode] if app.mode else []
+    options = ["--mode", app.mode] if app.mode else []
     options += [word for feature in app.options.get("disable", ()) for word in ("--disable", str(feature))]
     for name in ("config", "ca_file"):
-        if name in app.options:
+        if files_too and name in app.options:
             options += [f"--{name.replace('_', '-')}", str(absolute_path(app.options[name]))]
     return options

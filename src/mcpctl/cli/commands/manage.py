@@ -2,7 +2,7 @@
 
 import typer
 
-from mcpctl.base import hints, streams
+from mcpctl.base import hints, streams, terminal
 from mcpctl.cli.context import app_of
 from mcpctl.errors import UsageError
 
@@ -24,6 +24,7 @@ def manage(ctx: typer.Context) -> None:
     # Log lines would be drawn over the manager's screen.
     app.options.pop("verbose", None)
     app.announces_waits = False
+    terminal.is_taken = True
 
     async def main() -> int:
         async with LiveCatalog(app.config, app.mode) as live_catalog:

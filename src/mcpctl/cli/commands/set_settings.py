@@ -70,4 +70,6 @@ def set_settings(
         verbs = {"set": done.assigned, "removed": done.removed}
         what = " and ".join(f"{verb} {', '.join(keys)}" for verb, keys in verbs.items() if keys)
         output.result(document, f'Changed "{name}" in {file}: {what}.')
+    if not dry_run:
+        messages.granted(output, name, done.new_secrets)
     messages.diagnostics(output.err, (found for found in done.warnings if found not in shown))

@@ -13,7 +13,7 @@ from mcpctl.base.json_strings import map_strings
 from mcpctl.base.paths import Paths
 from mcpctl.client.auth.login_store import Login
 from mcpctl.config.expand import Expander
-from mcpctl.config.model import Remote
+from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
 
 VERSION = 1
@@ -38,10 +38,9 @@ class TokenFile(NamedTuple):
     valid_for: str
 
     @classmethod
-    def of(cls, paths: Paths, remote: Remote, login: Login, key: str | None) -> "TokenFile":
-        oauth = map_strings(
-            lambda text: Expander(paths.workspace).required(text, "oauth"), dict(remote.oauth)
-        )
+    def of(cls, paths: Paths, server: Server, login: Login, key: str | None) -> "TokenFile":
+        remote, expander = server.remote, Expander(paths.workspace, stored=server.stored)
+        oauth = map_strings(lambda text: expander.required(text, "oauth"), dict(remote.oauth))
         settings = json.dumps([login.id, oauth, remote.scopes, remote.oauth_resource], sort_keys=True)
         return cls(login, key, files.digest(settings))
 

@@ -99,7 +99,11 @@ def token_needed(server: Server) -> McpctlError:
 
 def fixed_token_hint(server: Server) -> str:
     variable = f"{re.sub(r'[^A-Za-z0-9]+', '_', server.name).strip('_').upper()}_TOKEN".lstrip("0123456789")
-    return f"put its token in the variable {variable}, and run {server.set_command(f'bearer_token_env_var={variable}')}"
+    store, use = (
+        hints.command("secret", "set", variable),
+        server.set_command(f"bearer_token_env_var={variable}"),
+    )
+    return f"put its token in the variable {variable}, and run {use}; {store} can store that variable"
 
 
 def rejection(server: Server, endpoint: Endpoint, challenge: Challenge) -> McpctlError:

@@ -12,7 +12,7 @@ from mcpctl.base import redact, urls
 from mcpctl.base.paths import Paths
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.login_store import Login
-from mcpctl.config.expand import REFERENCE, Expander, secret_variable
+from mcpctl.config.expand import REFERENCE, Expander
 from mcpctl.config.model import Remote, Server
 from mcpctl.errors import McpctlError
 
@@ -33,34 +33,38 @@ class Endpoint:
     login: Login | None
 
 
-def _is_blank(header: str, value: str) -> bool:
+def _is_blank(server: Server, header: str, value: str) -> bool:
     """`"Authorization": "Bearer ${KEY:-}"` means to send a key only if there is one."""
     if header.lower() != "authorization":
         return False
-    expander = Expander(Path())
+    expander = Expander(Path(), stored=server.stored)
     if expander.faults(value, header):
         return False
     return expander.required(value, header).strip().lower() in ("", "bearer", "basic", "token", "apikey")
 
 
-def _sent_headers(remote: Remote) -> dict[str, str]:
-    return {name: value for name, value in remote.headers.items() if not _is_blank(name, value)}
+def _sent_headers(server: Server) -> dict[str, str]:
+    headers = server.remote.headers
+    return {name: value for name, value in headers.items() if not _is_blank(server, name, value)}
 
 
-def auth_source(remote: Remote) -> AuthSource:
-    if any(name.lower() == "authorization" for name in (*_sent_headers(remote), *remote.env_headers)):
+def auth_source(server: Server) -> AuthSource:
+    remote = server.remote
+    if any(name.lower() == "authorization" for name in (*_sent_headers(server), *remote.env_headers)):
         return "header"
     if remote.bearer_token_env_var:
         return "bearer-token"
     return "url" if re.match(r"\w+://[^/?#]*@", remote.url) else "oauth"
 
 
-def has_credentials(remote: Remote) -> bool:
+def has_credentials(server: Server) -> bool:
+    remote = server.remote
     is_secret = any(
-        redact.is_secret_name(name) or redact.find(value) for name, value in _sent_headers(remote).items()
+        redact.is_secret_name(name) or redact.find(value) for name, value in _sent_headers(server).items()
     )
     in_url = redact.find(REFERENCE.sub("value", remote.url))
-    return bool(is_secret or in_url or remote.env_headers or remote.oauth or auth_source(remote) != "oauth")
+    is_configured = remote.env_headers or remote.oauth or server.stored.records
+    return bool(is_secret or in_url or is_configured or auth_source(server) != "oauth")
 
 
 def describe(remote: Remote, source: AuthSource) -> str:
@@ -91,19 +95,18 @@ def stored_login(server: Server, paths: Paths) -> Login | None:
 
 def endpoint(server: Server, paths: Paths) -> Endpoint:
     """Expand the URL and headers. Raises if a variable is unset or a credential would go over plain HTTP."""
-    remote, workspace = server.remote, paths.workspace
+    remote, expander = server.remote, Expander.of(server, paths.workspace)
     url = _expanded_url(server, paths)
     parts = urls.parse(url)
     headers = {
-        name.lower(): value
-        for name, value in Expander.of(server, workspace).mapping(_sent_headers(remote), "headers").items()
+        name.lower(): value for name, value in expander.mapping(_sent_headers(server), "headers").items()
     }
     for name, variable in remote.env_headers.items():
-        headers[name.lower()] = secret_variable(variable, f'"{name}" in env_headers')
-    auth = auth_source(remote)
+        headers[name.lower()] = expander.credential(variable, f'"{name}" in env_headers')
+    auth = auth_source(server)
     if auth == "bearer-token" and remote.bearer_token_env_var:
         headers["authorization"] = (
-            f"Bearer {secret_variable(remote.bearer_token_env_var, 'bearer_token_env_var')}"
+            f"Bearer {expander.credential(remote.bearer_token_env_var, 'bearer_token_env_var')}"
         )
     if parts.username is not None:
         # Take user:password out of the URL, where it would override a configured Authorization header.
@@ -118,7 +121,7 @@ def endpoint(server: Server, paths: Paths) -> Endpoint:
     # Check the expanded values too: a variable may hold a secret.
     has_secret = any(redact.find(value, name) for name, value in [("", url), *headers.items()])
     login = stored_login(server, paths) if auth == "oauth" else None
-    if login or has_secret or "authorization" in headers or has_credentials(remote):
+    if login or has_secret or "authorization" in headers or has_credentials(server):
         require_encryption(server, parts)
     return Endpoint(url, headers, auth, login)
 

@@ -36,7 +36,7 @@ class TokenSource:
             return cls(config, server, endpoint.url, None)
         if not (login := endpoint.login):
             return None
-        file = TokenFile.of(config.paths, server.remote, login, await key_of(server.name, login))
+        file = TokenFile.of(config.paths, server, login, await key_of(server.name, login))
         return cls(config, server, endpoint.url, file)
 
     async def prepare(self, attempt: ConnectAttempt) -> None:

@@ -4,18 +4,20 @@ import asyncio
 import json
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import httpx2
 
+from mcpctl.base import aio
 from mcpctl.base.text import Json
 from mcpctl.client import protocol
 from mcpctl.client.attempt import ConnectAttempt
-from mcpctl.client.auth import seen_challenges
+from mcpctl.client.auth import credentials, seen_challenges
 from mcpctl.client.auth.challenge import Challenge, LoginNeededError, rejection, token_needed
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.auth.token_source import TokenSource
 from mcpctl.client.transports import http_client, http_errors
+from mcpctl.config import references, stored_secrets
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError
 
@@ -59,20 +61,43 @@ class ServerHttp:
         body = json.dumps(message).encode() if message else None
         headers = {**headers, "content-type": "application/json"} if message else headers
         token = await self._tokens.current() if self._tokens else None
+        sent_as = self._server
         response = await self._send(verb, url, headers, body, token)
         challenge = None if http_errors.says_session_is_lost(response) else Challenge.of(response)
         if challenge and method == protocol.DISCOVER:
             # Some servers answer 401 to any method that they do not know, so this says nothing about the token.
             self._rejected_for_discover.add(token)
-        elif verb != "DELETE" and (new_token := await self._new_token(token, response, challenge)):
-            token = new_token
-            response = await self._send(verb, url, headers, body, token)
+        elif verb != "DELETE":
+            is_essential = verb == "POST" or self._attempt.transport == "sse"
+            old_url = self.url
+            has_new_secret = challenge is not None and is_essential and await self._renew_secrets(sent_as)
+            new_token = await self._new_token(token, response, challenge)
+            if new_token or has_new_secret:
+                token = new_token or token
+                response = await self._send(verb, self.url if url == old_url else url, headers, body, token)
         self._last_token = token
         if method == "tools/list" and response.is_success and token in self._rejected_for_discover:
             self._attempt.tolerate(f"refuses {protocol.DISCOVER} as if the credentials were wrong")
         if not response.is_success:
             raise await self._failure(response, method)
         return response
+
+    async def _renew_secrets(self, sent_as: Server) -> bool:
+        """Run the commands behind a rejected request's secrets again. Returns whether a value has changed."""
+        records, sent = sent_as.stored.records, sent_as.stored.values or {}
+        names = references.in_requests(sent_as.remote)
+        rejected = {name: sent[name] for name in names if name in sent and records[name].kind == "command"}
+        if not rejected:
+            return False
+        with aio.paused(self._attempt.deadline) if self._attempt.deadline else nullcontext():
+            renewed = await stored_secrets.unlock(sent_as, rejected)
+        endpoint = credentials.endpoint(renewed, self._paths)
+        # Any login stays with the address that it was sent to so far.
+        if renewed.stored.values == sent or not is_same_service(self.url, url := _parse_url(endpoint.url)):
+            return False
+        self._server, self.url = renewed, url
+        self._client.headers.update(endpoint.headers)
+        return True
 
     async def _new_token(
         self, sent: str | None, response: httpx2.Response, challenge: Challenge | None

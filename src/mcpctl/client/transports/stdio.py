@@ -25,7 +25,7 @@ class StdioTransport:
     def __init__(self, launch: Launch, attempt: ConnectAttempt) -> None:
         self._launch = launch
         self._attempt = attempt
-        self._stderr = StderrLog()
+        self._stderr = StderrLog(attempt.relayed.on_stderr if attempt.relayed else None)
         self._child = Child(self._read_stdout, self._stderr.feed)
         self._watcher: asyncio.Task[None] | None = None
         self._has_overflowed = False
@@ -55,6 +55,7 @@ class StdioTransport:
             return
         self._watcher.cancel()
         await self._child.stop(grace=grace)
+        self._stderr.end_line()
         if log.isEnabledFor(logging.INFO):
             for line in self._stderr.excerpt(VERBOSE_LINES).splitlines():
                 log.info("%s: stderr: %s", self._attempt.server_name, line)

@@ -11,6 +11,10 @@ from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.tools import names
 
 _CODEWHALE_ONLY_KEYS = ("lazy", "allow_private_network")
+_MINOR_KEYS = ("required", "connect_timeout", "execute_timeout", "read_timeout", "insecure_http_host")
+
+DISABLED = "a disabled server"
+ODD_NAME = "a name with characters other than letters, digits, - and _"
 
 
 @dataclass
@@ -22,6 +26,18 @@ class Writing:
     lost: list[str] = field(default_factory=list)
     # Set if the server cannot be written at all: a phrase such as "an SSE server".
     skipped: str | None = None
+    # Those of `lost` that `mcpctl proxy` would not mend, or that the server works as well without.
+    minor: list[str] = field(default_factory=list)
+
+    @property
+    def needs_proxy_for(self) -> list[str]:
+        if self.skipped:
+            return [] if self.skipped in (DISABLED, ODD_NAME) else [self.skipped]
+        return [phrase for phrase in self.lost if phrase not in self.minor]
+
+    def lose_minor(self, phrase: str) -> None:
+        self.lost.append(phrase)
+        self.minor.append(phrase)
 
 
 def _settings(server: Server) -> dict[str, Any]:
@@ -51,9 +67,9 @@ def write_entry(server: Server, dialect: Dialect) -> Writing:
     if transport not in dialect.types:
         return Writing(skipped="an SSE server" if "http" in dialect.types else "a remote server in its file")
     if not server.enabled and "disabled" not in dialect.keys:
-        return Writing(skipped="a disabled server")
+        return Writing(skipped=DISABLED)
     if dialect.needs_plain_names and not names.is_plain(server.name):
-        return Writing(skipped="a name with characters other than letters, digits, - and _")
+        return Writing(skipped=ODD_NAME)
     writing = Writing()
     if dialect.needs_args and "command" in settings:
         settings.setdefault("args", [])
@@ -65,7 +81,7 @@ def write_entry(server: Server, dialect: Dialect) -> Writing:
     if transport == "sse" and dialect is CODEWHALE:
         writing.entry["transport"] = "sse"
     elif transport == "sse" and dialect.types["sse"] == dialect.types["http"]:
-        writing.lost.append("that the transport is SSE, and has to detect it")
+        writing.lose_minor("that the transport is SSE, and has to detect it")
     _share_timeout(server, settings, dialect, writing)
     if dialect.command_is_list and "command" in settings:
         settings["command"] = [settings["command"], *settings.pop("args", ())]
@@ -73,10 +89,12 @@ def write_entry(server: Server, dialect: Dialect) -> Writing:
         if key := dialect.keys.get(ours):
             parent = writing.entry.setdefault(key.path[0], {}) if len(key.path) > 1 else writing.entry
             parent[key.path[-1]] = _in_their_form(value, key, dialect)
+        elif ours in _MINOR_KEYS:
+            writing.lose_minor(f'"{ours}"')
         elif ours not in _CODEWHALE_ONLY_KEYS:
             writing.lost.append(f'"{ours}"')
     if server.always_allow_tools:
-        writing.lost.append('"always_allow_tools", as approvals are never exported')
+        writing.lose_minor('"always_allow_tools", as approvals are never exported')
     return writing
 
 
@@ -87,7 +105,7 @@ def _share_timeout(server: Server, settings: dict[str, Any], dialect: Dialect, w
         return
     longer = math.ceil(max(server.timeouts.connect, server.timeouts.execute))
     if any(settings.get(key) != longer for key in keys):
-        writing.lost.append(f"separate timeouts for connecting and for calls, so both get {longer} s")
+        writing.lose_minor(f"separate timeouts for connecting and for calls, so both get {longer} s")
     settings.update(dict.fromkeys(keys, longer))
 
 

@@ -15,10 +15,10 @@ from mcp.server import ServerRequestContext
 from mcp.shared.message import ServerMessageMetadata
 from pydantic import ValidationError
 
-from mcpctl.base import redact, text
 from mcpctl.base.text import Json
 from mcpctl.client.protocol import MODERN
 from mcpctl.policy.gate import Answer, Decision, Subject
+from mcpctl.servers import approval_form
 from mcpctl.services.calls import CallHandlers
 
 # A paused call is cancelled if the client has not answered within this time.
@@ -76,22 +76,8 @@ class _ClientChannel:
         return await self._ask(params) or {"action": "decline"}
 
     async def _approve(self, subject: Subject, arguments: Json, decision: Decision) -> Answer | None:
-        choices = list(decision.answers)
-        where = f' on server "{subject.server.name}"' if subject.server else ""
-        question = text.printable(
-            f'Allow "{subject.tool or subject.name}"{where}? Asked because of {decision.cause}.'
-        )
-        message = redact.mask(f"{question}\nArguments: {text.to_json(redact.mask_setting(arguments))}")
-        form = {
-            "type": "object",
-            "properties": {"decision": {"type": "string", "title": "Allow", "enum": choices}},
-        }
-        if (answer := await self._ask({"mode": "form", "message": message, "requestedSchema": form})) is None:
-            return None
-        chosen = (answer.get("content") or {}).get("decision", "once")
-        if answer.get("action") != "accept" or chosen not in choices or chosen == "no":
-            return "no"
-        return "always" if chosen == "always" else "once"
+        result = await self._ask(approval_form.question(subject, arguments, decision))
+        return None if result is None else approval_form.answer_in(result, decision)
 
 
 class _ResumableCall:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import lru_cache
@@ -18,13 +17,13 @@ from mcp.shared.subscriptions import ToolsListChanged
 from mcp_types.methods import serialize_server_result
 
 from mcpctl import __version__
-from mcpctl.base import files, redact
+from mcpctl.base import redact
 from mcpctl.base.text import Json
 from mcpctl.client.protocol import DISCOVER, INITIALIZE, MODERN, excerpt
 from mcpctl.client.tool_definitions import is_deeper_than
-from mcpctl.config.launch import GATEWAYS_VARIABLE
 from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError
+from mcpctl.servers import loops
 from mcpctl.servers.gateway import served_results, served_tools
 from mcpctl.servers.gateway.elicitation import CallRunner, Context
 from mcpctl.servers.stdio_host import host
@@ -220,13 +219,10 @@ def _served_tool(definition: Json, version: str) -> Json | None:
 
 
 def serve(config: Config, live_catalog: LiveCatalog, *, defer: bool, code_mode: bool) -> None:
-    # Child processes inherit the variable, so a loop through a wrapper script is detected too.
-    config_id, ancestors = files.digest(str(config.files[0].path))[:16], os.environ.get(GATEWAYS_VARIABLE, "")
-    if config_id in ancestors:
+    if loops.is_own_ancestor(str(config.files[0].path)):
         raise McpctlError(
             "gateway-loop", "a gateway on this configuration has started this one", "disable that entry"
         )
-    os.environ[GATEWAYS_VARIABLE] = f"{ancestors} {config_id}"
     gateway = _Gateway(live_catalog, defer=defer, code_mode=code_mode)
     server: Server[None] = Server(
         "mcpctl-gateway",

@@ -57,6 +57,7 @@ def server(summary: Summary) -> Json:
         "auth": summary.auth,
         "source": str(configured.origin.path),
         "scope": configured.origin.scope,
+        "stored_secrets": list(configured.stored.records),
     }
 
 

@@ -39,6 +39,12 @@ def server_details(stream: Stream, summary: Summary) -> None:
         "transport": server.transport_name,
         "target": summary.target,
         "auth": summary.auth or "",
+        "secrets": ", ".join(
+            [
+                *(f"{name} (stored)" for name in server.stored.records),
+                *(f"{name} ({error.code})" for name, error in server.stored.refusals.items()),
+            ]
+        ),
         "timeouts": str(server.timeouts),
         "source": position(server.origin.locate()),
     }

@@ -25,7 +25,7 @@ from mcpctl.client.auth.oauth import known_providers
 from mcpctl.client.auth.oauth.known_providers import KnownProvider
 from mcpctl.client.auth.oauth.provider_http import ProviderHttp, Published
 from mcpctl.client.auth.oauth.steps import Steps
-from mcpctl.config.expand import Expander, secret_variable
+from mcpctl.config.expand import Expander
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import McpctlError
 
@@ -44,9 +44,13 @@ class Account:
     def remote(self) -> Remote:
         return self.server.remote
 
+    @property
+    def _expander(self) -> Expander:
+        return Expander(self.config.paths.workspace, stored=self.server.stored)
+
     def option(self, key: str) -> str | None:
         value = self.remote.oauth.get(key)
-        return Expander(self.config.paths.workspace).required(str(value), f"oauth.{key}") if value else None
+        return self._expander.required(str(value), f"oauth.{key}") if value else None
 
     def provider(self, issuer: str) -> KnownProvider:
         """What this provider needs: its row in the table, with the server's own settings on top."""
@@ -65,7 +69,7 @@ class Account:
 
     def authorize_params(self, issuer: str) -> dict[str, str]:
         own = self.remote.oauth.get("authorize_params", {})
-        expanded = Expander(self.config.paths.workspace).mapping(own, "oauth.authorize_params")
+        expanded = self._expander.mapping(own, "oauth.authorize_params")
         return {**self.provider(issuer).authorize_params, **expanded}
 
     @property
@@ -144,7 +148,7 @@ class Account:
             return None
         secret = provider = None
         if variable := self.option("client_secret_env_var"):
-            secret = secret_variable(variable, "oauth.client_secret_env_var")
+            secret = self._expander.credential(variable, "oauth.client_secret_env_var")
         if key_file := self.option("private_key_file"):
             from mcpctl.client.auth.oauth.assertions import signer
 
@@ -157,7 +161,9 @@ class Account:
     def _grant(self) -> Any:
         grant = self.remote.oauth.get("grant")
         if grant == "jwt_bearer":
-            assertion = secret_variable(self.option("assertion_env_var") or "", "oauth.assertion_env_var")
+            assertion = self._expander.credential(
+                self.option("assertion_env_var") or "", "oauth.assertion_env_var"
+            )
 
             async def get_assertion(_context: GrantContext) -> str:
                 return assertion

@@ -61,7 +61,7 @@ async def save(account: Account, draft: DraftStore, tokens: Tokens, key: str | N
     with login_store.replacing(login) as folder:
         await _write_store(folder, key, {**draft.persistent, URL_KEY: account.url})
     account.pin(login.issuer)
-    TokenFile.of(account.config.paths, account.remote, login, key).write(_access_token(tokens))
+    TokenFile.of(account.config.paths, account.server, login, key).write(_access_token(tokens))
     return login
 
 

@@ -1,0 +1,34 @@
+"""`proxy`."""
+
+import typer
+
+from mcpctl.base import streams, terminal
+from mcpctl.cli.context import app_of
+from mcpctl.cli.options import ServerName
+from mcpctl.errors import UsageError
+
+
+def proxy(ctx: typer.Context, name: ServerName) -> None:
+    """Serve one configured server on stdio, for another client.
+
+    That client gets mcpctl's secrets, login, tool filters and rules, with no key in its own file.
+    `export CLIENT --proxy` writes the entry.
+
+    Examples:
+      mcpctl proxy git
+    """
+    from mcpctl.client.status import disabled_error
+    from mcpctl.servers.proxy import server as proxy_server
+
+    app = app_of(ctx)
+    if app.output.json:
+        raise UsageError("`proxy` speaks MCP on stdout, so it has no --json")
+    proxy_server.forget_unfilled_variables()
+    server = app.config.server(name)
+    if not server.enabled:
+        raise disabled_error(server)
+    if streams.is_terminal(0):
+        app.output.hint("Waiting for an MCP client on stdin. Ctrl-C ends it.")
+    terminal.is_taken = True
+    app.start_logging(warnings=True)
+    app.run(proxy_server.serve(app.config, server, app.mode))

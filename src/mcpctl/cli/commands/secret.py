@@ -1,0 +1,214 @@
+"""`secret` and its commands."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mcpctl.base import hints, programs
+from mcpctl.base.paths import display_path
+from mcpctl.base.text import count
+from mcpctl.cli.context import app_of
+from mcpctl.cli.options import DryRun, OptionalServerNames, ServerName
+from mcpctl.errors import Diagnostic, McpctlError, UsageError
+from mcpctl.services import manage_secrets
+from mcpctl.ui import confirm, messages
+from mcpctl.ui.views import json as json_view
+from mcpctl.ui.views import secrets as secrets_view
+
+SecretName = Annotated[str, typer.Argument(metavar="SECRET", help="A variable's name, such as GITHUB_TOKEN.")]
+
+
+def secret() -> None:
+    """Keep keys out of the server file.
+
+    The file says ${NAME}. That name resolves from the environment first, and then from the store.
+
+    Examples:
+      echo "$DOCS_TOKEN" | mcpctl secret set DOCS_TOKEN
+      mcpctl secret list
+      mcpctl secret run -- codewhale
+    """
+
+
+def set_secret(
+    ctx: typer.Context,
+    name: SecretName,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[-- COMMAND ARGS...]", help="Run this for the value each time that it is needed."
+        ),
+    ] = None,
+) -> None:
+    """Store a secret, or a command that prints it.
+
+    The value comes from a hidden prompt, or from stdin. The servers of your own file that name it may use it.
+
+    Examples:
+      mcpctl secret set DOCS_TOKEN < token.txt
+      mcpctl secret set GITHUB_TOKEN -- gh auth token
+    """
+    from mcpctl.secrets import keyring_key, sources, values
+    from mcpctl.ui import secret_input
+
+    app = app_of(ctx)
+    manage_secrets.check_name(name)
+    if words and app.arguments[-len(words) - 1] != "--":
+        hint = (
+            f"run {hints.command('secret', 'set', name)} and type it, or pipe it in; a command goes after --"
+        )
+        raise UsageError("a value is never taken from an argument, which others can see", hint)
+    # Any fault in the files or the keyring shows before the user types.
+    manage_secrets.listing(app.config)
+    key = app.run(keyring_key.key_for_writing(app.paths))
+    source = sources.Command.here(words) if words else secret_input.read(name)
+    secrets_view.stored(
+        app.output, manage_secrets.put(app.config, name, values.new_record(name, source, key))
+    )
+    if key is None:
+        secrets_view.not_encrypted(app.output.err, app.paths)
+    if isinstance(source, sources.Command) and not source.program:
+        message, hint = (
+            "the command's program is not on PATH",
+            "no shell is involved; give each word by itself",
+        )
+        messages.diagnostics(app.output.err, [Diagnostic("warning", "command-not-found", message, hint)])
+
+
+def list_secrets(ctx: typer.Context) -> None:
+    """List the stored secrets and their servers, never their values.
+
+    Examples:
+      mcpctl secret list
+    """
+    app = app_of(ctx)
+    output, secrets = app.output, manage_secrets.listing(app.config)
+    if output.json:
+        output.document({"secrets": [secrets_view.document(each) for each in secrets]})
+    elif secrets:
+        with output.out.showing_data():
+            secrets_view.table(output.out, secrets)
+    else:
+        output.hint(f"No secrets are stored. Store one with {hints.command('secret', 'set', 'NAME')}.")
+    for each in secrets:
+        secrets_view.remarks(output, each)
+
+
+def allow(ctx: typer.Context, name: SecretName, server_name: ServerName) -> None:
+    """Let a server use a stored secret.
+
+    That holds until the server's command or address changes.
+
+    Examples:
+      mcpctl secret allow DOCS_TOKEN docs
+    """
+    from mcpctl.services.describe import summarise
+
+    app = app_of(ctx)
+    server = app.config.server(server_name)
+    manage_secrets.allow(app.config, name, server)
+    file, target = server.origin.path, summarise(server, app.paths).target
+    app.output.result(
+        {"name": name, "server": server.name, "file": str(file), "target": target},
+        f'"{server.name}" of {display_path(file)} may now use {name}, as long as it is: {target}',
+    )
+
+
+def remove(
+    ctx: typer.Context,
+    names: Annotated[list[str], typer.Argument(metavar="SECRET...", help="The secrets' names.")],
+) -> None:
+    """Delete stored secrets.
+
+    Examples:
+      mcpctl secret remove DOCS_TOKEN
+    """
+    app = app_of(ctx)
+    removed = manage_secrets.remove(app.config, names)
+    app.output.result(
+        {"removed": [each.name for each in removed]}, *(f"Removed {each.name}." for each in removed)
+    )
+    for each in removed:
+        if each.used_by and not each.is_overridden:
+            app.output.hint(
+                f"{each.name} is still named by {', '.join(server.name for server in each.used_by)}."
+            )
+
+
+def adopt(
+    ctx: typer.Context,
+    names: OptionalServerNames = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first on a terminal.")] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Move the secrets that are written out in the server file into the store.
+
+    References take their place, in the file and in mcpctl's backups. Codewhale then needs `secret run`.
+
+    Examples:
+      mcpctl secret adopt --dry-run
+      mcpctl secret adopt docs
+    """
+    from mcpctl.services import adopt_secrets
+
+    app = app_of(ctx)
+    output, config = app.output, app.config
+    planned = app.run(
+        adopt_secrets.plan(config, config.select(names) if names else [*config.files[0].servers.values()])
+    )
+    changes, cleaned, warnings = adopt_secrets.preview(planned), 0, planned.left
+    sentence = "There is no secret to move."
+    if planned.names:
+        if not output.json:
+            with output.out.showing_data():
+                secrets_view.plan(output.out, planned)
+        secrets_view.about_codewhale(output.err, planned)
+        sentence = "Nothing was changed."
+    if planned.names and not dry_run:
+        if not yes and confirm.can_ask(output) and not confirm.confirm(output, "Move them?"):
+            raise McpctlError("declined", "nothing was changed")
+        done = app.run(adopt_secrets.carry_out(planned))
+        changes, cleaned, warnings = done.changes, done.backups_cleaned, [*warnings, *done.warnings]
+        sources = [display_path(change.path) for change in changes] + [count(cleaned, "backup")] * bool(
+            cleaned
+        )
+        sentence = (
+            f"Moved {count(len(set(planned.names.values())), 'secret')} out of {' and '.join(sources)}."
+        )
+        if not done.is_encrypted:
+            secrets_view.not_encrypted(output.err, app.paths)
+    diff = [line for change in changes for line in messages.diff_lines(change)] if dry_run else []
+    if not output.json:
+        messages.diff(output.out, diff)
+    document = {
+        "secrets": secrets_view.moves(planned),
+        "dry_run": dry_run,
+        "files": [json_view.change(change) for change in changes],
+        "backups_cleaned": cleaned,
+        "diagnostics": [json_view.diagnostic(warning) for warning in warnings],
+    }
+    output.result(document | ({"diff": "\n".join(diff)} if dry_run else {}), sentence)
+    messages.diagnostics(output.err, warnings)
+
+
+def run(
+    ctx: typer.Context,
+    words: Annotated[list[str], typer.Argument(metavar="-- COMMAND ARGS...", help="The program to start.")],
+) -> None:
+    """Start a program with the stored secrets in its environment.
+
+    It gets those that the enabled servers may use. Its signals and its exit code are its own.
+
+    Examples:
+      mcpctl secret run -- codewhale
+    """
+    from mcpctl.base.processes import foreground
+
+    app = app_of(ctx)
+    if not (program := programs.find(words[0])):
+        raise McpctlError("command-not-found", f'the command "{words[0]}" is not on PATH', "check its name")
+    values, warnings = app.run(manage_secrets.environment(app.config))
+    messages.diagnostics(app.output.err, warnings)
+    foreground.hand_over(*programs.safe_command([program, *words[1:]], os.environ | values, Path.cwd()))

@@ -1,0 +1,86 @@
+"""From a value or a command to a record of the store, and back."""
+
+import asyncio
+import json
+import os
+import time
+from typing import NamedTuple
+
+from mcpctl.base import hints, redact
+from mcpctl.errors import McpctlError
+from mcpctl.secrets import keyring_key, sources
+from mcpctl.secrets.sources import Command
+from mcpctl.secrets.store import Kind, Record
+
+# Servers that start together share one run of a command, so that the user is asked once.
+_REUSE_SECONDS = 30
+
+
+class _Reading(NamedTuple):
+    task: "asyncio.Task[str]"
+    # When it ended. Empty until then.
+    ended: list[float]
+
+
+_readings: dict[str, _Reading] = {}
+
+
+def _label(name: str, kind: Kind) -> str:
+    return f"secret/{kind}/{name}"
+
+
+def new_record(name: str, source: str | Command, key: str | None) -> Record:
+    """Without a key, the record is not encrypted."""
+    kind: Kind = "value" if isinstance(source, str) else "command"
+    data = source if isinstance(source, str) else json.dumps(source._asdict())
+    if key:
+        from mcpctl.secrets import encryption
+
+        data = encryption.encrypt(key, data, label=_label(name, kind))
+    return Record(kind, os.urandom(8).hex(), keyring_key.key_id(key) if key else None, data)
+
+
+async def value_of(name: str, record: Record, *, rejected: str | None = None) -> str:
+    """The value, which is masked from now on. A command runs again if it last gave the `rejected` value."""
+    reading = _readings.get(record.id)
+    if reading is None or not _is_current(reading, rejected):
+        ended: list[float] = []
+        reading = _readings[record.id] = _Reading(asyncio.create_task(_read(name, record)), ended)
+        reading.task.add_done_callback(lambda _: ended.append(time.monotonic()))
+    return await asyncio.shield(reading.task)
+
+
+def _is_current(reading: _Reading, rejected: str | None) -> bool:
+    if not reading.ended:
+        return True
+    if reading.task.cancelled() or reading.task.exception():
+        return False
+    return reading.task.result() != rejected and time.monotonic() - reading.ended[0] < _REUSE_SECONDS
+
+
+async def _read(name: str, record: Record) -> str:
+    value = await _decrypt(name, record)
+    if record.kind == "command":
+        value = await sources.run(name, Command(**json.loads(value)))
+    # "Bearer abc" may be echoed as "abc", and a URL's password without the URL.
+    redact.remember(value, *redact.find(value, "Authorization"), *redact.find(value))
+    return value
+
+
+async def _decrypt(name: str, record: Record) -> str:
+    if record.key_id is None:
+        return record.data
+    store_again = hints.command("secret", "set", name)
+    try:
+        key = await keyring_key.key_with_id(record.key_id)
+    except keyring_key.NoKeyringError as error:
+        message = f"the secret {name} is encrypted with a key in the OS keyring, which is out of reach here"
+        hint = f"use a desktop session, set {name} in the environment, or replace it with {store_again}"
+        raise McpctlError("keyring-unavailable", message, hint) from error
+    from mcpctl.secrets import encryption
+
+    if key and (value := encryption.decrypt(key, record.data, label=_label(name, record.kind))):
+        return value
+    why = "it is damaged" if key else "its key is no longer in the OS keyring"
+    message = f"the secret {name} cannot be decrypted, as {why}"
+    raise McpctlError("secret-unreadable", message, f"store it again with {store_again}")

@@ -1,0 +1,75 @@
+"""The standard streams, each served by a thread, so that a client that stops reading cannot stall the proxy."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from mcpctl.client.protocol import MAX_MESSAGE_BYTES
+
+_LINES_AHEAD = 64
+
+
+def read_lines(on_line: Callable[[bytes], None], on_end: Callable[[], None]) -> None:
+    """Both are called in the event loop. A line that is over the limit comes cut, and is the last."""
+    loop, room = asyncio.get_running_loop(), threading.Semaphore(_LINES_AHEAD)
+
+    def deliver(line: bytes) -> None:
+        room.release()
+        on_line(line)
+
+    def read() -> None:
+        # A RuntimeError means that the loop has closed.
+        with suppress(RuntimeError):
+            with suppress(OSError), open(0, "rb", closefd=False) as stdin:
+                while room.acquire() and (line := stdin.readline(MAX_MESSAGE_BYTES + 1)):
+                    loop.call_soon_threadsafe(deliver, line)
+                    if len(line) > MAX_MESSAGE_BYTES:
+                        break
+            loop.call_soon_threadsafe(on_end)
+
+    threading.Thread(target=read, daemon=True).start()
+
+
+class Writer:
+    def __init__(self, descriptor: int, on_closed: Callable[[], None] = lambda: None) -> None:
+        """`on_closed` is called in the event loop if the other end has gone."""
+        self._queue: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._bytes_given = self._bytes_written = 0
+        loop = asyncio.get_running_loop()
+        self._thread = threading.Thread(
+            target=self._write_all, args=(descriptor, loop, on_closed), daemon=True
+        )
+        self._thread.start()
+
+    @property
+    def backlog(self) -> int:
+        """The bytes that the other end has not taken yet."""
+        return self._bytes_given - self._bytes_written
+
+    def write(self, data: bytes) -> None:
+        self._bytes_given += len(data)
+        self._queue.put(data)
+
+    def finish(self, seconds: float) -> None:
+        """Wait until all is written, or until nothing has been taken for this long."""
+        self._queue.put(None)
+        written = None
+        while self._thread.is_alive() and written != self._bytes_written:
+            written = self._bytes_written
+            self._thread.join(seconds)
+
+    def _write_all(
+        self, descriptor: int, loop: asyncio.AbstractEventLoop, on_closed: Callable[[], None]
+    ) -> None:
+        try:
+            with open(descriptor, "wb", buffering=0, closefd=False) as stream:
+                while (data := self._queue.get()) is not None:
+                    rest = memoryview(data)
+                    while rest:
+                        taken = stream.write(rest[: 64 * 1024]) or 0
+                        rest, self._bytes_written = rest[taken:], self._bytes_written + taken
+        except OSError:
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(on_closed)

@@ -1,0 +1,111 @@
+import json
+
+from support.fakes import events, fake
+from support.harness import posix_only
+from support.terminal import Terminal
+
+KEYS = [f"{start}81kQp0vLm3Tt7YbN42" for start in ("Aa", "Bb", "Cc", "Dd", "Ee", "Ff")]
+
+
+def test_servers_get_what_they_got_and_no_other_file_holds_it(cli, log, web):
+    remote, local = web(), fake(log=log)
+    database = f"postgres://me:{KEYS[2]}@db/app"
+    servers = {
+        "one": local
+        | {
+            "env": {
+                "API_KEY": KEYS[0],
+                "DATABASE_URL": database,
+                "DB_PASSWORD": "postgres",
+                "ENGINE": "postgres",
+            }
+        },
+        "two": local | {"env": {"API_KEY": KEYS[1]}, "args": [*local["args"], "--token", KEYS[3]]},
+        "docs": {
+            "url": f"{remote.url}?api_key={KEYS[4]}",
+            "headers": {"Authorization": f"Bearer {KEYS[5]}", "X-Api-Key": KEYS[0]},
+        },
+    }
+    cli.write(cli.config, f"// old: {KEYS[0]}\n" + json.dumps({"servers": servers}, indent=2))
+    cli("set", "one", "read_timeout=9")
+
+    def observe():
+        log.unlink(missing_ok=True)
+        remote.seen.clear()
+        cli("connect")
+        started = [(event["argv"], event["env"]) for event in events(log) if "argv" in event]
+        return sorted(started, key=str), remote.seen[0].path, dict(remote.seen[0].headers)
+
+    before, text = observe(), cli.config.read_bytes()
+    assert "`mcpctl secret adopt one`" in cli("validate", "--offline").out
+    preview = cli("secret", "adopt", "--dry-run")
+    assert cli.config.read_bytes() == text
+    assert not (cli.home / "mcpctl" / "secrets.json").exists()
+
+    done = cli("secret", "adopt")
+    assert "`mcpctl secret run -- codewhale`" in done.err
+    assert not any(key in done.text + preview.text for key in KEYS)
+    assert observe() == before
+    comment, _, body = cli.config.read_text("utf-8").partition("\n")
+    now = json.loads(body)["servers"]
+    assert comment.startswith("// old: ${")
+    assert now["one"]["env"] == {
+        "API_KEY": "${ONE_API_KEY}",
+        "DATABASE_URL": "${DATABASE_URL}",
+        "DB_PASSWORD": "${DB_PASSWORD}",
+        "ENGINE": "postgres",
+    }
+    assert now["two"]["args"][-1] == "${TWO_TOKEN}"
+    assert (now["docs"]["bearer_token_env_var"], "headers" in now["docs"]) == ("DOCS_TOKEN", False)
+    for path in (path for path in cli.user_home.rglob("*") if path.is_file() and path.name != "secrets.json"):
+        assert not any(key.encode() in path.read_bytes() for key in KEYS), path
+    (backup,) = (cli.home / "mcpctl" / "backups").iterdir()
+    restored = json.loads(backup.read_text("utf-8").partition("\n")[2])["servers"]
+    assert restored["one"]["env"] == now["one"]["env"]
+    assert "no secret to move" in cli("secret", "adopt").out
+
+
+def test_a_name_that_means_something_else_is_not_taken(cli):
+    cli.servers(
+        a=fake(
+            {
+                "env": {
+                    "IN_SHELL_TOKEN": KEYS[0],
+                    "STORED_TOKEN": KEYS[1],
+                    "NAMED_TOKEN": KEYS[2],
+                    "SAME_TOKEN": KEYS[3],
+                }
+            }
+        ),
+        b=fake({"env": {"X": "${NAMED_TOKEN}", "OWN_TOKEN": KEYS[4]}}),
+    )
+    cli("secret", "set", "STORED_TOKEN", stdin="other")
+    cli("secret", "set", "SAME_TOKEN", stdin=KEYS[3])
+    moved = cli("secret", "adopt", "a", "--json", env={"IN_SHELL_TOKEN": "other"}).json["secrets"]
+    assert [each["name"] for each in moved] == [
+        "A_IN_SHELL_TOKEN",
+        "A_STORED_TOKEN",
+        "A_NAMED_TOKEN",
+        "SAME_TOKEN",
+    ]
+    assert cli.entries()["b"]["env"]["OWN_TOKEN"] == KEYS[4]
+    cli("connect", "a")
+
+
+def test_nothing_is_edited_unless_it_is_stored(cli):
+    cli.servers(a=fake({"env": {"API_KEY": KEYS[0]}}))
+    before = cli.config.read_bytes()
+    (cli.home / "mcpctl" / "secrets.json.lock").mkdir(parents=True)
+    cli("secret", "adopt", code=1)
+    assert cli.config.read_bytes() == before
+
+
+@posix_only
+def test_on_a_terminal_it_asks_first(cli):
+    cli.servers(a=fake({"env": {"API_KEY": KEYS[0]}}))
+    with Terminal(cli, "secret", "adopt") as terminal:
+        terminal.expect("secret run")
+        terminal.expect("[y/N]")
+        terminal.type("")
+        assert terminal.finish() == 1
+    assert cli.entries()["a"]["env"]["API_KEY"] == KEYS[0]

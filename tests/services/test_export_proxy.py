@@ -1,0 +1,49 @@
+import json
+import tomllib
+
+from support.fakes import fake
+from support.wire import Wire
+
+
+def test_an_exported_entry_runs_the_server_with_no_key_in_it(cli):
+    entry = fake({"env": {"A": "${STORED}", "B": "${PLAIN}", "C": "${LEVEL:-1}", "TOKEN": "hunter2-x9"}})
+    cli.servers(s=entry)
+    cli("secret", "set", "STORED", stdin="Zx81kQp0vLm3Tt7YbN42")
+    written = cli("export", "claude-code", "--proxy", "--json").json["mcpServers"]["s"]
+    assert written["env"] == {"PLAIN": "${PLAIN}", "LEVEL": "${LEVEL:-}"}
+    assert (written["command"], written["args"]) == (cli.program, ["proxy", "s"])
+    with Wire(cli.start(*written["args"], env={"PLAIN": "x"})) as client:
+        assert client.names() == ["echo"]
+
+    codex = tomllib.loads(cli("export", "codex", "--proxy").out)["mcp_servers"]["s"]
+    assert {"PLAIN", "DBUS_SESSION_BUS_ADDRESS"} <= set(codex["env_vars"])
+    assert "`mcpctl secret set PLAIN`" in cli("export", "claude-desktop", "--proxy").err
+    cli("export", "cursor", "--proxy", "--project", "--write")
+    assert (
+        json.loads((cli.workspace / ".cursor/mcp.json").read_bytes())["mcpServers"]["s"]["command"]
+        == "mcpctl"
+    )
+    cli("export", "codewhale", "--proxy", "--write", "--force", code=2)
+    assert cli.entries() == {"s": entry}
+
+
+def test_export_names_the_proxy_wherever_it_would_help(cli):
+    cli.servers(
+        stored=fake({"env": {"KEY": "${STORED}"}}),
+        variable=fake({"env": {"KEY": "${PLAIN}"}}),
+        remote={"url": "https://example.com/mcp"},
+        filtered=fake({"disabled_tools": ["x"]}),
+        slow=fake({"read_timeout": 5}),
+    )
+    cli("secret", "set", "STORED", stdin="value")
+
+    def named(client):
+        found = cli("export", client, "--dry-run", "--json").json["diagnostics"]
+        return {
+            each["server"]
+            for each in found
+            if f"export {client} {each['server']} --proxy" in str(each["hint"])
+        }
+
+    assert named("claude-desktop") == {"stored", "variable", "remote", "filtered"}
+    assert named("cursor") == {"stored", "filtered"}

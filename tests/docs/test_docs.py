@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from mcpctl.cli.command_table import COMMANDS, function_of
+from mcpctl.cli.command_table import COMMANDS, SUBCOMMANDS, function_of
 from support.fakes import fake
 from support.harness import DEADLINE, ROOT, posix_only
 from support.oauth import Browser
@@ -30,6 +30,9 @@ RUN_ELSEWHERE = re.compile(r"^ *(pipx install|make |mcpctl manage).*\n?", re.MUL
 EARLIER_STEPS = {
     "mcpctl token": "mcpctl login docs",
     "--search": "mcpctl tools",
+    "secret allow": "echo x | mcpctl secret set DOCS_TOKEN; mcpctl set docs bearer_token_env_var=DOCS_TOKEN",
+    "secret remove": "echo x | mcpctl secret set DOCS_TOKEN",
+    "$DOCS_TOKEN": "DOCS_TOKEN=x",
     "--repo --locked": "mcpctl lock --repo",
     ".mcp.json --locked": "mcpctl lock .mcp.json",
     ".codewhale/mcp.json": "mkdir .codewhale; cp .mcp.json .codewhale/mcp.json; mcpctl lock .codewhale/mcp.json",
@@ -62,7 +65,9 @@ def blocks(page, language):
 
 def shell_examples():
     scripts = {f"{page.name}-{n}": block for page in PAGES for n, block in enumerate(blocks(page, "sh"), 1)}
-    scripts |= {f"help-{name}": function_of(name).__doc__.partition("Examples:")[2] for name in COMMANDS}
+    scripts |= {
+        f"help-{name}": function_of(name).__doc__.partition("Examples:")[2] for name in COMMANDS | SUBCOMMANDS
+    }
     runnable = {name: RUN_ELSEWHERE.sub("", script).strip() for name, script in scripts.items()}
     return {name: script for name, script in runnable.items() if script}
 
@@ -78,6 +83,7 @@ def set_up_machine(cli, git_server):
     cli.write(cli.workspace / ".vscode" / "mcp.json", other_client.replace("mcpServers", "servers"))
     for folder in ("notes", "project", "code/app", ".config/fish/completions"):
         (cli.user_home / folder).mkdir(parents=True)
+    cli.write(cli.workspace / "token.txt", "token\n")
     cli.write(cli.workspace / "main.py", "# TODO\n")
     cli.write(cli.workspace / "report.js", blocks("docs/gateway.md", "js")[0])
     answer = {"type": "result", "is_error": False, "result": "It has a TODO."}
@@ -87,6 +93,7 @@ def set_up_machine(cli, git_server):
         "pbpaste": f"echo {shlex.quote(other_client)}",
         "qodercli": f"echo {shlex.quote(json.dumps(answer))}",
         "codewhale": "",
+        "gh": "echo token",
     }
     for name, script in programs.items():
         cli.write(cli.root / "bin" / name, f"#!/bin/sh\n{script}\n").chmod(0o755)

@@ -1,15 +1,18 @@
-"""Logins with a real Secret Service: gnome-keyring, on a session bus of its own."""
+"""Logins and secrets with a real Secret Service: gnome-keyring, on a session bus of its own."""
 
 import os
 import signal
 import subprocess
 import tempfile
 
+import psutil
 import pytest
 
 from support import real
+from support.fakes import events, fake
 from support.harness import DEADLINE, wait_until
 from support.oauth import Guard, log_in
+from support.wire import Wire
 
 SECRETS = "org.freedesktop.secrets"
 # Prints the bus and the daemon's process id, then lives until its stdin closes.
@@ -92,3 +95,23 @@ def test_a_login_is_encrypted_and_outlasts_a_hanging_locked_or_absent_keyring(cl
         assert failure("token", keyring=emptied) == "auth-required"
         log_in(cli, "docs", env=emptied.env)
         assert cli.status("docs", env=emptied.env)["state"] == "connected"
+
+
+def test_a_secret_is_encrypted_and_known_by_name_while_the_keyring_is_locked(cli, log, runtime):
+    secret = "Zx81kQp0vLm3Tt7YbN42"
+    cli.servers(s=fake({"env": {"API_KEY": secret}}, log=log))
+    with Keyring(cli.user_home, runtime) as keyring:
+        assert "No OS keyring" not in cli("secret", "adopt", env=keyring.env).err
+        assert not [
+            path for path in cli.home.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()
+        ]
+        with Wire(cli.start("proxy", "s", env=keyring.env)) as client:
+            assert client.names() == ["echo"]
+            assert secret not in str(psutil.Process(client.process.pid).cmdline())
+        assert events(log)[0]["env"]["API_KEY"] == secret
+
+        keyring.lock()
+        assert cli.status("s", env=keyring.env, code=1)["error"]["code"] == "keyring-locked"
+        cli("secret", "set", "OTHER", stdin="x", env=keyring.env, code=1)
+        assert cli("secret", "list", env=keyring.env).out.split() == ["API_KEY", "value", "s"]
+        cli("validate", "--offline", "--strict", env=keyring.env)

@@ -71,6 +71,39 @@ def test_the_client_connects_to_an_export(cli, name):
     assert {key: env[key] for key in shell if key in env} == DIALECTS[name].inherited.of(shell)
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_the_client_reaches_keyed_servers_through_the_proxy(cli, name):
+    """The clients that take a model on loopback also call a tool."""
+    client, secret = RealClient(name, cli), "Zx81kQp0vLm3Tt7YbN42"
+    program, *witness = client.witness
+    cli.servers(
+        local={
+            "command": program,
+            "args": [*witness, "local"],
+            "env": {"KEY": "${KEY}", "B": "${SHELL_TOKEN}"},
+        },
+        remote={"url": f"{client.origin}/remote", "bearer_token_env_var": "KEY", "disabled_tools": ["look"]},
+    )
+    cli("secret", "set", "KEY", stdin=secret)
+    if name == "claude-code":
+        approve_project(client)
+    cli("export", name, "--proxy", "--write")
+    seen = client.connect({"SHELL_TOKEN": "passed-on", "MODEL_CALLS": "look"})
+
+    assert {"local", "remote"} <= set(seen), client.last.text
+    assert (seen["local"]["env"]["KEY"], seen["local"]["env"]["B"]) == (secret, "passed-on")
+    assert seen["remote"]["headers"]["authorization"] == f"Bearer {secret}"
+    if name in ("cline", "copilot"):
+        assert seen["local call"]["env"]["KEY"] == secret, client.last.text
+        assert "I have looked." in str(seen["model"]["results"])
+        assert len([tool for tool in seen["model"]["tools"] if tool.endswith("look")]) == 1
+    written = [
+        path for path in cli.user_home.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()
+    ]
+    assert [path.name for path in written] == ["secrets.json"]
+    assert secret not in client.last.text
+
+
 URL, HEADER = "http://127.0.0.1:9/mcp", "X-Team: blue"
 _COMMAND = ("--", "node", "server.js", "two words")
 _HTTP = ("remote", URL, "--transport", "http", "--header", HEADER)

@@ -66,3 +66,45 @@ def test_the_python_sdk_drives_it_in_both_eras(cli, mode, version):
 
     asyncio.run(drive())
     assert (len(asked), progress[0]) == (4, 1)
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_the_python_sdk_reaches_servers_of_both_eras_through_the_proxy(cli, real_servers, mode):
+    from mcp import Client, StdioServerParameters, types
+
+    async def answer(_context, _params):
+        return types.ElicitResult(action="accept", content={"name": "Ada"})
+
+    async def sample(_context, _params):
+        return types.CreateMessageResult(
+            role="assistant", content=types.TextContent(text="sampled"), model="m"
+        )
+
+    async def roots(_context):
+        return types.ListRootsResult(roots=[types.Root(uri="file:///my-root")])
+
+    def connected(name):
+        command = StdioServerParameters(
+            command=cli.program, args=["proxy", name], env=cli.env, cwd=cli.workspace
+        )
+        return Client(
+            command,
+            mode=mode,
+            elicitation_callback=answer,
+            sampling_callback=sample,
+            list_roots_callback=roots,
+        )
+
+    async def drive():
+        async with asyncio.timeout(DEADLINE), connected("ev") as old, connected("sdk") as new:
+            assert (old.protocol_version == "2026-07-28") == (mode == "auto")
+            assert (await new.call_tool("add", {"a": 2, "b": 3})).structured_content == {"result": 5}
+            assert "get-sum" in [each.name for each in (await old.list_tools()).tools]
+            assert "Ada" in str(await old.call_tool("trigger-elicitation-request", {}))
+            assert "sampled" in str(await old.call_tool("trigger-sampling-request", {"prompt": "hi"}))
+            assert "my-root" in str(await old.call_tool("get-roots-list", {}))
+            uri = (await old.list_resources()).resources[0].uri
+            assert (await old.read_resource(str(uri))).contents
+            assert (await old.get_prompt("simple-prompt")).messages
+
+    asyncio.run(drive())

@@ -2,8 +2,9 @@ import json
 import subprocess
 import sys
 
-from support.fakes import fake, pids
+from support.fakes import events, fake, pids
 from support.harness import ROOT, is_running, wait_until
+from support.wire import Wire
 
 
 def test_add_validate_list_and_call(cli, web):
@@ -41,3 +42,27 @@ def test_a_server_that_ignores_the_end_of_stdin_is_ended(cli, log):
     cli("call", "s", "echo")
     assert len(pids(log)) == 2
     wait_until(lambda: not any(map(is_running, pids(log))), "the server and its child to end")
+
+
+def test_a_secret_is_encrypted_and_reaches_a_server_through_the_proxy(cli, log, scratch_credential_store):
+    secret = "Zx81kQp0vLm3Tt7YbN42"
+    cli.env["PYTHON_KEYRING_BACKEND"] = None
+    cli.servers(s=fake({"env": {"KEY": "${KEY}", "MADE": "${MADE}"}}, log=log))
+    vault = cli.write(cli.root / "the vault.cmd", "@echo made-by-%1\r\n")
+
+    assert "No OS keyring" not in cli("secret", "set", "KEY", stdin=f"{secret}\r\n").err
+    cli("secret", "set", "MADE", "--", vault, "cmd")
+    assert secret.encode() not in (cli.home / "mcpctl" / "secrets.json").read_bytes()
+    with Wire(cli.start("proxy", "s")) as client:
+        assert json.loads(client.text("echo", text="好\n")) == {"text": "好\n"}
+    assert (events(log)[0]["env"]["KEY"], events(log)[0]["env"]["MADE"]) == (secret, "made-by-cmd")
+    assert not any(map(is_running, pids(log)))
+    cli(
+        "secret",
+        "run",
+        "--",
+        sys.executable,
+        "-c",
+        "import os; exit(len(os.environ['KEY']))",
+        code=len(secret),
+    )

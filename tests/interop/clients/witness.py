@@ -1,8 +1,8 @@
 """An MCP server that writes down what reached it, as one line of JSON in the folder's `seen` file.
 
 `witness.py stdio FOLDER NAME …` is a local server. `witness.py around FOLDER PORT COMMAND…` runs a command
-while it serves /NAME over HTTP, and a model that refuses to answer. It is a program of its own so that it can
-run inside the client's network namespace.
+while it serves /NAME over HTTP, and a model. That refuses to answer, unless MODEL_CALLS names a tool for it to
+call once. It is a program of its own so that it can run inside the client's network namespace.
 """
 
 import json
@@ -34,6 +34,7 @@ def answer(message):
             "serverInfo": {"name": "witness", "version": "1"},
         },
         "tools/list": {"tools": [{"name": "look", "description": "Look", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": [{"type": "text", "text": "I have looked."}]},
         "ping": {},
     }
     if (method := message.get("method")) in results:
@@ -46,8 +47,30 @@ def serve_stdio():
         message = json.loads(line)
         if message.get("method") == "notifications/initialized":
             record(sys.argv[3], args=sys.argv[4:], env=dict(os.environ), cwd=str(Path.cwd()))
+        if message.get("method") == "tools/call":
+            record(f"{sys.argv[3]} call", env=dict(os.environ))
         if reply := answer(message):
             print(json.dumps(reply), flush=True)
+
+
+def model_turn(request):
+    """One chunk of an OpenAI chat completion."""
+    names = [tool["function"]["name"] for tool in request.get("tools", ())]
+    wanted = [name for name in names if name.endswith(os.environ["MODEL_CALLS"])]
+    results = [message["content"] for message in request["messages"] if message["role"] == "tool"]
+    delta, reason = {"role": "assistant", "content": "Done."}, "stop"
+    if results:
+        record("model", tools=names, results=results)
+    elif wanted:
+        call = {
+            "index": 0,
+            "id": "c1",
+            "type": "function",
+            "function": {"name": wanted[0], "arguments": "{}"},
+        }
+        delta, reason = {"role": "assistant", "tool_calls": [call]}, "tool_calls"
+    choice = {"index": 0, "delta": delta, "message": delta, "finish_reason": reason}
+    return json.dumps({"id": "1", "model": "m", "created": 1, "choices": [choice]})
 
 
 def serve_around():
@@ -57,9 +80,9 @@ def serve_around():
         def log_message(self, *_):
             pass
 
-        def send(self, status, body=""):
+        def send(self, status, body="", content_type="application/json"):
             self.send_response(status)
-            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Type", content_type)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body.encode())
@@ -71,6 +94,10 @@ def serve_around():
 
         def do_POST(self):
             message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if self.path.endswith("/chat/completions") and "MODEL_CALLS" in os.environ:
+                if not message.get("stream"):
+                    return self.send(200, model_turn(message))
+                return self.send(200, f"data: {model_turn(message)}\n\ndata: [DONE]\n\n", "text/event-stream")
             if self.path.endswith("/chat/completions"):
                 return self.send(400, json.dumps({"error": {"message": "there is no model here"}}))
             if message.get("method") == "notifications/initialized":

@@ -134,7 +134,7 @@ def remote_servers(cli):
         log_in(cli, "web", "--config", config)
         token = cli("token", "web", "--config", config).out.strip()
         write_web_config(cli, "bearer.json", url=guarded_url, headers={"Authorization": f"Bearer {token}"})
-        yield
+        yield guarded_url, token
 
 
 def set_up(root):

@@ -194,6 +194,9 @@ class Session:
 
     async def _exchange(self, request: Json, answer: "asyncio.Future[Outcome]") -> Outcome:
         """The answer may come on another stream while the POST still hangs, or before it fails."""
+        if self.attempt.transport == "stdio":
+            await self._send(**request)
+            return await answer
 
         async def send() -> McpctlError | None:
             try:

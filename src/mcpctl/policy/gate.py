@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -133,7 +134,7 @@ class Gate:
                 f'the policy "never" ({self.mode.origin}), as it needs approval because of {decision.cause}'
             )
             if decision.row == Row.DEFAULT_ASK:
-                remedy = _allow_rule_hint(subject)
+                remedy = self._allow_rule_hint(subject)
             else:
                 remedy = "change that setting, or remove that rule"
             return Decision("deny", decision.row, cause, decision.file, remedy)
@@ -217,8 +218,16 @@ class Gate:
             Row.DEFAULT_ASK,
             "the default of asking before a tool runs",
             None,
-            f"{_allow_rule_hint(subject)}, or pass --allow",
+            f"{self._allow_rule_hint(subject)}, or pass --allow",
         )
+
+    @cached_property
+    def _user_rules_file(self) -> str:
+        return display_path(rules.user_file())
+
+    def _allow_rule_hint(self, subject: Subject) -> str:
+        tool = names.safe_form(subject.name)
+        return f'add [[rules]] with tool = "{tool}" and action = "allow" to {self._user_rules_file}'
 
     def refusal(self, subject: Subject) -> RefusedError | None:
         """The error, if the call would be refused without anyone being asked."""
@@ -227,9 +236,9 @@ class Gate:
 
     async def admit(self, subject: Subject, arguments: dict[str, Any], approver: Approver) -> Decision:
         """Ask for approval if it is needed. Raises RefusedError unless the call may run."""
-        if refusal := self.refusal(subject):
-            raise refusal
         decision = self.decide(subject)
+        if decision.action == "deny":
+            raise _refused(subject, decision)
         if decision.action == "allow" or decision.row in self.preapproved:
             return decision
         answer = await approver(subject, arguments, decision)
@@ -264,8 +273,3 @@ class Gate:
 
 def _refused(subject: Subject, decision: Decision) -> RefusedError:
     return RefusedError("refused", f"{subject.name} is refused by {decision.cause}", decision)
-
-
-def _allow_rule_hint(subject: Subject) -> str:
-    file = display_path(rules.user_file())
-    return f'add [[rules]] with tool = "{names.safe_form(subject.name)}" and action = "allow" to {file}'

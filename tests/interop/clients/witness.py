@@ -54,14 +54,14 @@ def serve_stdio():
 
 
 def model_turn(request):
-    """One chunk of an OpenAI chat completion."""
+    """One chunk of an OpenAI chat completion. None once the tool has answered: Cline never stops by itself."""
     names = [tool["function"]["name"] for tool in request.get("tools", ())]
     wanted = [name for name in names if name.endswith(os.environ["MODEL_CALLS"])]
     results = [message["content"] for message in request["messages"] if message["role"] == "tool"]
     delta, reason = {"role": "assistant", "content": "Done."}, "stop"
     if results:
-        record("model", tools=names, results=results)
-    elif wanted:
+        return record("model", tools=names, results=results)
+    if wanted:
         call = {
             "index": 0,
             "id": "c1",
@@ -94,12 +94,12 @@ def serve_around():
 
         def do_POST(self):
             message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if self.path.endswith("/chat/completions") and "MODEL_CALLS" in os.environ:
-                if not message.get("stream"):
-                    return self.send(200, model_turn(message))
-                return self.send(200, f"data: {model_turn(message)}\n\ndata: [DONE]\n\n", "text/event-stream")
             if self.path.endswith("/chat/completions"):
-                return self.send(400, json.dumps({"error": {"message": "there is no model here"}}))
+                if not (turn := "MODEL_CALLS" in os.environ and model_turn(message)):
+                    return self.send(400, json.dumps({"error": {"message": "there is no model here"}}))
+                if not message.get("stream"):
+                    return self.send(200, turn)
+                return self.send(200, f"data: {turn}\n\ndata: [DONE]\n\n", "text/event-stream")
             if message.get("method") == "notifications/initialized":
                 record(self.path[1:], headers={key.lower(): value for key, value in self.headers.items()})
             reply = answer(message)

@@ -1,7 +1,10 @@
 """The standard streams, each served by a thread, so that a client that stops reading cannot stall the proxy."""
 
 import asyncio
+import os
 import queue
+import select
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -36,6 +39,7 @@ class Writer:
     def __init__(self, descriptor: int, on_closed: Callable[[], None] = lambda: None) -> None:
         """`on_closed` is called in the event loop if the other end has gone."""
         self._queue: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._descriptor = descriptor
         self._bytes_given = self._bytes_written = 0
         loop = asyncio.get_running_loop()
         self._thread = threading.Thread(
@@ -49,8 +53,19 @@ class Writer:
         return self._bytes_given - self._bytes_written
 
     def write(self, data: bytes) -> None:
+        if not self.backlog and self._write_at_once(data):
+            return
         self._bytes_given += len(data)
         self._queue.put(data)
+
+    def _write_at_once(self, data: bytes) -> bool:
+        """Waking the thread takes longer than a short write, which cannot block once `select` has seen room."""
+        if sys.platform != "win32" and len(data) <= select.PIPE_BUF:
+            with suppress(OSError):  # the thread then meets the same error, and reports it
+                return bool(
+                    select.select([], [self._descriptor], [], 0)[1] and os.write(self._descriptor, data)
+                )
+        return False
 
     def finish(self, seconds: float) -> None:
         """Wait until all is written, or until nothing has been taken for this long."""

@@ -104,6 +104,28 @@ def test_the_client_reaches_keyed_servers_through_the_proxy(cli, name):
     assert secret not in client.last.text
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_the_client_has_exactly_the_synced_servers(cli, name):
+    client = RealClient(name, cli)
+    program, *witness = client.witness
+    local = {
+        each: {"command": program, "args": [*witness, each]} for each in ("kept", "off", "gone", "keyed")
+    }
+    local["keyed"]["env"] = {"API_KEY": "Zx81kQp0vLm3Tt7YbN42"}
+    cli.servers(**local)
+    if name == "claude-code":
+        approve_project(client)
+    cli("sync", name)
+    assert set(client.connect()) == set(local), client.last.text
+
+    cli("disable", "off")
+    cli("remove", "gone")
+    cli("add", "remote", "--url", f"{client.origin}/remote")
+    cli("sync")
+    assert set(client.connect()) == {"kept", "keyed", "remote"}, client.last.text
+    cli("sync", "--check")
+
+
 URL, HEADER = "http://127.0.0.1:9/mcp", "X-Team: blue"
 _COMMAND = ("--", "node", "server.js", "two words")
 _HTTP = ("remote", URL, "--transport", "http", "--header", HEADER)

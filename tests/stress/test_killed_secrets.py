@@ -1,33 +1,14 @@
 """SIGKILL after each file operation of a command that writes the secret store."""
 
-import itertools
 import json
-import os
-import shutil
-import signal
 
 from support.fakes import events, fake
-from support.harness import ROOT, posix_only
+from support.harness import posix_only
+from support.killing import killed_runs
 
 pytestmark = posix_only
 
 SECRET = "Zx81kQp0vLm3Tt7YbN42"
-EVERY = 1 if os.environ.get("STRESS") else 4
-
-
-def killed_runs(cli, *words, **options):
-    """Yields after each run, which starts from the same home. The last one is not killed."""
-    hook = {"PYTHONPATH": str(ROOT / "tests" / "support" / "kill_hook"), "KILL_FOLDER": str(cli.home)}
-    saved = shutil.copytree(cli.home, cli.root / "saved")
-    for step in itertools.count(1, EVERY):
-        code = cli(*words, env=hook | {"KILL_AFTER": str(step)}, code=None, **options).code
-        assert code in (0, -signal.SIGKILL)
-        assert step > 1 or code, "the hook killed nothing"
-        yield
-        if code == 0:
-            return
-        shutil.rmtree(cli.home)
-        shutil.copytree(saved, cli.home)
 
 
 def test_a_killed_set_leaves_the_old_store_or_the_new_one(cli):

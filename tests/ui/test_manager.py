@@ -234,3 +234,19 @@ def test_login_and_logout(cli, manager, web, provider):
 
 def test_without_a_terminal_it_points_to_list(cli):
     assert "mcpctl list" in cli("manage", code=2).err
+
+
+def test_it_says_when_clients_are_behind_and_syncs_them(cli, manager):
+    cli.servers(a=fake())
+    cli("sync", "cursor")
+
+    async def steps(user):
+        await user.press("e")
+        await user.sees("cursor behind: press s")
+        await user.press("s")
+        await user.sees("a removed")
+        await user.press("escape")
+        await user.until(lambda: "behind" not in user.screen)
+
+    manager(steps)
+    cli("sync", "--check")

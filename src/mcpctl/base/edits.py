@@ -126,3 +126,5 @@ def _remove_old_backups(path: Path, backups: Path) -> None:
     with suppress(OSError):
         for old in sorted(backups.glob(f"{glob.escape(_backup_stem(path))}.*.bak"))[:-BACKUPS_KEPT]:
             old.unlink(missing_ok=True)
+        for draft in backups.glob(f".{glob.escape(_backup_stem(path))}.*.mcpctl"):
+            draft.unlink(missing_ok=True)

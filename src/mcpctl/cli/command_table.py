@@ -28,6 +28,7 @@ SECTIONS = {
         "disable": "edit:disable",
         "import": "import_servers:import_servers",
         "export": "export:export",
+        "sync": "sync:sync",
         "manage": "manage:manage",
         "trust": "edit:trust",
         "untrust": "edit:untrust",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import typer
 
-from mcpctl.base.paths import Paths
+from mcpctl.base.paths import Paths, absolute_path
 from mcpctl.ui.output import Output, Styled
 
 if TYPE_CHECKING:
@@ -42,6 +42,16 @@ class App:
     @property
     def mode(self) -> "ModeName | None":
         return cast("ModeName", str(self.options["mode"])) if "mode" in self.options else None
+
+    @property
+    def file_options(self) -> list[str]:
+        """--config and --ca-file as they were given, for an mcpctl that runs in another folder."""
+        return [
+            word
+            for name in ("config", "ca_file")
+            if name in self.options
+            for word in (f"--{name.replace('_', '-')}", str(absolute_path(self.options[name])))
+        ]
 
     def run(self, job: Coroutine[Any, Any, T]) -> T:
         from mcpctl.base import processes

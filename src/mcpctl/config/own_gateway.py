@@ -1,4 +1,4 @@
-"""Recognising an entry that would start mcpctl's gateway on the configuration that holds it."""
+"""Recognising an entry that starts mcpctl's own gateway or proxy."""
 
 import os
 import re
@@ -30,6 +30,15 @@ def is_own_gateway(config: Config, server: Server) -> bool:
         return _reads_same_file(config, words, expander.mapping(stdio.env, "env"), folder)
     except McpctlError:
         return False
+
+
+def serves_our_servers(server: Server) -> bool:
+    """Whether it runs `mcpctl proxy` or the gateway, on any configuration."""
+    if not isinstance(server.transport, Stdio):
+        return False
+    words = _mcpctl_arguments(server.transport, Expander(Path.cwd(), is_filled=True))
+    command = next((word for word in words if word in ("proxy", "serve", "run")), None)
+    return command == "proxy" or (command == "serve" and "--gateway" in words)
 
 
 def _mcpctl_arguments(stdio: Stdio, expander: Expander) -> list[str]:

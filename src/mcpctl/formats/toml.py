@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcpctl.errors import Location, McpctlError
 from mcpctl.formats.jsonc import BOM, KeyPath
@@ -34,6 +34,14 @@ def comments(text: str) -> list[str]:
     return [comment for comment in re.findall(rf"{_STRING}|(#[^\r\n]*)", text, re.DOTALL) if comment]
 
 
+class Statement(NamedTuple):
+    """A table's header, or a key with its value. The offsets do not count a BOM."""
+
+    path: KeyPath
+    start: int
+    end: int
+
+
 class TomlDocument:
     def __init__(self, text: str, path: Path) -> None:
         self.text = text
@@ -42,6 +50,7 @@ class TomlDocument:
         self._body = text.removeprefix(BOM)
         self._found: dict[KeyPath, int] = {}
         self._table_ends: dict[KeyPath, int] = {}
+        self._statements: list[Statement] = []
 
     def locate(self, path: KeyPath) -> Location:
         """Where the path's key is, or else the nearest of its parents that exists."""
@@ -56,19 +65,27 @@ class TomlDocument:
         """The offset of the line after this table's last key, not counting a BOM."""
         return self._table_ends.get(path) if path in self._offsets else None
 
+    @property
+    def statements(self) -> list[Statement]:
+        return self._statements if self._offsets else []
+
     @cached_property
     def _offsets(self) -> dict[KeyPath, int]:
         """The offset of every key. `tomllib` has accepted the text, so the scan checks nothing."""
         table: KeyPath = ()
         position = self._skip(0)
         while position < len(self._body):
+            start = position
             if self._body[position] == "[":
                 table, position = self._key(
                     (), position, position + len(self._match_at(r"\[+[ \t]*", position))
                 )
                 position += len(self._match_at(r"[ \t]*\]+", position))
+                path = table
             else:
-                position = self._value(*self._key(table, position, position))
+                path, position = self._key(table, position, position)
+                position = self._value(path, position)
+            self._statements.append(Statement(path, start, start + len(self._body[start:position].rstrip())))
             self._table_ends[table] = position + len(self._match_at(r"[^\n]*\n?", position))
             position = self._skip(position)
         return self._found

@@ -3,7 +3,7 @@
 import copy
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ from mcpctl.formats.jsonc import BOM, KeyPath
 from mcpctl.formats.toml import TomlDocument, comments, parse_toml
 
 _Table = dict[str, Any]
+# The group is missing if a comment follows.
+_REST_OF_LINE = re.compile(r"[ \t]*(\r?\n|\Z)?")
 
 
 def edit_toml(text: str, path: Path, change: Callable[[_Table], None]) -> str:
@@ -25,13 +27,21 @@ def edit_toml(text: str, path: Path, change: Callable[[_Table], None]) -> str:
     if wanted == old:
         return text
     require_encodable(wanted, path)
+    if removed := set(_removed_keys(old, wanted)):
+        text = _without(text, path, removed)
+        kept = parse_toml(text, path)
+        _drop_emptied_tables(old, kept, wanted)
+        if (old := kept) == wanted:
+            return text
     # tomlkit may insert a new table above another table's keys or comment, which then become its own.
     # So first try appending new tables at the end of the file.
     for in_place, appended in (_split(old, wanted), (wanted, {})):
         with suppress(McpctlError, ValueError):
-            document = tomlkit.parse(_with_new_keys(text.removeprefix(BOM), path, old, in_place))
-            _merge(document, in_place)
-            edited = tomlkit.dumps(document)
+            edited = text.removeprefix(BOM)
+            if in_place != old:
+                document = tomlkit.parse(_with_new_keys(edited, path, old, in_place))
+                _merge(document, in_place)
+                edited = tomlkit.dumps(document)
             if appended:
                 if edited:
                     edited += "\n" if edited.endswith("\n") else "\n\n"
@@ -42,6 +52,43 @@ def edit_toml(text: str, path: Path, change: Callable[[_Table], None]) -> str:
                 return BOM + edited if text.startswith(BOM) else edited
     message = "the edit could not be made without losing a comment or moving a setting"
     raise McpctlError("edit-failed", message, "nothing was changed; edit it by hand", location=Location(path))
+
+
+def _removed_keys(old: _Table, wanted: _Table, at: KeyPath = ()) -> Iterator[KeyPath]:
+    for key, value in old.items():
+        if key not in wanted:
+            yield (*at, key)
+        elif isinstance(value, dict) and isinstance(wanted[key], dict):
+            yield from _removed_keys(value, wanted[key], (*at, key))
+
+
+def _without(text: str, path: Path, removed: set[KeyPath]) -> str:
+    """Cut the lines of these keys and tables. tomlkit would also drop the comments that follow them."""
+    body, pieces, position = text.removeprefix(BOM), [], 0
+    for at, start, end in TomlDocument(text, path).statements:
+        if not any(at[:length] in removed for length in range(1, len(at) + 1)):
+            continue
+        before, inner_comments = body[position:start], comments(body[start:end])
+        line_end = _REST_OF_LINE.match(body, end)
+        assert line_end
+        newline = "\r\n" if line_end[0].endswith("\r\n") else "\n"
+        if line_end[1] is not None and not inner_comments:
+            before = before.rstrip(" \t")
+            # The blank line above a header goes with it.
+            if body[start] == "[" and (before == newline or before.endswith(f"\n{newline}")):
+                before = before.removesuffix(newline)
+        pieces += [before, *(comment + newline for comment in inner_comments)]
+        position = line_end.end()
+    return text[: len(text) - len(body)] + "".join(pieces) + body[position:]
+
+
+def _drop_emptied_tables(old: _Table, kept: _Table, wanted: _Table) -> None:
+    """A table that had no header of its own is gone with its last member."""
+    for key, value in list(wanted.items()):
+        if isinstance(value, dict) and isinstance(old.get(key), dict):
+            _drop_emptied_tables(old[key], kept.get(key, {}), value)
+            if not value and key not in kept:
+                del wanted[key]
 
 
 def _split(

@@ -1,23 +1,20 @@
 """Export servers in another client's format, as text or into that client's file."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base import edits, files, hints, redact
+from mcpctl.base import files, hints, redact
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import to_json
-from mcpctl.config import edit, foreign, load, stored_secrets
+from mcpctl.config import client_file, stored_secrets
 from mcpctl.config.dialects import registry
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.dialects.reading import read_entry
+from mcpctl.config.dialects.reading import Reading, read_entry
 from mcpctl.config.dialects.writing import write_entry
 from mcpctl.config.model import Server
-from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
-from mcpctl.formats.jsonc_edit import Editor
-from mcpctl.formats.toml_edit import edit_toml
+from mcpctl.errors import Diagnostic, Location
 from mcpctl.services.proxy_entries import ProxyEntries
 
 Entries = dict[str, dict[str, Any]]
@@ -84,77 +81,62 @@ def translate(
     return export
 
 
-def client_file(dialect: Dialect, paths: Paths, *, project: bool) -> Path:
-    if project and not dialect.project_files:
-        raise UsageError(f"{dialect.name} has no project file", "leave out --project")
-    candidates = (
-        [paths.workspace / name for name in dialect.project_files] if project else dialect.user_files()
-    )
-    path = next(filter(os.path.exists, candidates), candidates[0])
-    if project:
-        edit.refuse_link_out_of_workspace(paths, path)
-    return path
-
-
 def write(
     export: Export, paths: Paths, path: Path, *, force: bool, dry_run: bool
 ) -> tuple[files.Change, dict[str, str]]:
     """Merge into the client's file. Returns the change, and each server's outcome."""
     dialect, outcomes = export.dialect, {}
-    roots = [(dialect.root,), ("mcpServers",)]
 
-    def transform(text: str | None) -> str:
-        document = foreign.parse(text or "", path, dialect, only=roots)
-        root = load.root_object(document)
-        name = (
-            "mcpServers"
-            if dialect is registry.CODEWHALE and "servers" not in root and "mcpServers" in root
-            else dialect.root
-        )
-        existing = {} if root.get(name) is None else root[name]
-        if not isinstance(existing, dict):
-            raise McpctlError(
-                "wrong-type", f'"{name}" must be an object', "correct it first", location=Location(path)
-            )
-        changed = {}
-        for server, entry in export.entries.items():
-            outcomes[server] = _outcome(existing.get(server), entry, dialect, force)
-            if outcomes[server] in ("added", "replaced"):
-                changed[server] = _merge_entry(existing.get(server), entry, dialect)
-        if not changed:
-            return text or ""
-        if dialect.is_toml:
-            return edit_toml(text or "", path, lambda table: table.setdefault(name, {}).update(changed))
-        editor = Editor(text or "", path, only=roots)
-        edit.put_entries(editor, name, changed)
-        return editor.text
+    def decide(existing: Mapping[str, Any]) -> Entries:
+        for name, entry in export.entries.items():
+            outcomes[name] = _outcome(existing.get(name), entry, dialect, force)
+        return {
+            name: client_file.with_own_keys(entry, existing.get(name), dialect)
+            for name, entry in export.entries.items()
+            if outcomes[name] in ("added", "replaced")
+        }
 
     if not export.entries:
         return files.Change(path, "", ""), outcomes
-    # Keep our lock away from other clients' files: Claude Code uses "FILE.lock" as a lock folder.
-    lock = path if dialect is registry.CODEWHALE else paths.state / "locks" / files.digest(str(path))[:32]
-    if lock == path and not dry_run:
-        edit.hide_lock_from_git(paths, path)
-    return edits.edit(path, transform, backups=paths.backups, dry_run=dry_run, lock=lock), outcomes
+    return client_file.change_entries(paths, dialect, path, decide, dry_run=dry_run), outcomes
 
 
 def _outcome(old: Any, new: Mapping[str, Any], dialect: Dialect, force: bool) -> str:
     if old is None:
         return "added"
-    before, after = (edit.definition(read_entry("", (), entry, dialect).entry) for entry in (old, new))
-    if before == after:
+    if client_file.meaning(old, dialect) == client_file.meaning(new, dialect):
         return "unchanged"
     return "replaced" if force else "conflict"
 
 
-def _merge_entry(old: Any, new: Mapping[str, Any], dialect: Dialect) -> dict[str, Any]:
-    """The new entry, plus the old one's client-specific keys, such as its list of approved tools."""
-    if not isinstance(old, dict):
-        return dict(new)
-    reading = read_entry("", (), old, dialect)
-    replaced = {path[0] for path in reading.source_keys.values()} - {"description"} | {
-        "type",
-        "transport",
-        "transportType",
-    }
-    return {key: value for key, value in old.items() if key not in replaced} | dict(new)
+def still_active(export: Export, paths: Paths, path: Path) -> list[Diagnostic]:
+    """A warning for each server that was left out, but that the client's file goes on starting."""
+    dialect = export.dialect
+    active: list[str] = []
+    left_out = [warning.server for warning in export.warnings if warning.code == "not-exported"]
+
+    def look(existing: Mapping[str, Any]) -> Entries:
+        readings = (read_entry(name, (), existing[name], dialect) for name in existing if name in left_out)
+        active[:] = [
+            each.name for each in readings if isinstance(each.entry, dict) and not _is_off(each, dialect)
+        ]
+        return {}
+
+    if left_out:
+        client_file.change_entries(paths, dialect, path, look, dry_run=True)
+    hint = f"remove it there, or keep the file in step with {hints.command('sync', dialect.name)}"
+    return [
+        Diagnostic(
+            "warning",
+            "still-active",
+            f'server "{name}" is still active in {dialect.name}',
+            hint,
+            name,
+            Location(path),
+        )
+        for name in active
+    ]
+
+
+def _is_off(reading: Reading, dialect: Dialect) -> bool:
+    return "disabled" in dialect.keys and reading.entry.get("disabled") is True

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -12,16 +13,31 @@ from typing import Any, Literal
 from mcpctl.base import files
 from mcpctl.base.json_strings import map_strings
 from mcpctl.base.paths import Paths, display_path
-from mcpctl.config import edit, foreign, launch, load, relative_paths, schema, stray_servers
+from mcpctl.config import (
+    client_file,
+    differences,
+    edit,
+    foreign,
+    import_merge,
+    launch,
+    load,
+    relative_paths,
+    schema,
+    stray_servers,
+)
 from mcpctl.config.dialects import loose_forms, registry
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.reading import Reading, looks_like_server, read_all, read_entry
+from mcpctl.config.differences import Difference
+from mcpctl.config.entry import read_server
 from mcpctl.config.expand import FOREIGN_REFERENCE
-from mcpctl.config.model import Remote, Source, about_server
-from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
+from mcpctl.config.model import Origin, Remote, Source, about_server
+from mcpctl.config.own_gateway import serves_our_servers
+from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError, did_you_mean
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.secrets import store
 from mcpctl.services import edit_servers, grants
+from mcpctl.services.sync import links
 
 Outcome = Literal["added", "replaced", "unchanged", "conflict", "skipped", "invalid"]
 
@@ -54,13 +70,25 @@ class ImportSource:
 @dataclass
 class ImportedServer:
     source: ImportSource
-    original_name: str
+    reading: Reading
     name: str
     entry: dict[str, Any] = field(default_factory=dict)
     outcome: Outcome = "added"
     notes: list[str] = field(default_factory=list)
     # True if it was skipped though its own client would load it as a server.
     is_lost: bool = False
+    # From the server of the same name that was there before.
+    differences: list[Difference] = field(default_factory=list)
+
+    @property
+    def original_name(self) -> str:
+        return self.reading.name
+
+    @property
+    def comparison(self) -> str | None:
+        """None if it cannot be imported."""
+        words = {"added": "new", "unchanged": "same", "replaced": "different", "conflict": "different"}
+        return words.get(self.outcome)
 
 
 @dataclass(frozen=True)
@@ -119,6 +147,27 @@ def find_client_files(paths: Paths, dialects: Sequence[Dialect], target: Path) -
                     yield ImportSource(dialect, path, error=error)
 
 
+def only_named(sources: Sequence[ImportSource], names: Sequence[str], *, project: bool) -> list[ImportSource]:
+    """If a client's user file and its project file both have a name, the one of the same scope is taken."""
+    found = [(source, reading) for source in sources for reading in source.readings]
+    found.sort(key=lambda pair: (pair[0].project_of(pair[1]) is not None) != project)
+    chosen = []
+    for name in names:
+        matches = [reading for _, reading in found if name in (reading.name, _usable_name(reading.name))]
+        if not matches:
+            known = [reading.name for _, reading in found]
+            hint = did_you_mean(name, known) or f"it has {', '.join(known)}"
+            raise McpctlError("unknown-server", f'the source has no server named "{name}"', hint)
+        chosen.append(min(matches, key=lambda reading: reading.name != name))
+    return only(sources, chosen)
+
+
+def only(sources: Sequence[ImportSource], chosen: Sequence[Reading]) -> list[ImportSource]:
+    ids = set(map(id, chosen))
+    picked = (replace(source, readings=[r for r in source.readings if id(r) in ids]) for source in sources)
+    return [source for source in picked if source.readings]
+
+
 def _usable_name(name: str) -> str:
     if len(name) > _LONG_NAME:
         name = name.rstrip("/").rpartition("/")[2]
@@ -130,10 +179,12 @@ def _convert(
 ) -> ImportedServer:
     assert source.document
     server, faults = foreign.as_server(reading, source.document, "checked")
-    imported = ImportedServer(source, reading.name, _usable_name(reading.name))
+    imported = ImportedServer(source, reading, _usable_name(reading.name))
     if reading.skipped:
         is_lost = not reading.is_override and "http" in source.dialect.types
         return replace(imported, outcome="skipped", notes=[reading.skipped], is_lost=is_lost)
+    if serves_our_servers(server):
+        return replace(imported, outcome="skipped", notes=["it runs mcpctl's own proxy or gateway"])
     named = about_server(server.name, "")
     if errors := [fault.message.removeprefix(named) for fault in faults if fault.severity == "error"]:
         return replace(imported, outcome="invalid", notes=errors)
@@ -226,7 +277,10 @@ def run(
     _make_names_unique(wanted)
 
     def change(editor: Editor) -> None:
-        outcomes = edit.put_all(editor, {server.name: server.entry for server in wanted}, force=force)
+        entries: dict[str, dict[str, Any]] = {}
+        for server in wanted:
+            entries.setdefault(server.name, _against_present(server, editor))
+        outcomes = edit.put_all(editor, entries, force=force)
         seen = set()
         for server in wanted:
             server.outcome = "unchanged" if server.name in seen else outcomes[server.name]
@@ -237,6 +291,8 @@ def run(
         edit.edit_file(paths, path, change, dry_run=dry_run) if wanted else files.Change(path, "", "")
     )
     written = [server.name for server in wanted if server.outcome in ("added", "replaced")]
+    if not dry_run:
+        _settle_conflicts(paths, sources, wanted)
     if written and not dry_run:
         _revoke_secrets(paths, file_change, written, project=project)
     return ImportResult(
@@ -244,6 +300,41 @@ def run(
         file_change,
         edit_servers.check_written(paths, file_change, written, project=project) if written else [],
     )
+
+
+def compare(paths: Paths, sources: Sequence[ImportSource], *, project: bool) -> list[ImportedServer]:
+    """What importing each source by itself would do. Empty if the server file cannot be read."""
+    with suppress(McpctlError):
+        results = [run(paths, [source], project=project, force=False, dry_run=True) for source in sources]
+        return [server for result in results for server in result.servers]
+    return []
+
+
+def _against_present(server: ImportedServer, editor: Editor) -> dict[str, Any]:
+    """The entry to write. Notes how it differs from the one that is there."""
+    if not (declared := edit.declarations(editor, server.name)):
+        return server.entry
+    present = editor.value[declared[0][0]][server.name]
+    if edit.definition(present) == edit.definition(server.entry):
+        return server.entry
+    old, _ = read_server(server.name, present, Origin(editor.document, declared[0], "user"), {})
+    entry = import_merge.merged(old, server.entry, server.source.dialect)
+    server.differences = differences.between(edit.definition(present), edit.definition(entry))
+    return entry
+
+
+def _settle_conflicts(
+    paths: Paths, sources: Sequence[ImportSource], servers: Sequence[ImportedServer]
+) -> None:
+    for source in sources:
+        taken = {
+            server.name: links.hash_of(client_file.meaning(server.reading.raw, source.dialect))
+            for server in servers
+            if server.source is source and server.outcome != "conflict"
+            if server.reading.key_path == (source.dialect.root, server.name)
+        }
+        if taken:
+            links.accept(paths, source.dialect.name, source.path, taken)
 
 
 def _revoke_secrets(paths: Paths, change: files.Change, names: Sequence[str], *, project: bool) -> None:

@@ -69,7 +69,7 @@ def model_turn(request):
             "function": {"name": wanted[0], "arguments": "{}"},
         }
         delta, reason = {"role": "assistant", "tool_calls": [call]}, "tool_calls"
-    choice = {"index": 0, "delta": delta, "message": delta, "finish_reason": reason}
+    choice = {"index": 0, "delta" if request.get("stream") else "message": delta, "finish_reason": reason}
     return json.dumps({"id": "1", "model": "m", "created": 1, "choices": [choice]})
 
 

@@ -8,7 +8,7 @@ import typer
 
 from mcpctl.base import hints
 from mcpctl.base.paths import absolute_path, display_path
-from mcpctl.cli import warn_first
+from mcpctl.cli import after_edit, warn_first
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.config import compose, edit, schema
@@ -188,6 +188,7 @@ def _show(app: App, addition: edit_servers.Addition, dry_run: bool, shown: Seque
         output.result(document, sentences.get(addition.outcome, '"{}" is already in {}.').format(name, file))
     if not dry_run:
         messages.granted(output, name, addition.secrets)
+        after_edit.remind_to_sync(app, [addition.change])
     messages.diagnostics(output.err, (found for found in addition.warnings if found not in shown))
     is_left_out = any(warning.code == "untrusted-project" for warning in addition.warnings)
     if addition.enabled and not dry_run and not is_left_out:

@@ -6,6 +6,7 @@ import typer
 
 from mcpctl.base import hints
 from mcpctl.base.paths import display_path
+from mcpctl.cli import after_edit
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import ServerNames
 from mcpctl.config import edit
@@ -60,6 +61,7 @@ def remove(ctx: typer.Context, names: ServerNames) -> None:
         },
         *(f'Removed "{server.name}" from {display_path(server.origin.path)}.' for server in servers),
     )
+    after_edit.remind_to_sync(app, changes)
 
 
 def _set_enabled(ctx: typer.Context, names: list[str], tools: list[str] | None, *, on: bool) -> None:
@@ -76,6 +78,7 @@ def _set_enabled(ctx: typer.Context, names: list[str], tools: list[str] | None, 
         ),
     )
     messages.diagnostics(app.output.err, warnings)
+    after_edit.remind_to_sync(app, changes)
 
 
 def enable(ctx: typer.Context, names: ServerNames, tool: Tools = None) -> None:

@@ -47,6 +47,7 @@ def export(
       mcpctl export claude-desktop docs --proxy --write
       mcpctl export cursor --gateway --write
     """
+    from mcpctl.config import client_file
     from mcpctl.config.dialects import registry
     from mcpctl.secrets import store
     from mcpctl.services import export_servers, project_secrets
@@ -83,7 +84,7 @@ def export(
         if translated.document(show_secrets=show_secrets) != translated.document(show_secrets=True):
             output.hint("Secrets are masked. For a file that works, use --write or --show-secrets.")
         raise typer.Exit(0 if is_complete else 1)
-    path = absolute_path(file) if file else export_servers.client_file(dialect, app.paths, project=project)
+    path = absolute_path(file) if file else client_file.find(dialect, app.paths, project=project)
     if proxy and any(path == each.path for each in app.config.files):
         message = "that would replace the servers with entries that start themselves"
         raise UsageError(
@@ -95,8 +96,10 @@ def export(
         app, path, lambda: project_secrets.in_export(translated.entries, merge(dry_run=True)[1], path)
     )
     change, outcomes = merge(dry_run=dry_run)
+    active = export_servers.still_active(translated, app.paths, path)
+    messages.diagnostics(output.err, active)
     if output.json:
-        warnings = [json_view.diagnostic(warning) for warning in (*translated.warnings, *secrets)]
+        warnings = [json_view.diagnostic(warning) for warning in (*translated.warnings, *secrets, *active)]
         diff = "\n".join(messages.diff_lines(change))
         output.document(
             {"servers": outcomes, **json_view.change(change), "diff": diff, "diagnostics": warnings}
@@ -111,7 +114,4 @@ def carried_options(app: App, *, files_too: bool = True) -> list[str]:
     """Carry this run's options into the exported entry, so that `--mode plan` is not lost."""
     options = ["--mode", app.mode] if app.mode else []
     options += [word for feature in app.options.get("disable", ()) for word in ("--disable", str(feature))]
-    for name in ("config", "ca_file"):
-        if files_too and name in app.options:
-            options += [f"--{name.replace('_', '-')}", str(absolute_path(app.options[name]))]
-    return options
+    return options + (app.file_options if files_too else [])

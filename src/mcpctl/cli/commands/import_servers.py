@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,7 +11,7 @@ import typer
 
 from mcpctl.base import files, hints, streams
 from mcpctl.base.paths import absolute_path, display_path
-from mcpctl.cli import warn_first
+from mcpctl.cli import after_edit, warn_first
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.errors import McpctlError, UsageError
@@ -26,6 +25,9 @@ def import_servers(
     ctx: typer.Context,
     source: Annotated[
         str | None, typer.Argument(metavar="[CLIENT|FILE|-]", help="A client, a file, or - for a paste.")
+    ] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME...]", help="Only these of its servers.")
     ] = None,
     client: Annotated[
         str | None, typer.Option("--from", metavar="CLIENT", help="Whose form it is in.")
@@ -42,6 +44,7 @@ def import_servers(
     Examples:
       mcpctl import
       mcpctl import cursor
+      mcpctl import cursor notes --force
       pbpaste | mcpctl import -
     """
     from mcpctl.config.edit import target_file
@@ -53,9 +56,11 @@ def import_servers(
     found = _find(app, source, client, name, project)
     described = [import_export_view.source_document(each) for each in found]
     if source is None and client is None:
+        compared = import_service.compare(app.paths, found, project=project)
         if output.json:
-            return output.document({"sources": described})
-        import_export_view.sources(output.out, found)
+            servers = [import_export_view.server_document(server) for server in compared]
+            return output.document({"sources": described, "servers": servers})
+        import_export_view.sources(output.out, found, compared)
         if not (found := _pick(app, found, project)):
             return None
     broken = [each.error for each in found if each.error]
@@ -63,6 +68,8 @@ def import_servers(
         where = " or ".join(display_path(each.path) for each in found)
         hint = "the servers must be an object by name, under the client's root key"
         raise next(iter(broken), McpctlError("no-servers", f"there are no servers in {where}", hint))
+    if names:
+        found = import_service.only_named(found, names, project=project)
     write = partial(import_service.run, app.paths, found, project=project, force=force)
     path = target_file(app.paths, project=project)
     shown = [] if dry_run else warn_first.about_secrets(app, path, lambda: write(dry_run=True).warnings)
@@ -74,6 +81,7 @@ def import_servers(
         import_export_view.change(output.out, done.change, dry_run=dry_run)
         warnings = [warning for warning in done.warnings if warning not in shown]
         messages.diagnostics(output.err, [*(error.as_diagnostic() for error in broken), *warnings])
+    after_edit.remind_to_sync(app, [] if dry_run else [done.change])
     raise typer.Exit(0 if done.ok and not broken else 1)
 
 
@@ -114,6 +122,8 @@ def _find(
 
 def _pick(app: App, found: "list[ImportSource]", project: bool) -> "list[ImportSource]":
     """Ask which servers to import, and return the sources with only those."""
+    from mcpctl.services.import_servers import only
+
     readings = [reading for source in found for reading in source.readings]
     flags = ["--project"] if project else []
     if not readings:
@@ -136,6 +146,4 @@ def _pick(app: App, found: "list[ImportSource]", project: bool) -> "list[ImportS
         if answer in ("a", "all") or (all(spans) and numbers <= everything):
             break
         app.output.hint(f"The servers are numbered 1 to {len(readings)}.")
-    chosen = {id(readings[number - 1]) for number in (numbers if all(spans) else everything)}
-    picked = [replace(source, readings=[r for r in source.readings if id(r) in chosen]) for source in found]
-    return [source for source in picked if source.readings]
+    return only(found, [readings[number - 1] for number in (numbers if all(spans) else everything)])

@@ -9,10 +9,12 @@ import typer
 from mcpctl.base import hints, programs
 from mcpctl.base.paths import display_path
 from mcpctl.base.text import count
+from mcpctl.cli import after_edit
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import DryRun, OptionalServerNames, ServerName
 from mcpctl.errors import Diagnostic, McpctlError, UsageError
 from mcpctl.services import manage_secrets
+from mcpctl.services.sync import reminder
 from mcpctl.ui import confirm, messages
 from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import secrets as secrets_view
@@ -67,6 +69,8 @@ def set_secret(
     secrets_view.stored(
         app.output, manage_secrets.put(app.config, name, values.new_record(name, source, key))
     )
+    if sentence := reminder.sentence(app.paths, project=False):
+        app.output.hint(sentence)
     if key is None:
         secrets_view.not_encrypted(app.output.err, app.paths)
     if isinstance(source, sources.Command) and not source.program:
@@ -191,6 +195,7 @@ def adopt(
     }
     output.result(document | ({"diff": "\n".join(diff)} if dry_run else {}), sentence)
     messages.diagnostics(output.err, warnings)
+    after_edit.remind_to_sync(app, [] if dry_run else changes)
 
 
 def run(

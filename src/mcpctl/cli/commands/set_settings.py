@@ -7,7 +7,7 @@ import typer
 
 from mcpctl.base import hints
 from mcpctl.base.paths import display_path
-from mcpctl.cli import warn_first
+from mcpctl.cli import after_edit, warn_first
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import DryRun, Project, ServerName
 from mcpctl.errors import UsageError
@@ -72,4 +72,5 @@ def set_settings(
         output.result(document, f'Changed "{name}" in {file}: {what}.')
     if not dry_run:
         messages.granted(output, name, done.new_secrets)
+        after_edit.remind_to_sync(app, [done.change])
     messages.diagnostics(output.err, (found for found in done.warnings if found not in shown))

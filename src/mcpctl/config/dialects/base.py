@@ -103,6 +103,8 @@ class Dialect:
     bare_url: Literal["http", "sse", "by-path"] = "http"
     # Their keys that are not imported, each with the reason to show, or None to drop it silently.
     ignored_keys: Mapping[str, str | None] = field(default_factory=dict)
+    # What it writes for a key that was left out, when it saves the file itself.
+    defaults: Mapping[str, Any] = field(default_factory=dict)
     # Keys, "type" values and reference prefixes such as "${input:" that identify a file as this client's.
     markers: tuple[str, ...] = ()
     # The name of a file that also holds the client's history. Import reads only its servers.

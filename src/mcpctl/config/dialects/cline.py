@@ -55,6 +55,7 @@ DIALECT = Dialect(
     types={"stdio": "stdio", "http": "streamableHttp", "sse": "sse"},
     syntax="env",
     bare_url="sse",
+    defaults={"timeout": 60},
     cannot_ask="cline",
     ignored_keys={
         "autoApprove": APPROVAL,

@@ -1,4 +1,4 @@
-"""The standard streams, each served by a thread, so that a client that stops reading cannot stall the proxy."""
+"""The standard streams. A thread writes, so that a client that stops reading cannot stall the proxy."""
 
 import asyncio
 import os
@@ -9,30 +9,45 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+from mcpctl.base.aio import in_daemon_thread
 from mcpctl.client.protocol import MAX_MESSAGE_BYTES
 
-_LINES_AHEAD = 64
+_CHUNK_BYTES = 256 * 1024
+# asyncio keeps no reference to a task.
+_readers: list["asyncio.Task[None]"] = []
 
 
 def read_lines(on_line: Callable[[bytes], None], on_end: Callable[[], None]) -> None:
     """Both are called in the event loop. A line that is over the limit comes cut, and is the last."""
-    loop, room = asyncio.get_running_loop(), threading.Semaphore(_LINES_AHEAD)
+    loop, line = asyncio.get_running_loop(), bytearray()
 
-    def deliver(line: bytes) -> None:
-        room.release()
-        on_line(line)
+    def take(data: bytes) -> bool:
+        """Returns whether to read on."""
+        *line_ends, rest = data.split(b"\n")
+        for line_end in line_ends:
+            on_line(bytes(line + line_end))
+            line.clear()
+        line.extend(rest)
+        if data and len(line) <= MAX_MESSAGE_BYTES:
+            return True
+        on_line(bytes(line))
+        on_end()
+        return False
 
-    def read() -> None:
-        # A RuntimeError means that the loop has closed.
-        with suppress(RuntimeError):
-            with suppress(OSError), open(0, "rb", closefd=False) as stdin:
-                while room.acquire() and (line := stdin.readline(MAX_MESSAGE_BYTES + 1)):
-                    loop.call_soon_threadsafe(deliver, line)
-                    if len(line) > MAX_MESSAGE_BYTES:
-                        break
-            loop.call_soon_threadsafe(on_end)
+    async def read_in_thread() -> None:
+        while take(await in_daemon_thread(_read_stdin)):
+            pass
 
-    threading.Thread(target=read, daemon=True).start()
+    try:
+        loop.add_reader(0, lambda: take(_read_stdin()) or loop.remove_reader(0))
+    except (NotImplementedError, OSError):  # the loop can wait neither for a file nor for a Windows pipe
+        _readers.append(asyncio.create_task(read_in_thread()))
+
+
+def _read_stdin() -> bytes:
+    with suppress(OSError):
+        return os.read(0, _CHUNK_BYTES)
+    return b""
 
 
 class Writer:

@@ -11,6 +11,7 @@ from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
 from mcpctl.services.calls import ResourcesAndPrompts
 from mcpctl.services.live_catalog import LiveCatalog
+from mcpctl.services.sync import reminder
 from mcpctl.tools import results
 from mcpctl.ui.manager import commands, prompts
 from mcpctl.ui.manager.details import Item
@@ -34,6 +35,8 @@ class Actions:
     def __init__(self, app: "App[Any]", live_catalog: LiveCatalog, redraw: Callable[[], None]) -> None:
         self.connecting: set[str] = set()
         self.listings: dict[str, ResourcesAndPrompts] = {}
+        # The linked clients that the server files have moved ahead of.
+        self.behind: list[str] = []
         self._app = app
         self._live_catalog = live_catalog
         self._redraw = redraw
@@ -81,9 +84,20 @@ class Actions:
         self.listings = {
             name: listing for name, listing in self.listings.items() if name in self._live_catalog.statuses
         }
+        await self.look_at_clients()
         await self.connect(
             [s for s in self._live_catalog.servers if s.required and not self._live_catalog.is_open(s.name)]
         )
+
+    async def look_at_clients(self) -> None:
+        def behind() -> list[str]:
+            return sorted(
+                {name for project in (False, True) for name in reminder.behind(paths, project=project)}
+            )
+
+        paths = self._live_catalog.config.paths
+        self.behind = await in_daemon_thread(behind)
+        self._redraw()
 
     async def _show(self, title: str, body: str, *, masked: bool = True) -> None:
         await prompts.ask(self._app, Choice(title, plain(body, masked=masked)))

@@ -32,6 +32,7 @@ _KEYS = [
     Binding("l", "on_server('login')", "login"),
     Binding("o", "on_server('logout')", "logout"),
     Binding("r", "reload", "reload"),
+    Binding("s", "sync", "sync"),
     Binding("1", "show('overview')", "tabs", key_display="1-4"),
     Binding("f", "find", "find"),
     Binding("x", "call", "call tool"),
@@ -99,6 +100,7 @@ class Manager(App[None]):
         self._redraw()
         self._table.focus()
         self.set_interval(_POLL_SECONDS, self._redraw)
+        self._start(self._actions.look_at_clients())
         self._start(
             self._actions.connect([server for server in self._live_catalog.servers if server.required])
         )
@@ -147,6 +149,9 @@ class Manager(App[None]):
         self._is_redraw_due = False
         live_catalog, config = self._live_catalog, self._live_catalog.config
         pending = Text("  reload pending: press r", "bold yellow") if live_catalog.is_stale else Text()
+        if behind := self._actions.behind:
+            who = ", ".join(behind) if len(behind) <= 2 else f"{len(behind)} clients"
+            pending.append(f"  {who} behind: press s", "bold yellow")
         file = plain(f"  {display_path(config.files[0].path)}", "dim")
         self._header.update(Text.assemble(("mcpctl", "bold"), pending, file))
         rows = [
@@ -256,6 +261,9 @@ class Manager(App[None]):
 
     def action_reload(self) -> None:
         self._start(self._actions.reload())
+
+    def action_sync(self) -> None:
+        self._start(self._actions.command("sync", []))
 
     def action_on_server(self, verb: str) -> None:
         if self._server:

@@ -3,6 +3,7 @@
 import os
 import shlex
 from dataclasses import dataclass
+from functools import partial
 
 from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.config import compose, edit
@@ -11,9 +12,11 @@ from mcpctl.config.model import Config
 from mcpctl.errors import UsageError, did_you_mean
 from mcpctl.services import edit_servers
 from mcpctl.services import import_servers as import_service
+from mcpctl.services.sync import clients as sync
 from mcpctl.ui import messages
 from mcpctl.ui.manager.plain_text import captured
 from mcpctl.ui.views import import_export as import_export_view
+from mcpctl.ui.views import sync as sync_view
 from mcpctl.ui.views import validation as validation_view
 from mcpctl.validate import report
 
@@ -28,6 +31,7 @@ COMMANDS = {
     "logout": ("logout NAME", 1, 1),
     "validate": ("validate [NAME]", 0, 1),
     "import": ("import [CLIENT|FILE]", 0, 1),
+    "sync": ("sync [CLIENT…]", 0, None),
     "init": ("init [--force]", 0, 1),
     "reload": ("reload", 0, 0),
 }
@@ -90,6 +94,8 @@ def run(config: Config, verb: str, words: list[str]) -> Outcome:
     if verb == "init":
         outcome, path, _ = edit.init(paths, force=words in (["--force"], ["-f"]))
         return Outcome(f"{display_path(path)}: {outcome}.")
+    if verb == "sync":
+        return _sync(config, words)
     if verb == "validate":
         wanted = [config.server(name).name for name in words]
         checked = report.validate(paths, None, report.Options(), lambda _config, _servers: [])
@@ -102,6 +108,21 @@ def run(config: Config, verb: str, words: list[str]) -> Outcome:
     return _import(config, words[0] if words else None)
 
 
+def _sync(config: Config, names: list[str]) -> Outcome:
+    """The named clients, or else every link that the user's file and this workspace have."""
+    paths, reports = config.paths, []
+    for project in (False,) if names else (False, True):
+        dialects = sync.named(names, project=False) if names else sync.linked(paths, project=project)
+        if dialects:
+            done = sync.run(paths, dialects, sync.Options(project), relink=bool(names))
+            reports.append(captured(partial(sync_view.changes, done=done, dry_run=False)))
+            reports.append(captured(partial(messages.diagnostics, findings=done.diagnostics)))
+    if not reports:
+        found = " ".join(sync.found_here(paths, project=False)) or "CLIENT"
+        reports = [f"No client is linked yet. Link them with /mcp sync {found}"]
+    return Outcome("\n".join(filter(None, reports)), is_long=True)
+
+
 def _import(config: Config, source: str | None) -> Outcome:
     paths = config.paths
     if source and source not in registry.DIALECTS:
@@ -110,7 +131,8 @@ def _import(config: Config, source: str | None) -> Outcome:
         dialects = [registry.named(source)] if source else list(registry.DIALECTS.values())
         found = list(import_service.find_client_files(paths, dialects, edit.target_file(paths)))
     if not source or not any(each.readings for each in found):
-        listed = captured(lambda out: import_export_view.sources(out, found))
+        compared = import_service.compare(paths, found, project=False)
+        listed = captured(lambda out: import_export_view.sources(out, found, compared))
         return Outcome(
             f"{listed}\n\n/mcp import CLIENT imports them." if found else "No files were found.", is_long=True
         )

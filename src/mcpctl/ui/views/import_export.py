@@ -5,7 +5,7 @@ from typing import Any
 
 from mcpctl.base.files import Change
 from mcpctl.base.paths import display_path
-from mcpctl.services.import_servers import ImportResult, ImportSource
+from mcpctl.services.import_servers import ImportedServer, ImportResult, ImportSource
 from mcpctl.ui import messages
 from mcpctl.ui.output import Stream, Styled
 from mcpctl.ui.views import json as json_view
@@ -15,7 +15,7 @@ _OUTCOMES = {
     "replaced": (Styled("~", "good"), "replaced"),
     "unchanged": (Styled("=", "dim"), "already there"),
     "skipped": (Styled("-", "dim"), "skipped"),
-    "conflict": (Styled("✗", "bad"), "differs from the one that is there; --force replaces it"),
+    "conflict": (Styled("✗", "bad"), "is different from the one that is there; --force replaces it"),
     "invalid": (Styled("✗", "bad"), "cannot be imported"),
 }
 
@@ -30,9 +30,9 @@ def outcomes(stream: Stream, results: Mapping[str, str]) -> None:
         outcome(stream, name, result)
 
 
-def sources(stream: Stream, found: Sequence[ImportSource]) -> None:
+def sources(stream: Stream, found: Sequence[ImportSource], compared: Sequence[ImportedServer]) -> None:
     """Numbers the servers, so that the user can choose which to import."""
-    number = 0
+    number, by_reading = 0, {id(server.reading): server for server in compared}
     for source in found:
         stream.line(Styled(source.dialect.name, "name"), "  ", Styled(display_path(source.path), "dim"))
         if source.error:
@@ -45,7 +45,20 @@ def sources(stream: Stream, found: Sequence[ImportSource]) -> None:
             number += 1
             entry = reading.entry if isinstance(reading.entry, dict) else {}
             kind = "skipped" if reading.skipped else "remote" if entry.get("url") else "local"
-            stream.line(f"{number:>4} {reading.name}  ", Styled(kind, "dim"))
+            server = by_reading.get(id(reading))
+            verdict = (server.comparison or server.outcome) if server and not reading.skipped else ""
+            stream.line(f"{number:>4} {reading.name}  ", Styled(kind, "dim"), f"  {verdict}")
+            if server:
+                _differences(stream, server)
+
+
+def _differences(stream: Stream, server: ImportedServer) -> None:
+    client = (
+        "the source" if server.source.dialect.name in ("unknown", "codewhale") else server.source.dialect.name
+    )
+    with stream.showing_data():
+        for difference in server.differences:
+            stream.message(f"      {difference.describe(client)}", indent=8)
 
 
 def imported(stream: Stream, done: ImportResult) -> None:
@@ -60,7 +73,11 @@ def imported(stream: Stream, done: ImportResult) -> None:
             if server.name != server.original_name and server.entry
             else ""
         )
-        outcome(stream, server.name if server.entry else server.original_name, server.outcome, renamed)
+        remark = f" ({server.comparison})" if server.comparison and server.outcome != "conflict" else ""
+        outcome(
+            stream, server.name if server.entry else server.original_name, server.outcome, renamed + remark
+        )
+        _differences(stream, server)
         if server.outcome != "unchanged":
             for note in server.notes:
                 stream.message(Styled(f"      {note}", "dim"), indent=8)
@@ -75,20 +92,22 @@ def source_document(source: ImportSource) -> dict[str, Any]:
     }
 
 
+def server_document(server: ImportedServer) -> dict[str, Any]:
+    return {
+        "name": server.name,
+        "original_name": server.original_name,
+        "result": server.outcome,
+        "comparison": server.comparison,
+        "differences": [difference._asdict() for difference in server.differences],
+        "notes": server.notes,
+        "source": str(server.source.path),
+    }
+
+
 def import_document(done: ImportResult) -> dict[str, Any]:
-    servers = [
-        {
-            "name": s.name,
-            "original_name": s.original_name,
-            "result": s.outcome,
-            "notes": s.notes,
-            "source": str(s.source.path),
-        }
-        for s in done.servers
-    ]
     return {
         "ok": done.ok,
-        "servers": servers,
+        "servers": [server_document(server) for server in done.servers],
         **json_view.change(done.change),
         "diff": "\n".join(messages.diff_lines(done.change)),
         "diagnostics": [json_view.diagnostic(warning) for warning in done.warnings],

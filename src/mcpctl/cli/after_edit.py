@@ -1,0 +1,18 @@
+"""What a command says once it has changed a server."""
+
+from collections.abc import Iterable
+
+from mcpctl.base.files import Change
+from mcpctl.cli.context import App
+from mcpctl.services.sync import reminder
+
+
+def remind_to_sync(app: App, changes: Iterable[Change]) -> None:
+    is_project_file = {
+        app.paths.workspace_is_project and change.path == app.paths.project_file
+        for change in changes
+        if change.changed
+    }
+    for project in sorted(is_project_file):
+        if sentence := reminder.sentence(app.paths, project=project):
+            app.output.hint(sentence)

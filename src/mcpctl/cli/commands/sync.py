@@ -1,0 +1,100 @@
+"""`sync`."""
+
+from typing import Annotated
+
+import typer
+
+from mcpctl.base import hints
+from mcpctl.cli.context import App, app_of
+from mcpctl.cli.options import DryRun
+from mcpctl.errors import UsageError
+from mcpctl.ui import messages
+
+
+def sync(
+    ctx: typer.Context,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[CLIENT...]", help="Link these. The default is the linked ones."),
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing, and exit 1 if a client differs.")
+    ] = False,
+    dry_run: DryRun = False,
+    force: Annotated[bool, typer.Option("--force", help="In a conflict, take mcpctl's entry.")] = False,
+    project: Annotated[
+        bool, typer.Option("--project", help="Sync the workspace's own servers into its clients' files.")
+    ] = False,
+    forget: Annotated[
+        bool, typer.Option("--forget", help="Unlink them, and leave their files alone.")
+    ] = False,
+) -> None:
+    """Keep other clients' files in step with your servers.
+
+    A client that you name once stays linked. Its own servers are left alone.
+
+    Examples:
+      mcpctl sync cursor codex
+      mcpctl sync
+      mcpctl sync --check
+      mcpctl sync codex --forget
+    """
+    from mcpctl.services.sync import clients
+    from mcpctl.ui.views import sync as sync_view
+
+    app = app_of(ctx)
+    output = app.output
+    if (forget and (check or dry_run or force or not names)) or (check and force):
+        raise UsageError("--forget takes only the names of clients, and --check takes no --force")
+    dialects = clients.named(names, project=project) if names else clients.linked(app.paths, project=project)
+    if forget:
+        return _forget(app, [dialect.name for dialect in dialects], project)
+    if not dialects:
+        return _show_found(app, project, check)
+
+    options = clients.Options(project, force, dry_run or check, app.file_options)
+    done = clients.run(app.paths, dialects, options, relink=bool(names))
+    ok = done.ok and not (check and done.has_edits)
+    if output.json:
+        output.document({"ok": ok, **sync_view.document(done, with_diffs=dry_run)})
+    else:
+        with output.out.buffered():
+            if check:
+                sync_view.table(output.out, done)
+            if dry_run or not check:
+                sync_view.changes(output.out, done, dry_run=dry_run)
+        messages.diagnostics(output.err, done.diagnostics)
+        if done.has_edits and options.dry_run:
+            line = hints.command("sync", *(names or ()), *["--project"] * project, *["--force"] * force)
+            output.hint(f"Nothing was written. {line} makes these changes.")
+    raise typer.Exit(0 if ok else 1)
+
+
+def _forget(app: App, names: list[str], project: bool) -> None:
+    from mcpctl.services.sync import links
+
+    unlinked = [name for name in names if links.forget(app.paths, name, project=project)]
+    app.output.result(
+        {"ok": True, "clients": [], "diagnostics": [], "unlinked": unlinked},
+        *(
+            f"Unlinked {name}; its file is as it was." if name in unlinked else f"{name} was not linked."
+            for name in names
+        ),
+    )
+
+
+def _show_found(app: App, project: bool, check: bool) -> None:
+    from mcpctl.services.sync import clients
+    from mcpctl.ui.views import sync as sync_view
+
+    found = clients.found_here(app.paths, project=project)
+    line = hints.command("sync", *(found or ["CLIENT"]), *["--project"] * project, *["--check"] * check)
+    if project and check:
+        # A CI machine never has links, so this check could never fail.
+        raise UsageError("no client is linked here, so there is nothing to check", f"name them: {line}")
+    if app.output.json:
+        files = {name: str(path) for name, path in found.items()}
+        return app.output.document({"ok": True, "clients": [], "diagnostics": [], "found": files})
+    sync_view.found(app.output.out, found)
+    known = "" if found else f" The clients are {', '.join(clients.TARGETS)}."
+    return app.output.hint(f"No client is linked yet. Link them with {line}.{known}")

@@ -1,0 +1,102 @@
+"""The linked clients, each with a record of the entries that sync wrote. It holds hashes, never settings."""
+
+import json
+import os
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mcpctl.base import files
+from mcpctl.base.paths import Paths
+from mcpctl.errors import Location, McpctlError
+
+VERSION = 1
+# Among a server's hashes: it is about to be added, so it may not be in the client's file.
+ABSENT = ""
+
+
+@dataclass
+class Link:
+    client: str
+    is_project: bool
+    # The client's file, and the server file that it follows. Both are empty before the first sync.
+    file: str = ""
+    source: str = ""
+    # Options such as --ca-file, for its proxy entries.
+    options: list[str] = field(default_factory=list)
+    # For each server, the hash of its entry. During a write, that of both the old and the new one.
+    hashes: dict[str, list[str]] = field(default_factory=dict)
+
+
+def hash_of(meaning: Any) -> str:
+    return files.digest(json.dumps(meaning, sort_keys=True, default=str))[:32]
+
+
+def _folder(paths: Paths, *, project: bool) -> Path:
+    return paths.state / "sync" / (files.digest(str(paths.workspace))[:32] if project else "user")
+
+
+def path_of(paths: Paths, client: str, *, project: bool) -> Path:
+    return _folder(paths, project=project) / f"{client}.json"
+
+
+def clients(paths: Paths, *, project: bool) -> list[str]:
+    with suppress(OSError):
+        names = os.listdir(_folder(paths, project=project))
+        return sorted(name.removesuffix(".json") for name in names if name.endswith(".json"))
+    return []
+
+
+def read(paths: Paths, client: str, *, project: bool) -> Link:
+    """A damaged record counts as lost, which is safe: sync removes only what it has a record of."""
+    path = path_of(paths, client, project=project)
+    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        record = json.loads(files.read_bytes(path) or b"")
+        if isinstance(record["version"], int) and record["version"] > VERSION:
+            message = f"the record has version {record['version']}, which this mcpctl cannot read"
+            raise McpctlError("bad-sync-record", message, "update mcpctl", location=Location(path))
+        hashes = {name: [*map(str, known)] for name, known in record["servers"].items()}
+        return Link(
+            client,
+            project,
+            str(record["file"]),
+            str(record["source"]),
+            [*map(str, record["options"])],
+            hashes,
+        )
+    return Link(client, project)
+
+
+def write(paths: Paths, link: Link) -> None:
+    record = {"version": VERSION, "file": link.file, "source": link.source, "options": link.options}
+    data = json.dumps(record | {"servers": dict(sorted(link.hashes.items()))}).encode()
+    path = path_of(paths, link.client, project=link.is_project)
+    if data != files.read_bytes(path):
+        with files.writing(path):
+            files.remove_drafts(path)
+            files.replace(path, data)
+
+
+def locked(paths: Paths) -> AbstractContextManager[None]:
+    """Hold this to change a record, or a client's file according to one."""
+    return files.locked(paths.state / "sync")
+
+
+def forget(paths: Paths, client: str, *, project: bool) -> bool:
+    """Returns whether it was linked."""
+    if client not in clients(paths, project=project):
+        return False
+    with locked(paths):
+        path_of(paths, client, project=project).unlink(missing_ok=True)
+    return True
+
+
+def accept(paths: Paths, client: str, file: Path, hashes: dict[str, str]) -> None:
+    """The user has imported these entries, so their edits in the client are no conflict any more."""
+    for project in (False, True):
+        if client in clients(paths, project=project):
+            with locked(paths):
+                if (link := read(paths, client, project=project)).file == str(file):
+                    link.hashes |= {name: [known] for name, known in hashes.items() if name in link.hashes}
+                    write(paths, link)

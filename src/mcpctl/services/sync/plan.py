@@ -1,0 +1,100 @@
+"""Comparing three versions of each entry: what is wanted, what the client has, and what sync last wrote."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from mcpctl.config import client_file
+from mcpctl.config.dialects.base import Dialect
+from mcpctl.services.sync.links import ABSENT, Link, hash_of
+from mcpctl.services.sync.wanted import Wanted
+
+State = Literal["same", "added", "changed", "removed", "conflict", "left-out"]
+# "foreign" is an entry of the same name that sync did not write.
+ConflictKind = Literal["edited", "deleted", "foreign"]
+
+
+@dataclass(frozen=True)
+class Conflict:
+    name: str
+    kind: ConflictKind
+    # None for a server that is no longer in the server file.
+    wanted: Wanted | None
+    # The meaning of the client's entry.
+    theirs: Any
+
+
+@dataclass
+class Plan:
+    states: dict[str, State] = field(default_factory=dict)
+    # The entries to write. None removes one.
+    edits: dict[str, dict[str, Any] | None] = field(default_factory=dict)
+    # The record once those are written.
+    hashes: dict[str, list[str]] = field(default_factory=dict)
+    conflicts: list[Conflict] = field(default_factory=list)
+    # The client's own servers.
+    others: list[str] = field(default_factory=list)
+    # Those that would be removed, if the server file could be relied on.
+    spared: list[str] = field(default_factory=list)
+
+    def hashes_during_write(self, link: Link) -> dict[str, list[str]]:
+        """A record that is true both before and after the edits, so that a kill between them does no harm."""
+        return self.hashes | {
+            name: list(dict.fromkeys([*link.hashes.get(name, [ABSENT]), *self.hashes.get(name, [ABSENT])]))
+            for name in self.edits
+        }
+
+
+@dataclass(frozen=True)
+class Planner:
+    dialect: Dialect
+    link: Link
+    wanted: Mapping[str, Wanted]
+    force: bool
+    may_remove: bool
+
+    def plan(self, existing: Mapping[str, Any]) -> Plan:
+        plan = Plan()
+        for name in dict.fromkeys([*self.wanted, *self.link.hashes]):
+            if state := self._decide(plan, name, existing.get(name)):
+                plan.states[name] = state
+        plan.others = [name for name in existing if name not in plan.states]
+        return plan
+
+    def _decide(self, plan: Plan, name: str, present: Any) -> State | None:
+        wanted, known = self.wanted.get(name), self.link.hashes.get(name, [ABSENT])
+        should_exist = wanted is not None and wanted.entry is not None
+        if present is None and not should_exist:
+            return "left-out" if wanted else None
+        if wanted and should_exist and present == wanted.entry:
+            plan.hashes[name] = [wanted.hash]
+            return "same"
+
+        theirs = client_file.meaning(present, self.dialect)
+        their_hash = ABSENT if present is None else hash_of(theirs)
+        was_written = ABSENT not in known
+        is_ours = their_hash in known
+        if wanted and should_exist:
+            is_other_form = wanted.is_other_form(theirs)
+            if their_hash == wanted.hash or (is_other_form and not wanted.proxy_reason):
+                plan.hashes[name] = [their_hash]
+                return "same"
+            is_ours |= is_other_form and (self.link.is_project or not was_written)
+        if not wanted and not is_ours and not was_written:
+            return None
+        if name in self.link.hashes:
+            plan.hashes[name] = known
+        if wanted.is_left_alone if wanted else not self.may_remove:
+            plan.spared += [] if wanted else [name]
+            return "left-out"
+        if not is_ours and not self.force:
+            kind: ConflictKind = "edited" if was_written else "foreign"
+            plan.conflicts.append(Conflict(name, "deleted" if present is None else kind, wanted, theirs))
+            return "conflict"
+        if wanted is None or wanted.entry is None:
+            plan.edits[name] = None
+            plan.hashes.pop(name, None)
+            return "removed"
+        plan.edits[name] = client_file.with_own_keys(wanted.entry, present, self.dialect)
+        plan.hashes[name] = [wanted.hash]
+        return "added" if present is None else "changed"

@@ -1,0 +1,61 @@
+"""The server file that clients follow."""
+
+import os
+from dataclasses import dataclass
+
+from mcpctl.base import hints
+from mcpctl.base.paths import Paths
+from mcpctl.config import load, schema, server_secrets, trust
+from mcpctl.config.model import ServerFile
+from mcpctl.config.settings import Settings
+from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
+
+
+@dataclass(frozen=True)
+class Source:
+    file: ServerFile
+    is_project: bool
+
+    @property
+    def real_path(self) -> str:
+        return os.path.realpath(self.file.path)
+
+    @property
+    def faults(self) -> list[Diagnostic]:
+        return [found for found in self.file.diagnostics if found.severity == "error"]
+
+    @property
+    def is_whole(self) -> bool:
+        """False if a server that is missing from it may only be hidden by a fault, such as a misspelt root key."""
+        root = (self.file.document and self.file.document.value) or {}
+        has_root = any(isinstance(root.get(name), dict) for name in schema.ROOT_NAMES)
+        has_pasted_block = any(
+            server.problem and server.name in schema.ROOT_NAMES for server in self.file.servers.values()
+        )
+        return has_root and not has_pasted_block and all(fault.server for fault in self.faults)
+
+
+def read(paths: Paths, *, project: bool, needs_trust: bool = False) -> Source:
+    """Only the user's own file, or only the workspace's. Nothing in it is expanded or run."""
+    if paths.only_server_file:
+        raise UsageError("sync follows only your own server file, or the project's", "leave out --config")
+    if project and not paths.workspace_is_project:
+        message = f"{paths.project_file.parent} is your own settings folder, not a project's"
+        raise McpctlError("not-a-project", message, "run this in a project, or pass --workspace")
+    settings = Settings.load(paths.settings_file)
+    path = paths.project_file if project else load.main_file(paths, settings)
+    file = load.read_file(path, "project" if project else "user", must_exist=False)
+    if file.document is None:
+        start = hints.command("import", "CLIENT", *["--project"] * project)
+        message = "there is no server file, so nothing was synced"
+        raise McpctlError(
+            "missing-file", message, f"restore it, or fill it with {start}", location=Location(path)
+        )
+    if project and needs_trust:
+        is_trusted = trust.is_trusted_folder(paths, settings)
+        if not is_trusted or not trust.is_approved(paths, settings, file.document.text):
+            notice = load.untrusted_notice(paths)
+            message = "this workspace is not trusted, so its servers are given to no client"
+            raise McpctlError(notice.code, message, notice.hint, location=notice.location)
+    server_secrets.remember(file.servers.values())
+    return Source(file, project)

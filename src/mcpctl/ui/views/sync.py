@@ -1,0 +1,105 @@
+"""Views of what `sync` did, or would do."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mcpctl.base import text
+from mcpctl.base.paths import display_path
+from mcpctl.services.sync.clients import Synced, SyncedClient
+from mcpctl.ui import messages
+from mcpctl.ui.output import Span, Stream, Styled
+from mcpctl.ui.views import json as json_view
+
+_MARKS = {
+    "added": Styled("+", "good"),
+    "changed": Styled("~", "good"),
+    "removed": Styled("-", "warn"),
+    "conflict": Styled("✗", "bad"),
+}
+_STYLES = {"same": "dim", "left-out": "dim", "conflict": "bad", "error": "bad"}
+
+
+def found(stream: Stream, files: Mapping[str, Path]) -> None:
+    if files:
+        stream.table(
+            [[Styled(name, "name"), display_path(path)] for name, path in files.items()],
+            header=["CLIENT", "FILE"],
+        )
+
+
+def changes(stream: Stream, done: Synced, *, dry_run: bool) -> None:
+    for client in done.clients:
+        listed = {name: state for name, state in client.plan.states.items() if state in _MARKS}
+        same = sum(state == "same" for state in client.plan.states.values())
+        verdict = (
+            "not synced"
+            if client.change is None
+            else ""
+            if listed
+            else f"in step, {text.count(same, 'server')}"
+        )
+        file = display_path(client.file) if client.file else ""
+        stream.message(Styled(client.name, "name"), Styled(f"  {file}", "dim"), f"  {verdict}", indent=4)
+        for name, state in listed.items():
+            remark = Styled(_remark(client, name, state), "dim")
+            stream.message("  ", _MARKS[state], " ", Styled(name, "name"), f"  {state}", remark, indent=6)
+        if dry_run and client.change:
+            messages.diff(stream, messages.diff_lines(client.change))
+
+
+def _remark(client: SyncedClient, name: str, state: str) -> str:
+    if (wanted := client.wanted.get(name)) is None or state == "conflict":
+        return ""
+    if wanted.entry is None:
+        return f", as it is disabled and {client.name} has no switch"
+    through = f", through mcpctl proxy: {wanted.proxy_reason}" if wanted.proxy_reason else ""
+    return through + "".join(f"; {client.name} cannot express {lost}" for lost in wanted.lost)
+
+
+def table(stream: Stream, done: Synced) -> None:
+    """Servers by clients. Those that do not fit the terminal go into a further table."""
+    names = list(dict.fromkeys(name for client in done.clients for name in client.plan.states))
+    room = (stream.columns or 10**6) - max(map(text.width, ["SERVER", *names]))
+    groups: list[list[SyncedClient]] = [[]]
+    for client in done.clients:
+        if groups[-1] and sum(max(len(each.name), 8) + 2 for each in (*groups[-1], client)) > room:
+            groups.append([])
+        groups[-1].append(client)
+    for group in groups if names else ():
+        if group is not groups[0]:
+            stream.line()
+        header: list[Span] = [
+            Styled(title, "dim") for title in ("SERVER", *(client.name for client in group))
+        ]
+        stream.table(
+            [header, *([Styled(name, "name"), *(_cell(client, name) for client in group)] for name in names)]
+        )
+    for client in done.clients:
+        if others := client.plan.others:
+            stream.message(Styled(f"{client.name} also has, not from sync: {', '.join(others)}", "dim"))
+
+
+def _cell(client: SyncedClient, name: str) -> Styled:
+    state = "error" if client.change is None else client.plan.states.get(name, "-")
+    return Styled(state, _STYLES.get(state, "warn"))
+
+
+def document(done: Synced, *, with_diffs: bool) -> dict[str, Any]:
+    clients = [
+        {
+            "client": client.name,
+            "file": client.file and str(client.file),
+            "servers": client.plan.states,
+            "proxied": {name: each.proxy_reason for name, each in client.wanted.items() if each.proxy_reason},
+            "other_servers": client.plan.others,
+            "backup": client.change and client.change.backup and str(client.change.backup),
+            **(
+                {"diff": "\n".join(messages.diff_lines(client.change))}
+                if with_diffs and client.change
+                else {}
+            ),
+        }
+        for client in done.clients
+    ]
+    return {"clients": clients, "diagnostics": [json_view.diagnostic(found) for found in done.diagnostics]}

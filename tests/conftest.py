@@ -28,7 +28,9 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture
 def cli(tmp_path):
-    return Cli(tmp_path.resolve())
+    yield (made := Cli(tmp_path.resolve()))
+    if list(made.home.glob("mcpctl/kept/*.json")):
+        made("stop", "--all", cwd=made.root)
 
 
 @pytest.fixture

@@ -27,6 +27,11 @@ def fake(entry=None, **options):
     return {"command": sys.executable, "args": args, **(entry or {})}
 
 
+def counter(entry=None, **options):
+    args = [str(SERVERS / "counter.py"), json.dumps(options, default=str)]
+    return {"command": sys.executable, "args": args, **(entry or {})}
+
+
 def events(log):
     lines = log.read_text("utf-8").split("\n")[:-1] if log.exists() else []
     return [json.loads(line) for line in lines]

@@ -250,3 +250,21 @@ def test_it_says_when_clients_are_behind_and_syncs_them(cli, manager):
 
     manager(steps)
     cli("sync", "--check")
+
+
+def test_the_keys_are_shown_and_y_and_n_answer(cli, manager):
+    cli.servers(a=fake(), b=fake())
+
+    async def steps(user):
+        await user.press("question_mark")
+        await user.sees("answer a question")
+        await user.press("escape")
+        for answer in "ny":
+            await user.press("d")
+            await user.sees("y: remove, n: keep")
+            assert "a" in cli.entries()
+            await user.press(answer)
+            await user.until(lambda: "n: keep" not in user.screen)
+        await user.until(lambda: "a" not in cli.entries())
+
+    manager(steps)

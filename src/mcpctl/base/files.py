@@ -170,7 +170,7 @@ def lock_file(path: Path) -> Path:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, seconds: float = LOCK_WAIT_SECONDS) -> Iterator[None]:
     """Hold the lock that Codewhale takes for this file: an flock on the sibling `NAME.lock`.
 
     That file is never deleted: a Codewhale that is waiting on it would then hold a lock that nobody sees.
@@ -183,9 +183,9 @@ def locked(path: Path) -> Iterator[None]:
         file_access.give_to_folder_owner(name, created.fileno())
     lock = filelock.FileLock(name, mode=0o600, preserve_lock_file=True)
     try:
-        lock.acquire(timeout=LOCK_WAIT_SECONDS, poll_interval=0.01)
+        lock.acquire(timeout=seconds, poll_interval=0.01)
     except filelock.Timeout as error:
-        message = f"another program has held {name} for {LOCK_WAIT_SECONDS} s"
+        message = f"another program has held {name} for {seconds:g} s"
         raise McpctlError("locked", message, "let it finish, then try again") from error
     try:
         yield

@@ -1,9 +1,13 @@
 """The mcpctl commands that messages suggest, ready to paste."""
 
 import re
+from collections.abc import Sequence
 
 from mcpctl.base.text import command_line
 
+UNSAVED = "unsaved"
+UNSAVED_COMMANDS = ("connect", "tools", "call", "resources", "read", "prompts", "prompt")
+_unsaved_words: list[str] = []
 # Options such as `--config dev.json`, without which a suggested command would act on another file.
 _options_in_use: dict[str, str] = {}
 
@@ -13,12 +17,32 @@ def keep_options(options: dict[str, str]) -> None:
     _options_in_use.update(options)
 
 
+def options_in_use() -> dict[str, str]:
+    return dict(_options_in_use)
+
+
+def note_unsaved(words: Sequence[str]) -> None:
+    """The server named `unsaved` is in no file. These options, such as `--url URL`, stand for it."""
+    _unsaved_words[:] = words
+
+
 def command(*words: str, config: str | None = None) -> str:
     """`mcpctl WORDS…` in backticks, with the options in use. `config` replaces the one in use."""
+    if _unsaved_words and words[1:2] == (UNSAVED,):
+        return _for_unsaved(words[0], words[2:])
     options = _options_in_use | ({"--config": config} if config else {})
     end = words.index("--") if "--" in words else len(words)
     flags = [word for option in options.items() for word in option]
     return f"`{command_line(['mcpctl', *words[:end], *flags, *words[end:]])}`"
+
+
+def _for_unsaved(verb: str, rest: Sequence[str]) -> str:
+    if verb in UNSAVED_COMMANDS:
+        return command(verb, *_unsaved_words, *rest)
+    if verb == "set" and all(word.startswith("env.") for word in rest):
+        return command("connect", *_unsaved_words, *(f"--env={word.removeprefix('env.')}" for word in rest))
+    target = _unsaved_words[:2] if _unsaved_words[0] == "--url" else ["--", "COMMAND", "ARGS..."]
+    return f"{command('add', 'NAME', *target)} and then {command(verb, 'NAME', *rest)}"
 
 
 def is_plain_word(text: str) -> bool:

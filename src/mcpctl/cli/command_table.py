@@ -10,8 +10,9 @@ from typer.core import TyperCommand, TyperGroup
 from typer.main import get_command
 
 from mcpctl import __version__
+from mcpctl.base.hints import UNSAVED_COMMANDS
 from mcpctl.cli import unknown_command
-from mcpctl.cli.options import shared_options
+from mcpctl.cli.options import shared_options, unsaved_options
 from mcpctl.errors import UsageError, did_you_mean
 
 # {help section: {command: "module:function"}}, with the modules in cli/commands/.
@@ -46,6 +47,8 @@ SECTIONS = {
         "prompts": "call:prompts",
         "prompt": "call:prompt",
         "run": "run:run",
+        "start": "start:start",
+        "stop": "start:stop",
         "policy": "call:policy",
     },
     "Logins and keys": {
@@ -169,6 +172,8 @@ class Group(TyperGroup):
             command = _build_group(cmd_name, _Subgroup, function_of(cmd_name), _help_unless_command)
         else:
             command = _build(cmd_name, function_of(cmd_name))
+        if cmd_name in UNSAVED_COMMANDS:
+            command.params += _build("unsaved", unsaved_options).params
         command.params += [param for param in self.params if param.name != "version"]
         return command
 

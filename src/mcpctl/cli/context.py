@@ -9,13 +9,17 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import typer
 
 from mcpctl.base.paths import Paths, absolute_path
+from mcpctl.errors import UsageError
 from mcpctl.ui.output import Output, Styled
 
 if TYPE_CHECKING:
-    from mcpctl.config.model import Config
+    from mcpctl.client.connection import Keeping
+    from mcpctl.config.model import Config, Server
     from mcpctl.policy.modes import Name as ModeName
 
 T = TypeVar("T")
+
+UNSAVED_OPTIONS = ("url", "stdio", "env", "header", "bearer_token_env_var")
 
 
 @dataclass
@@ -37,7 +41,27 @@ class App:
     def config(self) -> "Config":
         from mcpctl.config.load import load
 
+        if self.has_unsaved_server:
+            from mcpctl.cli import unsaved
+
+            return unsaved.config_for(self.options, load(self.paths))
         return load(self.paths)
+
+    @property
+    def has_unsaved_server(self) -> bool:
+        return not self.options.keys().isdisjoint(UNSAVED_OPTIONS)
+
+    def select(self, names: Sequence[str] | None) -> "list[Server]":
+        """The named servers, or all of them."""
+        if names and self.has_unsaved_server:
+            raise UsageError("--url and --stdio take the place of a server's name", "leave the name out")
+        return self.config.select(names or ())
+
+    def keeping(self, *, may_start: bool) -> "Keeping":
+        from mcpctl.client.connection import Keeping
+        from mcpctl.ui import messages
+
+        return Keeping(lambda warning: messages.diagnostics(self.output.err, [warning]), may_start)
 
     @property
     def mode(self) -> "ModeName | None":
@@ -66,10 +90,15 @@ class App:
         sdk.load()
 
     def start_logging(self, *, warnings: bool = False) -> None:
-        """With --verbose, log mcpctl's steps. Library logs are dropped, as they may hold secrets."""
+        """Start --trace, and with --verbose log mcpctl's steps. Library logs are dropped, as they may hold secrets."""
         import logging
 
         stream = self.output.err
+        if "trace" in self.options:
+            from mcpctl.client import trace
+            from mcpctl.ui.trace import sink_for
+
+            trace.sink = trace.sink or sink_for(self.options["trace"], stream)
 
         class Handler(logging.Handler):
             def emit(self, record: logging.LogRecord) -> None:

@@ -1,5 +1,6 @@
 """Options and arguments that several commands share."""
 
+import math
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,7 +22,8 @@ class Feature(StrEnum):
 
 
 def _store_option(ctx: typer.Context, param: typer.CallbackParam, value: Any) -> None:
-    if value and param.name:
+    # An empty --url must fail, and not fall back to the configured servers.
+    if (value or (value == "" and param.name in ("url", "stdio"))) and param.name:
         app = app_of(ctx)
         app.options[param.name] = (
             [*app.options.get(param.name, ()), *value] if isinstance(value, list | tuple) else value
@@ -53,10 +55,42 @@ def shared_options(
     disable: Annotated[
         list[Feature] | None, _shared("--disable", metavar="|".join(Feature), help="Turn a feature off.")
     ] = None,
+    trace: Annotated[
+        str | None,
+        _shared("--trace", metavar="FILE", help="Record every message to and from a server; - is stderr."),
+    ] = None,
     json: Annotated[bool, _shared("--json", help="Print one JSON document.")] = False,
     verbose: Annotated[bool, _shared("--verbose", "-v", help="Show each step on stderr.")] = False,
 ) -> None:
     """Never called: its parameters are added to every command, and their values go to `App.options`."""
+
+
+def unsaved_options(
+    url: Annotated[
+        str | None,
+        _shared("--url", metavar="ADDRESS", help="In place of SERVER: a remote one that is in no file."),
+    ] = None,
+    stdio: Annotated[
+        str | None, _shared("--stdio", metavar="'COMMAND ARGS'", help="In place of SERVER: a local one.")
+    ] = None,
+    env: Annotated[
+        list[str] | None, _shared("--env", metavar="KEY=VALUE", help="With --stdio: a variable.")
+    ] = None,
+    header: Annotated[
+        list[str] | None, _shared("--header", metavar="'KEY: VALUE'", help="With --url: an HTTP header.")
+    ] = None,
+    bearer_token_env_var: Annotated[
+        str | None,
+        _shared("--bearer-token-env-var", metavar="VAR", help="With --url: the variable with a token."),
+    ] = None,
+) -> None:
+    """Like `shared_options`, for the commands that take an unsaved server."""
+
+
+def refuse_nan(seconds: float | None) -> float | None:
+    if seconds is not None and math.isnan(seconds):
+        raise typer.BadParameter("nan is not a number")
+    return seconds
 
 
 # Shell completion reads these metavars to know what to suggest.

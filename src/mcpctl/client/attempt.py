@@ -4,9 +4,11 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from mcpctl.base.text import Json
+from mcpctl.client import trace
 from mcpctl.client.protocol import OWN_INTRODUCTION, Introduction
 from mcpctl.client.stderr_log import StderrLog
 from mcpctl.config.launch import Launch
@@ -60,6 +62,12 @@ class ConnectAttempt:
     @property
     def introduction(self) -> Introduction:
         return self.relayed.introduction if self.relayed else OWN_INTRODUCTION
+
+    def new_stderr_log(self) -> StderrLog:
+        stderr = StderrLog([self.relayed.on_stderr] if self.relayed else [])
+        if trace.sink:
+            stderr.listeners.append(partial(trace.record, self.server_name, "stderr"))
+        return stderr
 
     def tolerate(self, deviation: str) -> None:
         """`deviation` completes the sentence "The server …"."""

@@ -57,6 +57,8 @@ def read(paths: Paths, server: Server, *, intact: bool = False) -> Entry | None:
 
 
 def write(paths: Paths, server: Server, entry: Entry) -> None:
+    if server.origin.scope == "unsaved":
+        return
     data = {"version": VERSION, **entry._asdict(), "tools": redact.mask_data(entry.tools)}
     data["instructions"] = redact.mask_data(entry.instructions)
     with suppress(OSError):

@@ -14,6 +14,7 @@ from mcpctl.client.attempt import ConnectAttempt, Relayed
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.crowding import fair_deadline
 from mcpctl.client.handshake import Handshake
+from mcpctl.client.kept import records
 from mcpctl.client.opening import open_session
 from mcpctl.client.session import Session
 from mcpctl.client.status import Status
@@ -44,6 +45,16 @@ class Purpose(Enum):
     CALL = auto()
     # As CALL, and also hear of changes to the tools.
     FOLLOW = auto()
+
+
+@dataclass(frozen=True)
+class Keeping:
+    """Use a server that `start` keeps running, in place of a new one."""
+
+    # Told when a kept server has ended since it was last used.
+    warn: Callable[[Diagnostic], None]
+    # Whether to start keeping a server that has "keep_alive".
+    may_start: bool = False
 
 
 @dataclass
@@ -115,9 +126,19 @@ async def connect(
     *,
     anonymous: bool = False,
     relayed: Relayed | None = None,
+    keeping: Keeping | None = None,
 ) -> AsyncIterator[Connection]:
     """Raises McpctlError, whatever went wrong. `anonymous` leaves any login out."""
     targets.require_usable(server)
+    if keeping and (server.keep_alive or records.of(config.paths, server)):
+        from mcpctl.client.kept import joining
+
+        if kept := await joining.join(config, server, purpose, keeping):
+            try:
+                yield kept
+            finally:
+                await kept.session.close(grace=0)
+            return
     # Outside the deadline, as a keyring or a vault may wait for the user.
     server = await stored_secrets.unlock(server)
     target = targets.resolve(config, server)

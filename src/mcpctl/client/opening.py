@@ -5,7 +5,7 @@ import logging
 from functools import partial
 from typing import TYPE_CHECKING
 
-from mcpctl.client import protocol
+from mcpctl.client import protocol, trace
 from mcpctl.client.attempt import ConnectAttempt
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.handshake import Handshake, shake_hands
@@ -56,9 +56,9 @@ async def open_session(
 
 
 async def _open(transport: Transport, attempt: ConnectAttempt) -> tuple[Session, Handshake]:
-    session = Session(transport, attempt)
+    session = Session(trace.wrapped(transport, attempt.server_name), attempt)
     try:
-        await transport.open(session)
+        await session.transport.open(session)
         return session, await shake_hands(session)
     except BaseException:
         await session.close(grace=0)

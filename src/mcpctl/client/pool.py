@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 
 from mcpctl.client.attempt import Relayed
-from mcpctl.client.connection import Connection, Purpose, connect
+from mcpctl.client.connection import Connection, Keeping, Purpose, connect
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError
@@ -87,9 +87,10 @@ class Pool:
         *,
         on_status: Callable[[Status], None] | None = None,
         relayed: Relayed | None = None,
+        keeping: Keeping | None = None,
     ) -> None:
         self.config = config
-        self._connect = partial(connect, purpose=purpose, relayed=relayed)
+        self._connect = partial(connect, purpose=purpose, relayed=relayed, keeping=keeping)
         self._on_status = on_status
         self._held: dict[str, _Held] = {}
         self._closing: set[asyncio.Task[None]] = set()

@@ -2,7 +2,7 @@
 
 import locale
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from mcpctl.base import redact
 from mcpctl.base.text import count, shorten
@@ -29,9 +29,9 @@ _COMPLAINT = re.compile(
 class StderrLog:
     """Keeps the start and the end, as a server may give its reason first or last."""
 
-    def __init__(self, on_line: Callable[[str], None] | None = None) -> None:
-        """`on_line` gets each line as it is completed, masked."""
-        self._on_line = on_line
+    def __init__(self, listeners: Iterable[Callable[[str], None]] = ()) -> None:
+        # Each gets every line as it is completed, masked.
+        self.listeners = list(listeners)
         self._unfinished = bytearray()
         self._start = bytearray()
         self._end = bytearray()
@@ -42,7 +42,7 @@ class StderrLog:
         self._start += data[: 2 * _KEPT_BYTES_AT_EACH_END - len(self._start)]
         self._end += data
         del self._end[: -2 * _KEPT_BYTES_AT_EACH_END]
-        if self._on_line:
+        if self.listeners:
             *line_ends, rest = data.split(b"\n")
             for line_end in line_ends:
                 self._extend_line(line_end)
@@ -53,10 +53,11 @@ class StderrLog:
         self._unfinished += data[: _KEPT_BYTES_AT_EACH_END - len(self._unfinished)]
 
     def end_line(self) -> None:
-        if self._on_line and self._unfinished.strip():
+        if self.listeners and self._unfinished.strip():
             line = _masked(self._unfinished).rstrip()
             is_cut = len(self._unfinished) >= _KEPT_BYTES_AT_EACH_END
-            self._on_line(line[: len(line) // 2] + _GAP if is_cut else line)
+            for listener in self.listeners:
+                listener(line[: len(line) // 2] + _GAP if is_cut else line)
         self._unfinished.clear()
 
     def lines(self, since: int = 0) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -46,6 +47,14 @@ def pairs(items: Iterable[str] | None, separator: str, form: str) -> dict[str, s
             raise UsageError(f"expected {form}")
         result[key.strip()] = value.strip() if separator == ":" else value
     return result
+
+
+def split(line: str) -> list[str]:
+    try:
+        # On Windows a backslash belongs to a path.
+        return shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)
+    except ValueError as error:
+        raise UsageError("a quote is not closed") from error
 
 
 def scopes(items: Iterable[str] | None) -> list[str]:

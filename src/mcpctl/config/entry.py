@@ -55,6 +55,10 @@ def read_server(
     if origin.scope == "project" and settings.get("always_allow_tools"):
         hint = "only your own server file can allow a tool"
         report("warning", "unused-key", '"always_allow_tools" has no effect', hint, ("always_allow_tools",))
+    if origin.scope == "project" and settings.get("keep_alive"):
+        hint = f"only your own server file can keep a server running; use {hints.command('start', name)}"
+        report("warning", "unused-key", '"keep_alive" has no effect', hint, ("keep_alive",))
+
     transport = _transport(settings, report)
     server = Server(
         name,
@@ -69,6 +73,7 @@ def read_server(
         always_allow_tools=frozenset(
             settings.get("always_allow_tools", ()) if origin.scope == "user" else ()
         ),
+        keep_alive=origin.scope == "user" and settings.get("keep_alive", False),
         secrets=tuple(redact.find_in_setting(entry)),
         problem=next((problem for problem in found if problem.severity == "error"), None),
     )

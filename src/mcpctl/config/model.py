@@ -18,7 +18,8 @@ from mcpctl.secrets.store import Record
 
 # "named" is the file given with --config, which is trusted.
 # "checked" is a file given only to be read, as in `mcpctl validate FILE`, which may be untrusted.
-Scope = Literal["user", "project", "named", "checked"]
+# "unsaved" is no file: the server is given with --url or --stdio.
+Scope = Literal["user", "project", "named", "checked", "unsaved"]
 Source = Document | TomlDocument
 TransportName = Literal["stdio", "http", "sse"]
 
@@ -164,6 +165,9 @@ class Server:
     # To start it as another client would: what it inherits. Its references are then filled in already.
     client_environment: Mapping[str, str] | None = field(default=None, repr=False)
     stored: StoredSecrets = field(default=NOTHING_STORED, repr=False)
+    keep_alive: bool = False
+    # For an unsaved server: the configured ones with its URL or command line, whose rules and filters hold.
+    twins: tuple["Server", ...] = ()
 
     @property
     def transport_name(self) -> TransportName:
@@ -224,7 +228,8 @@ class Server:
             raise McpctlError(self.problem.code, message, self.problem.hint)
 
     def offers(self, tool: str) -> bool:
-        return (not self.enabled_tools or tool in self.enabled_tools) and tool not in self.disabled_tools
+        is_listed = not self.enabled_tools or tool in self.enabled_tools
+        return is_listed and tool not in self.disabled_tools and all(twin.offers(tool) for twin in self.twins)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mcpctl.base.paths import display_path
+from mcpctl.config import unsaved
 from mcpctl.config.load import load as load_config
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Location, McpctlError
@@ -67,7 +68,10 @@ class Subject:
     @property
     def spellings(self) -> tuple[str, ...]:
         """Every name by which a rule can refer to this tool."""
-        return self.name, names.safe_form(self.name), *(READ_ONLY[self.name] if self.is_read_only else ())
+        full = [self.name]
+        if self.server and self.tool is not None:
+            full += [names.full_name(twin.name, self.tool) for twin in self.server.twins]
+        return *full, *map(names.safe_form, full), *(READ_ONLY[self.name] if self.is_read_only else ())
 
 
 @dataclass(frozen=True)
@@ -160,6 +164,7 @@ class Gate:
                 error.hint or "repair it",
             )
         if server and subject.tool is not None and not server.offers(subject.tool):
+            server = next((twin for twin in server.twins if not twin.offers(subject.tool)), server)
             key = "disabled_tools" if subject.tool in server.disabled_tools else "enabled_tools"
             cause = f'{key} of "{server.name}" in {display_path(server.origin.path)}'
             return Decision(
@@ -262,7 +267,9 @@ class Gate:
         config = self.config
         with suppress(McpctlError):  # a new deny rule must hold even while a server file is broken
             config = load_config(config.paths)
-        if subject.server:
+        if subject.server and subject.server.origin.scope == "unsaved":
+            subject = replace(subject, server=unsaved.with_twins(subject.server, config))
+        elif subject.server:
             server = config.servers.get(subject.server.name)
             if server is None or not server.enabled:
                 cause = f'the {"disabling" if server else "removal"} of "{subject.server.name}"'

@@ -62,9 +62,13 @@ async def _read(name: str, record: Record) -> str:
     value = await _decrypt(name, record)
     if record.kind == "command":
         value = await sources.run(name, Command(**json.loads(value)))
+    remember(value)
+    return value
+
+
+def remember(value: str) -> None:
     # "Bearer abc" may be echoed as "abc", and a URL's password without the URL.
     redact.remember(value, *redact.find(value, "Authorization"), *redact.find(value))
-    return value
 
 
 async def _decrypt(name: str, record: Record) -> str:

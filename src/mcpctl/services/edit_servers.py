@@ -11,6 +11,7 @@ from mcpctl.base import files
 from mcpctl.base.paths import Paths
 from mcpctl.client import cache
 from mcpctl.client.auth import credentials, login_store
+from mcpctl.client.kept import control
 from mcpctl.config import edit, load, references, server_secrets, stored_secrets, trust
 from mcpctl.config.model import Config, Scope, Server, ServerFile
 from mcpctl.config.settings import Settings
@@ -101,6 +102,7 @@ def project_servers(paths: Paths) -> list[Server]:
 
 def remove(config: Config, servers: Sequence[Server]) -> list[files.Change]:
     changes = edit.remove(config, servers)
+    control.stop_servers(config.paths, servers)
     grants.revoke(config.paths, servers)
     for server in servers:
         cache.forget(config.paths, server)
@@ -125,4 +127,14 @@ def set_enabled(
                 warnings.append(
                     Diagnostic("warning", "unknown-tool", message, did_you_mean(tool, known), server.name)
                 )
-    return edit.switch(config, servers, on=on, tools=own_names), warnings
+    changes = edit.switch(config, servers, on=on, tools=own_names)
+    if not on and not tools:
+        control.stop_servers(config.paths, servers, because="it was disabled")
+    return changes, warnings
+
+
+def untrust(paths: Paths) -> files.Change:
+    change, file = trust.untrust(paths), os.path.realpath(paths.project_file)
+    if paths.workspace_is_project:
+        control.stop_where(paths, lambda record: record.file == file, because="its project was untrusted")
+    return change

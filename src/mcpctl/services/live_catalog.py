@@ -11,7 +11,7 @@ from typing import Any
 from mcpctl.client import discovery, pool, targets
 from mcpctl.client.attempt import Relayed
 from mcpctl.client.catalog import Catalog, Tool
-from mcpctl.client.connection import Purpose
+from mcpctl.client.connection import Keeping, Purpose
 from mcpctl.client.status import Status
 from mcpctl.config.load import load
 from mcpctl.config.model import Config, Server
@@ -37,6 +37,7 @@ class LiveCatalog:
         allowed: Sequence[str] = (),
         preapproved: Sequence[Row] = (),
         relayed: Relayed | None = None,
+        keeping: Keeping | None = None,
     ) -> None:
         """With `relayed`, connections are made for that client, and list no tools."""
         # Called whenever a status changes or the configuration is reloaded.
@@ -46,8 +47,14 @@ class LiveCatalog:
         self.own_gateways: set[str] = set()
         self._make_gate = partial(Gate.load, mode=mode, allowed=allowed, preapproved=preapproved)
         self._pool = pool.Pool(
-            config, Purpose.READ if relayed else Purpose.FOLLOW, on_status=self._record, relayed=relayed
+            config,
+            Purpose.READ if relayed else Purpose.FOLLOW,
+            on_status=self._record,
+            relayed=relayed,
+            keeping=keeping,
         )
+        # Merely listing its tools is no reason to leave a server running.
+        self._keeping_for_lists = keeping and replace(keeping, may_start=False)
         self._discovery_tasks: dict[str, asyncio.Task[None]] = {}
         self._discovery_news = asyncio.Event()
         self._slots = asyncio.Semaphore(discovery.MAX_AT_ONCE)
@@ -128,7 +135,7 @@ class LiveCatalog:
 
         try:
             async with self._slots:
-                await discovery.discover_and_linger(self.config, server, report)
+                await discovery.discover_and_linger(self.config, server, report, self._keeping_for_lists)
         finally:
             self._discovery_news.set()
             if self._discovery_tasks.get(server.name) is asyncio.current_task():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mcp.client.oauth import FileOAuthStore, OAuthError
 
+from mcpctl.base.aio import in_daemon_thread
 from mcpctl.client import cache
 from mcpctl.client.auth import credentials, login_store
 from mcpctl.client.auth.challenge import LoginNeededError
@@ -14,6 +15,7 @@ from mcpctl.client.auth.oauth import errors, tokens
 from mcpctl.client.auth.oauth.account import Account
 from mcpctl.client.auth.oauth.steps import Steps, remember
 from mcpctl.client.auth.token_source import key_of
+from mcpctl.client.kept import control
 from mcpctl.config import stored_secrets
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError
@@ -31,6 +33,7 @@ class Logout:
 
 async def logout(config: Config, server: Server) -> Logout:
     require_remote(server)
+    await in_daemon_thread(lambda: control.stop_servers(config.paths, [server], because="you logged out"))
     url = credentials.login_url(server, config.paths)
     folders = login_store.folders_of_server(config.paths, server.name, url, server.origin.path)
     reasons = []

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mcpctl.base import hints
+from mcpctl.client.kept import control
 from mcpctl.config import references, stored_secrets
 from mcpctl.config.expand import FOLDERS, is_variable_name
 from mcpctl.config.model import Config, Server, Stdio
@@ -66,6 +67,7 @@ def put(config: Config, name: str, record: Record) -> Listed:
         for server in config.files[0].servers.values():
             if name in references.storable(server):
                 contents.allow(name, stored_secrets.grant_for(server))
+    _stop_users_of(config, [name])
     return next(each for each in listing(config) if each.name == name)
 
 
@@ -92,7 +94,16 @@ def remove(config: Config, names: Sequence[str]) -> list[Listed]:
             _require_stored(contents, name)
             del contents.records[name]
             contents.awaited |= {name} & awaited_by(naming.get(name, []))
+    _stop_users_of(config, names)
     return removed
+
+
+def _stop_users_of(config: Config, names: Sequence[str]) -> None:
+    control.stop_where(
+        config.paths,
+        lambda record: not set(names).isdisjoint(record.secrets),
+        because="its secret was changed",
+    )
 
 
 def awaited_by(servers: Sequence[Server]) -> set[str]:

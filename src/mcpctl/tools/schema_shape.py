@@ -153,10 +153,13 @@ class Shape:
 
     def parameters(self) -> str:
         """A signature such as `path: string, limit?: integer`, with the required parameters first."""
+        return ", ".join(self.each_parameter())
+
+    def each_parameter(self) -> list[str]:
         ordered = sorted(self.properties.items(), key=lambda item: item[0] not in self.required)
-        return ", ".join(
+        return [
             f"{name}{'' if name in self.required else '?'}: {shape.describe()}" for name, shape in ordered
-        )
+        ]
 
 
 def of_prompt(prompt: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """All output goes through here, which masks secrets and escapes control characters."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -106,6 +107,20 @@ class Stream:
             return
         for margin, start, end in wrapping.lines("".join(span.text for span in cleaned), columns, indent):
             self._write([Styled(" " * margin), *_between(cleaned, start, end)])
+
+    def pieces(self, spans: Sequence[Styled], *, indent: int) -> None:
+        """Like `message`, but it wraps between the spans. One that fits no line also wraps after a "|"."""
+        columns, used = self.columns or sys.maxsize, 0
+        line: list[Styled] = []
+        for span in self._cleaned(spans):
+            fits_a_line = indent + text.width(span.text.rstrip()) <= columns
+            for part in [span.text] if fits_a_line else re.split(r"(?<=[| ])(?=\S)", span.text):
+                if line and used + text.width(part.rstrip()) > columns:
+                    self._write(line)
+                    line, used, part = [Styled(" " * indent)], indent, part.lstrip()
+                line.append(Styled(part, span.style))
+                used += text.width(part)
+        self._write(line)
 
     def _cleaned(self, spans: Sequence[Span]) -> list[Styled]:
         return [Styled(self.clean(span.text), span.style) for span in map(_styled, spans) if span.text]

@@ -10,6 +10,7 @@ import itertools
 import os
 import resource
 import signal
+import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -80,14 +81,24 @@ def _mark_of(pid: int) -> int | None:
         return None
 
 
+def was_started_by(mcpctl_pid: int, pid: int) -> bool:
+    """Whether the process is of a server that this mcpctl started. The first mark is for programs that are none."""
+    starter, number = divmod(_mark_of(pid) or 0, 1 << 32)
+    return starter == mcpctl_pid and number > 0
+
+
 def not_a_server() -> AbstractContextManager[None]:
     """A program that starts in this block is not taken for a server's, and what it leaves running is spared."""
     return _marking(_DETACHED_MARK)
 
 
-def start_detached(argv: Sequence[str], env: Mapping[str, str]) -> None:
+def start_detached(
+    argv: Sequence[str], env: Mapping[str, str], *, piped: bool = False
+) -> "subprocess.Popen[bytes]":
     with not_a_server():
-        _detached_sessions.add(posix.start_detached(argv, env))
+        process = posix.start_detached(argv, env, piped=piped)
+    _detached_sessions.add(process.pid)
+    return process
 
 
 @cache

@@ -73,12 +73,14 @@ def not_a_server() -> AbstractContextManager[None]:
     return nullcontext()
 
 
-def start_detached(argv: Sequence[str], env: Mapping[str, str]) -> int:
-    """Start a program that may outlive mcpctl, such as a browser. Its output is discarded."""
-    quiet = subprocess.DEVNULL
+def start_detached(
+    argv: Sequence[str], env: Mapping[str, str], *, piped: bool = False
+) -> "subprocess.Popen[bytes]":
+    """Start a program that may outlive mcpctl, such as a browser. Only with `piped` has it a stdin and a stdout."""
+    stream = subprocess.PIPE if piped else subprocess.DEVNULL
     return subprocess.Popen(
-        argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
-    ).pid
+        argv, env=env, stdin=stream, stdout=stream, stderr=subprocess.DEVNULL, start_new_session=True
+    )
 
 
 def reap_orphans_on(loop: asyncio.AbstractEventLoop) -> None:

@@ -52,9 +52,15 @@ def not_a_server() -> AbstractContextManager[None]:
     return nullcontext()
 
 
-def start_detached(argv: Sequence[str], env: Mapping[str, str]) -> None:
-    quiet = subprocess.DEVNULL
-    subprocess.Popen(argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet)
+def start_detached(
+    argv: Sequence[str], env: Mapping[str, str], *, piped: bool = False
+) -> "subprocess.Popen[bytes]":
+    stream = subprocess.PIPE if piped else subprocess.DEVNULL
+    # With a hidden console of its own, it outlives this one, and its children open no window.
+    flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP if piped else 0
+    return subprocess.Popen(
+        argv, env=env, stdin=stream, stdout=stream, stderr=subprocess.DEVNULL, creationflags=flags
+    )
 
 
 def reap_orphans_on(loop: asyncio.AbstractEventLoop) -> None:

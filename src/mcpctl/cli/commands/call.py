@@ -1,6 +1,5 @@
 """`call`, `read`, `prompt`, `resources`, `prompts` and `policy`."""
 
-import math
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -11,7 +10,7 @@ from mcpctl.base import hints, redact
 from mcpctl.base.text import Json
 from mcpctl.cli.commands.list_servers import say_if_empty
 from mcpctl.cli.context import App, app_of
-from mcpctl.cli.options import AcceptDefaults, OptionalServerNames, ServerName, Yes
+from mcpctl.cli.options import AcceptDefaults, OptionalServerNames, ServerName, Yes, refuse_nan
 from mcpctl.config.schema import MAX_SECONDS
 from mcpctl.errors import UsageError
 from mcpctl.tools import arguments, results
@@ -21,22 +20,18 @@ from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import result as result_view
 
 if TYPE_CHECKING:
+    from mcpctl.client.catalog import Tool
+    from mcpctl.config.model import Server
     from mcpctl.services.calls import Caller, CallHandlers, Kind
 
 T = TypeVar("T")
-
-
-def _refuse_nan(seconds: float | None) -> float | None:
-    if seconds is not None and math.isnan(seconds):
-        raise typer.BadParameter("nan is not a number")
-    return seconds
 
 
 ToolName = Annotated[str, typer.Argument(metavar="FULL_NAME|SERVER", help="mcp_SERVER_TOOL, or a server.")]
 Timeout = Annotated[
     float | None,
     typer.Option(
-        metavar="SECONDS", min=0.001, max=MAX_SECONDS, callback=_refuse_nan, help="Cancel it after this long."
+        metavar="SECONDS", min=0.001, max=MAX_SECONDS, callback=refuse_nan, help="Cancel it after this long."
     ),
 ]
 OutputPath = Annotated[
@@ -58,6 +53,7 @@ def _run(
     yes: bool,
     accept_defaults: bool = False,
     needs_tools: bool = True,
+    is_call: bool = True,
 ) -> T:
     from mcpctl.client.connection import Purpose
     from mcpctl.client.pool import Pool
@@ -69,11 +65,12 @@ def _run(
     # `mcpctl call` needs no confirmation unless a rule asks for one.
     preapproved = [Row.DEFAULT_ASK, Row.USER_ASK_RULE] if yes else [Row.DEFAULT_ASK]
     gate = Gate.load(app.config, app.mode, preapproved=preapproved)
+    keeping = app.keeping(may_start=is_call)
     bar = Bar(app.output.err)
     prompter = TerminalPrompts(app.output.err, accept_defaults=accept_defaults, before_prompt=bar.clear)
 
     async def main() -> T:
-        async with Pool(app.config, Purpose.CALL if needs_tools else Purpose.READ) as pool:
+        async with Pool(app.config, Purpose.CALL if needs_tools else Purpose.READ, keeping=keeping) as pool:
             try:
                 return await job(
                     _CallContext(
@@ -134,9 +131,12 @@ def call(
     Examples:
       mcpctl call mcp_git_git_status repo_path=.
       mcpctl call git git_log repo_path=. max_count=3
+      mcpctl call --stdio 'uvx mcp-server-git' git_status repo_path=. --trace trace.jsonl
       echo '{"pattern": "TODO"}' | mcpctl call codewhale search --args -
     """
     app, words = app_of(ctx), words or []
+    if app.has_unsaved_server and not name.startswith(f"mcp_{hints.UNSAVED}_"):
+        name, words = hints.UNSAVED, [name, *words]
     tool_name = words.pop(0) if words and "=" not in words[0] and not _is_full_name(app, name) else None
     if tool_name is None and name in app.config.servers and not name.startswith("mcp_"):
         raise UsageError(f'say which tool of "{name}" to call', f"{hints.command('tools', name)} lists them")
@@ -144,13 +144,14 @@ def call(
     redact.note_typed(base | texts)
     destination = results.Destination.of(output) if output else None
 
-    async def job(context: _CallContext) -> tuple[str, Json, Callable[[], str]]:
+    async def job(context: _CallContext) -> "tuple[Tool, Json, Callable[[], str]]":
         tool = await context.caller.find(name, tool_name)
         given = arguments.build(tool.definition["inputSchema"], base, texts, checked=not no_check)
         stderr = await context.caller.watch_stderr(tool)
-        return tool.own_name, await context.caller.call(tool, given, context.handlers, timeout), stderr
+        return tool, await context.caller.call(tool, given, context.handlers, timeout), stderr
 
-    called, result, stderr = _run(app, job, yes=yes, accept_defaults=accept_defaults)
+    tool, result, stderr = _run(app, job, yes=yes, accept_defaults=accept_defaults)
+    called = tool.own_name
     failed = result.get("isError") is True
     if failed and not app.output.json:
         result_view.tool_error(app.output.err, called, results.of_call(result))
@@ -158,17 +159,36 @@ def call(
         _show_result(app, result, results.of_call, None if failed else destination, called)
     if failed:
         messages.stderr_lines(app.output.err, stderr(), "    ")
+    _say_how_to_keep_a_browser(app, app.config.server(tool.server))
     raise typer.Exit(1 if failed else 0)
+
+
+def _say_how_to_keep_a_browser(app: App, server: "Server") -> None:
+    from mcpctl.client.kept import records
+    from mcpctl.services import keep_servers
+
+    if keep_servers.is_browser(server) and not records.of(app.paths, server):
+        app.output.hint(
+            f"The browser has closed. To keep its page between calls, run {server.command('start')}."
+        )
 
 
 def _is_full_name(app: App, name: str) -> bool:
     return name.startswith("mcp_") and name not in app.config.servers
 
 
+def _server_and_rest(app: App, typed: Sequence[str | None], needed: str) -> "tuple[Server, list[str]]":
+    """With --url or --stdio there is no server's name, so each argument has moved up by one."""
+    name, *rest = [hints.UNSAVED] * app.has_unsaved_server + [word for word in typed if word is not None]
+    if not rest:
+        raise UsageError(f"Missing argument '{needed}'", "give it after the server's name")
+    return app.config.server(name), rest
+
+
 def read(
     ctx: typer.Context,
     name: ServerName,
-    uri: Annotated[str, typer.Argument(metavar="URI", help="The resource.")],
+    given_uri: Annotated[str | None, typer.Argument(metavar="URI", help="The resource.")] = None,
     output: OutputPath = None,
     timeout: Timeout = None,
     yes: Yes = False,
@@ -181,7 +201,10 @@ def read(
       mcpctl read docs file:///logo.png --output logo.png
     """
     app = app_of(ctx)
-    server, destination = app.config.server(name), results.Destination.of(output) if output else None
+    server, (uri, *more) = _server_and_rest(app, [name, given_uri], "URI")
+    if more:
+        raise UsageError("--url and --stdio take the place of the server's name", "give only the URI")
+    destination = results.Destination.of(output) if output else None
     result = _run(
         app,
         lambda context: context.caller.read(server, uri, context.handlers, timeout),
@@ -202,7 +225,7 @@ def read(
 def prompt(
     ctx: typer.Context,
     name: ServerName,
-    prompt_name: Annotated[str, typer.Argument(metavar="PROMPT", help="The prompt's name.")],
+    given_prompt: Annotated[str | None, typer.Argument(metavar="PROMPT", help="The prompt's name.")] = None,
     words: Annotated[
         list[str] | None, typer.Argument(metavar="[KEY=VALUE...]", help="Its arguments.")
     ] = None,
@@ -217,8 +240,9 @@ def prompt(
       mcpctl prompt docs review language=python code=@main.py
     """
     app = app_of(ctx)
-    server, destination = app.config.server(name), results.Destination.of(output) if output else None
-    given = {key: values[-1] for key, values in arguments.split(words or []).items()}
+    server, (prompt_name, *pairs) = _server_and_rest(app, [name, given_prompt, *(words or ())], "PROMPT")
+    destination = results.Destination.of(output) if output else None
+    given = {key: values[-1] for key, values in arguments.split(pairs).items()}
     redact.note_typed(given)
     result = _run(
         app,
@@ -236,11 +260,12 @@ def _list(
     from mcpctl.client.status import Survey
     from mcpctl.ui.views import status as status_view
 
-    servers = [server for server in app.config.select(names or ()) if names or server.enabled]
+    servers = [server for server in app.select(names) if names or server.enabled]
     listings = _run(
         app,
         lambda context: context.caller.list_resources_and_prompts(servers, kinds, context.handlers),
         yes=yes,
+        is_call=False,
     )
     survey = Survey.of([each.status for each in listings])
     warnings = [*app.config.notices, *(warning for each in listings for warning in each.warnings)]

@@ -9,17 +9,24 @@ from mcpctl.cli.commands.list_servers import say_if_empty
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import OptionalServerNames
 from mcpctl.config.model import Config, Server
-from mcpctl.errors import Diagnostic
+from mcpctl.errors import Diagnostic, UsageError
 from mcpctl.ui import messages
+from mcpctl.ui.output import Stream
 from mcpctl.ui.views import catalog as catalog_view
 from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import status as status_view
 
 if TYPE_CHECKING:
+    from mcpctl.client.catalog import Tool
+    from mcpctl.client.connection import Keeping
     from mcpctl.client.status import Status, Survey
 
+_BEST_MATCHES_ON_A_TERMINAL = 10
 
-def discover(app: App, config: Config, servers: Sequence[Server]) -> "list[Status]":
+
+def discover(
+    app: App, config: Config, servers: Sequence[Server], keeping: "Keeping | None" = None
+) -> "list[Status]":
     """Connect to the servers, with progress on a terminal."""
     if not servers:
         return []
@@ -28,7 +35,7 @@ def discover(app: App, config: Config, servers: Sequence[Server]) -> "list[Statu
 
     async def job() -> "list[Status]":
         with progress.connecting(app.output.err, [server.name for server in servers]) as on_done:
-            return await discovery.discover_all(config, servers, on_done)
+            return await discovery.discover_all(config, servers, on_done, keeping)
 
     return app.run(job())
 
@@ -38,10 +45,12 @@ def _survey(app: App, names: list[str] | None, *, cached: bool = False) -> "tupl
     from mcpctl.client import targets
     from mcpctl.client.status import Status, Survey
 
-    servers = app.config.select(names or ())
+    servers = app.select(names)
     wanted = [server for server in servers if names or server.enabled]
     statuses = (
-        [targets.remembered(app.config, s) for s in wanted] if cached else discover(app, app.config, wanted)
+        [targets.remembered(app.config, s) for s in wanted]
+        if cached
+        else discover(app, app.config, wanted, app.keeping(may_start=False))
     )
     found = {status.server.name: status for status in statuses}
     # A server's own config error is reported as its status, so do not repeat it.
@@ -71,8 +80,17 @@ def connect(ctx: typer.Context, names: OptionalServerNames = None) -> None:
 def tools(
     ctx: typer.Context,
     names: OptionalServerNames = None,
+    tool: Annotated[
+        str | None,
+        typer.Option("--tool", metavar="TOOL", help="Show this tool in full, with a line that calls it."),
+    ] = None,
+    brief: Annotated[bool, typer.Option("--brief", help="One line a tool, without its parameters.")] = False,
     search: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Only matching tools, best first.")
+    ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="At most this many. A search on a terminal shows 10."),
     ] = None,
     schema: Annotated[bool, typer.Option("--schema", help="Show each definition in full.")] = False,
     cached: Annotated[
@@ -83,31 +101,55 @@ def tools(
 
     Examples:
       mcpctl tools
-      mcpctl tools git --schema
+      mcpctl tools git --brief
+      mcpctl tools git --tool git_log
+      mcpctl tools --stdio 'uvx mcp-server-git' --schema
       mcpctl tools --search "create branch" --cached
     """
+    from mcpctl.services import find_tools
+
     app = app_of(ctx)
     output = app.output
+    if (brief and (schema or tool)) or (tool and search is not None):
+        raise UsageError("--tool goes with neither --brief nor --search, and --brief not with --schema")
+    find_tools.refuse_tool_as_server(app.config, [] if app.has_unsaved_server else names or [])
     survey, faults = _survey(app, names, cached=cached)
-    listed = list(survey.catalog.tools.values())
+    found = list(survey.catalog.tools.values())
     if search is not None:
-        from mcpctl.tools.search import Index
-
-        listed = Index((tool, tool.name, tool.definition) for tool in listed).search(search)
+        found = find_tools.search(found, search)
+        if output.out.is_terminal and not output.json:
+            limit = limit or _BEST_MATCHES_ON_A_TERMINAL
+    elif tool is not None:
+        found = find_tools.named(survey, tool)
+    listed = found[:limit]
     if output.json:
         output.document(
             {"tools": [json_view.tool(tool) for tool in listed], **json_view.survey(survey, faults)}
         )
     else:
         with output.out.buffered(), output.out.showing_data():
-            catalog_view.tools(output.out, listed, in_full=schema)
+            _show(output.out, listed, one=tool is not None, brief=brief, schema=schema)
+        if len(listed) < len(found) and output.out.is_terminal:
+            output.hint(f"{len(found) - len(listed):,} more; --limit {len(found)} shows them all.")
         messages.diagnostics(output.err, [*faults, *survey.diagnostics])
-        if listed and output.out.is_terminal:
+        shown = [status for status in survey.statuses if status.error or status.tools or status.note]
+        if tool is not None or (search is not None and output.out.is_terminal):
+            shown = [status for status in shown if status.error]
+        if listed and shown and output.out.is_terminal:
             output.err.line()
-        status_view.statuses(
-            output.err, [status for status in survey.statuses if status.error or status.tools or status.note]
-        )
+        status_view.statuses(output.err, shown)
         if survey.statuses and not listed:
             output.hint(f"No {'matching ' if search else ''}tools: {status_view.tally(survey.statuses, ())}.")
     say_if_empty(app)
     raise typer.Exit(0 if survey.ok else 1)
+
+
+def _show(stream: Stream, listed: "list[Tool]", *, one: bool, brief: bool, schema: bool) -> None:
+    if brief:
+        catalog_view.brief(stream, listed)
+    elif one and not schema:
+        from mcpctl.ui.views import tool as tool_view
+
+        tool_view.each(stream, listed)
+    else:
+        catalog_view.tools(stream, listed, in_full=schema)

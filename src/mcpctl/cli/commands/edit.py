@@ -127,7 +127,7 @@ def untrust(ctx: typer.Context) -> None:
       mcpctl untrust
     """
     app = app_of(ctx)
-    change = trusting.untrust(app.paths)
+    change = edit_servers.untrust(app.paths)
     workspace = app.paths.workspace
     sentence = f"{workspace} is {'no longer' if change.changed else 'not'} trusted."
     app.output.result({"workspace": str(workspace), "trusted": False, **json_view.change(change)}, sentence)

@@ -114,4 +114,6 @@ def carried_options(app: App, *, files_too: bool = True) -> list[str]:
     """Carry this run's options into the exported entry, so that `--mode plan` is not lost."""
     options = ["--mode", app.mode] if app.mode else []
     options += [word for feature in app.options.get("disable", ()) for word in ("--disable", str(feature))]
+    if files_too and app.options.get("trace", "-") != "-":
+        options += ["--trace", str(absolute_path(app.options["trace"]))]
     return options + (app.file_options if files_too else [])

@@ -5,6 +5,7 @@ import typer
 from mcpctl.base.paths import display_path
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName, ShowSecrets
+from mcpctl.client.kept import control
 from mcpctl.services.describe import summarise
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
@@ -32,12 +33,14 @@ def list_servers(ctx: typer.Context, show_secrets: ShowSecrets = False) -> None:
     summaries = [
         summarise(server, app.paths, show_secrets=show_secrets) for server in config.servers.values()
     ]
+    running = control.running(app.paths, config.servers.values())
     if output.json:
         faults = [json_view.diagnostic(found) for found in config.faults]
-        output.document({"servers": [json_view.server(each) for each in summaries], "diagnostics": faults})
+        listed = [json_view.server(each) | {"running": each.server.name in running} for each in summaries]
+        output.document({"servers": listed, "diagnostics": faults})
     elif summaries:
         with output.out.showing_data():
-            servers_view.server_list(output.out, summaries)
+            servers_view.server_list(output.out, summaries, running)
     messages.diagnostics(output.err, config.faults)
     say_if_empty(app)
 

@@ -18,6 +18,9 @@ def manage(ctx: typer.Context) -> None:
         streams.is_terminal(0) and app.output.out.is_terminal and app.output.err.is_terminal
     ):
         raise UsageError("the manager needs a terminal", f"in a script, use {hints.command('list')}")
+    if app.options.get("trace") == "-":
+        raise UsageError("a trace would be drawn over the manager's screen", "give --trace a file")
+    from mcpctl.client.connection import Keeping
     from mcpctl.services.live_catalog import LiveCatalog
     from mcpctl.ui.manager.app import Manager
 
@@ -27,7 +30,8 @@ def manage(ctx: typer.Context) -> None:
     terminal.is_taken = True
 
     async def main() -> int:
-        async with LiveCatalog(app.config, app.mode) as live_catalog:
+        keeping = Keeping(lambda warning: manager.warn(warning.message))
+        async with LiveCatalog(app.config, app.mode, keeping=keeping) as live_catalog:
             manager = Manager(live_catalog)
             await manager.run_async()
         return manager.return_code or 0

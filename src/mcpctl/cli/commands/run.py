@@ -41,7 +41,11 @@ def run(
 
     async def main() -> dict[str, Any]:
         async with LiveCatalog(
-            app.config, app.mode, allowed=allow or (), preapproved=[Row.USER_ASK_RULE] if yes else []
+            app.config,
+            app.mode,
+            allowed=allow or (),
+            preapproved=[Row.USER_ASK_RULE] if yes else [],
+            keeping=app.keeping(may_start=True),
         ) as live_catalog:
             return await ToolDispatcher(live_catalog).run_program(
                 code, CallHandlers(prompter.approve, prompter.elicit), whole_return=not output.json

@@ -89,7 +89,7 @@ def login_url(server: Server, paths: Paths) -> str | None:
 
 
 def stored_login(server: Server, paths: Paths) -> Login | None:
-    url = login_url(server, paths)
+    url = login_url(server, paths) if server.origin.scope != "unsaved" else None
     return login_store.read(login_store.folder_of(paths, server.name, url)) if url else None
 
 

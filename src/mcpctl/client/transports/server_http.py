@@ -137,7 +137,8 @@ class ServerHttp:
 
     def _keep_for_login(self, challenge: Challenge) -> None:
         """`login` sees for itself what happens while connecting."""
-        if self._endpoint.auth == "oauth" and not self._attempt.waiting_for:
+        is_saved = self._server.origin.scope != "unsaved"
+        if self._endpoint.auth == "oauth" and not self._attempt.waiting_for and is_saved:
             seen_challenges.keep(self._paths, self._server.name, self._endpoint.url, challenge)
 
     async def _publishes_oauth_metadata(self) -> bool:

@@ -10,7 +10,7 @@ from mcpctl.base import programs, redact
 from mcpctl.base.processes import Child
 from mcpctl.base.text import Json, command_line
 from mcpctl.client.attempt import ConnectAttempt
-from mcpctl.client.stderr_log import VERBOSE_LINES, StderrLog
+from mcpctl.client.stderr_log import VERBOSE_LINES
 from mcpctl.client.transports.base import Receiver
 from mcpctl.client.transports.stdout_reader import StdoutReader
 from mcpctl.config.launch import Launch
@@ -25,7 +25,7 @@ class StdioTransport:
     def __init__(self, launch: Launch, attempt: ConnectAttempt) -> None:
         self._launch = launch
         self._attempt = attempt
-        self._stderr = StderrLog(attempt.relayed.on_stderr if attempt.relayed else None)
+        self._stderr = attempt.new_stderr_log()
         self._child = Child(self._read_stdout, self._stderr.feed)
         self._watcher: asyncio.Task[None] | None = None
         self._has_overflowed = False

@@ -10,6 +10,7 @@ _HANDLED_SEPARATELY = (
     "env_http_headers",
     "always_allow_tools",
     "description",
+    "keep_alive",
 )
 
 DIALECT = Dialect(
@@ -24,7 +25,10 @@ DIALECT = Dialect(
     root="servers",
     syntax="plain",
     has_folders=True,
-    ignored_keys={"always_allow_tools": APPROVAL},
+    ignored_keys={
+        "always_allow_tools": APPROVAL,
+        "keep_alive": "only you can choose to leave a server running",
+    },
     markers=(
         "timeouts",
         "required",

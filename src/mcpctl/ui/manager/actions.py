@@ -132,10 +132,10 @@ class Actions:
     async def add(self) -> None:
         def check(values: dict[str, Any]) -> None:
             edit.check_name(values["name"])
-            compose.entry(commands.split(values["target"]), {})
+            compose.entry(compose.split(values["target"]), {})
 
         if values := await prompts.ask(self._app, Form("Add a server", plain(""), _NEW_SERVER, check)):
-            words, config = commands.split(values["target"]), self._live_catalog.config
+            words, config = compose.split(values["target"]), self._live_catalog.config
             self.toast((await in_daemon_thread(lambda: commands.add(config, values["name"], words))).text)
             await self.reload()
 

@@ -19,6 +19,7 @@ from mcpctl.services.live_catalog import LiveCatalog
 from mcpctl.ui.manager import commands, details
 from mcpctl.ui.manager.actions import Actions
 from mcpctl.ui.manager.details import Item
+from mcpctl.ui.manager.dialogs import Choice
 from mcpctl.ui.manager.plain_text import plain
 
 _TABS = ("overview", "tools", "resources", "prompts")
@@ -38,8 +39,26 @@ _KEYS = [
     Binding("x", "call", "call tool"),
     Binding("slash", "command", "command", key_display="/"),
     Binding("escape", "leave", "back", key_display="esc"),
+    Binding("question_mark", "keys", "keys", key_display="?"),
     Binding("q", "quit", "quit"),
 ]
+_MEANINGS = {
+    "↑ ↓": "choose a server, or an item",
+    "enter": "connect and show its tools; on a tool, call it",
+    "c, C": "connect this server, or all enabled ones",
+    "1-4": "overview, tools, resources, prompts",
+    "f": "find in the open list",
+    "x": "call the chosen tool",
+    "e": "turn the server, or the chosen tool, on or off",
+    "a, d": "add a server, or remove this one",
+    "l, o": "log in, or log out",
+    "r": "read the files again",
+    "s": "sync the linked clients",
+    "/": "type a command, such as /mcp import cursor",
+    "y, n": "answer a question",
+    "esc": "go back, or close a dialog",
+    "q": "quit",
+}
 
 
 class Manager(App[None]):
@@ -93,7 +112,7 @@ class Manager(App[None]):
             self._items_pane,
             self._command,
         )
-        yield Static(Text("\n").join(Text("  ").join(half) for half in (keys[:7], keys[7:])), id="keys")
+        yield Static(Text("\n").join(Text("  ").join(half) for half in (keys[:8], keys[8:])), id="keys")
 
     def on_mount(self) -> None:
         self._command.display = False
@@ -261,6 +280,13 @@ class Manager(App[None]):
 
     def action_reload(self) -> None:
         self._start(self._actions.reload())
+
+    def warn(self, message: str) -> None:
+        self.notify(plain(message).plain, severity="warning", markup=False, timeout=10)
+
+    def action_keys(self) -> None:
+        lines = (Text.assemble((f"{key:<8}", "bold"), meaning) for key, meaning in _MEANINGS.items())
+        self.push_screen(Choice("Keys", Text("\n").join(lines)))
 
     def action_sync(self) -> None:
         self._start(self._actions.command("sync", []))

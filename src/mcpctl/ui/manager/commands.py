@@ -1,7 +1,5 @@
 """The manager's command line, which accepts Codewhale's `/mcp …` commands."""
 
-import os
-import shlex
 from dataclasses import dataclass
 from functools import partial
 
@@ -51,16 +49,8 @@ class Outcome:
     is_long: bool = False
 
 
-def split(line: str) -> list[str]:
-    try:
-        # On Windows a backslash belongs to a path.
-        return shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)
-    except ValueError as error:
-        raise UsageError("a quote is not closed") from error
-
-
 def parse(line: str) -> tuple[str, list[str]]:
-    words = split(line.strip().removeprefix("/"))
+    words = compose.split(line.strip().removeprefix("/"))
     verb, *rest = (words[1:] if words[:1] == ["mcp"] else words) or ["help"]
     verb = _ALIASES.get(verb, verb)
     if verb not in COMMANDS:

@@ -44,7 +44,9 @@ class Choice(_Dialog[str]):
         self._choices = choices or ("close",)
 
     def compose(self) -> ComposeResult:
-        with self.frame():
+        with self.frame() as box:
+            if len(self._choices) > 1:
+                box.border_subtitle = f"y: {self._choices[0]}, n: {self._choices[-1]}"
             with VerticalScroll(classes="body"):
                 yield Static(self._body, id="text")
             with Horizontal(classes="buttons"):
@@ -55,6 +57,14 @@ class Choice(_Dialog[str]):
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.dismiss(event.button.id)
+
+    def key_y(self) -> None:
+        if len(self._choices) > 1:
+            self.dismiss(self._choices[0])
+
+    def key_n(self) -> None:
+        if len(self._choices) > 1:
+            self.dismiss(self._choices[-1])
 
     def key_left(self) -> None:
         self.focus_previous(Button)

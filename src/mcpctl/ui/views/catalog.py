@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from mcpctl.base import text
 from mcpctl.tools import schema_shape
 from mcpctl.tools.schema_shape import Shape
-from mcpctl.ui.output import Stream, Styled
+from mcpctl.ui.output import Stream, Styled, pad
 
 if TYPE_CHECKING:
     from mcpctl.client.catalog import Tool
@@ -31,13 +31,15 @@ def annotations(tool: "Tool") -> str:
 
 def _signature(stream: Stream, name: str, schema: Any, marks: str, description: Any) -> None:
     """One line in a pipe, for grep. On a terminal, the description gets a line of its own."""
-    head = Styled(name, "name"), f"({Shape.of(schema).parameters()})", Styled(marks, "warn")
+    shape = Shape.of(schema)
     if not stream.columns:
-        stream.line(*head, "  ", first_line(description))
+        stream.line(name, f"({shape.parameters()}){marks}  ", first_line(description))
         return
     # Mask first: cutting could leave half a secret, which masking would then miss.
     about = stream.clean(first_line(description))
-    stream.message(*head, indent=8)
+    pieces = [Styled(f"{parameter}, ") for parameter in shape.each_parameter()]
+    pieces[-1:] = [Styled("".join(last.text.removesuffix(", ") for last in pieces[-1:]) + ")")]
+    stream.pieces([Styled(name, "name"), Styled("("), *pieces, Styled(marks, "warn")], indent=8)
     if about:
         stream.line("    ", Styled(text.shorten(about, stream.columns - 4), "dim"))
 
@@ -59,6 +61,17 @@ def tools(stream: Stream, listed: "Iterable[Tool]", *, in_full: bool = False) ->
                 stream.message("    ", line.expandtabs(4), indent=4)
             for line in [*text.to_json(rest).splitlines(), ""]:
                 stream.line("    ", line.expandtabs(4))
+
+
+def brief(stream: Stream, listed: "Iterable[Tool]") -> None:
+    rows = [(stream.clean(tool.name), stream.clean(first_line(tool.description))) for tool in listed]
+    # One very long name must not leave every other tool without room.
+    limit = stream.columns // 2 if stream.columns else 60
+    column = max((width for name, _ in rows if (width := text.width(name)) <= limit), default=0)
+    for name, about in rows:
+        sentence = about.partition(". ")[0].removesuffix(".")
+        room = stream.columns - max(column, text.width(name)) - 2 if stream.columns else 200
+        stream.line(Styled(pad(name, column), "name"), "  ", text.shorten(sentence, room) if room > 3 else "")
 
 
 def resources(stream: Stream, listed: Iterable[dict[str, Any]]) -> None:

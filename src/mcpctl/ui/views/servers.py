@@ -1,6 +1,6 @@
 """Views of servers as they are configured."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from mcpctl.base import text
 from mcpctl.config.model import Server
@@ -17,11 +17,11 @@ def _state(server: Server) -> Styled:
     return Styled("required" if server.required else "enabled", "good")
 
 
-def server_list(stream: Stream, summaries: Sequence[Summary]) -> None:
+def server_list(stream: Stream, summaries: Sequence[Summary], running: Container[str] = ()) -> None:
     rows: list[list[Span]] = [
         [
             Styled(each.server.name, "name"),
-            _state(each.server),
+            Styled("running", "good") if each.server.name in running else _state(each.server),
             each.server.transport_name,
             each.server.origin.scope,
             each.auth or "-",

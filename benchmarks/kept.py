@@ -1,0 +1,60 @@
+"""A call to a kept server beside one through mcporter's daemon, and the holder's memory. Linux only."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+from gateway import megabytes, verdict
+from options import parse_options
+from speed import measure, milliseconds, ratio, set_up
+
+from support.harness import DEADLINE
+
+
+def report(cli, mcporter, runs):
+    entry = json.loads(cli.config.read_bytes())["mcpServers"]["everything"] | {"lifecycle": "keep-alive"}
+    config = cli.write(
+        cli.root / "kept.json", json.dumps({"mcpServers": {"everything": entry}, "imports": []})
+    )
+
+    def daemon(verb):
+        command = [*mcporter, "--config", config, "daemon", verb]
+        return subprocess.run(
+            command, env=cli.env, cwd=cli.workspace, capture_output=True, timeout=DEADLINE
+        ).stdout
+
+    def is_right(output):
+        return "The sum of 2 and 3 is 5" in output
+
+    jobs = {
+        "mcpctl": ([cli.program, "call", "everything", "get-sum", "a=2", "b=3"], is_right),
+        "mcporter": ([*mcporter, "call", "everything.get-sum", "a=2", "b=3", "--config", config], is_right),
+    }
+    try:
+        holder = psutil.Process(cli("start", "everything", "--json").json["servers"][0]["pid"])
+        ours, theirs = measure(cli, jobs, runs).values()
+        assert b"everything" in daemon("status"), "mcporter did not use its daemon"
+        size = megabytes(holder)
+    finally:
+        cli("stop", "--all")
+        daemon("stop")
+    times = f"{milliseconds(ours)} against {milliseconds(theirs)} through mcporter's daemon"
+    return [
+        verdict(
+            f"A call to a kept server: {times}, {ratio(ours, theirs):.2f} (at most 0.5)",
+            ratio(ours, theirs) <= 0.5,
+        ),
+        verdict(f"The holder of a local server: {size:.0f} MB (under 40)", size < 40),
+    ]
+
+
+if __name__ == "__main__":
+    options = parse_options(__doc__, runs=21)
+    if options.wants("A kept server"):
+        with tempfile.TemporaryDirectory() as scratch:
+            cli, clients = set_up(Path(scratch).resolve())
+            met = report(cli, clients["mcporter"], options.runs)
+        sys.exit(0 if all(met) else 1)

@@ -1,0 +1,62 @@
+"""Picking tools from a listing, by name or by a search."""
+
+from collections.abc import Sequence
+
+from mcpctl.base import hints
+from mcpctl.client import cache
+from mcpctl.client.catalog import Tool
+from mcpctl.client.status import Survey
+from mcpctl.config.model import Config
+from mcpctl.errors import McpctlError, closest, did_you_mean
+from mcpctl.tools import names
+
+
+def _is_named(tool: Tool, name: str) -> bool:
+    return name in (tool.own_name, tool.name, tool.safe_name)
+
+
+def named(survey: Survey, name: str) -> list[Tool]:
+    """One for each server that has it. Empty if a server that failed may be the one."""
+    tools = [tool for status in survey.statuses for tool in status.tools]
+    if (found := [tool for tool in tools if _is_named(tool, name)]) or not survey.ok:
+        return found
+    for status in survey.statuses:
+        for tool in status.listed:
+            if _is_named(tool, name):
+                owner = next(
+                    (twin for twin in status.server.twins if not twin.offers(tool.own_name)), status.server
+                )
+                hint = owner.advise_switch("turn it on", "enable", tool.own_name)
+                raise McpctlError("unknown-tool", f'the tool "{name}" is turned off', hint)
+    hint = did_you_mean(name, (tool.own_name for tool in tools)) or "--brief lists them"
+    raise McpctlError("unknown-tool", f'there is no tool named "{name}"', hint)
+
+
+def search(tools: Sequence[Tool], query: str) -> list[Tool]:
+    """Best first, and a tool of exactly that name before all others."""
+    from mcpctl.tools.search import Index
+
+    wanted = query.strip().casefold()
+    exact = {tool.name: tool for tool in tools if wanted in (tool.own_name.casefold(), tool.name.casefold())}
+    ranked = Index((tool, tool.name, tool.definition) for tool in tools).search(query)
+    return [*exact.values(), *(tool for tool in ranked if tool.name not in exact)]
+
+
+def refuse_tool_as_server(config: Config, words: Sequence[str]) -> None:
+    """`mcpctl tools git git_log` takes both words for servers. Say how to show a tool."""
+    servers = [word for word in words if word in config.servers]
+    for word in (word for word in words if word not in config.servers):
+        owners = [name for name in servers or config.servers if _has_cached_tool(config, name, word)]
+        if owners or (servers and not closest(word, config.servers.keys() - set(servers))):
+            line = hints.command("tools", (owners or servers)[-1], "--tool", hints.word_or("TOOL", word))
+            raise McpctlError(
+                "unknown-server", f'there is no server named "{word}"', f"for a tool, run {line}"
+            )
+
+
+def _has_cached_tool(config: Config, server: str, word: str) -> bool:
+    entry = cache.read(config.paths, config.servers[server])
+    return any(
+        word in (tool["name"], names.full_name(server, tool["name"]))
+        for tool in (entry.tools if entry else ())
+    )

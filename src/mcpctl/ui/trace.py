@@ -1,0 +1,54 @@
+"""Where `--trace` goes: a private file of JSON Lines, or stderr."""
+
+import os
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from mcpctl.base import file_access, files
+from mcpctl.base.text import Json, to_json
+from mcpctl.ui.output import Stream, Styled
+
+_ARROWS = {"send": Styled("→", "good"), "receive": Styled("←", "warn"), "stderr": Styled("stderr:", "dim")}
+
+
+def sink_for(target: str, stderr: Stream) -> Callable[[Json], None]:
+    if target != "-":
+        return partial(_append, _open_private(Path(target).expanduser()))
+    if stderr.is_terminal:
+        return partial(_show, stderr)
+    return lambda record: stderr.write(to_json(record, indent=None) + "\n")
+
+
+def _open_private(path: Path) -> int:
+    """For appending, so that several proxies can share one file."""
+    with files.writing(path):
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0), 0o600)
+        if stat.S_ISREG(os.fstat(descriptor).st_mode):
+            file_access.set_mode(descriptor, 0o600)
+            file_access.make_private(path)
+    return descriptor
+
+
+def _append(descriptor: int, record: Json) -> None:
+    rest = memoryview(f"{to_json(record, indent=None)}\n".encode())
+    # A full disk must not cost a call that is under way.
+    with suppress(OSError):
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
+
+
+def _show(stream: Stream, record: Json) -> None:
+    message = record["message"]
+    start = Styled(f"{record['time'][11:-1]} {record['server']} ", "dim"), _ARROWS[record["direction"]], " "
+    with stream.showing_data():
+        if isinstance(message, str):
+            stream.message(*start, message.expandtabs(4), indent=4)
+            return
+        kind = message.get("method") or ("error" if message.get("error") else "result")
+        number = f" #{message['id']}" if "id" in message else ""
+        stream.line(*start, Styled(str(kind), "bad" if kind == "error" else "name"), Styled(number, "dim"))
+        if body := next(filter(None, map(message.get, ("params", "error", "result"))), None):
+            stream.message("    ", to_json(body, indent=None), indent=4)

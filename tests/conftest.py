@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("support")
 from support.fakes import Web  # noqa: E402
 from support.harness import Cli  # noqa: E402
 from support.oauth import Guard, provider_at  # noqa: E402
+from support.registry import Registry  # noqa: E402
 
 # A background job or `nohup` hands ignored signals down, and mcpctl rightly goes on ignoring them.
 for name in ("SIGINT", "SIGHUP"):
@@ -75,3 +76,10 @@ def web():
     yield start
     for server in started:
         server.close()
+
+
+@pytest.fixture
+def registry(cli):
+    cli.env["MCPCTL_REGISTRY"] = (started := Registry()).origin
+    yield started
+    started.close()

@@ -26,6 +26,7 @@ def test_list_is_sorted_and_starts_nothing(cli, log, web):
     first, second = cli("list", "--json").json["servers"]
     assert first == {
         "stored_secrets": [],
+        "running": False,
         "name": "a",
         "transport": "sse",
         "enabled": True,

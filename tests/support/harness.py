@@ -82,6 +82,8 @@ class Cli:
             "LANG": "C.UTF-8",
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
             "BROWSER": "false",
+            # No URL, so that a test without a registry of its own cannot reach the public one.
+            "MCPCTL_REGISTRY": "none",
         }
 
     def __call__(self, *args, code=0, env=None, stdin="", cwd=None, **options):

@@ -19,6 +19,9 @@ from mcpctl.errors import UsageError, did_you_mean
 SECTIONS = {
     "Configure": {
         "init": "edit:init",
+        "search": "search:search",
+        "install": "install:install",
+        "upgrade": "upgrade:upgrade",
         "add": "add:add",
         "add-self": "add:add_self",
         "list": "list_servers:list_servers",

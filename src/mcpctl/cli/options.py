@@ -111,3 +111,7 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Also approve what your o
 AcceptDefaults = Annotated[
     bool, typer.Option("--accept-defaults", help="Answer a server's form with its defaults.")
 ]
+RegistryUrl = Annotated[
+    str | None,
+    typer.Option("--registry", metavar="URL", help="Another registry than the public one, without /v0.1."),
+]

@@ -13,7 +13,11 @@ _SAME_JOB = {
     "ls servers": ("list",),
     "show info inspect describe": ("get",),
     "rm delete del uninstall": ("remove",),
-    "create new install": ("add",),
+    "create new": ("add",),
+    "kill": ("stop",),
+    "find": ("search",),
+    "update": ("upgrade",),
+    "outdated": ("upgrade", "--check"),
     "edit config configure": ("set",),
     "auth authenticate signin": ("login",),
     "signout": ("logout",),
@@ -37,6 +41,8 @@ def _hint(name: str, rest: Sequence[str], commands: Collection[str]) -> str:
         # A secret would be printed, and then pasted, as ***.
         has_secret = bool(redact.find_in_setting(list(rest)))
         return f"{hints.command(*words, *(() if has_secret else rest))} does that"
+    if name == "restart":
+        return f"run {hints.command('stop', 'NAME')}, and then {hints.command('start', 'NAME')}"
     if name in ("rename", "mv", "move"):
         return f"change the server's name in its file, which {hints.command('get', 'NAME')} shows"
     match = closest(name, commands) or ""

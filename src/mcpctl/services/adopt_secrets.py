@@ -16,6 +16,7 @@ from mcpctl.config.entry import read_server
 from mcpctl.config.expand import FOLDERS, is_variable_name
 from mcpctl.config.literal_secrets import Piece
 from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.config.placeholders import is_placeholder
 from mcpctl.errors import Diagnostic, McpctlError
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.secrets import keyring_key, store, values
@@ -69,7 +70,7 @@ async def plan(config: Config, servers: Sequence[Server]) -> Plan:
     planned = Plan(config)
     pieces: list[Piece] = []
     for server in servers:
-        secrets = [secret for secret in server.secrets if not static.is_placeholder(secret.value)]
+        secrets = [secret for secret in server.secrets if not is_placeholder(secret.value)]
         movable = [secret for secret in secrets if literal_secrets.can_be_referenced(server, secret.path)]
         for path in dict.fromkeys(secret.path for secret in secrets if secret not in movable):
             why = "the entry has an error" if server.problem else "no variable is filled in there"

@@ -16,7 +16,7 @@ from mcpctl.config import edit, load, references, server_secrets, stored_secrets
 from mcpctl.config.model import Config, Scope, Server, ServerFile
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, McpctlError, did_you_mean
-from mcpctl.services import grants
+from mcpctl.services import grants, installed
 from mcpctl.tools.names import full_name
 
 
@@ -104,6 +104,7 @@ def remove(config: Config, servers: Sequence[Server]) -> list[files.Change]:
     changes = edit.remove(config, servers)
     control.stop_servers(config.paths, servers)
     grants.revoke(config.paths, servers)
+    installed.forget(config.paths, servers)
     for server in servers:
         cache.forget(config.paths, server)
         url = credentials.login_url(server, config.paths)

@@ -7,6 +7,7 @@ from typing import Any
 
 from mcpctl.base import redact
 from mcpctl.base.paths import Paths, codewhale_file
+from mcpctl.config.placeholders import is_placeholder
 from mcpctl.errors import Diagnostic, Location
 
 CODE = "literal-secret"
@@ -30,9 +31,7 @@ def in_export(entries: Mapping[str, Any], outcomes: Mapping[str, str], path: Pat
     for name, entry in entries.items():
         if outcomes[name] not in ("added", "replaced"):
             continue
-        secrets = (
-            secret for secret in redact.find_in_setting(entry) if not static.is_placeholder(secret.value)
-        )
+        secrets = (secret for secret in redact.find_in_setting(entry) if not is_placeholder(secret.value))
         for place in dict.fromkeys(secret.path for secret in secrets):
             message = f'server "{name}": the secret in {static.label(place)} goes into a project\'s file'
             hint = "do not commit the file; or keep the secret in a variable, and export again with --force"

@@ -10,9 +10,10 @@ from mcpctl.client.auth import credentials
 from mcpctl.config import launch, references
 from mcpctl.config.expand import FOREIGN_REFERENCE, Expander
 from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.config.placeholders import is_placeholder
 from mcpctl.errors import Diagnostic, McpctlError, Severity
 from mcpctl.formats.jsonc import KeyPath
-from mcpctl.validate.static import is_placeholder, label, settings_of
+from mcpctl.validate.static import label, settings_of
 
 _INTERPRETER = re.compile(r"node|bun|deno|tsx|ts-node|python\d*|py|ruby|perl|php|java|dotnet|(ba|z)?sh|pwsh")
 _SCRIPT = re.compile(r"[^\n:*$]+\.([cm]?[jt]s|py|rb|pl|php|sh|ps1|jar|dll)")

@@ -1,31 +1,18 @@
 """The checks of a server that need nothing but its entry."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from mcpctl.base import urls
 from mcpctl.client.auth import credentials
-from mcpctl.config import launch, schema
+from mcpctl.config import launch, packages, schema
 from mcpctl.config.expand import FOREIGN_REFERENCE, REFERENCE
-from mcpctl.config.model import DOWNLOADING_LAUNCHERS, Remote, Server, Stdio
+from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.config.placeholders import is_placeholder
 from mcpctl.errors import Diagnostic, McpctlError
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.tools import names
 from mcpctl.validate import secret_advice
-
-_PLACEHOLDER = re.compile(
-    r"(?:^|[\s=/:])<[a-z][\w .'-]{2,60}>(?![^<]*</)|(?<![a-z])your[-_ ](?=[a-z])|[/\\]path[/\\]to[/\\]|^path/to/"
-    r"|(?<![a-z])(?:change|replace)[-_ ]?(?:me|this|with)(?![a-z])|x{5}|[-_](?:key|token|secret)[-_]here"
-    r"|(?<!\*)\*{3}(?!\*)",
-    re.IGNORECASE,
-)
-_EXACT_VERSION = re.compile(r"(?:@v?|==)\d+\.\d+[\w.+!-]*$|[@#][0-9a-f]{40}\b")
-_FULL_NPM_VERSION = re.compile(r"@v?\d+\.\d+\.\d+|#[0-9a-f]{40}\b")
-_PACKAGE_FLAGS = ("--from", "--package", "--spec")
-_FLAGS_WITH_A_VALUE = re.compile(
-    r"--(with.*|python|(default-|extra-)?index(-url)?|registry|directory|cache.*)|-[pwi]"
-)
 
 
 def settings_of(server: Server) -> Iterator[tuple[KeyPath, str]]:
@@ -43,10 +30,6 @@ def settings_of(server: Server) -> Iterator[tuple[KeyPath, str]]:
 
 def label(path: KeyPath) -> str:
     return '"' + "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)[1:] + '"'
-
-
-def is_placeholder(text: str) -> bool:
-    return _PLACEHOLDER.search(REFERENCE.sub("", text)) is not None
 
 
 def check(server: Server, *, pinned: bool = False) -> Iterator[Diagnostic]:
@@ -85,37 +68,13 @@ def _local(server: Server, stdio: Stdio, pinned: bool) -> Iterator[Diagnostic]:
     yield from _unused(server, schema.REMOTE_ONLY, "remote")
     if fault := launch.command_line_fault(server, stdio):
         yield server.finding("error", fault.code, fault.message, fault.hint, "command")
-    if pinned and (index := _unpinned_package(stdio)) is not None:
+    if pinned and (package := packages.launched_by(stdio)) and not package.is_pinned:
+        index = package.position
         hint = f"add an exact version, such as {'==' if stdio.program == 'pipx' else '@'}1.2.3"
+        if server.origin.scope in ("user", "project") and package.name:
+            hint += f", or run {server.command('upgrade', '--pin')}"
         message = f'the package "{stdio.args[index]}" has no exact version'
         yield server.finding("warning", "unpinned-package", message, hint, "args", index)
-
-
-def _unpinned_package(stdio: Stdio) -> int | None:
-    """The index of the argument that names the package, if it has no exact version."""
-    words = list(enumerate(stdio.args))
-    program = stdio.program
-    if program == "cmd" and len(words) > 1:  # cmd /c npx …
-        program, words = Stdio(words[1][1]).program, words[2:]
-    if program not in DOWNLOADING_LAUNCHERS:
-        return None
-    is_python = program in ("uvx", "pipx")
-    for index, word in words:
-        flag, _, value = word.partition("=")
-        before = stdio.args[index - 1] if index else ""
-        if word.startswith("-") and not (flag in _PACKAGE_FLAGS and value):
-            continue
-        is_a_value = _FLAGS_WITH_A_VALUE.fullmatch(before) and (is_python or before != "-p")
-        if is_a_value or (program, word) == ("pipx", "run"):
-            continue
-        package = value if word.startswith("-") else word
-        is_local = package.startswith((".", "/", "~", "$")) or re.match(r"[A-Za-z]:[\\/]", package)
-        return (
-            None
-            if is_local or (_EXACT_VERSION if is_python else _FULL_NPM_VERSION).search(package)
-            else index
-        )
-    return None
 
 
 def _remote(server: Server, remote: Remote) -> Iterator[Diagnostic]:

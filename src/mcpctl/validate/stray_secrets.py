@@ -7,10 +7,11 @@ from typing import Any
 from mcpctl.base import redact
 from mcpctl.config.dialects import registry, vscode
 from mcpctl.config.model import ServerFile, Source
+from mcpctl.config.placeholders import is_placeholder
 from mcpctl.errors import Diagnostic, Location
 from mcpctl.formats import toml
 from mcpctl.formats.jsonc import BOM, Document, KeyPath
-from mcpctl.validate.static import is_placeholder, label
+from mcpctl.validate.static import label
 
 CODE = "literal-secret"
 _REPLACE = "if it was ever committed, replace the secret too"

@@ -8,6 +8,7 @@ import typer
 
 from mcpctl.base import hints
 from mcpctl.base.paths import absolute_path, display_path
+from mcpctl.base.text import Json
 from mcpctl.cli import after_edit, warn_first
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
@@ -138,7 +139,7 @@ def add(
     write = partial(edit_servers.add, app.paths, name, entry, project=project, force=force)
     path = edit.target_file(app.paths, project=project)
     shown = [] if dry_run else warn_first.about_secrets(app, path, lambda: write(dry_run=True).warnings)
-    _show(app, write(dry_run=dry_run), dry_run, shown)
+    show_addition(app, write(dry_run=dry_run), dry_run, shown)
 
 
 def add_self(
@@ -166,10 +167,17 @@ def add_self(
     entry = compose.own_entry(app.paths, serve)
     if name is None:
         name = "codewhale" if serve == "mcp" else serve
-    _show(app, edit_servers.add(app.paths, name, entry, force=force, dry_run=dry_run), dry_run)
+    show_addition(app, edit_servers.add(app.paths, name, entry, force=force, dry_run=dry_run), dry_run)
 
 
-def _show(app: App, addition: edit_servers.Addition, dry_run: bool, shown: Sequence[Diagnostic] = ()) -> None:
+def show_addition(
+    app: App,
+    addition: edit_servers.Addition,
+    dry_run: bool,
+    shown: Sequence[Diagnostic] = (),
+    more: Json | None = None,
+) -> None:
+    """`shown` are the warnings that were printed before the edit, and `more` goes into the JSON."""
     output, name, file = app.output, addition.name, display_path(addition.change.path)
     document = {
         "name": name,
@@ -177,6 +185,7 @@ def _show(app: App, addition: edit_servers.Addition, dry_run: bool, shown: Seque
         "dry_run": dry_run,
         **json_view.change(addition.change),
         "diagnostics": [json_view.diagnostic(warning) for warning in addition.warnings],
+        **(more or {}),
     }
     if dry_run and addition.change.changed:
         diff = messages.diff_lines(addition.change)

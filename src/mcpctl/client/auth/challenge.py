@@ -103,7 +103,7 @@ def fixed_token_hint(server: Server) -> str:
         hints.command("secret", "set", variable),
         server.set_command(f"bearer_token_env_var={variable}"),
     )
-    return f"put its token in the variable {variable}, and run {use}; {store} can store that variable"
+    return f"put its token in the variable {variable}, or store it with {store}; then run {use}"
 
 
 def rejection(server: Server, endpoint: Endpoint, challenge: Challenge) -> McpctlError:

@@ -10,10 +10,10 @@ from mcpctl.config import client_file, references, stored_secrets
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.writing import DISABLED, write_entry
 from mcpctl.config.model import Server
+from mcpctl.config.placeholders import is_placeholder
 from mcpctl.errors import Diagnostic
 from mcpctl.services.proxy_entries import ProxyEntries
 from mcpctl.services.sync import links
-from mcpctl.validate.static import is_placeholder
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ _TABS = ("overview", "tools", "resources", "prompts")
 _POLL_SECONDS = 0.5
 _KEYS = [
     Binding("c", "connect", "connect"),
-    Binding("C", "connect_all", "connect all"),
+    Binding("C", "connect_all", "all"),
     Binding("e", "switch", "on/off"),
     Binding("a", "add", "add"),
     Binding("d", "on_server('remove')", "remove"),
@@ -38,7 +38,6 @@ _KEYS = [
     Binding("f", "find", "find"),
     Binding("x", "call", "call tool"),
     Binding("slash", "command", "command", key_display="/"),
-    Binding("escape", "leave", "back", key_display="esc"),
     Binding("question_mark", "keys", "keys", key_display="?"),
     Binding("q", "quit", "quit"),
 ]
@@ -68,6 +67,7 @@ class Manager(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         *_KEYS,
         *(Binding(str(number), f"show('{tab}')") for number, tab in enumerate(_TABS[1:], 2)),
+        Binding("escape", "leave"),
         Binding("ctrl+c", "quit", priority=True),
     ]
 

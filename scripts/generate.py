@@ -121,8 +121,8 @@ def generated():
         f"completions/{name}": completions.script(shell) for shell, name in completions.SCRIPTS.items()
     }
     return scripts | {
-        "docs/commands.md": commands_page(),
-        "docs/rules.md": rules_page(),
+        "docs/reference/commands.md": commands_page(),
+        "docs/reference/rules.md": rules_page(),
         "mcp.schema.json": json_schema(),
     }
 

@@ -23,7 +23,7 @@ from support.servers.fake import tool
 
 pytestmark = posix_only
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # .ci/run installs and runs make itself, and test_manager.py gives the manager its terminal.
 RUN_ELSEWHERE = re.compile(r"^ *(pipx install|make |mcpctl manage).*\n?", re.MULTILINE)
 # What the reader of an example that holds this text has done before.
@@ -85,7 +85,7 @@ def set_up_machine(cli, git_server):
         (cli.user_home / folder).mkdir(parents=True)
     cli.write(cli.workspace / "token.txt", "token\n")
     cli.write(cli.workspace / "main.py", "# TODO\n")
-    cli.write(cli.workspace / "report.js", blocks("docs/gateway.md", "js")[0])
+    cli.write(cli.workspace / "report.js", blocks("docs/reference/gateway.md", "js")[0])
     answer = {"type": "result", "is_error": False, "result": "It has a TODO."}
     programs = {
         "uvx": f'[ "$1" = mcp-server-git ] && exec {shlex.join(git_server)}',
@@ -150,8 +150,8 @@ def test_the_readmes_report_is_what_validate_prints(cli, web):
 
 
 def test_the_server_file_and_the_entry_for_another_client_are_sound(cli):
-    cli.write(cli.config, blocks("docs/config.md", "json")[0])
-    cli("import", "-", "--name", "files", stdin=blocks("docs/serve.md", "json")[0])
+    cli.write(cli.config, blocks("docs/reference/config.md", "json")[0])
+    cli("import", "-", "--name", "files", stdin=blocks("docs/reference/serve.md", "json")[0])
     cli(
         "validate",
         "--offline",
@@ -166,7 +166,7 @@ def test_the_server_file_and_the_entry_for_another_client_are_sound(cli):
 
 
 def test_the_rules_and_hosts_do_what_their_comments_say(cli):
-    rules, hosts = blocks("docs/approval.md", "toml")
+    rules, hosts = blocks("docs/reference/approval.md", "toml")
     cli.servers(git=fake(), tracker={"url": "https://tracker.example.com/mcp"})
     cli.write(cli.home / "permissions.toml", rules.replace("/srv/code/app", str(cli.workspace)))
     cli.write(cli.home / "config.toml", hosts)
@@ -179,8 +179,8 @@ def test_the_rules_and_hosts_do_what_their_comments_say(cli):
 
 
 def test_the_settings_of_the_own_servers_are_accepted(cli):
-    cli.write(cli.home / "mcp_server.toml", blocks("docs/serve.md", "toml")[0])
-    cli.write(cli.home / "mcpctl" / "windows.toml", blocks("docs/whalecode.md", "toml")[0])
+    cli.write(cli.home / "mcp_server.toml", blocks("docs/reference/serve.md", "toml")[0])
+    cli.write(cli.home / "mcpctl" / "windows.toml", blocks("docs/reference/whalecode.md", "toml")[0])
     cli("add-self")
     assert cli.status("codewhale")["tools"] == 5
     assert cli("serve", "--whalecode").err == ""
@@ -194,4 +194,4 @@ def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], target
-    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text("utf-8")
+    assert page == PAGES[0] or f"({page.relative_to(ROOT).as_posix()})" in PAGES[0].read_text("utf-8")

@@ -50,7 +50,9 @@ def test_the_actions_step_and_the_hook(cli, project):
 @posix_only
 def test_the_action_needs_no_key(cli, log):
     step = yaml.safe_load((ROOT / "action.yml").read_text("utf-8"))["runs"]["steps"][-1]
-    documented = re.search(r"^ +args: (.*)", (ROOT / "docs/validate.md").read_text("utf-8"), re.MULTILINE)[1]
+    documented = re.search(
+        r"^ +args: (.*)", (ROOT / "docs/reference/validate.md").read_text("utf-8"), re.MULTILINE
+    )[1]
     (cli.root / "mcpctl").symlink_to(sys.prefix)
 
     def run(args):

@@ -102,7 +102,7 @@ def keyed_repository(cli, log):
 @posix_only
 def test_the_ci_recipe_of_the_docs_needs_no_key(cli, log):
     recipe = re.search(
-        r"## In CI.*?```sh\n(.*?)```", (ROOT / "docs" / "validate.md").read_text("utf-8"), re.DOTALL
+        r"## In CI.*?```sh\n(.*?)```", (ROOT / "docs/reference/validate.md").read_text("utf-8"), re.DOTALL
     )[1]
     file = keyed_repository(cli, log)
     assert cli.shell(recipe).returncode == 1

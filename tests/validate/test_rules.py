@@ -36,6 +36,10 @@ CASES = {
         {"command": PY, "args": ["/path/to/x.py"], "env": {"API_KEY": "<your-api-key>"}},
         [("warning", "placeholder", '"/path/to'), ("warning", "placeholder", '"API_KEY"')],
     ),
+    "package": (
+        {"command": "/gone/uvx", "args": ["know-your-data@1.0.0", "your-folder"]},
+        [("warning", "command-not-found", '"command"'), ("warning", "placeholder", '"your-folder"')],
+    ),
     "clear": (
         {"url": "http://mcp.test", "bearer_token_env_var": "HOME"},
         [("error", "insecure-credentials", '"url"')],

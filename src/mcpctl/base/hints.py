@@ -32,8 +32,13 @@ def command(*words: str, config: str | None = None) -> str:
         return _for_unsaved(words[0], words[2:])
     options = _options_in_use | ({"--config": config} if config else {})
     end = words.index("--") if "--" in words else len(words)
-    flags = [word for option in options.items() for word in option]
-    return f"`{command_line(['mcpctl', *words[:end], *flags, *words[end:]])}`"
+    in_use = [word for option in options.items() for word in option]
+    return f"`{command_line(['mcpctl', *words[:end], *in_use, *words[end:]])}`"
+
+
+def flags(**are_on: bool) -> list[str]:
+    """["--project"] for `project=True, force=False`."""
+    return [f"--{name}" for name, is_on in are_on.items() if is_on]
 
 
 def _for_unsaved(verb: str, rest: Sequence[str]) -> str:

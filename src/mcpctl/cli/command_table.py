@@ -17,50 +17,50 @@ from mcpctl.errors import UsageError, did_you_mean
 
 # {help section: {command: "module:function"}}, with the modules in cli/commands/.
 SECTIONS = {
-    "Configure": {
-        "init": "edit:init",
+    "Everyday": {
+        "add": "add:add",
+        "list": "list_servers:list_servers",
+        "login": "login:login",
+        "connect": "connect:connect",
+        "tools": "connect:tools",
+        "call": "call:call",
+        "validate": "validate:validate",
+        "manage": "manage:manage",
+    },
+    "Get and change servers": {
         "search": "search:search",
         "install": "install:install",
         "upgrade": "upgrade:upgrade",
-        "add": "add:add",
-        "add-self": "add:add_self",
-        "list": "list_servers:list_servers",
+        "import": "import_servers:import_servers",
         "get": "list_servers:get",
         "set": "set_settings:set_settings",
-        "remove": "edit:remove",
         "enable": "edit:enable",
         "disable": "edit:disable",
-        "import": "import_servers:import_servers",
-        "export": "export:export",
-        "sync": "sync:sync",
-        "manage": "manage:manage",
-        "trust": "edit:trust",
-        "untrust": "edit:untrust",
+        "remove": "edit:remove",
+        "init": "edit:init",
+        "add-self": "add:add_self",
     },
-    "Check": {
-        "connect": "connect:connect",
-        "tools": "connect:tools",
-        "validate": "validate:validate",
-        "lock": "lock:lock",
-    },
-    "Use": {
-        "call": "call:call",
-        "resources": "call:resources",
-        "read": "call:read",
-        "prompts": "call:prompts",
-        "prompt": "call:prompt",
-        "run": "run:run",
+    "Work with a server": {
         "start": "start:start",
         "stop": "start:stop",
+        "resources": "resources:resources",
+        "read": "resources:read",
+        "prompts": "resources:prompts",
+        "prompt": "resources:prompt",
+        "run": "run:run",
+    },
+    "Keys and trust": {
+        "secret": "secret:secret",
+        "token": "login:token",
+        "logout": "login:logout",
+        "lock": "lock:lock",
+        "trust": "edit:trust",
+        "untrust": "edit:untrust",
         "policy": "call:policy",
     },
-    "Logins and keys": {
-        "login": "login:login",
-        "logout": "login:logout",
-        "token": "login:token",
-        "secret": "secret:secret",
-    },
-    "Serve and set up": {
+    "Other programs": {
+        "sync": "sync:sync",
+        "export": "export:export",
         "proxy": "proxy:proxy",
         "serve": "serve:serve",
         "mcp-server": "serve:mcp_server",
@@ -180,11 +180,14 @@ class Group(TyperGroup):
         command.params += [param for param in self.params if param.name != "version"]
         return command
 
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """The commands come before the options, so that the everyday ones are on the first screen."""
         width = max(map(len, COMMANDS))
         for title, names in SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl([(name.ljust(width), summary_of(name)) for name in names])
+        with formatter.section("Options"):
+            formatter.write_dl([param.get_help_record(ctx) for param in self.get_params(ctx)])
 
 
 def _print_version(wanted: bool) -> None:
@@ -199,14 +202,16 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Add MCP servers, log in to them, validate them, and list and call their tools.
+    """Manage the MCP servers in ~/.codewhale/mcp.json, and use their tools.
 
-    mcpctl works on Codewhale's ~/.codewhale/mcp.json. `mcpctl mcp COMMAND` is the same as `mcpctl COMMAND`.
+    Three commands check servers. `connect` says whether each one answers. `tools` connects too, and
+    lists what it offers. `validate` looks for mistakes in the file, and is the one to run in CI.
 
     Examples:
       mcpctl add git -- uvx mcp-server-git
       mcpctl tools git
       mcpctl validate --all
+      mcpctl mcp list    # "mcp" may come first, as in `codewhale mcp`
     """
     _help_unless_command(ctx)
 

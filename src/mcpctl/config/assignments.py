@@ -219,6 +219,8 @@ def keys_for(entry: Any, keys: Mapping[str, schema.Key], at: KeyPath = ()) -> It
 
 def keys_in(entry: Any, at: KeyPath = ()) -> Iterator[str]:
     """The dotted keys that the entry has."""
-    for name, value in entry.items() if isinstance(entry, dict) else ():
+    if not isinstance(entry, dict):
+        return
+    for name, value in entry.items():
         yield dotted((*at, name))
         yield from keys_in(value, (*at, name))

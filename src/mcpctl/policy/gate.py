@@ -1,4 +1,4 @@
-"""The approval gate. docs/approval.md has the table that `decide` follows, row by row."""
+"""The approval gate. docs/reference/approval.md has the table that `decide` follows, row by row."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -21,7 +21,7 @@ Answer = Literal["once", "always", "no"]
 
 
 class Row(IntEnum):
-    """The rows of the table in docs/approval.md. The first row that matches a call decides it."""
+    """The rows of the table in docs/reference/approval.md. The first row that matches a call decides it."""
 
     DENIED = 1  # a deny rule, a disabled tool, or an unusable rules file
     PLAN_MODE = 2

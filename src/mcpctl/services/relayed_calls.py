@@ -155,6 +155,8 @@ def _folded(text: str) -> str:
 
 def _refuse_lookalikes(holder: Any) -> None:
     """Go's JSON parser takes "Name" for "name", so the server could see another tool than the gate did."""
-    for key in holder if isinstance(holder, dict) else ():
+    if not isinstance(holder, dict):
+        return
+    for key in holder:
         if key not in _JUDGED_KEYS and key.casefold() in map(str.casefold, _JUDGED_KEYS):
             raise protocol.refusal(protocol.INVALID_PARAMS, f'the parameter "{key}" is in the wrong case')

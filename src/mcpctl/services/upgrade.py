@@ -206,7 +206,9 @@ def _note_new_inputs(finding: Finding, origin: Origin, recipe: Recipe) -> None:
     for setting in recipe.settings:
         new = [each for each in setting.inputs if each.is_required and each.key not in origin.required_inputs]
         is_set = setting.name and re.search(rf"(?i)['\"]{re.escape(setting.name)}['\"=]", str(server.entry))
-        for each in () if is_set else new:
+        if is_set:
+            continue
+        for each in new:
             finding.new_inputs.append(each.key)
             value = f"${{{variable_name('MCP', server.name, each.key)}}}" if each.is_secret else "VALUE"
             if setting.place in ("env", "headers") and recipe.kind != "oci" and len(setting.parts) == 1:

@@ -3,6 +3,7 @@
 import sys
 
 from mcpctl.base import streams
+from mcpctl.errors import McpctlError, UsageError
 from mcpctl.ui.output import Output
 
 
@@ -17,5 +18,9 @@ def ask_line(output: Output, question: str) -> str:
     return line.strip()
 
 
-def confirm(output: Output, question: str) -> bool:
-    return ask_line(output, f"{question} [y/N]").lower() in ("y", "yes")
+def require_yes(output: Output, question: str, without_terminal: str = "pass --yes") -> None:
+    """Returns only if the user agrees. `without_terminal` is the hint for when nobody can be asked."""
+    if not can_ask(output):
+        raise UsageError("there is no terminal to confirm this on", without_terminal)
+    if ask_line(output, f"{question} [y/N]").lower() not in ("y", "yes"):
+        raise McpctlError("declined", "nothing was changed")

@@ -1,4 +1,4 @@
-"""Every code that a finding can have. docs/rules.md is generated from this table."""
+"""Every code that a finding can have. docs/reference/rules.md is generated from this table."""
 
 from collections.abc import Iterable
 

@@ -39,13 +39,19 @@ def check(server: Server, *, pinned: bool = False) -> Iterator[Diagnostic]:
     yield from _secrets(server)
     if server.enabled:
         for path, text in settings_of(server):
-            if is_placeholder(text):
+            if is_placeholder(text) and not _is_pinned_package(server, path):
                 message = f"{label(path)} looks like a placeholder"
                 yield server.finding("warning", "placeholder", message, "put the real value there", *path)
     if isinstance(server.transport, Stdio):
         yield from _local(server, server.transport, pinned)
     else:
         yield from _remote(server, server.transport)
+
+
+def _is_pinned_package(server: Server, path: KeyPath) -> bool:
+    """With an exact version, a name such as engineer-your-data is a real one."""
+    package = packages.launched_by(server.transport) if isinstance(server.transport, Stdio) else None
+    return package is not None and package.is_pinned and path == ("args", package.position)
 
 
 def _secrets(server: Server) -> Iterator[Diagnostic]:

@@ -60,7 +60,10 @@ def _survey(app: App, names: list[str] | None, *, cached: bool = False) -> "tupl
 
 
 def connect(ctx: typer.Context, names: OptionalServerNames = None) -> None:
-    """Connect to servers, and say why if one fails.
+    """Check that servers answer, and say why if one does not.
+
+    It starts or contacts every enabled server, and disconnects again. `tools` also lists what they
+    offer, and `validate` also looks for mistakes in the file.
 
     Examples:
       mcpctl connect
@@ -97,7 +100,7 @@ def tools(
         bool, typer.Option("--cached", help="Use the last connection, and start nothing.")
     ] = False,
 ) -> None:
-    """List the tools of the enabled servers.
+    """Connect to servers, and list their tools.
 
     Examples:
       mcpctl tools

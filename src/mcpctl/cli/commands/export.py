@@ -38,7 +38,7 @@ def export(
     dry_run: DryRun = False,
     show_secrets: ShowSecrets = False,
 ) -> None:
-    """Print the servers in another client's form, or write them to its file.
+    """Print servers in another client's form, or write its file.
 
     Examples:
       mcpctl export vscode
@@ -66,7 +66,7 @@ def export(
         from mcpctl.services import export_gateway
 
         translated = export_gateway.export(
-            app.paths, dialect, ["--defer"] * defer + carried_options(app), app.mode
+            app.paths, dialect, hints.flags(defer=defer) + carried_options(app), app.mode
         )
     else:
         options = carried_options(app, files_too=not project)

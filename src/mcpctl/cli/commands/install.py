@@ -6,7 +6,7 @@ import typer
 
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import DryRun, Force, Project, RegistryUrl
-from mcpctl.errors import McpctlError, UsageError
+from mcpctl.errors import UsageError
 from mcpctl.ui import confirm, messages
 
 _WAYS = ("npm", "pypi", "oci", "nuget", "remote")
@@ -59,10 +59,8 @@ def install(
     if way not in (None, *_WAYS, "http", "sse"):
         raise UsageError(f"--via takes {', '.join(_WAYS)}")
     entry, source = app.run(installing.look_up(app.config, name, registry, allow_short=not yes))
-    recipe, target = (
-        recipes.choose(entry, way),
-        installing.Target(local_name or entry.local_name, project, force),
-    )
+    recipe = recipes.choose(entry, way)
+    target = installing.Target(local_name or entry.local_name, project, force)
     installing.require_free_name(app.config, target, entry, source)
 
     answers = Answers(recipe.inputs)
@@ -78,12 +76,10 @@ def install(
 
     addition = planned.preview
     if not dry_run:
-        if not yes and not can_ask:
-            raise UsageError(
-                "there is no terminal to confirm this on", f"pass --yes, with the full name {entry.name}"
+        if not yes:
+            confirm.require_yes(
+                output, f'Save it as "{target.name}"?', f"pass --yes, with the full name {entry.name}"
             )
-        if not yes and not confirm.confirm(output, f'Save it as "{target.name}"?'):
-            raise McpctlError("declined", "nothing was changed")
         addition, is_encrypted = app.run(installing.carry_out(app.config, planned))
         if not is_encrypted:
             secrets_view.not_encrypted(output.err, app.paths)

@@ -27,7 +27,7 @@ def lock(
     ] = None,
     repo: Annotated[bool, typer.Option("--repo", help="Lock every client's file in the workspace.")] = False,
 ) -> None:
-    """Record each server's settings and tools, for `validate --locked`.
+    """Record servers' settings and tools, for `validate --locked`.
 
     It writes mcp.lock.json beside the server file, and only if every enabled server connects.
 

@@ -21,9 +21,9 @@ def run(
     yes: Yes = False,
     accept_defaults: AcceptDefaults = False,
 ) -> None:
-    """Run a JavaScript program that calls tools, and print what it returns.
+    """Run a JavaScript program that calls tools.
 
-    Each call passes the approval gate by itself.
+    It prints what the program returns. Each call passes the approval gate by itself.
 
     Examples:
       mcpctl run report.js --allow 'mcp_git_*'

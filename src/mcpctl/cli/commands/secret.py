@@ -147,7 +147,7 @@ def adopt(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first on a terminal.")] = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Move the secrets that are written out in the server file into the store.
+    """Move the keys that are in the server file into the store.
 
     References take their place, in the file and in mcpctl's backups. Codewhale then needs `secret run`.
 
@@ -171,13 +171,13 @@ def adopt(
         secrets_view.about_codewhale(output.err, planned)
         sentence = "Nothing was changed."
     if planned.names and not dry_run:
-        if not yes and confirm.can_ask(output) and not confirm.confirm(output, "Move them?"):
-            raise McpctlError("declined", "nothing was changed")
+        if not yes and confirm.can_ask(output):
+            confirm.require_yes(output, "Move them?")
         done = app.run(adopt_secrets.carry_out(planned))
         changes, cleaned, warnings = done.changes, done.backups_cleaned, [*warnings, *done.warnings]
-        sources = [display_path(change.path) for change in changes] + [count(cleaned, "backup")] * bool(
-            cleaned
-        )
+        sources = [display_path(change.path) for change in changes]
+        if cleaned:
+            sources.append(count(cleaned, "backup"))
         sentence = (
             f"Moved {count(len(set(planned.names.values())), 'secret')} out of {' and '.join(sources)}."
         )

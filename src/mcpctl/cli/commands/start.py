@@ -31,8 +31,9 @@ def start(
         ),
     ] = None,
 ) -> None:
-    """Keep servers running between commands, so that they keep their state.
+    """Keep servers running between commands.
 
+    Calls are then faster, and a server keeps its state, such as a browser's page.
     MCPCTL_SESSION=LABEL gives each of several shells or agents its own.
 
     Examples:
@@ -53,11 +54,12 @@ def start(
     outcomes = dict(zip((server.name for server in servers), app.run(job()), strict=True))
     if output.json:
         output.document({"servers": [_document(name, outcome) for name, outcome in outcomes.items()]})
-    for name, outcome in () if output.json else outcomes.items():
-        if isinstance(outcome, McpctlError):
-            messages.error(output.err, outcome.with_prefix(name))
-        else:
-            output.out.message(_sentence(name, outcome))
+    else:
+        for name, outcome in outcomes.items():
+            if isinstance(outcome, McpctlError):
+                messages.error(output.err, outcome.with_prefix(name))
+            else:
+                output.out.message(_sentence(name, outcome))
     raise typer.Exit(1 if any(isinstance(outcome, McpctlError) for outcome in outcomes.values()) else 0)
 
 

@@ -65,7 +65,7 @@ def sync(
                 sync_view.changes(output.out, done, dry_run=dry_run)
         messages.diagnostics(output.err, done.diagnostics)
         if done.has_edits and options.dry_run:
-            line = hints.command("sync", *(names or ()), *["--project"] * project, *["--force"] * force)
+            line = hints.command("sync", *(names or ()), *hints.flags(project=project, force=force))
             output.hint(f"Nothing was written. {line} makes these changes.")
     raise typer.Exit(0 if ok else 1)
 
@@ -88,7 +88,7 @@ def _show_found(app: App, project: bool, check: bool) -> None:
     from mcpctl.ui.views import sync as sync_view
 
     found = clients.found_here(app.paths, project=project)
-    line = hints.command("sync", *(found or ["CLIENT"]), *["--project"] * project, *["--check"] * check)
+    line = hints.command("sync", *(found or ["CLIENT"]), *hints.flags(project=project, check=check))
     if project and check:
         # A CI machine never has links, so this check could never fail.
         raise UsageError("no client is linked here, so there is nothing to check", f"name them: {line}")

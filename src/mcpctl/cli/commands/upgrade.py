@@ -1,5 +1,6 @@
 """`upgrade`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,7 +10,7 @@ from mcpctl.base.files import Change
 from mcpctl.cli import after_edit
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, OptionalServerNames, RegistryUrl
-from mcpctl.errors import McpctlError, UsageError
+from mcpctl.errors import Diagnostic
 from mcpctl.ui import confirm, messages
 from mcpctl.ui.views import json as json_view
 
@@ -55,34 +56,37 @@ def upgrade(
             messages.diagnostics(output.err, each.notes)
             if each.error:
                 messages.error(output.err, each.error)
-    if is_asking and not confirm.can_ask(output):
-        raise UsageError("there is no terminal to confirm this on", "pass --yes, or --check to only report")
-    if is_asking and not confirm.confirm(output, f"Change {text.count(len(due), 'server')}?"):
-        raise McpctlError("declined", "nothing was changed")
+    if is_asking:
+        question = f"Change {text.count(len(due), 'server')}?"
+        confirm.require_yes(output, question, "pass --yes, or --check to only report")
     if dry_run or not check:
         changes = upgrading.apply(app.config, findings, dry_run=dry_run)
     reviews = [] if dry_run else upgrading.reviews_needed(app.config, changes)
 
     if output.json:
-        notes = [*(note for each in findings for note in each.notes), *reviews]
-        output.document(
-            {
-                "servers": [registry_view.finding_document(each) for each in findings],
-                "files": [json_view.change(change) for change in changes],
-                "diagnostics": [json_view.diagnostic(note) for note in notes],
-                **(
-                    {"diff": "\n".join(line for change in changes for line in messages.diff_lines(change))}
-                    if dry_run
-                    else {}
-                ),
-            }
-        )
+        output.document(_document(findings, changes, reviews, dry_run))
     else:
         _say_what_changed(app, findings, changes if dry_run else [])
         messages.diagnostics(output.err, reviews)
     after_edit.remind_to_sync(app, [] if dry_run else changes)
     failing = ("failed", "withdrawn", *(("behind", "moved") if check else ()))
     raise typer.Exit(1 if any(each.result in failing for each in findings) or (check and due) else 0)
+
+
+def _document(
+    findings: "list[Finding]", changes: list[Change], reviews: Sequence[Diagnostic], dry_run: bool
+) -> text.Json:
+    from mcpctl.ui.views import registry as registry_view
+
+    notes = [*(note for each in findings for note in each.notes), *reviews]
+    document: text.Json = {
+        "servers": [registry_view.finding_document(each) for each in findings],
+        "files": [json_view.change(change) for change in changes],
+        "diagnostics": [json_view.diagnostic(note) for note in notes],
+    }
+    if dry_run:
+        document["diff"] = "\n".join(line for change in changes for line in messages.diff_lines(change))
+    return document
 
 
 def _say_what_changed(app: App, findings: "list[Finding]", previews: list[Change]) -> None:

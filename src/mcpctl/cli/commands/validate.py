@@ -61,8 +61,9 @@ def validate(
         Format, typer.Option("--format", metavar="|".join(Format), help="The report's form.")
     ] = Format.text,
 ) -> None:
-    """Check the config, and connect to the required servers.
+    """Find mistakes in a server file, each with its line.
 
+    It connects only to the servers that are marked required, or with --all to every enabled one.
     A named FILE may be a stranger's, so nothing in it is started without --all or --locked.
 
     Examples:

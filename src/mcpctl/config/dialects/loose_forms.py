@@ -43,8 +43,10 @@ def _rename_transport(raw: dict[str, Any]) -> list[str]:
 
 def _lift_headers(raw: dict[str, Any], reading: Reading) -> list[str]:
     """Clients that are built on an SDK pass its options on, as in "requestInit": {"headers": {…}}."""
+    if not reading.entry.get("url"):
+        return []
     notes = []
-    for key in reading.unknown if reading.entry.get("url") else ():
+    for key in reading.unknown:
         options, own = raw.get(key), raw.get("headers") or {}
         if isinstance(options, dict) and isinstance(options.get("headers"), dict) and isinstance(own, dict):
             taken = {name.lower() for name in own}

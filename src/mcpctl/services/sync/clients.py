@@ -155,7 +155,7 @@ def _wanted(servers: Source, dialect: Dialect, proxy: ProxyEntries, link: Link) 
 
 
 def _explain(conflict: Conflict, link: Link) -> Diagnostic:
-    name, client, project = conflict.name, link.client, ["--project"] * link.is_project
+    name, client, project = conflict.name, link.client, hints.flags(project=link.is_project)
     ours = conflict.wanted and conflict.wanted.meaning
     message = {
         "edited": f'server "{name}" was edited in {client}',

@@ -17,5 +17,5 @@ def sentence(paths: Paths, *, project: bool) -> str | None:
     if not (names := behind(paths, project=project)):
         return None
     who = ", ".join(names) if len(names) <= 3 else f"{len(names)} linked clients"
-    line = hints.command("sync", *["--project"] * project)
+    line = hints.command("sync", *hints.flags(project=project))
     return f"{who} {'is' if len(names) == 1 else 'are'} behind: run {line}."

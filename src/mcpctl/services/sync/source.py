@@ -46,7 +46,7 @@ def read(paths: Paths, *, project: bool, needs_trust: bool = False) -> Source:
     path = paths.project_file if project else load.main_file(paths, settings)
     file = load.read_file(path, "project" if project else "user", must_exist=False)
     if file.document is None:
-        start = hints.command("import", "CLIENT", *["--project"] * project)
+        start = hints.command("import", "CLIENT", *hints.flags(project=project))
         message = "there is no server file, so nothing was synced"
         raise McpctlError(
             "missing-file", message, f"restore it, or fill it with {start}", location=Location(path)

@@ -66,7 +66,9 @@ def table(stream: Stream, done: Synced) -> None:
         if groups[-1] and sum(max(len(each.name), 8) + 2 for each in (*groups[-1], client)) > room:
             groups.append([])
         groups[-1].append(client)
-    for group in groups if names else ():
+    if not names:
+        groups.clear()
+    for group in groups:
         if group is not groups[0]:
             stream.line()
         header: list[Span] = [

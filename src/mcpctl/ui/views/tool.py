@@ -89,7 +89,8 @@ def _plain(placeholder: str, name: str) -> str:
 
 
 def _example(name: str, shape: Shape | None) -> str:
-    for value in [shape.first("default"), *shape.choices] if shape else []:
+    suggested = [shape.first("default"), *shape.choices] if shape else []
+    for value in suggested:
         word = value if isinstance(value, str) else _json(value)
         if value is not None and hints.is_plain_word(word):
             return word

@@ -1,4 +1,4 @@
-"""What well-known providers need, so that their users need no setting. docs/login.md cites each row."""
+"""What well-known providers need. docs/reference/login.md gives the source of each row."""
 
 import re
 from collections.abc import Mapping

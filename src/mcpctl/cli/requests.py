@@ -1,0 +1,94 @@
+"""What the commands that send a request to a server share: the gate, the prompts and the result."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from mcpctl.base.text import Json
+from mcpctl.cli.context import App
+from mcpctl.cli.options import refuse_nan
+from mcpctl.config.schema import MAX_SECONDS
+from mcpctl.tools import results
+from mcpctl.ui.views import result as result_view
+
+if TYPE_CHECKING:
+    from mcpctl.services.calls import Caller, CallHandlers
+
+T = TypeVar("T")
+
+Timeout = Annotated[
+    float | None,
+    typer.Option(
+        metavar="SECONDS", min=0.001, max=MAX_SECONDS, callback=refuse_nan, help="Cancel it after this long."
+    ),
+]
+OutputPath = Annotated[
+    str | None,
+    typer.Option("--output", "-o", metavar="PATH", help="A file or folder for images, audio and blobs."),
+]
+
+
+@dataclass(frozen=True)
+class CallContext:
+    caller: "Caller"
+    handlers: "CallHandlers"
+
+
+def run_request(
+    app: App,
+    job: Callable[[CallContext], Awaitable[T]],
+    *,
+    yes: bool,
+    accept_defaults: bool = False,
+    needs_tools: bool = True,
+    is_call: bool = True,
+) -> T:
+    from mcpctl.client.connection import Purpose
+    from mcpctl.client.pool import Pool
+    from mcpctl.policy.gate import Gate, Row
+    from mcpctl.services.calls import Caller, CallHandlers
+    from mcpctl.ui.progress import Bar
+    from mcpctl.ui.prompts import TerminalPrompts
+
+    # `mcpctl call` needs no confirmation unless a rule asks for one.
+    preapproved = [Row.DEFAULT_ASK, Row.USER_ASK_RULE] if yes else [Row.DEFAULT_ASK]
+    gate = Gate.load(app.config, app.mode, preapproved=preapproved)
+    keeping = app.keeping(may_start=is_call)
+    bar = Bar(app.output.err)
+    prompter = TerminalPrompts(app.output.err, accept_defaults=accept_defaults, before_prompt=bar.clear)
+
+    async def main() -> T:
+        async with Pool(app.config, Purpose.CALL if needs_tools else Purpose.READ, keeping=keeping) as pool:
+            try:
+                return await job(
+                    CallContext(
+                        Caller(pool, gate), CallHandlers(prompter.approve, prompter.elicit, bar.update)
+                    )
+                )
+            finally:
+                bar.clear()
+
+    return app.run(main())
+
+
+def show_result(
+    app: App,
+    result: Json,
+    parts: Callable[[Json], Iterable[results.Part]],
+    destination: results.Destination | None,
+    stem: str,
+    *,
+    exact: bool = False,
+) -> None:
+    output = app.output
+    if output.json:
+        output.out.show_secrets = True
+        output.document(result)
+    shown = list(parts(result)) if destination or not output.json else []
+    if destination:
+        shown, written = destination.save(shown, stem)
+        result_view.saved(output, written)
+    if not output.json:
+        result_view.parts(output, shown, exact=exact)

@@ -19,6 +19,7 @@ from mcpctl.cli.command_table import COMMANDS, SUBCOMMANDS, function_of
 from support.fakes import fake
 from support.harness import DEADLINE, ROOT, posix_only
 from support.oauth import Browser
+from support.registry import item, remote
 from support.servers.fake import tool
 
 pytestmark = posix_only
@@ -55,6 +56,11 @@ DOCS_SERVER = {
         "prompts/get": {"messages": [{"role": "user", "content": {"type": "text", "text": "Review it."}}]},
     },
 }
+TRACKER = item(
+    "com.example/tracker",
+    description="An issue tracker",
+    remotes=[remote("https://{team}.example.com/mcp", variables={"team": {"isRequired": True}})],
+)
 
 
 def blocks(page, language):
@@ -88,12 +94,13 @@ def set_up_machine(cli, git_server):
     cli.write(cli.workspace / "report.js", blocks("docs/reference/gateway.md", "js")[0])
     answer = {"type": "result", "is_error": False, "result": "It has a TODO."}
     programs = {
-        "uvx": f'[ "$1" = mcp-server-git ] && exec {shlex.join(git_server)}',
+        "uvx": f'[ "${{1%%[@=]*}}" = mcp-server-git ] && exec {shlex.join(git_server)}',
         "openssl": "echo 0123456789abcdef",
         "pbpaste": f"echo {shlex.quote(other_client)}",
         "qodercli": f"echo {shlex.quote(json.dumps(answer))}",
         "codewhale": "",
         "gh": "echo token",
+        "uv": "echo mcp-server-git==3.1",
     }
     for name, script in programs.items():
         cli.write(cli.root / "bin" / name, f"#!/bin/sh\n{script}\n").chmod(0o755)
@@ -117,8 +124,9 @@ def run_as_the_reader(cli, shell, script):
     assert process.returncode == 0, said
 
 
-def run_example(cli, web, guard, script, shell, git_server):
+def run_example(cli, web, guard, registry, script, shell, git_server):
     set_up_machine(cli, git_server)
+    registry.items.append(TRACKER)
     earlier = [step for text, step in EARLIER_STEPS.items() if text in script]
     script = "\n".join([*earlier, script])
     docs = web(guard if "mcpctl login" in script else None, **DOCS_SERVER)
@@ -130,9 +138,10 @@ def run_example(cli, web, guard, script, shell, git_server):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_a_shell_example_succeeds(cli, web, guard, name):
+def test_a_shell_example_succeeds(cli, web, guard, registry, name):
     git = fake(tools=[tool(each, inputSchema=GIT_ARGUMENTS) for each in GIT_TOOLS])
-    run_example(cli, web, guard, BASH_ONLY.sub("", EXAMPLES[name]), ["sh"], [git["command"], *git["args"]])
+    script = BASH_ONLY.sub("", EXAMPLES[name])
+    run_example(cli, web, guard, registry, script, ["sh"], [git["command"], *git["args"]])
 
 
 def test_the_readmes_report_is_what_validate_prints(cli, web):

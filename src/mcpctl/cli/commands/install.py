@@ -42,7 +42,7 @@ def install(
     It shows the exact command or URL, and asks before saving. Keys go to the secret store.
 
     Examples:
-      mcpctl install com.example/tracker --dry-run
+      mcpctl install com.example/tracker --input team=blue --dry-run
       mcpctl install com.example/tracker --as issues --input team=blue --yes
     """
     from mcpctl.cli.commands.add import show_addition

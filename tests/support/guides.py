@@ -12,14 +12,16 @@ import termios
 import time
 from dataclasses import dataclass
 
+import pytest
+
 from support.harness import DEADLINE
 from support.oauth import Browser
 
 PROMPT = "[ready]"
 BLOCK = re.compile(r"^(?:<!-- file: (\S+) -->\n)?```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
-QUESTION = re.compile(r"\[y/N\] $")
-HIDDEN_QUESTION = re.compile(r"\(hidden\): $")
+QUESTION = r"(?:\[y/N\]|Enter for none:) "
+HIDDEN_QUESTION = re.compile(r"\(hidden\): \Z")
 LOGIN_URL = re.compile(r"^  (http://127\.0\.0\.1:\d+/auth\S*)\n", re.MULTILINE)
 TIME = re.compile(r"\b\d+(\.\d+)? ?m?s\b")
 
@@ -92,7 +94,7 @@ class Shell:
     def _read_to_prompt(self, answers, secret):
         written, approved, deadline = b"", set(), time.monotonic() + DEADLINE
         while not (shown := as_shown(written)).endswith(PROMPT):
-            if QUESTION.search(shown):
+            if re.search(f"{QUESTION}\\Z", shown):
                 assert answers, f"the guide has no answer to:\n{shown}"
                 self._type(answers.pop(0))
             elif HIDDEN_QUESTION.search(shown):
@@ -121,9 +123,10 @@ def follow(page, cli, bash, stand_ins, secret=""):
                 path = cli.workspace / step.path.replace("~", str(cli.user_home))
                 cli.write(path, swapped(step.text, stand_ins.items()))
                 continue
-            answers = re.findall(r"\[y/N\] (\w+)", step.output)
+            answers = re.findall(rf"{QUESTION}(\w+)", step.output)
             printed = shell.run(swapped(step.line, stand_ins.items()), answers, secret)
             printed = swapped(printed, [(ours, theirs) for theirs, ours in stand_ins.items()])
             if not step.printed(printed):
                 differences.append(f"$ {step.line}\n{printed}")
-    assert not differences, f"{page.name} shows other output than this:\n\n" + "\n".join(differences)
+    if differences:
+        pytest.fail(f"{page.name} shows other output than this:\n\n" + "\n".join(differences), pytrace=False)

@@ -103,7 +103,8 @@ def test_a_registered_client_has_a_fixed_callback_and_a_pinned_issuer(cli, web, 
         guard = Guard(first)
         url, port = web(guard).url, free_port()
         cli("add", "docs", "--url", url)
-        assert "`mcpctl set docs oauth.client_id=ID " in cli("login", "docs", code=1).err
+        hint = f"`mcpctl set docs oauth.client_id=ID oauth.issuer={first.issuer} "
+        assert hint in cli("login", "docs", code=1).err
 
         client = ["--oauth-client-id", "registered", "--oauth-client-secret-env-var", "SECRET"]
         cli("add", "docs", "--force", "--url", url, *client, "--callback-port", port)

@@ -153,7 +153,7 @@ def test_the_readmes_report_is_what_validate_prints(cli, web):
         docs={"url": web(sse=405, tools=[tool("a"), tool("b")]).url},
         git=fake(tools=[tool("a"), tool("b")]),
     )
-    command, _, report = blocks("README.md", "console")[0].partition("\n")
+    command, _, report = blocks("README.md", "text")[0].partition("\n")
     printed = cli(*command.split()[2:], code=1).out
     assert without_figures(printed) == without_figures(report)
 

@@ -10,6 +10,7 @@ from support import real
 from support.fakes import always
 from support.guides import Command, follow
 from support.harness import ROOT, posix_only
+from support.oauth import free_port
 from support.quirks import Quirks, QuirkyProvider
 from support.servers.fake import tool
 
@@ -41,7 +42,7 @@ def read(cli):
     }
 
     def read(page, stand_ins=None, secret=""):
-        folders = {"/home/you": str(cli.user_home), "/usr/local/bin/mcpctl": cli.program}
+        folders = {"/home/you": str(cli.user_home), "/usr/local/bin/mcpctl": str(cli.root / "bin" / "mcpctl")}
         follow(page, cli, real.system_program("bash"), folders | (stand_ins or {}), secret)
 
     return read
@@ -85,7 +86,8 @@ def test_log_in(read, web, guard):
             "https://sso.example.com": without_pkce.origin,
             "https://chat.example.com": web(without_registration.guard).origin,
             "https://auth.example.com": without_registration.origin,
-            "YOUR_CLIENT_ID": "localhost",
+            "client_id=YOUR_CLIENT_ID": "client_id=127.0.0.1",
+            "callback_port=8765\n": f"callback_port={free_port()}\n",
             "https://stats.example.com": web(wanting("a-key-0Hc31PvnA6")).origin,
         }
         read(GUIDES / "log-in.md", stand_ins, "a-key-0Hc31PvnA6")

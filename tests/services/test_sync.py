@@ -95,6 +95,18 @@ def test_a_key_or_a_filter_goes_through_the_proxy(cli):
     assert cli.entries() == before
 
 
+def test_a_key_that_was_moved_to_the_store_before_linking_is_the_one_difference_shown(cli):
+    put(cli, "cursor", {"docs": DOCS | {"headers": {"Authorization": f"Bearer {SECRET}"}}})
+    cli("import", "cursor")
+    cli("secret", "adopt")
+    (conflict,) = cli("sync", "cursor", "--json", code=1).json["diagnostics"]
+    assert conflict["detail"].splitlines() == [
+        'headers.Authorization: "Bearer ${env:DOCS_TOKEN}" in mcpctl, "Bearer ***" in cursor'
+    ]
+    cli("sync", "--force")
+    assert entries(cli, "cursor")["docs"]["args"] == ["proxy", "docs"]
+
+
 def test_a_conflict_is_shown_and_either_side_can_win(cli):
     cli.servers(git=GIT | {"read_timeout": 7}, docs=DOCS, gone=GIT)
     cli("sync", "cursor", "codex")

@@ -124,7 +124,7 @@ def follow(page, cli, bash, stand_ins, secret=""):
                 cli.write(path, swapped(step.text, stand_ins.items()))
                 continue
             answers = re.findall(rf"{QUESTION}(\w+)", step.output)
-            printed = shell.run(swapped(step.line, stand_ins.items()), answers, secret)
+            printed = shell.run(swapped(f"{step.line}\n", stand_ins.items()).rstrip(), answers, secret)
             printed = swapped(printed, [(ours, theirs) for theirs, ours in stand_ins.items()])
             if not step.printed(printed):
                 differences.append(f"$ {step.line}\n{printed}")

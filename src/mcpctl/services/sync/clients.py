@@ -170,6 +170,9 @@ def _explain(conflict: Conflict, link: Link) -> Diagnostic:
     elif conflict.kind == "foreign" or not (conflict.wanted and conflict.wanted.proxy_reason):
         origin = display_path(Path(link.file)) if link.is_project else client
         hint += f"\nto keep {client}'s: {hints.command('import', origin, name, *project, '--force')}"
+    if conflict.kind == "foreign" and (each := conflict.wanted) and each.proxy_reason and each.other_form:
+        # Beside a proxy entry every field would differ, so compare the server that is behind it.
+        ours = client_file.meaning(each.other_form, each.dialect)
     fields = differences.between(ours or {}, conflict.theirs) if conflict.kind != "deleted" else []
     detail = "\n".join(difference.describe(client) for difference in fields)
     return Diagnostic(

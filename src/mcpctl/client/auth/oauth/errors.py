@@ -55,7 +55,9 @@ def translate(server: Server, error: OAuthError, held: Iterable[str] = ()) -> Mc
 
 def _own_client_hint(server: Server, issuer: str = "") -> str:
     host = "localhost" if known_providers.find(issuer).prefers_localhost else "127.0.0.1"
-    line = server.set_command("oauth.client_id=ID", f"oauth.callback_port={_SUGGESTED_PORT}")
+    # Codewhale refuses a client id without its issuer.
+    provider = [f"oauth.issuer={issuer}"] if hints.is_plain_word(issuer) else []
+    line = server.set_command("oauth.client_id=ID", *provider, f"oauth.callback_port={_SUGGESTED_PORT}")
     return (
         f"register a client there with the redirect URI http://{host}:{_SUGGESTED_PORT}/callback, then run {line}"
         "\nif it has a secret, add oauth.client_secret_env_var=VARIABLE"

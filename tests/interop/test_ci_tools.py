@@ -7,6 +7,7 @@ import sys
 import jsonschema
 import yaml
 
+from docs.test_docs import blocks
 from mcpctl.config.dialects.registry import DIALECTS
 from support import real
 from support.harness import ROOT, need, posix_only
@@ -50,21 +51,20 @@ def test_the_actions_step_and_the_hook(cli, project):
 @posix_only
 def test_the_action_needs_no_key(cli, log):
     step = yaml.safe_load((ROOT / "action.yml").read_text("utf-8"))["runs"]["steps"][-1]
-    documented = re.search(
-        r"^ +args: (.*)", (ROOT / "docs/reference/validate.md").read_text("utf-8"), re.MULTILINE
-    )[1]
+    (workflow,) = blocks("docs/guides/guard-a-repository.md", "yaml")
+    documented = yaml.safe_load(workflow)["jobs"]["mcp"]["steps"][-1]["with"]
     (cli.root / "mcpctl").symlink_to(sys.prefix)
 
-    def run(args):
+    def run(args, files=""):
         bash = [real.system_program("bash"), "-eo", "pipefail"]
-        return cli.shell(step["run"], bash, RUNNER_TEMP=str(cli.root), FILES="", ARGS=args)
+        return cli.shell(step["run"], bash, RUNNER_TEMP=str(cli.root), FILES=files, ARGS=args)
 
     file = keyed_repository(cli, log)
     cli("lock", "--repo", env={"TEAM_KEY": "only-on-this-machine"})
     log.unlink()
-    assert run(documented).returncode == run("--strict").returncode == 0
+    assert run(**documented).returncode == run("--strict").returncode == 0
     cli.write(file, file.read_text("utf-8").replace("${TEAM_KEY}", "k8Zq2x77Lp"))
-    assert run(documented).returncode == 1
+    assert run(**documented).returncode == 1
     assert run("--strict").returncode == 0
     (cli.workspace / ".codewhale" / "mcp.json").unlink()
     assert "::error file=.mcp.json" in run("--strict").stdout

@@ -8,7 +8,6 @@ import os
 import re
 import select
 import subprocess
-import termios
 import time
 from dataclasses import dataclass
 
@@ -64,6 +63,8 @@ def as_shown(written):
 
 class Shell:
     def __init__(self, bash, env, cwd):
+        import termios  # Windows lacks it, and reads guides too
+
         self._main, child_side = os.openpty()
         termios.tcsetwinsize(child_side, (24, 80))
         self._process = subprocess.Popen(

@@ -6,6 +6,7 @@ import jsonschema
 import pytest
 
 from support.fakes import fake
+from support.guides import steps_of
 from support.harness import ROOT, posix_only
 
 HOSTILE = (
@@ -101,9 +102,9 @@ def keyed_repository(cli, log):
 
 @posix_only
 def test_the_ci_recipe_of_the_docs_needs_no_key(cli, log):
-    recipe = re.search(
-        r"## In CI.*?```sh\n(.*?)```", (ROOT / "docs/reference/validate.md").read_text("utf-8"), re.DOTALL
-    )[1]
+    steps = list(steps_of(ROOT / "docs/guides/guard-a-repository.md"))
+    last = next(n for n, step in enumerate(steps) if "mcp-report.xml" in getattr(step, "line", ""))
+    recipe = "\n".join(step.line for step in steps[last - 1 : last + 1])
     file = keyed_repository(cli, log)
     assert cli.shell(recipe).returncode == 1
     cli("lock", "--repo", env={"TEAM_KEY": "only-on-this-machine"})

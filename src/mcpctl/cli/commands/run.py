@@ -23,7 +23,7 @@ def run(
 ) -> None:
     """Run a JavaScript program that calls tools.
 
-    It prints what the program returns. Each call passes the approval gate by itself.
+    It prints what the program returns. Each of its calls is approved separately.
 
     Examples:
       mcpctl run report.js --allow 'mcp_git_*'

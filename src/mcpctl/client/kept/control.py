@@ -33,7 +33,10 @@ def greet(record: Record, seconds: float = GREETING_SECONDS, **request: Any) -> 
     if record.ended:
         return None
     address = ("127.0.0.1", record.address) if isinstance(record.address, int) else record.address
-    link = socket.socket() if sys.platform == "win32" else socket.socket(socket.AF_UNIX)
+    if sys.platform == "win32":
+        link = socket.socket()
+    else:
+        link = socket.socket(socket.AF_UNIX)
     with ExitStack() as unless_answered:
         unless_answered.enter_context(link)
         link.settimeout(seconds)

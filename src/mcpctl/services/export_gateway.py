@@ -45,7 +45,8 @@ def _withheld_variables(config: Config, dialect: Dialect) -> list[str]:
     if dialect.syntax != "none" or "env_vars" in dialect.keys:
         # Such as a proxy, the way to the keyring, or a managed policy.
         needed |= {name for name in os.environ if launch.is_inherited(name) or name.startswith("MCPCTL_")}
-    needed -= {launch.GATEWAYS_VARIABLE}
+    # The gateway uses no registry and no kept server.
+    needed -= {launch.GATEWAYS_VARIABLE, "MCPCTL_REGISTRY", "MCPCTL_REGISTRY_TOKEN", "MCPCTL_SESSION"}
     names = filter(VARIABLE_NAME.fullmatch, needed)
     return sorted(name for name in names if not dialect.inherited.of({name: ""}))
 

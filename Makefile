@@ -42,12 +42,15 @@ demo: .venv/.ready
 		printf '\n$$ mcpctl %s\n' "$$step"; $(BIN)/mcpctl $$step; \
 	done
 
-test: .venv/.ready
-	$(BIN)/pytest --numprocesses auto --ignore tests/docs --ignore tests/stress
+# Left to test-slow: mcpctl's own servers, code mode, the registry, the docs' examples, and a twentieth
+# of the fault tests.
+SLOW := tests/servers tests/codemode tests/registry tests/docs tests/stress
 
-# The examples in the docs and the help, and a twentieth of the fault tests.
+test: .venv/.ready
+	$(BIN)/pytest --numprocesses auto $(addprefix --ignore ,$(SLOW))
+
 test-slow: .venv/.ready
-	$(BIN)/pytest --numprocesses auto tests/docs tests/stress
+	$(BIN)/pytest --numprocesses auto $(SLOW)
 
 # For one test: make test-windows ARGS="tests/windows/test_main_job.py -k login"
 test-windows:

@@ -177,7 +177,7 @@ def time_once(cli, command, is_right):
             watchdog.cancel()
     seconds = time.perf_counter() - started
     if process.returncode or not is_right(output):
-        sys.exit(f"wrong result (exit {process.returncode}) from {command}:\n{output}")
+        sys.exit(f"wrong result (exit {process.returncode}) from {command}:\n{output[-2000:]}")
     return seconds
 
 
@@ -255,7 +255,8 @@ def report_own_ratios(cli, options):
 
     def validating(size):
         text = json.dumps({"servers": {f"s{n}": entry_with_findings(n) for n in range(size)}}, indent=2)
-        return job(f"validate --offline --config {cli.write(cli.root / f'{size}.json', text)}", "not started")
+        path = cli.write(cli.root / f"{size}.json", text)
+        return job(f"validate --offline --config {path}", f"{path}: {size:,} server")
 
     listing = "`list`", job("list", "server-memory")
     comparisons = [

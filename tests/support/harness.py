@@ -28,7 +28,7 @@ def need(found, what):
 
 
 def rounds(in_full):
-    """`make stress` runs a seeded test in full, and `make test` a twentieth of it."""
+    """`make stress` runs a seeded test in full, and other runs a twentieth of it."""
     return range(in_full if os.environ.get("STRESS") else in_full // 20)
 
 

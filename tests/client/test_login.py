@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import pytest
 from joserfc import jwt
 
-from support.fakes import by_name, codes, fake
+from support.fakes import always, by_name, codes, fake
 from support.harness import DEADLINE, ROOT, posix_only, wait_until
 from support.oauth import KEY, SECRET, Browser, Guard, Login, expired_login, free_port, log_in
 
@@ -256,6 +256,11 @@ def test_precedence_on_the_wire_for_every_combination(cli, web, guard, sse):
             assert {seen.headers["Authorization"] for seen in server.seen} == {expected}
     cli.servers(docs={"url": server.url, **settings["variable"]})
     assert by_name(cli("connect", "--json", code=1))["docs"]["error"]["code"] == "unset-variable"
+
+
+def test_a_login_to_a_wrong_url_gets_the_error_of_a_connection(cli, web):
+    cli.servers(docs={"url": web(always(404)).url})
+    assert cli("login", "docs", "--json", code=1).json["error"]["code"] == "http-404"
 
 
 def test_login_says_when_it_would_be_pointless(cli, web):

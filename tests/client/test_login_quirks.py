@@ -145,7 +145,7 @@ def test_each_strict_failure_prints_one_line_that_mends_it(cli, configure):
     for name, assignments in expected.items():
         hint = failures[name]["hint"]
         assert (failures[name]["code"], commands_in(hint)) == ("oauth-failed", [["set", name, *assignments]])
-        assert "\nwith that, " in hint
+        assert "\nthe risk: " in hint
         paste(cli, hint)
 
     grant = providers.pop("grant")

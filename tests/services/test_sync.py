@@ -285,6 +285,20 @@ def test_import_takes_named_servers_and_keeps_what_the_source_cannot_say(cli):
     }
 
 
+@pytest.mark.parametrize(
+    ("before", "change"),
+    [
+        (GIT | {"env": {"LEVEL": "info"}}, {"command": "/opt/bin/uvx"}),
+        (DOCS | {"headers": {"X-Team": "blue"}}, {"url": "https://other.example.com/mcp"}),
+    ],
+)
+def test_importing_a_new_command_or_host_keeps_the_rest_of_the_clients_entry(cli, before, change):
+    cli.servers(s=before)
+    put(cli, "cursor", {"s": before | change})
+    cli("import", "cursor", "s", "--force")
+    assert cli.entries()["s"] == before | change
+
+
 def test_export_says_when_a_left_out_server_is_still_active(cli):
     cli.servers(git=GIT)
     cli("export", "cursor", "--write")

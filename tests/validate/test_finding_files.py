@@ -135,7 +135,7 @@ def test_a_desktop_app_may_lack_the_path_of_the_shell(cli):
         write(cli, file, **servers)
         report = cli("validate", "--client", client, "--all", "--json", env=env, code=1).json
         assert found(report, "desktop-path").keys() == warned
-        assert "few other variables" not in json.dumps(report)
+        assert "few of your own variables" not in json.dumps(report)
         assert all(str(folder) in each["hint"] for each in found(report, "desktop-path").values())
 
 

@@ -43,7 +43,9 @@ def add_advice(error: McpctlError, server: Server, launch: Launch, stderr: Seque
     advice = list(advise(server, launch, [error.message, *stderr]))
     # Another client may pass on every variable.
     if not advice and not error.hint and server.client_environment is None:
-        advice = [f'{server.command("get")} shows how it starts; it gets its "env" and few other variables']
+        advice = [
+            f'{server.command("get")} shows how it starts; it gets its "env", but few of your own variables'
+        ]
         if server.origin.scope == "unsaved":
             advice = ["it gets few of your variables; give it others with --env KEY=VALUE"]
     error.hint = "\n".join([*advice, *filter(None, [error.hint])])

@@ -15,6 +15,9 @@ _EARLY_LINES = 6
 _GAP = "…"
 
 COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_LIBRARY_FRAME = re.compile(
+    r'\s+(?:File ".*[/\\](?:site|dist)-packages[/\\]|at .*(?:node_modules[/\\]|\bnode:))'
+)
 _USAGE = re.compile(r"\s*usage\b", re.IGNORECASE)
 _ERROR_LABEL = re.compile(
     r"(?i:error|exception|fatal|panic)\s?[:\[\]]|\b(?:ERROR|FATAL|CRITICAL)\b|level\W{1,4}(?:error|fatal)"
@@ -69,7 +72,8 @@ class StderrLog:
         return [*_split(start[: len(start) // 2]), _GAP, *_split(end[len(end) // 2 :])]
 
     def excerpt(self, limit: int = SHOWN_LINES, since: int = 0) -> str:
-        return "\n".join(_select(self.lines(since), limit))
+        lines = self.lines(since)
+        return "\n".join(_select(_without_library_frames(lines) if len(lines) > limit else lines, limit))
 
 
 def _masked(data: bytearray) -> str:
@@ -103,6 +107,23 @@ def reasons(lines: Sequence[str]) -> list[int]:
         if _ERROR_LABEL.search(line) and (index < usage or not line[0].isspace())
     ] or [index for index, line in enumerate(lines[:usage]) if _COMPLAINT.search(line)]
     return sorted({*found, *(index + 1 for index in found if index + 1 not in (usage, len(lines)))})
+
+
+def _without_library_frames(lines: Sequence[str]) -> list[str]:
+    """In a long traceback, the frames of the server's own code are the ones that help."""
+    marker, frame_indent = f"  {_GAP} library frames left out", None
+    kept: list[str] = []
+    for line in lines:
+        indent = len(line) - len(line.lstrip())
+        if _LIBRARY_FRAME.match(line):
+            frame_indent = indent
+            if kept[-1:] != [marker]:
+                kept.append(marker)
+        # Python indents a frame's source line further.
+        elif frame_indent is None or indent <= frame_indent:
+            frame_indent = None
+            kept.append(line)
+    return kept
 
 
 def _select(lines: list[str], limit: int) -> list[str]:

@@ -21,10 +21,12 @@ def merged(old: Server, new: Mapping[str, Any], dialect: Dialect) -> dict[str, A
     }
     if "env_http_headers" in ours:
         ours["env_headers"] = ours.pop("env_http_headers") | ours.get("env_headers", {})
+    base = _round_trip(old, dialect)
     if not _is_same_target(old, new):
         # Credentials, and the checks that were relaxed for one host, must not follow the name to another.
-        ours = {key: value for key, value in ours.items() if key not in _TARGET_KEYS}
-    result = _three_way(ours, _round_trip(old, dialect), new)
+        # So all that describes the target comes from the new entry alone.
+        ours, base = ({key: each[key] for key in each if key not in _TARGET_KEYS} for each in (ours, base))
+    result = _three_way(ours, base, new)
     return {key: result[key] for key in schema.SERVER_KEYS if result.get(key)}
 
 

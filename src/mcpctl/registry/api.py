@@ -42,7 +42,10 @@ def named_url(given: str | None) -> str | None:
     """The registry of --registry, or else of the environment."""
     if not (url := (given or os.environ.get(URL_VARIABLE, "")).strip()):
         return None
-    parts = urls.parse(url)
+    try:
+        parts = urls.parse(url)
+    except McpctlError as error:
+        raise error.with_prefix("--registry" if given else URL_VARIABLE) from error
     if "@" in parts.netloc or parts.query or parts.fragment:
         hint = f"give only its address; a token goes in {TOKEN_VARIABLE}"
         raise McpctlError("bad-url", "the registry's URL has a password or a query", hint)

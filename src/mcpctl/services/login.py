@@ -37,9 +37,12 @@ class NewLogin:
     can_refresh: bool
 
 
-async def _challenge(config: Config, server: Server, url: str) -> Challenge | None:
-    """What the server answers a connection without a token, or else what it last answered a call."""
-    challenge = None
+async def _challenge(config: Config, server: Server, url: str) -> tuple[Challenge | None, McpctlError | None]:
+    """What the server answers a connection without a token, or else what it last answered a call.
+
+    The second result is any other failure of that connection, such as HTTP 404.
+    """
+    challenge = failure = None
     try:
         async with connect(config, replace(server, enabled=True), anonymous=True):
             pass
@@ -51,9 +54,12 @@ async def _challenge(config: Config, server: Server, url: str) -> Challenge | No
     except McpctlError as error:
         if error.code in protocol.UNREACHABLE or error.code == "timeout":
             raise
+        failure = error
     if challenge is None:
         challenge = seen_challenges.read(config.paths, server.name, url)
-    return Challenge(server_url=url, params=dict(challenge.params)) if challenge is not None else None
+    if challenge is None:
+        return None, failure
+    return Challenge(server_url=url, params=dict(challenge.params)), None
 
 
 async def login(
@@ -73,7 +79,7 @@ async def login(
         raise McpctlError("auth-shadowed", message, f"just run {hints.command('connect', server.name)}")
     # Get the encryption key first, so that a locked keyring fails before the user logs in.
     key = await keyring_key.key_for_writing(config.paths)
-    challenge = await _challenge(config, server, account.url)
+    challenge, connect_failure = await _challenge(config, server, account.url)
     steps = Steps(account, challenge, uses_pkce=not device, tell=ui.warn)
     draft, saved = tokens.DraftStore(), []
 
@@ -92,6 +98,9 @@ async def login(
             else:
                 await code_flow.in_browser(attempt, callback_port)
     except OAuthError as error:
+        if connect_failure and error.reason == "metadata_not_found":
+            # The URL is probably wrong, and that failure says so.
+            raise connect_failure from error
         # Without metadata, the SDK has only guessed where a provider might be.
         is_unregistered = error.reason in ("registration_refused", "registration_not_supported")
         if is_unregistered and steps.published.issuer is None:

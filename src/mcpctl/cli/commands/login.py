@@ -104,7 +104,7 @@ def _log_in(app: App, name: str, options: _Options) -> Json:
             server = app.config.server(name)
     stored = new.login
     if not app.output.json:
-        scopes = f" with the scopes {', '.join(stored.scopes)}" if stored.scopes else ""
+        scopes = f" (scopes: {', '.join(stored.scopes)})" if stored.scopes else ""
         app.output.out.line(f'Logged in to "{name}"{scopes}.')
     return {
         "name": name,

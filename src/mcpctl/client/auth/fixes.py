@@ -23,7 +23,7 @@ class SettingNeededError(McpctlError):
         # Empty if no setting would help.
         self.assignments = [fix.assignment for fix in fixes if fix.assignment]
         hint = f"if you trust this server, run {server.set_command(*self.assignments)}"
-        hint += f"\nwith that, {', and '.join(fix.gives_up for fix in fixes)}"
+        hint += f"\nthe risk: {', and '.join(fix.gives_up for fix in fixes)}"
         if len(self.assignments) < len(fixes):
             self.assignments, hint = [], "no setting can allow that; tell whoever runs the server"
         super().__init__(code, ", and ".join(fix.problem for fix in fixes), hint)

@@ -56,8 +56,11 @@ def stored(output: Output, secret: Listed) -> None:
     users = f" It may be used by {_users(secret)}." if _users(secret) else ""
     output.result(document(secret), f"Stored {what}.{users}")
     if not users and not secret.not_allowed:
-        line = hints.command("set", "SERVER", f"env.{secret.name}=${{{secret.name}}}")
-        output.hint(f"No server names it yet. To give it to one, run {line}.")
+        local = hints.command("set", "SERVER", f"env.{secret.name}=${{{secret.name}}}")
+        remote = hints.command("set", "SERVER", f"bearer_token_env_var={secret.name}")
+        output.hint(
+            f"No server names it yet. Give it to a local one with {local}, or a remote one with {remote}."
+        )
     remarks(output, secret)
 
 

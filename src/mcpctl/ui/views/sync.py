@@ -52,7 +52,7 @@ def _remark(client: SyncedClient, name: str, state: str) -> str:
     if (wanted := client.wanted.get(name)) is None or state == "conflict":
         return ""
     if wanted.entry is None:
-        return f", as it is disabled and {client.name} has no switch"
+        return f", as it is disabled and {client.name} cannot turn it off"
     through = f", through mcpctl proxy: {wanted.proxy_reason}" if wanted.proxy_reason else ""
     return through + "".join(f"; {client.name} cannot express {lost}" for lost in wanted.lost)
 

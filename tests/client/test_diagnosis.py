@@ -4,6 +4,8 @@ import json
 import shlex
 import sys
 
+import pytest
+
 from support.fakes import by_name, codes, fake
 from support.harness import SERVERS, posix_only
 from support.pasting import commands_in, paste
@@ -152,3 +154,21 @@ def test_a_tool_that_fails_shows_what_it_wrote_to_stderr(cli):
     assert "stderr: KeyError: in the tool" in said
     assert "starting up" not in said
     assert cli("call", "s", "echo", "fail=no").err == ""
+
+
+@pytest.mark.parametrize(
+    ("library_frame", "own_frame"),
+    [
+        (
+            '  File "/v/site-packages/mcp/a.py", line 1, in f\n    g()\n',
+            '  File "/app/own.py", line 7, in h\n    x[1]\n',
+        ),
+        ("    at f (/app/node_modules/sdk/a.js:1:2)\n", "    at h (/app/own.js:7:3)\n"),
+    ],
+)
+def test_a_long_traceback_keeps_the_servers_own_frame(cli, library_frame, own_frame):
+    cli.servers(
+        s=fake(stderr=f"Trace:\n{library_frame * 30}{own_frame}{library_frame * 30}Error: no", exit=1)
+    )
+    gap = "  … library frames left out\n"
+    assert errors(cli)["s"]["stderr"] == f"Trace:\n{gap}{own_frame}{gap}Error: no"

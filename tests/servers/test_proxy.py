@@ -237,3 +237,19 @@ def test_it_ends_with_its_client_and_leaves_nothing(cli, log, how):
 def test_an_entry_that_starts_itself_is_refused(cli):
     cli.servers(s={"command": cli.program, "args": ["proxy", "s"]})
     assert "has started itself" in cli("connect", "s", code=1).out
+
+
+def test_a_client_that_gives_up_on_discover_gets_a_refusal_for_it_and_then_its_handshake(cli):
+    cli.servers(s=fake())
+    about = {"clientInfo": {"name": "test", "version": "1"}, "protocolVersion": "2025-11-25"}
+    modern = {f"{META}{key}": value for key, value in (about | {"protocolVersion": MODERN}).items()}
+    requests = [
+        {"jsonrpc": "2.0", "id": 1, "method": "server/discover", "params": {"_meta": modern}},
+        {"jsonrpc": "2.0", "id": 2, "method": "initialize", "params": about | {"capabilities": {}}},
+    ]
+    with cli.start("proxy", "s") as process:
+        process.stdin.write("".join(f"{json.dumps(request)}\n" for request in requests).encode())
+        process.stdin.flush()
+        refusal, handshake = (json.loads(process.stdout.readline()) for _ in requests)
+    assert (refusal["id"], refusal["error"]["code"]) == (1, -32601)
+    assert (handshake["id"], handshake["result"]["protocolVersion"]) == (2, about["protocolVersion"])

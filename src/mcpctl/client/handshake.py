@@ -55,7 +55,7 @@ async def shake_hands(session: Session) -> Handshake:
     else:
         await _say_initialized(session)
     if attempt.avoids_discover:
-        attempt.tolerate(f"ignores {DISCOVER} or is harmed by it, where it should refuse an unknown method")
+        attempt.tolerate(f"ignores {DISCOVER} or breaks on it, but should refuse a method it does not know")
     return handshake
 
 

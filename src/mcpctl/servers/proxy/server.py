@@ -64,6 +64,7 @@ class _Proxy:
         self.calls = RelayedCalls(config, server, mode, self._client)
         self._requests: dict[str, asyncio.Task[None]] = {}
         self._is_introduced = False
+        self._discover_id: Any = None
         # What the client has yet to do before the server may speak to it.
         self._steps_to_ready = {"get an answer", "go on"}
         self.failure: McpctlError | None = None
@@ -165,12 +166,23 @@ class _Proxy:
             # A client that tires of waiting for `server/discover` starts again with `initialize`.
             introduction = introduction_in(request)
             if self._is_introduced and introduction.version != self._client.introduction.version:
+                self._withdraw_discover()
                 self.calls.start_anew()
             self._client.introduction, self._is_introduced = introduction, True
+        if request["method"] == protocol.DISCOVER:
+            self._discover_id = request["id"]
         if request["method"] != protocol.INITIALIZE:
             self._step_done("go on")
         if self._client.is_modern:
             self._client.set_ready()
+
+    def _withdraw_discover(self) -> None:
+        """If it is still open, its answer would describe the connection that `initialize` is about to open."""
+        if task := self._requests.pop(repr(self._discover_id), None):
+            task.cancel()
+            error = {"code": protocol.METHOD_NOT_FOUND, "message": "The client has gone on to initialize"}
+            self._client.send(id=self._discover_id, error=error)
+        self._discover_id = None
 
     async def _answer(self, request: Json) -> None:
         try:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from mcpctl.base import text
 from mcpctl.base.files import Change
 from mcpctl.base.paths import display_path
 from mcpctl.services.import_servers import ImportedServer, ImportResult, ImportSource
@@ -41,13 +42,17 @@ def sources(stream: Stream, found: Sequence[ImportSource], compared: Sequence[Im
             stream.message(Styled(f"     {line}{source.error.message}", "warn"), indent=5)
         elif not source.readings:
             stream.line(Styled("     no servers", "dim"))
+        widest = max((text.width(reading.name) for reading in source.readings), default=0)
         for reading in source.readings:
             number += 1
             entry = reading.entry if isinstance(reading.entry, dict) else {}
             kind = "skipped" if reading.skipped else "remote" if entry.get("url") else "local"
             server = by_reading.get(id(reading))
             verdict = (server.comparison or server.outcome) if server and not reading.skipped else ""
-            stream.line(f"{number:>4} {reading.name}  ", Styled(kind, "dim"), f"  {verdict}")
+            name = reading.name
+            if stream.is_terminal:
+                name, kind = name + " " * (widest - text.width(name)), kind.ljust(len("remote"))
+            stream.line(f"{number:>4} {name}  ", Styled(kind, "dim"), f"  {verdict}")
             if server:
                 _differences(stream, server)
 

@@ -126,3 +126,22 @@ def test_a_trace_on_a_terminal_is_readable(cli):
     assert "s → tools/list #" in terminal.text
     assert "\x1b[32m" in terminal.raw
     assert "\x1b]" not in terminal.raw
+
+
+def test_a_trace_is_not_appended_to_a_server_file(cli):
+    cli.servers(s=fake())
+    before = cli.config.read_bytes()
+    assert "is not a trace" in cli("connect", "--trace", cli.config, code=2).err
+    assert cli.config.read_bytes() == before
+    for _ in range(2):
+        cli("connect", "--trace", "trace.json")
+
+
+@pytest.mark.parametrize(
+    "server",
+    [("--stdio", "x", "--env", "A=${KEY}"), ("--url", "http://127.0.0.1:1", "--bearer-token-env-var", "KEY")],
+)
+def test_an_unsaved_server_is_not_pointed_to_the_secret_store(cli, server):
+    said = cli("connect", *server, code=1).text
+    assert "set KEY in the environment" in said
+    assert "secret set" not in said

@@ -74,6 +74,16 @@ def test_each_label_has_its_own(cli):
     assert cli("stop", "--all", "--json").json == {"stopped": ["s"]}
 
 
+def test_a_stored_secret_that_it_repeats_is_masked_by_the_command_too(cli):
+    cli.servers(s=counter({"env": {"KEY": "${KEY}"}}))
+    cli("secret", "set", "KEY", stdin=SECRET)
+    start(cli)
+    done = cli("call", "s", "count", "--trace", "-")
+    assert json.loads(done.out)["key"] == SECRET
+    assert "tools/call" in done.err
+    assert SECRET not in done.err
+
+
 def test_a_changed_definition_is_said_and_runs_no_secrets_command(cli):
     cli.servers(s=counter({"env": {"KEY": "${KEY}"}}))
     runs = cli.root / "runs"

@@ -96,3 +96,27 @@ def test_a_server_that_was_added_by_hand_is_looked_up_with_the_users_tools(cli, 
     assert cli.entries()["old"]["args"][2:] == ["@s/a@2.0.0", "1.0.0"]
     assert cli.entries()["loose"]["args"] == ["--from", "b[cli]==3.1", "run"]
     assert not registry.seen
+
+
+def test_installing_again_keeps_filters_and_timeouts_and_names_what_it_drops(cli, registry):
+    registry.items = [release("1.0.0")]
+    cli("install", NAME, "--yes")
+    cli("set", "acme", "disabled_tools=danger", "execute_timeout=99", "env.MINE=1")
+    registry.items.append(release("2.0.0"))
+    assert "lacks env.MINE" in cli("install", NAME, "--yes", "--force").err
+    entry = cli.entries()["acme"]
+    assert (entry["args"][-1], entry["disabled_tools"], entry["execute_timeout"]) == (
+        "a@2.0.0",
+        ["danger"],
+        99,
+    )
+
+
+def test_a_projects_server_is_checked_once_trusted_and_its_hint_stays_in_the_project(cli, registry):
+    registry.items = [release("1.0.0")]
+    cli("install", NAME, "--yes", "--project")
+    zone = {"type": "named", "name": "--zone", "isRequired": True}
+    registry.items.append(release("2.0.0", packageArguments=[zone]))
+    assert "[untrusted-project]" in cli("upgrade", "--check").err
+    cli("trust")
+    assert "--as acme --project --force`" in cli("upgrade", "--check", code=1).err

@@ -4,6 +4,7 @@ import tomllib
 import pytest
 
 from support.fakes import fake
+from support.pasting import commands_in, paste
 from support.wire import Wire
 
 SECRET = "Zx81kQp0vLm3Tt7YbN42"
@@ -103,7 +104,8 @@ def test_a_key_that_was_moved_to_the_store_before_linking_is_the_one_difference_
     assert conflict["detail"].splitlines() == [
         'headers.Authorization: "Bearer ${env:DOCS_TOKEN}" in mcpctl, "Bearer ***" in cursor'
     ]
-    cli("sync", "--force")
+    cli(*commands_in(conflict["hint"])[0])
+    assert states(cli) == {"cursor": {"docs": "same"}}
     assert entries(cli, "cursor")["docs"]["args"] == ["proxy", "docs"]
 
 
@@ -171,6 +173,8 @@ def test_an_identical_entry_is_adopted_and_another_is_left(cli):
         '{"servers": []}',
         '{"servers": {"git": {"args": 1}}}',
         '{"servers": {"mcpServers": {"git": {}}}}',
+        '{"servers": {}, "git": {"command": "uvx"}}',
+        '{"servers": {"a": {"command": "a", "disabled": true, "git": {"command": "uvx"}}}}',
         "{",
     ],
 )
@@ -304,3 +308,31 @@ def test_export_says_when_a_left_out_server_is_still_active(cli):
     cli("export", "cursor", "--write")
     cli("disable", "git")
     assert '"git" is still active in cursor' in cli("export", "cursor", "--write").err
+
+
+def test_even_force_leaves_an_entry_that_sync_did_not_write(cli):
+    cli.servers(db=GIT, old=GIT | {"disabled": True})
+    file = put(cli, "cursor", {"db": {"command": "own-db"}, "old": {"command": "own-old"}})
+    before = file.read_bytes()
+    found = cli("sync", "cursor", "--force", "--json", code=1).json["diagnostics"]
+    assert file.read_bytes() == before
+    for command in [commands_in(found[0]["hint"])[0], *commands_in(found[1]["hint"])]:
+        cli(*command)
+    assert states(cli) == {"cursor": {"db": "same", "old": "same"}}
+    assert entries(cli, "cursor") == {"db": GIT, "old": {"command": "own-old"}}
+
+
+def test_a_proxied_server_that_the_client_turned_off_can_be_turned_off_here(cli):
+    cli.servers(git=GIT | {"env": {"API_KEY": SECRET}})
+    cli("sync", "cline")
+    put(cli, "cline", {"git": entries(cli, "cline")["git"] | {"disabled": True}})
+    paste(cli, cli("sync", code=1).err)
+    assert states(cli) == {"cline": {"git": "same"}}
+
+
+def test_removing_a_disabled_server_names_the_clients_own_keys_that_go_with_it(cli):
+    cli.servers(git=GIT)
+    cli("sync", "cursor")
+    put(cli, "cursor", {"git": GIT | {"envFile": ".env"}})
+    cli("disable", "git")
+    assert "its own envFile went with it" in cli("sync").out

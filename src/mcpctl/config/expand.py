@@ -45,7 +45,7 @@ class Expander:
     def of(cls, server: Server, workspace: Path) -> "Expander":
         if server.client_environment is not None:
             return cls(workspace, is_filled=True)
-        return cls(workspace, stored=server.stored)
+        return cls(workspace, stored=None if server.origin.scope == "unsaved" else server.stored)
 
     def without_store(self) -> "Expander":
         """For a program or a folder, which messages quote and `validate` has to find."""

@@ -25,12 +25,13 @@ def merged(old: Server, new: Mapping[str, Any], dialect: Dialect) -> dict[str, A
     if not _is_same_target(old, new):
         # Credentials, and the checks that were relaxed for one host, must not follow the name to another.
         # So all that describes the target comes from the new entry alone.
-        ours, base = ({key: each[key] for key in each if key not in _TARGET_KEYS} for each in (ours, base))
+        ours, base = ({key: each[key] for key in each if key not in TARGET_KEYS} for each in (ours, base))
     result = _three_way(ours, base, new)
     return {key: result[key] for key in schema.SERVER_KEYS if result.get(key)}
 
 
-_TARGET_KEYS = (
+# The settings that say what is started or contacted, and with which credentials.
+TARGET_KEYS = (
     "command",
     "url",
     "transport",

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from mcpctl.base import hints
 from mcpctl.base.paths import absolute_path
 from mcpctl.client.protocol import excerpt
-from mcpctl.config import compose, edit, load, references
+from mcpctl.config import compose, edit, import_merge, load, references
 from mcpctl.config.literal_secrets import variable_name
 from mcpctl.config.model import Config
 from mcpctl.errors import Diagnostic, McpctlError, UsageError
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _MAX_LISTED = 10
 _MAX_SECRET_NAME = 120
+_MAPS = ("env", "headers", "env_headers")
 # With one of these, the server could never be used.
 _FATAL_CODES = ("bad-url", "bad-header", "insecure-credentials")
 
@@ -107,6 +108,13 @@ def _earlier(config: Config, target: Target, entry: Entry, source: str) -> Origi
     return origin if origin and (origin.source, origin.registry_name) == (source, entry.name) else None
 
 
+def _present_entry(config: Config, target: Target) -> dict[str, Any]:
+    """Installing again keeps the user's own settings in it, such as tool filters and timeouts."""
+    file = load.read_file(edit.target_file(config.paths, project=target.project), "user", must_exist=False)
+    server = file.servers.get(target.name)
+    return dict(server.entry) if server and not server.problem else {}
+
+
 def require_free_name(config: Config, target: Target, entry: Entry, source: str) -> None:
     """So that the user learns of a clash before any question."""
     edit.check_name(target.name)
@@ -138,6 +146,8 @@ def plan(config: Config, target: Target, entry: Entry, source: str, recipe: Reci
     filled = answers.values | {key: [f"${{{name}}}"] for key, name in names.items()}
     settings = recipe.entry(filled)
     server = compose.entry([], settings | {"transport": settings.get("transport") == "sse" and "sse"})
+    old = _present_entry(config, target) if earlier else {}
+    server = server | {key: value for key, value in old.items() if key not in import_merge.TARGET_KEYS}
     preview = edit_servers.add(
         config.paths, target.name, server, project=target.project, force=target.force, dry_run=True
     )
@@ -160,6 +170,14 @@ def plan(config: Config, target: Target, entry: Entry, source: str, recipe: Reci
         Diagnostic("warning", code, message, hint, target.name)
         for code, message, hint in _warnings(entry, recipe, filled, [*names.values()], server)
     ]
+    if lost := [
+        f"{key}.{name}" for key in _MAPS for name in old.get(key, ()) if name not in server.get(key, ())
+    ]:
+        line = hints.command("set", target.name, "KEY=VALUE", *hints.flags(project=target.project))
+        hint = f"put back what you need with {line}"
+        warnings.append(
+            Diagnostic("warning", "left-out", f"the new entry lacks {', '.join(lost)}", hint, target.name)
+        )
     return Plan(target, origin, server, secrets, missing, warnings, preview)
 
 

@@ -181,11 +181,10 @@ async def _ask_registry(
     )
     if (recipe := next(same, None)) is None:
         finding.result, finding.latest = "moved", latest.version
-        line = hints.command("install", name, "--as", server.name, "--force")
         finding.note(
             "moved",
             f"{name} {latest.version} no longer offers this package or URL",
-            f"{line} shows what it has",
+            f"{_install_again(server, origin)} shows what it has",
         )
         return
     finding.latest = recipe.version or latest.version
@@ -201,6 +200,11 @@ async def _ask_registry(
         _note_new_inputs(finding, origin, recipe)
 
 
+def _install_again(server: Server, origin: Origin) -> str:
+    flags = hints.flags(project=server.origin.scope == "project", force=True)
+    return hints.command("install", origin.registry_name, "--as", server.name, *flags)
+
+
 def _note_new_inputs(finding: Finding, origin: Origin, recipe: Recipe) -> None:
     server = finding.server
     for setting in recipe.settings:
@@ -214,7 +218,7 @@ def _note_new_inputs(finding: Finding, origin: Origin, recipe: Recipe) -> None:
             if setting.place in ("env", "headers") and recipe.kind != "oci" and len(setting.parts) == 1:
                 hint = server.advise("give it", f"{setting.place}.{setting.name}={value}")
             else:
-                hint = f"{hints.command('install', origin.registry_name, '--as', server.name, '--force')} asks for it"
+                hint = f"{_install_again(server, origin)} asks for it"
             finding.note(
                 "new-input",
                 f"{finding.latest} also needs {each.key}: {excerpt(each.description)}".removesuffix(": "),

@@ -9,8 +9,10 @@ from pathlib import Path
 
 from mcpctl.base import file_access, files
 from mcpctl.base.text import Json, to_json
+from mcpctl.errors import UsageError
 from mcpctl.ui.output import Stream, Styled
 
+_RECORD_START = b'{"time"'
 _ARROWS = {"send": Styled("→", "good"), "receive": Styled("←", "warn"), "stderr": Styled("stderr:", "dim")}
 
 
@@ -25,11 +27,22 @@ def sink_for(target: str, stderr: Stream) -> Callable[[Json], None]:
 def _open_private(path: Path) -> int:
     """For appending, so that several proxies can share one file."""
     with files.writing(path):
+        if path.suffix.lower() in (".json", ".jsonc", ".toml") and _holds_other_text(path):
+            raise UsageError(
+                f"{path} is not a trace, and would be damaged", "name a new file, such as trace.jsonl"
+            )
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0), 0o600)
         if stat.S_ISREG(os.fstat(descriptor).st_mode):
             file_access.set_mode(descriptor, 0o600)
             file_access.make_private(path)
     return descriptor
+
+
+def _holds_other_text(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_RECORD_START)) not in (b"", _RECORD_START)
 
 
 def _append(descriptor: int, record: Json) -> None:

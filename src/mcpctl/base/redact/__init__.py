@@ -12,7 +12,7 @@ does, passes it to `remember`. Patterns in this package are compiled on first us
 imports it, and each takes linear time.
 """
 
-from mcpctl.base.redact.known import note_typed, remember, remember_found, spare_names
+from mcpctl.base.redact.known import note_typed, remember, remember_found, remembered, spare_names
 from mcpctl.base.redact.masking import hide, mask, mask_data, mask_log
 from mcpctl.base.redact.names import is_secret_name
 from mcpctl.base.redact.settings import Secret, find, find_in_setting, mask_setting
@@ -32,5 +32,6 @@ __all__ = [
     "note_typed",
     "remember",
     "remember_found",
+    "remembered",
     "spare_names",
 ]

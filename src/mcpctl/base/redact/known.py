@@ -57,10 +57,13 @@ certain = Index()
 _guesses = Index()
 _names: set[str] = set()
 typed: set[str] = set()
+# All that was passed to `remember`, for another process of ours that has to mask the same.
+remembered: set[str] = set()
 
 
 def remember(*credentials: str) -> None:
     """Mask these from now on. One as weak as "postgres" is left alone in data."""
+    remembered.update(credentials)
     for credential in credentials:
         (certain if values.grade_of_credential(credential) is Grade.CERTAIN else _guesses).add(credential)
 

@@ -21,7 +21,9 @@ def sync(
         bool, typer.Option("--check", help="Write nothing, and exit 1 if a client differs.")
     ] = False,
     dry_run: DryRun = False,
-    force: Annotated[bool, typer.Option("--force", help="In a conflict, take mcpctl's entry.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Undo a client's edits to the entries that sync wrote.")
+    ] = False,
     project: Annotated[
         bool, typer.Option("--project", help="Sync the workspace's own servers into its clients' files.")
     ] = False,
@@ -44,8 +46,10 @@ def sync(
 
     app = app_of(ctx)
     output = app.output
-    if (forget and (check or dry_run or force or not names)) or (check and force):
-        raise UsageError("--forget takes only the names of clients, and --check takes no --force")
+    if forget and (check or dry_run or force or not names):
+        raise UsageError("--forget takes the names of the clients to unlink, and no other option")
+    if check and force:
+        raise UsageError("--check writes nothing, so it takes no --force")
     dialects = clients.named(names, project=project) if names else clients.linked(app.paths, project=project)
     if forget:
         return _forget(app, [dialect.name for dialect in dialects], project)

@@ -50,6 +50,7 @@ def upgrade(
     due, changes = [each for each in findings if each.edit], []
     is_asking = bool(due) and not (check or dry_run or yes)
     if not output.json or is_asking:
+        messages.diagnostics(output.err, app.config.notices)
         with (stream := output.err if output.json else output.out).showing_data():
             registry_view.findings(stream, findings)
         for each in findings:
@@ -64,7 +65,7 @@ def upgrade(
     reviews = [] if dry_run else upgrading.reviews_needed(app.config, changes)
 
     if output.json:
-        output.document(_document(findings, changes, reviews, dry_run))
+        output.document(_document(findings, changes, [*app.config.notices, *reviews], dry_run))
     else:
         _say_what_changed(app, findings, changes if dry_run else [])
         messages.diagnostics(output.err, reviews)
@@ -74,11 +75,11 @@ def upgrade(
 
 
 def _document(
-    findings: "list[Finding]", changes: list[Change], reviews: Sequence[Diagnostic], dry_run: bool
+    findings: "list[Finding]", changes: list[Change], warnings: Sequence[Diagnostic], dry_run: bool
 ) -> text.Json:
     from mcpctl.ui.views import registry as registry_view
 
-    notes = [*(note for each in findings for note in each.notes), *reviews]
+    notes = [*(note for each in findings for note in each.notes), *warnings]
     document: text.Json = {
         "servers": [registry_view.finding_document(each) for each in findings],
         "files": [json_view.change(change) for change in changes],

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from mcpctl.base import files
+from mcpctl.base import files, redact
 from mcpctl.base.processes import earlier
 from mcpctl.base.text import Json
 from mcpctl.client import subscriptions
@@ -133,7 +133,9 @@ class Holder:
                 return
             if greeting.get("idle"):
                 self._idle, self._last_used = greeting["idle"], time.monotonic()
-            writer.write(wire.encode({"key": self._record.keys[1], **self.facts}))
+            # A command reads neither the secret store nor the login, but must mask what the server repeats.
+            to_mask = list(redact.remembered) if greeting.get("use") else []
+            writer.write(wire.encode({"key": self._record.keys[1], "to_mask": to_mask, **self.facts}))
             if greeting.get("stop"):
                 self._end(greeting.get("because"))
             elif greeting.get("use"):

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
+from mcpctl.base import redact
 from mcpctl.client import protocol, subscriptions, trace
 from mcpctl.client.attempt import ConnectAttempt
 from mcpctl.client.connection import Connection, Keeping, Purpose
@@ -61,6 +62,7 @@ def state_lost(server: Server, because: str) -> Diagnostic:
 
 async def _connect(server: Server, greeted: Greeted, purpose: Purpose) -> Connection:
     facts, started = greeted.answer, time.monotonic()
+    redact.remember(*facts["to_mask"])
     attempt = ConnectAttempt(server.name, facts["transport"], waiting_for=None)
     session = Session(trace.wrapped(HolderTransport(greeted.socket, attempt), server.name), attempt)
     handshake = Handshake.of(facts["protocol"], facts["handshake"])

@@ -21,7 +21,7 @@ from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import McpctlError
 
 # A holder serves only the mcpctl that started it. Raise the number when these messages change.
-VERSION = f"{__version__}/1"
+VERSION = f"{__version__}/2"
 MAX_LINE_BYTES = 8 * protocol.MAX_MESSAGE_BYTES
 
 

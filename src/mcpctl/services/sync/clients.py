@@ -1,7 +1,7 @@
 """Bringing clients' files into step with the server file."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -155,7 +155,7 @@ def _wanted(servers: Source, dialect: Dialect, proxy: ProxyEntries, link: Link) 
 
 
 def _explain(conflict: Conflict, link: Link) -> Diagnostic:
-    name, client, project = conflict.name, link.client, hints.flags(project=link.is_project)
+    name, client = conflict.name, link.client
     ours = conflict.wanted and conflict.wanted.meaning
     message = {
         "edited": f'server "{name}" was edited in {client}',
@@ -164,20 +164,41 @@ def _explain(conflict: Conflict, link: Link) -> Diagnostic:
     }[conflict.kind]
     if ours is None:
         message += f", and is {'disabled' if conflict.wanted else 'removed'} in mcpctl"
-    hint = f"to keep mcpctl's: {hints.command('sync', client, *project, '--force')}"
-    if conflict.kind == "deleted":
-        hint += f"\nto drop it everywhere: {hints.command('remove', name)}"
-    elif conflict.kind == "foreign" or not (conflict.wanted and conflict.wanted.proxy_reason):
-        origin = display_path(Path(link.file)) if link.is_project else client
-        hint += f"\nto keep {client}'s: {hints.command('import', origin, name, *project, '--force')}"
     if conflict.kind == "foreign" and (each := conflict.wanted) and each.proxy_reason and each.other_form:
         # Beside a proxy entry every field would differ, so compare the server that is behind it.
         ours = client_file.meaning(each.other_form, each.dialect)
-    fields = differences.between(ours or {}, conflict.theirs) if conflict.kind != "deleted" else []
+    fields = differences.between(ours, conflict.theirs) if ours and conflict.kind != "deleted" else []
+    hint = "\n".join(_ways_out(conflict, link, [difference.field for difference in fields]))
     detail = "\n".join(difference.describe(client) for difference in fields)
     return Diagnostic(
         "error", "sync-conflict", message, hint, name, Location(Path(link.file)), detail or None
     )
+
+
+def _ways_out(conflict: Conflict, link: Link, fields: Sequence[str]) -> Iterator[str]:
+    name, client, project = conflict.name, link.client, hints.flags(project=link.is_project)
+    is_proxied = bool(conflict.wanted and conflict.wanted.proxy_reason)
+    is_disabled = conflict.wanted is not None and conflict.wanted.entry is None
+    if conflict.kind != "foreign":
+        yield f"to keep mcpctl's: {hints.command('sync', client, *project, '--force')}"
+    elif is_disabled:
+        yield f"to keep mcpctl's: remove it in {client}"
+    else:
+        # Sync never touches an entry that it did not write, even with --force.
+        flags = hints.flags(proxy=is_proxied, write=True, force=True)
+        yield f"to keep mcpctl's: {hints.command('export', client, name, *project, *flags)}"
+
+    origin = display_path(Path(link.file)) if link.is_project else client
+    take_theirs = hints.command("import", origin, name, *project, "--force")
+    if conflict.kind == "deleted":
+        yield f"to drop it everywhere: {hints.command('remove', name)}"
+    elif is_disabled:
+        yield f"to keep {client}'s: {take_theirs}, then {hints.command('enable', name)}"
+    elif conflict.kind == "foreign" or not is_proxied:
+        yield f"to keep {client}'s: {take_theirs}"
+    elif fields == ["disabled"]:
+        verb = "disable" if conflict.theirs.get("disabled") else "enable"
+        yield f"to keep {client}'s: {hints.command(verb, name)}"
 
 
 def _spared(names: Sequence[str], servers: Source, link: Link) -> Diagnostic:

@@ -32,6 +32,8 @@ class Plan:
     # The record once those are written.
     hashes: dict[str, list[str]] = field(default_factory=dict)
     conflicts: list[Conflict] = field(default_factory=list)
+    # For each removed entry, the client's own keys that go with it.
+    lost_keys: dict[str, list[str]] = field(default_factory=dict)
     # The client's own servers.
     others: list[str] = field(default_factory=list)
     # Those that would be removed, if the server file could be relied on.
@@ -87,12 +89,13 @@ class Planner:
         if wanted.is_left_alone if wanted else not self.may_remove:
             plan.spared += [] if wanted else [name]
             return "left-out"
-        if not is_ours and not self.force:
+        if not is_ours and not (self.force and was_written):
             kind: ConflictKind = "edited" if was_written else "foreign"
             plan.conflicts.append(Conflict(name, "deleted" if present is None else kind, wanted, theirs))
             return "conflict"
         if wanted is None or wanted.entry is None:
             plan.edits[name] = None
+            plan.lost_keys[name] = list(client_file.with_own_keys({}, present, self.dialect))
             plan.hashes.pop(name, None)
             return "removed"
         plan.edits[name] = client_file.with_own_keys(wanted.entry, present, self.dialect)

@@ -32,7 +32,27 @@ class Source:
         has_pasted_block = any(
             server.problem and server.name in schema.ROOT_NAMES for server in self.file.servers.values()
         )
-        return has_root and not has_pasted_block and all(fault.server for fault in self.faults)
+        # A misplaced brace leaves a server beside "servers", or inside another one.
+        holders = [root, *(server.entry for server in self.file.servers.values())]
+        has_stray_server = any(
+            key not in schema.ROOT_NAMES
+            and key not in schema.SERVER_KEYS
+            and _looks_like_a_server(key, value)
+            for holder in holders
+            if isinstance(holder, dict)
+            for key, value in holder.items()
+        )
+        return (
+            has_root
+            and not has_pasted_block
+            and not has_stray_server
+            and all(fault.server for fault in self.faults)
+        )
+
+
+def _looks_like_a_server(key: str, value: object) -> bool:
+    is_commented_out = key.startswith(("_", "//"))
+    return not is_commented_out and isinstance(value, dict) and ("command" in value or "url" in value)
 
 
 def read(paths: Paths, *, project: bool, needs_trust: bool = False) -> Source:

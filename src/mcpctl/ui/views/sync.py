@@ -52,7 +52,9 @@ def _remark(client: SyncedClient, name: str, state: str) -> str:
     if (wanted := client.wanted.get(name)) is None or state == "conflict":
         return ""
     if wanted.entry is None:
-        return f", as it is disabled and {client.name} cannot turn it off"
+        keys = ", ".join(client.plan.lost_keys.get(name, ()))
+        lost = f"; its own {keys} went with it, and the backup has that" if keys else ""
+        return f", as it is disabled and {client.name} cannot turn it off{lost}"
     through = f", through mcpctl proxy: {wanted.proxy_reason}" if wanted.proxy_reason else ""
     return through + "".join(f"; {client.name} cannot express {lost}" for lost in wanted.lost)
 

@@ -142,6 +142,23 @@ def test_a_forgotten_session_is_said(cli, web):
     assert "state is lost: the server has forgotten its session" in cli("call", "s", "echo").err
 
 
+@posix_only
+def test_a_forgotten_session_is_said_to_a_command_that_reads_only_after_the_holder_has_gone(cli, web):
+    def forget(handler, _):
+        call.send_signal(signal.SIGSTOP)
+        handler.answer(404)
+
+    cli.servers(s={"url": web(on("tools/call", forget, times=1)).url})
+    holder = start(cli)["pid"]
+    with cli.start("call", "s", "echo") as call:
+        try:
+            wait_until(lambda: not is_running(holder), "the holder's end")
+        finally:
+            call.send_signal(signal.SIGCONT)
+        assert b"the server has forgotten its session" in call.communicate(timeout=DEADLINE)[1]
+    assert call.returncode == 0
+
+
 @pytest.mark.parametrize("protocol", ["2025-11-25", "2026-07-28"])
 def test_questions_progress_and_stderr_reach_the_calling_command(cli, protocol):
     cli.servers(s=fake(protocol=protocol, ask=FORM, progress="a quarter"))

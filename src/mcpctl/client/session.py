@@ -213,7 +213,11 @@ class Session:
                 return failure
             if not sending.done():
                 await asyncio.wait([sending], timeout=_LINGER_SECONDS)
-            return await answer
+            outcome = await answer
+            # If the connection ended just after the request had failed, that failure is the cause.
+            if outcome is self.failure and sending.done() and not sending.cancelled():
+                return sending.result() or outcome
+            return outcome
         finally:
             sending.cancel()
 

@@ -265,6 +265,26 @@ def test_a_project_is_synced_portably_and_checked_without_trust(cli):
     assert not (cli.root / "fresh").exists()
 
 
+def test_no_absolute_path_reaches_a_project_file(cli):
+    absolute = {
+        "command": {"command": "/opt/mine/server"},
+        "argument": {"command": "x", "args": ["C:\\mine"]},
+        "option": {"command": "x", "args": ["--root=/mine"]},
+        "cwd": {"command": "x", "cwd": "/mine"},
+        "env": {"command": "x", "env": {"DATA": "\\\\host\\mine"}},
+    }
+    portable = {"command": "cmd", "args": ["/c", "./server", "--from=https://example.com/a"]}
+    servers = absolute | {"portable": portable}
+    cli.write(cli.workspace / ".codewhale/mcp.json", json.dumps({"servers": servers}))
+    cli("trust")
+    assert "its absolute path is never copied" in cli("sync", "gemini", "--project").out
+    text = (cli.workspace / ".gemini/settings.json").read_text("utf-8")
+    commands = {name: entry["command"] for name, entry in json.loads(text)["mcpServers"].items()}
+    assert commands == dict.fromkeys(absolute, "mcpctl") | {"portable": "cmd"}
+    assert "mine" not in text
+    cli("sync", "gemini", "--project", "--check", env={"CODEWHALE_HOME": str(cli.root / "fresh")})
+
+
 def test_import_takes_named_servers_and_keeps_what_the_source_cannot_say(cli):
     ours = GIT | {"disabled_tools": ["a"], "disabled": True, "connect_timeout": 5, "env": {"A": "${A:-1}"}}
     keyed = DOCS | {"insecure_http_host": "example.com", "oauth": {"issuer": "https://example.com"}}

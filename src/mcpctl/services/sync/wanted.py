@@ -1,5 +1,6 @@
 """What each server should be in one client's file: its own entry, a proxy entry, or nothing."""
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,11 +10,14 @@ from mcpctl.base.json_strings import strings_in
 from mcpctl.config import client_file, references, stored_secrets
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.writing import DISABLED, write_entry
-from mcpctl.config.model import Server
+from mcpctl.config.model import Server, Stdio
 from mcpctl.config.placeholders import is_placeholder
 from mcpctl.errors import Diagnostic
 from mcpctl.services.proxy_entries import ProxyEntries
 from mcpctl.services.sync import links
+
+# A path of any system, alone or after "--option=". The /c of `cmd /c` is an option, not a path.
+_ABSOLUTE_PATH = re.compile(r"(?:^|=)(?:/(?![A-Za-z]$)|[A-Za-z]:[\\/]|\\\\)")
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,8 @@ def _proxy_reason(server: Server, dialect: Dialect, proxy: ProxyEntries, lacking
         return f"it uses the stored secret {stored[0]}"
     if lacking:
         return f"{dialect.name} cannot express {lacking[0].removesuffix(', which is left out')}"
+    if proxy.is_portable and _has_absolute_path(server):
+        return "its absolute path is never copied"
     if proxy.is_portable and not dialect.has_folders:
         texts = (text for _, text in strings_in(server.entry))
         return (
@@ -82,6 +88,14 @@ def _proxy_reason(server: Server, dialect: Dialect, proxy: ProxyEntries, lacking
             else None
         )
     return None
+
+
+def _has_absolute_path(server: Server) -> bool:
+    stdio = server.transport
+    if not isinstance(stdio, Stdio):
+        return False
+    texts = (stdio.command, *stdio.args, stdio.cwd or "", *stdio.env.values())
+    return any(map(_ABSOLUTE_PATH.search, texts))
 
 
 def _lacks_variable(server: Server, dialect: Dialect, name: str) -> Diagnostic:

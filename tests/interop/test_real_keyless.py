@@ -17,7 +17,10 @@ def test_sentry_gives_its_reason_before_sixty_lines_of_help(cli):
     # Its help names this variable too. It is not run again with a token, as it would then start its telemetry.
     error = cli.status("s", code=1, env={"OPENAI_API_KEY": "not-a-key"})["error"]
     assert error["stderr"].startswith("Error: No access token was provided.")
-    assert commands_in(error["hint"]) == [["set", "s", "env.SENTRY_ACCESS_TOKEN=${SENTRY_ACCESS_TOKEN}"]]
+    assert commands_in(error["hint"]) == [
+        ["set", "s", "env.SENTRY_ACCESS_TOKEN=${SENTRY_ACCESS_TOKEN}"],
+        ["secret", "set", "SENTRY_ACCESS_TOKEN"],
+    ]
     assert "stderr: Error: No access token" in cli("connect", "-v", code=1).err
 
 

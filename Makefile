@@ -44,7 +44,7 @@ demo: .venv/.ready
 
 # Left to test-slow: mcpctl's own servers, code mode, the registry, the docs' examples, and a twentieth
 # of the fault tests.
-SLOW := tests/servers tests/codemode tests/registry tests/docs tests/stress
+SLOW := tests/builtin_servers tests/gateway tests/proxy tests/registry tests/docs tests/stress
 
 test: .venv/.ready
 	$(BIN)/pytest --numprocesses auto $(addprefix --ignore ,$(SLOW))
@@ -65,7 +65,7 @@ corpus: .venv/.ready
 	CORPUS="$(DIR)" $(BIN)/pytest --numprocesses auto tests/corpus
 
 stress: .venv/.ready
-	STRESS=1 $(BIN)/pytest --numprocesses auto tests/stress tests/formats tests/base tests/client/test_crowding.py
+	STRESS=1 $(BIN)/pytest --numprocesses auto tests/stress tests/formats tests/masking tests/client/test_cpu_fair_timeout.py
 
 # Installing the dev tools afterwards leaves every satisfied requirement as it is.
 lowest:

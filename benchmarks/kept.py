@@ -7,10 +7,10 @@ import tempfile
 from pathlib import Path
 
 import psutil
-from gateway import megabytes, verdict
 from options import parse_options
 from speed import measure, milliseconds, ratio, set_up
 
+from gateway import megabytes, verdict
 from support.harness import DEADLINE
 
 

@@ -8,10 +8,10 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from gateway import add, medians, megabytes, verdict
 from options import parse_options
 from speed import remote_servers
 
+from gateway import add, medians, megabytes, verdict
 from support import real
 from support.harness import Cli
 from support.wire import Wire

@@ -8,7 +8,7 @@ from pathlib import Path
 from options import parse_options
 from speed import milliseconds, print_row, ratio, time_once, verdict
 
-from mcpctl.services.sync.clients import TARGETS
+from mcpctl.services.sync.sync_clients import TARGETS
 from support import real
 from support.harness import Cli
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from mcpctl.cli import command_table
 from mcpctl.cli.commands import completions
 from mcpctl.config import schema
-from mcpctl.validate import rules
+from mcpctl.validate import codes
 
 ROOT = Path(__file__).parent.parent
 WIDTH = 100
@@ -68,7 +68,7 @@ def rules_page():
         "# Rules",
         "Every finding of [`validate`](validate.md) has one of these codes. `--ignore CODE` turns a rule off.",
     ]
-    for title, group in rules.GROUPS.items():
+    for title, group in codes.GROUPS.items():
         rows = (f"| `{code}` | {meaning} |" for code, meaning in group.items())
         parts += [f"## {title}", "\n".join(["| Code | Finds |", "|---|---|", *rows])]
     return "\n\n".join(parts) + "\n"

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from mcpctl.base.paths import Paths
 from mcpctl.config.load import load
-from mcpctl.services.live_catalog import LiveCatalog
-from mcpctl.ui.manager.app import Manager
+from mcpctl.services.calls.live_catalog import LiveCatalog
+from mcpctl.tui.app import Manager
 
 ROOT = Path(__file__).resolve().parent.parent
 SERVERS = {

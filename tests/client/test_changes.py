@@ -5,7 +5,7 @@ import os
 
 from mcpctl.base.paths import Paths
 from mcpctl.config.load import load
-from mcpctl.services.live_catalog import LiveCatalog
+from mcpctl.services.calls.live_catalog import LiveCatalog
 from support.fakes import always, either, event_bytes, fake, on, sent
 from support.harness import DEADLINE, wait_until
 from support.servers.fake import ACKNOWLEDGED, MODERN, TOOLS_CHANGED, tool
@@ -78,7 +78,7 @@ def test_the_gateway_follows_changes_and_listens_again_when_a_stream_ends(web, g
 
 
 def test_the_manager_follows_a_subscription(cli, web, monkeypatch):
-    from mcpctl.ui.manager.app import Manager
+    from mcpctl.tui.app import Manager
 
     server = web(on(LISTEN, streaming(ACKNOWLEDGED)), protocol=MODERN, **CHANGING)
     cli.servers(s={"url": server.url})

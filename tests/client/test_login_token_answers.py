@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from mcpctl.client.auth.oauth.token_answers import standard_form
+from mcpctl.client.auth.oauth.token_responses import standard_form
 
 TOKEN = {"access_token": "a"}
 NOW = 1_800_000_000

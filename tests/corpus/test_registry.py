@@ -11,8 +11,8 @@ from mcpctl.config.load import load
 from mcpctl.errors import McpctlError
 from mcpctl.registry import recipes
 from mcpctl.registry.entry import Entry
-from mcpctl.services import install
-from mcpctl.services.install_answers import Answers
+from mcpctl.services.install import install_server
+from mcpctl.services.install.input_values import Answers
 
 # docs/reference/registry.md gives this number.
 INSTALLABLE = 892
@@ -62,8 +62,8 @@ def test_each_entry_installs_and_validates_or_is_refused_with_a_reason(cli, samp
                 each for each in recipe.inputs if each.is_required and not each.is_secret and not each.default
             )
             answers.take_options([f"{each.key}={example_for(each)}" for each in needed])
-            planned = install.plan(
-                config, install.Target(f"s{number}", False, False), entry, "x", recipe, answers
+            planned = install_server.plan(
+                config, install_server.Target(f"s{number}", False, False), entry, "x", recipe, answers
             )
         except McpctlError as error:
             refusals[error.code, error.message] += 1

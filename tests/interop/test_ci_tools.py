@@ -8,7 +8,7 @@ import jsonschema
 import yaml
 
 from docs.test_docs import blocks
-from mcpctl.config.dialects.registry import DIALECTS
+from mcpctl.config.dialects.known_clients import DIALECTS
 from support import real
 from support.harness import ROOT, need, posix_only
 from ui.test_reports import keyed_repository

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from mcpctl.config.dialects.registry import DIALECTS
+from mcpctl.config.dialects.known_clients import DIALECTS
 from support.harness import posix_only
 from support.odd_files import ODD_FILES
 from support.real_clients import NAMES, RealClient

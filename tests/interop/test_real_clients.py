@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from servers.test_gateway import OWN
+from gateway.test_gateway import OWN
 from support import real
 from support.harness import DEADLINE
 

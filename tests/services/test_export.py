@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from mcpctl.base.paths import Paths
-from mcpctl.config import edit
-from mcpctl.config.dialects.registry import DIALECTS
+from mcpctl.config.dialects.known_clients import DIALECTS
+from mcpctl.config.editing import edit
 from mcpctl.config.load import parse_file
-from mcpctl.services import export_servers
-from mcpctl.services import import_servers as import_service
+from mcpctl.services.sync import export_servers
+from mcpctl.services.sync import import_servers as import_service
 from support.harness import posix_only
 
 URL = "https://mcp.test/mcp"

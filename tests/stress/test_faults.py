@@ -18,7 +18,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from mcpctl.config.expand import Expander
+from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import McpctlError
 from mcpctl.tools import arguments
 from support.fakes import HANG, codes, fake

@@ -15,7 +15,7 @@ def holders(cli):
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if "mcpctl.client.kept.holder_main" in process.cmdline() and process.environ()["HOME"] == str(
+            if "mcpctl.client.daemon.main" in process.cmdline() and process.environ()["HOME"] == str(
                 cli.user_home
             ):
                 found.append(process)

@@ -7,7 +7,7 @@ import warnings
 
 import pytest
 
-from mcpctl.base.patterns import Budget, Pattern
+from mcpctl.base.safe_regex import Budget, Pattern
 from mcpctl.tools import arguments
 from support.fakes import fake
 from support.harness import DEADLINE, rounds

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import tomlkit
 
-from mcpctl.config.dialects.registry import DIALECTS
+from mcpctl.config.dialects.known_clients import DIALECTS
 from support.harness import posix_only, rounds
 from support.killing import killed_runs
 

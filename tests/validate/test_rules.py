@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from mcpctl.validate import rules
+from mcpctl.validate import codes
 from support.fakes import fake
 from support.servers.fake import tool
 
@@ -89,7 +89,7 @@ def test_every_static_finding_comes_in_one_run_with_a_position_and_a_hint(cli):
     for finding, (name, _, _, text) in zip(found, expected, strict=True):
         assert lines[finding["line"] - 1][finding["column"] - 1 :].startswith(text), name
         assert finding["hint"]
-        assert finding["code"] in rules.RULES
+        assert finding["code"] in codes.RULES
     assert "s3cret" not in json.dumps(found)
 
 

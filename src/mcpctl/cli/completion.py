@@ -139,13 +139,13 @@ def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Candidate]
                     (full_name(name, tool), about) for tool, about in candidates if server.offers(tool)
                 )
         elif kind == "CLIENT":
-            from mcpctl.config.dialects.registry import DIALECTS
+            from mcpctl.config.dialects.known_clients import DIALECTS
 
             yield from ((name, "") for name in DIALECTS)
         elif kind == "SECRET":
             yield from _secrets(app, missing_too=param.name == "name")
         elif kind == "CODE":
-            from mcpctl.validate.rules import RULES
+            from mcpctl.validate.codes import RULES
 
             yield from RULES.items()
         elif kind.islower():
@@ -153,7 +153,7 @@ def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Candidate]
 
 
 def _secrets(app: App, *, missing_too: bool) -> Iterator[Candidate]:
-    from mcpctl.config import references
+    from mcpctl.config.variables import references
     from mcpctl.secrets import store
 
     records = store.read(app.paths).records
@@ -169,7 +169,8 @@ def _secrets(app: App, *, missing_too: bool) -> Iterator[Candidate]:
 
 def _settings(app: App, name: str, option: Any, current: str) -> Iterator[Candidate]:
     """After `set NAME`: the keys, or the values of a key that has few."""
-    from mcpctl.config import assignments, schema
+    from mcpctl.config import schema
+    from mcpctl.config.editing import assignments
 
     entry = app.config.servers[name].entry if name in app.config.servers else {}
     word, equals, _ = current.partition("=")

@@ -42,9 +42,9 @@ class App:
         from mcpctl.config.load import load
 
         if self.has_unsaved_server:
-            from mcpctl.cli import unsaved
+            from mcpctl.cli import unsaved_options
 
-            return unsaved.config_for(self.options, load(self.paths))
+            return unsaved_options.config_for(self.options, load(self.paths))
         return load(self.paths)
 
     @property
@@ -85,9 +85,9 @@ class App:
 
     def load_sdk(self) -> None:
         """Call this before importing a module that imports the SDK."""
-        from mcpctl.client import sdk
+        from mcpctl.client import sdk_import
 
-        sdk.load()
+        sdk_import.load()
 
     def start_logging(self, *, warnings: bool = False) -> None:
         """Start --trace, and with --verbose log mcpctl's steps. Library logs are dropped, as they may hold secrets."""

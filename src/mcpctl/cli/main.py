@@ -26,7 +26,7 @@ def main() -> NoReturn:
 def _run(arguments: list[str]) -> int:
     import typer
 
-    from mcpctl.base import redact
+    from mcpctl import masking
     from mcpctl.cli import command_table
     from mcpctl.cli.context import App
     from mcpctl.errors import Interrupted, McpctlError, OutputError, UsageError
@@ -46,7 +46,7 @@ def _run(arguments: list[str]) -> int:
         failure = error
     except typer.TyperException as error:
         # The parser's message quotes the unexpected argument, which may be a secret.
-        message = redact.hide(error.format_message(), (s.value for s in redact.find_in_setting(arguments)))
+        message = masking.hide(error.format_message(), (s.value for s in masking.find_in_setting(arguments)))
         command = next((f"{word} " for word in arguments if word in command_table.COMMANDS), "")
         failure = UsageError(message.rstrip("."), f"see `mcpctl {command}--help`")
     except OSError as error:
@@ -58,11 +58,11 @@ def _run(arguments: list[str]) -> int:
             failure = McpctlError("os-error", "the current folder no longer exists", "cd to another")
     except Exception as error:
         hint = "this is a bug in mcpctl; please report it with the output of --verbose"
-        failure = McpctlError("internal-error", redact.mask_log(f"{type(error).__name__}: {error}"), hint)
+        failure = McpctlError("internal-error", masking.mask_log(f"{type(error).__name__}: {error}"), hint)
         if app.options.get("verbose"):
             import traceback
 
-            for line in redact.mask_log(traceback.format_exc()).splitlines():
+            for line in masking.mask_log(traceback.format_exc()).splitlines():
                 app.output.err.line(line)
 
     from mcpctl.ui import messages

@@ -14,7 +14,7 @@ from mcpctl.tools import results
 from mcpctl.ui.views import result as result_view
 
 if TYPE_CHECKING:
-    from mcpctl.services.calls import Caller, CallHandlers
+    from mcpctl.services.calls.gated_calls import Caller, CallHandlers
 
 T = TypeVar("T")
 
@@ -48,9 +48,9 @@ def run_request(
     from mcpctl.client.connection import Purpose
     from mcpctl.client.pool import Pool
     from mcpctl.policy.gate import Gate, Row
-    from mcpctl.services.calls import Caller, CallHandlers
+    from mcpctl.services.calls.gated_calls import Caller, CallHandlers
     from mcpctl.ui.progress import Bar
-    from mcpctl.ui.prompts import TerminalPrompts
+    from mcpctl.ui.prompts.call_prompts import TerminalPrompts
 
     # `mcpctl call` needs no confirmation unless a rule asks for one.
     preapproved = [Row.DEFAULT_ASK, Row.USER_ASK_RULE] if yes else [Row.DEFAULT_ASK]

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from mcpctl.base import hints, redact
+from mcpctl import masking
+from mcpctl.base import hints
 from mcpctl.errors import UsageError, closest
 
 # Other programs' names for a job, and the words that do it here.
@@ -39,7 +40,7 @@ def _hint(name: str, rest: Sequence[str], commands: Collection[str]) -> str:
 
     if words := next((words for names, words in _SAME_JOB.items() if name in names.split()), None):
         # A secret would be printed, and then pasted, as ***.
-        has_secret = bool(redact.find_in_setting(list(rest)))
+        has_secret = bool(masking.find_in_setting(list(rest)))
         return f"{hints.command(*words, *(() if has_secret else rest))} does that"
     if name == "restart":
         return f"run {hints.command('stop', 'NAME')}, and then {hints.command('start', 'NAME')}"

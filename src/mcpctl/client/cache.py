@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mcpctl.base import files, redact
+from mcpctl import masking
+from mcpctl.base import files
 from mcpctl.base.paths import Paths
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
@@ -49,7 +50,7 @@ def read(paths: Paths, server: Server, *, intact: bool = False) -> Entry | None:
             entry = Entry(**data)
             # Version 1 masked whatever looked like a secret, even in a schema.
             at_risk = entry.tools if version == 1 else [tool["name"] for tool in entry.tools]
-            if intact and redact.MASK in str(at_risk):
+            if intact and masking.MASK in str(at_risk):
                 return None
             named = all(isinstance(tool["name"], str) for tool in entry.tools)
             return entry if named and isinstance(entry.ignored_discover_at, float | None) else None
@@ -59,8 +60,8 @@ def read(paths: Paths, server: Server, *, intact: bool = False) -> Entry | None:
 def write(paths: Paths, server: Server, entry: Entry) -> None:
     if server.origin.scope == "unsaved":
         return
-    data = {"version": VERSION, **entry._asdict(), "tools": redact.mask_data(entry.tools)}
-    data["instructions"] = redact.mask_data(entry.instructions)
+    data = {"version": VERSION, **entry._asdict(), "tools": masking.mask_data(entry.tools)}
+    data["instructions"] = masking.mask_data(entry.instructions)
     with suppress(OSError):
         files.replace(_path(paths, server), json.dumps(data).encode(), durable=False)
 

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mcpctl.base import hints
 from mcpctl.base.text import Json
-from mcpctl.client import protocol, tool_definitions
-from mcpctl.client.protocol import ServerError
+from mcpctl.client import tool_definitions
 from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.protocol import message_shapes, rpc_errors
+from mcpctl.protocol.rpc_errors import ServerError
 from mcpctl.tools import names
 
 if TYPE_CHECKING:
-    from mcpctl.client.handshake import Handshake
-    from mcpctl.client.session import Session
+    from mcpctl.client.rpc.handshake import Handshake
+    from mcpctl.client.rpc.session import Session
 
 MAX_PAGES = 10_000
 MAX_ITEMS = 100_000
@@ -83,7 +84,7 @@ async def list_all(
             page = await session.request(method, params)
         except ServerError as error:
             is_optional = not is_declared or key == "resourceTemplates"
-            if error.rpc_code == protocol.METHOD_NOT_FOUND and is_optional:
+            if error.rpc_code == rpc_errors.METHOD_NOT_FOUND and is_optional:
                 return items, []
             if params.get("cursor") != "":
                 raise
@@ -112,7 +113,7 @@ def _items_of(session: "Session", page: Json, method: str, key: str) -> list[Any
     if key in page and items in (None, {}):
         session.attempt.tolerate(f"sends {json.dumps(items)} for an empty list of {key}")
         return []
-    raise protocol.protocol_error(f'the answer to {method} has no "{key}" list')
+    raise rpc_errors.protocol_error(f'the answer to {method} has no "{key}" list')
 
 
 async def list_tools(session: "Session", handshake: "Handshake") -> ToolList:
@@ -121,9 +122,11 @@ async def list_tools(session: "Session", handshake: "Handshake") -> ToolList:
     tools: dict[str, Tool] = {}
     left_out: dict[str, Diagnostic] = {}
     for number, entry in enumerate(entries, 1):
-        name = protocol.field(entry, "name")
+        name = message_shapes.field(entry, "name")
         if fault := tool_definitions.fault(entry) or _header_fault(session, entry):
-            which = f'"{protocol.excerpt(name)}"' if name and isinstance(name, str) else f"number {number}"
+            which = (
+                f'"{message_shapes.excerpt(name)}"' if name and isinstance(name, str) else f"number {number}"
+            )
             message = f'tool {which} of server "{server}" is left out: {fault}'
             left_out[str(name)] = Diagnostic(
                 "warning", "invalid-tool", message, "tell the server's author", server
@@ -132,7 +135,7 @@ async def list_tools(session: "Session", handshake: "Handshake") -> ToolList:
             continue
         definition, deviations = tool_definitions.repair(entry, handshake.protocol)
         for deviation in deviations:
-            session.attempt.tolerate(f'defines tool "{protocol.excerpt(name)}" with {deviation}')
+            session.attempt.tolerate(f'defines tool "{message_shapes.excerpt(name)}" with {deviation}')
         if tools.setdefault(name, Tool(server, definition)).definition != definition:
             message = f'server "{server}" defines tool "{name}" in two ways'
             warnings.append(Diagnostic("warning", "repeated-tool", message, "the first one is used", server))

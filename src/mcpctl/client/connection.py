@@ -9,19 +9,22 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
-from mcpctl.client import cache, catalog, diagnosis, empty_server, protocol, subscriptions, targets
-from mcpctl.client.attempt import ConnectAttempt, Relayed
+from mcpctl.client import cache, catalog, targets
 from mcpctl.client.auth.credentials import Endpoint
-from mcpctl.client.crowding import fair_deadline
-from mcpctl.client.handshake import Handshake
-from mcpctl.client.kept import records
-from mcpctl.client.opening import open_session
-from mcpctl.client.session import Session
+from mcpctl.client.connect_attempt import ConnectAttempt, Relayed
+from mcpctl.client.cpu_fair_timeout import fair_deadline
+from mcpctl.client.daemon import records
+from mcpctl.client.diagnose import empty_server, local_failure
+from mcpctl.client.open_session import open_session
+from mcpctl.client.rpc import subscriptions
+from mcpctl.client.rpc.handshake import Handshake
+from mcpctl.client.rpc.session import Session
 from mcpctl.client.status import Status
-from mcpctl.config import stored_secrets
-from mcpctl.config.launch import Launch
+from mcpctl.config.launch.launch import Launch
 from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.config.secrets import stored_secrets
 from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.protocol import message_shapes, rpc_errors
 
 if TYPE_CHECKING:
     from mcpctl.client.auth.token_source import TokenSource
@@ -131,9 +134,9 @@ async def connect(
     """Raises McpctlError, whatever went wrong. `anonymous` leaves any login out."""
     targets.require_usable(server)
     if keeping and (server.keep_alive or records.of(config.paths, server)):
-        from mcpctl.client.kept import joining
+        from mcpctl.client.daemon import attach
 
-        if kept := await joining.join(config, server, purpose, keeping):
+        if kept := await attach.join(config, server, purpose, keeping):
             try:
                 yield kept
             finally:
@@ -161,8 +164,8 @@ async def connect(
         raise _with_server_output(error, server, attempt) from error.__cause__
     except Exception as error:
         # A library's own failure, such as that of the system's certificate check, must cost only this server.
-        message = f"the connection failed with {type(error).__name__}: {protocol.excerpt(error)}"
-        raise protocol.protocol_error(message) from error
+        message = f"the connection failed with {type(error).__name__}: {message_shapes.excerpt(error)}"
+        raise rpc_errors.protocol_error(message) from error
     attempt.waiting_for = attempt.deadline = None
     connection.status = replace(connection.status, seconds=time.monotonic() - started)
     try:
@@ -204,11 +207,11 @@ class _Connector:
     async def connect(self) -> Connection:
         try:
             return await self._connect_once()
-        except protocol.SessionExpiredError as error:
+        except rpc_errors.SessionExpiredError as error:
             log.info("%s: %s, so a new one is opened", self.server.name, error.message)
         try:
             return await self._connect_once()
-        except protocol.SessionExpiredError as error:
+        except rpc_errors.SessionExpiredError as error:
             raise error.if_repeated from None
 
     async def _connect_once(self) -> Connection:
@@ -246,7 +249,9 @@ class _Connector:
             if connection.tools_changed.is_set():
                 await connection.list_tools_again(self.server.timeouts.connect / 2)
         except McpctlError as error:
-            is_usable = not connection.session.failure and not isinstance(error, protocol.SessionExpiredError)
+            is_usable = not connection.session.failure and not isinstance(
+                error, rpc_errors.SessionExpiredError
+            )
             if self.purpose is Purpose.LIST or not is_usable:
                 raise
             connection.status = Status.failed(self.server, connection.explain(error))
@@ -289,5 +294,5 @@ def _with_server_output(error: McpctlError, server: Server, attempt: ConnectAtte
         if error.code in ("exited", "timeout") and attempt.waiting_for and (stray := attempt.stray_stdout()):
             error.message += f"; its stdout said: {stray}"
         if attempt.launch and (attempt.waiting_for or error.code == "exited"):
-            diagnosis.add_advice(error, server, attempt.launch, attempt.stderr.lines())
+            local_failure.add_advice(error, server, attempt.launch, attempt.stderr.lines())
     return error

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 
-from mcpctl.client.attempt import Relayed
+from mcpctl.client.connect_attempt import Relayed
 from mcpctl.client.connection import Connection, Keeping, Purpose, connect
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server

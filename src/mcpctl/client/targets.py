@@ -5,15 +5,17 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from mcpctl.base import files, redact, urls
+from mcpctl import masking
+from mcpctl.base import files, urls
 from mcpctl.client import cache, tool_definitions
 from mcpctl.client.auth import credentials
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status, disabled_error
-from mcpctl.config import launch, references
-from mcpctl.config.launch import Launch
+from mcpctl.config.launch import launch
+from mcpctl.config.launch.launch import Launch
 from mcpctl.config.model import Config, Remote, Server, Stdio
+from mcpctl.config.variables import references
 from mcpctl.errors import McpctlError
 
 # `npm run` and its like run whatever the current folder's project defines.
@@ -94,7 +96,7 @@ def remembered(config: Config, server: Server, *, intact: bool = False) -> Statu
     tools = tuple(
         Tool(server.name, tool_definitions.repair(tool, entry.protocol).definition)
         for tool in entry.tools
-        if tool_definitions.fault(tool) is None and redact.MASK not in tool["name"]
+        if tool_definitions.fault(tool) is None and masking.MASK not in tool["name"]
     )
     return Status(
         server,

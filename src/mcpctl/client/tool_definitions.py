@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from mcpctl.base.text import Json
-from mcpctl.client import protocol
+from mcpctl.protocol import message_shapes, revisions
 
 MAX_TOOL_DEPTH = 100
 OPTIONAL_FIELDS = {
@@ -32,7 +32,7 @@ def fault(tool: Any) -> str | None:
     # Null, [] and true all say that any arguments will do.
     if "inputSchema" not in tool or not isinstance(schema := tool["inputSchema"] or {}, dict | bool):
         return "inputSchema is missing or not an object"
-    declared = protocol.field(schema, "type") or "object"
+    declared = message_shapes.field(schema, "type") or "object"
     if "object" not in str(declared).lower():
         return 'inputSchema.type is not "object"'
     if is_deeper_than(tool, MAX_TOOL_DEPTH):
@@ -51,7 +51,7 @@ def repair(tool: Json, version: str) -> Checked:
             if key in ("description", "outputSchema") and tool[key] is not None:
                 del tool[key]
     output = tool.get("outputSchema")
-    if output is not None and version != protocol.MODERN and output.get("type") != "object":
+    if output is not None and version != revisions.MODERN and output.get("type") != "object":
         deviations.append('an outputSchema whose type is not "object", which is left out')
         del tool["outputSchema"]
     schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}

@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable
 from typing import Any, Literal
 
-from mcpctl.base import redact
+from mcpctl import masking
 from mcpctl.base.json_strings import map_strings
 from mcpctl.base.text import Json
-from mcpctl.client import protocol
 from mcpctl.client.transports.base import Receiver, Transport
 from mcpctl.errors import McpctlError
+from mcpctl.protocol import message_shapes, rpc_errors
 
 Direction = Literal["send", "receive", "stderr"]
 
@@ -36,11 +36,13 @@ def record(server: str, direction: Direction, message: Json | str) -> None:
 
 def _masked(message: Any) -> Any:
     for outer, inner in _FILLED_IN:
-        if isinstance(values := protocol.field(message, outer, inner), dict):
-            found = (secret.value for secret in redact.find_in_setting(values))
+        if isinstance(values := message_shapes.field(message, outer, inner), dict):
+            found = (secret.value for secret in masking.find_in_setting(values))
             _secrets_seen.update(value for value in found if len(value) >= _MIN_SECRET_LENGTH)
-            message = message | {outer: message[outer] | {inner: redact.mask_setting(values)}}
-    return map_strings(lambda text: redact.mask(redact.hide(text, _secrets_seen)), redact.mask_data(message))
+            message = message | {outer: message[outer] | {inner: masking.mask_setting(values)}}
+    return map_strings(
+        lambda text: masking.mask(masking.hide(text, _secrets_seen)), masking.mask_data(message)
+    )
 
 
 def wrapped(transport: Transport, server: str) -> Transport:
@@ -62,7 +64,7 @@ class _Traced:
         record(self._server, "send", message)
         try:
             await self._transport.send(message)
-        except protocol.ServerError as refusal:
+        except rpc_errors.ServerError as refusal:
             # An answer that came with an HTTP error status reaches no receiver.
             if refusal.rpc_error:
                 record(

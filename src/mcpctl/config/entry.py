@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from mcpctl.base import hints, redact
+from mcpctl import masking
+from mcpctl.base import hints
 from mcpctl.config import schema
 from mcpctl.config.model import (
     DEFAULT_TIMEOUTS,
@@ -74,7 +75,7 @@ def read_server(
             settings.get("always_allow_tools", ()) if origin.scope == "user" else ()
         ),
         keep_alive=origin.scope == "user" and settings.get("keep_alive", False),
-        secrets=tuple(redact.find_in_setting(entry)),
+        secrets=tuple(masking.find_in_setting(entry)),
         problem=next((problem for problem in found if problem.severity == "error"), None),
     )
     if settings.get("command") and settings.get("url"):

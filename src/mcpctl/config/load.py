@@ -8,9 +8,10 @@ from typing import Any
 
 from mcpctl.base import file_access, files, hints
 from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, codewhale_file, path_from_environment
-from mcpctl.config import schema, server_secrets, stored_secrets, stray_servers, trust
+from mcpctl.config import schema, servers_in_toml, trust
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Config, Origin, Scope, Server, ServerFile, Source
+from mcpctl.config.secrets import for_masking, stored_secrets
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, Location, McpctlError, Severity
 from mcpctl.formats.jsonc import Document, KeyPath
@@ -49,10 +50,10 @@ def load(paths: Paths, checked: Path | None = None) -> Config:
         elif text is None:
             notices.append(untrusted_notice(paths))
     loaded = [stored_secrets.attach(paths, file) for file in loaded]
-    server_secrets.remember(server for file in loaded for server in file.servers.values())
+    for_masking.remember(server for file in loaded for server in file.servers.values())
     servers = {name: server for file in loaded for name, server in file.servers.items()}
     reads_defaults = not (checked or paths.only_server_file)
-    if reads_defaults and (stray := stray_servers.notice(paths, settings, path, servers)):
+    if reads_defaults and (stray := servers_in_toml.notice(paths, settings, path, servers)):
         notices.append(stray)
     if hint := file_access.left_by_root(*file_access.state_parts(paths.state)):
         message = "logins, the cache or backups cannot be used"
@@ -90,8 +91,8 @@ def parse_file(
 ) -> ServerFile:
     """`inherited` are the user's timeouts, which replace a project file's top-level timeouts."""
     document = TomlDocument(text, path) if path.suffix == ".toml" else Document(text, path)
-    if scope in ("named", "checked") and (foreign_file := _as_foreign_file(document, scope)):
-        return foreign_file
+    if scope in ("named", "checked") and (other_clients_file := _as_foreign_file(document, scope)):
+        return other_clients_file
     root = root_object(document)
     found: list[Diagnostic] = []
 
@@ -124,20 +125,20 @@ def parse_file(
 
 
 def _as_foreign_file(document: Source, scope: Scope) -> ServerFile | None:
-    from mcpctl.config import foreign
-    from mcpctl.config.dialects import registry
+    from mcpctl.config.dialects import foreign_file, known_clients
 
     root = root_object(document)
-    dialect = foreign.recognise(document, root)
-    is_ours = dialect is registry.CODEWHALE or (
-        dialect is registry.UNKNOWN and (scope == "named" or "mcpServers" not in root)
+    dialect = foreign_file.recognise(document, root)
+    is_ours = dialect is known_clients.CODEWHALE or (
+        dialect is known_clients.UNKNOWN and (scope == "named" or "mcpServers" not in root)
     )
     # A --config file may be edited, and edits know only our two root keys.
     if is_ours or (
-        scope == "named" and (dialect.root not in schema.ROOT_NAMES or not registry.by_path(document.path))
+        scope == "named"
+        and (dialect.root not in schema.ROOT_NAMES or not known_clients.by_path(document.path))
     ):
         return None
-    file = foreign.server_file(document, root, dialect, scope)
+    file = foreign_file.server_file(document, root, dialect, scope)
     return replace(file, diagnostics=(*file.diagnostics, *duplicates(document)))
 
 

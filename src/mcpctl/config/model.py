@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import SplitResult
 
-from mcpctl.base import hints, redact
+from mcpctl import masking
+from mcpctl.base import hints
 from mcpctl.base.paths import Paths, display_path
 from mcpctl.config.schema import MAX_SECONDS
 from mcpctl.config.settings import Settings
@@ -159,7 +160,7 @@ class Server:
     disabled_tools: frozenset[str] = frozenset()
     always_allow_tools: frozenset[str] = frozenset()
     # Each literal secret, with its key path in the entry.
-    secrets: tuple[redact.Secret, ...] = field(default=(), repr=False)
+    secrets: tuple[masking.Secret, ...] = field(default=(), repr=False)
     # The first fault that keeps the entry from being used.
     problem: Diagnostic | None = None
     # To start it as another client would: what it inherits. Its references are then filled in already.

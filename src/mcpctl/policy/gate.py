@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mcpctl.base.paths import display_path
-from mcpctl.config import unsaved
+from mcpctl.config import unsaved_server
 from mcpctl.config.load import load as load_config
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Location, McpctlError
@@ -268,7 +268,7 @@ class Gate:
         with suppress(McpctlError):  # a new deny rule must hold even while a server file is broken
             config = load_config(config.paths)
         if subject.server and subject.server.origin.scope == "unsaved":
-            subject = replace(subject, server=unsaved.with_twins(subject.server, config))
+            subject = replace(subject, server=unsaved_server.with_twins(subject.server, config))
         elif subject.server:
             server = config.servers.get(subject.server.name)
             if server is None or not server.enabled:

@@ -9,12 +9,13 @@ from urllib.parse import quote
 
 import httpx2
 
-from mcpctl.base import redact, urls
+from mcpctl import masking
+from mcpctl.base import urls
 from mcpctl.base.text import Json
-from mcpctl.client import protocol
 from mcpctl.client.transports import http_client, http_errors
 from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError
+from mcpctl.protocol import message_shapes
 from mcpctl.registry.entry import Entry, text
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,7 @@ class Registry:
         is_public = f".{parts.hostname}".rstrip(".").endswith(f".{PUBLIC_HOST}")
         headers = {"accept": "application/json"}
         if (token := os.environ.get(TOKEN_VARIABLE, "").strip()) and may_send_token and not is_public:
-            redact.remember(token)
+            masking.remember(token)
             urls.check_header("Authorization", token)
             if urls.is_cleartext(parts):
                 message = f"{TOKEN_VARIABLE} would go to the registry over plain HTTP"
@@ -163,5 +164,5 @@ def _refusal(response: httpx2.Response) -> McpctlError:
     hint = "try again later" if status in _RETRIED else "check the registry's address"
     if status in (401, 403):
         hint = f"put a token that it accepts in {TOKEN_VARIABLE}"
-    message = f"the registry answered HTTP {status}" + (f": {protocol.excerpt(said)}" if said else "")
+    message = f"the registry answered HTTP {status}" + (f": {message_shapes.excerpt(said)}" if said else "")
     return McpctlError(f"http-{status}", message, hint)

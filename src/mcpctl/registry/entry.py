@@ -7,9 +7,9 @@ from typing import Any
 
 from mcpctl.base import files, hints
 from mcpctl.base.text import Json
-from mcpctl.client.protocol import field
 from mcpctl.errors import Location, McpctlError
 from mcpctl.formats.jsonc import Document
+from mcpctl.protocol.message_shapes import field
 
 _OFFICIAL = "io.modelcontextprotocol.registry/official"
 # After a country's ending, as in uk.co.example, these are not yet anyone's own name.

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from mcpctl.base import redact
+from mcpctl import masking
 from mcpctl.base.text import Json
-from mcpctl.config.placeholders import is_placeholder
+from mcpctl.config.variables.placeholders import is_placeholder
 from mcpctl.errors import McpctlError
 from mcpctl.registry.entry import get, text
 
@@ -47,7 +47,7 @@ class Input:
         )
         # Many entries forget to mark their key.
         is_secret = get(spec, "isSecret") is True or (
-            form == "string" and not choices and redact.is_secret_name(key)
+            form == "string" and not choices and masking.is_secret_name(key)
         )
         default = text(spec, "value", "default")
         return cls(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from mcpctl.base.text import Json
-from mcpctl.config.packages import split_image
+from mcpctl.config.launch.packages import split_image
 from mcpctl.registry.entry import objects, text
 from mcpctl.registry.inputs import Setting
 

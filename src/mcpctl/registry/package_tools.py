@@ -10,9 +10,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from mcpctl.base import programs, redact
+from mcpctl import masking
+from mcpctl.base import programs
 from mcpctl.base.processes import foreground
-from mcpctl.config.packages import Package
+from mcpctl.config.launch.packages import Package
 from mcpctl.errors import McpctlError
 from mcpctl.registry import versions
 from mcpctl.registry.entry import get, text
@@ -119,7 +120,7 @@ async def _run(words: Sequence[str], env: Mapping[str, str], folder: Path) -> st
         )
         raise McpctlError("lookup-failed", f"{words[0]} {what}", "check that it works by hand") from error
     if output.status:
-        lines = redact.mask_log(output.stderr.decode(errors="replace")).strip().splitlines()
+        lines = masking.mask_log(output.stderr.decode(errors="replace")).strip().splitlines()
         message = f"{words[0]} exited with status {output.status} when asked for its versions"
         raise McpctlError(
             "lookup-failed",

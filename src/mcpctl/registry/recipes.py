@@ -8,12 +8,12 @@ from typing import Any
 from mcpctl.base import hints, programs, urls
 from mcpctl.base.text import Json
 from mcpctl.client.auth.credentials import RESERVED_HEADERS
-from mcpctl.client.protocol import excerpt
-from mcpctl.config.code_variables import chooses_code
 from mcpctl.config.entry import transport_word
+from mcpctl.config.launch.packages import split_image
 from mcpctl.config.model import Remote
-from mcpctl.config.packages import split_image
+from mcpctl.config.variables.code_variables import chooses_code
 from mcpctl.errors import McpctlError
+from mcpctl.protocol.message_shapes import excerpt
 from mcpctl.registry import launcher_options
 from mcpctl.registry.entry import Entry, get, objects, text
 from mcpctl.registry.inputs import Input, Setting, UnusableError, is_plain

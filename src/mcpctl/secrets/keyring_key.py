@@ -9,8 +9,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from mcpctl.base import files, redact, streams
-from mcpctl.base.aio import in_daemon_thread
+from mcpctl import masking
+from mcpctl.base import files, streams
+from mcpctl.base.async_helpers import in_daemon_thread
 from mcpctl.base.paths import Paths
 from mcpctl.errors import McpctlError
 
@@ -78,7 +79,7 @@ def _read() -> str | None:
     import keyring
 
     key = keyring.get_password(SERVICE, ACCOUNT)
-    redact.remember(key or "")
+    masking.remember(key or "")
     return key
 
 

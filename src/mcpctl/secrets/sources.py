@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mcpctl.base import hints, programs, redact, terminal
+from mcpctl import masking
+from mcpctl.base import hints, programs, terminal
 from mcpctl.base.processes import foreground
 from mcpctl.errors import McpctlError
 
@@ -60,12 +61,12 @@ async def run(name: str, command: Command) -> str:
         output = await _capture(name, command, use_terminal=False)
     if output.status and len(output.stdout) <= MAX_VALUE_BYTES:
         # Even a command that fails may have printed the value.
-        said = redact.hide(
+        said = masking.hide(
             output.stderr.decode(errors="replace"), output.stdout.decode(errors="replace").split()
         )
         error = _failure(name, command, f"exited with status {output.status}")
         error.exit_status = output.status
-        error.stderr = "\n".join(redact.mask_log(said).strip().splitlines()[-_STDERR_LINES:])
+        error.stderr = "\n".join(masking.mask_log(said).strip().splitlines()[-_STDERR_LINES:])
         raise error
     try:
         return clean(output.stdout, "gave output that")

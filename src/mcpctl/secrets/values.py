@@ -6,7 +6,8 @@ import os
 import time
 from typing import NamedTuple
 
-from mcpctl.base import hints, redact
+from mcpctl import masking
+from mcpctl.base import hints
 from mcpctl.errors import McpctlError
 from mcpctl.secrets import keyring_key, sources
 from mcpctl.secrets.sources import Command
@@ -68,7 +69,7 @@ async def _read(name: str, record: Record) -> str:
 
 def remember(value: str) -> None:
     # "Bearer abc" may be echoed as "abc", and a URL's password without the URL.
-    redact.remember(value, *redact.find(value, "Authorization"), *redact.find(value))
+    masking.remember(value, *masking.find(value, "Authorization"), *masking.find(value))
 
 
 async def _decrypt(name: str, record: Record) -> str:

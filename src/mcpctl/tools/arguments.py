@@ -9,13 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base import files, redact
+from mcpctl import masking
+from mcpctl.base import files
 from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.text import shorten
 from mcpctl.errors import McpctlError, UsageError, did_you_mean
 from mcpctl.formats.jsonc import BOM, Document
-from mcpctl.tools import schema_dialect
-from mcpctl.tools.schema_shape import Shape
+from mcpctl.tools.schema import drafts
+from mcpctl.tools.schema.summary import Shape
 
 MAX_INPUT_BYTES = 64 * 1024 * 1024
 
@@ -144,7 +145,7 @@ def build(
 
 def check(schema: Any, arguments: Mapping[str, Any]) -> None:
     # Its keywords may mean something else, so only the server can judge.
-    if schema_dialect.of(schema) is None:
+    if drafts.of(schema) is None:
         return
     shape = Shape.of(schema)
     usage = f"it takes ({shape.parameters()})"
@@ -159,11 +160,11 @@ def check(schema: Any, arguments: Mapping[str, Any]) -> None:
     if shape.passes_simple_check(arguments):
         return
     # Imported late: jsonschema takes about 5% of a cold call's time, and most calls return above.
-    from mcpctl.tools import schema_check
+    from mcpctl.tools.schema import validation
 
-    if error := schema_check.first_violation(schema, dict(arguments)):
+    if error := validation.first_violation(schema, dict(arguments)):
         where = ".".join(map(str, error.absolute_path)) or "the arguments"
         choices = [choice for choice in Shape.of(error.schema).choices if isinstance(choice, str)]
-        message = redact.mask(error.message)
+        message = masking.mask(error.message)
         message = message if len(message) < 300 else f"{message[:140]} … {message[-140:]}"
         raise ArgumentError(f"{where}: {message}", did_you_mean(str(error.instance)[:100], choices) or usage)

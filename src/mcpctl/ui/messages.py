@@ -53,7 +53,7 @@ def granted(output: Output, server: str, secrets: Sequence[str]) -> None:
 
 def diff_lines(change: Change) -> list[str]:
     """A unified diff with secrets masked."""
-    from mcpctl.config import masked_diff
+    from mcpctl.config.secrets import masked_diff
 
     name, is_toml = display_path(change.path), change.path.suffix == ".toml"
     return list(masked_diff.lines(change.before or "", change.after, name, is_toml=is_toml))

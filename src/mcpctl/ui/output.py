@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TextIO
 
 import typer
 
-from mcpctl.base import redact, streams, text
+from mcpctl import masking
+from mcpctl.base import streams, text
 from mcpctl.errors import OutputError
 from mcpctl.ui import wrapping
 
@@ -57,12 +58,12 @@ class Stream:
         )
         self._buffer: list[str] | None = None
         self.show_secrets = False
-        self._mask: Callable[[str], str] = redact.mask
+        self._mask: Callable[[str], str] = masking.mask
 
     @contextmanager
     def showing_data(self) -> Iterator[None]:
         """The block prints what a server lists, or a config that is masked already. Nothing in it is guessed at."""
-        before, self._mask = self._mask, redact.mask_data
+        before, self._mask = self._mask, masking.mask_data
         try:
             yield
         finally:
@@ -175,7 +176,7 @@ class Output:
         self.json = False
 
     def document(self, data: Any) -> None:
-        self.out.write(text.to_json(data if self.out.show_secrets else redact.mask_data(data)) + "\n")
+        self.out.write(text.to_json(data if self.out.show_secrets else masking.mask_data(data)) + "\n")
 
     def result(self, data: Any, *lines: str) -> None:
         """Print `data` with --json, and `lines` otherwise."""

@@ -6,7 +6,8 @@ from typing import Any
 
 from mcpctl.base import files
 from mcpctl.base.paths import Paths
-from mcpctl.config import edit, schema
+from mcpctl.config import schema
+from mcpctl.config.editing import edit
 from mcpctl.config.entry import transport_word
 from mcpctl.config.model import Remote, ServerFile
 from mcpctl.formats.jsonc import BOM, Document, KeyPath

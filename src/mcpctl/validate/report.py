@@ -12,7 +12,10 @@ from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.load import load
 from mcpctl.config.model import Config, Server, ServerFile
 from mcpctl.errors import Diagnostic, McpctlError
-from mcpctl.validate import client_files, compat, lock_check, machine, rules, static, stray_secrets
+from mcpctl.validate import codes
+from mcpctl.validate.checks import codewhale_compat, machine, static, stray_secrets
+from mcpctl.validate.lock import lock_check
+from mcpctl.validate.other_clients import client_files
 
 Connect = Callable[[Config, Sequence[Server]], list[Status]]
 
@@ -65,7 +68,7 @@ def validate(paths: Paths, named: Sequence[Path] | None, options: Options, conne
     for path in [None] if named is None else dict.fromkeys(named):
         try:
             config = load(paths, path)
-            if options.fix and compat.CODE not in options.ignore:
+            if options.fix and codewhale_compat.CODE not in options.ignore:
                 report.fixes.extend(_fix(config, options))
                 config = load(paths, path)
         except McpctlError as error:
@@ -94,15 +97,15 @@ def validate(paths: Paths, named: Sequence[Path] | None, options: Options, conne
 def _start(config: Config, servers: Sequence[Server], options: Options, connect: Connect) -> list[Status]:
     if options.client is None or not servers:
         return connect(config, servers)
-    from mcpctl.validate import as_client
+    from mcpctl.validate.other_clients import start_as_client
 
-    return as_client.start(config, servers, options.client, connect)
+    return start_as_client.start(config, servers, options.client, connect)
 
 
 def _with_notes(config: Config, options: Options, survey: Survey) -> Sequence[Status]:
     if not options.locked:
         return survey.statuses
-    from mcpctl.validate import lockfile
+    from mcpctl.validate.lock import lockfile
 
     return lockfile.with_notes(config, survey.statuses)
 
@@ -132,17 +135,17 @@ def check_server(
         server, workspace, "error" if starting else "warning", run_by_mcpctl=starting or file.is_codewhales
     )
     if file.is_codewhales:
-        yield from compat.check_server(file, server)
+        yield from codewhale_compat.check_server(file, server)
 
 
 def _static(config: Config, options: Options, started: dict[str, Status]) -> Iterator[Diagnostic]:
     yield from config.diagnostics
-    yield from compat.check_location(config)
+    yield from codewhale_compat.check_location(config)
     for file in config.files:
         if file.is_codewhales:
-            yield from compat.check_file(file)
+            yield from codewhale_compat.check_file(file)
         else:
-            from mcpctl.validate import acceptance
+            from mcpctl.validate.other_clients import acceptance
 
             yield from acceptance.check_file(file)
         yield from stray_secrets.check_file(file)
@@ -156,7 +159,7 @@ def _static(config: Config, options: Options, started: dict[str, Status]) -> Ite
                 file, server, workspace, starting=status is not None, pinned=options.pinned
             ):
                 # If the server connected, findings such as missing-script were false alarms.
-                if not (status and status.state == "connected" and found.code in rules.MACHINE):
+                if not (status and status.state == "connected" and found.code in codes.MACHINE):
                     yield found
 
 
@@ -165,10 +168,10 @@ def _live(config: Config, options: Options, survey: Survey) -> Iterator[Diagnost
         yield replace(found, location=found.location or config.servers[found.server or ""].origin.locate())
     for status in survey.statuses:
         if status.state == "connected":
-            from mcpctl.validate import live
+            from mcpctl.validate.checks import live
 
             yield from live.check(status)
     if options.locked:
-        from mcpctl.validate import lockfile
+        from mcpctl.validate.lock import lockfile
 
         yield from lockfile.drift(config, survey.statuses)

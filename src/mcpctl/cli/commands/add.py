@@ -9,12 +9,13 @@ import typer
 from mcpctl.base import hints
 from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.base.text import Json
-from mcpctl.cli import after_edit, warn_first
+from mcpctl.cli import after_edit, secret_warning
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
-from mcpctl.config import compose, edit, schema
+from mcpctl.config import schema
+from mcpctl.config.editing import edit, new_entry
 from mcpctl.errors import Diagnostic
-from mcpctl.services import edit_servers
+from mcpctl.services.edit import edit_servers
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
 
@@ -109,14 +110,14 @@ def add(
     settings = {
         "command": command,
         "args": arg,
-        "env": compose.pairs(env, "=", "--env KEY=VALUE"),
+        "env": new_entry.pairs(env, "=", "--env KEY=VALUE"),
         "cwd": cwd if project else _absolute(cwd),
         "url": url,
         "transport": transport,
-        "headers": compose.pairs(header, ":", "--header 'KEY: VALUE'"),
-        "env_headers": compose.pairs(env_header, "=", "--env-header KEY=VAR"),
+        "headers": new_entry.pairs(header, ":", "--header 'KEY: VALUE'"),
+        "env_headers": new_entry.pairs(env_header, "=", "--env-header KEY=VAR"),
         "bearer_token_env_var": bearer_token_env_var,
-        "scopes": compose.scopes(scope),
+        "scopes": new_entry.scopes(scope),
         "oauth_resource": oauth_resource,
         "oauth": {
             "client_id": oauth_client_id,
@@ -135,10 +136,10 @@ def add(
         "required": required,
         "disabled": disabled,
     }
-    entry = compose.entry(words or [], settings)
+    entry = new_entry.entry(words or [], settings)
     write = partial(edit_servers.add, app.paths, name, entry, project=project, force=force)
     path = edit.target_file(app.paths, project=project)
-    shown = [] if dry_run else warn_first.about_secrets(app, path, lambda: write(dry_run=True).warnings)
+    shown = [] if dry_run else secret_warning.about_secrets(app, path, lambda: write(dry_run=True).warnings)
     show_addition(app, write(dry_run=dry_run), dry_run, shown)
 
 
@@ -164,7 +165,7 @@ def add_self(
       mcpctl add-self --serve qoder
     """
     app = app_of(ctx)
-    entry = compose.own_entry(app.paths, serve)
+    entry = new_entry.own_entry(app.paths, serve)
     if name is None:
         name = "codewhale" if serve == "mcp" else serve
     show_addition(app, edit_servers.add(app.paths, name, entry, force=force, dry_run=dry_run), dry_run)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mcpctl.base import hints, redact
+from mcpctl import masking
+from mcpctl.base import hints
 from mcpctl.base.text import Json
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import AcceptDefaults, Yes
@@ -60,7 +61,7 @@ def call(
     if tool_name is None and name in app.config.servers and not name.startswith("mcp_"):
         raise UsageError(f'say which tool of "{name}" to call', f"{hints.command('tools', name)} lists them")
     base, texts = arguments.from_json(args), arguments.split(words)
-    redact.note_typed(base | texts)
+    masking.note_typed(base | texts)
     destination = results.Destination.of(output) if output else None
 
     async def job(context: CallContext) -> "tuple[Tool, Json, Callable[[], str]]":
@@ -83,8 +84,8 @@ def call(
 
 
 def _say_how_to_keep_a_browser(app: App, server: "Server") -> None:
-    from mcpctl.client.kept import records
-    from mcpctl.services import keep_servers
+    from mcpctl.client.daemon import records
+    from mcpctl.services.calls import keep_servers
 
     if keep_servers.is_browser(server) and not records.of(app.paths, server):
         app.output.hint(
@@ -110,7 +111,7 @@ def policy(
       mcpctl policy git git_commit --mode full-access
     """
     from mcpctl.policy.gate import Gate
-    from mcpctl.services.calls import possible_subjects
+    from mcpctl.services.calls.gated_calls import possible_subjects
     from mcpctl.ui.views import decision as decision_view
 
     app = app_of(ctx)

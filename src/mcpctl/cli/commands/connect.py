@@ -30,12 +30,12 @@ def discover(
     """Connect to the servers, with progress on a terminal."""
     if not servers:
         return []
-    from mcpctl.client import discovery
+    from mcpctl.client import connect_many
     from mcpctl.ui import progress
 
     async def job() -> "list[Status]":
         with progress.connecting(app.output.err, [server.name for server in servers]) as on_done:
-            return await discovery.discover_all(config, servers, on_done, keeping)
+            return await connect_many.discover_all(config, servers, on_done, keeping)
 
     return app.run(job())
 
@@ -109,7 +109,7 @@ def tools(
       mcpctl tools --stdio 'uvx mcp-server-git' --schema
       mcpctl tools --search "create branch" --cached
     """
-    from mcpctl.services import find_tools
+    from mcpctl.services.calls import find_tools
 
     app = app_of(ctx)
     output = app.output

@@ -9,10 +9,10 @@ from mcpctl.base.paths import display_path
 from mcpctl.cli import after_edit
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import ServerNames
-from mcpctl.config import edit
 from mcpctl.config import trust as trusting
-from mcpctl.services import edit_servers
-from mcpctl.services.describe import summarise
+from mcpctl.config.editing import edit
+from mcpctl.services.describe_servers import summarise
+from mcpctl.services.edit import edit_servers
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import servers as servers_view

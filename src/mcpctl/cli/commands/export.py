@@ -8,7 +8,7 @@ import typer
 
 from mcpctl.base import hints
 from mcpctl.base.paths import absolute_path
-from mcpctl.cli import warn_first
+from mcpctl.cli import secret_warning
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, OptionalServerNames, ShowSecrets
 from mcpctl.errors import UsageError
@@ -47,15 +47,16 @@ def export(
       mcpctl export claude-desktop docs --proxy --write
       mcpctl export cursor --gateway --write
     """
-    from mcpctl.config import client_file
-    from mcpctl.config.dialects import registry
+    from mcpctl.config.dialects import known_clients
+    from mcpctl.config.editing import client_file
     from mcpctl.secrets import store
-    from mcpctl.services import export_servers, project_secrets
-    from mcpctl.services.proxy_entries import ProxyEntries
+    from mcpctl.services.secrets import project_secrets
+    from mcpctl.services.sync import export_servers
+    from mcpctl.services.sync.proxy_entries import ProxyEntries
     from mcpctl.ui.views import import_export as import_export_view
 
     app = app_of(ctx)
-    output, dialect = app.output, registry.named(client)
+    output, dialect = app.output, known_clients.named(client)
     if (gateway and names) or (defer and not gateway):
         raise UsageError("--gateway takes no server names, and --defer goes with it")
     if proxy and gateway:
@@ -63,7 +64,7 @@ def export(
     if (file or project) and not (write or dry_run):
         raise UsageError("--file and --project say where to write", "add --write")
     if gateway:
-        from mcpctl.services import export_gateway
+        from mcpctl.services.sync import export_gateway
 
         translated = export_gateway.export(
             app.paths, dialect, hints.flags(defer=defer) + carried_options(app), app.mode
@@ -92,7 +93,7 @@ def export(
             f"to give Codewhale the stored secrets, use {hints.command('secret', 'run', '--', 'codewhale')}",
         )
     merge = partial(export_servers.write, translated, app.paths, path, force=force)
-    secrets = warn_first.about_secrets(
+    secrets = secret_warning.about_secrets(
         app, path, lambda: project_secrets.in_export(translated.entries, merge(dry_run=True)[1], path)
     )
     change, outcomes = merge(dry_run=dry_run)

@@ -11,14 +11,14 @@ import typer
 
 from mcpctl.base import files, hints, streams
 from mcpctl.base.paths import absolute_path, display_path
-from mcpctl.cli import after_edit, warn_first
+from mcpctl.cli import after_edit, secret_warning
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.errors import McpctlError, UsageError
 from mcpctl.ui import messages
 
 if TYPE_CHECKING:
-    from mcpctl.services.import_servers import ImportSource
+    from mcpctl.services.sync.import_servers import ImportSource
 
 
 def import_servers(
@@ -47,8 +47,8 @@ def import_servers(
       mcpctl import cursor notes --force
       pbpaste | mcpctl import -
     """
-    from mcpctl.config.edit import target_file
-    from mcpctl.services import import_servers as import_service
+    from mcpctl.config.editing.edit import target_file
+    from mcpctl.services.sync import import_servers as import_service
     from mcpctl.ui.views import import_export as import_export_view
 
     app = app_of(ctx)
@@ -72,7 +72,7 @@ def import_servers(
         found = import_service.only_named(found, names, project=project)
     write = partial(import_service.run, app.paths, found, project=project, force=force)
     path = target_file(app.paths, project=project)
-    shown = [] if dry_run else warn_first.about_secrets(app, path, lambda: write(dry_run=True).warnings)
+    shown = [] if dry_run else secret_warning.about_secrets(app, path, lambda: write(dry_run=True).warnings)
     done = write(dry_run=dry_run)
     if output.json:
         output.document(import_export_view.import_document(done) | {"sources": described})
@@ -88,11 +88,11 @@ def import_servers(
 def _find(
     app: App, source: str | None, client: str | None, name: str | None, project: bool
 ) -> "list[ImportSource]":
-    from mcpctl.config.dialects import registry
-    from mcpctl.config.edit import target_file
-    from mcpctl.services import import_servers as import_service
+    from mcpctl.config.dialects import known_clients
+    from mcpctl.config.editing.edit import target_file
+    from mcpctl.services.sync import import_servers as import_service
 
-    dialect = registry.named(client) if client else None
+    dialect = known_clients.named(client) if client else None
     if source == "-":
         if streams.is_terminal(0):
             app.output.hint(
@@ -100,15 +100,15 @@ def _find(
             )
         text = files.decode(files.read_stream(sys.stdin.buffer, Path("stdin")), Path("stdin"))
         return [import_service.from_text(text, Path("stdin"), app.paths, dialect, name)]
-    if source and source not in registry.DIALECTS:
+    if source and source not in known_clients.DIALECTS:
         if not os.path.lexists(path := absolute_path(source)) and re.fullmatch(r"[\w-]+", source):
             # Probably a misspelt client: raise that error instead of "no such file".
-            registry.named(source)
+            known_clients.named(source)
         return [import_service.from_file(path, app.paths, dialect, name)]
     if name:
         raise UsageError("--name goes with a file or a paste")
-    dialect = registry.named(source) if source else dialect
-    dialects = [dialect] if dialect else sorted(registry.DIALECTS.values(), key=lambda each: each.name)
+    dialect = known_clients.named(source) if source else dialect
+    dialects = [dialect] if dialect else sorted(known_clients.DIALECTS.values(), key=lambda each: each.name)
     found = list(
         import_service.find_client_files(app.paths, dialects, target_file(app.paths, project=project))
     )
@@ -122,7 +122,7 @@ def _find(
 
 def _pick(app: App, found: "list[ImportSource]", project: bool) -> "list[ImportSource]":
     """Ask which servers to import, and return the sources with only those."""
-    from mcpctl.services.import_servers import only
+    from mcpctl.services.sync.import_servers import only
 
     readings = [reading for source in found for reading in source.readings]
     flags = ["--project"] if project else []

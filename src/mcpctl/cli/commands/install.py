@@ -7,7 +7,8 @@ import typer
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import DryRun, Force, Project, RegistryUrl
 from mcpctl.errors import UsageError
-from mcpctl.ui import confirm, messages
+from mcpctl.ui import messages
+from mcpctl.ui.prompts import confirm
 
 _WAYS = ("npm", "pypi", "oci", "nuget", "remote")
 _OTHER_SPELLINGS = {"npx": "npm", "uvx": "pypi", "docker": "oci", "dnx": "nuget", "streamable-http": "http"}
@@ -47,9 +48,9 @@ def install(
     """
     from mcpctl.cli.commands.add import show_addition
     from mcpctl.registry import recipes
-    from mcpctl.services import install as installing
-    from mcpctl.services.install_answers import Answers
-    from mcpctl.ui import install_prompts
+    from mcpctl.services.install import install_server as installing
+    from mcpctl.services.install.input_values import Answers
+    from mcpctl.ui.prompts import install_prompts
     from mcpctl.ui.views import registry as registry_view
     from mcpctl.ui.views import secrets as secrets_view
 

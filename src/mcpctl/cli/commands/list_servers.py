@@ -5,8 +5,8 @@ import typer
 from mcpctl.base.paths import display_path
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName, ShowSecrets
-from mcpctl.client.kept import control
-from mcpctl.services.describe import summarise
+from mcpctl.client.daemon import control
+from mcpctl.services.describe_servers import summarise
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import servers as servers_view
@@ -15,7 +15,7 @@ from mcpctl.ui.views import servers as servers_view
 def say_if_empty(app: App) -> None:
     if not app.config.servers:
         app.output.err.message(f"No servers in {display_path(app.config.files[0].path)}.")
-        from mcpctl.config.compose import how_to_add
+        from mcpctl.config.editing.new_entry import how_to_add
 
         app.output.hint(f"Add one with {how_to_add()}.")
 

@@ -16,7 +16,7 @@ from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import status as status_view
 
 if TYPE_CHECKING:
-    from mcpctl.validate.locking import Outcome
+    from mcpctl.validate.lock.create_lock import Outcome
 
 
 def lock(
@@ -36,7 +36,8 @@ def lock(
       mcpctl lock .mcp.json
       mcpctl lock --repo
     """
-    from mcpctl.validate import client_files, locking
+    from mcpctl.validate.lock import create_lock
+    from mcpctl.validate.other_clients import client_files
 
     app = app_of(ctx)
     named = [absolute_path(file) for file in files or ()]
@@ -49,7 +50,7 @@ def lock(
     configs = [load(app.paths, path) for path in dict.fromkeys(named)] or [load(app.paths)]
     outcomes = []
     for config in configs:
-        outcomes.append(locking.lock(config, partial(discover, app)))
+        outcomes.append(create_lock.lock(config, partial(discover, app)))
         if not app.output.json:
             _show(app, outcomes[-1], config.files[0].path if len(configs) > 1 else None)
     ok = all(outcome.survey.ok for outcome in outcomes)

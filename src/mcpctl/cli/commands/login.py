@@ -8,7 +8,7 @@ from mcpctl.base import streams, text
 from mcpctl.base.text import Json
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName
-from mcpctl.config import compose
+from mcpctl.config.editing import new_entry
 from mcpctl.errors import McpctlError, UsageError
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
@@ -60,7 +60,7 @@ def login(
         raise UsageError("--device has no callback", "leave out --callback-port")
     if (name is None) != all_servers or (all_servers and scope):
         raise UsageError("say which server to log in to", "give its name, or --all without --scope")
-    options = _Options(compose.scopes(scope), not no_browser, device, callback_port, timeout)
+    options = _Options(new_entry.scopes(scope), not no_browser, device, callback_port, timeout)
     if name is None:
         raise typer.Exit(0 if _log_in_to_all(app, options) else 1)
     document = _log_in(app, name, options)
@@ -73,10 +73,10 @@ def _log_in(app: App, name: str, options: _Options) -> Json:
     """On a terminal, a failure that a setting would mend becomes an offer to set it and go on."""
     server = app.config.server(name)
     app.load_sdk()
-    from mcpctl.client.auth.fixes import SettingNeededError
-    from mcpctl.services import login as login_service
-    from mcpctl.services import set_settings
-    from mcpctl.ui.login import TerminalLoginPrompts, offer_settings
+    from mcpctl.client.auth.setting_fixes import SettingNeededError
+    from mcpctl.services.auth import login as login_service
+    from mcpctl.services.edit import set_settings
+    from mcpctl.ui.prompts.login import TerminalLoginPrompts, offer_settings
 
     offered: list[list[str]] = []
     while True:
@@ -119,7 +119,7 @@ def _log_in(app: App, name: str, options: _Options) -> Json:
 def _log_in_to_all(app: App, options: _Options) -> bool:
     """One server's failure does not stop the others. Returns whether none failed."""
     app.load_sdk()
-    from mcpctl.services.login import servers_that_need_one
+    from mcpctl.services.auth.login import servers_that_need_one
 
     needing, failed = app.run(servers_that_need_one(app.config))
     documents: list[Json] = []
@@ -154,7 +154,7 @@ def logout(ctx: typer.Context, name: ServerName) -> None:
     app = app_of(ctx)
     server = app.config.server(name)
     app.load_sdk()
-    from mcpctl.services import logout as logout_service
+    from mcpctl.services.auth import logout as logout_service
 
     done = app.run(logout_service.logout(app.config, server))
     reason = done.not_revoked_because
@@ -181,7 +181,7 @@ def token(ctx: typer.Context, name: ServerName) -> None:
     """
     app = app_of(ctx)
     server = app.config.server(name)
-    from mcpctl.services.access_token import fresh_token
+    from mcpctl.services.auth.access_token import fresh_token
 
     access_token = app.run(fresh_token(app.config, server))
     app.output.out.show_secrets = True

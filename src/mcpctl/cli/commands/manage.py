@@ -21,8 +21,8 @@ def manage(ctx: typer.Context) -> None:
     if app.options.get("trace") == "-":
         raise UsageError("a trace would be drawn over the manager's screen", "give --trace a file")
     from mcpctl.client.connection import Keeping
-    from mcpctl.services.live_catalog import LiveCatalog
-    from mcpctl.ui.manager.app import Manager
+    from mcpctl.services.calls.live_catalog import LiveCatalog
+    from mcpctl.tui.app import Manager
 
     # Log lines would be drawn over the manager's screen.
     app.options.pop("verbose", None)

@@ -18,7 +18,7 @@ def proxy(ctx: typer.Context, name: ServerName) -> None:
       mcpctl proxy git
     """
     from mcpctl.client.status import disabled_error
-    from mcpctl.servers.proxy import server as proxy_server
+    from mcpctl.proxy import server as proxy_server
 
     app = app_of(ctx)
     if app.output.json:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mcpctl.base import hints, redact
+from mcpctl import masking
+from mcpctl.base import hints
 from mcpctl.cli.commands.list_servers import say_if_empty
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import AcceptDefaults, OptionalServerNames, ServerName, Yes
@@ -18,7 +19,7 @@ from mcpctl.ui.views import json as json_view
 
 if TYPE_CHECKING:
     from mcpctl.config.model import Server
-    from mcpctl.services.calls import Kind
+    from mcpctl.services.calls.gated_calls import Kind
 
 
 def _server_and_rest(app: App, typed: Sequence[str | None], needed: str) -> "tuple[Server, list[str]]":
@@ -88,7 +89,7 @@ def prompt(
     server, (prompt_name, *pairs) = _server_and_rest(app, [name, given_prompt, *(words or ())], "PROMPT")
     destination = results.Destination.of(output) if output else None
     given = {key: values[-1] for key, values in arguments.split(pairs).items()}
-    redact.note_typed(given)
+    masking.note_typed(given)
     result = run_request(
         app,
         lambda context: context.caller.prompt(server, prompt_name, given, context.handlers, timeout),
@@ -96,7 +97,7 @@ def prompt(
         accept_defaults=accept_defaults,
         needs_tools=False,
     )
-    show_result(app, redact.mask_data(result), results.of_prompt, destination, prompt_name)
+    show_result(app, masking.mask_data(result), results.of_prompt, destination, prompt_name)
 
 
 def _list(

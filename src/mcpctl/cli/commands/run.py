@@ -29,11 +29,11 @@ def run(
       mcpctl run report.js --allow 'mcp_git_*'
       echo 'return (await tools.call("search", {pattern: "TODO"})).content' | mcpctl run -
     """
+    from mcpctl.gateway.dispatch import ToolDispatcher
     from mcpctl.policy.gate import Row
-    from mcpctl.services.calls import CallHandlers
-    from mcpctl.services.live_catalog import LiveCatalog
-    from mcpctl.toolbox.dispatch import ToolDispatcher
-    from mcpctl.ui.prompts import TerminalPrompts
+    from mcpctl.services.calls.gated_calls import CallHandlers
+    from mcpctl.services.calls.live_catalog import LiveCatalog
+    from mcpctl.ui.prompts.call_prompts import TerminalPrompts
 
     app = app_of(ctx)
     output, code = app.output, arguments.read(file, "name a JavaScript file, or - for stdin")

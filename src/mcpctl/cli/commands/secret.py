@@ -13,9 +13,10 @@ from mcpctl.cli import after_edit
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import DryRun, OptionalServerNames, ServerName
 from mcpctl.errors import Diagnostic, McpctlError, UsageError
-from mcpctl.services import manage_secrets
+from mcpctl.services.secrets import manage_secrets
 from mcpctl.services.sync import reminder
-from mcpctl.ui import confirm, messages
+from mcpctl.ui import messages
+from mcpctl.ui.prompts import confirm
 from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import secrets as secrets_view
 
@@ -53,7 +54,7 @@ def set_secret(
       mcpctl secret set GITHUB_TOKEN -- gh auth token
     """
     from mcpctl.secrets import keyring_key, sources, values
-    from mcpctl.ui import secret_input
+    from mcpctl.ui.prompts import secret_input
 
     app = app_of(ctx)
     manage_secrets.check_name(name)
@@ -108,7 +109,7 @@ def allow(ctx: typer.Context, name: SecretName, server_name: ServerName) -> None
     Examples:
       mcpctl secret allow DOCS_TOKEN docs
     """
-    from mcpctl.services.describe import summarise
+    from mcpctl.services.describe_servers import summarise
 
     app = app_of(ctx)
     server = app.config.server(server_name)
@@ -155,7 +156,7 @@ def adopt(
       mcpctl secret adopt --dry-run
       mcpctl secret adopt docs
     """
-    from mcpctl.services import adopt_secrets
+    from mcpctl.services.secrets import adopt_secrets
 
     app = app_of(ctx)
     output, config = app.output, app.config

@@ -46,7 +46,7 @@ def serve(
 def _serve_agent(app: App, kind: str) -> None:
     app.start_logging()
     app.load_sdk()
-    importlib.import_module(f"mcpctl.servers.{kind}.server").serve(app.paths)
+    importlib.import_module(f"mcpctl.builtin_servers.{kind}.server").serve(app.paths)
 
 
 def _serve_gateway(app: App, defer: bool, allow: Allow) -> None:
@@ -54,8 +54,8 @@ def _serve_gateway(app: App, defer: bool, allow: Allow) -> None:
     messages.diagnostics(app.output.err, config.faults)
     app.start_logging(warnings=True)
     app.load_sdk()
-    from mcpctl.servers.gateway import server
-    from mcpctl.services.live_catalog import LiveCatalog
+    from mcpctl.gateway import server
+    from mcpctl.services.calls.live_catalog import LiveCatalog
 
     server.serve(config, LiveCatalog(config, app.mode, allowed=allow or ()), defer=defer, code_mode=code_mode)
 
@@ -66,8 +66,8 @@ def mcp_server(ctx: typer.Context) -> None:
     Examples:
       mcpctl mcp-server
     """
-    from mcpctl.config.edit import target_file
-    from mcpctl.servers.workspace.server import serve
+    from mcpctl.builtin_servers.files.server import serve
+    from mcpctl.config.editing.edit import target_file
 
     app = app_of(ctx)
     protected = [target_file(app.paths), app.paths.settings_file]

@@ -7,7 +7,7 @@ import typer
 
 from mcpctl.base import hints
 from mcpctl.base.paths import display_path
-from mcpctl.cli import after_edit, warn_first
+from mcpctl.cli import after_edit, secret_warning
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import DryRun, Project, ServerName
 from mcpctl.errors import UsageError
@@ -38,7 +38,7 @@ def set_settings(
       mcpctl set git disabled_tools=git_commit,git_reset --unset env.GIT_PAGER
       mcpctl set docs scopes=read,write oauth.authorize_params.access_type=offline
     """
-    from mcpctl.services import set_settings as service
+    from mcpctl.services.edit import set_settings as service
 
     app = app_of(ctx)
     output = app.output
@@ -48,7 +48,7 @@ def set_settings(
         raise UsageError("there is nothing to change", hint)
     write = partial(service.change, app.config, server, assignments or [], unset or [])
     path = server.origin.path
-    shown = [] if dry_run else warn_first.about_secrets(app, path, lambda: write(dry_run=True).warnings)
+    shown = [] if dry_run else secret_warning.about_secrets(app, path, lambda: write(dry_run=True).warnings)
     done = write(dry_run=dry_run)
     file = display_path(done.change.path)
     document = {

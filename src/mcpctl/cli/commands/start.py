@@ -14,7 +14,7 @@ from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
 
 if TYPE_CHECKING:
-    from mcpctl.client.kept.starting import Started
+    from mcpctl.client.daemon.starting import Started
 
 
 def start(
@@ -41,7 +41,7 @@ def start(
       mcpctl call git git_status repo_path=.
       mcpctl stop git
     """
-    from mcpctl.services import keep_servers
+    from mcpctl.services.calls import keep_servers
     from mcpctl.ui import progress
 
     app = app_of(ctx)
@@ -100,7 +100,7 @@ def stop(
       mcpctl stop git
       mcpctl stop --all
     """
-    from mcpctl.services import keep_servers
+    from mcpctl.services.calls import keep_servers
 
     app = app_of(ctx)
     if bool(names) == all_servers:

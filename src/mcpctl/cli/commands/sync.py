@@ -41,7 +41,7 @@ def sync(
       mcpctl sync --check
       mcpctl sync codex --forget
     """
-    from mcpctl.services.sync import clients
+    from mcpctl.services.sync import sync_clients
     from mcpctl.ui.views import sync as sync_view
 
     app = app_of(ctx)
@@ -50,14 +50,18 @@ def sync(
         raise UsageError("--forget takes the names of the clients to unlink, and no other option")
     if check and force:
         raise UsageError("--check writes nothing, so it takes no --force")
-    dialects = clients.named(names, project=project) if names else clients.linked(app.paths, project=project)
+    dialects = (
+        sync_clients.named(names, project=project)
+        if names
+        else sync_clients.linked(app.paths, project=project)
+    )
     if forget:
         return _forget(app, [dialect.name for dialect in dialects], project)
     if not dialects:
         return _show_found(app, project, check)
 
-    options = clients.Options(project, force, dry_run or check, app.file_options)
-    done = clients.run(app.paths, dialects, options, relink=bool(names))
+    options = sync_clients.Options(project, force, dry_run or check, app.file_options)
+    done = sync_clients.run(app.paths, dialects, options, relink=bool(names))
     ok = done.ok and not (check and done.has_edits)
     if output.json:
         output.document({"ok": ok, **sync_view.document(done, with_diffs=dry_run)})
@@ -88,10 +92,10 @@ def _forget(app: App, names: list[str], project: bool) -> None:
 
 
 def _show_found(app: App, project: bool, check: bool) -> None:
-    from mcpctl.services.sync import clients
+    from mcpctl.services.sync import sync_clients
     from mcpctl.ui.views import sync as sync_view
 
-    found = clients.found_here(app.paths, project=project)
+    found = sync_clients.found_here(app.paths, project=project)
     line = hints.command("sync", *(found or ["CLIENT"]), *hints.flags(project=project, check=check))
     if project and check:
         # A CI machine never has links, so this check could never fail.
@@ -100,5 +104,5 @@ def _show_found(app: App, project: bool, check: bool) -> None:
         files = {name: str(path) for name, path in found.items()}
         return app.output.document({"ok": True, "clients": [], "diagnostics": [], "found": files})
     sync_view.found(app.output.out, found)
-    known = "" if found else f" The clients are {', '.join(clients.TARGETS)}."
+    known = "" if found else f" The clients are {', '.join(sync_clients.TARGETS)}."
     return app.output.hint(f"No client is linked yet. Link them with {line}.{known}")

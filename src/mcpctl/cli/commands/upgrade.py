@@ -11,11 +11,12 @@ from mcpctl.cli import after_edit
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, OptionalServerNames, RegistryUrl
 from mcpctl.errors import Diagnostic
-from mcpctl.ui import confirm, messages
+from mcpctl.ui import messages
+from mcpctl.ui.prompts import confirm
 from mcpctl.ui.views import json as json_view
 
 if TYPE_CHECKING:
-    from mcpctl.services.upgrade import Finding
+    from mcpctl.services.install.upgrade import Finding
 
 
 def upgrade(
@@ -35,7 +36,7 @@ def upgrade(
       mcpctl upgrade --check
       mcpctl upgrade git --pin --yes
     """
-    from mcpctl.services import upgrade as upgrading
+    from mcpctl.services.install import upgrade as upgrading
     from mcpctl.ui import progress
     from mcpctl.ui.views import registry as registry_view
 

@@ -74,7 +74,7 @@ def validate(
       mcpctl validate --fix --dry-run
       mcpctl validate .mcp.json --locked --format github
     """
-    from mcpctl.validate import report, rules
+    from mcpctl.validate import codes, report
 
     app = app_of(ctx)
     if offline and all_servers:
@@ -84,7 +84,7 @@ def validate(
     if app.output.json and form not in (Format.text, Format.json):
         raise UsageError(f"--json and --format {form} disagree", "give only one")
     app.output.json |= form == Format.json
-    ignored, errors = rules.ignorable(ignore or ()), rules.named(error or ())
+    ignored, errors = codes.ignorable(ignore or ()), codes.named(error or ())
     if both := sorted(ignored & errors):
         raise UsageError(f"{both[0]} is given to both --ignore and --error", "give only one")
     named, dialect = _chosen_files(app, files or [], repo, client)
@@ -131,19 +131,19 @@ def _chosen_files(
     app: App, files: list[Path], repo: bool, client: str | None
 ) -> "tuple[list[Path] | None, Dialect | None]":
     """The files, or None for the user's own configuration, and the other client to act as."""
-    from mcpctl.config.dialects import registry
-    from mcpctl.validate import client_files
+    from mcpctl.config.dialects import known_clients
+    from mcpctl.validate.other_clients import client_files
 
     named = [absolute_path(file) for file in files]
     if client is None:
         return [*named, *client_files.in_workspace(app.paths)] if repo else named or None, None
     if files:
         raise UsageError("--client finds the files itself", "give either FILE or --client")
-    dialect = registry.named(client)
-    if dialect is registry.CODEWHALE and not repo:
+    dialect = known_clients.named(client)
+    if dialect is known_clients.CODEWHALE and not repo:
         return None, None
     found = client_files.of_client(app.paths, dialect, only_project=repo)
-    return found, None if dialect is registry.CODEWHALE else dialect
+    return found, None if dialect is known_clients.CODEWHALE else dialect
 
 
 @contextmanager

@@ -8,12 +8,13 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from mcpctl.base import files, redact, urls
+from mcpctl import masking
+from mcpctl.base import files, urls
 from mcpctl.base.json_strings import map_strings
 from mcpctl.base.paths import Paths
 from mcpctl.client.auth.login_store import Login
-from mcpctl.config.expand import Expander
 from mcpctl.config.model import Server
+from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import McpctlError
 
 VERSION = 1
@@ -50,7 +51,7 @@ class TokenFile(NamedTuple):
             if (data["version"], data["valid_for"]) == (VERSION, self.valid_for):
                 value = self._decrypt(data["token"])
                 if value and urls.is_header_value(value):
-                    redact.remember(value)
+                    masking.remember(value)
                     return AccessToken(value, None if data["renew_at"] is None else float(data["renew_at"]))
         return None
 

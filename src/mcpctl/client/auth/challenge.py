@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mcpctl.base import hints
 from mcpctl.base.text import Json
-from mcpctl.client import protocol
 from mcpctl.client.auth import credentials
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
+from mcpctl.protocol import message_shapes
 
 if TYPE_CHECKING:
     import httpx2
@@ -53,7 +53,7 @@ class Challenge(NamedTuple):
     @classmethod
     def in_result(cls, result: Json) -> "Challenge | None":
         """Some servers answer a call with a failed result that holds the header, as OpenAI's Apps SDK asks."""
-        headers = protocol.field(result, "_meta", "mcp/www_authenticate")
+        headers = message_shapes.field(result, "_meta", "mcp/www_authenticate")
         if not headers or result.get("isError") is not True:
             return None
         return cls.parse(", ".join(map(str, headers if isinstance(headers, list) else [headers])).strip("'"))
@@ -134,7 +134,7 @@ def rejection(server: Server, endpoint: Endpoint, challenge: Challenge) -> Mcpct
 
 def _credentials_rejected(what: str, challenge: Challenge) -> McpctlError:
     if challenge.wants_more_scopes:
-        scopes = protocol.excerpt(" ".join(challenge.scopes)) or "that the server needs"
+        scopes = message_shapes.excerpt(" ".join(challenge.scopes)) or "that the server needs"
         return McpctlError(
             "insufficient-scope", f"HTTP 403: {what} lacks a scope", f"get one with the scopes {scopes}"
         )

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import SplitResult, unquote
 
-from mcpctl.base import redact, urls
+from mcpctl import masking
+from mcpctl.base import urls
 from mcpctl.base.paths import Paths
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.login_store import Login
-from mcpctl.config.expand import REFERENCE, Expander
 from mcpctl.config.model import Remote, Server
+from mcpctl.config.variables.expand import REFERENCE, Expander
 from mcpctl.errors import McpctlError
 
 AuthSource = Literal["header", "bearer-token", "url", "oauth"]
@@ -60,9 +61,9 @@ def auth_source(server: Server) -> AuthSource:
 def has_credentials(server: Server) -> bool:
     remote = server.remote
     is_secret = any(
-        redact.is_secret_name(name) or redact.find(value) for name, value in _sent_headers(server).items()
+        masking.is_secret_name(name) or masking.find(value) for name, value in _sent_headers(server).items()
     )
-    in_url = redact.find(REFERENCE.sub("value", remote.url))
+    in_url = masking.find(REFERENCE.sub("value", remote.url))
     is_configured = remote.env_headers or remote.oauth or server.stored.records
     return bool(is_secret or in_url or is_configured or auth_source(server) != "oauth")
 
@@ -112,14 +113,14 @@ def endpoint(server: Server, paths: Paths) -> Endpoint:
         # Take user:password out of the URL, where it would override a configured Authorization header.
         url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         pair = b64encode(f"{unquote(parts.username)}:{unquote(parts.password or '')}".encode()).decode()
-        redact.remember(pair)
+        masking.remember(pair)
         if "authorization" not in headers:
             auth, headers["authorization"] = "url", f"Basic {pair}"
     headers = {name: value.strip() for name, value in headers.items() if name not in RESERVED_HEADERS}
     for name, value in headers.items():
         urls.check_header(name, value)
     # Check the expanded values too: a variable may hold a secret.
-    has_secret = any(redact.find(value, name) for name, value in [("", url), *headers.items()])
+    has_secret = any(masking.find(value, name) for name, value in [("", url), *headers.items()])
     login = stored_login(server, paths) if auth == "oauth" else None
     if login or has_secret or "authorization" in headers or has_credentials(server):
         require_encryption(server, parts)
@@ -129,6 +130,6 @@ def endpoint(server: Server, paths: Paths) -> Endpoint:
 def require_encryption(server: Server, url: SplitResult) -> None:
     """Raises if credentials for this URL would cross a network in the clear, unless the user allows that."""
     if urls.is_cleartext(url) and not server.remote.allows_cleartext(url):
-        from mcpctl.client.auth import fixes
+        from mcpctl.client.auth import setting_fixes
 
-        raise fixes.cleartext(server, url.hostname or "")
+        raise setting_fixes.cleartext(server, url.hostname or "")

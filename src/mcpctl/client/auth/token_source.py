@@ -4,12 +4,12 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from mcpctl.base import hints
-from mcpctl.client import sdk
-from mcpctl.client.attempt import ConnectAttempt
+from mcpctl.client import sdk_import
 from mcpctl.client.auth.access_token import AccessToken, TokenFile
 from mcpctl.client.auth.challenge import Challenge, login_needed
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.auth.login_store import REFRESH_LOCK_SECONDS, Login
+from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError
 from mcpctl.secrets import keyring_key
@@ -70,7 +70,7 @@ class TokenSource:
             return self._token.value if self._token else None
 
     async def _renew(self, rejected: str | None = None, challenge: Challenge | None = None) -> None:
-        await asyncio.to_thread(sdk.load)
+        await asyncio.to_thread(sdk_import.load)
         from mcpctl.client.auth.oauth.account import Account
         from mcpctl.client.auth.oauth.tokens import Renewer
 

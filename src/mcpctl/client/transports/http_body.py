@@ -10,11 +10,11 @@ from collections.abc import Callable
 import httpx2
 
 from mcpctl.base.text import Json
-from mcpctl.client import protocol
-from mcpctl.client.attempt import ConnectAttempt
+from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.transports import http_errors
 from mcpctl.client.transports.messages import find_messages, looks_like_answer
 from mcpctl.errors import McpctlError
+from mcpctl.protocol import message_shapes, rpc_errors
 
 JSON, EVENT_STREAM = "application/json", "text/event-stream"
 # After this much silence, a message that is whole is used even though its event or body has not ended.
@@ -83,8 +83,8 @@ class BodyReader:
                 events = self._parse_events(bytes(memoryview(self._buffer)[:length]))
                 del self._buffer[:length]
                 self._deliver_events(events)
-        if len(self._buffer) > protocol.MAX_MESSAGE_BYTES:
-            raise protocol.too_large()
+        if len(self._buffer) > message_shapes.MAX_MESSAGE_BYTES:
+            raise rpc_errors.too_large()
 
     def _recognise_format(self) -> str | None:
         """None while too little has arrived to tell."""
@@ -100,7 +100,7 @@ class BodyReader:
         else:
             raise http_errors.of_content_type("text/html" if start.startswith(b"<") else declared)
         if actual != declared:
-            label = protocol.excerpt(declared) or "missing"
+            label = message_shapes.excerpt(declared) or "missing"
             self._attempt.tolerate(f"sends {actual} with a Content-Type that is {label}")
         return actual
 
@@ -126,7 +126,9 @@ class BodyReader:
                 continue
             found = find_messages(event.data)
             if found.messages and event.event != "message":
-                self._attempt.tolerate(f'sends messages in events of type "{protocol.excerpt(event.event)}"')
+                self._attempt.tolerate(
+                    f'sends messages in events of type "{message_shapes.excerpt(event.event)}"'
+                )
             for message in found.messages:
                 self._on_message(message)
             if not found.messages and looks_like_answer(found.other):
@@ -160,7 +162,7 @@ class BodyReader:
         self._report_unreadable(self._buffer[:1024].decode(errors="replace"))
 
     def _report_unreadable(self, text: str) -> None:
-        error = protocol.protocol_error(f"the answer is not valid JSON-RPC: {protocol.excerpt(text)}")
+        error = rpc_errors.protocol_error(f"the answer is not valid JSON-RPC: {message_shapes.excerpt(text)}")
         if self._on_unreadable is None:
             raise error
         self._on_unreadable(error)

@@ -12,10 +12,10 @@ import httpx2
 
 from mcpctl import __version__
 from mcpctl.base import urls
-from mcpctl.client import protocol
 from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError
 from mcpctl.policy import network
+from mcpctl.protocol import message_shapes, rpc_errors
 
 _ERROR_BODY_BYTES = 1024 * 1024
 _ERROR_BODY_SECONDS = 2
@@ -45,8 +45,10 @@ class _LimitedBody(httpx2.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
         async for chunk in self._response.aiter_bytes():
-            if (size := size + len(chunk)) > protocol.MAX_MESSAGE_BYTES:
-                raise httpx2.ReadError("too large", request=self._response.request) from protocol.too_large()
+            if (size := size + len(chunk)) > message_shapes.MAX_MESSAGE_BYTES:
+                raise httpx2.ReadError(
+                    "too large", request=self._response.request
+                ) from rpc_errors.too_large()
             yield chunk
 
     async def aclose(self) -> None:

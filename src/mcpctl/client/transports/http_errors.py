@@ -13,10 +13,10 @@ from typing import Any
 import httpx2
 
 from mcpctl.base import hints, urls
-from mcpctl.client import protocol
-from mcpctl.client.protocol import ServerError
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError, causes, find_cause
+from mcpctl.protocol import message_shapes, rpc_errors
+from mcpctl.protocol.rpc_errors import ServerError
 
 # No error code means this, so only the server's words can tell.
 _LOST_SESSION = re.compile(
@@ -25,7 +25,7 @@ _LOST_SESSION = re.compile(
     re.IGNORECASE,
 )
 # With these, a 404 is about the method, tool or resource that was asked for.
-_NOT_FOUND_CODES = (protocol.METHOD_NOT_FOUND, protocol.INVALID_PARAMS, protocol.RESOURCE_NOT_FOUND)
+_NOT_FOUND_CODES = (rpc_errors.METHOD_NOT_FOUND, rpc_errors.INVALID_PARAMS, rpc_errors.RESOURCE_NOT_FOUND)
 _CHECK_THE_URL = "check the URL; an MCP endpoint often ends in /mcp or /sse"
 _STATUS_HINTS = {
     400: _CHECK_THE_URL,
@@ -64,8 +64,8 @@ def says_session_is_lost(response: httpx2.Response) -> bool:
     if "www-authenticate" in response.headers:
         return False
     said, rpc_error = _read_error(response)
-    rpc_code = protocol.field(rpc_error, "code")
-    if rpc_code == protocol.INTERNAL_ERROR and re.search(rb'"id"\s*:\s*"?\d', response.content):
+    rpc_code = message_shapes.field(rpc_error, "code")
+    if rpc_code == rpc_errors.INTERNAL_ERROR and re.search(rb'"id"\s*:\s*"?\d', response.content):
         return False  # the request has run, and a tool may speak of a session of its own
     return names_lost_session(said) or (
         response.status_code in (404, 410) and rpc_code not in _NOT_FOUND_CODES
@@ -76,10 +76,10 @@ def of_status(response: httpx2.Response, method: str) -> ServerError:
     """The response's body has been read."""
     status = response.status_code
     said, rpc_error = _read_error(response)
-    if protocol.field(rpc_error, "code") in (protocol.UNSUPPORTED_VERSION, protocol.URL_NEEDED):
-        return protocol.rpc_error(method, rpc_error)
+    if message_shapes.field(rpc_error, "code") in (rpc_errors.UNSUPPORTED_VERSION, rpc_errors.URL_NEEDED):
+        return rpc_errors.rpc_error(method, rpc_error)
     phrase = HTTPStatus(status).phrase if status in set(HTTPStatus) else ""
-    said = protocol.excerpt(said)
+    said = message_shapes.excerpt(said)
     message = f"HTTP {status} {phrase}".strip() + (f": {said}" if said and said != phrase else "")
     hint = _STATUS_HINTS.get(status, "the fault is on the server's side" if status >= 500 else _CHECK_THE_URL)
     if (wait := response.headers.get("retry-after", "")).isdecimal():
@@ -104,7 +104,7 @@ def of_content_type(content_type: str) -> McpctlError:
     if "html" in content_type:
         hint = f"{_CHECK_THE_URL}; a proxy's login page looks like this too"
         return McpctlError("html-page", "the URL gives a web page, not MCP", hint)
-    what = protocol.excerpt(content_type) or "no content type"
+    what = message_shapes.excerpt(content_type) or "no content type"
     return McpctlError("not-mcp", f"the URL answers with {what}, not MCP", _CHECK_THE_URL)
 
 
@@ -126,7 +126,7 @@ def of_network(error: BaseException, url: httpx2.URL) -> McpctlError:
     if tls := find_cause(error, ssl.SSLError):
         hint = "check that this port speaks HTTPS rather than HTTP"
         return McpctlError("tls", f"the TLS handshake with {host} failed: {tls.reason or tls}", hint)
-    reason = protocol.excerpt(next(_reasons(list(causes(error))), type(error).__name__))
+    reason = message_shapes.excerpt(next(_reasons(list(causes(error))), type(error).__name__))
     not_connected = find_cause(error, httpx2.ConnectError)
     if (proxy := _proxy_for(url)) and (not_connected or find_cause(error, httpx2.ProxyError)):
         hint = "check HTTPS_PROXY and HTTP_PROXY, or add the host to NO_PROXY"

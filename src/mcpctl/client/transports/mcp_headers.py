@@ -7,7 +7,7 @@ from typing import Any
 
 from mcpctl.base import urls
 from mcpctl.base.text import Json
-from mcpctl.client import protocol
+from mcpctl.protocol import message_shapes
 
 _ANNOTATION = "x-mcp-header"
 # The parameter that goes into Mcp-Name.
@@ -28,10 +28,12 @@ ArgumentPath = tuple[str, ...]
 
 def of_request(method: str, params: Any, input_schema: Any) -> dict[str, str]:
     """`input_schema` is the called tool's, if it is known."""
-    values = {"mcp-method": method, "mcp-name": protocol.field(params, _NAME_KEYS.get(method, ""))}
+    values = {"mcp-method": method, "mcp-name": message_shapes.field(params, _NAME_KEYS.get(method, ""))}
     if not schema_fault(input_schema):
         for path, schema in _annotated(input_schema, ()):
-            values[f"mcp-param-{schema[_ANNOTATION]}"] = protocol.field(params, "arguments", *path or ())
+            values[f"mcp-param-{schema[_ANNOTATION]}"] = message_shapes.field(
+                params, "arguments", *path or ()
+            )
     return {name: _encode(value) for name, value in values.items() if isinstance(value, str | int | float)}
 
 
@@ -50,7 +52,7 @@ def schema_fault(input_schema: Any) -> str | None:
         header = schema[_ANNOTATION]
         if not path:
             return f'{_ANNOTATION} is not on an argument that "properties" alone leads to'
-        where = f'the {_ANNOTATION} of "{protocol.excerpt(".".join(path))}"'
+        where = f'the {_ANNOTATION} of "{message_shapes.excerpt(".".join(path))}"'
         if not isinstance(header, str) or not urls.is_header_name(header):
             return f"{where} cannot be the name of a header"
         if schema.get("type") not in ("string", "integer", "boolean"):

@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from mcpctl.base.text import Json
-from mcpctl.client import protocol
+from mcpctl.protocol import message_shapes, rpc_errors
 
 # NaN could not be printed as JSON again. A raw tab or line break inside a string has only one meaning.
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
@@ -32,7 +32,7 @@ def is_request(message: Json) -> bool:
 def is_answer(message: Json) -> bool:
     """Some servers write every field into every message, or repeat the request's method in its answer."""
     return not message.get("method") or bool(
-        message.get("result") or protocol.field(message, "error", "message")
+        message.get("result") or message_shapes.field(message, "error", "message")
     )
 
 
@@ -54,7 +54,7 @@ def find_messages(text: str) -> Found:
         try:
             value, position = _DECODER.raw_decode(text, start.start())
         except RecursionError as error:
-            raise protocol.protocol_error("the server sent JSON that is nested too deeply") from error
+            raise rpc_errors.protocol_error("the server sent JSON that is nested too deeply") from error
         except ValueError as error:
             if is_cut_off := _ran_out_of_text(error):
                 break

@@ -8,18 +8,19 @@ from contextlib import nullcontext, suppress
 
 import httpx2
 
-from mcpctl.base import aio
+from mcpctl.base import async_helpers
 from mcpctl.base.text import Json
-from mcpctl.client import protocol
-from mcpctl.client.attempt import ConnectAttempt
 from mcpctl.client.auth import credentials, seen_challenges
 from mcpctl.client.auth.challenge import Challenge, LoginNeededError, rejection, token_needed
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.auth.token_source import TokenSource
+from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.transports import http_client, http_errors
-from mcpctl.config import references, stored_secrets
 from mcpctl.config.model import Config, Server
+from mcpctl.config.secrets import stored_secrets
+from mcpctl.config.variables import references
 from mcpctl.errors import McpctlError
+from mcpctl.protocol import revisions, rpc_errors
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ class ServerHttp:
         sent_as = self._server
         response = await self._send(verb, url, headers, body, token)
         challenge = None if http_errors.says_session_is_lost(response) else Challenge.of(response)
-        if challenge and method == protocol.DISCOVER:
+        if challenge and method == revisions.DISCOVER:
             # Some servers answer 401 to any method that they do not know, so this says nothing about the token.
             self._rejected_for_discover.add(token)
         elif verb != "DELETE":
@@ -77,7 +78,7 @@ class ServerHttp:
                 response = await self._send(verb, self.url if url == old_url else url, headers, body, token)
         self._last_token = token
         if method == "tools/list" and response.is_success and token in self._rejected_for_discover:
-            self._attempt.tolerate(f"refuses {protocol.DISCOVER} as if the credentials were wrong")
+            self._attempt.tolerate(f"refuses {revisions.DISCOVER} as if the credentials were wrong")
         if not response.is_success:
             raise await self._failure(response, method)
         return response
@@ -89,7 +90,7 @@ class ServerHttp:
         rejected = {name: sent[name] for name in names if name in sent and records[name].kind == "command"}
         if not rejected:
             return False
-        with aio.paused(self._attempt.deadline) if self._attempt.deadline else nullcontext():
+        with async_helpers.paused(self._attempt.deadline) if self._attempt.deadline else nullcontext():
             renewed = await stored_secrets.unlock(sent_as, rejected)
         endpoint = credentials.endpoint(renewed, self._paths)
         # Any login stays with the address that it was sent to so far.
@@ -181,13 +182,13 @@ class ServerHttp:
         if http_errors.says_session_is_lost(response):
             if (status := response.status_code) != 404:
                 self._attempt.tolerate(f"answers HTTP {status} for a session that it has forgotten, not 404")
-            return protocol.SessionExpiredError()
+            return rpc_errors.SessionExpiredError()
         if not (challenge := Challenge.of(response)):
             return http_errors.of_status(response, method)
         rejected = rejection(self._server, self._endpoint, challenge)
         names_oauth = challenge.params or "bearer" in response.headers.get("www-authenticate", "").lower()
         is_anonymous = self._endpoint.auth == "oauth" and not self._tokens and not self._endpoint.login
-        is_mcp_request = method not in (protocol.DISCOVER, "DELETE") and (
+        is_mcp_request = method not in (revisions.DISCOVER, "DELETE") and (
             method != "GET" or self._attempt.transport == "sse"
         )
         if is_anonymous and is_mcp_request and not names_oauth and not await self._publishes_oauth_metadata():
@@ -196,7 +197,7 @@ class ServerHttp:
             self._keep_for_login(challenge)
         if "mcp-session-id" in response.request.headers and "www-authenticate" not in response.headers:
             # These credentials opened the session, so it may be the session that the server rejects.
-            return protocol.SessionExpiredError(if_repeated=rejected)
+            return rpc_errors.SessionExpiredError(if_repeated=rejected)
         return rejected
 
 

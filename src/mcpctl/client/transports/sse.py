@@ -7,13 +7,13 @@ import httpx2
 
 from mcpctl.base import urls
 from mcpctl.base.text import Json
-from mcpctl.client import protocol
-from mcpctl.client.attempt import ConnectAttempt
+from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.transports.base import Receiver
 from mcpctl.client.transports.http_body import EVENT_STREAM, JSON, BodyReader
 from mcpctl.client.transports.messages import is_request
 from mcpctl.client.transports.server_http import ServerHttp, is_same_service
 from mcpctl.errors import McpctlError
+from mcpctl.protocol import message_shapes, rpc_errors
 
 _POST_BODY_SECONDS = 1
 
@@ -36,10 +36,10 @@ class SseTransport:
         headers = {"accept": f"{JSON}, {EVENT_STREAM}"}
         try:
             response = await self._http.request("POST", self._endpoint.result(), headers, message)
-        except protocol.ServerError as error:
+        except rpc_errors.ServerError as error:
             # The endpoint's URL holds the session id.
             if error.status == 404 and not self._attempt.waiting_for:
-                raise protocol.SessionExpiredError(if_repeated=error) from error
+                raise rpc_errors.SessionExpiredError(if_repeated=error) from error
             raise
         # The body is usually the word "Accepted", but may be the answer to a request.
         with suppress(McpctlError, TimeoutError):
@@ -68,9 +68,9 @@ class SseTransport:
         except McpctlError as error:
             ending = error
         else:
-            ending = protocol.protocol_error("the SSE stream ended without naming an endpoint")
+            ending = rpc_errors.protocol_error("the SSE stream ended without naming an endpoint")
             if self._endpoint.done():
-                ending = protocol.disconnected("a request")
+                ending = rpc_errors.disconnected("a request")
         if not self._endpoint.done():
             self._endpoint.set_exception(ending)
         receiver.on_end(ending)
@@ -81,8 +81,8 @@ class SseTransport:
         try:
             url = self._stream_url.join(address)
         except (httpx2.InvalidURL, ValueError) as error:
-            message = f"the SSE stream names an endpoint that is no URL: {protocol.excerpt(address)}"
-            raise protocol.protocol_error(message) from error
+            message = f"the SSE stream names an endpoint that is no URL: {message_shapes.excerpt(address)}"
+            raise rpc_errors.protocol_error(message) from error
         if not is_same_service(self._stream_url, url):
             origin = f"{url.scheme}://{url.netloc.decode()}"
             same_path = self._stream_url.copy_with(scheme=url.scheme, netloc=url.netloc, query=None)

@@ -6,14 +6,15 @@ import json
 import logging
 import signal
 
-from mcpctl.base import programs, redact
+from mcpctl import masking
+from mcpctl.base import programs
 from mcpctl.base.processes import Child
 from mcpctl.base.text import Json, command_line
-from mcpctl.client.attempt import ConnectAttempt
-from mcpctl.client.stderr_log import VERBOSE_LINES
+from mcpctl.client.connect_attempt import ConnectAttempt
+from mcpctl.client.diagnose.stderr_log import VERBOSE_LINES
 from mcpctl.client.transports.base import Receiver
 from mcpctl.client.transports.stdout_reader import StdoutReader
-from mcpctl.config.launch import Launch
+from mcpctl.config.launch.launch import Launch
 from mcpctl.errors import McpctlError
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,9 @@ class StdioTransport:
         launch, attempt = self._launch, self._attempt
         self._receiver, self._reader = receiver, StdoutReader(attempt, receiver)
         attempt.launch, attempt.stderr, attempt.stray_stdout = launch, self._stderr, self._reader.stray_text
-        log.info("%s: starting %s", attempt.server_name, command_line(redact.mask_setting(list(launch.argv))))
+        log.info(
+            "%s: starting %s", attempt.server_name, command_line(masking.mask_setting(list(launch.argv)))
+        )
         try:
             argv, env = programs.safe_command(launch.argv, launch.env, launch.cwd)
             await self._child.start(argv, env=env, cwd=launch.cwd)

@@ -9,12 +9,12 @@ import re
 from collections import deque
 
 from mcpctl.base.text import Json
-from mcpctl.client import protocol
-from mcpctl.client.attempt import ConnectAttempt
-from mcpctl.client.stderr_log import COLOUR_CODE
+from mcpctl.client.connect_attempt import ConnectAttempt
+from mcpctl.client.diagnose.stderr_log import COLOUR_CODE
 from mcpctl.client.transports.base import Receiver
 from mcpctl.client.transports.messages import Found, find_messages, looks_like_answer
 from mcpctl.errors import McpctlError
+from mcpctl.protocol import message_shapes, rpc_errors
 
 # After this much silence, text without a line end is searched for a whole message too.
 _PAUSE_SECONDS = 0.05
@@ -70,12 +70,12 @@ class StdoutReader:
     def stray_text(self) -> str:
         """The start of what the server printed that was no message."""
         text = self._stray or _decode((self._unfinished or self._line)[:_STRAY_KEPT_CHARACTERS])
-        return protocol.excerpt(COLOUR_CODE.sub("", text))
+        return message_shapes.excerpt(COLOUR_CODE.sub("", text))
 
     def _extend_line(self, data: bytes) -> None:
-        if len(self._unfinished) + len(self._line) + len(data) > protocol.MAX_MESSAGE_BYTES:
+        if len(self._unfinished) + len(self._line) + len(data) > message_shapes.MAX_MESSAGE_BYTES:
             self._line, self._unfinished = bytearray(), bytearray()
-            raise protocol.too_large()
+            raise rpc_errors.too_large()
         self._line += data
 
     def _read_line(self) -> None:
@@ -106,8 +106,8 @@ class StdoutReader:
         if _FRAME_HEADER.fullmatch(found.other):
             self._attempt.tolerate("puts Content-Length headers before its messages, as LSP does")
         elif not found.messages and looks_like_answer(found.other):
-            quoted = protocol.excerpt(found.other)
-            self._receiver.on_unreadable(protocol.protocol_error(f"an answer is not valid JSON: {quoted}"))
+            quoted = message_shapes.excerpt(found.other)
+            self._receiver.on_unreadable(rpc_errors.protocol_error(f"an answer is not valid JSON: {quoted}"))
         else:
             self._keep_stray(found.other)
         for message in found.messages:

@@ -10,15 +10,15 @@ from typing import Any
 
 from mcpctl.base import urls
 from mcpctl.base.text import Json
-from mcpctl.client import protocol
-from mcpctl.client.attempt import ConnectAttempt
-from mcpctl.client.pending import ANSWERS_NOTIFICATIONS
+from mcpctl.client.connect_attempt import ConnectAttempt
+from mcpctl.client.rpc.pending import ANSWERS_NOTIFICATIONS
 from mcpctl.client.transports import http_errors, mcp_headers
 from mcpctl.client.transports.base import Receiver
 from mcpctl.client.transports.http_body import EVENT_STREAM, JSON, BodyReader
 from mcpctl.client.transports.messages import is_answer, is_request
 from mcpctl.client.transports.server_http import ServerHttp
 from mcpctl.errors import McpctlError
+from mcpctl.protocol import message_shapes, revisions, rpc_errors
 
 log = logging.getLogger(__name__)
 
@@ -92,11 +92,11 @@ class StreamableHttpTransport:
     def _headers_for(self, message: Json) -> dict[str, str]:
         headers = {"accept": f"{JSON}, {EVENT_STREAM}"}
         method, params = message.get("method"), message.get("params")
-        if version := protocol.field(params, "_meta", protocol.VERSION_KEY):
-            called = protocol.field(params, "name") if method == "tools/call" else None
+        if version := message_shapes.field(params, "_meta", revisions.VERSION_KEY):
+            called = message_shapes.field(params, "name") if method == "tools/call" else None
             headers |= mcp_headers.of_request(str(method), params, self._input_schemas.get(str(called)))
             return headers | {"mcp-protocol-version": str(version)}
-        return headers if method == protocol.INITIALIZE else headers | self._session_headers
+        return headers if method == revisions.INITIALIZE else headers | self._session_headers
 
     async def _send_request(self, request: Json) -> None:
         exchange = self._exchanges[str(request["id"])] = _Exchange(request, asyncio.timeout(None))
@@ -115,7 +115,7 @@ class StreamableHttpTransport:
     async def _exchange(self, exchange: _Exchange) -> None:
         request, method = exchange.request, exchange.request["method"]
         response = await self._http.request("POST", self._http.url, self._headers_for(request), request)
-        if method == protocol.INITIALIZE:
+        if method == revisions.INITIALIZE:
             self._keep_header("mcp-session-id", response.headers.get("mcp-session-id"))
         reader = BodyReader(self._attempt, partial(self._on_message, exchange=exchange))
         try:
@@ -131,10 +131,10 @@ class StreamableHttpTransport:
         if exchange.is_answered:
             return
         if response.status_code != 200:
-            raise protocol.protocol_error(
+            raise rpc_errors.protocol_error(
                 f"the server took {method} with HTTP {response.status_code}, and no answer"
             )
-        raise protocol.disconnected(method)
+        raise rpc_errors.disconnected(method)
 
     async def _resume(self, exchange: _Exchange, reader: BodyReader) -> None:
         """A server may close a stream before the answer, and send the rest to a GET with Last-Event-ID."""
@@ -148,7 +148,7 @@ class StreamableHttpTransport:
                 log.info("%s: cannot resume the stream: %s", self._attempt.server_name, error.message)
                 if error.code == "too-large":
                     raise
-                if not protocol.may_pass(error):
+                if not rpc_errors.may_pass(error):
                     return
             fruitless = fruitless + 1 if reader.last_event_id == before else 0
 
@@ -164,7 +164,7 @@ class StreamableHttpTransport:
                 await reader.read(response)
             except McpctlError as error:
                 self._standing_stream_tried.set()
-                if not protocol.may_pass(error):
+                if not rpc_errors.may_pass(error):
                     log.info("%s: there is no GET stream: %s", self._attempt.server_name, error.message)
                     return
             short_lives = min(short_lives + 1, 10) if now() - started < 1 else 0
@@ -203,19 +203,21 @@ class StreamableHttpTransport:
         if not answer.get("error"):
             self._attempt.tolerate("answers with an id that is not the request's")
         elif could_be_turned_away and http_errors.names_lost_session(answer["error"]):
-            raise protocol.SessionExpiredError
+            raise rpc_errors.SessionExpiredError
         return answer | {"id": exchange.request["id"]}
 
     def _learn_from(self, request: Json, result: Any) -> None:
-        if request["method"] == protocol.INITIALIZE and isinstance(result, dict):
+        if request["method"] == revisions.INITIALIZE and isinstance(result, dict):
             version = result.get("protocolVersion")
-            if not isinstance(version, str) or version >= protocol.MODERN:
-                version = protocol.field(request, "params", "protocolVersion")
+            if not isinstance(version, str) or version >= revisions.MODERN:
+                version = message_shapes.field(request, "params", "protocolVersion")
             self._keep_header("mcp-protocol-version", version)
-        tools = protocol.field(result, "tools")
+        tools = message_shapes.field(result, "tools")
         if request["method"] == "tools/list" and _is_modern(request) and isinstance(tools, list):
             for tool in reversed(tools):  # of two tools with one name, the first counts
-                self._input_schemas[str(protocol.field(tool, "name"))] = protocol.field(tool, "inputSchema")
+                self._input_schemas[str(message_shapes.field(tool, "name"))] = message_shapes.field(
+                    tool, "inputSchema"
+                )
 
     def _keep_header(self, name: str, value: str | None) -> None:
         if value and urls.is_header_value(value):
@@ -223,4 +225,4 @@ class StreamableHttpTransport:
 
 
 def _is_modern(request: Json) -> bool:
-    return bool(protocol.field(request, "params", "_meta", protocol.VERSION_KEY))
+    return bool(message_shapes.field(request, "params", "_meta", revisions.VERSION_KEY))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.dialects.reading import TYPE_KEYS, Reading, read_entry
+from mcpctl.config.dialects.import_entry import TYPE_KEYS, Reading, read_entry
 from mcpctl.config.entry import TRANSPORT_WORDS, transport_word
 
 # Each of our transports, with a pattern for the other names that people give it.

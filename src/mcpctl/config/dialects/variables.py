@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.expand import FOLDERS, REFERENCE
+from mcpctl.config.variables.expand import FOLDERS, REFERENCE
 
 _THEIR_REFERENCES = {
     "env": re.compile(r"\$\{env:(\w+)\}"),

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from mcpctl.config import client_file
 from mcpctl.config.dialects.base import Dialect
+from mcpctl.config.editing import client_file
+from mcpctl.services.sync.desired_entries import Wanted
 from mcpctl.services.sync.links import ABSENT, Link, hash_of
-from mcpctl.services.sync.wanted import Wanted
 
 State = Literal["same", "added", "changed", "removed", "conflict", "left-out"]
 # "foreign" is an entry of the same name that sync did not write.

@@ -8,9 +8,9 @@ from mcpctl.services.sync import links
 def behind(paths: Paths, *, project: bool) -> list[str]:
     if paths.only_server_file or not links.clients(paths, project=project):
         return []
-    from mcpctl.services.sync import clients
+    from mcpctl.services.sync import sync_clients
 
-    return clients.behind(paths, project=project)
+    return sync_clients.behind(paths, project=project)
 
 
 def sentence(paths: Paths, *, project: bool) -> str | None:

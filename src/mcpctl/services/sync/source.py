@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from mcpctl.base import hints
 from mcpctl.base.paths import Paths
-from mcpctl.config import load, schema, server_secrets, trust
+from mcpctl.config import load, schema, trust
 from mcpctl.config.model import ServerFile
+from mcpctl.config.secrets import for_masking
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
 
@@ -77,5 +78,5 @@ def read(paths: Paths, *, project: bool, needs_trust: bool = False) -> Source:
             notice = load.untrusted_notice(paths)
             message = "this workspace is not trusted, so its servers are given to no client"
             raise McpctlError(notice.code, message, notice.hint, location=notice.location)
-    server_secrets.remember(file.servers.values())
+    for_masking.remember(file.servers.values())
     return Source(file, project)

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from mcpctl.base import text
-from mcpctl.tools import schema_shape
-from mcpctl.tools.schema_shape import Shape
+from mcpctl.tools.schema import summary
+from mcpctl.tools.schema.summary import Shape
 from mcpctl.ui.output import Stream, Styled, pad
 
 if TYPE_CHECKING:
@@ -93,4 +93,4 @@ def prompts(stream: Stream, listed: Iterable[dict[str, Any]]) -> None:
     with stream.showing_data():
         for item in listed:
             name = f"{item['server']} {item['name']}"
-            _signature(stream, name, schema_shape.of_prompt(item), "", item.get("description"))
+            _signature(stream, name, summary.of_prompt(item), "", item.get("description"))

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from mcpctl import __version__
-from mcpctl.base import redact, text
+from mcpctl import __version__, masking
+from mcpctl.base import text
 from mcpctl.errors import Diagnostic
+from mcpctl.validate.codes import RULES
 from mcpctl.validate.report import Report
-from mcpctl.validate.rules import RULES
 
 
 def _findings(report: Report) -> Iterator[Diagnostic]:
@@ -29,12 +29,12 @@ def _findings(report: Report) -> Iterator[Diagnostic]:
 
 
 def _sanitise(content: str) -> str:
-    return text.printable(redact.mask(content))
+    return text.printable(masking.mask(content))
 
 
 def _body(found: Diagnostic) -> str:
     # The detail is a diff of a tool's definition, or a log that is masked already.
-    detail = map(text.printable, redact.mask_data(found.detail or "").splitlines())
+    detail = map(text.printable, masking.mask_data(found.detail or "").splitlines())
     return "\n".join(filter(None, [_sanitise(found.message), *detail, _sanitise(found.hint or "")]))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from mcpctl.base import text
 from mcpctl.base.files import Change
 from mcpctl.base.paths import display_path
-from mcpctl.services.import_servers import ImportedServer, ImportResult, ImportSource
+from mcpctl.services.sync.import_servers import ImportedServer, ImportResult, ImportSource
 from mcpctl.ui import messages
 from mcpctl.ui.output import Stream, Styled
 from mcpctl.ui.views import json as json_view

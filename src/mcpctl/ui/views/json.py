@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from mcpctl.base import redact
+from mcpctl import masking
 from mcpctl.base.files import Change
 from mcpctl.base.text import Json
 from mcpctl.errors import Diagnostic, Location, McpctlError
-from mcpctl.services.describe import Summary
+from mcpctl.services.describe_servers import Summary
 from mcpctl.ui.messages import diff_lines
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ def _location(location: Location | None) -> Json:
 def error(failure: McpctlError) -> Json:
     return {
         "code": failure.code,
-        "message": redact.mask(failure.message),
-        "hint": failure.hint and redact.mask(failure.hint),
+        "message": masking.mask(failure.message),
+        "hint": failure.hint and masking.mask(failure.hint),
         "exit_status": failure.exit_status,
         "stderr": failure.stderr or None,
         **(_location(failure.location) if failure.location else {}),
@@ -38,8 +38,8 @@ def diagnostic(found: Diagnostic) -> Json:
     return {
         "severity": found.severity,
         "code": found.code,
-        "message": redact.mask(found.message),
-        "hint": found.hint and redact.mask(found.hint),
+        "message": masking.mask(found.message),
+        "hint": found.hint and masking.mask(found.hint),
         "server": found.server,
         **_location(found.location),
         **({"detail": found.detail} if found.detail else {}),

@@ -12,8 +12,8 @@ from mcpctl.ui.output import Span, Stream, Styled
 from mcpctl.ui.views import json as json_view
 
 if TYPE_CHECKING:
-    from mcpctl.services.install import Plan
-    from mcpctl.services.upgrade import Finding
+    from mcpctl.services.install.install_server import Plan
+    from mcpctl.services.install.upgrade import Finding
 
 _MAX_TEXT_CELLS = 300
 _MAX_OPTIONAL_SHOWN = 12

@@ -8,11 +8,11 @@ from mcpctl.base import hints
 from mcpctl.base.paths import Paths, display_path
 from mcpctl.base.text import Json
 from mcpctl.secrets import store
-from mcpctl.services.manage_secrets import Listed
+from mcpctl.services.secrets.manage_secrets import Listed
 from mcpctl.ui.output import Output, Span, Stream, Styled
 
 if TYPE_CHECKING:
-    from mcpctl.services.adopt_secrets import Plan
+    from mcpctl.services.secrets.adopt_secrets import Plan
 
 
 def document(secret: Listed) -> Json:
@@ -70,7 +70,7 @@ def not_encrypted(stream: Stream, paths: Paths) -> None:
 
 
 def moves(planned: "Plan") -> list[Json]:
-    from mcpctl.validate.static import label
+    from mcpctl.validate.checks.static import label
 
     return [
         {"name": name, "server": piece.server, "setting": label(piece.path).strip('"')}

@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 
 from mcpctl.base import text
 from mcpctl.config.model import Server
-from mcpctl.services.describe import Summary
+from mcpctl.services.describe_servers import Summary
 from mcpctl.ui.messages import position
 from mcpctl.ui.output import Span, Stream, Styled
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from mcpctl.base import text
 from mcpctl.base.paths import display_path
-from mcpctl.services.sync.clients import Synced, SyncedClient
+from mcpctl.services.sync.sync_clients import Synced, SyncedClient
 from mcpctl.ui import messages
 from mcpctl.ui.output import Span, Stream, Styled
 from mcpctl.ui.views import json as json_view

@@ -6,7 +6,7 @@ from itertools import islice
 
 from mcpctl.base import hints, text
 from mcpctl.client.catalog import Tool
-from mcpctl.tools.schema_shape import Shape
+from mcpctl.tools.schema.summary import Shape
 from mcpctl.ui.output import Stream, Styled, pad
 from mcpctl.ui.views.catalog import annotations
 

@@ -25,8 +25,8 @@ from mcpctl.client.auth.oauth import known_providers
 from mcpctl.client.auth.oauth.known_providers import KnownProvider
 from mcpctl.client.auth.oauth.provider_http import ProviderHttp, Published
 from mcpctl.client.auth.oauth.steps import Steps
-from mcpctl.config.expand import Expander
 from mcpctl.config.model import Config, Remote, Server
+from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import McpctlError
 
 USER = "mcpctl"

@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from mcpctl.base import redact, urls
+from mcpctl import masking
+from mcpctl.base import urls
 from mcpctl.client.auth.oauth.account import Account
 from mcpctl.config import schema
 from mcpctl.errors import Location, McpctlError
@@ -114,7 +115,7 @@ async def _handle_request(method: str, target: str, name: str, finish: Finish) -
 
 
 def _response(status: str, title: str, text: str) -> bytes:
-    body = _PAGE.format(title=title, text=html.escape(redact.mask(text))).encode(errors="replace")
+    body = _PAGE.format(title=title, text=html.escape(masking.mask(text))).encode(errors="replace")
     headers = [
         f"HTTP/1.1 {status}",
         "Content-Type: text/html; charset=utf-8",

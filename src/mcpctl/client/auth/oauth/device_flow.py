@@ -12,14 +12,15 @@ from authlib.integrations.httpx_client import OAuthError as AuthlibError
 from mcp.client.oauth import Discovery, OAuthError, RegisteredClient, Tokens
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from mcpctl.base import hints, redact, urls
-from mcpctl.client import protocol
+from mcpctl import masking
+from mcpctl.base import hints, urls
 from mcpctl.client.auth.oauth import errors, refusals
 from mcpctl.client.auth.oauth.code_flow import LoginAttempt
 from mcpctl.client.auth.oauth.provider_http import in_standard_form
 from mcpctl.client.transports import http_client, http_errors
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
+from mcpctl.protocol import message_shapes
 
 GRANT = "urn:ietf:params:oauth:grant-type:device_code"
 _ASSERTION_TYPE = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"
@@ -57,7 +58,7 @@ async def on_another_device(attempt: LoginAttempt) -> None:
         authorization = await refusals.with_each_authentication(
             client, lambda client: provider.request_device_code(client, endpoint, scopes)
         )
-        redact.remember(authorization.device_code)
+        masking.remember(authorization.device_code)
         attempt.ui.show_code(
             authorization.verification_uri_complete or authorization.verification_uri, authorization.user_code
         )
@@ -87,9 +88,7 @@ def _device_endpoint(mcp_server: Server, discovery: Discovery) -> str:
     is_local = urls.is_loopback(parts.hostname or "")
     is_exposed = urls.is_cleartext(parts) and not mcp_server.remote.allows_cleartext(parts)
     if is_exposed or (is_local and not urls.is_loopback(token_parts.hostname or "")):
-        message = (
-            f"the provider's device endpoint {protocol.excerpt(endpoint)} is unencrypted or on this machine"
-        )
+        message = f"the provider's device endpoint {message_shapes.excerpt(endpoint)} is unencrypted or on this machine"
         raise McpctlError("oauth-failed", message, "tell whoever runs the provider")
     return endpoint
 

@@ -11,18 +11,18 @@ from mcp.client.oauth import (
 )
 
 from mcpctl.base import hints
-from mcpctl.client import protocol
 from mcpctl.client.auth.challenge import Challenge, fixed_token_hint, login_needed
 from mcpctl.client.auth.oauth import known_providers
 from mcpctl.client.transports import http_errors
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError, causes, find_cause
+from mcpctl.protocol import message_shapes
 
 _SUGGESTED_PORT = 8765
 
 
 def provider_words(error: OAuthError) -> str:
-    return protocol.excerpt(": ".join(filter(None, [error.error_code, error.description])))
+    return message_shapes.excerpt(": ".join(filter(None, [error.error_code, error.description])))
 
 
 def translate(server: Server, error: OAuthError, held: Iterable[str] = ()) -> McpctlError:
@@ -30,14 +30,14 @@ def translate(server: Server, error: OAuthError, held: Iterable[str] = ()) -> Mc
         return mcpctl_error
     # Keep only the first sentence: the rest of the SDK's message is advice for programmers.
     summary = str(error).partition(". ")[0]
-    summary = protocol.excerpt(
+    summary = message_shapes.excerpt(
         summary[:1].lower() + summary[1:] + (f" ({error.description})" if error.description else "")
     )
     if isinstance(error, AuthorizationRequiredError):
         challenge = Challenge(error.challenge.params) if error.challenge else None
         return login_needed(server.name, challenge, why=f"the stored login has ended: {summary}", held=held)
     if isinstance(error, PreRegistrationRequiredError):
-        message = f"{protocol.excerpt(error.issuer)} does not let mcpctl register as a client"
+        message = f"{message_shapes.excerpt(error.issuer)} does not let mcpctl register as a client"
         return McpctlError("client-needed", message, _own_client_hint(server, error.issuer))
     if error.reason.startswith("store_"):
         line = hints.command("login", server.name)

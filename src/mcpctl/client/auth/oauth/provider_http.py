@@ -9,7 +9,7 @@ import httpx2
 
 from mcpctl.base import urls
 from mcpctl.base.text import Json
-from mcpctl.client.auth.oauth import token_answers
+from mcpctl.client.auth.oauth import token_responses
 from mcpctl.client.transports import http_client
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError
@@ -59,7 +59,7 @@ class ProviderHttp(http_client.Client):
 
 
 def in_standard_form(response: httpx2.Response) -> httpx2.Response:
-    answer = token_answers.standard_form(response.content) if response.is_success else None
+    answer = token_responses.standard_form(response.content) if response.is_success else None
     return _with_body(response, answer) if answer else response
 
 

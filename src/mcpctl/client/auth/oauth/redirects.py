@@ -10,9 +10,9 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import httpx2
 from mcp.client.oauth import AuthorizationRequest, OAuthError, UserAuth
 
-from mcpctl.client.auth import fixes
-from mcpctl.client.auth.fixes import SettingNeededError
+from mcpctl.client.auth import setting_fixes
 from mcpctl.client.auth.oauth.callback import Address
+from mcpctl.client.auth.setting_fixes import SettingNeededError
 from mcpctl.errors import McpctlError
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ async def start_authorization(attempt: "LoginAttempt", address: Address, port: i
     if attempt.account.provider(attempt.issuer).send_resource:
         for uri in uris:
             if not await _is_refused(attempt, started.request.url, redirect_uri=uri, resource=""):
-                fix = fixes.resource_refused("its login page shows an error")
+                fix = setting_fixes.resource_refused("its login page shows an error")
                 raise SettingNeededError("oauth-failed", attempt.account.server, [fix])
     set_line = attempt.account.server.set_command("oauth.redirect_uri=URI")
     attempt.ui.warn(

@@ -21,11 +21,12 @@ from mcp.client.oauth import (
     Tokens,
 )
 
-from mcpctl.base import redact, urls
-from mcpctl.client.auth import fixes
-from mcpctl.client.auth.fixes import Fix, SettingNeededError
+from mcpctl import masking
+from mcpctl.base import urls
+from mcpctl.client.auth import setting_fixes
 from mcpctl.client.auth.oauth import errors, refusals
 from mcpctl.client.auth.oauth.provider_http import Published
+from mcpctl.client.auth.setting_fixes import Fix, SettingNeededError
 from mcpctl.errors import McpctlError
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 def remember(tokens: Tokens) -> Tokens:
     """Register the tokens and the client secret with `redact`, so that they are masked in all output."""
     secret = tokens.client.client_secret if tokens.client else None
-    redact.remember(*filter(None, [tokens.access_token, tokens.refresh_token, secret]))
+    masking.remember(*filter(None, [tokens.access_token, tokens.refresh_token, secret]))
     return tokens
 
 
@@ -97,10 +98,10 @@ class Steps(OAuthSteps):
         # ServerSettings and `urls.parse` raise for a value that is no URL.
         with suppress(ValueError, McpctlError):
             if error.reason == "resource_mismatch" and resource and not settings.resource:
-                needed.append(fixes.other_resource(resource))
+                needed.append(setting_fixes.other_resource(resource))
                 return replace(settings, resource=resource)
             if error.reason == "issuer_not_listed" and issuer:
-                needed.append(fixes.new_provider(issuer))
+                needed.append(setting_fixes.new_provider(issuer))
             if error.reason == "unsafe_url" and issuer and not (settings.issuer or settings.client):
                 # A provider on another port of the one host that may use plain HTTP.
                 parts = urls.parse(issuer)
@@ -113,10 +114,12 @@ class Steps(OAuthSteps):
         # The SDK keeps the published issuer where it matches, and otherwise the expected one.
         published = self.published.issuer
         if published not in (None, server.issuer) and not self._accepts_issuer(str(published), server.issuer):
-            needed.append(fixes.other_issuer("the provider's metadata", str(published), server.issuer))
+            needed.append(
+                setting_fixes.other_issuer("the provider's metadata", str(published), server.issuer)
+            )
         lists_pkce = bool(server.code_challenge_methods_supported)
         if self._uses_pkce and not lists_pkce and not self._account.provider(server.issuer).assume_pkce:
-            needed.append(fixes.no_pkce())
+            needed.append(setting_fixes.no_pkce())
         return needed
 
     def _needs(self, *needed: Fix) -> SettingNeededError:
@@ -184,7 +187,7 @@ class Steps(OAuthSteps):
         others = [value for name, value in query if name == "iss" and value != expected]
         for received in others:
             if not self._accepts_issuer(received, expected):
-                fix = fixes.other_issuer("the provider's redirect", received, expected)
+                fix = setting_fixes.other_issuer("the provider's redirect", received, expected)
                 # The setting holds one issuer, and the metadata may already need it for another.
                 is_taken = self.published.issuer not in (None, expected, received)
                 raise self._needs(fix._replace(assignment=None) if is_taken else fix)
@@ -195,7 +198,7 @@ class Steps(OAuthSteps):
 
     def offer_to_drop_resource(self, issuer: str, error: OAuthError) -> None:
         if self._account.provider(issuer).send_resource and refusals.is_about_resource(error):
-            raise self._needs(fixes.resource_refused(errors.provider_words(error))) from error
+            raise self._needs(setting_fixes.resource_refused(errors.provider_words(error))) from error
 
     async def request_tokens(
         self,

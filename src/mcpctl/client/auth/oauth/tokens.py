@@ -14,7 +14,7 @@ from mcp.client.oauth import (
     UserAuth,
 )
 
-from mcpctl.base import redact
+from mcpctl import masking
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.access_token import AccessToken, TokenFile
 from mcpctl.client.auth.challenge import Challenge
@@ -114,7 +114,7 @@ class Renewer:
             tokens = await auth.get_tokens()
         except OAuthError as error:
             raise errors.translate(self._account.server, error, self._scopes) from error
-        redact.remember(value)
+        masking.remember(value)
         return _access_token(remember(tokens)) if tokens else AccessToken(value, 0)
 
 

@@ -1,0 +1,45 @@
+"""`serve --mcp`: the workspace tools as an MCP server."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from mcpctl.base.paths import Paths
+from mcpctl.base.text import printable
+from mcpctl.builtin_servers.files import settings
+from mcpctl.builtin_servers.files.definitions import DEFINITIONS
+from mcpctl.builtin_servers.files.tools import WorkspaceTools
+from mcpctl.client import sdk_import
+
+NAME = "codewhale-mcp-server"
+APPROVAL_REQUIRED = -32001
+INVALID_PARAMS = -32602
+
+
+def serve(paths: Paths, protected: Sequence[Path]) -> None:
+    """Block until the client leaves. `protected` names the server file and the settings file in use."""
+    chosen = settings.load()
+    tools = WorkspaceTools(paths, [*protected, chosen.path], search_timeout=chosen.search_timeout)
+    for notice in filter(None, [*chosen.notices, tools.refusal]):
+        print(f"warning: {printable(notice)}", file=sys.stderr, flush=True)
+
+    # The SDK takes a second to import, so report mistakes in the settings first.
+    sdk_import.load()
+    from mcpctl.serving import static_server
+
+    definitions = {name: DEFINITIONS[name] for name in chosen.exposed}
+    static_server.serve(
+        NAME, definitions, lambda name, given, _: tools.call(name, given), refusals=_refusals(chosen)
+    )
+
+
+def _refusals(chosen: settings.Settings) -> dict[str, tuple[int, str]]:
+    hint = f"expose_tools in {chosen.path} chooses the tools"
+    hidden = {
+        name: (INVALID_PARAMS, f'tool "{name}" is not exposed; {hint}')
+        for name in DEFINITIONS
+        if name not in chosen.exposed
+    }
+    return hidden | {
+        name: (APPROVAL_REQUIRED, settings.why_withheld(name, chosen.path)) for name in chosen.withheld
+    }

@@ -1,0 +1,76 @@
+"""What mcpctl learns about a server while it connects."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Protocol
+
+from mcpctl.base.text import Json
+from mcpctl.client import trace
+from mcpctl.client.diagnose.stderr_log import StderrLog
+from mcpctl.config.launch.launch import Launch
+from mcpctl.errors import McpctlError
+from mcpctl.protocol.revisions import OWN_INTRODUCTION, Introduction
+
+log = logging.getLogger(__name__)
+
+_MAX_DEVIATIONS = 200
+
+
+class Relayed(Protocol):
+    """Another client, on whose behalf a connection is made. It gets all that the server sends unasked."""
+
+    @property
+    def introduction(self) -> Introduction: ...
+
+    async def on_request(self, request: Json) -> Json:
+        """The result for a `method` and its `params`. Raises McpctlError to refuse."""
+
+    def on_notification(self, method: str, params: Json) -> None: ...
+
+    def on_stderr(self, line: str) -> None: ...
+
+
+@dataclass
+class ConnectAttempt:
+    """The transport, the session and the handshake all write here. It outlives a failure, and explains it."""
+
+    server_name: str
+    transport: str
+    relayed: Relayed | None = None
+    # Both are None once the connection is made.
+    waiting_for: str | None = "the handshake"
+    deadline: asyncio.Timeout | None = None
+    # How the connection came about, where that was not the plain way.
+    note: str | None = None
+    # The error to report if time runs out, where that says more than `waiting_for`.
+    timeout_cause: McpctlError | None = None
+    # Whether `server/discover` goes unanswered, or harms this server.
+    avoids_discover: bool = False
+    # Where the server bent the protocol and was understood anyway. `validate` reports these.
+    deviations: list[str] = field(default_factory=list)
+    pid: int | None = None
+    launch: Launch | None = None
+    stderr: StderrLog = field(default_factory=StderrLog)
+    stray_stdout: Callable[[], str] = str
+    # For a remote server: takes a result, and whether the token may still be replaced. Returns whether the
+    # result only asked for a new token, which is now in place. Raises if it asks for a login.
+    renew_token_for: Callable[[Json, bool], Awaitable[bool]] | None = None
+
+    @property
+    def introduction(self) -> Introduction:
+        return self.relayed.introduction if self.relayed else OWN_INTRODUCTION
+
+    def new_stderr_log(self) -> StderrLog:
+        stderr = StderrLog([self.relayed.on_stderr] if self.relayed else [])
+        if trace.sink:
+            stderr.listeners.append(partial(trace.record, self.server_name, "stderr"))
+        return stderr
+
+    def tolerate(self, deviation: str) -> None:
+        """`deviation` completes the sentence "The server …"."""
+        if deviation not in self.deviations and len(self.deviations) < _MAX_DEVIATIONS:
+            log.info("%s: the server %s", self.server_name, deviation)
+            self.deviations.append(deviation)

@@ -1,0 +1,106 @@
+"""Using a kept server from a command."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from mcpctl import masking
+from mcpctl.client import trace
+from mcpctl.client.connect_attempt import ConnectAttempt
+from mcpctl.client.connection import Connection, Keeping, Purpose
+from mcpctl.client.daemon import control, records, starting
+from mcpctl.client.daemon.control import Greeted
+from mcpctl.client.daemon.transport import HolderTransport
+from mcpctl.client.rpc import subscriptions
+from mcpctl.client.rpc.handshake import Handshake
+from mcpctl.client.rpc.session import Session
+from mcpctl.client.status import Status
+from mcpctl.config.model import Config, Server
+from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.protocol import revisions, rpc_errors
+
+
+async def join(config: Config, server: Server, purpose: Purpose, keeping: Keeping) -> Connection | None:
+    """None if the server is not kept, and is not to be. The caller closes the session."""
+    for _attempt in range(2):
+        greeted = _greet(config, server, keeping)
+        if not greeted and keeping.may_start and server.keep_alive:
+            await starting.start(config, server)
+            greeted = _greet(config, server, keeping)
+        if not greeted:
+            break
+        # The holder has then ended, which the second attempt finds and says.
+        with suppress(rpc_errors.SessionExpiredError):
+            return await _connect(server, greeted, purpose)
+    return None
+
+
+def _greet(config: Config, server: Server, keeping: Keeping) -> Greeted | None:
+    restart = f"{server.command('start')} starts it anew, and {server.command('stop')} ends it; either loses its state"
+    for record in records.of(config.paths, server):
+        try:
+            greeted = control.greet(record, use=True)
+        except OSError as error:
+            raise McpctlError(
+                "timeout", f"its background process does not answer: {error}", restart
+            ) from error
+        if not greeted:
+            control.clear_away(record)
+            keeping.warn(state_lost(server, record.ended or starting.KILLED))
+        elif why := starting.why_outdated(config, server, greeted.answer):
+            greeted.socket.close()
+            raise McpctlError("definition-changed", f"it is kept running, but {why}", restart)
+        else:
+            return greeted
+    return None
+
+
+def state_lost(server: Server, because: str) -> Diagnostic:
+    hint = None if server.keep_alive else f"{server.command('start')} keeps it running again"
+    message = f'the kept server "{server.name}" has ended, and its state is lost: {because}'
+    return Diagnostic("warning", "state-lost", message, hint, server.name)
+
+
+async def _connect(server: Server, greeted: Greeted, purpose: Purpose) -> Connection:
+    facts, started = greeted.answer, time.monotonic()
+    masking.remember(*facts["to_mask"])
+    attempt = ConnectAttempt(server.name, facts["transport"], waiting_for=None)
+    session = Session(trace.wrapped(HolderTransport(greeted.socket, attempt), server.name), attempt)
+    handshake = Handshake.of(facts["protocol"], facts["handshake"])
+    session.is_modern = handshake.protocol == revisions.MODERN
+    status = Status(
+        server,
+        "connected",
+        attempt.transport,
+        handshake.protocol,
+        note="kept running",
+        instructions=handshake.instructions,
+    )
+    # The holder keeps the cache up to date.
+    connection = Connection(session, handshake, status, remember=lambda _status: None)
+    session.notification_handlers[subscriptions.TOOLS_CHANGED] = lambda _: connection.tools_changed.set()
+    try:
+        await session.transport.open(session)
+        if purpose is not Purpose.READ:
+            await _list_tools(connection, purpose)
+    except BaseException:
+        await session.close(grace=0)
+        raise
+    connection.status = replace(connection.status, seconds=time.monotonic() - started)
+    return connection
+
+
+async def _list_tools(connection: Connection, purpose: Purpose) -> None:
+    server = connection.status.server
+    try:
+        async with asyncio.timeout(server.timeouts.read):
+            await connection.list_tools()
+    except TimeoutError as error:
+        message = f"no answer to tools/list within {server.timeouts.read:g} s"
+        hint = f"it may be busy with another call; {server.command('stop')} ends it"
+        raise McpctlError("timeout", message, hint) from error
+    except rpc_errors.ServerError as error:
+        if purpose is Purpose.LIST:
+            raise
+        connection.status = Status.failed(server, error)

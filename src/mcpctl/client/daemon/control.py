@@ -1,0 +1,111 @@
+"""Greeting a holder, and stopping it. This blocks, and needs no event loop, so that `list` stays fast."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from mcpctl.base.paths import Paths
+from mcpctl.base.text import Json
+from mcpctl.client.daemon import records
+from mcpctl.client.daemon.records import Record
+from mcpctl.config.model import Server
+
+if TYPE_CHECKING:
+    import socket
+
+GREETING_SECONDS = 10
+# A server gets 2 s to exit by itself, and 2 s more after SIGTERM.
+_EXIT_SECONDS = 8
+_MAX_GREETING_BYTES = 64 * 1024 * 1024
+
+
+class Greeted(NamedTuple):
+    socket: "socket.socket"
+    answer: Json
+
+
+def greet(record: Record, seconds: float = GREETING_SECONDS, **request: Any) -> Greeted | None:
+    """None if the holder has gone. Raises OSError if it is there, but does not answer."""
+    import socket
+
+    if record.ended:
+        return None
+    address = ("127.0.0.1", record.address) if isinstance(record.address, int) else record.address
+    if sys.platform == "win32":
+        link = socket.socket()
+    else:
+        link = socket.socket(socket.AF_UNIX)
+    with ExitStack() as unless_answered:
+        unless_answered.enter_context(link)
+        link.settimeout(seconds)
+        with suppress(FileNotFoundError, ConnectionError, ValueError), link.makefile("rb") as reader:
+            link.connect(address)
+            link.sendall(json.dumps({"key": record.keys[0], **request}).encode() + b"\n")
+            # The holder says nothing more until it is asked, so the reader keeps nothing back.
+            answer = json.loads(reader.readline(_MAX_GREETING_BYTES))
+            if isinstance(answer, dict) and answer.get("key") == record.keys[1]:
+                unless_answered.pop_all()
+                return Greeted(link, answer)
+    return None
+
+
+def ask(record: Record, seconds: float = GREETING_SECONDS, **request: Any) -> Json | None:
+    if greeted := greet(record, seconds, **request):
+        greeted.socket.close()
+    return greeted.answer if greeted else None
+
+
+def is_running(record: Record) -> bool:
+    try:
+        return ask(record, seconds=1) is not None
+    except OSError:
+        return True
+
+
+def running(paths: Paths, servers: Iterable[Server]) -> set[str]:
+    """The names of those that are kept under the current label."""
+    own = [record for record in records.every(paths) if record.label == records.label()]
+    return {
+        server.name for server in servers for record in own if record.is_for(server) and is_running(record)
+    }
+
+
+def stop(record: Record, *, because: str | None = None) -> bool:
+    """Returns whether it was running. With a reason, the next command that uses the server is told of it."""
+    from mcpctl.base.processes import by_identity
+
+    try:
+        if was_running := ask(record, seconds=2, stop=True, because=because) is not None:
+            by_identity.wait_for_exit(record.processes[0], _EXIT_SECONDS)
+    except OSError:
+        was_running = True
+    clear_away(record)
+    if because and (was_running or record.ended):
+        with suppress(OSError):
+            records.write(record._replace(ended=record.ended or because))
+    return was_running
+
+
+def clear_away(record: Record) -> None:
+    """Remove all that a holder has left, which after a kill may include its server."""
+    from mcpctl.base.processes import by_identity
+
+    if record.ended:
+        by_identity.wait_for_exit(record.processes[0], _EXIT_SECONDS)
+    for identity in record.processes:
+        by_identity.kill_family(identity)
+    records.delete_socket(record)
+    records.delete(record)
+
+
+def stop_where(
+    paths: Paths, is_meant: Callable[[Record], bool], *, because: str | None = None
+) -> list[Record]:
+    """Under every label. Returns those that were running."""
+    return [record for record in records.every(paths) if is_meant(record) and stop(record, because=because)]
+
+
+def stop_servers(paths: Paths, servers: Sequence[Server], *, because: str | None = None) -> None:
+    stop_where(paths, lambda record: any(map(record.is_for, servers)), because=because)

@@ -1,0 +1,86 @@
+"""The program that `starting.py` runs in the background. It takes its order on stdin, and reports on stdout."""
+
+import asyncio
+import json
+import logging
+import os
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from mcpctl.base import hints, processes, terminal
+from mcpctl.base.async_helpers import in_daemon_thread
+from mcpctl.base.paths import Paths
+from mcpctl.base.text import Json
+from mcpctl.client import trace
+from mcpctl.client.connection import Purpose, connect
+from mcpctl.client.daemon import wire
+from mcpctl.client.daemon.daemon import Holder
+from mcpctl.config.load import load
+from mcpctl.config.model import Config, Server
+from mcpctl.errors import Interrupted, McpctlError
+from mcpctl.secrets import values
+
+
+def _report(**message: Json) -> None:
+    with suppress(OSError):
+        sys.stdout.buffer.write(wire.encode(message))
+        sys.stdout.buffer.flush()
+
+
+def _load(order: Json) -> tuple[Config, Server]:
+    hints.keep_options(order["hint_options"])
+    given: Json = {
+        name: Path(value) if isinstance(value, str) else value for name, value in order["paths"].items()
+    }
+    config = load(Paths(**given))
+    server = config.server(order["server"])
+    if wire.fingerprint(config, server) != order["fingerprint"]:
+        raise McpctlError("definition-changed", "its definition changed during the start", "try again")
+    for value in (order["secrets"] or {}).values():
+        values.remember(value)
+    return config, replace(server, stored=replace(server.stored, values=order["secrets"]))
+
+
+async def _hold(order: Json) -> None:
+    config, server = _load(order)
+    if order["trace"]:
+        trace.sink = lambda record: _report(trace=record)
+    holding = asyncio.current_task()
+    assert holding
+
+    async def end_with_the_starter() -> None:
+        await in_daemon_thread(lambda: os.read(0, 1))
+        holding.cancel()
+
+    watching = asyncio.create_task(end_with_the_starter())
+    async with connect(config, server, Purpose.FOLLOW) as connection:
+        if (error := connection.status.error) and error.code != "server-error":
+            raise error
+        holder = Holder(config, connection, order["idle"])
+
+        def on_ready() -> None:
+            watching.cancel()
+            trace.sink = None
+            _report(ready=holder.facts)
+
+        await holder.run(on_ready)
+
+
+def main() -> None:
+    terminal.is_taken = True
+    logging.disable()
+    try:
+        processes.run(_hold(json.loads(sys.stdin.buffer.readline())))
+    except McpctlError as error:
+        _report(failure=wire.describe(error))
+    except OSError as error:
+        _report(failure=wire.describe(McpctlError("os-error", f"it cannot be kept running: {error}")))
+    except (Interrupted, asyncio.CancelledError):
+        pass
+
+
+if __name__ == "__main__":
+    main()
+    os._exit(0)

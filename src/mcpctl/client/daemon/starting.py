@@ -1,0 +1,126 @@
+"""Starting a holder, unless the server has one."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from mcpctl.base import files, hints, processes
+from mcpctl.base.async_helpers import in_daemon_thread
+from mcpctl.base.text import Json
+from mcpctl.client import targets, trace
+from mcpctl.client.daemon import control, records, wire
+from mcpctl.config.model import Config, Server
+from mcpctl.config.secrets import stored_secrets
+from mcpctl.errors import McpctlError
+
+IDLE_SECONDS = 30 * 60
+KILLED = "its background process was killed, or the machine has restarted"
+_LOCK_POLL_SECONDS = 0.05
+
+Result = Literal["started", "restarted", "running"]
+
+
+class Started(NamedTuple):
+    server: Server
+    result: Result
+    # The holder's answer to a greeting.
+    facts: Json
+    # Why an earlier holder is no longer there, if there was one.
+    lost_because: str | None = None
+
+
+def why_outdated(config: Config, server: Server, facts: Json) -> str | None:
+    if facts["version"] != wire.VERSION:
+        return "another version of mcpctl started it"
+    if facts["fingerprint"] != wire.fingerprint(config, server):
+        return "its definition, variables or login have changed since it was started"
+    return None
+
+
+async def start(config: Config, server: Server, idle: float | None = None) -> Started:
+    """A holder of an earlier definition is replaced. One that is up to date only takes the new `idle`."""
+    targets.require_usable(server)
+    lost_because = None
+    result: Result = "started"
+    async with _in_turn(records.stem_for(config.paths, server)):
+        for record in records.of(config.paths, server):
+            try:
+                facts = control.ask(record, idle=idle)
+                outdated = facts and why_outdated(config, server, facts)
+            except OSError:
+                facts, outdated = None, "it no longer answered"
+            if facts and not outdated:
+                return Started(server, "running", facts)
+            lost_because = outdated or record.ended or KILLED
+            result = "restarted" if outdated else result
+            await in_daemon_thread(partial(control.stop, record))
+        facts = await _spawn(config, await stored_secrets.unlock(server), idle or IDLE_SECONDS)
+    return Started(server, result, facts, lost_because)
+
+
+@asynccontextmanager
+async def _in_turn(path: Path) -> AsyncIterator[None]:
+    """This waits as long as the other start takes, which its own timeout bounds."""
+    with ExitStack() as held:
+        while True:
+            with files.writing(path), suppress(McpctlError):
+                held.enter_context(files.locked(path, seconds=0))
+                break
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
+        yield
+
+
+async def _spawn(config: Config, server: Server, idle: float) -> Json:
+    """Secrets go by pipe. If that closes before the holder is ready, the holder ends."""
+    order = {
+        "paths": {
+            name: str(value) if isinstance(value, Path) else value
+            for name, value in vars(config.paths).items()
+        },
+        "hint_options": hints.options_in_use(),
+        "server": server.name,
+        "fingerprint": wire.fingerprint(config, server),
+        "secrets": server.stored.values,
+        "idle": idle,
+        "trace": trace.sink is not None,
+    }
+    # -P keeps the current folder off the module path. The name is only for people who read `ps`.
+    argv = [
+        sys.executable,
+        "-P",
+        "-m",
+        "mcpctl.client.daemon.main",
+        hints.word_or("SERVER", server.name),
+    ]
+    holder = processes.start_detached(argv, os.environ, piped=True)
+    assert holder.stdin
+    try:
+        with suppress(OSError), holder.stdin:
+            holder.stdin.write(wire.encode(order))
+            holder.stdin.flush()
+            if facts := await _until_ready(holder):
+                return facts
+        raise McpctlError("spawn-failed", "the background process ended before it was ready", "try again")
+    except BaseException:
+        await in_daemon_thread(holder.wait)
+        raise
+
+
+async def _until_ready(holder: "subprocess.Popen[bytes]") -> Json | None:
+    assert holder.stdout
+    while line := await in_daemon_thread(holder.stdout.readline):
+        report = json.loads(line)
+        if "failure" in report:
+            raise wire.error_in(report["failure"])
+        if "ready" in report:
+            return dict(report["ready"])
+        if trace.sink:
+            trace.sink(report["trace"])
+    return None

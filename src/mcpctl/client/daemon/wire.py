@@ -1,0 +1,63 @@
+"""What a command and a holder say to each other: lines of JSON.
+
+After the greeting these are MCP's own messages, and two more: {"stderr": LINE}, and {"id", "failure"} for
+a request that failed with more to say than a JSON-RPC error can.
+"""
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import replace
+
+from mcpctl import __version__
+from mcpctl.base import files
+from mcpctl.base.text import Json
+from mcpctl.client.auth import credentials
+from mcpctl.config.model import Config, Remote, Server
+from mcpctl.config.variables import references
+from mcpctl.errors import McpctlError
+from mcpctl.protocol import message_shapes, rpc_errors
+
+# A holder serves only the mcpctl that started it. Raise the number when these messages change.
+VERSION = f"{__version__}/2"
+MAX_LINE_BYTES = 8 * message_shapes.MAX_MESSAGE_BYTES
+
+
+def encode(message: Json) -> bytes:
+    return json.dumps(message).encode() + b"\n"
+
+
+async def messages(reader: asyncio.StreamReader) -> AsyncIterator[Json]:
+    """Until the other side has gone, even in the middle of a line."""
+    with suppress(OSError, ValueError):
+        while line := await reader.readline():
+            yield json.loads(line)
+
+
+def fingerprint(config: Config, server: Server) -> str:
+    """All that makes it this server, except the folder. It opens no keyring, and runs no secret's command."""
+    stored = replace(server.stored, values=None)
+    values = [stored.value(name) or os.environ.get(name) for name in references.all_of(server)]
+    facts: list[object] = [vars(server.transport), values]
+    if isinstance(server.transport, Remote):
+        login = credentials.stored_login(replace(server, stored=stored), config.paths)
+        facts += [login and login.id, [layer.get("network") for _, layer in config.settings.layers]]
+    return files.digest(json.dumps(facts, sort_keys=True, default=str))
+
+
+def describe(error: McpctlError) -> Json:
+    fields = {name: getattr(error, name) for name in ("code", "message", "hint", "exit_status", "stderr")}
+    if isinstance(error, rpc_errors.ServerError):
+        fields["refusal"] = {"rpc_error": error.rpc_error, "status": error.status}
+    return fields
+
+
+def error_in(fields: Json) -> McpctlError:
+    code, message, hint = fields["code"], fields["message"], fields["hint"]
+    if code == "session-expired":
+        return rpc_errors.SessionExpiredError()
+    if "refusal" in fields:
+        return rpc_errors.ServerError(code, message, hint, **fields["refusal"])
+    return McpctlError(code, message, hint, exit_status=fields["exit_status"], stderr=fields["stderr"])

@@ -1,0 +1,114 @@
+"""One call, which may report progress, ask for input and run as a task before it gives its result."""
+
+import asyncio
+
+from mcpctl.base import async_helpers
+from mcpctl.base.text import Json
+from mcpctl.client.connection import Connection
+from mcpctl.client.rpc import tasks
+from mcpctl.client.rpc.input_requests import answer_all
+from mcpctl.client.rpc.session import Call, Listener, OnRequest
+from mcpctl.errors import McpctlError
+from mcpctl.protocol import message_shapes, rpc_errors
+from mcpctl.protocol.rpc_errors import ServerError
+
+MAX_ROUNDS = 100
+_POLL_SECONDS = 0.1
+
+
+async def request(
+    connection: Connection,
+    method: str,
+    params: Json,
+    listener: Listener,
+    seconds: float,
+    *,
+    leaves_tasks: bool = False,
+) -> Json:
+    """Time spent waiting for the user does not count. At the deadline, the server is sent a cancellation.
+
+    With `leaves_tasks`, a task or a result of an unknown type is returned, for a relay's client to deal with.
+    """
+    await connection.wait_until_listening()
+    deadline = asyncio.timeout(seconds)
+
+    def untimed(ask: OnRequest) -> OnRequest:
+        async def paused(asked: Json) -> Json:
+            with async_helpers.paused(deadline):
+                return await ask(asked)
+
+        return paused
+
+    listener = Listener(
+        listener.on_progress, untimed(listener.on_input), listener.on_request and untimed(listener.on_request)
+    )
+    only_reads = method != "tools/call" or _is_read_only(connection, params["name"])
+    calling = connection.session.calling(listener, only_reads=only_reads)
+    try:
+        async with deadline, calling as call:
+            return await _rounds(connection, method, params, call, leaves_tasks)
+    except TimeoutError as error:
+        message = f"no answer to {method} within {seconds:g} s, so it was cancelled; it may have run in part"
+        advice = connection.status.server.advise_more_time(
+            "execute" if method in ("tools/call", "prompts/get") else "read"
+        )
+        raise connection.explain(
+            McpctlError("timeout", message, f"pass a larger --timeout, or leave that out and {advice}")
+        ) from error
+    except McpctlError as error:
+        raise connection.explain(error) from None
+
+
+def _is_read_only(connection: Connection, tool_name: str) -> bool:
+    """The server's own word is enough here, as it only decides how soon that server is stopped."""
+    definitions = (tool.definition for tool in connection.status.listed if tool.own_name == tool_name)
+    return message_shapes.field(next(definitions, None), "annotations", "readOnlyHint") is True
+
+
+async def _rounds(connection: Connection, method: str, params: Json, call: Call, leaves_tasks: bool) -> Json:
+    session = connection.session
+    params = params | ({"_meta": call.meta} if call.meta else {})
+    if method == "tools/call" and not leaves_tasks and tasks.must_be_asked_for(connection, params["name"]):
+        params["task"] = {}
+    answers: Json = {}
+    has_listed_again = has_new_token = False
+    for _ in range(MAX_ROUNDS):
+        try:
+            result = await session.request(method, params | answers)
+        except ServerError as error:
+            # Refused before it ran: the tool's schema has changed which arguments go into headers.
+            # Without such headers, the code is the server's own, and the tool may have run.
+            has_headers = method == "tools/call" and session.is_modern and session.attempt.transport == "http"
+            if error.rpc_code != rpc_errors.HEADER_MISMATCH or not has_headers or has_listed_again:
+                raise
+            has_listed_again = True
+            await connection.list_tools()
+            continue
+        renew_token_for = session.attempt.renew_token_for
+        if renew_token_for and await renew_token_for(result, not has_new_token):
+            has_new_token = True
+            continue
+        if leaves_tasks and result.get("resultType") != "input_required":
+            return result
+        if task := tasks.created_in(result):
+            result = await tasks.wait_for(session, task, call)
+        result_type = result.get("resultType") or "complete"
+        if result_type == "complete":
+            return result
+        if result_type != "input_required" or task:
+            message = f'the answer to {method} has the type "{message_shapes.excerpt(result_type)}", unknown to mcpctl'
+            raise McpctlError("protocol-error", message, "the request may have run; update mcpctl")
+        answers = await _answers_for(result, call)
+    raise rpc_errors.protocol_error(f"the server still wanted input after {MAX_ROUNDS} rounds")
+
+
+async def _answers_for(result: Json, call: Call) -> Json:
+    """The parameters to add when the request is sent again."""
+    responses = await answer_all(result.get("inputRequests"), call.listener)
+    state = {"requestState": result["requestState"]} if result.get("requestState") is not None else {}
+    if not responses and not state:
+        # The next request would be the same as the last, and would run the tool again.
+        raise rpc_errors.protocol_error("the server wants input, but does not say what")
+    if not responses:
+        await asyncio.sleep(_POLL_SECONDS)
+    return ({"inputResponses": responses} if responses else {}) | state

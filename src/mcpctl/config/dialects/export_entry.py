@@ -1,0 +1,186 @@
+"""Converts a server to another client's entry, listing what is lost. Variables are never expanded."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcpctl.config.dialects import variables
+from mcpctl.config.dialects.base import ONE_TIMEOUT, Dialect, Key
+from mcpctl.config.dialects.known_clients import CODEWHALE
+from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.tools import names
+
+_CODEWHALE_ONLY_KEYS = ("lazy", "allow_private_network")
+_MINOR_KEYS = ("required", "connect_timeout", "execute_timeout", "read_timeout", "insecure_http_host")
+
+DISABLED = "a disabled server"
+ODD_NAME = "a name with characters other than letters, digits, - and _"
+
+
+@dataclass
+class Writing:
+    """One server, converted to a client's format."""
+
+    entry: dict[str, Any] = field(default_factory=dict)
+    # What was left out, as phrases that follow "cannot express".
+    lost: list[str] = field(default_factory=list)
+    # Set if the server cannot be written at all: a phrase such as "an SSE server".
+    skipped: str | None = None
+    # Those of `lost` that `mcpctl proxy` would not mend, or that the server works as well without.
+    minor: list[str] = field(default_factory=list)
+
+    @property
+    def needs_proxy_for(self) -> list[str]:
+        if self.skipped:
+            return [] if self.skipped in (DISABLED, ODD_NAME) else [self.skipped]
+        return [phrase for phrase in self.lost if phrase not in self.minor]
+
+    def lose_minor(self, phrase: str) -> None:
+        self.lost.append(phrase)
+        self.minor.append(phrase)
+
+
+def _settings(server: Server) -> dict[str, Any]:
+    """The settings that have a value, under dotted names such as "oauth.client_id"."""
+    transport = server.transport
+    settings: dict[str, Any]
+    if isinstance(transport, Stdio):
+        settings = vars(transport) | {"args": list(transport.args), "env": dict(transport.env)}
+    else:
+        settings = {key: value for key, value in vars(transport).items() if key not in ("sse", "oauth")}
+        settings |= {"headers": dict(transport.headers), "scopes": list(transport.scopes)}
+        settings |= {f"oauth.{key}": value for key, value in transport.oauth.items()}
+    settings |= {"disabled": not server.enabled, "required": server.required}
+    for key in ("enabled_tools", "disabled_tools"):
+        # The server's set also has the tools of another spelling, such as disabledTools.
+        in_order = [str(tool) for tool in server.entry.get(key) or ()]
+        settings[key] = [*in_order, *sorted(getattr(server, key) - set(in_order))]
+    for key in ("connect_timeout", "execute_timeout", "read_timeout"):
+        settings[key] = math.ceil(server.entry.get(key) or 0)
+    settings |= {key: server.entry.get(key) for key in _CODEWHALE_ONLY_KEYS}
+    # This is the one setting whose false is not its default.
+    return {key: value for key, value in settings.items() if value or key == "oauth.send_resource"}
+
+
+def write_entry(server: Server, dialect: Dialect) -> Writing:
+    settings, transport = _settings(server), server.transport_name
+    if transport not in dialect.types:
+        return Writing(skipped="an SSE server" if "http" in dialect.types else "a remote server in its file")
+    if not server.enabled and "disabled" not in dialect.keys:
+        return Writing(skipped=DISABLED)
+    if dialect.needs_plain_names and not names.is_plain(server.name):
+        return Writing(skipped=ODD_NAME)
+    writing = Writing()
+    if dialect.needs_args and "command" in settings:
+        settings.setdefault("args", [])
+    if word := dialect.types[transport]:
+        writing.entry["type"] = word
+    if dialect is not CODEWHALE:
+        _convert_variable_settings(server, settings, dialect)
+        _translate_variables(server, settings, dialect, writing)
+    if transport == "sse" and dialect is CODEWHALE:
+        writing.entry["transport"] = "sse"
+    elif transport == "sse" and dialect.types["sse"] == dialect.types["http"]:
+        writing.lose_minor("that the transport is SSE, and has to detect it")
+    _share_timeout(server, settings, dialect, writing)
+    if dialect.command_is_list and "command" in settings:
+        settings["command"] = [settings["command"], *settings.pop("args", ())]
+    for ours, value in settings.items():
+        if key := dialect.keys.get(ours):
+            parent = writing.entry.setdefault(key.path[0], {}) if len(key.path) > 1 else writing.entry
+            parent[key.path[-1]] = _in_their_form(value, key, dialect)
+        elif ours in _MINOR_KEYS:
+            writing.lose_minor(f'"{ours}"')
+        elif ours not in _CODEWHALE_ONLY_KEYS:
+            writing.lost.append(f'"{ours}"')
+    if server.always_allow_tools:
+        writing.lose_minor('"always_allow_tools", as approvals are never exported')
+    return writing
+
+
+def _share_timeout(server: Server, settings: dict[str, Any], dialect: Dialect, writing: Writing) -> None:
+    """Where one limit covers both connecting and calls, the longer of ours lets both finish."""
+    keys = ONE_TIMEOUT.keys()
+    if not (keys & settings.keys() and ONE_TIMEOUT.items() <= dialect.keys.items()):
+        return
+    longer = math.ceil(max(server.timeouts.connect, server.timeouts.execute))
+    if any(settings.get(key) != longer for key in keys):
+        writing.lose_minor(f"separate timeouts for connecting and for calls, so both get {longer} s")
+    settings.update(dict.fromkeys(keys, longer))
+
+
+def _convert_variable_settings(server: Server, settings: dict[str, Any], dialect: Dialect) -> None:
+    """Convert between ${VAR} values and keys that name a variable (env_headers), to suit the client."""
+    if isinstance(server.transport, Remote) and "env_headers" not in dialect.keys:
+        added = {name: f"${{{variable}}}" for name, variable in settings.pop("env_headers", {}).items()}
+        overridden = {name.lower() for name in added}
+        headers = {
+            k: v for k, v in settings.pop("headers", {}).items() if k.lower() not in overridden
+        } | added
+        if (variable := settings.pop("bearer_token_env_var", None)) and "authorization" not in map(
+            str.lower, headers
+        ):
+            headers["Authorization"] = f"Bearer ${{{variable}}}"
+        if headers:
+            settings["headers"] = headers
+    elif isinstance(server.transport, Remote):
+        server.transport.name_header_variables(settings)
+    if "env_vars" in dialect.keys and (
+        passed_on := [k for k, v in settings.get("env", {}).items() if v == f"${{{k}}}"]
+    ):
+        settings["env_vars"] = passed_on
+        settings["env"] = {key: value for key, value in settings["env"].items() if key not in passed_on}
+
+
+def _translate_variables(
+    server: Server, settings: dict[str, Any], dialect: Dialect, writing: Writing
+) -> None:
+    transport = server.transport
+
+    def translate(text: str, where: str) -> str | None:
+        is_argument = where == "args"
+
+        def keep(name: str) -> bool:
+            return (
+                is_argument and isinstance(transport, Stdio) and (transport.is_shell or name in transport.env)
+            )
+
+        is_for_shell = is_argument and isinstance(transport, Stdio) and transport.is_shell
+        if not is_for_shell and variables.has_accidental_reference(text, dialect):
+            # The text may be a password, so it is not shown.
+            writing.lost.append(
+                f'the text in "{where}", part of which it takes for a variable; put the value in a variable'
+            )
+        return variables.to_theirs(text, dialect, writing.lost.append, keep)
+
+    for key in ("env", "headers"):
+        translated = {
+            name: translate(value, f"{key}.{name}") for name, value in settings.get(key, {}).items()
+        }
+        writing.lost += [
+            f'the variable in "{key}.{name}", which is left out'
+            for name, v in translated.items()
+            if v is None
+        ]
+        if kept := {name: value for name, value in translated.items() if value is not None}:
+            settings[key] = kept
+        else:
+            settings.pop(key, None)
+    for key in ("command", "args", "cwd", "url"):
+        if key in settings:
+            words = [translate(word, key) for word in (settings[key] if key == "args" else [settings[key]])]
+            settings[key] = words if key == "args" else words[0]
+            if None in words:
+                writing.skipped = f'the variable in "{key}"'
+
+
+def _in_their_form(value: Any, key: Key, dialect: Dialect) -> Any:
+    if key.form == "negated":
+        return not value
+    if key.form == "milliseconds":
+        return value * 1000
+    if key.form == "words":
+        return " ".join(value)
+    if key.form == "reference":
+        return variables.reference(value, dialect)
+    return value

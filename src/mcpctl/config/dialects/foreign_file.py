@@ -1,0 +1,134 @@
+"""Reading another client's file, or pasted text, as a server file."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mcpctl import masking
+from mcpctl.config.dialects import known_clients
+from mcpctl.config.dialects.base import Dialect
+from mcpctl.config.dialects.import_entry import Reading, read_all
+from mcpctl.config.entry import read_server
+from mcpctl.config.model import Origin, Scope, Server, ServerFile, Source
+from mcpctl.errors import Diagnostic, UsageError, closest
+from mcpctl.formats.jsonc import BOM, Document, KeyPath
+from mcpctl.formats.toml import TomlDocument
+
+_FENCED = re.compile(r"^[ \t]*(?:```|~~~)[^\n]*\n(.*?)^[ \t]*(?:```|~~~)", re.MULTILINE | re.DOTALL)
+_BLANK_OR_COMMENT = r"(?:\s|//[^\n]*|/\*.*?\*/)*+"
+
+
+def parse(
+    text: str, path: Path, dialect: Dialect | None = None, *, only: Sequence[KeyPath] | None = None
+) -> Source:
+    is_toml = dialect.is_toml if dialect else path.suffix == ".toml"
+    return TomlDocument(text, path) if is_toml else Document(text, path, only=only)
+
+
+def parse_for_import(text: str, path: Path, dialect: Dialect | None, workspace: Path) -> Source:
+    owner = dialect or known_clients.by_path(path)
+    if owner is None or path.name != owner.state_file:
+        return _parse_paste(text, path, dialect)
+    # The whole of each project's object, as it also says which servers are off.
+    projects = [at[:-1] for at in owner.more_roots(workspace)]
+    return parse(text, path, owner, only=[(owner.root,), ("servers",), *projects])
+
+
+def _parse_paste(text: str, path: Path, dialect: Dialect | None) -> Source:
+    """Also takes a Markdown fence with prose around it, and a bare `"name": {…}`. Keeps line numbers."""
+    text = text.removeprefix(BOM)
+    blocks = [
+        block
+        for block in _FENCED.finditer(text)
+        if re.search(r'"\s*:|^\[mcp_servers', block[1], re.MULTILINE)
+    ]
+    if blocks and not re.match(_BLANK_OR_COMMENT + r"[{\"]", text, re.DOTALL):
+        if len(blocks) > 1:
+            raise UsageError(f"the paste holds {len(blocks)} blocks of configuration", "paste one at a time")
+        text = "\n" * text.count("\n", 0, blocks[0].start(1)) + blocks[0][1]
+    if path.suffix == ".toml" or re.search(r"^[ \t]*\[mcp_servers[.\]]", text, re.MULTILINE):
+        return TomlDocument(text, path)
+    if re.match(_BLANK_OR_COMMENT + '"', text, re.DOTALL):
+        return Document(f"{{{text}\n}}", path)
+    return parse(text, path, dialect)
+
+
+def recognise(document: Source, root: dict[str, Any]) -> Dialect:
+    if isinstance(document, TomlDocument):
+        return known_clients.DIALECTS["codex"]
+    return known_clients.by_path(document.path) or known_clients.by_shape(root)
+
+
+def as_server(reading: Reading, document: Source, scope: Scope) -> tuple[Server, list[Diagnostic]]:
+    origin = Origin(document, reading.key_path, scope, reading.source_keys, is_codewhales=False)
+    server, found = read_server(reading.name, reading.entry, origin, {})
+    # Search the original entry, since a secret may be in a key that was not converted.
+    secrets = tuple(masking.find_in_setting(reading.raw))
+    return replace(server, secrets=secrets), [
+        finding for finding in found if finding.code != "codewhale-compat"
+    ]
+
+
+def _follow_own_switch(reading: Reading, dialect: Dialect) -> list[str]:
+    """Turn a server back on that only another client's switch turns off. Returns the keys that it ignores."""
+    raw = reading.raw if isinstance(reading.raw, dict) else {}
+    off = [key for key, value in (("disabled", True), ("enabled", False)) if raw.get(key) is value]
+    if reading.is_off_elsewhere or not off or not set(off) <= set(dialect.accepts.ignored_switches):
+        return []
+    reading.entry.pop("disabled", None)
+    reading.source_keys.pop(("disabled",), None)
+    return off
+
+
+def _has_target(reading: Reading) -> bool:
+    entry = reading.entry if isinstance(reading.entry, dict) else {}
+    return bool(entry.get("command")) or str(entry.get("url")).startswith("http")
+
+
+def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope: Scope) -> ServerFile:
+    servers: dict[str, Server] = {}
+    found: list[Diagnostic] = []
+    readings = list(read_all(root, dialect, Path.cwd(), document.path))
+    # In a file given with --config, mcpctl is the client, and it honours every switch.
+    is_theirs = scope == "checked" and known_clients.by_path(document.path) is not None
+    for reading in readings:
+        dead_switches = _follow_own_switch(reading, dialect) if is_theirs else []
+        server, faults = as_server(reading, document, scope)
+        for key in dead_switches:
+            own = dialect.keys.get("disabled")
+            hint = (
+                f'its switch is "{own.name}"'
+                if own
+                else f"remove the server, or turn it off in {dialect.name}"
+            )
+            message = f'{dialect.name} ignores "{key}", and starts the server'
+            faults.append(server.finding("warning", "unused-key", message, hint, key))
+        # A client may overlook a transport's name that we do not know, and start the server all the same.
+        may_start = is_theirs and dialect.accepts.was_run and _has_target(reading)
+        if not reading.skipped or may_start:
+            servers[server.name] = server
+            found += faults
+        elif not reading.is_override:
+            found.append(
+                server.finding(
+                    "warning", "unknown-transport", "this kind of entry is not checked", reading.skipped
+                )
+            )
+        for key, suggestion in reading.unknown.items():
+            hint = f'did you mean "{suggestion}"?' if suggestion else f"{dialect.name} has no such key"
+            found.append(
+                server.finding("warning", "unknown-key", f'unknown key "{key}"', hint, *key.split("."))
+            )
+    # The rest of the file is the client's other settings, so report only a misspelt or mistyped root key.
+    own_roots = {dialect.root, *(str(at[0]) for at in dialect.more_roots(Path.cwd()))}
+    misplaced = {reading.key_path[0] for reading in readings if len(reading.key_path) > 1} - own_roots
+    for key in map(str, misplaced if readings else root):
+        if key == dialect.root and not isinstance(root[key], dict):
+            message, hint = f'"{key}" must be an object', f'write "{key}": {{"NAME": {{…}}}}'
+            found.append(Diagnostic("error", "wrong-type", message, hint, None, document.locate((key,))))
+        elif key != dialect.root and (closest(key, [dialect.root]) or (key == "mcp" and dialect.is_toml)):
+            message, hint = f'unknown key "{key}"', f'did you mean "{dialect.root}"?'
+            found.append(Diagnostic("warning", "unknown-key", message, hint, None, document.locate((key,))))
+    return ServerFile(document.path, scope, document, servers, tuple(found), is_codewhales=False)

@@ -1,0 +1,45 @@
+"""The one place where servers' secrets are gathered, so that masking knows them. Parsing gathers none."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from mcpctl import masking
+from mcpctl.base.json_strings import map_strings, strings_in
+from mcpctl.config.model import Remote, Server
+from mcpctl.config.variables.expand import REFERENCE
+
+
+def remember(servers: Iterable[Server]) -> None:
+    """Remember what is written in these entries, and what the variables that they name hold."""
+    for server in servers:
+        masking.spare_names([server.name])
+        masking.remember_found(server.secrets)
+        if isinstance(server.transport, Remote):
+            masking.remember(*_credentials(server.transport))
+        if "${" in str(server.entry):
+            _remember_expanded(server.entry)
+
+
+def remember_environment(variables: Mapping[str, str]) -> None:
+    """Remember the secrets among variables that a child process gets, and may repeat."""
+    masking.remember_found(masking.find_in_setting(dict(variables)))
+
+
+def _credentials(remote: Remote) -> Iterator[str]:
+    oauth = (name for key, name in remote.oauth.items() if key.endswith("_env_var"))
+    for name in (remote.bearer_token_env_var, *remote.env_headers.values(), *oauth):
+        if value := os.environ.get(name or "", "").strip():
+            yield value
+            # "Bearer abc" may be echoed as "abc".
+            yield from masking.find(value, "Authorization")
+
+
+def _remember_expanded(entry: Any) -> None:
+    # Either name may mark the secret: "DB": "${DB_PASSWORD}", or "DB_PASSWORD": "${DB}".
+    names = {match[1] for _, text in strings_in(entry) for match in REFERENCE.finditer(text)}
+    variables = {name: value for name in names if (value := os.environ.get(name))}
+    if variables:
+        remember_environment(variables)
+        expanded = map_strings(lambda text: REFERENCE.sub(lambda m: variables.get(m[1], m[0]), text), entry)
+        masking.remember_found(masking.find_in_setting(expanded))

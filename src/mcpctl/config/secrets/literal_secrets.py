@@ -1,0 +1,111 @@
+"""Replacing the literal secrets of an entry with references."""
+
+import copy
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from mcpctl import masking
+from mcpctl.config.editing.assignments import value_at
+from mcpctl.config.model import Remote, Server
+from mcpctl.formats.jsonc import KeyPath
+from mcpctl.masking.in_settings import VARIABLE_MAPS
+
+
+class Piece(NamedTuple):
+    """A part of a setting that a reference can replace."""
+
+    server: str
+    path: KeyPath
+    start: int
+    end: int
+    value: str
+    # What to call it, unless that name is taken.
+    wanted_name: str
+
+
+def variable_name(*parts: str) -> str:
+    """("my-db", "api key") gives MY_DB_API_KEY."""
+    name = re.sub(r"[^A-Za-z0-9]+", "_", "_".join(parts)).strip("_").upper()
+    return name if name[:1].isalpha() else f"MCP_{name}".rstrip("_")
+
+
+def _names_a_variable(path: KeyPath) -> bool:
+    return str(path[-1]).endswith("_env_var") or path[0] in VARIABLE_MAPS
+
+
+def can_be_referenced(server: Server, path: KeyPath) -> bool:
+    if not path or server.problem or not server.origin.is_codewhales:
+        return False
+    if not isinstance(server.transport, Remote):
+        return path[0] in ("env", "args")
+    is_own_setting = path[0] in ("url", "headers") or path[:2] == ("oauth", "authorize_params")
+    return is_own_setting or path[0] in VARIABLE_MAPS or path in _VARIABLE_SETTINGS
+
+
+_VARIABLE_SETTINGS = (
+    ("bearer_token_env_var",),
+    ("oauth", "client_secret_env_var"),
+    ("oauth", "assertion_env_var"),
+)
+
+
+def pieces(server: Server, secrets: list[masking.Secret]) -> Iterator[Piece]:
+    """For secrets that `can_be_referenced`."""
+    for path in dict.fromkeys(secret.path for secret in secrets):
+        text, key = str(value_at(server.entry, path)), str(path[-1])
+        if path[0] != "args" and (default := re.fullmatch(r"\$\{(\w+):-([^${}]+)\}", text)):
+            yield Piece(server.name, path, 0, len(text), default[2], default[1])
+        elif path[0] == "env" and "${" not in text:
+            # The whole value, as nobody would store only the password of DATABASE_URL under that name.
+            is_plain = re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII)
+            yield Piece(server.name, path, 0, len(text), text, key if is_plain else variable_name(key))
+        elif (path[0] == "headers" and "${" not in text) or _names_a_variable(path):
+            is_bearer = path[0] == "headers" and key.lower() == "authorization"
+            scheme = re.match(r"(?i)\s*bearer +", text) if is_bearer else None
+            start = scheme.end() if scheme else 0
+            yield Piece(server.name, path, start, len(text), text[start:], _name_after(server, key))
+        else:
+            for start, end in _merged(secret for secret in secrets if secret.path == path):
+                label = re.search(r"([A-Za-z][\w-]*)\W{0,3}$", _text_before(server, path, text[:start]))
+                yield Piece(
+                    server.name, path, start, end, text[start:end], _name_after(server, label and label[1])
+                )
+
+
+def _text_before(server: Server, path: KeyPath, start_of_value: str) -> str:
+    if not start_of_value and isinstance(index := path[-1], int) and index:
+        return str(server.entry["args"][index - 1])
+    return start_of_value[-80:]
+
+
+def _name_after(server: Server, label: str | None) -> str:
+    """From a header, a flag or a parameter: X-Api-Key of the server "docs" gives DOCS_API_KEY."""
+    label = (label or "").lower().removeprefix("x-").removesuffix("_env_var")
+    is_telling = masking.is_secret_name(label) and label not in ("authorization", "bearer", "bearer_token")
+    return variable_name(server.name, label if is_telling else "token")
+
+
+def _merged(secrets: Iterator[masking.Secret]) -> list[tuple[int, int]]:
+    spans: list[tuple[int, int]] = []
+    for start, end, _ in sorted(secret.span for secret in secrets):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        else:
+            spans.append((start, end))
+    return spans
+
+
+def with_references(server: Server, names: Mapping[Piece, str]) -> dict[str, Any]:
+    """The entry with each of these pieces of it replaced, in a form that Codewhale reads if there is one."""
+    entry: dict[str, Any] = copy.deepcopy(server.entry)
+    for piece in sorted(names, key=lambda piece: -piece.start):
+        holder, key = value_at(entry, piece.path[:-1]), piece.path[-1]
+        text = str(holder[key])
+        reference = names[piece] if _names_a_variable(piece.path) else f"${{{names[piece]}}}"
+        holder[key] = text[: piece.start] + reference + text[piece.end :]
+    if any(piece.path[0] == "headers" for piece in names):
+        server.remote.name_header_variables(entry)
+        if not entry["headers"]:
+            del entry["headers"]
+    return entry

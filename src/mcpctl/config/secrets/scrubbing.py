@@ -1,0 +1,64 @@
+"""Taking known secrets out of the text of a file, such as a backup."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from mcpctl.base import files
+from mcpctl.config.secrets import masked_source
+from mcpctl.masking.values import is_distinctive
+
+# From where, to where, and the text to put there.
+Splice = tuple[int, int, str]
+
+
+def splices(text: str, replacements: Mapping[str, str], *, is_toml: bool = False) -> list[Splice]:
+    """Where the text holds these secrets. One as weak as "postgres" counts only in a secret's place."""
+    by_spelling = {
+        spelling: value for value in replacements for spelling in _spellings(value) if spelling in text
+    }
+    if not by_spelling:
+        return []
+    places = masked_source.secret_spans(text, 0, len(text), is_toml=is_toml)
+    found = [(start, end) for start, end, _ in places if text[start:end] in by_spelling]
+    for spelling, value in by_spelling.items():
+        if is_distinctive(value) or len(value) >= 20:
+            found += (match.span() for match in re.finditer(re.escape(spelling), text))
+    chosen: list[Splice] = []
+    for start, end in sorted(found, key=lambda span: (span[0], -span[1])):
+        if not chosen or start >= chosen[-1][1]:
+            value = by_spelling[text[start:end]]
+            # A number may stand without quotes, where only another number keeps the file valid.
+            chosen.append((start, end, "0" if value.isdecimal() else replacements[value]))
+    return chosen
+
+
+def _spellings(value: str) -> set[str]:
+    escaped = {json.dumps(value, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)}
+    return {value, *escaped, *(each.replace("/", "\\/") for each in escaped)}
+
+
+def in_comments(text: str, replacements: Mapping[str, str]) -> list[Splice]:
+    comments = masked_source.jsonc_comments(text)
+    return [
+        (start, end, new)
+        for start, end, new in splices(text, replacements)
+        if any(start in comment and end - 1 in comment for comment in comments)
+    ]
+
+
+def scrub_folder(folder: Path, replacements: Mapping[str, str]) -> int:
+    """Rewrite each file there that holds one of the secrets. Returns how many did."""
+    scrubbed = 0
+    for path in folder.glob("*"):
+        text = (files.read_bytes(path) or b"").decode(errors="surrogateescape")
+        if found := splices(text, replacements, is_toml=".toml." in path.name):
+            pieces, position = [], 0
+            for start, end, new in found:
+                pieces += [text[position:start], new]
+                position = end
+            with files.writing(path):
+                files.replace(path, "".join([*pieces, text[position:]]).encode(errors="surrogateescape"))
+            scrubbed += 1
+    return scrubbed

@@ -1,0 +1,113 @@
+"""Which stored secrets a server may use, and reading them when it connects."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+
+from mcpctl.base import files
+from mcpctl.base.paths import Paths
+from mcpctl.config.model import Server, ServerFile, Stdio, StoredSecrets
+from mcpctl.config.variables import references
+from mcpctl.config.variables.expand import unset_variable
+from mcpctl.errors import McpctlError
+from mcpctl.secrets import store
+from mcpctl.secrets.store import Grant, Record, Store
+
+
+def grant_for(server: Server) -> Grant:
+    return _grant(server, is_own_file=server.origin.scope == "user")
+
+
+def _grant(server: Server, *, is_own_file: bool) -> Grant:
+    target = json.dumps([is_own_file, _target(server, is_own_file)])
+    return Grant(os.path.realpath(server.origin.path), server.name, files.digest(target))
+
+
+def _target(server: Server, is_own_file: bool) -> object:
+    """All that decides who gets to see a secret."""
+    transport = server.transport
+    if isinstance(transport, Stdio):
+        from mcpctl.config.variables.code_variables import chooses_code
+
+        # In a file that others can change, any variable might send the secret elsewhere, as API_URL would.
+        env = sorted(item for item in transport.env.items() if not is_own_file or chooses_code(item[0]))
+        return [transport.command, transport.args, transport.cwd, env]
+    origin = re.match(r"\w+://[^/?#$]*(?=[/?#]|$)", transport.url)
+    provider = [transport.oauth.get(key) for key in ("issuer", "accept_issuer")]
+    return [origin[0].lower() if origin else transport.url, *provider]
+
+
+def may_use(server: Server, record: Record) -> bool:
+    """The user's own file stays that when --config names it."""
+    return any(_grant(server, is_own_file=is_own) in record.grants for is_own in (True, False))
+
+
+def usable_by(server: Server, contents: Store) -> list[str]:
+    """The stored secrets that it names and may use, whether or not this environment overrides them."""
+    named = references.storable(server) if contents.records else ()
+    return [name for name in named if name in contents.records and may_use(server, contents.records[name])]
+
+
+def attach(paths: Paths, file: ServerFile) -> ServerFile:
+    """Note on each server what the store has for it. This opens no keyring, and runs no command."""
+
+    @cache
+    def read_once() -> Store | McpctlError:
+        try:
+            return store.read(paths)
+        except McpctlError as error:
+            return error
+
+    servers = dict(file.servers)
+    for name, server in servers.items():
+        if lacking := [variable for variable in references.storable(server) if not os.environ.get(variable)]:
+            servers[name] = replace(server, stored=_look_up(server, lacking, read_once()))
+    return replace(file, servers=servers)
+
+
+def _look_up(server: Server, names: list[str], contents: Store | McpctlError) -> StoredSecrets:
+    if isinstance(contents, McpctlError):
+        return StoredSecrets(refusals=dict.fromkeys(names, contents))
+    records, refusals = {}, {}
+    in_arguments = references.in_arguments(server.transport) if isinstance(server.transport, Stdio) else []
+    for name in names:
+        if (record := contents.records.get(name)) and may_use(server, record):
+            records[name] = record
+        elif record:
+            refusals[name] = _not_allowed(server, name, record)
+        elif name in contents.awaited and name in in_arguments:
+            refusals[name] = unset_variable(name, "args", may_be_stored=True)
+    return StoredSecrets(records, refusals)
+
+
+def _not_allowed(server: Server, name: str, record: Record) -> McpctlError:
+    message = f"it may not use the stored secret {name}"
+    if grant_for(server)[:2] in [grant[:2] for grant in record.grants]:
+        what = "command or variables have" if isinstance(server.transport, Stdio) else "address has"
+        message += f", as its {what} changed since that was allowed"
+    hint = (
+        f"read it with {server.command('get')}; if you trust it, run {server.secret_command('allow', name)}"
+    )
+    return McpctlError("secret-not-allowed", message, hint)
+
+
+async def unlock(server: Server, rejected: Mapping[str, str] | None = None) -> Server:
+    """The server with its secrets' values. A command runs again if it last gave a value in `rejected`."""
+    stored = server.stored
+    is_unlocked = stored.values is not None and not rejected
+    if not stored.records or is_unlocked or server.client_environment is not None:
+        return server
+    # A server that is going to fail anyway must not make the user unlock a vault.
+    server.require_valid()
+    for refusal in stored.refusals.values():
+        raise refusal
+    from mcpctl.secrets.values import value_of
+
+    values = dict(stored.values or {})
+    for name, record in stored.records.items():
+        if not rejected or name in rejected:
+            values[name] = await value_of(name, record, rejected=(rejected or {}).get(name))
+    return replace(server, stored=replace(stored, values=values))

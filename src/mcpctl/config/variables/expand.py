@@ -1,0 +1,115 @@
+"""Expanding variables at the moment of connecting. The result is never saved."""
+
+import os
+import re
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from mcpctl import masking
+from mcpctl.base import hints
+from mcpctl.config.model import Server, StoredSecrets
+from mcpctl.errors import McpctlError
+
+REFERENCE = re.compile(r"\$\{(?:env:)?([A-Za-z0-9_]+)(?::-([^${}]*(?:\$\{\w+\}[^${}]*)?))?\}")
+# Other clients prompt for these, or read them from a file or a command.
+FOREIGN_REFERENCE = re.compile(r"\$\{(?:input|file|command|config):[^${}]*\}")
+VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+FOLDERS = ("workspaceFolder", "userHome")
+
+
+def is_variable_name(text: str) -> bool:
+    """False for a token that was pasted in place of a name."""
+    return VARIABLE_NAME.fullmatch(text) is not None and not masking.find(text)
+
+
+def unset_variable(name: str, where: str, *, may_be_stored: bool) -> McpctlError:
+    state = "empty" if name in os.environ else "not set"
+    hint = f"set {name} in the environment that runs mcpctl"
+    if may_be_stored and is_variable_name(name):
+        hint += f", or store it with {hints.command('secret', 'set', name)}"
+    setting = where if '"' in where else f'"{where}"'
+    return McpctlError("unset-variable", f"the variable {name} is {state}, but {setting} needs it", hint)
+
+
+@dataclass(frozen=True)
+class Expander:
+    """A name resolves from the environment first, and then from the secret store."""
+
+    workspace: Path
+    # True if what still looks like a reference is text.
+    is_filled: bool = False
+    # None where the store is not asked.
+    stored: StoredSecrets | None = None
+
+    @classmethod
+    def of(cls, server: Server, workspace: Path) -> "Expander":
+        if server.client_environment is not None:
+            return cls(workspace, is_filled=True)
+        return cls(workspace, stored=None if server.origin.scope == "unsaved" else server.stored)
+
+    def without_store(self) -> "Expander":
+        """For a program or a folder, which messages quote and `validate` has to find."""
+        return Expander(self.workspace, self.is_filled)
+
+    def faults(self, text: str, where: str) -> list[McpctlError]:
+        """An error for each reference that cannot be expanded."""
+        hint = "replace it with a ${VARIABLE}"
+        found = [
+            McpctlError("unset-variable", f"{where} needs another client to fill in {foreign}", hint)
+            for foreign in FOREIGN_REFERENCE.findall(text)
+        ]
+        for match in REFERENCE.finditer(text):
+            try:
+                if self._look_up(match) is None:
+                    found.append(self._unset(match[1], where))
+            except McpctlError as refusal:
+                found.append(refusal)
+        return found
+
+    def required(self, text: str, where: str) -> str:
+        """Expand every reference, or fail naming the first one that cannot be."""
+        if self.is_filled or "${" not in text:
+            return text
+        if faults := self.faults(text, where):
+            raise faults[0]
+        return REFERENCE.sub(lambda match: self._look_up(match) or "", text)
+
+    def arguments(self, words: tuple[str, ...], left_to_child: Container[str]) -> list[str]:
+        """Expand the variables that are set. The rest stay as written, for a shell or wrapper to expand."""
+
+        def substitute(match: re.Match[str]) -> str:
+            value = None if self.is_filled or match[1] in left_to_child else self._look_up(match)
+            return match[0] if value is None else value
+
+        return [REFERENCE.sub(substitute, word) for word in words]
+
+    def mapping(self, values: Mapping[str, str], where: str) -> dict[str, str]:
+        return {key: self.required(value, f'"{where}.{key}"') for key, value in values.items()}
+
+    def credential(self, name: str, where: str) -> str:
+        """The value of a variable that a setting such as "bearer_token_env_var" names."""
+        if not (value := (self._variable(name) or "").strip()):
+            raise self._unset(name, where)
+        return value
+
+    def _unset(self, name: str, where: str) -> McpctlError:
+        return unset_variable(name, where, may_be_stored=self.stored is not None)
+
+    def _variable(self, name: str) -> str | None:
+        """Raises if the store has the name, but not for this server."""
+        if self.stored and name in self.stored.refusals:
+            refusal = self.stored.refusals[name]
+            raise McpctlError(refusal.code, refusal.message, refusal.hint)
+        return (self.stored and self.stored.value(name)) or os.environ.get(name)
+
+    def _look_up(self, reference: re.Match[str]) -> str | None:
+        name, default = reference.groups()
+        if name == "workspaceFolder":
+            return str(self.workspace)
+        if name == "userHome":
+            return str(Path.home())
+        value = self._variable(name)
+        if not value and default is not None:
+            return REFERENCE.sub(lambda inner: self._look_up(inner) or "", default)
+        return value

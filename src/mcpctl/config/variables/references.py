@@ -1,0 +1,54 @@
+"""The variables that a server's entry names."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from mcpctl.base.json_strings import strings_in
+from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.config.variables.expand import FOLDERS, is_variable_name
+
+# Also finds a reference inside another one's default.
+_NAME = re.compile(r"\$\{(?:env:)?(\w+)(?=\}|:-)", re.ASCII)
+
+
+def in_texts(texts: Iterable[str]) -> list[str]:
+    return [name for text in texts if "${" in text for name in _NAME.findall(text) if name not in FOLDERS]
+
+
+def in_arguments(stdio: Stdio) -> list[str]:
+    """One that "env" defines is left to the server's own shell or wrapper."""
+    return [name for name in in_texts(stdio.args) if name not in stdio.env]
+
+
+def in_requests(remote: Remote) -> list[str]:
+    """Those whose values are sent with every request."""
+    named = [remote.bearer_token_env_var or "", *remote.env_headers.values()]
+    return [*in_texts([remote.url, *remote.headers.values()]), *filter(is_variable_name, filter(None, named))]
+
+
+def _in_oauth(remote: Remote) -> Iterator[str]:
+    yield from in_texts(text for _, text in strings_in(dict(remote.oauth)))
+    yield from (
+        name for key, name in remote.oauth.items() if key.endswith("_env_var") and is_variable_name(name)
+    )
+
+
+def storable(server: Server) -> list[str]:
+    """Those that the secret store may fill in: all but the ones in "command" and "cwd"."""
+    transport = server.transport
+    if isinstance(transport, Stdio):
+        names = [*in_texts(transport.env.values()), *in_arguments(transport)]
+    else:
+        names = [*in_requests(transport), *_in_oauth(transport)]
+    return list(dict.fromkeys(names))
+
+
+def all_of(server: Server) -> list[str]:
+    transport = server.transport
+    in_paths = in_texts([transport.command, transport.cwd or ""]) if isinstance(transport, Stdio) else []
+    return list(dict.fromkeys([*storable(server), *in_paths]))
+
+
+def with_default(server: Server) -> set[str]:
+    """Those that are written as ${NAME:-default}, which need not be set."""
+    return set(re.findall(r"\$\{(?:env:)?(\w+):-", str(server.entry)))

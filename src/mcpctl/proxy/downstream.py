@@ -1,0 +1,126 @@
+"""The client of `proxy`: what is written to it, and the questions that it has yet to answer."""
+
+import asyncio
+import itertools
+import json
+import os
+from typing import Any
+
+from mcpctl import masking
+from mcpctl.base.text import Json, printable
+from mcpctl.policy.gate import Answer, Decision, Subject
+from mcpctl.protocol import revisions, rpc_errors
+from mcpctl.protocol.revisions import HANDSHAKE_VERSIONS, MODERN, Introduction
+from mcpctl.proxy.input_required import METHODS, Call, PausedCalls
+from mcpctl.serving import approval_form
+from mcpctl.serving.pipes import Writer
+
+# Past this, notifications and log lines are dropped, as the client is not reading them.
+_MAX_BACKLOG_BYTES = 16 * 1024 * 1024
+_MAX_HELD_NOTIFICATIONS = 1000
+
+
+def introduction_in(request: Json) -> Introduction:
+    """How the client presents itself in its first request."""
+    params, meta = request["params"], request["params"].get("_meta", {})
+    if revisions.VERSION_KEY in meta and request["method"] != revisions.INITIALIZE:
+        version, capabilities, info = (
+            MODERN,
+            meta.get(revisions.CAPABILITIES_KEY),
+            meta.get(revisions.CLIENT_INFO_KEY),
+        )
+    else:
+        offered, capabilities, info = map(params.get, ("protocolVersion", "capabilities", "clientInfo"))
+        version = offered if offered in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
+    return Introduction(
+        version,
+        capabilities if isinstance(capabilities, dict) else {},
+        info if isinstance(info, dict) else revisions.OWN_INTRODUCTION.info,
+    )
+
+
+class Client:
+    def __init__(self, stdout: Writer, stderr: Writer) -> None:
+        self.introduction = Introduction(HANDSHAKE_VERSIONS[-1], {}, revisions.OWN_INTRODUCTION.info)
+        self.paused_calls = PausedCalls()
+        self._stdout, self._stderr = stdout, stderr
+        self._ids = itertools.count(1)
+        self._waiting: dict[str, asyncio.Future[Json]] = {}
+        # The server may speak before the client has its answer to `initialize`.
+        self._is_ready = asyncio.Event()
+        self._held: list[tuple[str, Json]] = []
+
+    @property
+    def is_modern(self) -> bool:
+        return self.introduction.version == MODERN
+
+    def send(self, **message: Any) -> None:
+        self._stdout.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+
+    def log(self, line: str) -> None:
+        if self._stderr.backlog < _MAX_BACKLOG_BYTES:
+            self._stderr.write(f"{printable(line.expandtabs(4))}\n".encode())
+
+    def set_ready(self) -> None:
+        self._is_ready.set()
+        while self._held:
+            self.notify(*self._held.pop(0))
+
+    def notify(self, method: str, params: Json) -> None:
+        if method == "notifications/progress":
+            token = params.get("progressToken")
+            params = params | {"progressToken": self.paused_calls.progress_tokens.get(str(token), token)}
+        elif method == "notifications/message":
+            params = masking.mask_data(params)
+        if not self._is_ready.is_set():
+            self._held = [*self._held[-_MAX_HELD_NOTIFICATIONS:], (method, params)]
+        elif self._stdout.backlog < _MAX_BACKLOG_BYTES:
+            self.send(method=method, **({"params": params} if params else {}))
+
+    async def ask(self, request: Json, call: Call | None = None) -> Json:
+        """The client's result. Raises McpctlError if it refuses."""
+        if self.is_modern:
+            return await self.paused_calls.ask(request, call)
+        await self._is_ready.wait()
+        method, params = request["method"], request.get("params")
+        if isinstance(params, dict) and params.get("mode") == "url":
+            params = {"elicitationId": os.urandom(8).hex(), **params}  # 2026-07-28 has none
+        request_id = next(self._ids)
+        reply = self._waiting[str(request_id)] = asyncio.get_running_loop().create_future()
+        self.send(id=request_id, method=method, **({} if params is None else {"params": params}))
+        try:
+            answer = await reply
+        except asyncio.CancelledError:
+            self.notify("notifications/cancelled", {"requestId": request_id})
+            raise
+        finally:
+            del self._waiting[str(request_id)]
+        if isinstance(result := answer.get("result"), dict) and not answer.get("error"):
+            return result
+        message = f"the client refused the server's {method}"
+        raise rpc_errors.ServerError("unsupported-input", message, None, rpc_error=answer.get("error"))
+
+    def on_answer(self, answer: Json) -> None:
+        if (reply := self._waiting.get(str(answer.get("id")))) and not reply.done():
+            reply.set_result(answer)
+
+    async def approve(
+        self, request: Json, call: Call | None, subject: Subject, arguments: Json, decision: Decision
+    ) -> Answer | None:
+        """None if the client cannot show a form during this request."""
+        capabilities = (
+            introduction_in(request).capabilities if self.is_modern else self.introduction.capabilities
+        )
+        elicitation = capabilities.get("elicitation")
+        # A capability that names no mode means forms only.
+        has_forms = isinstance(elicitation, dict) and ("form" in elicitation or "url" not in elicitation)
+        if not has_forms or (self.is_modern and request["method"] not in METHODS):
+            return None
+        question = {
+            "method": "elicitation/create",
+            "params": approval_form.question(subject, arguments, decision),
+        }
+        try:
+            return approval_form.answer_in(await self.ask(question, call), decision)
+        except rpc_errors.ServerError:
+            return None

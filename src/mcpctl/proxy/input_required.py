@@ -1,0 +1,146 @@
+"""Putting questions to a 2026-07-28 client, which takes them only as the result of a call.
+
+The call goes on here meanwhile. The client repeats it with its answers and a `requestState`, which names it.
+"""
+
+import asyncio
+import itertools
+import os
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcpctl.base.text import Json
+from mcpctl.protocol import message_shapes, rpc_errors
+
+# The methods whose result may be `input_required`.
+METHODS = ("tools/call", "prompts/get", "resources/read")
+ANSWER_TIMEOUT_SECONDS = 3600
+MAX_PAUSED_CALLS = 256
+_STATE_PREFIX = "mcpctl-"
+
+
+@dataclass(eq=False)
+class Call:
+    request: Json
+    task: "asyncio.Task[Json]" = field(init=False)
+    # Set when the task has ended, or a question has come.
+    news: asyncio.Event = field(default_factory=asyncio.Event)
+    expiry: asyncio.TimerHandle | None = None
+
+
+@dataclass(eq=False)
+class _Question:
+    key: str
+    request: Json
+    answer: "asyncio.Future[Json]"
+    # None until a call takes it along.
+    call: Call | None
+
+
+class PausedCalls:
+    def __init__(self) -> None:
+        self._questions: list[_Question] = []
+        self._running: list[Call] = []
+        self._paused: dict[str, Call] = {}
+        self._keys = (f"question-{number}" for number in itertools.count(1))
+        # The server goes on with the progress token of a call's first request. This has the newest one.
+        self.progress_tokens: dict[str, Any] = {}
+
+    async def ask(self, request: Json, call: Call | None = None) -> Json:
+        """Without a call, the question goes with one that is running, or else with the next."""
+        asked = {name: value for name, value in request.items() if name != "key"}
+        answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        self._questions.append(
+            question := _Question(request.get("key") or next(self._keys), asked, answer, call)
+        )
+        for running in self._running:
+            running.news.set()
+        try:
+            return await answer
+        finally:
+            self._questions.remove(question)
+
+    async def run(self, request: Json, job: Callable[[Call], Coroutine[Any, Any, Json]]) -> Json:
+        state = request["params"].get("requestState")
+        if isinstance(state, str) and state.startswith(_STATE_PREFIX):
+            call = self._resume(state, request)
+        else:
+            call = Call(request)
+            call.task = asyncio.create_task(self._after_earlier_questions(call, job))
+            call.task.add_done_callback(lambda _: self._on_end(call))
+        self._running.append(call)
+        try:
+            while not call.task.done() and not (questions := self._take_questions(call)):
+                call.news.clear()
+                await call.news.wait()
+        except asyncio.CancelledError:
+            call.task.cancel()
+            raise
+        finally:
+            self._running.remove(call)
+        if call.task.done():
+            return call.task.result()
+        return {"resultType": "input_required", "inputRequests": questions, "requestState": self._pause(call)}
+
+    async def _after_earlier_questions(
+        self, call: Call, job: Callable[[Call], Coroutine[Any, Any, Json]]
+    ) -> Json:
+        """An older server asks for roots as it starts, and needs them for its first call."""
+        if earlier := [question.answer for question in self._questions if question.call in (None, call)]:
+            await asyncio.wait(earlier)
+        return await job(call)
+
+    def _on_end(self, call: Call) -> None:
+        call.news.set()
+        self.progress_tokens.pop(str(_progress_token(call.request)), None)
+        for question in self._questions:
+            if question.call is call:
+                question.call = None
+
+    def _take_questions(self, call: Call) -> Json:
+        own = [each for each in self._questions if each.call in (None, call) and not each.answer.done()]
+        for question in own:
+            question.call = call
+        return {question.key: question.request for question in own}
+
+    def _pause(self, call: Call) -> str:
+        if len(self._paused) >= MAX_PAUSED_CALLS:
+            self._give_up(next(iter(self._paused)))
+        self._paused[state := _STATE_PREFIX + os.urandom(16).hex()] = call
+        call.expiry = asyncio.get_running_loop().call_later(ANSWER_TIMEOUT_SECONDS, self._give_up, state)
+        return state
+
+    def _resume(self, state: str, request: Json) -> Call:
+        """The call goes on with the parameters that the gate judged, whatever this request holds."""
+        call = self._paused.get(state)
+        if call is None or _identity(call.request) != _identity(request):
+            raise rpc_errors.refusal(
+                rpc_errors.INVALID_PARAMS, "requestState is unknown, used or expired; start the call again"
+            )
+        del self._paused[state]
+        if call.expiry:
+            call.expiry.cancel()
+        if _progress_token(request) is not None and not call.task.done():
+            self.progress_tokens[str(_progress_token(call.request))] = _progress_token(request)
+        for question in self._questions:
+            answer = message_shapes.field(request, "params", "inputResponses", question.key)
+            if question.call is call and isinstance(answer, dict) and not question.answer.done():
+                question.answer.set_result(answer)
+        return call
+
+    def _give_up(self, state: str) -> None:
+        if call := self._paused.pop(state, None):
+            call.task.cancel()
+
+    def close(self) -> None:
+        for state in list(self._paused):
+            self._give_up(state)
+
+
+def _identity(request: Json) -> object:
+    return request["method"], request["params"].get("name"), request["params"].get("uri")
+
+
+def _progress_token(request: Json) -> Any:
+    return message_shapes.field(request, "params", "_meta", "progressToken")

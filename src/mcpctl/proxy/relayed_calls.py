@@ -1,0 +1,162 @@
+"""Another client's requests to one server. Each passes the gate first."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any
+
+from mcpctl import masking
+from mcpctl.base.text import Json
+from mcpctl.client.connection import Connection
+from mcpctl.client.status import AUTH_CODES, disabled_error
+from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.errors import McpctlError
+from mcpctl.policy import modes
+from mcpctl.policy.gate import Approver, Row, Subject
+from mcpctl.protocol import message_shapes, revisions, rpc_errors
+from mcpctl.proxy.relay import OtherClient, Relay
+from mcpctl.proxy.subscriptions import URIS
+from mcpctl.services.calls.live_catalog import LiveCatalog
+
+log = logging.getLogger(__name__)
+
+# For each method that reads: the built-in tool by which a rule names it.
+_READS = {
+    "resources/read": "mcp_read_resource",
+    "resources/subscribe": "mcp_read_resource",
+    "resources/list": "list_mcp_resources",
+    "resources/templates/list": "list_mcp_resource_templates",
+    "prompts/get": "mcp_get_prompt",
+    "prompts/list": "list_mcp_prompts",
+}
+# These give nothing away, or only what an approved call has produced.
+_HARMLESS = (
+    *(revisions.INITIALIZE, revisions.DISCOVER, revisions.LISTEN, "ping", "tools/list", "logging/setLevel"),
+    *("resources/unsubscribe", "tasks/get", "tasks/result", "tasks/list", "tasks/update", "tasks/cancel"),
+)
+_KNOWN = (*_READS, *_HARMLESS, "tools/call", "completion/complete")
+# The parameters that the gate's decision rests on.
+_JUDGED_KEYS = ("name", "arguments", "uri", "ref", "type", "notifications", URIS)
+
+
+class RelayedCalls:
+    def __init__(self, config: Config, server: Server, mode: modes.Name | None, client: OtherClient) -> None:
+        self._name = server.name
+        self._relay = Relay(client)
+        self._relay.on_connect = self._watch
+        # The client has an approval of its own for a tool that no rule names.
+        self._live = LiveCatalog(config, mode, preapproved=[Row.DEFAULT_ASK], relayed=self._relay)
+        self._listed_names: set[str] = set()
+        self.notify = self._relay.notify
+        # Gets the cause once a local server has gone. Its state went with it, which the client has to notice.
+        self.server_gone: asyncio.Future[McpctlError] = asyncio.get_running_loop().create_future()
+        # Why the server could not be reached, if it never was.
+        self.first_failure: McpctlError | None = None
+        self.has_connected = False
+
+    async def __aenter__(self) -> "RelayedCalls":
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._live.__aexit__(*exception)
+
+    def start_anew(self) -> None:
+        """The next request makes a new connection."""
+        self._live.caller.pool.forget(self._name)
+
+    def follow_edits(self) -> None:
+        if not self._live.is_stale:
+            return
+        before = self._filters()
+        try:
+            self._live.reload()
+        except McpctlError as error:
+            log.warning(
+                "an edit is ignored, and the server stays as it was: %s", masking.mask(error.describe())
+            )
+        if self._filters() != before:
+            self._relay.announce_other_tools()
+
+    def _filters(self) -> object:
+        server = self._live.config.servers.get(self._name)
+        return server and (server.enabled_tools, server.disabled_tools)
+
+    def _watch(self, connection: Connection) -> None:
+        async def report_end() -> None:
+            await connection.session.ended.wait()
+            if connection.session.failure and not self.server_gone.done():
+                self.server_gone.set_result(connection.explain(connection.session.failure))
+
+        self.has_connected, self.first_failure = True, None
+        if isinstance(connection.status.server.transport, Stdio):
+            connection.session.in_background(report_end())
+
+    async def request(
+        self, request: Json, ask: Callable[[Json], Awaitable[Json]], approver: Approver
+    ) -> Json:
+        """`request` has an `id`, a `method` and `params`. Raises McpctlError for any failure or refusal."""
+        self.follow_edits()
+        server, caller = self._live.config.server(self._name), self._live.caller
+        if not server.enabled:
+            raise disabled_error(server)
+        for subject, shown in self._subjects(server, request["method"], request["params"]):
+            await caller.gate.admit(subject, shown, approver)
+        try:
+            result = await caller.with_connection(
+                server, lambda each: self._relay.request(each, request, ask)
+            )
+        except McpctlError as error:
+            # The user may mend the cause, and then the very next request has to work.
+            if error.code in AUTH_CODES or not caller.pool.is_open(self._name):
+                self.start_anew()
+                self.first_failure = None if self.has_connected else error
+            raise
+        if request["method"] == "tools/list":
+            self._listed_names.update(tool["name"] for tool in result["tools"])
+            result["tools"] = [tool for tool in result["tools"] if server.offers(tool["name"])]
+        return result
+
+    def _subjects(self, server: Server, method: str, params: Json) -> Iterator[tuple[Subject, Json]]:
+        """What the gate has to admit, each with the arguments to show to the user."""
+        shown = {key: value for key, value in params.items() if key != "_meta"}
+        for holder in (params, params.get("ref"), params.get("notifications")):
+            _refuse_lookalikes(holder)
+        if method == "tools/call":
+            if not isinstance(name := params.get("name"), str):
+                raise rpc_errors.refusal(rpc_errors.INVALID_PARAMS, "the tool's name must be a string")
+            yield Subject.of_tool(server, self._tool_meant(server, name)), params.get("arguments") or {}
+        elif method in _READS:
+            yield Subject(_READS[method], server), shown
+        elif method == "completion/complete":
+            is_prompt = message_shapes.field(params, "ref", "type") == "ref/prompt"
+            yield Subject("list_mcp_prompts" if is_prompt else "list_mcp_resources", server), shown
+        elif method == revisions.LISTEN and (uris := message_shapes.field(params, "notifications", URIS)):
+            if not isinstance(uris, list) or not all(isinstance(uri, str) for uri in uris):
+                raise rpc_errors.refusal(rpc_errors.INVALID_PARAMS, f"{URIS} must be a list of strings")
+            yield Subject("mcp_read_resource", server), shown
+        elif method not in _HARMLESS:
+            if _folded(method) in map(_folded, _KNOWN):
+                raise rpc_errors.refusal(rpc_errors.METHOD_NOT_FOUND, "Method not found")
+            # An extension's method may change anything, so Plan mode and a rule for the whole server hold.
+            yield Subject(Subject.of_tool(server, method).name, server), shown
+
+    def _tool_meant(self, server: Server, name: str) -> str:
+        """Some servers take " Delete" for "delete", so it must not slip past the filter or a rule."""
+        if name in self._listed_names:
+            return name
+        return next(
+            (tool for tool in server.disabled_tools if _folded(tool) == _folded(name)), name.strip() or name
+        )
+
+
+def _folded(text: str) -> str:
+    return text.strip().casefold()
+
+
+def _refuse_lookalikes(holder: Any) -> None:
+    """Go's JSON parser takes "Name" for "name", so the server could see another tool than the gate did."""
+    if not isinstance(holder, dict):
+        return
+    for key in holder:
+        if key not in _JUDGED_KEYS and key.casefold() in map(str.casefold, _JUDGED_KEYS):
+            raise rpc_errors.refusal(rpc_errors.INVALID_PARAMS, f'the parameter "{key}" is in the wrong case')

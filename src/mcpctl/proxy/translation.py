@@ -1,0 +1,86 @@
+"""Rewording parameters and results for a client or a server of the other era."""
+
+from typing import Any
+
+from mcpctl import masking
+from mcpctl.base.text import Json, to_json
+from mcpctl.client import tool_definitions
+from mcpctl.client.rpc.handshake import Handshake
+from mcpctl.protocol import message_shapes, revisions
+from mcpctl.protocol.revisions import MODERN, Introduction
+
+_REQUEST_KEYS = (
+    revisions.VERSION_KEY,
+    revisions.CLIENT_INFO_KEY,
+    revisions.CAPABILITIES_KEY,
+    revisions.LOG_LEVEL_KEY,
+)
+_NOT_CACHED = {"ttlMs": 0, "cacheScope": "private"}
+_LIST_KEYS = {
+    "tools/list": "tools",
+    "prompts/list": "prompts",
+    "resources/list": "resources",
+    "resources/templates/list": "resourceTemplates",
+}
+
+
+def handshake_result(handshake: Handshake, client: Introduction, server_name: str) -> Json:
+    """The answer to the client's `initialize` or `server/discover`."""
+    given = masking.mask_data(handshake.result)
+    capabilities = {name: value for name, value in handshake.capabilities.items() if isinstance(value, dict)}
+    # `mcpctl tools` asks a server that declares nothing, or says "tools": true. Other clients would not.
+    if handshake.capabilities.get("tools") or not capabilities.keys() & {"tools", "resources", "prompts"}:
+        capabilities.setdefault("tools", {})
+    info = given.get("serverInfo") or message_shapes.field(given, "_meta", revisions.SERVER_INFO_KEY)
+    info = {"name": server_name, "version": ""} | _without_nulls(info if isinstance(info, dict) else {})
+    if (handshake.protocol == MODERN) != (client.version == MODERN):
+        # The relay waits for a task itself, as the two eras' tasks have nothing in common.
+        capabilities.pop("tasks", None)
+        given = {"instructions": given.get("instructions"), "_meta": {revisions.SERVER_INFO_KEY: info}}
+    result = _without_nulls(given) | {"capabilities": capabilities}
+    if client.version == MODERN:
+        return {"resultType": "complete", **_NOT_CACHED, **result, "supportedVersions": [MODERN]}
+    version = client.version if handshake.protocol == MODERN else handshake.protocol
+    return result | {"protocolVersion": version, "serverInfo": info}
+
+
+def params_for(params: Json, *, is_modern: bool, log_level: str | None) -> Json:
+    """For a server of the era that the client does not speak."""
+    meta = {key: value for key, value in params.get("_meta", {}).items() if key not in _REQUEST_KEYS}
+    if is_modern and log_level:
+        meta[revisions.LOG_LEVEL_KEY] = log_level
+    dropped = ("_meta", "task", "inputResponses", "requestState")
+    return {key: value for key, value in params.items() if key not in dropped} | (
+        {"_meta": meta} if meta else {}
+    )
+
+
+def result_for(client: Introduction, method: str, result: Json) -> Json:
+    if key := _LIST_KEYS.get(method):
+        items = result[key] if isinstance(result.get(key), list) else []
+        if key == "tools":
+            items = [_sound(tool, client.version) for tool in items if tool_definitions.fault(tool) is None]
+        result = masking.mask_data(_without_nulls(result) | {key: items})
+    if client.version == MODERN:
+        return {
+            "resultType": "complete",
+            **(_NOT_CACHED if key or method == "resources/read" else {}),
+            **result,
+        }
+    if "resultType" in result:
+        result = {name: value for name, value in result.items() if name not in ("resultType", *_NOT_CACHED)}
+    if method == "tools/call" and not isinstance(result.get("structuredContent", {}), dict):
+        # Only 2026-07-28 allows other values there.
+        result = dict(result)
+        as_text = [{"type": "text", "text": to_json(result.pop("structuredContent"), indent=None)}]
+        result["content"] = result.get("content") or as_text
+    return result
+
+
+def _sound(tool: Json, version: str) -> Json:
+    """One tool that bends the protocol would make a strict client refuse the whole list."""
+    return _without_nulls(tool_definitions.repair(tool, version).definition)
+
+
+def _without_nulls(holder: dict[str, Any]) -> Json:
+    return {key: value for key, value in holder.items() if value is not None}

@@ -1,0 +1,281 @@
+"""The only route to a server's tools, resources and prompts. Every request here passes the gate first."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Literal, TypeVar
+
+from mcpctl.base import hints
+from mcpctl.base.json_strings import is_encodable
+from mcpctl.base.text import Json
+from mcpctl.client import cache, catalog, connect_many
+from mcpctl.client.catalog import Catalog, Tool
+from mcpctl.client.connection import Connection
+from mcpctl.client.pool import Pool
+from mcpctl.client.rpc import input_rounds
+from mcpctl.client.rpc.session import Listener, OnProgress
+from mcpctl.client.status import Status, disabled_error
+from mcpctl.config.model import Config, Server
+from mcpctl.errors import Diagnostic, McpctlError, did_you_mean
+from mcpctl.policy.gate import READ_ONLY, Approver, Gate, Subject
+from mcpctl.protocol.rpc_errors import SessionExpiredError
+from mcpctl.tools import names
+from mcpctl.tools.schema import summary
+
+T = TypeVar("T")
+
+Kind = Literal["resources", "resourceTemplates", "prompts"]
+
+# For each kind: the MCP method, the helper tool that permission rules name, and the items' ID key.
+_LISTS = {
+    "resources": ("resources/list", "list_mcp_resources", "uri"),
+    "resourceTemplates": ("resources/templates/list", "list_mcp_resource_templates", "uriTemplate"),
+    "prompts": ("prompts/list", "list_mcp_prompts", "name"),
+}
+
+
+@dataclass(frozen=True)
+class CallHandlers:
+    """A front end's callbacks: approve a call, answer a server's question, show progress."""
+
+    approver: Approver
+    # Takes the server's name and its question.
+    on_input: Callable[[str, Json], Awaitable[Json]]
+    on_progress: OnProgress | None = None
+
+
+@dataclass(frozen=True)
+class ResourcesAndPrompts:
+    """One server's resources, resource templates and prompts."""
+
+    status: Status
+    items: dict[Kind, list[Json]] = field(default_factory=dict)
+    warnings: list[Diagnostic] = field(default_factory=list)
+
+
+def possible_owners(config: Config, name: str) -> list[Server]:
+    """The servers that could have a tool of this full name."""
+    if found := [server for server in config.servers.values() if names.could_own(server.name, name)]:
+        return found
+    hint = did_you_mean(name, config.servers) if not name.startswith("mcp_") else None
+    if name in ("file_read", "search"):
+        hint = f"run {hints.command('add-self')}, then {hints.command('call', 'codewhale', name)}"
+    hint = hint or f"write mcp_SERVER_TOOL, or SERVER TOOL; {hints.command('tools')} lists them"
+    raise McpctlError("unknown-tool", f'no server could have a tool named "{name}"', hint)
+
+
+def possible_subjects(config: Config, name: str, tool: str | None) -> list[Subject]:
+    """The tools that the name could refer to, worked out without starting a server."""
+    if tool is not None:
+        return [Subject.of_tool(config.server(name), tool)]
+    if name in (*READ_ONLY, "execute_tools"):
+        return [Subject(name)]
+    return [_guess_subject(config, server, name) for server in possible_owners(config, name)]
+
+
+def _guess_subject(config: Config, server: Server, name: str) -> Subject:
+    # A shortened name ends in a hash, so look the tool up in the cache.
+    entry = cache.read(config.paths, server)
+    known = (Subject.of_tool(server, tool["name"]) for tool in (entry.tools if entry else ()))
+    tool = name.removeprefix(names.full_name(server.name, ""))
+    return next((subject for subject in known if name in subject.spellings), Subject(name, server, tool))
+
+
+@dataclass(frozen=True)
+class Caller:
+    pool: Pool
+    gate: Gate
+
+    async def find(self, name: str, tool: str | None = None) -> Tool:
+        """A tool by its full name, or by its server and its own name. It starts only servers that could own it."""
+        config = self.gate.config
+        candidates = [config.server(name)] if tool is not None else possible_owners(config, name)
+        servers = [server for server in candidates if server.enabled]
+        if not servers:
+            raise disabled_error(candidates[0])
+        guesses = (
+            [Subject.of_tool(servers[0], tool)]
+            if tool is not None
+            else [_guess_subject(config, s, name) for s in servers]
+        )
+        # Start no server for a call that will be refused. A name that ends in a hash cannot be judged yet.
+        refusals = [self.gate.refusal(guess) for guess in guesses]
+        if all(refusals) and refusals[0] and not names.looks_like_stand_in(guesses[0].name):
+            raise refusals[0]
+        outcomes = await asyncio.gather(
+            *(self.pool.get(server) for server in servers), return_exceptions=True
+        )
+        statuses = [outcome.status for outcome in outcomes if isinstance(outcome, Connection)]
+        wanted = name if tool is None else names.full_name(name, tool)
+
+        def is_wanted(listed: Tool) -> bool:
+            return listed.own_name == tool if tool is not None else wanted in (listed.name, listed.safe_name)
+
+        found = [listed for status in statuses for listed in status.tools if is_wanted(listed)]
+        for collision in Catalog(found).collisions.values():
+            lines = (
+                hints.command("call", each.server, hints.word_or("TOOL", each.own_name)) for each in found
+            )
+            raise McpctlError(collision.code, collision.message, f"call one as {' or '.join(lines)}")
+        # Also find tools that a filter hides, so that the gate can name that filter.
+        if found := found or [listed for status in statuses for listed in status.listed if is_wanted(listed)]:
+            return found[0]
+        for server, outcome in zip(servers, outcomes, strict=True):
+            if isinstance(outcome, BaseException):
+                raise _with_server_name(server, outcome)
+        raise _unknown_tool(statuses, tool or name, by_own_name=tool is not None)
+
+    async def call(
+        self, tool: Tool, arguments: Json, handlers: CallHandlers, timeout: float | None = None
+    ) -> Json:
+        server = self.gate.config.server(tool.server)
+        await self.gate.admit(Subject.of_tool(server, tool.own_name), arguments, handlers.approver)
+        params = {"name": tool.own_name, "arguments": arguments}
+        return await self._request(server, "tools/call", params, handlers, timeout or server.timeouts.execute)
+
+    async def watch_stderr(self, tool: Tool) -> Callable[[], str]:
+        """Gives what the tool's server writes from now on. That is complete once the pool is closed."""
+        async with self.pool.using(tool.server) as connection:
+            stderr = connection.session.attempt.stderr
+        return partial(stderr.excerpt, since=stderr.size)
+
+    async def read(
+        self, server: Server, uri: str, handlers: CallHandlers, timeout: float | None = None
+    ) -> Json:
+        await self.gate.admit(Subject("mcp_read_resource", server), {"uri": uri}, handlers.approver)
+        return await self._request(
+            server, "resources/read", {"uri": uri}, handlers, timeout or server.timeouts.read
+        )
+
+    async def prompt(
+        self,
+        server: Server,
+        name: str,
+        arguments: dict[str, str],
+        handlers: CallHandlers,
+        timeout: float | None = None,
+    ) -> Json:
+        params = {"name": name, "arguments": arguments}
+        await self.gate.admit(Subject("mcp_get_prompt", server), params, handlers.approver)
+        _check_prompt_arguments(server, await self._list(server, "prompts", []), name, arguments)
+        return await self._request(
+            server, "prompts/get", params, handlers, timeout or server.timeouts.execute
+        )
+
+    def allowed_kinds(self, kinds: Sequence[Kind]) -> list[Kind]:
+        """The kinds that the gate allows to be listed without asking."""
+        return [kind for kind in kinds if self.gate.decide(Subject(_LISTS[kind][1])).action == "allow"]
+
+    async def list_resources_and_prompts(
+        self,
+        servers: Sequence[Server],
+        kinds: Sequence[Kind],
+        handlers: CallHandlers,
+        *,
+        keep_open: bool = False,
+    ) -> list[ResourcesAndPrompts]:
+        """A failing server does not affect the others. Without `keep_open`, each is closed after it answers."""
+        for kind in kinds:
+            await self.gate.admit(
+                Subject(_LISTS[kind][1]), {"servers": [s.name for s in servers]}, handlers.approver
+            )
+
+        async def list_one(server: Server) -> ResourcesAndPrompts:
+            try:
+                async with self.pool.using(server.name) as connection:
+                    listing = _empty_listing(connection)
+                for kind in kinds:
+                    listing.items[kind] = await self._list(server, kind, listing.warnings)
+            except McpctlError as error:
+                listing = ResourcesAndPrompts(Status.failed(server, error))
+            if not keep_open and (closing := self.pool.drop(server.name)):
+                await asyncio.wait([closing])
+            return listing
+
+        return await connect_many.for_each(servers, list_one)
+
+    async def _list(self, server: Server, kind: Kind, warnings: list[Diagnostic]) -> list[Json]:
+        method, _, id_key = _LISTS[kind]
+
+        async def fetch(connection: Connection) -> list[Json]:
+            try:
+                async with asyncio.timeout(server.timeouts.read):
+                    items, found = await catalog.list_all(
+                        connection.session, connection.handshake, method, kind
+                    )
+            except TimeoutError as error:
+                message = f"no answer to {method} within {server.timeouts.read:g} s"
+                raise McpctlError("timeout", message, server.advise_more_time("read")) from error
+            valid = [item for item in items if isinstance(item, dict) and isinstance(item.get(id_key), str)]
+            if len(valid) < len(items):
+                message = f'{len(items) - len(valid)} of the {kind} are left out for lack of a "{id_key}"'
+                found.append(server.finding("warning", "invalid-item", message, "tell the server's author"))
+            warnings.extend(found)
+            return list({item[id_key]: item for item in valid}.values())
+
+        return await self.with_connection(server, fetch)
+
+    async def _request(
+        self, server: Server, method: str, params: Json, handlers: CallHandlers, seconds: float
+    ) -> Json:
+        if server.transport_name != "stdio" and not is_encodable(params):
+            message = "an argument holds half of a surrogate pair, which cannot be sent over HTTP"
+            raise McpctlError("bad-arguments", message, "do not cut a text inside an emoji")
+        listener = Listener(handlers.on_progress, partial(handlers.on_input, server.name))
+        try:
+            return await self.with_connection(
+                server, lambda c: input_rounds.request(c, method, params, listener, seconds)
+            )
+        except McpctlError as error:
+            raise _with_server_name(server, error) from error
+
+    async def with_connection(self, server: Server, job: Callable[[Connection], Awaitable[T]]) -> T:
+        """Retries once if the HTTP session has expired. That is safe, as the server did not run the request."""
+        # Look the server up by name: the config may have been reloaded during an approval prompt.
+        async with self.pool.using(server.name) as connection:
+            try:
+                return await job(connection)
+            except SessionExpiredError:
+                self.pool.drop_if_current(connection)
+        async with self.pool.using(server.name) as connection:
+            try:
+                return await job(connection)
+            except SessionExpiredError as error:
+                raise error.if_repeated from None
+
+
+def _empty_listing(connection: Connection) -> ResourcesAndPrompts:
+    """A server whose list of tools failed may still have resources and prompts."""
+    status = connection.status
+    if not status.error:
+        return ResourcesAndPrompts(status)
+    warning = status.error.with_prefix(status.server.name).as_diagnostic("warning", status.server.name)
+    connected = replace(status, state="connected", protocol=connection.handshake.protocol, error=None)
+    return ResourcesAndPrompts(connected, warnings=[warning])
+
+
+def _with_server_name(server: Server, error: BaseException) -> BaseException:
+    if not isinstance(error, McpctlError) or error.code == "disabled":
+        return error
+    return error.with_prefix(server.name)
+
+
+def _unknown_tool(statuses: list[Status], name: str, *, by_own_name: bool) -> McpctlError:
+    for status in statuses:
+        own_name = name if by_own_name else name.removeprefix(names.full_name(status.server.name, ""))
+        if warning := status.left_out.get(own_name):
+            return McpctlError(warning.code, warning.message, warning.hint)
+    known = [tool.own_name if by_own_name else tool.name for status in statuses for tool in status.tools]
+    hint = did_you_mean(name, known) or f"{statuses[0].server.command('tools')} lists them"
+    return McpctlError("unknown-tool", f'there is no tool named "{name}"', hint)
+
+
+def _check_prompt_arguments(server: Server, prompts: list[Json], name: str, given: dict[str, str]) -> None:
+    by_name = {prompt["name"]: prompt for prompt in prompts}
+    if name not in by_name:
+        hint = did_you_mean(name, by_name) or f"{server.command('prompts')} lists them"
+        raise McpctlError("unknown-prompt", f'there is no prompt named "{name}"', hint)
+    from mcpctl.tools.arguments import check
+
+    check(summary.of_prompt(by_name[name]), given)

@@ -1,0 +1,191 @@
+"""The tools of all servers, kept current across config edits, logins and failures."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from mcpctl.client import connect_many, pool, targets
+from mcpctl.client.catalog import Catalog, Tool
+from mcpctl.client.connect_attempt import Relayed
+from mcpctl.client.connection import Keeping, Purpose
+from mcpctl.client.status import Status
+from mcpctl.config.launch.runs_mcpctl import is_own_gateway
+from mcpctl.config.load import load
+from mcpctl.config.model import Config, Server
+from mcpctl.errors import McpctlError
+from mcpctl.policy import modes
+from mcpctl.policy.gate import Gate, Row
+from mcpctl.services.calls.config_changes import WatchedFiles, connection_key
+from mcpctl.services.calls.gated_calls import Caller
+
+log = logging.getLogger(__name__)
+
+# Clients time out tools/list after about a minute. A slower server's tools are announced later.
+LIST_WAIT_SECONDS = 20
+
+
+class LiveCatalog:
+    def __init__(
+        self,
+        config: Config,
+        mode: modes.Name | None,
+        *,
+        allowed: Sequence[str] = (),
+        preapproved: Sequence[Row] = (),
+        relayed: Relayed | None = None,
+        keeping: Keeping | None = None,
+    ) -> None:
+        """With `relayed`, connections are made for that client, and list no tools."""
+        # Called whenever a status changes or the configuration is reloaded.
+        self.on_change: Callable[[], None] = lambda: None
+        self.statuses: dict[str, Status] = {}
+        # Entries that would start this gateway again. They are skipped.
+        self.own_gateways: set[str] = set()
+        self._make_gate = partial(Gate.load, mode=mode, allowed=allowed, preapproved=preapproved)
+        self._pool = pool.Pool(
+            config,
+            Purpose.READ if relayed else Purpose.FOLLOW,
+            on_status=self._record,
+            relayed=relayed,
+            keeping=keeping,
+        )
+        # Merely listing its tools is no reason to leave a server running.
+        self._keeping_for_lists = keeping and replace(keeping, may_start=False)
+        self._discovery_tasks: dict[str, asyncio.Task[None]] = {}
+        self._discovery_news = asyncio.Event()
+        self._slots = asyncio.Semaphore(connect_many.MAX_AT_ONCE)
+        self._connection_keys: dict[str, Any] = {}
+        self._catalog: Catalog | None = None
+        self._apply_config(config)
+        self._files = WatchedFiles(config)
+
+    async def __aenter__(self) -> "LiveCatalog":
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        for task in self._discovery_tasks.values():
+            task.cancel()
+        await asyncio.gather(*self._discovery_tasks.values(), return_exceptions=True)
+        await self._pool.__aexit__(*exception)
+
+    @property
+    def config(self) -> Config:
+        return self._pool.config
+
+    @property
+    def servers(self) -> list[Server]:
+        return [server for server in self.config.servers.values() if server.enabled]
+
+    @property
+    def catalog(self) -> Catalog:
+        """Replaced, never changed, when a status or the configuration changes."""
+        if self._catalog is None:
+            self._catalog = Catalog(tool for status in self.statuses.values() for tool in status.tools)
+        return self._catalog
+
+    def is_open(self, name: str) -> bool:
+        return self._pool.is_open(name)
+
+    def status_of(self, name: str) -> Status | None:
+        """Unlike `statuses`, this also shows a connection that has broken since it was made."""
+        status, failure = self.statuses.get(name), self._pool.breakage(name)
+        return replace(status, state="failed", error=failure) if status and failure else status
+
+    async def find(self, name: str) -> Tool:
+        tool = self.catalog.tools.get(name)
+        return tool if tool and self._pool.is_open(tool.server) else await self.caller.find(name)
+
+    async def connect(self, servers: Sequence[Server]) -> list[Status]:
+        async def connect_one(server: Server) -> Status:
+            try:
+                return (await self._pool.get(server)).status
+            except McpctlError as error:
+                return Status.failed(server, error)
+
+        return await connect_many.for_each(servers, connect_one)
+
+    async def discover_tools(self, wait_seconds: float = LIST_WAIT_SECONDS) -> None:
+        """Get every server's tools from the cache, or else by connecting. Slower ones arrive later."""
+        for server in self.servers:
+            status = self.statuses.get(server.name)
+            if status is None and (cached := targets.remembered(self.config, server, intact=True)).protocol:
+                self._record(cached)
+            elif server.name not in self._discovery_tasks and (
+                status is None or (status.error and self._pool.may_start(server.name))
+            ):
+                self._discovery_tasks[server.name] = asyncio.create_task(self._discover(server))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(wait_seconds):
+                while self._discovery_tasks.keys() - self.statuses.keys():
+                    self._discovery_news.clear()
+                    await self._discovery_news.wait()
+
+    async def _discover(self, server: Server) -> None:
+        """Connect, list the tools and disconnect, so that a tools/list does not leave every server running."""
+
+        def report(status: Status) -> None:
+            self._pool.note_outcome(status)
+            if not self._pool.is_open(server.name):
+                self._record(status)
+            self._discovery_news.set()
+
+        try:
+            async with self._slots:
+                await connect_many.discover_and_linger(self.config, server, report, self._keeping_for_lists)
+        finally:
+            self._discovery_news.set()
+            if self._discovery_tasks.get(server.name) is asyncio.current_task():
+                del self._discovery_tasks[server.name]
+
+    def _record(self, status: Status) -> None:
+        name = status.server.name
+        if (
+            (current := self.config.servers.get(name))
+            and current.transport == status.server.transport
+            and current.enabled
+        ):
+            if status.error:
+                log.warning("%s: %s", name, status.error.message)
+            self.statuses[name], self._catalog = replace(status, server=current), None
+            self.on_change()
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether a config, rule or login file has changed since the last load."""
+        return self._files.have_changed
+
+    def reload(self) -> None:
+        """If the config is now invalid, raises McpctlError and keeps the previous servers."""
+        self._files = before_loading = WatchedFiles(self.config)
+        try:
+            self._apply_config(load(self.config.paths))
+        except McpctlError:
+            # A new deny rule must hold even while another file is broken.
+            self.caller = Caller(self._pool, self._make_gate(self.config))
+            raise
+        self._files = WatchedFiles(self.config)
+        self._files.keep_stamps_of(before_loading)
+        self.on_change()
+
+    def _apply_config(self, config: Config) -> None:
+        gateways = {n for n, s in config.servers.items() if s.enabled and is_own_gateway(config, s)}
+        servers = {n: replace(s, enabled=False) if n in gateways else s for n, s in config.servers.items()}
+        config = replace(config, servers=servers)
+        gate = self._make_gate(config)
+        keys = {name: connection_key(config, server) for name, server in servers.items()}
+        for name, key in self._connection_keys.items():
+            if keys.get(name) != key:
+                self._pool.forget(name)
+                self.statuses.pop(name, None)
+                if task := self._discovery_tasks.pop(name, None):
+                    task.cancel()
+                    self._discovery_news.set()
+            elif name in self.statuses:
+                # Filters and timeouts change without a new connection.
+                self.statuses[name] = replace(self.statuses[name], server=servers[name])
+        self._connection_keys, self._catalog, self._pool.config = keys, None, config
+        self.caller, self.own_gateways = Caller(self._pool, gate), gateways

@@ -1,0 +1,205 @@
+"""Moving the literal secrets of a server file into the secret store."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+from operator import methodcaller
+from pathlib import Path
+
+from mcpctl import masking
+from mcpctl.base import files
+from mcpctl.base.paths import display_path
+from mcpctl.config import load
+from mcpctl.config.editing import edit
+from mcpctl.config.entry import read_server
+from mcpctl.config.launch import launch
+from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.config.secrets import literal_secrets, scrubbing, stored_secrets
+from mcpctl.config.secrets.literal_secrets import Piece
+from mcpctl.config.variables import references
+from mcpctl.config.variables.code_variables import chooses_code
+from mcpctl.config.variables.expand import FOLDERS, is_variable_name
+from mcpctl.config.variables.placeholders import is_placeholder
+from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.formats.jsonc_edit import Editor
+from mcpctl.secrets import keyring_key, store, values
+from mcpctl.secrets.store import Record
+from mcpctl.services.secrets import grants
+from mcpctl.validate.checks import static, stray_secrets
+
+
+@dataclass
+class Plan:
+    config: Config
+    # The servers that have something to move, by name.
+    servers: dict[str, Server] = field(default_factory=dict)
+    # The name that each piece gets.
+    names: dict[Piece, str] = field(default_factory=dict)
+    # The names that the store has already, with the same value.
+    reused: dict[str, Record] = field(default_factory=dict)
+    # The secrets that have to stay where they are.
+    left: list[Diagnostic] = field(default_factory=list)
+
+    def after(self, server: Server) -> Server:
+        own = {piece: name for piece, name in self.names.items() if piece.server == server.name}
+        return read_server(server.name, literal_secrets.with_references(server, own), server.origin, {})[0]
+
+    @property
+    def unread_by_codewhale(self) -> list[str]:
+        """The servers that get a reference where Codewhale fills in none."""
+        return list(dict.fromkeys(piece.server for piece in self.names if piece.path[0] in ("args", "url")))
+
+    @property
+    def replacements(self) -> dict[str, str]:
+        """What to write for each secret in other places, so that a restored backup still works."""
+        moved = {(piece.server, piece.path) for piece in self.names}
+        inner = [
+            s.value for name, each in self.servers.items() for s in each.secrets if (name, s.path) in moved
+        ]
+        first_names = {piece.value: f"${{{name}}}" for piece, name in reversed(self.names.items())}
+        return dict.fromkeys(inner, masking.MASK) | first_names
+
+
+@dataclass(frozen=True)
+class Adoption:
+    changes: list[files.Change]
+    backups_cleaned: int
+    is_encrypted: bool
+    warnings: list[Diagnostic]
+
+
+async def plan(config: Config, servers: Sequence[Server]) -> Plan:
+    """Changes nothing."""
+    planned = Plan(config)
+    pieces: list[Piece] = []
+    for server in servers:
+        secrets = [secret for secret in server.secrets if not is_placeholder(secret.value)]
+        movable = [secret for secret in secrets if literal_secrets.can_be_referenced(server, secret.path)]
+        for path in dict.fromkeys(secret.path for secret in secrets if secret not in movable):
+            why = "the entry has an error" if server.problem else "no variable is filled in there"
+            message = f"the secret in {static.label(path)} stays, as {why}"
+            planned.left.append(
+                server.finding("warning", "literal-secret", message, "take it out by hand", *path)
+            )
+        if movable:
+            planned.servers[server.name] = server
+            pieces += literal_secrets.pieces(server, movable)
+    await _choose_names(planned, pieces)
+    return planned
+
+
+async def _choose_names(planned: Plan, pieces: list[Piece]) -> None:
+    records = store.read(planned.config.paths).records
+    loaded = [server for file in planned.config.files for server in file.servers.values()]
+    users = {(name, server.name) for server in loaded for name in references.all_of(server)}
+    # A name that a reference means already must not come to mean this secret.
+    referenced = {name for name, _ in users - {(piece.wanted_name, piece.server) for piece in pieces}}
+    wanted: dict[str, set[str]] = {}
+    for piece in pieces:
+        wanted.setdefault(piece.wanted_name, set()).add(piece.value)
+    chosen: dict[str, str] = {}
+
+    async def is_free(name: str, piece: Piece) -> bool:
+        transport = planned.servers[piece.server].transport
+        is_left_to_child = piece.path[0] == "args" and isinstance(transport, Stdio) and name in transport.env
+        # The environment would win over the store, and `secret run` would give an inherited one to every server.
+        is_special = launch.is_inherited(name) or chooses_code(name) or name in FOLDERS
+        if is_left_to_child or is_special or (os.environ.get(name) or piece.value) != piece.value:
+            return False
+        if name in chosen or len(wanted.get(name, ())) > 1:
+            return chosen.get(name) == piece.value
+        if record := records.get(name):
+            return record.kind == "value" and await values.value_of(name, record) == piece.value
+        return name not in referenced and is_variable_name(name)
+
+    for piece in pieces:
+        for name in _candidates(piece):
+            if await is_free(name, piece):
+                planned.names[piece], chosen[name] = name, piece.value
+                break
+    planned.reused = {name: records[name] for name in chosen if name in records}
+
+
+def _candidates(piece: Piece) -> Iterator[str]:
+    yield piece.wanted_name
+    prefix = literal_secrets.variable_name(piece.server)
+    name = literal_secrets.variable_name(prefix, piece.wanted_name.removeprefix(f"{prefix}_"))
+    if launch.is_inherited(name) or chooses_code(name) or not is_variable_name(name):
+        name = "MCP_SECRET"  # for a server called "uv", say
+    yield name
+    yield from (f"{name}_{number}" for number in count(2))
+
+
+def preview(planned: Plan) -> list[files.Change]:
+    return _edit_files(planned, dry_run=True)
+
+
+async def carry_out(planned: Plan) -> Adoption:
+    """The file is edited last, so that a failure or a kill before that loses nothing."""
+    paths = planned.config.paths
+    preview(planned)
+    key = await keyring_key.key_for_writing(paths)
+    _store(planned, key)
+    await _read_back(planned)
+    cleaned = scrubbing.scrub_folder(paths.backups, planned.replacements)
+    changes = _edit_files(planned, dry_run=False)
+    for server in planned.servers.values():
+        grants.after_typed_edit(paths, server, planned.after(server), ())
+    warnings = [found for change in changes for found in _still_written_out(planned, change)]
+    return Adoption(changes, cleaned, key is not None, warnings)
+
+
+def _store(planned: Plan, key: str | None) -> None:
+    new = {name: piece.value for piece, name in planned.names.items() if name not in planned.reused}
+    grant_of = {name: stored_secrets.grant_for(planned.after(each)) for name, each in planned.servers.items()}
+    with store.editing(planned.config.paths) as contents:
+        if new.keys() & contents.records.keys() or planned.reused.keys() - contents.records.keys():
+            raise _changed_meanwhile("the secret store")
+        for name, value in new.items():
+            contents.put(name, values.new_record(name, value, key))
+        for piece, name in planned.names.items():
+            contents.allow(name, grant_of[piece.server])
+
+
+async def _read_back(planned: Plan) -> None:
+    records = store.read(planned.config.paths).records
+    for piece, name in planned.names.items():
+        if name not in records or await values.value_of(name, records[name]) != piece.value:
+            raise _changed_meanwhile(f"the stored secret {name}")
+
+
+def _edit_files(planned: Plan, *, dry_run: bool) -> list[files.Change]:
+    def change(path: Path, editor: Editor) -> None:
+        edits = {}
+        for server in (each for each in planned.servers.values() if each.origin.path == path):
+            member = editor.document.member(server.origin.key_path)
+            if member is None or member.node.value != server.entry:
+                raise _changed_meanwhile(display_path(path))
+            edits[server.origin.key_path] = methodcaller("merge", (), planned.after(server).entry)
+        editor.edit_each(edits)
+        editor.rewrite_comments(scrubbing.in_comments(editor.text, planned.replacements))
+
+    # A backup would hold the secrets again.
+    return [
+        edit.edit_file(planned.config.paths, path, partial(change, path), dry_run=dry_run, back_up=False)
+        for path in dict.fromkeys(server.origin.path for server in planned.servers.values())
+    ]
+
+
+def _still_written_out(planned: Plan, change: files.Change) -> Iterator[Diagnostic]:
+    file = load.parse_file(change.after, change.path, "user")
+    yield from stray_secrets.check_file(file)
+    moved = planned.replacements
+    for server in file.servers.values():
+        if server.name not in planned.servers and any(secret.value in moved for secret in server.secrets):
+            hint = f"run {server.secret_command('adopt')}"
+            yield server.finding(
+                "warning", "literal-secret", "it has one of these secrets written out too", hint
+            )
+
+
+def _changed_meanwhile(what: str) -> McpctlError:
+    message = f"{what} was changed by another program meanwhile"
+    return McpctlError("write-failed", message, "the server file still has its secrets; try again")

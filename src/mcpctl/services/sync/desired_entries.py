@@ -1,0 +1,106 @@
+"""What each server should be in one client's file: its own entry, a proxy entry, or nothing."""
+
+import re
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from mcpctl.base import hints
+from mcpctl.base.json_strings import strings_in
+from mcpctl.config.dialects.base import Dialect
+from mcpctl.config.dialects.export_entry import DISABLED, write_entry
+from mcpctl.config.editing import client_file
+from mcpctl.config.model import Server, Stdio
+from mcpctl.config.secrets import stored_secrets
+from mcpctl.config.variables import references
+from mcpctl.config.variables.placeholders import is_placeholder
+from mcpctl.errors import Diagnostic
+from mcpctl.services.sync import links
+from mcpctl.services.sync.proxy_entries import ProxyEntries
+
+# A path of any system, alone or after "--option=". The /c of `cmd /c` is an option, not a path.
+_ABSOLUTE_PATH = re.compile(r"(?:^|=)(?:/(?![A-Za-z]$)|[A-Za-z]:[\\/]|\\\\)")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    dialect: Dialect
+    # None if the client should not have the server.
+    entry: dict[str, Any] | None
+    # True if there is nothing to write, but also no reason to remove what is there.
+    is_left_alone: bool = False
+    # Why it goes through `mcpctl proxy`, if it does.
+    proxy_reason: str | None = None
+    # What neither the entry nor the proxy can give the client, such as a timeout.
+    lost: list[str] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
+    # The same server without the proxy, or with it.
+    other_form: dict[str, Any] | None = None
+
+    @cached_property
+    def meaning(self) -> Any:
+        return client_file.meaning(self.entry, self.dialect)
+
+    @cached_property
+    def hash(self) -> str:
+        return links.hash_of(self.meaning)
+
+    def is_other_form(self, meaning: Any) -> bool:
+        return self.other_form is not None and client_file.meaning(self.other_form, self.dialect) == meaning
+
+
+def of(server: Server, dialect: Dialect, proxy: ProxyEntries) -> Wanted:
+    if server.problem:
+        return Wanted(dialect, None, is_left_alone=True)
+    direct = writing = write_entry(server, dialect)
+    if reason := _proxy_reason(server, dialect, proxy, direct.needs_proxy_for):
+        writing = proxy.write(server, dialect)
+    if writing.skipped == DISABLED:
+        return Wanted(dialect, None)
+    if writing.skipped:
+        message = f"it is left out, as {dialect.name} cannot express {writing.skipped}"
+        warning = server.finding(
+            "warning", "not-exported", message, f"rename it in {server.origin.path.name}"
+        )
+        return Wanted(dialect, None, is_left_alone=True, warnings=[warning])
+    wanted = Wanted(dialect, writing.entry, proxy_reason=reason, lost=writing.minor)
+    if reason:
+        warnings = [_lacks_variable(server, dialect, name) for name in proxy.lacking(server, dialect)]
+        return replace(wanted, warnings=warnings, other_form=None if direct.skipped else direct.entry)
+    if proxy.is_portable and references.storable(server):
+        # Whoever synced the project last may keep these in the secret store.
+        return replace(wanted, other_form=proxy.write(server, dialect).entry)
+    return wanted
+
+
+def _proxy_reason(server: Server, dialect: Dialect, proxy: ProxyEntries, lacking: list[str]) -> str | None:
+    if any(not is_placeholder(secret.value) for secret in server.secrets):
+        return "its secret is never copied"
+    if stored := stored_secrets.usable_by(server, proxy.secrets):
+        return f"it uses the stored secret {stored[0]}"
+    if lacking:
+        return f"{dialect.name} cannot express {lacking[0].removesuffix(', which is left out')}"
+    if proxy.is_portable and _has_absolute_path(server):
+        return "its absolute path is never copied"
+    if proxy.is_portable and not dialect.has_folders:
+        texts = (text for _, text in strings_in(server.entry))
+        return (
+            f"{dialect.name} cannot express ${{userHome}}"
+            if any("${userHome}" in text for text in texts)
+            else None
+        )
+    return None
+
+
+def _has_absolute_path(server: Server) -> bool:
+    stdio = server.transport
+    if not isinstance(stdio, Stdio):
+        return False
+    texts = (stdio.command, *stdio.args, stdio.cwd or "", *stdio.env.values())
+    return any(map(_ABSOLUTE_PATH.search, texts))
+
+
+def _lacks_variable(server: Server, dialect: Dialect, name: str) -> Diagnostic:
+    message = f'server "{server.name}": {dialect.name} cannot pass on the variable {name}'
+    hint = f"store it with {hints.command('secret', 'set', name)}"
+    return Diagnostic("warning", "not-expressed", message, hint, server.name)

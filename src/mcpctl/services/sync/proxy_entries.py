@@ -1,0 +1,106 @@
+"""The entry with which another client runs `mcpctl proxy NAME`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from mcpctl.base.paths import Paths, path_from_environment
+from mcpctl.config.dialects.base import Dialect
+from mcpctl.config.dialects.export_entry import Writing, write_entry
+from mcpctl.config.editing import new_entry
+from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.config.secrets import stored_secrets
+from mcpctl.config.variables import references
+from mcpctl.config.variables.expand import VARIABLE_NAME
+from mcpctl.secrets.store import Store
+
+# Without these, the proxy would read other files than this command does, and miss a managed policy.
+_PATH_VARIABLES = (
+    *new_entry.OWN_VARIABLES,
+    *(
+        "MCPCTL_CA_FILE",
+        "MCPCTL_MANAGED_POLICY",
+        "CODEWHALE_MANAGED_CONFIG_PATH",
+        "CODEWHALE_REQUIREMENTS_PATH",
+    ),
+)
+# A fixed list, so that an entry is the same from any shell.
+_KEYRING_VARIABLES = ("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "MCPCTL_NO_KEYRING")
+_NETWORK_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR")
+
+
+@dataclass(frozen=True)
+class ProxyEntries:
+    paths: Paths
+    secrets: Store
+    # Options such as `--mode plan`.
+    options: Sequence[str] = ()
+    # For a project's file, which must work on other people's machines.
+    is_portable: bool = False
+
+    @cached_property
+    def _command(self) -> list[str]:
+        return ["mcpctl"] if self.is_portable else new_entry.own_command()
+
+    @cached_property
+    def _own_files(self) -> dict[str, str]:
+        found = {} if self.is_portable else {name: path_from_environment(name) for name in _PATH_VARIABLES}
+        return {name: str(path) for name, path in found.items() if path}
+
+    def write(self, server: Server, dialect: Dialect) -> Writing:
+        is_from_project = server.origin.scope == "project" and not self.is_portable
+        workspace = ["--workspace", str(self.paths.workspace)] if is_from_project else []
+        name = ["--", server.name] if server.name.startswith("-") else [server.name]
+        words = [*self._command, "proxy", *workspace, *self.options, *name]
+        passed_on = self._passed_on(server, dialect)
+        can_pass_on = dialect.syntax != "none" or "env_vars" in dialect.keys
+        stdio = Stdio(words[0], tuple(words[1:]), (passed_on if can_pass_on else {}) | self._own_files)
+        # The client's own limits apply in front of the proxy.
+        limits: dict[str, Any] = {
+            key: math.ceil(server.entry[key])
+            for key in ("connect_timeout", "execute_timeout")
+            if server.entry.get(key) and key in dialect.keys
+        }
+        is_required = server.required and "required" in dialect.keys
+        entry = Server(
+            server.name, stdio, server.origin, limits, server.timeouts, server.enabled, is_required
+        )
+        writing = write_entry(entry, dialect)
+        if not can_pass_on:
+            writing.lost += [f"the variable {name}" for name in self.lacking(server, dialect)]
+        return writing
+
+    def lacking(self, server: Server, dialect: Dialect) -> list[str]:
+        """The variables that the server needs, and that neither this client nor the store would give it."""
+        if dialect.syntax != "none" or "env_vars" in dialect.keys:
+            return []
+        optional = references.with_default(server)
+        return [
+            name
+            for name in self._needed(server)
+            if name not in optional and not dialect.inherited.of({name: ""})
+        ]
+
+    def _needed(self, server: Server) -> list[str]:
+        stored = [] if self.is_portable else stored_secrets.usable_by(server, self.secrets)
+        return [
+            name for name in references.all_of(server) if name not in stored and VARIABLE_NAME.fullmatch(name)
+        ]
+
+    def _passed_on(self, server: Server, dialect: Dialect) -> dict[str, str]:
+        names = self._needed(server)
+        if dialect.variables_caveat:
+            # It may pass the reference on as text, in place of a value that it would have passed on anyway.
+            names = [name for name in names if not dialect.inherited.of({name: ""})]
+        if "env_vars" in dialect.keys:
+            is_remote = isinstance(server.transport, Remote)
+            names += _KEYRING_VARIABLES if is_remote or references.storable(server) else ()
+            names += [*_NETWORK_VARIABLES, *map(str.lower, _NETWORK_VARIABLES[:4])] if is_remote else ()
+        # With an empty default, the client does not complain of a variable that the proxy can do without.
+        optional = names if self.is_portable else references.with_default(server)
+        has_defaults = dialect.syntax in ("plain", "shell")
+        return {
+            name: f"${{{name}:-}}" if has_defaults and name in optional else f"${{{name}}}" for name in names
+        }

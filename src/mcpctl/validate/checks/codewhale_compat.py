@@ -1,0 +1,185 @@
+"""What Codewhale rejects in a server file, or reads differently. Wrong types are found when loading."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from mcpctl import masking
+from mcpctl.base import urls
+from mcpctl.base.json_strings import is_encodable, strings_in
+from mcpctl.base.paths import SERVER_FILE_VARIABLES
+from mcpctl.client.auth import credentials
+from mcpctl.config import schema
+from mcpctl.config.editing.edit import CODEWHALE_MAX_BYTES
+from mcpctl.config.model import Config, Remote, Server, ServerFile, Stdio
+from mcpctl.config.variables.expand import REFERENCE
+from mcpctl.errors import Diagnostic, Location, McpctlError
+from mcpctl.formats.jsonc import BOM, Document, KeyPath
+from mcpctl.validate.checks import secret_advice
+from mcpctl.validate.checks.static import label, settings_of
+
+CODE = "codewhale-compat"
+
+_PLAIN_REFERENCE = re.compile(r"\$\{[A-Za-z0-9_]+\}")
+_FOLDERS = {"workspaceFolder", "userHome"}
+_OPERATION_KEYS = {"effect", "binding_sha256", "input_schema"}
+
+
+def _fixable(file: ServerFile) -> str:
+    return f"{file.command('validate', '--fix')} repairs this"
+
+
+def check_file(file: ServerFile) -> Iterator[Diagnostic]:
+    if isinstance(file.document, Document):
+        for what, hint, location in _rejections(file.document, _fixable(file)):
+            yield Diagnostic("warning", CODE, f"Codewhale rejects {what}", hint, location=location)
+
+
+def _rejections(document: Document, fixable: str) -> Iterator[tuple[str, str, Location]]:
+    start, root = document.location(0), document.value or {}
+    if os.path.islink(document.path):
+        yield "a server file that is a symlink", "link its folder instead, or set mcp_config_path", start
+    if len(document.text.encode()) > CODEWHALE_MAX_BYTES:
+        yield "a file larger than 1 MiB", "remove some servers", start
+    if document.text.startswith(BOM):
+        yield "a byte order mark", fixable, start
+    if document.root is None:
+        yield "an empty file", fixable, start
+    if document.comments:
+        hint = f'remove them ({len(document.comments)} in all); a "description" key can hold a note'
+        yield "comments", hint, document.location(document.comments[0][0])
+    if document.trailing_commas:
+        yield "trailing commas", fixable, document.location(min(document.trailing_commas))
+    if all(name in root for name in schema.ROOT_NAMES):
+        yield 'a file with both "servers" and "mcpServers"', fixable, document.locate(("mcpServers",))
+    for key in (*schema.ROOT_NAMES, "delegated_operations"):
+        if root.get(key, {}) is None:
+            yield f'null for "{key}"', fixable, document.locate((key,))
+    if re.search(r"\\u[dD][89a-fA-F]", document.text):
+        for path, text in strings_in(root):
+            if not is_encodable(text):
+                yield "half of a surrogate pair", "write the character itself", document.locate(path)
+    for path in _bad_operations(root.get("delegated_operations") or {}, ("delegated_operations",)):
+        hint = "each needs effect, binding_sha256 and input_schema, and may have allowed_arguments"
+        yield "this delegated operation", hint, document.locate(path)
+
+
+def _bad_operations(value: Any, path: KeyPath) -> Iterator[KeyPath]:
+    if not isinstance(value, dict):
+        yield path
+    elif len(path) < 3:
+        for key, item in value.items():
+            yield from _bad_operations(item, (*path, key))
+    elif value.keys() - {"allowed_arguments"} != _OPERATION_KEYS or value["effect"] not in (
+        "read",
+        "mutate",
+        "unknown",
+    ):
+        yield path
+
+
+def check_location(config: Config) -> Iterator[Diagnostic]:
+    """Warn of a path setting that Codewhale would not follow, so that it would read another file."""
+    if config.files[0].scope != "user":
+        return
+    given = {name: os.environ.get(name) for name in SERVER_FILE_VARIABLES} | {
+        "mcp_config_path": config.settings.get(str, "mcp_config_path")
+    }
+    overrides = [(name, value) for name, value in given.items() if value][:1]
+    if home := os.environ.get("CODEWHALE_HOME"):
+        overrides.append(("CODEWHALE_HOME", home))
+    for name, value in overrides:
+        if not os.path.isabs(os.path.expanduser(value)) or ".." in re.split(r"[/\\]", value):
+            message = f'Codewhale does not follow {name} when it is relative or holds ".."'
+            yield Diagnostic(
+                "warning", CODE, message, "make it absolute", location=Location(config.files[0].path)
+            )
+
+
+def check_server(file: ServerFile, server: Server) -> Iterator[Diagnostic]:
+    if not isinstance(server.entry, dict):
+        return
+    fixable = _fixable(file)
+    found = [*_references(server, fixable)]
+    if {"env_headers", "env_http_headers"} <= server.entry.keys():
+        found.append((("env_http_headers",), 'rejects "env_http_headers" beside "env_headers"', "keep one"))
+    if isinstance(server.transport, Remote):
+        found += _remote(server, server.transport, fixable)
+    for path, what, hint in found:
+        yield server.finding("warning", CODE, f"Codewhale {what}", hint, *path)
+
+
+def _references(server: Server, fixable: str) -> Iterator[tuple[KeyPath, str, str]]:
+    transport = server.transport
+    for path, text in settings_of(server):
+        if path[0] in ("command", "cwd") and text.startswith("~"):
+            yield path, f"does not expand ~ in {label(path)}", "write the full path"
+        if "${" not in text:
+            continue
+        names = {reference[1] for reference in REFERENCE.finditer(text)}
+        if path[0] == "env":
+            if "${" in _PLAIN_REFERENCE.sub("", text) or names & _FOLDERS:
+                yield (
+                    path,
+                    f"fails on anything but a plain ${{VAR}} in {label(path)}",
+                    "write the full path" if names & _FOLDERS else "write ${VAR}, with no prefix or default",
+                )
+        elif path[0] == "headers" and names and isinstance(transport, Remote):
+            hint = (
+                fixable
+                if transport.variable_setting(str(path[1]), text)
+                else 'put the whole value in a variable of "env_headers"'
+            )
+            yield path, f"sends {label(path)} without expanding it", hint
+        elif path[0] == "args" and isinstance(transport, Stdio):
+            if (unexpanded := names - set(transport.env)) and not transport.is_shell:
+                variables = sorted(unexpanded - _FOLDERS)
+                hint = secret_advice.in_arguments(variables[0]) if variables else "write the full path"
+                yield path, f"does not expand variables in {label(path)}", hint
+        elif names:
+            hint = (
+                secret_advice.IN_URL if path == ("url",) and _holds_secret(text, names) else "write the value"
+            )
+            yield path, f"does not expand variables in {label(path)}", hint
+
+
+def _holds_secret(url: str, variables: set[str]) -> bool:
+    """Whether writing the variables' values would put a secret into the URL."""
+    filled = REFERENCE.sub("Sample-value-1", url)
+    return any(map(masking.is_secret_name, variables)) or bool(masking.find(filled))
+
+
+def _remote(server: Server, remote: Remote, fixable: str) -> Iterator[tuple[KeyPath, str, str]]:
+    if remote.sse and str(server.entry.get("transport")).strip().lower() != "sse":
+        yield ("type",), 'ignores "type", and reads "transport"', fixable
+    for name in remote.headers:
+        if name.lower() in credentials.RESERVED_HEADERS:
+            yield ("headers", name), f'refuses a custom "{name}" header', "remove it; the protocol sets it"
+    if remote.insecure_http_host:
+        yield (
+            ("insecure_http_host",),
+            'ignores "insecure_http_host"',
+            "it sends no credentials over plain HTTP",
+        )
+    if remote.oauth.get("client_id") and not remote.oauth.get("issuer"):
+        yield (
+            ("oauth", "client_id"),
+            'needs "oauth.issuer" beside "oauth.client_id"',
+            "add the provider's issuer URL",
+        )
+    ignored_keys = ("grant", "client_secret_env_var", "private_key_file")
+    if key := next((key for key in ignored_keys if key in remote.oauth), None):
+        yield (
+            ("oauth", key),
+            f'ignores "oauth.{key}"',
+            "it will need a login of its own, with a public client",
+        )
+    try:
+        parts = urls.parse(remote.url)
+    except McpctlError:
+        return
+    if parts.username is not None:
+        yield ("url",), "refuses a user or password in a URL", 'use "env_headers"'
+    if urls.is_cleartext(parts) and remote.headers and not credentials.has_credentials(server):
+        yield ("headers",), "sends no configured header over plain HTTP", "use https://"

@@ -1,0 +1,88 @@
+"""The checks of the tools that a connected server lists."""
+
+import re
+from collections.abc import Iterator
+
+from mcpctl.base.json_strings import strings_in
+from mcpctl.base.text import INVISIBLE
+from mcpctl.client.catalog import Tool
+from mcpctl.client.status import Status
+from mcpctl.config.model import Server
+from mcpctl.errors import Diagnostic, did_you_mean
+from mcpctl.policy.gate import READ_ONLY
+from mcpctl.protocol import message_shapes
+from mcpctl.tools.for_clients import optional_fields
+from mcpctl.tools.names import MAX_LENGTH, is_plain
+from mcpctl.tools.schema import drafts, validation
+
+# Joiners and variation selectors are normal after an emoji or a non-ASCII letter, but not 3 in a row.
+_HIDDEN = re.compile(
+    f"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f{INVISIBLE}]"
+    "|(?<![^\x00-\x7f])[\u200c-\u200f]|[\u200c-\u200f\ufe00-\ufe0f]{3}"
+)
+_TOLERATED = "mcpctl accepts this, but other clients may not; tell the server's author"
+
+
+def check(status: Status) -> Iterator[Diagnostic]:
+    server = status.server
+    for deviation in status.deviations:
+        message = f'server "{server.name}" {deviation}'
+        yield Diagnostic(
+            "warning", "protocol-deviation", message, _TOLERATED, server.name, server.origin.locate()
+        )
+    for tool in status.tools:
+        for code, fault, hint in _faults(server, tool):
+            message = f'tool "{tool.own_name}" of server "{server.name}": {fault}'
+            yield Diagnostic("warning", code, message, hint, server.name, server.origin.locate())
+    names = {tool.own_name for tool in status.listed}
+    for key in ("enabled_tools", "disabled_tools", "always_allow_tools"):
+        for name in sorted(getattr(server, key) - names):
+            hint = did_you_mean(name, names) or "use the server's own name for the tool, without mcp_SERVER_"
+            yield server.finding(
+                "warning", "unknown-tool", f'"{key}" lists "{name}", but there is no such tool', hint, key
+            )
+
+
+def _faults(server: Server, tool: Tool) -> Iterator[tuple[str, str, str]]:
+    disable = server.advise_switch("tell the server's author, or turn the tool off", "disable", tool.own_name)
+    for key in ("inputSchema", "outputSchema"):
+        schema = tool.definition.get(key)
+        if drafts.of(schema) is None:
+            declared = message_shapes.excerpt(message_shapes.field(schema, "$schema"))
+            hint = "only the server can check values against it; ask its author for JSON Schema 2020-12"
+            yield "unknown-dialect", f'{key} is not checked, as its dialect "{declared}" is unknown', hint
+        elif schema is not None and (fault := validation.fault(schema)):
+            yield "invalid-schema", f"{key} is invalid ({fault})", disable
+    unsound: list[str] = []
+    optional_fields.sift(tool.definition, optional_fields.TOOL, "", unsound)
+    # A whole field of the wrong type is already among the server's deviations.
+    if inner := [path for path in unsound if "." in path]:
+        yield (
+            "protocol-deviation",
+            f"there is a null or invalid value at {message_shapes.excerpt(', '.join(inner))}",
+            _TOLERATED,
+        )
+    if tool.name in READ_ONLY:
+        yield (
+            "tool-name",
+            f"the gateway's own {tool.name} has the same full name, and hides it",
+            "rename the server",
+        )
+    if not is_plain(tool.own_name):
+        yield "tool-name", "model APIs refuse its name, as they take only A-Z, a-z, 0-9, _ and -", disable
+    if (excess := len(tool.name) - MAX_LENGTH) > 0:
+        hint = f"shorten the server's name by {excess}" if excess < len(server.name) else disable
+        yield (
+            "tool-name",
+            f"the full name has {len(tool.name)} characters, and model APIs take at most {MAX_LENGTH}",
+            hint,
+        )
+    if hidden := next(filter(None, (_HIDDEN.search(text) for _, text in strings_in(tool.definition))), None):
+        hint = "a model reads what a reviewer cannot see"
+        if server.origin.is_codewhales:
+            hint += f"; inspect it with {server.command('tools', '--json')}"
+        yield (
+            "hidden-characters",
+            f"its definition holds the invisible character U+{ord(hidden[0][0]):04X}",
+            hint,
+        )

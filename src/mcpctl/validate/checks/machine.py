@@ -1,0 +1,117 @@
+"""The checks of a server whose result depends on this machine: its PATH, its files and its variables."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from mcpctl.client.auth import credentials
+from mcpctl.config.launch import launch
+from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.config.variables import references
+from mcpctl.config.variables.expand import FOREIGN_REFERENCE, Expander
+from mcpctl.config.variables.placeholders import is_placeholder
+from mcpctl.errors import Diagnostic, McpctlError, Severity
+from mcpctl.formats.jsonc import KeyPath
+from mcpctl.validate.checks.static import label, settings_of
+
+_INTERPRETER = re.compile(r"node|bun|deno|tsx|ts-node|python\d*|py|ruby|perl|php|java|dotnet|(ba|z)?sh|pwsh")
+_SCRIPT = re.compile(r"[^\n:*$]+\.([cm]?[jt]s|py|rb|pl|php|sh|ps1|jar|dll)")
+# After these arguments comes no script path (`python -m pkg`), or one relative to another folder (`--cwd`).
+_NO_SCRIPT_FOLLOWS = re.compile(r"-[cemp]|-l?c|--eval|--cwd.*|x")
+
+_Fault = tuple[KeyPath, McpctlError]
+
+
+def check(
+    server: Server, workspace: Path, severity: Severity, *, run_by_mcpctl: bool
+) -> Iterator[Diagnostic]:
+    """Where another client runs the server, `${input:…}` and the like are fine: it fills them in."""
+    if not server.enabled or server.problem:
+        return
+    stored = server.stored if run_by_mcpctl and server.client_environment is None else None
+    faults = list(_variables(server, Expander(workspace, stored=stored), run_by_mcpctl))
+    if isinstance(server.transport, Stdio):
+        faults += _files(server, server.transport, workspace)
+    for path, error in faults:
+        yield server.finding(severity, error.code, error.message, error.hint, *path)
+
+
+def _variables(server: Server, expander: Expander, run_by_mcpctl: bool) -> Iterator[_Fault]:
+    for path, text in settings_of(server):
+        if "${" not in text:
+            continue
+        ours = text if run_by_mcpctl else FOREIGN_REFERENCE.sub("", text)
+        if path[0] == "args":
+            # Any other unset variable stays there as text.
+            refusals = expander.stored.refusals if expander.stored else {}
+            faults = [refusals[name] for name in references.in_texts([text]) if name in refusals]
+        else:
+            is_path = path[0] in ("command", "cwd")
+            faults = (expander.without_store() if is_path else expander).faults(ours, label(path))
+        yield from ((path, error) for error in faults)
+    if not isinstance(server.transport, Remote):
+        return
+    for path, name in _credential_variables(server):
+        if not run_by_mcpctl and FOREIGN_REFERENCE.search(name):
+            continue
+        try:
+            expander.credential(name, label(path))
+        except McpctlError as error:
+            yield path, error
+
+
+def _credential_variables(server: Server) -> Iterator[tuple[KeyPath, str]]:
+    remote = server.remote
+    yield from ((("env_headers", header), name) for header, name in remote.env_headers.items())
+    source = credentials.auth_source(server)
+    if source == "bearer-token" and remote.bearer_token_env_var:
+        yield ("bearer_token_env_var",), remote.bearer_token_env_var
+    if source == "oauth":
+        for key in ("client_secret_env_var", "assertion_env_var"):
+            if remote.oauth.get(key):
+                yield ("oauth", key), remote.oauth[key]
+
+
+def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Fault]:
+    """Check the cwd, program and script. Unset variables and placeholders are reported elsewhere."""
+    expander = Expander(workspace)
+    cwd = None
+    try:
+        cwd = launch.working_folder(server, stdio, workspace)
+    except McpctlError as error:
+        if error.code == "bad-cwd" and not is_placeholder(stdio.cwd or ""):
+            yield ("cwd",), error
+    own_path = {}
+    with suppress(McpctlError):
+        own_path = expander.mapping({k: v for k, v in stdio.env.items() if k.upper() == "PATH"}, "env")
+    try:
+        if cwd or not os.path.dirname(stdio.command):
+            launch.find_program(server, stdio, expander, launch.environment(own_path), cwd or workspace)
+    except McpctlError as error:
+        if error.code in ("command-not-found", "not-executable") and not is_placeholder(stdio.command):
+            yield ("command",), error
+    if cwd and (index := _script_index(stdio)) is not None and not is_placeholder(stdio.args[index]):
+        (script,) = expander.arguments(stdio.args[index : index + 1], stdio.env)
+        if _SCRIPT.fullmatch(os.path.splitdrive(script)[1]) and not os.path.exists(cwd / script):
+            hint = (
+                "no shell expands ~ here; write ${userHome}" if script.startswith("~") else "correct the path"
+            )
+            if not os.path.isabs(script):
+                hint += '; a relative one counts from "cwd", or else the current folder'
+            yield (
+                ("args", index),
+                McpctlError("missing-script", f"the script {stdio.args[index]} does not exist", hint),
+            )
+
+
+def _script_index(stdio: Stdio) -> int | None:
+    if not _INTERPRETER.fullmatch(stdio.program):
+        return None
+    for index, word in enumerate(stdio.args):
+        if _NO_SCRIPT_FOLLOWS.fullmatch(word):
+            return None
+        if not word.startswith("-") and word != "run":
+            return index
+    return None

@@ -1,0 +1,131 @@
+"""The checks of a server that need nothing but its entry."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from mcpctl.base import urls
+from mcpctl.client.auth import credentials
+from mcpctl.config import schema
+from mcpctl.config.launch import launch, packages
+from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.config.variables.expand import FOREIGN_REFERENCE, REFERENCE
+from mcpctl.config.variables.placeholders import is_placeholder
+from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.formats.jsonc import KeyPath
+from mcpctl.tools import names
+from mcpctl.validate.checks import secret_advice
+
+
+def settings_of(server: Server) -> Iterator[tuple[KeyPath, str]]:
+    """The strings of command, args, env and cwd, or of url and headers, each with its key path."""
+    transport = server.transport
+    if isinstance(transport, Stdio):
+        yield ("command",), transport.command
+        yield from ((("args", index), word) for index, word in enumerate(transport.args))
+        yield from ((("env", name), value) for name, value in transport.env.items())
+        yield ("cwd",), transport.cwd or ""
+    else:
+        yield ("url",), transport.url
+        yield from ((("headers", name), value) for name, value in transport.headers.items())
+
+
+def label(path: KeyPath) -> str:
+    return '"' + "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)[1:] + '"'
+
+
+def check(server: Server, *, pinned: bool = False) -> Iterator[Diagnostic]:
+    if not names.is_plain(server.name):
+        message = "model APIs refuse this name, which is part of each tool's name"
+        yield server.finding("warning", "server-name", message, "use only letters, digits, - and _")
+    yield from _secrets(server)
+    if server.enabled:
+        for path, text in settings_of(server):
+            if is_placeholder(text) and not _is_pinned_package(server, path):
+                message = f"{label(path)} looks like a placeholder"
+                yield server.finding("warning", "placeholder", message, "put the real value there", *path)
+    if isinstance(server.transport, Stdio):
+        yield from _local(server, server.transport, pinned)
+    else:
+        yield from _remote(server, server.transport)
+
+
+def _is_pinned_package(server: Server, path: KeyPath) -> bool:
+    """With an exact version, a name such as engineer-your-data is a real one."""
+    package = packages.launched_by(server.transport) if isinstance(server.transport, Stdio) else None
+    return package is not None and package.is_pinned and path == ("args", package.position)
+
+
+def _secrets(server: Server) -> Iterator[Diagnostic]:
+    for path in dict.fromkeys(secret.path for secret in server.secrets if not is_placeholder(secret.value)):
+        message = f"a secret is written out in {label(path)}"
+        yield server.finding(
+            "warning", "literal-secret", message, secret_advice.for_literal(server, path), *path
+        )
+
+
+def _unused(server: Server, keys: tuple[str, ...], kind: str) -> Iterator[Diagnostic]:
+    entry: dict[str, Any] = server.entry if isinstance(server.entry, dict) else {}
+    if bool(entry.get("command")) != bool(entry.get("url")):
+        for key in filter(entry.get, keys):
+            hint = server.advise(f"it is for {kind} servers, so remove it", "--unset", key)
+            yield server.finding("warning", "unused-key", f'"{key}" has no effect', hint, key)
+
+
+def _local(server: Server, stdio: Stdio, pinned: bool) -> Iterator[Diagnostic]:
+    yield from _unused(server, schema.REMOTE_ONLY, "remote")
+    if fault := launch.command_line_fault(server, stdio):
+        yield server.finding("error", fault.code, fault.message, fault.hint, "command")
+    if pinned and (package := packages.launched_by(stdio)) and not package.is_pinned:
+        index = package.position
+        hint = f"add an exact version, such as {'==' if stdio.program == 'pipx' else '@'}1.2.3"
+        if server.origin.scope in ("user", "project") and package.name:
+            hint += f", or run {server.command('upgrade', '--pin')}"
+        message = f'the package "{stdio.args[index]}" has no exact version'
+        yield server.finding("warning", "unpinned-package", message, hint, "args", index)
+
+
+def _remote(server: Server, remote: Remote) -> Iterator[Diagnostic]:
+    yield from _unused(server, schema.LOCAL_ONLY, "local")
+    yield from _shadowed(server, remote)
+    for key, headers in (("headers", remote.headers), ("env_headers", remote.env_headers)):
+        for name, value in headers.items():
+            try:
+                urls.check_header(name, value.strip())
+            except McpctlError as error:
+                yield server.finding("error", error.code, error.message, error.hint, key, name)
+    # Variables are checked when connecting. Here each becomes "1", which is valid in a host, port or path.
+    url = FOREIGN_REFERENCE.sub("1", REFERENCE.sub("1", remote.url))
+    if remote.url.startswith("${") or is_placeholder(url):
+        return
+    try:
+        parts = urls.parse(url)
+    except McpctlError as error:
+        yield server.finding("error", error.code, error.message, error.hint, "url")
+        return
+    host_is_known = (
+        "${" not in remote.url.partition("://")[2].partition("/")[0].rpartition("@")[2].partition(":")[0]
+    )
+    if host_is_known and credentials.has_credentials(server):
+        try:
+            credentials.require_encryption(server, parts)
+        except McpctlError as error:
+            yield server.finding("error", error.code, error.message, error.hint, "url")
+
+
+def _shadowed(server: Server, remote: Remote) -> Iterator[Diagnostic]:
+    source = credentials.auth_source(server)
+    from_variables = {name.lower() for name in remote.env_headers}
+    shadowed: list[tuple[KeyPath, str]] = [
+        (("headers", name), '"env_headers"') for name in remote.headers if name.lower() in from_variables
+    ]
+    winner = credentials.describe(remote, source)
+    if source == "header" and remote.bearer_token_env_var:
+        shadowed.append((("bearer_token_env_var",), winner))
+    if source != "oauth":
+        shadowed += [
+            ((key,), winner) for key in ("oauth", "scopes", "oauth_resource") if getattr(remote, key)
+        ]
+    for path, by in shadowed:
+        yield server.finding(
+            "warning", "auth-shadowed", f"{label(path)} is never used", f"{by} wins; remove one", *path
+        )

@@ -1,0 +1,86 @@
+"""Secrets outside the servers' entries: in a comment, an input's default, or any other setting."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from mcpctl import masking
+from mcpctl.config.dialects import known_clients, vscode
+from mcpctl.config.model import ServerFile, Source
+from mcpctl.config.variables.placeholders import is_placeholder
+from mcpctl.errors import Diagnostic, Location
+from mcpctl.formats import toml
+from mcpctl.formats.jsonc import BOM, Document, KeyPath
+from mcpctl.validate.checks.static import label
+
+CODE = "literal-secret"
+_REPLACE = "if it was ever committed, replace the secret too"
+# Prose and a client's own settings say much about secrets, as in "token: required" or env_key = "MY_KEY".
+_NOT_A_CREDENTIAL = re.compile(
+    r".{0,5}|[A-Za-z]{1,15}(?:[ _-][A-Za-z]{1,15})*\W?|\$?[A-Z][A-Z\d]*(?:_[A-Z\d]+)+\W?|[\d.]{1,9}"
+    r"|(?:https?://|~?/|\.\.?/|[<$]).*"
+)
+
+
+def check_file(file: ServerFile) -> Iterator[Diagnostic]:
+    dialect = known_clients.by_path(file.path)
+    # A client keeps its own login in its state file, which is nobody's to commit.
+    if file.document is None or (dialect and file.path.name == dialect.state_file):
+        return
+    entries = {server.origin.key_path for server in file.servers.values()}
+    for path in dict.fromkeys(_in_settings(_without(file.document.value, entries))):
+        hint = "remove it, so that the client asks" if "inputs" in path else "keep it in a variable"
+        message, location = f"a secret is written out in {label(path)}", file.document.locate(path)
+        yield Diagnostic("warning", CODE, message, f"{hint}; {_REPLACE}", None, location)
+    for location in _in_comments(file.document):
+        message = "a secret is written out in a comment"
+        yield Diagnostic("warning", CODE, message, f"remove it; {_REPLACE}", None, location)
+
+
+def _is_credential(text: str) -> bool:
+    return not _NOT_A_CREDENTIAL.fullmatch(text) and not is_placeholder(text)
+
+
+def _without(value: Any, entries: set[KeyPath], path: KeyPath = ()) -> Any:
+    """The servers' entries are left out, as `static` has better advice for them."""
+    if not isinstance(value, dict):
+        return value
+    return {k: _without(item, entries, (*path, k)) for k, item in value.items() if (*path, k) not in entries}
+
+
+def _in_settings(root: Any) -> Iterator[KeyPath]:
+    for path, secret, *_ in masking.find_in_setting(root):
+        if _is_credential(secret):
+            yield path
+    for path, declared in vscode.inputs_of(root):
+        default, is_password = declared.get("default"), declared.get("password") is True
+        if isinstance(default, str) and not is_placeholder(default):
+            found = masking.find(default, "password" if is_password else str(declared.get("id")))
+            if any(is_password or _is_credential(secret) for secret in found):
+                yield (*path, "default")
+
+
+def _in_comments(document: Source) -> Iterator[Location]:
+    for start, comment in _comments(document):
+        found = masking.find(comment.removesuffix("*/"))
+        offsets = {start + max(comment.find(secret), 0) for secret in found if _is_credential(secret)}
+        # Several rules may find one secret, each with another start.
+        yield from {(at := _location(document, offset)).line: at for offset in sorted(offsets)}.values()
+
+
+def _comments(document: Source) -> Iterator[tuple[int, str]]:
+    if isinstance(document, Document):
+        yield from ((start, document.text[start:end]) for start, end in document.comments)
+        return
+    end = 0
+    for comment in toml.comments(document.text):
+        start = document.text.index(comment, end)
+        end = start + len(comment)
+        yield start, comment
+
+
+def _location(document: Source, offset: int) -> Location:
+    if isinstance(document, Document):
+        return document.location(offset)
+    before = document.text[:offset].removeprefix(BOM)
+    return Location(document.path, before.count("\n") + 1, len(before) - before.rfind("\n"))

@@ -1,0 +1,61 @@
+"""Finds the server files of every client, or of one."""
+
+import os
+import re
+from collections.abc import Container
+from pathlib import Path
+
+from mcpctl.base import files
+from mcpctl.base.paths import Paths, absolute_path, display_path
+from mcpctl.config.dialects import known_clients
+from mcpctl.config.dialects.base import Dialect
+from mcpctl.errors import McpctlError
+
+
+def in_workspace(paths: Paths) -> list[Path]:
+    """Every client's project file that the workspace has, Codewhale's first. None is opened."""
+    return [file for dialect in known_clients.DIALECTS.values() for file in _project_files(paths, dialect)]
+
+
+def _project_files(paths: Paths, dialect: Dialect) -> list[Path]:
+    if dialect is known_clients.CODEWHALE and not paths.workspace_is_project:
+        return []
+    # In the home folder, .codex/config.toml and the like are the user's files, and not a project's.
+    users = {os.path.realpath(file.parent) for file in dialect.user_files()} - {str(paths.workspace)}
+    candidates = (paths.workspace / name for name in dialect.project_files)
+    # A broken link counts, so that it is reported.
+    return [
+        file for file in candidates if os.path.lexists(file) and os.path.realpath(file.parent) not in users
+    ]
+
+
+def of_client(paths: Paths, dialect: Dialect, *, only_project: bool) -> list[Path]:
+    """The client's files that exist: the user's, then the workspace's."""
+    in_project = _project_files(paths, dialect)
+    if only_project:
+        return in_project
+    users = [absolute_path(file) for file in dialect.user_files()]
+    if found := [*filter(os.path.lexists, users), *in_project]:
+        return found
+    places = [*users, *(paths.workspace / name for name in dialect.project_files)]
+    hint = f"looked for {', '.join(map(display_path, places))}; to check a file elsewhere, name it"
+    raise McpctlError("missing-file", f"{dialect.name} has no server file here", hint)
+
+
+def unchecked(paths: Paths, checked: Container[Path | None]) -> list[Path]:
+    """The other clients' project files that may hold servers. Codewhale's has a notice of its own."""
+    return [
+        file
+        for dialect in known_clients.DIALECTS.values()
+        if dialect is not known_clients.CODEWHALE
+        for file in _project_files(paths, dialect)
+        if file not in checked and _may_hold_servers(file)
+    ]
+
+
+def _may_hold_servers(file: Path) -> bool:
+    """An editor's settings file often has none. Not parsed, so that nothing in it can break the run."""
+    try:
+        return "mcp" in file.name or bool(re.search("mcp|context_servers", files.read_text(file) or ""))
+    except McpctlError:
+        return True

@@ -371,7 +371,7 @@ def test_expanding_any_text_gives_what_a_second_reader_gives_or_names_the_unset_
     for _ in rounds(100_000):
         text = scramble(rng, pieces)
         expected, unset = expansion_of(text)
-        faults = [fault.message for fault in expander.faults(text, "env")]
+        faults = [fault.message for fault in expander.problems(text, "env")]
         assert faults == [f'the variable {name} is not set, but "env" needs it' for name in unset], text
         if unset:
             with pytest.raises(McpctlError) as raised:

@@ -194,7 +194,7 @@ def locked(path: Path, seconds: float = LOCK_WAIT_SECONDS) -> Iterator[None]:
 
 
 def permission_hint(error: OSError) -> str | None:
-    """The command that mends a refusal, if its cause is a file that root left."""
+    """The command that fixes a refusal, if its cause is a file that root left."""
     if isinstance(error, PermissionError) and isinstance(error.filename, str | Path):
         return file_access.left_by_root(Path(error.filename).absolute())
     return None

@@ -13,7 +13,7 @@ from mcpctl.errors import UsageError
 from mcpctl.ui.output import Output, Styled
 
 if TYPE_CHECKING:
-    from mcpctl.client.connection import Keeping
+    from mcpctl.client.connection import KeepAliveOptions
     from mcpctl.config.model import Config, Server
     from mcpctl.policy.modes import Name as ModeName
 
@@ -57,11 +57,11 @@ class App:
             raise UsageError("--url and --stdio take the place of a server's name", "leave the name out")
         return self.config.select(names or ())
 
-    def keeping(self, *, may_start: bool) -> "Keeping":
-        from mcpctl.client.connection import Keeping
+    def keep_alive_options(self, *, may_start: bool) -> "KeepAliveOptions":
+        from mcpctl.client.connection import KeepAliveOptions
         from mcpctl.ui import messages
 
-        return Keeping(lambda warning: messages.diagnostics(self.output.err, [warning]), may_start)
+        return KeepAliveOptions(lambda warning: messages.diagnostics(self.output.err, [warning]), may_start)
 
     @property
     def mode(self) -> "ModeName | None":

@@ -45,7 +45,7 @@ def run_request(
     needs_tools: bool = True,
     is_call: bool = True,
 ) -> T:
-    from mcpctl.client.connection import Purpose
+    from mcpctl.client.connection import ConnectMode
     from mcpctl.client.pool import Pool
     from mcpctl.policy.gate import Gate, Row
     from mcpctl.services.calls.gated_calls import Caller, CallHandlers
@@ -55,12 +55,14 @@ def run_request(
     # `mcpctl call` needs no confirmation unless a rule asks for one.
     preapproved = [Row.DEFAULT_ASK, Row.USER_ASK_RULE] if yes else [Row.DEFAULT_ASK]
     gate = Gate.load(app.config, app.mode, preapproved=preapproved)
-    keeping = app.keeping(may_start=is_call)
+    keep_alive = app.keep_alive_options(may_start=is_call)
     bar = Bar(app.output.err)
     prompter = TerminalPrompts(app.output.err, accept_defaults=accept_defaults, before_prompt=bar.clear)
 
     async def main() -> T:
-        async with Pool(app.config, Purpose.CALL if needs_tools else Purpose.READ, keeping=keeping) as pool:
+        async with Pool(
+            app.config, ConnectMode.CALL if needs_tools else ConnectMode.READ, keep_alive=keep_alive
+        ) as pool:
             try:
                 return await job(
                     CallContext(

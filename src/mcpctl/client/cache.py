@@ -1,4 +1,4 @@
-"""What the last connection to each server showed. Losing it costs only time, so no fault here is an error."""
+"""What the last connection to each server showed. Losing it costs only time, so no error here is an error."""
 
 import json
 import time
@@ -15,7 +15,7 @@ from mcpctl.errors import McpctlError
 # Version 1 is the same without "instructions".
 VERSION = 2
 # A server that is upgraded gets its chance to speak the new protocol within this time.
-ERA_SECONDS = 7 * 24 * 3600
+REVISION_SECONDS = 7 * 24 * 3600
 _MAX_BYTES = 256 * 1024 * 1024
 
 
@@ -31,7 +31,9 @@ class Entry(NamedTuple):
 
     @property
     def ignores_discover(self) -> bool:
-        return self.ignored_discover_at is not None and time.time() - self.ignored_discover_at < ERA_SECONDS
+        return (
+            self.ignored_discover_at is not None and time.time() - self.ignored_discover_at < REVISION_SECONDS
+        )
 
 
 def _path(paths: Paths, server: Server) -> Path:

@@ -123,11 +123,11 @@ async def list_tools(session: "Session", handshake: "Handshake") -> ToolList:
     left_out: dict[str, Diagnostic] = {}
     for number, entry in enumerate(entries, 1):
         name = message_shapes.field(entry, "name")
-        if fault := tool_definitions.fault(entry) or _header_fault(session, entry):
+        if problem := tool_definitions.problem(entry) or _header_error(session, entry):
             which = (
                 f'"{message_shapes.excerpt(name)}"' if name and isinstance(name, str) else f"number {number}"
             )
-            message = f'tool {which} of server "{server}" is left out: {fault}'
+            message = f'tool {which} of server "{server}" is left out: {problem}'
             left_out[str(name)] = Diagnostic(
                 "warning", "invalid-tool", message, "tell the server's author", server
             )
@@ -142,12 +142,12 @@ async def list_tools(session: "Session", handshake: "Handshake") -> ToolList:
     return ToolList(list(tools.values()), list(dict.fromkeys(warnings)), left_out)
 
 
-def _header_fault(session: "Session", tool: Json) -> str | None:
+def _header_error(session: "Session", tool: Json) -> str | None:
     if not session.is_modern or session.attempt.transport == "stdio":
         return None
     from mcpctl.client.transports import mcp_headers
 
-    return mcp_headers.schema_fault(tool.get("inputSchema"))
+    return mcp_headers.schema_error(tool.get("inputSchema"))
 
 
 class Catalog:

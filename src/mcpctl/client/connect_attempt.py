@@ -12,18 +12,18 @@ from mcpctl.client import trace
 from mcpctl.client.diagnose.stderr_log import StderrLog
 from mcpctl.config.launch.launch import Launch
 from mcpctl.errors import McpctlError
-from mcpctl.protocol.revisions import OWN_INTRODUCTION, Introduction
+from mcpctl.protocol.revisions import OWN_CLIENT_INFO, ClientInfo
 
 log = logging.getLogger(__name__)
 
 _MAX_DEVIATIONS = 200
 
 
-class Relayed(Protocol):
+class DownstreamClient(Protocol):
     """Another client, on whose behalf a connection is made. It gets all that the server sends unasked."""
 
     @property
-    def introduction(self) -> Introduction: ...
+    def client_info(self) -> ClientInfo: ...
 
     async def on_request(self, request: Json) -> Json:
         """The result for a `method` and its `params`. Raises McpctlError to refuse."""
@@ -39,7 +39,7 @@ class ConnectAttempt:
 
     server_name: str
     transport: str
-    relayed: Relayed | None = None
+    downstream: DownstreamClient | None = None
     # Both are None once the connection is made.
     waiting_for: str | None = "the handshake"
     deadline: asyncio.Timeout | None = None
@@ -60,11 +60,11 @@ class ConnectAttempt:
     renew_token_for: Callable[[Json, bool], Awaitable[bool]] | None = None
 
     @property
-    def introduction(self) -> Introduction:
-        return self.relayed.introduction if self.relayed else OWN_INTRODUCTION
+    def client_info(self) -> ClientInfo:
+        return self.downstream.client_info if self.downstream else OWN_CLIENT_INFO
 
     def new_stderr_log(self) -> StderrLog:
-        stderr = StderrLog([self.relayed.on_stderr] if self.relayed else [])
+        stderr = StderrLog([self.downstream.on_stderr] if self.downstream else [])
         if trace.sink:
             stderr.listeners.append(partial(trace.record, self.server_name, "stderr"))
         return stderr

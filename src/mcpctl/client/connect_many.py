@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from mcpctl.client.connection import Keeping, Purpose, connect
+from mcpctl.client.connection import ConnectMode, KeepAliveOptions, connect
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError
@@ -28,21 +28,21 @@ async def for_each(servers: Sequence[Server], job: Callable[[Server], Awaitable[
     return [task.result() for task in tasks]
 
 
-async def discover(config: Config, server: Server, keeping: Keeping | None = None) -> Status:
+async def discover(config: Config, server: Server, keep_alive: KeepAliveOptions | None = None) -> Status:
     """Connect, list the tools and disconnect. A failure is part of the status."""
     try:
-        async with connect(config, server, keeping=keeping) as connection:
+        async with connect(config, server, keep_alive=keep_alive) as connection:
             return connection.status
     except McpctlError as error:
         return Status.failed(server, error)
 
 
 async def discover_and_linger(
-    config: Config, server: Server, report: Callable[[Status], None], keeping: Keeping | None
+    config: Config, server: Server, report: Callable[[Status], None], keep_alive: KeepAliveOptions | None
 ) -> None:
     """Like `discover`, but report again if the server changes its tools within its first moments."""
     try:
-        async with connect(config, server, Purpose.FOLLOW, keeping=keeping) as connection:
+        async with connect(config, server, ConnectMode.FOLLOW, keep_alive=keep_alive) as connection:
             report(connection.status)
             if connection.handshake.announces_tool_changes:
                 following = connection.session.in_background(connection.follow_changes(report))
@@ -55,10 +55,10 @@ async def discover_all(
     config: Config,
     servers: Sequence[Server],
     on_done: Callable[[Status], None],
-    keeping: Keeping | None = None,
+    keep_alive: KeepAliveOptions | None = None,
 ) -> list[Status]:
     async def discover_and_report(server: Server) -> Status:
-        on_done(status := await discover(config, server, keeping))
+        on_done(status := await discover(config, server, keep_alive))
         return status
 
     return await for_each(servers, discover_and_report)

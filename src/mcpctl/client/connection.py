@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from mcpctl.client import cache, catalog, targets
 from mcpctl.client.auth.credentials import Endpoint
-from mcpctl.client.connect_attempt import ConnectAttempt, Relayed
+from mcpctl.client.connect_attempt import ConnectAttempt, DownstreamClient
 from mcpctl.client.cpu_fair_timeout import fair_deadline
 from mcpctl.client.daemon import records
 from mcpctl.client.diagnose import empty_server, local_failure
@@ -39,7 +39,7 @@ _RELIST_PAUSE_SECONDS = 0.1
 _LISTEN_SECONDS = 0.25
 
 
-class Purpose(Enum):
+class ConnectMode(Enum):
     # List the tools, and nothing else.
     LIST = auto()
     # Make requests that need no list of tools, such as reading a resource.
@@ -51,7 +51,7 @@ class Purpose(Enum):
 
 
 @dataclass(frozen=True)
-class Keeping:
+class KeepAliveOptions:
     """Use a server that `start` keeps running, in place of a new one."""
 
     # Told when a kept server has ended since it was last used.
@@ -108,7 +108,7 @@ class Connection:
             )
 
     async def follow_changes(self, report: Callable[[Status], None]) -> None:
-        """List the tools again after each change, until cancelled. This needs `Purpose.FOLLOW`."""
+        """List the tools again after each change, until cancelled. This needs `ConnectMode.FOLLOW`."""
         while await self.tools_changed.wait():
             await self.list_tools_again(self.status.server.timeouts.read)
             # A list that failed at the start is no news, and would count as another failure.
@@ -125,18 +125,18 @@ class Connection:
 async def connect(
     config: Config,
     server: Server,
-    purpose: Purpose = Purpose.LIST,
+    connect_mode: ConnectMode = ConnectMode.LIST,
     *,
     anonymous: bool = False,
-    relayed: Relayed | None = None,
-    keeping: Keeping | None = None,
+    downstream: DownstreamClient | None = None,
+    keep_alive: KeepAliveOptions | None = None,
 ) -> AsyncIterator[Connection]:
     """Raises McpctlError, whatever went wrong. `anonymous` leaves any login out."""
     targets.require_usable(server)
-    if keeping and (server.keep_alive or records.of(config.paths, server)):
+    if keep_alive and (server.keep_alive or records.of(config.paths, server)):
         from mcpctl.client.daemon import attach
 
-        if kept := await attach.join(config, server, purpose, keeping):
+        if kept := await attach.join(config, server, connect_mode, keep_alive):
             try:
                 yield kept
             finally:
@@ -150,7 +150,7 @@ async def connect(
         from mcpctl.client.auth import token_source
 
         tokens = await token_source.TokenSource.of(config, server, target)
-    connector = _Connector(config, server, target, purpose, tokens, anonymous, relayed)
+    connector = _Connector(config, server, target, connect_mode, tokens, anonymous, downstream)
     attempt, started = connector.attempt, time.monotonic()
     deadline = attempt.deadline = asyncio.timeout(server.timeouts.connect)
     is_local = isinstance(target, Launch)
@@ -169,7 +169,7 @@ async def connect(
     attempt.waiting_for = attempt.deadline = None
     connection.status = replace(connection.status, seconds=time.monotonic() - started)
     try:
-        if purpose is Purpose.LIST:
+        if connect_mode is ConnectMode.LIST:
             note = await empty_server.note(connection.session, connection.handshake, connection.status)
             connection.status = replace(connection.status, note=note)
         yield connection
@@ -183,10 +183,10 @@ class _Connector:
     config: Config
     server: Server
     target: Launch | Endpoint
-    purpose: Purpose
+    connect_mode: ConnectMode
     tokens: "TokenSource | None"
     anonymous: bool
-    relayed: Relayed | None
+    downstream: DownstreamClient | None
 
     def __post_init__(self) -> None:
         if self.server.stored.records:
@@ -200,7 +200,7 @@ class _Connector:
         self.attempt = ConnectAttempt(
             self.server.name,
             self.server.transport_name,
-            self.relayed,
+            self.downstream,
             avoids_discover=self._avoided_since is not None,
         )
 
@@ -229,11 +229,11 @@ class _Connector:
         connection = Connection(session, handshake, status, self._remember)
         session.notification_handlers[subscriptions.TOOLS_CHANGED] = lambda _: connection.tools_changed.set()
         try:
-            if self.purpose is Purpose.FOLLOW:
+            if self.connect_mode is ConnectMode.FOLLOW:
                 await subscriptions.subscribe(session, handshake, connection.tools_changed.set)
-            elif self.purpose is not Purpose.LIST:
+            elif self.connect_mode is not ConnectMode.LIST:
                 connection.starting_to_listen = session.in_background(session.transport.listen())
-            if self.purpose is not Purpose.READ:
+            if self.connect_mode is not ConnectMode.READ:
                 attempt.waiting_for = "the list of tools"
                 await self._list_tools(connection)
         except BaseException:
@@ -252,7 +252,7 @@ class _Connector:
             is_usable = not connection.session.failure and not isinstance(
                 error, rpc_errors.SessionExpiredError
             )
-            if self.purpose is Purpose.LIST or not is_usable:
+            if self.connect_mode is ConnectMode.LIST or not is_usable:
                 raise
             connection.status = Status.failed(self.server, connection.explain(error))
 
@@ -266,7 +266,7 @@ class _Connector:
             status.instructions,
         )
         # Another client's capabilities may give it other tools.
-        if entry != self._cached and not self.anonymous and not self.relayed:
+        if entry != self._cached and not self.anonymous and not self.downstream:
             cache.write(self.config.paths, self.server, entry)
             self._cached = entry
 

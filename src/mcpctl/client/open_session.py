@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from mcpctl.client import trace
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.connect_attempt import ConnectAttempt
-from mcpctl.client.rpc.handshake import Handshake, shake_hands
+from mcpctl.client.rpc.handshake import Handshake, handshake
 from mcpctl.client.rpc.session import Session
 from mcpctl.client.status import AUTH_CODES
 from mcpctl.client.transports.base import Transport
@@ -60,7 +60,7 @@ async def _open(transport: Transport, attempt: ConnectAttempt) -> tuple[Session,
     session = Session(trace.wrapped(transport, attempt.server_name), attempt)
     try:
         await session.transport.open(session)
-        return session, await shake_hands(session)
+        return session, await handshake(session)
     except BaseException:
         await session.close(grace=0)
         raise

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 
-from mcpctl.client.connect_attempt import Relayed
-from mcpctl.client.connection import Connection, Keeping, Purpose, connect
+from mcpctl.client.connect_attempt import DownstreamClient
+from mcpctl.client.connection import Connection, ConnectMode, KeepAliveOptions, connect
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError
@@ -83,14 +83,16 @@ class Pool:
     def __init__(
         self,
         config: Config,
-        purpose: Purpose,
+        connect_mode: ConnectMode,
         *,
         on_status: Callable[[Status], None] | None = None,
-        relayed: Relayed | None = None,
-        keeping: Keeping | None = None,
+        downstream: DownstreamClient | None = None,
+        keep_alive: KeepAliveOptions | None = None,
     ) -> None:
         self.config = config
-        self._connect = partial(connect, purpose=purpose, relayed=relayed, keeping=keeping)
+        self._connect = partial(
+            connect, connect_mode=connect_mode, downstream=downstream, keep_alive=keep_alive
+        )
         self._on_status = on_status
         self._held: dict[str, _Held] = {}
         self._closing: set[asyncio.Task[None]] = set()

@@ -57,7 +57,7 @@ def disabled_error(server: Server) -> McpctlError:
     return McpctlError("disabled", f'server "{server.name}" is disabled', hint)
 
 
-class Survey(NamedTuple):
+class ConnectResults(NamedTuple):
     """Several servers' statuses, with their tools under one set of names."""
 
     statuses: tuple[Status, ...]
@@ -65,7 +65,7 @@ class Survey(NamedTuple):
     diagnostics: tuple[Diagnostic, ...]
 
     @classmethod
-    def of(cls, statuses: list[Status]) -> "Survey":
+    def of(cls, statuses: list[Status]) -> "ConnectResults":
         catalog = Catalog(tool for status in statuses for tool in status.tools)
         warnings = [warning for status in statuses for warning in status.warnings]
         return cls(tuple(statuses), catalog, (*warnings, *catalog.collisions.values()))

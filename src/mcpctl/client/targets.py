@@ -96,7 +96,7 @@ def remembered(config: Config, server: Server, *, intact: bool = False) -> Statu
     tools = tuple(
         Tool(server.name, tool_definitions.repair(tool, entry.protocol).definition)
         for tool in entry.tools
-        if tool_definitions.fault(tool) is None and masking.MASK not in tool["name"]
+        if tool_definitions.problem(tool) is None and masking.MASK not in tool["name"]
     )
     return Status(
         server,

@@ -23,7 +23,7 @@ class Checked(NamedTuple):
     deviations: list[str]
 
 
-def fault(tool: Any) -> str | None:
+def problem(tool: Any) -> str | None:
     """Why no client could use this definition."""
     if not isinstance(tool, dict):
         return "it is not an object"
@@ -41,7 +41,7 @@ def fault(tool: Any) -> str | None:
 
 
 def repair(tool: Json, version: str) -> Checked:
-    """For a tool without a `fault`. Only what mcpctl could not use is changed, as lock files hold the rest."""
+    """For a tool without a `problem`. Only what mcpctl could not use is changed, as lock files hold the rest."""
     tool, deviations = dict(tool), []
     for key, kind in OPTIONAL_FIELDS.items():
         if key in tool and not isinstance(tool[key], kind):

@@ -50,9 +50,9 @@ def read_server(
             report("error", "no-transport", 'there is neither "command" nor "url"', hint, ())
     else:
         report("error", "wrong-type", "the entry is not an object", f'write "{name}": {{"command": "…"}}', ())
-    if fault := schema.oauth_fault(settings.get("oauth", {})):
+    if problem := schema.oauth_error(settings.get("oauth", {})):
         hint = f"add or correct it with {hints.command('set', name, 'oauth.KEY=VALUE')}"
-        report("error", "oauth-settings", fault, hint, ("oauth",))
+        report("error", "oauth-settings", problem, hint, ("oauth",))
     if origin.scope == "project" and settings.get("always_allow_tools"):
         hint = "only your own server file can allow a tool"
         report("warning", "unused-key", '"always_allow_tools" has no effect', hint, ("always_allow_tools",))

@@ -116,10 +116,10 @@ def parse_file(
                 message = f'server "{name}" is under both "servers" and "mcpServers"'
                 report("error", "duplicate-name", message, 'remove one; "servers" wins', (root_name, name))
                 continue
-            servers[name], faults = read_server(
+            servers[name], problems = read_server(
                 name, entry, Origin(document, (root_name, name), scope), timeouts
             )
-            found += faults
+            found += problems
     found += duplicates(document)
     return ServerFile(path, scope, document, servers, tuple(found), timeouts)
 

@@ -161,14 +161,14 @@ class Server:
     always_allow_tools: frozenset[str] = frozenset()
     # Each literal secret, with its key path in the entry.
     secrets: tuple[masking.Secret, ...] = field(default=(), repr=False)
-    # The first fault that keeps the entry from being used.
+    # The first error that keeps the entry from being used.
     problem: Diagnostic | None = None
     # To start it as another client would: what it inherits. Its references are then filled in already.
     client_environment: Mapping[str, str] | None = field(default=None, repr=False)
     stored: StoredSecrets = field(default=NOTHING_STORED, repr=False)
     keep_alive: bool = False
     # For an unsaved server: the configured ones with its URL or command line, whose rules and filters hold.
-    twins: tuple["Server", ...] = ()
+    same_target_servers: tuple["Server", ...] = ()
 
     @property
     def transport_name(self) -> TransportName:
@@ -230,7 +230,11 @@ class Server:
 
     def offers(self, tool: str) -> bool:
         is_listed = not self.enabled_tools or tool in self.enabled_tools
-        return is_listed and tool not in self.disabled_tools and all(twin.offers(tool) for twin in self.twins)
+        return (
+            is_listed
+            and tool not in self.disabled_tools
+            and all(other.offers(tool) for other in self.same_target_servers)
+        )
 
 
 @dataclass(frozen=True)
@@ -263,7 +267,7 @@ class Config:
         return [*self.notices, *(found for file in self.files for found in file.diagnostics)]
 
     @property
-    def faults(self) -> list[Diagnostic]:
+    def problems(self) -> list[Diagnostic]:
         """The errors and notices, which every command prints. Warnings about content are left to `validate`."""
         return [found for found in self.diagnostics if found.severity == "error" or found in self.notices]
 

@@ -223,7 +223,7 @@ def _strings(items: Mapping[Any, Any], report: Report, path: KeyPath) -> dict[An
     return strings
 
 
-def oauth_fault(oauth: Mapping[str, Any]) -> str | None:
+def oauth_error(oauth: Mapping[str, Any]) -> str | None:
     """What is missing from, or wrong with, this combination of OAuth settings."""
     grant = oauth.get("grant")
     has_credential = oauth.get("client_secret_env_var") or oauth.get("private_key_file")

@@ -24,16 +24,18 @@ def in_place_of_all(config: Config, entry: dict[str, Any]) -> Config:
     for_masking.remember([server])
     return replace(
         config,
-        servers={UNSAVED: with_twins(server, config)},
+        servers={UNSAVED: with_same_target_servers(server, config)},
         notices=(),
         files=tuple(replace(file, diagnostics=()) for file in config.files),
     )
 
 
-def with_twins(server: Server, config: Config) -> Server:
+def with_same_target_servers(server: Server, config: Config) -> Server:
     configured = (each for file in config.files for each in file.servers.values())
     target = _target(server, config)
-    return replace(server, twins=tuple(each for each in configured if _target(each, config) == target))
+    return replace(
+        server, same_target_servers=tuple(each for each in configured if _target(each, config) == target)
+    )
 
 
 def _target(server: Server, config: Config) -> object:

@@ -182,7 +182,7 @@ class Document:
         try:
             end = _CHECKER.raw_decode(self.text, start)[1]
         except (ValueError, RecursionError):
-            # A comment or a fault. Each failure costs a pass over the text, so read the rest in full.
+            # A comment or an error. Each failure costs a pass over the text, so read the rest in full.
             self._may_skip = False
             return None
         return Node(Unread(self.text, start, end), start, end)

@@ -186,7 +186,7 @@ class ToolDispatcher:
                 {
                     "name": tool["name"],
                     "description": tool.get("description") or "",
-                    "input_schema": schema_repair.mend(tool["inputSchema"], "", []),
+                    "input_schema": schema_repair.repair(tool["inputSchema"], "", []),
                 }
                 for tool in found
             ],

@@ -27,7 +27,7 @@ MAX_PAUSED_CALLS = 256
 
 Context = ServerRequestContext[Any, Any]
 Job = Callable[[CallHandlers], Coroutine[Any, Any, Json]]
-_Question = tuple[Json, "asyncio.Future[Json]"]
+_Elicitation = tuple[Json, "asyncio.Future[Json]"]
 
 
 class _ClientChannel:
@@ -35,10 +35,10 @@ class _ClientChannel:
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.questions: asyncio.Queue[_Question] = asyncio.Queue()
+        self.questions: asyncio.Queue[_Elicitation] = asyncio.Queue()
         wants_progress = (context.meta or {}).get("progress_token") is not None
         self.handlers = CallHandlers(
-            self._approve, self._relay_question, self._progress if wants_progress else None
+            self._approve, self._relay_elicitation, self._progress if wants_progress else None
         )
 
     @property
@@ -72,7 +72,7 @@ class _ClientChannel:
             return None
         return result.model_dump(by_alias=True, mode="json", exclude_none=True)
 
-    async def _relay_question(self, _server: str, params: Json) -> Json:
+    async def _relay_elicitation(self, _server: str, params: Json) -> Json:
         return await self._ask(params) or {"action": "decline"}
 
     async def _approve(self, subject: Subject, arguments: Json, decision: Decision) -> Answer | None:
@@ -99,11 +99,11 @@ class CallRunner:
 
     async def handle(self, context: Context, params: types.CallToolRequestParams, job: Job) -> Json:
         if params.request_state is not None:
-            return await self._run_until_question(self._resume(context, params))
+            return await self._run_until_elicitation(self._resume(context, params))
         channel = _ClientChannel(context)
         if context.protocol_version != MODERN or channel.elicitation is None:
             return await job(channel.handlers)
-        return await self._run_until_question(
+        return await self._run_until_elicitation(
             _ResumableCall(params.name, channel, asyncio.create_task(job(channel.handlers)))
         )
 
@@ -119,15 +119,15 @@ class CallRunner:
             call.expiry.cancel()
         response = (params.input_responses or {}).get("question")
         if call.answer and not call.answer.done():
-            is_answer = isinstance(response, types.ElicitResult)
+            is_response = isinstance(response, types.ElicitResult)
             call.answer.set_result(
                 response.model_dump(mode="json", exclude_none=True)
-                if response and is_answer
+                if response and is_response
                 else {"action": "cancel"}
             )
         return call
 
-    async def _run_until_question(self, call: _ResumableCall) -> Json:
+    async def _run_until_elicitation(self, call: _ResumableCall) -> Json:
         next_question = asyncio.ensure_future(call.channel.questions.get())
         try:
             await asyncio.wait([call.task, next_question], return_when=asyncio.FIRST_COMPLETED)

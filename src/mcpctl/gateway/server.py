@@ -183,11 +183,11 @@ class _Gateway:
                     tool["name"] for tool in result.get("structuredContent", {}).get("tools", ())
                 }
                 self._changed.set()
-            mended: list[str] = []
+            repaired: list[str] = []
             served = served_results.result(
-                result, self._dispatcher.definitions.get(name, {}), version, mended
+                result, self._dispatcher.definitions.get(name, {}), version, repaired
             )
-            _report_mended(f"a result of {name}", mended)
+            _report_repaired(f"a result of {name}", repaired)
             return served
 
         self._reload_if_edited()
@@ -201,21 +201,21 @@ class _Gateway:
         return result
 
 
-def _report_mended(what: str, paths: list[str]) -> None:
+def _report_repaired(what: str, paths: list[str]) -> None:
     if paths:
         _warn_once(f"{what} has invalid fields, which are mended or left out: {excerpt(', '.join(paths))}")
 
 
 def _served_tool(definition: Json, version: str) -> Json | None:
-    """None if the SDK refuses it even when mended, as one invalid tool would fail the whole tools/list."""
-    mended: list[str] = []
-    tool = served_tools.definition(definition, version, mended)
+    """None if the SDK refuses it even when repaired, as one invalid tool would fail the whole tools/list."""
+    repaired: list[str] = []
+    tool = served_tools.definition(definition, version, repaired)
     try:
         serialize_server_result("tools/list", version, _LIST_FIELDS | {"tools": [tool]})
     except ValueError as error:
         _warn_once(f"{tool['name']} is left out, as {version} cannot carry it: {excerpt(error)}")
         return None
-    _report_mended(tool["name"], mended)
+    _report_repaired(tool["name"], repaired)
     return tool
 
 

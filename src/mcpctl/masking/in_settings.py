@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from mcpctl.masking import labels, shapes, values
-from mcpctl.masking.names import Says, says
+from mcpctl.masking.names import NameHint, hint_in
 from mcpctl.masking.spans import Grade, Span, cover, shifted
 
 _Path = tuple[str | int, ...]
@@ -31,7 +31,11 @@ def _in_value(value: str, name: str) -> Iterable[Span]:
     # Most values are one plain word. Passing over them keeps `list` fast.
     is_one_word = not _SEPARATOR.search(value) and not shapes.MAY_HOLD_TOKEN.search(value)
     if is_one_word and not name.endswith("_env_var"):
-        return values.under_name(name, values.blank_references(value)) if says(name) > Says.NOTHING else ()
+        return (
+            values.under_name(name, values.blank_references(value))
+            if hint_in(name) > NameHint.NOTHING
+            else ()
+        )
     return _in_text(value, name)
 
 
@@ -95,7 +99,9 @@ def _name_of(key: str, holder: dict[Any, Any], holder_name: str) -> str:
         return "header_env_var"
     if key == "key" and "value" in holder:
         return ""
-    is_grouped = holder_name.lower() in ("secrets", "tokens", "passwords") and says(key) is Says.NOTHING
+    is_grouped = (
+        holder_name.lower() in ("secrets", "tokens", "passwords") and hint_in(key) is NameHint.NOTHING
+    )
     return "key" if is_grouped else key
 
 
@@ -106,7 +112,7 @@ def _walk(value: Any, path: _Path, name: str) -> Iterator[Secret]:
     elif isinstance(value, list | tuple):
         words = [str(item) if _is_scalar(item) else "" for item in value]
         found = set(_in_arguments(words))
-        if says(name) > Says.NOTHING:
+        if hint_in(name) > NameHint.NOTHING:
             found |= {(index, span) for index, word in enumerate(words) for span in _in_value(word, name)}
         for index, span in sorted(found):
             yield Secret((*path, index), words[index][span.start : span.end], span)

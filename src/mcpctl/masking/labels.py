@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from mcpctl.masking import values
-from mcpctl.masking.names import Says, is_password_name, is_secret_name, says
+from mcpctl.masking.names import NameHint, hint_in, is_password_name, is_secret_name
 from mcpctl.masking.spans import Grade, Span, shifted
 
 _LABEL = r"""(?<![\w.-])([\w.-]{2,64}+)\\{0,7}+["']?[ \t]{0,4}+(=>?|:(?!//|-|:))[ \t]{0,4}+"""
@@ -34,7 +34,7 @@ def labelled(text: str, *, prose: bool = False, nesting: int = 0) -> Iterator[Sp
     position = 0
     for label in re.finditer(_LABEL, text):
         name = label[1]
-        if label.start() < position or says(name) <= Says.NOTHING:
+        if label.start() < position or hint_in(name) <= NameHint.NOTHING:
             continue
         pattern = _value_pattern(text, label)
         if not (match := re.compile(pattern).match(text, label.end())):

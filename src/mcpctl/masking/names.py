@@ -5,7 +5,7 @@ from enum import IntEnum
 from functools import lru_cache
 
 
-class Says(IntEnum):
+class NameHint(IntEnum):
     # TOKEN_FILE, PROJECT_KEY: about a secret, or another sense of the word.
     NOT_SECRET = 0
     NOTHING = 1
@@ -34,11 +34,11 @@ _SECRET_WORDS = _words("pat pw bearer cookie jwt totp nsec")
 _PERHAPS_WORDS = _words("key auth authentication credential cred sig signature pin otp")
 _IF_RANDOM_WORDS = _words("session sessionid sid seed salt pepper code license licence dsn sas webhook hmac")
 _PAIRS = {
-    ("seed", "phrase"): Says.SECRET,
-    ("recovery", "phrase"): Says.SECRET,
-    ("secret", "id"): Says.IF_RANDOM,
-    ("session", "id"): Says.IF_RANDOM,
-    ("api", "hash"): Says.IF_RANDOM,
+    ("seed", "phrase"): NameHint.SECRET,
+    ("recovery", "phrase"): NameHint.SECRET,
+    ("secret", "id"): NameHint.IF_RANDOM,
+    ("session", "id"): NameHint.IF_RANDOM,
+    ("api", "hash"): NameHint.IF_RANDOM,
 }
 # A last word that says where a secret is or how it is used.
 _ABOUT = _words("""
@@ -68,38 +68,40 @@ def _is_password_word(word: str) -> bool:
     return word.endswith(_PASSWORD_ENDINGS) or (word.endswith("pass") and word not in _NOT_A_PASS)
 
 
-def _word_says(before: str, plural: str) -> Says:
+def _hint_in_word(before: str, plural: str) -> NameHint:
     word = plural.removesuffix("s") if not plural.endswith(("ss", "sas")) else plural
     if word in ("key", "token") and before in _OTHER_SENSES:
-        return Says.NOT_SECRET
+        return NameHint.NOT_SECRET
     if word == "authorization" or (before, word) == ("client", "secret"):
-        return Says.CREDENTIAL
+        return NameHint.CREDENTIAL
     if plural == "tokens" or word in _PERHAPS_WORDS:
-        return Says.SECRET if word == "key" and before in _SECRET_KINDS_OF_KEY else Says.PERHAPS
+        return NameHint.SECRET if word == "key" and before in _SECRET_KINDS_OF_KEY else NameHint.PERHAPS
     if word in _SECRET_WORDS or word.endswith(_SECRET_ENDINGS) or _is_password_word(word):
-        return Says.SECRET
-    return Says.IF_RANDOM if word in _IF_RANDOM_WORDS or word.endswith(("key", "auth")) else Says.NOTHING
+        return NameHint.SECRET
+    return (
+        NameHint.IF_RANDOM if word in _IF_RANDOM_WORDS or word.endswith(("key", "auth")) else NameHint.NOTHING
+    )
 
 
 @lru_cache(maxsize=4096)
-def says(name: str) -> Says:
+def hint_in(name: str) -> NameHint:
     words = _split(name)
     while len(words) > 1 and words[-1] in _VARIANTS:
         words.pop()
     if not words:
-        return Says.NOTHING
+        return NameHint.NOTHING
     if len(words) > 1 and (pair := _PAIRS.get((words[-2], words[-1]))):
         return pair
     is_switch = words[0] in _SWITCHES and len(words) > 1
     if words[-1] in _ABOUT or words[-1].removesuffix("s") in _ABOUT:
-        return Says.NOT_SECRET
-    *earlier, last = map(_word_says, ["", *words], words)
-    if last is Says.NOTHING:
+        return NameHint.NOT_SECRET
+    *earlier, last = map(_hint_in_word, ["", *words], words)
+    if last is NameHint.NOTHING:
         # The last word says what the value is: TOKEN_CAPACITY may be a number, and TOKEN_ALICE a token.
         last = max([last, *earlier])
         if not is_password_name(name):
-            last = min(last, Says.PERHAPS)
-    return min(last, Says.IF_RANDOM) if is_switch else last
+            last = min(last, NameHint.PERHAPS)
+    return min(last, NameHint.IF_RANDOM) if is_switch else last
 
 
 def is_password_name(name: str) -> bool:
@@ -107,4 +109,4 @@ def is_password_name(name: str) -> bool:
 
 
 def is_secret_name(name: str) -> bool:
-    return says(name) >= Says.PERHAPS and name not in ("PWD", "OLDPWD")
+    return hint_in(name) >= NameHint.PERHAPS and name not in ("PWD", "OLDPWD")

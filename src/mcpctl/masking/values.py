@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from mcpctl.masking.names import Says, says
+from mcpctl.masking.names import NameHint, hint_in
 from mcpctl.masking.spans import MASK, Grade, Span
 
 # Stands for each character of a reference to a variable, so that positions stay the same.
@@ -116,16 +116,16 @@ def literal_parts(value: str) -> Iterator[tuple[int, str]]:
 
 def under_name(name: str, value: str) -> Iterator[Span]:
     """The value, without a scheme such as "Bearer", if its name makes it a secret."""
-    if (said := says(name)) <= Says.NOTHING:
+    if (said := hint_in(name)) <= NameHint.NOTHING:
         return
-    scheme = r"[A-Za-z][A-Za-z-]{1,30}(?= )|" * (said is Says.CREDENTIAL) + SCHEME
+    scheme = r"[A-Za-z][A-Za-z-]{1,30}(?= )|" * (said is NameHint.CREDENTIAL) + SCHEME
     lead = re.match(rf"\s*+(?:(?:{scheme})(?: ++|$))?", value)
     start = lead.end() if lead else 0
-    if start == len(value) and said is Says.SECRET and "auth" not in name.lower():
+    if start == len(value) and said is NameHint.SECRET and "auth" not in name.lower():
         start = len(value) - len(value.lstrip())  # the password is "token"
     value = value[start:].rstrip()
     # "/hunter2" is more likely a password than a file.
-    is_one_word = said >= Says.SECRET and name != "PWD" and re.fullmatch(r"/\w++", value)
+    is_one_word = said >= NameHint.SECRET and name != "PWD" and re.fullmatch(r"/\w++", value)
     if _is_location(value) and not is_one_word:
         return
     for offset, part in literal_parts(value):
@@ -133,13 +133,13 @@ def under_name(name: str, value: str) -> Iterator[Span]:
             yield Span(start + offset, start + offset + len(part), grade)
 
 
-def _grade(said: Says, value: str) -> Grade | None:
-    if said is Says.CREDENTIAL:
+def _grade(said: NameHint, value: str) -> Grade | None:
+    if said is NameHint.CREDENTIAL:
         return grade_of_credential(value)
-    if said is Says.SECRET:
+    if said is NameHint.SECRET:
         is_phrase = value.count(" ") >= 11  # a wallet's twelve words
         return Grade.CERTAIN if is_phrase or is_distinctive(value) else Grade.GUESS
-    if said is Says.IF_RANDOM:
+    if said is NameHint.IF_RANDOM:
         return Grade.UNNAMED if re.fullmatch(r"[\w+/=.%-]++", value) and is_random(value) else None
     if _reads_as_name(value):
         return None

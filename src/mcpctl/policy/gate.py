@@ -70,7 +70,7 @@ class Subject:
         """Every name by which a rule can refer to this tool."""
         full = [self.name]
         if self.server and self.tool is not None:
-            full += [names.full_name(twin.name, self.tool) for twin in self.server.twins]
+            full += [names.full_name(other.name, self.tool) for other in self.server.same_target_servers]
         return *full, *map(names.safe_form, full), *(READ_ONLY[self.name] if self.is_read_only else ())
 
 
@@ -164,7 +164,9 @@ class Gate:
                 error.hint or "repair it",
             )
         if server and subject.tool is not None and not server.offers(subject.tool):
-            server = next((twin for twin in server.twins if not twin.offers(subject.tool)), server)
+            server = next(
+                (other for other in server.same_target_servers if not other.offers(subject.tool)), server
+            )
             key = "disabled_tools" if subject.tool in server.disabled_tools else "enabled_tools"
             cause = f'{key} of "{server.name}" in {display_path(server.origin.path)}'
             return Decision(
@@ -268,7 +270,7 @@ class Gate:
         with suppress(McpctlError):  # a new deny rule must hold even while a server file is broken
             config = load_config(config.paths)
         if subject.server and subject.server.origin.scope == "unsaved":
-            subject = replace(subject, server=unsaved_server.with_twins(subject.server, config))
+            subject = replace(subject, server=unsaved_server.with_same_target_servers(subject.server, config))
         elif subject.server:
             server = config.servers.get(subject.server.name)
             if server is None or not server.enabled:

@@ -19,7 +19,7 @@ LOG_LEVEL_KEY = "io.modelcontextprotocol/logLevel"
 SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
 
 
-class Introduction(NamedTuple):
+class ClientInfo(NamedTuple):
     """How a client presents itself to a server."""
 
     # The revision to try first.
@@ -36,6 +36,6 @@ class Introduction(NamedTuple):
 
 
 # The same for listing and for calling, because some servers list tools by what the client can do.
-OWN_INTRODUCTION = Introduction(
+OWN_CLIENT_INFO = ClientInfo(
     MODERN, {"elicitation": {"form": {}, "url": {}}}, {"name": "mcpctl", "version": __version__}
 )

@@ -51,7 +51,7 @@ class SessionExpiredError(McpctlError):
         self.if_repeated = if_repeated or self
 
 
-def may_pass(error: McpctlError) -> bool:
+def is_transient(error: McpctlError) -> bool:
     """Whether the same request could work a moment later. Repeat only one that changes nothing."""
     if isinstance(error, ServerError):
         return error.status in (409, 429, 502, 503, 504)

@@ -10,7 +10,7 @@ from mcpctl import masking
 from mcpctl.base.text import Json, printable
 from mcpctl.policy.gate import Answer, Decision, Subject
 from mcpctl.protocol import revisions, rpc_errors
-from mcpctl.protocol.revisions import HANDSHAKE_VERSIONS, MODERN, Introduction
+from mcpctl.protocol.revisions import HANDSHAKE_VERSIONS, MODERN, ClientInfo
 from mcpctl.proxy.input_required import METHODS, Call, PausedCalls
 from mcpctl.serving import approval_form
 from mcpctl.serving.pipes import Writer
@@ -20,7 +20,7 @@ _MAX_BACKLOG_BYTES = 16 * 1024 * 1024
 _MAX_HELD_NOTIFICATIONS = 1000
 
 
-def introduction_in(request: Json) -> Introduction:
+def client_info_in(request: Json) -> ClientInfo:
     """How the client presents itself in its first request."""
     params, meta = request["params"], request["params"].get("_meta", {})
     if revisions.VERSION_KEY in meta and request["method"] != revisions.INITIALIZE:
@@ -32,27 +32,27 @@ def introduction_in(request: Json) -> Introduction:
     else:
         offered, capabilities, info = map(params.get, ("protocolVersion", "capabilities", "clientInfo"))
         version = offered if offered in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
-    return Introduction(
+    return ClientInfo(
         version,
         capabilities if isinstance(capabilities, dict) else {},
-        info if isinstance(info, dict) else revisions.OWN_INTRODUCTION.info,
+        info if isinstance(info, dict) else revisions.OWN_CLIENT_INFO.info,
     )
 
 
 class Client:
     def __init__(self, stdout: Writer, stderr: Writer) -> None:
-        self.introduction = Introduction(HANDSHAKE_VERSIONS[-1], {}, revisions.OWN_INTRODUCTION.info)
+        self.client_info = ClientInfo(HANDSHAKE_VERSIONS[-1], {}, revisions.OWN_CLIENT_INFO.info)
         self.paused_calls = PausedCalls()
         self._stdout, self._stderr = stdout, stderr
         self._ids = itertools.count(1)
         self._waiting: dict[str, asyncio.Future[Json]] = {}
-        # The server may speak before the client has its answer to `initialize`.
+        # The server may speak before the client has its response to `initialize`.
         self._is_ready = asyncio.Event()
         self._held: list[tuple[str, Json]] = []
 
     @property
     def is_modern(self) -> bool:
-        return self.introduction.version == MODERN
+        return self.client_info.version == MODERN
 
     def send(self, **message: Any) -> None:
         self._stdout.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
@@ -89,27 +89,27 @@ class Client:
         reply = self._waiting[str(request_id)] = asyncio.get_running_loop().create_future()
         self.send(id=request_id, method=method, **({} if params is None else {"params": params}))
         try:
-            answer = await reply
+            response = await reply
         except asyncio.CancelledError:
             self.notify("notifications/cancelled", {"requestId": request_id})
             raise
         finally:
             del self._waiting[str(request_id)]
-        if isinstance(result := answer.get("result"), dict) and not answer.get("error"):
+        if isinstance(result := response.get("result"), dict) and not response.get("error"):
             return result
         message = f"the client refused the server's {method}"
-        raise rpc_errors.ServerError("unsupported-input", message, None, rpc_error=answer.get("error"))
+        raise rpc_errors.ServerError("unsupported-input", message, None, rpc_error=response.get("error"))
 
-    def on_answer(self, answer: Json) -> None:
-        if (reply := self._waiting.get(str(answer.get("id")))) and not reply.done():
-            reply.set_result(answer)
+    def on_response(self, response: Json) -> None:
+        if (reply := self._waiting.get(str(response.get("id")))) and not reply.done():
+            reply.set_result(response)
 
     async def approve(
         self, request: Json, call: Call | None, subject: Subject, arguments: Json, decision: Decision
     ) -> Answer | None:
         """None if the client cannot show a form during this request."""
         capabilities = (
-            introduction_in(request).capabilities if self.is_modern else self.introduction.capabilities
+            client_info_in(request).capabilities if self.is_modern else self.client_info.capabilities
         )
         elicitation = capabilities.get("elicitation")
         # A capability that names no mode means forms only.

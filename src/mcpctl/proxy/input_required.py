@@ -1,6 +1,6 @@
 """Putting questions to a 2026-07-28 client, which takes them only as the result of a call.
 
-The call goes on here meanwhile. The client repeats it with its answers and a `requestState`, which names it.
+The call goes on here meanwhile. The client repeats it with its responses and a `requestState`, which names it.
 """
 
 import asyncio
@@ -30,17 +30,17 @@ class Call:
 
 
 @dataclass(eq=False)
-class _Question:
+class _Elicitation:
     key: str
     request: Json
-    answer: "asyncio.Future[Json]"
+    response: "asyncio.Future[Json]"
     # None until a call takes it along.
     call: Call | None
 
 
 class PausedCalls:
     def __init__(self) -> None:
-        self._questions: list[_Question] = []
+        self._questions: list[_Elicitation] = []
         self._running: list[Call] = []
         self._paused: dict[str, Call] = {}
         self._keys = (f"question-{number}" for number in itertools.count(1))
@@ -50,14 +50,14 @@ class PausedCalls:
     async def ask(self, request: Json, call: Call | None = None) -> Json:
         """Without a call, the question goes with one that is running, or else with the next."""
         asked = {name: value for name, value in request.items() if name != "key"}
-        answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        response: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
         self._questions.append(
-            question := _Question(request.get("key") or next(self._keys), asked, answer, call)
+            question := _Elicitation(request.get("key") or next(self._keys), asked, response, call)
         )
         for running in self._running:
             running.news.set()
         try:
-            return await answer
+            return await response
         finally:
             self._questions.remove(question)
 
@@ -87,7 +87,7 @@ class PausedCalls:
         self, call: Call, job: Callable[[Call], Coroutine[Any, Any, Json]]
     ) -> Json:
         """An older server asks for roots as it starts, and needs them for its first call."""
-        if earlier := [question.answer for question in self._questions if question.call in (None, call)]:
+        if earlier := [question.response for question in self._questions if question.call in (None, call)]:
             await asyncio.wait(earlier)
         return await job(call)
 
@@ -99,7 +99,7 @@ class PausedCalls:
                 question.call = None
 
     def _take_questions(self, call: Call) -> Json:
-        own = [each for each in self._questions if each.call in (None, call) and not each.answer.done()]
+        own = [each for each in self._questions if each.call in (None, call) and not each.response.done()]
         for question in own:
             question.call = call
         return {question.key: question.request for question in own}
@@ -124,9 +124,9 @@ class PausedCalls:
         if _progress_token(request) is not None and not call.task.done():
             self.progress_tokens[str(_progress_token(call.request))] = _progress_token(request)
         for question in self._questions:
-            answer = message_shapes.field(request, "params", "inputResponses", question.key)
-            if question.call is call and isinstance(answer, dict) and not question.answer.done():
-                question.answer.set_result(answer)
+            response = message_shapes.field(request, "params", "inputResponses", question.key)
+            if question.call is call and isinstance(response, dict) and not question.response.done():
+                question.response.set_result(response)
         return call
 
     def _give_up(self, state: str) -> None:

@@ -1,4 +1,4 @@
-"""Passing another client's requests to a server, whichever era each of the two speaks."""
+"""Passing another client's requests to a server, whichever revision each of the two speaks."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from mcpctl.client.connection import Connection
 from mcpctl.client.rpc import input_rounds
 from mcpctl.client.rpc.session import Listener, OnRequest
 from mcpctl.protocol import message_shapes, revisions
-from mcpctl.protocol.revisions import MODERN, Introduction
+from mcpctl.protocol.revisions import MODERN, ClientInfo
 from mcpctl.proxy import translation
 from mcpctl.proxy.subscriptions import Subscriptions
 
@@ -18,7 +18,7 @@ _LONG_REQUESTS = ("tools/call", "prompts/get", "tasks/result")
 
 
 class OtherClient(Protocol):
-    introduction: Introduction
+    client_info: ClientInfo
 
     async def ask(self, request: Json) -> Json: ...
 
@@ -39,12 +39,12 @@ class Relay:
         self.on_connect: Callable[[Connection], None] = lambda _connection: None
 
     @property
-    def introduction(self) -> Introduction:
-        return self._client.introduction
+    def client_info(self) -> ClientInfo:
+        return self._client.client_info
 
     @property
     def _is_client_modern(self) -> bool:
-        return self.introduction.version == MODERN
+        return self.client_info.version == MODERN
 
     async def on_request(self, request: Json) -> Json:
         return await self._client.ask(request)
@@ -66,14 +66,14 @@ class Relay:
             )
 
     def notify(self, method: str, params: Json) -> None:
-        """Pass on a notification of the client. No other era has it."""
+        """Pass on a notification of the client. 2026-07-28 has none."""
         if self._connection and self._connection.session.is_modern == self._is_client_modern:
             self._connection.session.in_background(self._connection.session.notify(method, params))
 
     async def request(self, connection: Connection, request: Json, ask: OnRequest) -> Json:
-        """The result, in the client's era. `ask` takes the server's questions meanwhile."""
+        """The result, in the client's revision. `ask` takes the server's questions meanwhile."""
         method, params, session = request["method"], request["params"], connection.session
-        is_same_era = session.is_modern == self._is_client_modern
+        is_same_generation = session.is_modern == self._is_client_modern
         if connection is not self._connection:
             self._connection = connection
             self.on_connect(connection)
@@ -81,7 +81,7 @@ class Relay:
                 self._subscriptions.follow_for_older_client(connection)
         if method in (revisions.INITIALIZE, revisions.DISCOVER):
             return translation.handshake_result(
-                connection.handshake, self.introduction, connection.status.server.name
+                connection.handshake, self.client_info, connection.status.server.name
             )
         if method == revisions.LISTEN:
             return await self._subscriptions.listen(connection, request["id"], params)
@@ -92,15 +92,19 @@ class Relay:
         )
         if level and level != self._log_level:
             self._log_level = level
-            if self._is_client_modern and not is_same_era and "logging" in connection.handshake.capabilities:
+            if (
+                self._is_client_modern
+                and not is_same_generation
+                and "logging" in connection.handshake.capabilities
+            ):
                 await asyncio.wait(
                     [session.in_background(session.request("logging/setLevel", {"level": level}))], timeout=1
                 )
         if not self._is_client_modern:
             self._subscriptions.note(connection, method, params)
-        if not is_same_era:
+        if not is_same_generation:
             if method in ("ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"):
-                return translation.result_for(self.introduction, method, {})
+                return translation.result_for(self.client_info, method, {})
             params = translation.params_for(params, is_modern=session.is_modern, log_level=self._log_level)
             if (
                 method == "tools/call"
@@ -115,6 +119,6 @@ class Relay:
             params,
             Listener(None, lambda asked: ask({"method": "elicitation/create", "params": asked}), ask),
             timeouts.execute if method in _LONG_REQUESTS else timeouts.read,
-            leaves_tasks=is_same_era,
+            leaves_tasks=is_same_generation,
         )
-        return translation.result_for(self.introduction, method, result)
+        return translation.result_for(self.client_info, method, result)

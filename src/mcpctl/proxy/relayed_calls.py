@@ -45,7 +45,7 @@ class RelayedCalls:
         self._relay = Relay(client)
         self._relay.on_connect = self._watch
         # The client has an approval of its own for a tool that no rule names.
-        self._live = LiveCatalog(config, mode, preapproved=[Row.DEFAULT_ASK], relayed=self._relay)
+        self._live = LiveCatalog(config, mode, preapproved=[Row.DEFAULT_ASK], downstream=self._relay)
         self._listed_names: set[str] = set()
         self.notify = self._relay.notify
         # Gets the cause once a local server has gone. Its state went with it, which the client has to notice.
@@ -106,7 +106,7 @@ class RelayedCalls:
                 server, lambda each: self._relay.request(each, request, ask)
             )
         except McpctlError as error:
-            # The user may mend the cause, and then the very next request has to work.
+            # The user may fix the cause, and then the very next request has to work.
             if error.code in AUTH_CODES or not caller.pool.is_open(self._name):
                 self.start_anew()
                 self.first_failure = None if self.has_connected else error

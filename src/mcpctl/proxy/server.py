@@ -17,7 +17,7 @@ from mcpctl.protocol import message_shapes, revisions, rpc_errors
 from mcpctl.protocol.message_shapes import MAX_MESSAGE_BYTES
 from mcpctl.protocol.revisions import MODERN
 from mcpctl.proxy import input_required
-from mcpctl.proxy.downstream import Client, introduction_in
+from mcpctl.proxy.downstream import Client, client_info_in
 from mcpctl.proxy.input_required import Call
 from mcpctl.proxy.relayed_calls import RelayedCalls
 from mcpctl.serving import pipes, recursion_check
@@ -26,8 +26,8 @@ from mcpctl.tools import tool_json
 log = logging.getLogger(__name__)
 
 MAX_OPEN_REQUESTS = 10_000
-# After the end of input, so that `cat requests | mcpctl proxy NAME` gets its answers.
-LAST_ANSWERS_SECONDS = 2
+# After the end of input, so that `cat requests | mcpctl proxy NAME` gets its responses.
+LAST_RESPONSES_SECONDS = 2
 _LAST_START_SECONDS = 5
 _POLL_SECONDS = 2
 _HANDSHAKES = (revisions.INITIALIZE, revisions.DISCOVER)
@@ -50,7 +50,7 @@ async def serve(config: Config, server: Server, mode: modes.Name | None) -> None
         async with proxy.calls:
             await proxy.run()
     finally:
-        proxy.stdout.finish(LAST_ANSWERS_SECONDS)
+        proxy.stdout.finish(LAST_RESPONSES_SECONDS)
         proxy.stderr.finish(0.1)
     if failure := proxy.failure:
         raise failure.with_prefix(server.name)
@@ -74,7 +74,7 @@ class _Proxy:
         pipes.read_lines(self._on_line, self._input_ended.set)
         endings: list[asyncio.Future[Any]] = [
             asyncio.create_task(self._output_closed.wait()),
-            asyncio.create_task(self._until_last_answer()),
+            asyncio.create_task(self._until_last_response()),
         ]
         try:
             gone = self.calls.server_gone
@@ -83,7 +83,7 @@ class _Proxy:
             )[0]:
                 self.calls.follow_edits()
             if gone.done():
-                await self._wait_for_answers(LAST_ANSWERS_SECONDS)
+                await self._wait_for_responses(LAST_RESPONSES_SECONDS)
             self.failure = self.failure or (gone.result() if gone.done() else self.calls.first_failure)
         finally:
             self._client.paused_calls.close()
@@ -91,13 +91,13 @@ class _Proxy:
                 task.cancel()
             await asyncio.gather(*unfinished, return_exceptions=True)
 
-    async def _until_last_answer(self) -> None:
+    async def _until_last_response(self) -> None:
         await self._input_ended.wait()
-        await self._wait_for_answers(
-            LAST_ANSWERS_SECONDS if self.calls.has_connected else _LAST_START_SECONDS
+        await self._wait_for_responses(
+            LAST_RESPONSES_SECONDS if self.calls.has_connected else _LAST_START_SECONDS
         )
 
-    async def _wait_for_answers(self, seconds: float) -> None:
+    async def _wait_for_responses(self, seconds: float) -> None:
         if self._requests:
             await asyncio.wait(self._requests.values(), timeout=seconds)
 
@@ -121,7 +121,7 @@ class _Proxy:
         params = {} if params is None else params
         has_id = isinstance(given_id, str | int | float) and not isinstance(given_id, bool)
         if isinstance(message, dict) and method is None and message.keys() & {"result", "error"}:
-            self._client.on_answer(message)
+            self._client.on_response(message)
         elif (
             not isinstance(method, str)
             or not isinstance(params, dict)
@@ -138,7 +138,7 @@ class _Proxy:
         else:
             request = {"id": given_id, "method": method, "params": params}
             self._introduce(request)
-            task = self._requests[repr(given_id)] = asyncio.create_task(self._answer(request))
+            task = self._requests[repr(given_id)] = asyncio.create_task(self._respond(request))
             task.add_done_callback(partial(self._forget, repr(given_id)))
 
     def _forget(self, key: str, task: "asyncio.Task[Any] | None") -> None:
@@ -165,11 +165,11 @@ class _Proxy:
     def _introduce(self, request: Json) -> None:
         if not self._is_introduced or request["method"] in _HANDSHAKES:
             # A client that tires of waiting for `server/discover` starts again with `initialize`.
-            introduction = introduction_in(request)
-            if self._is_introduced and introduction.version != self._client.introduction.version:
+            client_info = client_info_in(request)
+            if self._is_introduced and client_info.version != self._client.client_info.version:
                 self._withdraw_discover()
                 self.calls.start_anew()
-            self._client.introduction, self._is_introduced = introduction, True
+            self._client.client_info, self._is_introduced = client_info, True
         if request["method"] == revisions.DISCOVER:
             self._discover_id = request["id"]
         if request["method"] != revisions.INITIALIZE:
@@ -178,14 +178,14 @@ class _Proxy:
             self._client.set_ready()
 
     def _withdraw_discover(self) -> None:
-        """If it is still open, its answer would describe the connection that `initialize` is about to open."""
+        """If it is still open, its response would describe the connection that `initialize` is about to open."""
         if task := self._requests.pop(repr(self._discover_id), None):
             task.cancel()
             error = {"code": rpc_errors.METHOD_NOT_FOUND, "message": "The client has gone on to initialize"}
             self._client.send(id=self._discover_id, error=error)
         self._discover_id = None
 
-    async def _answer(self, request: Json) -> None:
+    async def _respond(self, request: Json) -> None:
         try:
             reply = {"result": await self._result(request)}
         except McpctlError as error:

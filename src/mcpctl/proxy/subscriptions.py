@@ -137,7 +137,7 @@ class Subscriptions:
             try:
                 await self._pass_on(connection, _Subscription(None, wanted), {"notifications": wanted})
             except McpctlError as error:
-                if not rpc_errors.may_pass(error):
+                if not rpc_errors.is_transient(error):
                     raise
             await asyncio.sleep(_RETRY_SECONDS)
 

@@ -1,4 +1,4 @@
-"""Rewording parameters and results for a client or a server of the other era."""
+"""Rewording parameters and results for a client or a server on the other side of revision 2026-07-28."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from mcpctl.base.text import Json, to_json
 from mcpctl.client import tool_definitions
 from mcpctl.client.rpc.handshake import Handshake
 from mcpctl.protocol import message_shapes, revisions
-from mcpctl.protocol.revisions import MODERN, Introduction
+from mcpctl.protocol.revisions import MODERN, ClientInfo
 
 _REQUEST_KEYS = (
     revisions.VERSION_KEY,
@@ -24,8 +24,8 @@ _LIST_KEYS = {
 }
 
 
-def handshake_result(handshake: Handshake, client: Introduction, server_name: str) -> Json:
-    """The answer to the client's `initialize` or `server/discover`."""
+def handshake_result(handshake: Handshake, client: ClientInfo, server_name: str) -> Json:
+    """The response to the client's `initialize` or `server/discover`."""
     given = masking.mask_data(handshake.result)
     capabilities = {name: value for name, value in handshake.capabilities.items() if isinstance(value, dict)}
     # `mcpctl tools` asks a server that declares nothing, or says "tools": true. Other clients would not.
@@ -34,7 +34,7 @@ def handshake_result(handshake: Handshake, client: Introduction, server_name: st
     info = given.get("serverInfo") or message_shapes.field(given, "_meta", revisions.SERVER_INFO_KEY)
     info = {"name": server_name, "version": ""} | _without_nulls(info if isinstance(info, dict) else {})
     if (handshake.protocol == MODERN) != (client.version == MODERN):
-        # The relay waits for a task itself, as the two eras' tasks have nothing in common.
+        # The relay waits for a task itself, as tasks before and after 2026-07-28 have nothing in common.
         capabilities.pop("tasks", None)
         given = {"instructions": given.get("instructions"), "_meta": {revisions.SERVER_INFO_KEY: info}}
     result = _without_nulls(given) | {"capabilities": capabilities}
@@ -45,7 +45,7 @@ def handshake_result(handshake: Handshake, client: Introduction, server_name: st
 
 
 def params_for(params: Json, *, is_modern: bool, log_level: str | None) -> Json:
-    """For a server of the era that the client does not speak."""
+    """For a server on the other side of 2026-07-28 from the client."""
     meta = {key: value for key, value in params.get("_meta", {}).items() if key not in _REQUEST_KEYS}
     if is_modern and log_level:
         meta[revisions.LOG_LEVEL_KEY] = log_level
@@ -55,11 +55,11 @@ def params_for(params: Json, *, is_modern: bool, log_level: str | None) -> Json:
     )
 
 
-def result_for(client: Introduction, method: str, result: Json) -> Json:
+def result_for(client: ClientInfo, method: str, result: Json) -> Json:
     if key := _LIST_KEYS.get(method):
         items = result[key] if isinstance(result.get(key), list) else []
         if key == "tools":
-            items = [_sound(tool, client.version) for tool in items if tool_definitions.fault(tool) is None]
+            items = [_sound(tool, client.version) for tool in items if tool_definitions.problem(tool) is None]
         result = masking.mask_data(_without_nulls(result) | {key: items})
     if client.version == MODERN:
         return {

@@ -17,13 +17,13 @@ from mcpctl.secrets.store import Kind, Record
 _REUSE_SECONDS = 30
 
 
-class _Reading(NamedTuple):
+class _Lookup(NamedTuple):
     task: "asyncio.Task[str]"
     # When it ended. Empty until then.
     ended: list[float]
 
 
-_readings: dict[str, _Reading] = {}
+_lookups: dict[str, _Lookup] = {}
 
 
 def _label(name: str, kind: Kind) -> str:
@@ -43,20 +43,20 @@ def new_record(name: str, source: str | Command, key: str | None) -> Record:
 
 async def value_of(name: str, record: Record, *, rejected: str | None = None) -> str:
     """The value, which is masked from now on. A command runs again if it last gave the `rejected` value."""
-    reading = _readings.get(record.id)
-    if reading is None or not _is_current(reading, rejected):
+    lookup = _lookups.get(record.id)
+    if lookup is None or not _is_current(lookup, rejected):
         ended: list[float] = []
-        reading = _readings[record.id] = _Reading(asyncio.create_task(_read(name, record)), ended)
-        reading.task.add_done_callback(lambda _: ended.append(time.monotonic()))
-    return await asyncio.shield(reading.task)
+        lookup = _lookups[record.id] = _Lookup(asyncio.create_task(_read(name, record)), ended)
+        lookup.task.add_done_callback(lambda _: ended.append(time.monotonic()))
+    return await asyncio.shield(lookup.task)
 
 
-def _is_current(reading: _Reading, rejected: str | None) -> bool:
-    if not reading.ended:
+def _is_current(lookup: _Lookup, rejected: str | None) -> bool:
+    if not lookup.ended:
         return True
-    if reading.task.cancelled() or reading.task.exception():
+    if lookup.task.cancelled() or lookup.task.exception():
         return False
-    return reading.task.result() != rejected and time.monotonic() - reading.ended[0] < _REUSE_SECONDS
+    return lookup.task.result() != rejected and time.monotonic() - lookup.ended[0] < _REUSE_SECONDS
 
 
 async def _read(name: str, record: Record) -> str:

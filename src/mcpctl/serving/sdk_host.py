@@ -18,7 +18,7 @@ from mcpctl.base.async_helpers import in_daemon_thread, start_daemon_thread
 from mcpctl.errors import McpctlError, OutputError, find_cause
 from mcpctl.protocol.message_shapes import MAX_MESSAGE_BYTES
 
-LAST_ANSWERS_SECONDS = 2.0
+LAST_RESPONSES_SECONDS = 2.0
 # More than a pipe holds, so the end of input is seen even while the SDK has stopped reading.
 _READ_AHEAD_BYTES = 4 * 1024 * 1024
 _WRITE_BYTES = 64 * 1024
@@ -121,7 +121,7 @@ class _Stdio(anyio.AsyncFile[str]):
         self._bytes_ahead -= len(data)
         self._line_taken.set()
         if not data:
-            await self._wait_for_last_answers()
+            await self._wait_for_last_responses()
             return ""
         line = data.decode(errors="replace")
         message = _parse(line)
@@ -151,7 +151,7 @@ class _Stdio(anyio.AsyncFile[str]):
         try:
             while not writing.done():
                 waiting_since = time.monotonic()
-                await asyncio.wait([writing], timeout=LAST_ANSWERS_SECONDS)
+                await asyncio.wait([writing], timeout=LAST_RESPONSES_SECONDS)
                 if self._input_ended and self._last_activity < waiting_since and not writing.done():
                     raise _ClientGone
             writing.result()
@@ -164,9 +164,9 @@ class _Stdio(anyio.AsyncFile[str]):
             rest = rest[self._output.write(rest[:_WRITE_BYTES]) :]
             self._last_activity = time.monotonic()
 
-    async def _wait_for_last_answers(self) -> None:
+    async def _wait_for_last_responses(self) -> None:
         """The SDK cancels every request at end of input, which would defeat `cat requests | mcpctl serve`."""
-        with anyio.move_on_after(LAST_ANSWERS_SECONDS):
+        with anyio.move_on_after(LAST_RESPONSES_SECONDS):
             while self._unanswered:
                 self._answered.clear()
                 await self._answered.wait()

@@ -120,7 +120,7 @@ def _import(config: Config, source: str | None) -> Outcome:
     else:
         dialects = [known_clients.named(source)] if source else list(known_clients.DIALECTS.values())
         found = list(import_service.find_client_files(paths, dialects, edit.target_file(paths)))
-    if not source or not any(each.readings for each in found):
+    if not source or not any(each.imported_entries for each in found):
         compared = import_service.compare(paths, found, project=False)
         listed = captured(lambda out: import_export_view.sources(out, found, compared))
         return Outcome(

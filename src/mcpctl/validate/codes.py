@@ -77,7 +77,7 @@ GROUPS = {
     "Warnings": WARNINGS,
     "After connecting: warnings, unless marked": LIVE,
 }
-RULES = {code: meaning for group in GROUPS.values() for code, meaning in group.items()}
+RULES = {code: normalized for group in GROUPS.values() for code, normalized in group.items()}
 
 
 def ignorable(given: Iterable[str]) -> frozenset[str]:

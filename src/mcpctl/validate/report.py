@@ -7,7 +7,7 @@ from typing import Literal
 
 from mcpctl.base.files import Change
 from mcpctl.base.paths import Paths
-from mcpctl.client.status import Status, Survey
+from mcpctl.client.status import ConnectResults, Status
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.load import load
 from mcpctl.config.model import Config, Server, ServerFile
@@ -80,13 +80,13 @@ def validate(paths: Paths, named: Sequence[Path] | None, options: Options, conne
             verdict = lock_check.check(config, offline=options.start == "none")
             starting = [server for server in starting if server.name in verdict.approved]
         started = {status.server.name: status for status in _start(config, starting, options, connect)}
-        survey = Survey.of(
+        connected = ConnectResults.of(
             [verdict.with_note(started.get(name) or Status.idle(s)) for name, s in config.servers.items()]
         )
-        found = [*_static(config, options, started), *verdict.diagnostics, *_live(config, options, survey)]
+        found = [*_static(config, options, started), *verdict.diagnostics, *_live(config, options, connected)]
         report.files.extend(file.path for file in config.files if file.document)
         report.foreign.extend(file.path for file in config.files if not file.is_codewhales)
-        report.statuses.extend(_with_notes(config, options, survey))
+        report.statuses.extend(_with_notes(config, options, connected))
         kept = (options.graded(f) for f in found if f.code not in options.ignore)
         report.diagnostics.extend(sorted(kept, key=_position))
     if named is None:
@@ -102,12 +102,12 @@ def _start(config: Config, servers: Sequence[Server], options: Options, connect:
     return start_as_client.start(config, servers, options.client, connect)
 
 
-def _with_notes(config: Config, options: Options, survey: Survey) -> Sequence[Status]:
+def _with_notes(config: Config, options: Options, connected: ConnectResults) -> Sequence[Status]:
     if not options.locked:
-        return survey.statuses
+        return connected.statuses
     from mcpctl.validate.lock import lockfile
 
-    return lockfile.with_notes(config, survey.statuses)
+    return lockfile.with_notes(config, connected.statuses)
 
 
 def _position(found: Diagnostic) -> tuple[str, int, int]:
@@ -163,10 +163,10 @@ def _static(config: Config, options: Options, started: dict[str, Status]) -> Ite
                     yield found
 
 
-def _live(config: Config, options: Options, survey: Survey) -> Iterator[Diagnostic]:
-    for found in survey.diagnostics:
+def _live(config: Config, options: Options, connected: ConnectResults) -> Iterator[Diagnostic]:
+    for found in connected.diagnostics:
         yield replace(found, location=found.location or config.servers[found.server or ""].origin.locate())
-    for status in survey.statuses:
+    for status in connected.statuses:
         if status.state == "connected":
             from mcpctl.validate.checks import live
 
@@ -174,4 +174,4 @@ def _live(config: Config, options: Options, survey: Survey) -> Iterator[Diagnost
     if options.locked:
         from mcpctl.validate.lock import lockfile
 
-        yield from lockfile.drift(config, survey.statuses)
+        yield from lockfile.drift(config, connected.statuses)

@@ -32,19 +32,19 @@ def wait_for_exit(identity: Identity, seconds: float) -> None:
         time.sleep(0.01)
 
 
-def kill_family(identity: Identity) -> None:
+def kill_tree(identity: Identity) -> None:
     """Kill the process, its descendants, and on Linux also the orphans of the servers that it started."""
-    family = []
+    tree = []
     if process := _find(identity):
         with suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
+            tree = [process, *process.children(recursive=True)]
     is_reused = (now := identity_of(identity[0])) and abs(now[1] - identity[1]) >= _CLOCK_SLACK_SECONDS
     if sys.platform == "linux" and not is_reused and psutil.boot_time() < identity[1]:
         from mcpctl.base.processes.linux import was_started_by
 
-        family += [member for member in psutil.process_iter() if was_started_by(identity[0], member.pid)]
-    killed = [found for member in family if (found := identity_of(member.pid))]
-    for member in family:
+        tree += [member for member in psutil.process_iter() if was_started_by(identity[0], member.pid)]
+    killed = [found for member in tree if (found := identity_of(member.pid))]
+    for member in tree:
         with suppress(psutil.Error):
             member.kill()
     for found in killed:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import cast
 
-from mcpctl.base.processes.system import Family
+from mcpctl.base.processes.system import ProcessTree
 
 TERMINATE_GRACE_SECONDS = 2.0
 _POLL_SECONDS = 0.002
@@ -21,7 +21,7 @@ class Child(asyncio.SubprocessProtocol):
 
     def __init__(self, on_stdout: Callable[[bytes], None], on_stderr: Callable[[bytes], None]) -> None:
         self._readers = {1: on_stdout, 2: on_stderr}
-        self._family = Family()
+        self._tree = ProcessTree()
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
         self._stopping: asyncio.Task[None] | None = None
@@ -41,7 +41,7 @@ class Child(asyncio.SubprocessProtocol):
 
     async def _spawn(self, argv: Sequence[str], env: Mapping[str, str], cwd: Path | None) -> None:
         loop, starting = asyncio.get_running_loop(), ExitStack()
-        options = starting.enter_context(self._family.starting())
+        options = starting.enter_context(self._tree.starting())
         # asyncio starts the process before it first yields, and other children may start after that.
         loop.call_soon(starting.close)
         await loop.subprocess_exec(lambda: self, *argv, env=env, cwd=cwd, **options)
@@ -49,7 +49,7 @@ class Child(asyncio.SubprocessProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
         self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
-        self._family.started(self._transport.get_pid())
+        self._tree.started(self._transport.get_pid())
         running.add(self)
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
@@ -95,16 +95,16 @@ class Child(asyncio.SubprocessProtocol):
         await asyncio.shield(self._stopping)
 
     def kill(self) -> None:
-        self._family.end(force=True)
+        self._tree.end(force=True)
 
     async def _stop(self, grace: float) -> None:
-        self._family.before_stop()
+        self._tree.before_stop()
         self.close_stdin()
         await _wait_until(self._exited.is_set, grace)
         for force in (False, True):
-            self._family.end(force=force)
+            self._tree.end(force=force)
             if await _wait_until(
-                lambda: self._exited.is_set() and self._family.sweep(), TERMINATE_GRACE_SECONDS
+                lambda: self._exited.is_set() and self._tree.sweep(), TERMINATE_GRACE_SECONDS
             ):
                 break
         running.discard(self)

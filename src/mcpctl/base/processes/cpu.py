@@ -14,9 +14,9 @@ def cpu_seconds(pids: Sequence[int]) -> dict[int, float]:
         children.setdefault(process.info["ppid"], []).append(process)
     totals = dict.fromkeys(pids, 0.0)
     for root in children.get(os.getpid(), ()):
-        family = [root] if root.pid in totals else []
-        for process in family:
-            family += children.pop(process.pid, ())
+        tree = [root] if root.pid in totals else []
+        for process in tree:
+            tree += children.pop(process.pid, ())
             with suppress(psutil.Error):  # it has just ended
                 used = process.cpu_times()
                 totals[root.pid] += used.user + used.system + used.children_user + used.children_system

@@ -31,11 +31,11 @@ _OWN_LIMITS = resource.getrlimit(_RLIMIT_LOCKS)
 _marks = itertools.count(os.getpid() << 32)
 _DETACHED_MARK = next(_marks)
 
-_families: WeakSet["Family"] = WeakSet()
+_trees: WeakSet["ProcessTree"] = WeakSet()
 _detached_sessions: set[int] = set()
 
 
-class Family(posix.Family):
+class ProcessTree(posix.ProcessTree):
     def __init__(self) -> None:
         super().__init__()
         self.mark = next(_marks)
@@ -43,7 +43,7 @@ class Family(posix.Family):
     @contextmanager
     def starting(self) -> Iterator[dict[str, Any]]:
         _adopt_orphans()
-        _families.add(self)
+        _trees.add(self)
         with _marking(self.mark), super().starting() as options:
             yield options
 
@@ -128,9 +128,9 @@ def reap_orphans_on(loop: asyncio.AbstractEventLoop) -> None:
 
 def _reap_orphans() -> None:
     """Takes no exit status that is awaited: asyncio waits for each family's child, and a library for its own."""
-    awaited = {family.pid for family in _families}
+    awaited = {tree.pid for tree in _trees}
     # A child that has only just started is known by its mark alone.
-    starting = {family.mark for family in _families if not family.pid}
+    starting = {tree.mark for tree in _trees if not tree.pid}
     for pid in _children() - awaited:
         with suppress(OSError):
             mark, session = _mark_of(pid), os.getsid(pid)

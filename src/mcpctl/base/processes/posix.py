@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 assert sys.platform != "win32"
 
 
-class Family:
+class ProcessTree:
     """A child and its descendants, so that a launcher such as `npx` cannot leave its server behind."""
 
     def __init__(self) -> None:

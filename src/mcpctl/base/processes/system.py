@@ -4,7 +4,7 @@ import sys
 
 if sys.platform == "win32":
     from mcpctl.base.processes.windows import (
-        Family,
+        ProcessTree,
         kill_orphans,
         not_a_server,
         reap_orphans_on,
@@ -12,7 +12,7 @@ if sys.platform == "win32":
     )
 elif sys.platform == "linux":
     from mcpctl.base.processes.linux import (
-        Family,
+        ProcessTree,
         kill_orphans,
         not_a_server,
         reap_orphans_on,
@@ -20,11 +20,11 @@ elif sys.platform == "linux":
     )
 else:
     from mcpctl.base.processes.posix import (
-        Family,
+        ProcessTree,
         kill_orphans,
         not_a_server,
         reap_orphans_on,
         start_detached,
     )
 
-__all__ = ["Family", "kill_orphans", "not_a_server", "reap_orphans_on", "start_detached"]
+__all__ = ["ProcessTree", "kill_orphans", "not_a_server", "reap_orphans_on", "start_detached"]

@@ -15,7 +15,7 @@ import win32con  # noqa: E402
 import win32job  # noqa: E402
 
 
-class Family:
+class ProcessTree:
     """Windows ends a job's processes when its handle closes, even if mcpctl is killed."""
 
     @contextmanager

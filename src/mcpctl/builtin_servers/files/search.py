@@ -18,7 +18,7 @@ from mcpctl.formats.jsonc import BOM
 from mcpctl.tools.tool_json import result
 
 MAX_LINE_CHARACTERS = 500
-MAX_ANSWER_BYTES = 1024 * 1024
+MAX_RESPONSE_BYTES = 1024 * 1024
 MAX_PODS = 8
 MAX_POD_MATES = 8
 
@@ -43,7 +43,7 @@ def _scan(guard: PathGuard, start: Path, arguments: Json, budget: Budget) -> Jso
     wanted = min(arguments["max_results"], MAX_RESULTS)
     matches: list[Json] = []
     pods: list[Json] = []
-    searched, bytes_left, truncated = 0, MAX_ANSWER_BYTES, False
+    searched, bytes_left, truncated = 0, MAX_RESPONSE_BYTES, False
     for folder_files in walk(guard, start, arguments.get("include", []), arguments["exclude"], budget):
         matched = set()
         for path in folder_files:

@@ -21,7 +21,7 @@ def serve(paths: Paths) -> None:
     try:
         open_windows.load(paths)
     except McpctlError as error:
-        # Each call reads the file again, so it can be mended without a restart.
+        # Each call reads the file again, so it can be repaired without a restart.
         print(f"warning: {printable(masking.mask(error.describe()))}", file=sys.stderr, flush=True)
     client = transport.new_client()
     tools = WhalecodeTools(paths, partial(RuntimeApi, client))

@@ -18,14 +18,14 @@ from mcpctl.ui.views import status as status_view
 
 if TYPE_CHECKING:
     from mcpctl.client.catalog import Tool
-    from mcpctl.client.connection import Keeping
-    from mcpctl.client.status import Status, Survey
+    from mcpctl.client.connection import KeepAliveOptions
+    from mcpctl.client.status import ConnectResults, Status
 
 _BEST_MATCHES_ON_A_TERMINAL = 10
 
 
 def discover(
-    app: App, config: Config, servers: Sequence[Server], keeping: "Keeping | None" = None
+    app: App, config: Config, servers: Sequence[Server], keep_alive: "KeepAliveOptions | None" = None
 ) -> "list[Status]":
     """Connect to the servers, with progress on a terminal."""
     if not servers:
@@ -35,28 +35,32 @@ def discover(
 
     async def job() -> "list[Status]":
         with progress.connecting(app.output.err, [server.name for server in servers]) as on_done:
-            return await connect_many.discover_all(config, servers, on_done, keeping)
+            return await connect_many.discover_all(config, servers, on_done, keep_alive)
 
     return app.run(job())
 
 
-def _survey(app: App, names: list[str] | None, *, cached: bool = False) -> "tuple[Survey, list[Diagnostic]]":
+def _connect_all(
+    app: App, names: list[str] | None, *, cached: bool = False
+) -> "tuple[ConnectResults, list[Diagnostic]]":
     """A disabled server is a failure only if it was asked for by name."""
     from mcpctl.client import targets
-    from mcpctl.client.status import Status, Survey
+    from mcpctl.client.status import ConnectResults, Status
 
     servers = app.select(names)
     wanted = [server for server in servers if names or server.enabled]
     statuses = (
         [targets.remembered(app.config, s) for s in wanted]
         if cached
-        else discover(app, app.config, wanted, app.keeping(may_start=False))
+        else discover(app, app.config, wanted, app.keep_alive_options(may_start=False))
     )
     found = {status.server.name: status for status in statuses}
     # A server's own config error is reported as its status, so do not repeat it.
-    problems = {server.problem for server in servers}
-    faults = [f for f in app.config.faults if f not in problems and (not names or f.server in (None, *names))]
-    return Survey.of([found.get(server.name) or Status.idle(server) for server in servers]), faults
+    in_statuses = {server.problem for server in servers}
+    problems = [
+        f for f in app.config.problems if f not in in_statuses and (not names or f.server in (None, *names))
+    ]
+    return ConnectResults.of([found.get(server.name) or Status.idle(server) for server in servers]), problems
 
 
 def connect(ctx: typer.Context, names: OptionalServerNames = None) -> None:
@@ -70,14 +74,14 @@ def connect(ctx: typer.Context, names: OptionalServerNames = None) -> None:
       mcpctl connect git --verbose
     """
     app = app_of(ctx)
-    survey, faults = _survey(app, names)
+    connected, problems = _connect_all(app, names)
     if app.output.json:
-        app.output.document(json_view.survey(survey, faults))
+        app.output.document(json_view.connect_results(connected, problems))
     else:
-        messages.diagnostics(app.output.err, [*faults, *survey.diagnostics])
-        status_view.statuses(app.output.out, survey.statuses)
+        messages.diagnostics(app.output.err, [*problems, *connected.diagnostics])
+        status_view.statuses(app.output.out, connected.statuses)
     say_if_empty(app)
-    raise typer.Exit(0 if survey.ok else 1)
+    raise typer.Exit(0 if connected.ok else 1)
 
 
 def tools(
@@ -116,35 +120,40 @@ def tools(
     if (brief and (schema or tool)) or (tool and search is not None):
         raise UsageError("--tool goes with neither --brief nor --search, and --brief not with --schema")
     find_tools.refuse_tool_as_server(app.config, [] if app.has_unsaved_server else names or [])
-    survey, faults = _survey(app, names, cached=cached)
-    found = list(survey.catalog.tools.values())
+    connected, problems = _connect_all(app, names, cached=cached)
+    found = list(connected.catalog.tools.values())
     if search is not None:
         found = find_tools.search(found, search)
         if output.out.is_terminal and not output.json:
             limit = limit or _BEST_MATCHES_ON_A_TERMINAL
     elif tool is not None:
-        found = find_tools.named(survey, tool)
+        found = find_tools.named(connected, tool)
     listed = found[:limit]
     if output.json:
         output.document(
-            {"tools": [json_view.tool(tool) for tool in listed], **json_view.survey(survey, faults)}
+            {
+                "tools": [json_view.tool(tool) for tool in listed],
+                **json_view.connect_results(connected, problems),
+            }
         )
     else:
         with output.out.buffered(), output.out.showing_data():
             _show(output.out, listed, one=tool is not None, brief=brief, schema=schema)
         if len(listed) < len(found) and output.out.is_terminal:
             output.hint(f"{len(found) - len(listed):,} more; --limit {len(found)} shows them all.")
-        messages.diagnostics(output.err, [*faults, *survey.diagnostics])
-        shown = [status for status in survey.statuses if status.error or status.tools or status.note]
+        messages.diagnostics(output.err, [*problems, *connected.diagnostics])
+        shown = [status for status in connected.statuses if status.error or status.tools or status.note]
         if tool is not None or (search is not None and output.out.is_terminal):
             shown = [status for status in shown if status.error]
         if listed and shown and output.out.is_terminal:
             output.err.line()
         status_view.statuses(output.err, shown)
-        if survey.statuses and not listed:
-            output.hint(f"No {'matching ' if search else ''}tools: {status_view.tally(survey.statuses, ())}.")
+        if connected.statuses and not listed:
+            output.hint(
+                f"No {'matching ' if search else ''}tools: {status_view.tally(connected.statuses, ())}."
+            )
     say_if_empty(app)
-    raise typer.Exit(0 if survey.ok else 1)
+    raise typer.Exit(0 if connected.ok else 1)
 
 
 def _show(stream: Stream, listed: "list[Tool]", *, one: bool, brief: bool, schema: bool) -> None:

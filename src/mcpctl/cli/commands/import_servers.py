@@ -64,7 +64,7 @@ def import_servers(
         if not (found := _pick(app, found, project)):
             return None
     broken = [each.error for each in found if each.error]
-    if not any(each.readings for each in found):
+    if not any(each.imported_entries for each in found):
         where = " or ".join(display_path(each.path) for each in found)
         hint = "the servers must be an object by name, under the client's root key"
         raise next(iter(broken), McpctlError("no-servers", f"there are no servers in {where}", hint))
@@ -124,15 +124,15 @@ def _pick(app: App, found: "list[ImportSource]", project: bool) -> "list[ImportS
     """Ask which servers to import, and return the sources with only those."""
     from mcpctl.services.sync.import_servers import only
 
-    readings = [reading for source in found for reading in source.readings]
+    imported_entries = [imported for source in found for imported in source.imported_entries]
     flags = ["--project"] if project else []
-    if not readings:
+    if not imported_entries:
         app.output.hint(
             f"No other client has servers here. {hints.command('import', '-', *flags)} takes a paste."
         )
         return []
     if not (app.output.out.is_terminal and streams.is_terminal(0)):
-        for client in dict.fromkeys(source.dialect.name for source in found if source.readings):
+        for client in dict.fromkeys(source.dialect.name for source in found if source.imported_entries):
             app.output.hint(f"{hints.command('import', client, *flags)} imports those of {client}.")
         return []
     while True:
@@ -142,8 +142,8 @@ def _pick(app: App, found: "list[ImportSource]", project: bool) -> "list[ImportS
         answer = line.strip().lower()
         spans = [re.fullmatch(r"(\d{1,6})(?:-(\d{1,6}))?", word) for word in answer.replace(",", " ").split()]
         numbers = {n for span in spans if span for n in range(int(span[1]), int(span[2] or span[1]) + 1)}
-        everything = set(range(1, len(readings) + 1))
+        everything = set(range(1, len(imported_entries) + 1))
         if answer in ("a", "all") or (all(spans) and numbers <= everything):
             break
-        app.output.hint(f"The servers are numbered 1 to {len(readings)}.")
-    return only(found, [readings[number - 1] for number in (numbers if all(spans) else everything)])
+        app.output.hint(f"The servers are numbered 1 to {len(imported_entries)}.")
+    return only(found, [imported_entries[number - 1] for number in (numbers if all(spans) else everything)])

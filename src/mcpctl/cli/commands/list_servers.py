@@ -35,13 +35,13 @@ def list_servers(ctx: typer.Context, show_secrets: ShowSecrets = False) -> None:
     ]
     running = control.running(app.paths, config.servers.values())
     if output.json:
-        faults = [json_view.diagnostic(found) for found in config.faults]
+        problems = [json_view.diagnostic(found) for found in config.problems]
         listed = [json_view.server(each) | {"running": each.server.name in running} for each in summaries]
-        output.document({"servers": listed, "diagnostics": faults})
+        output.document({"servers": listed, "diagnostics": problems})
     elif summaries:
         with output.out.showing_data():
             servers_view.server_list(output.out, summaries, running)
-    messages.diagnostics(output.err, config.faults)
+    messages.diagnostics(output.err, config.problems)
     say_if_empty(app)
 
 
@@ -59,4 +59,4 @@ def get(ctx: typer.Context, name: ServerName, show_secrets: ShowSecrets = False)
     else:
         with app.output.out.showing_data():
             servers_view.server_details(app.output.out, summary)
-    messages.diagnostics(app.output.err, (found for found in app.config.faults if found.server == name))
+    messages.diagnostics(app.output.err, (found for found in app.config.problems if found.server == name))

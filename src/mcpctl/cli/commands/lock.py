@@ -53,22 +53,26 @@ def lock(
         outcomes.append(create_lock.lock(config, partial(discover, app)))
         if not app.output.json:
             _show(app, outcomes[-1], config.files[0].path if len(configs) > 1 else None)
-    ok = all(outcome.survey.ok for outcome in outcomes)
+    ok = all(outcome.connected.ok for outcome in outcomes)
     if app.output.json:
-        surveys = [json_view.survey(outcome.survey, outcome.diagnostics) for outcome in outcomes]
+        all_results = [
+            json_view.connect_results(outcome.connected, outcome.diagnostics) for outcome in outcomes
+        ]
         written = [json_view.change(change) for outcome in outcomes for change in outcome.changes]
-        lists = {key: [item for one in surveys for item in one[key]] for key in ("servers", "diagnostics")}
+        lists = {
+            key: [item for one in all_results for item in one[key]] for key in ("servers", "diagnostics")
+        }
         app.output.document({"ok": ok, "files": written, **lists})
     raise typer.Exit(0 if ok else 1)
 
 
 def _show(app: App, outcome: "Outcome", one_of_several: Path | None) -> None:
-    messages.diagnostics(app.output.err, [*outcome.diagnostics, *outcome.survey.diagnostics])
-    status_view.statuses(app.output.out, outcome.survey.statuses)
+    messages.diagnostics(app.output.err, [*outcome.diagnostics, *outcome.connected.diagnostics])
+    status_view.statuses(app.output.out, outcome.connected.statuses)
     for change in outcome.changes:
         shown = display_path(change.path)
         app.output.out.message(f"Wrote {shown}." if change.changed else f"{shown} is up to date.")
     if not outcome.changes:
         where = f" for {display_path(one_of_several)}" if one_of_several else ""
-        start = "No server is enabled, so nothing" if outcome.survey.ok else "Nothing"
+        start = "No server is enabled, so nothing" if outcome.connected.ok else "Nothing"
         app.output.err.message(f"{start} was locked{where}.")

@@ -20,7 +20,7 @@ def manage(ctx: typer.Context) -> None:
         raise UsageError("the manager needs a terminal", f"in a script, use {hints.command('list')}")
     if app.options.get("trace") == "-":
         raise UsageError("a trace would be drawn over the manager's screen", "give --trace a file")
-    from mcpctl.client.connection import Keeping
+    from mcpctl.client.connection import KeepAliveOptions
     from mcpctl.services.calls.live_catalog import LiveCatalog
     from mcpctl.tui.app import Manager
 
@@ -30,8 +30,8 @@ def manage(ctx: typer.Context) -> None:
     terminal.is_taken = True
 
     async def main() -> int:
-        keeping = Keeping(lambda warning: manager.warn(warning.message))
-        async with LiveCatalog(app.config, app.mode, keeping=keeping) as live_catalog:
+        keep_alive = KeepAliveOptions(lambda warning: manager.warn(warning.message))
+        async with LiveCatalog(app.config, app.mode, keep_alive=keep_alive) as live_catalog:
             manager = Manager(live_catalog)
             await manager.run_async()
         return manager.return_code or 0

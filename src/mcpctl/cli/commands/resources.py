@@ -103,7 +103,7 @@ def prompt(
 def _list(
     app: App, names: list[str] | None, kinds: "Sequence[Kind]", view: Callable[..., None], yes: bool
 ) -> None:
-    from mcpctl.client.status import Survey
+    from mcpctl.client.status import ConnectResults
     from mcpctl.ui.views import status as status_view
 
     servers = [server for server in app.select(names) if names or server.enabled]
@@ -113,7 +113,7 @@ def _list(
         yes=yes,
         is_call=False,
     )
-    survey = Survey.of([each.status for each in listings])
+    connected = ConnectResults.of([each.status for each in listings])
     warnings = [*app.config.notices, *(warning for each in listings for warning in each.warnings)]
     items = {
         kind: [
@@ -123,15 +123,15 @@ def _list(
         ]
         for kind in kinds
     }
-    failed = [status for status in survey.statuses if status.error]
+    failed = [status for status in connected.statuses if status.error]
     if app.output.json:
-        app.output.document({**items, **json_view.survey(survey, warnings)})
+        app.output.document({**items, **json_view.connect_results(connected, warnings)})
     else:
         view(app.output.out, [item for listed in items.values() for item in listed])
         messages.diagnostics(app.output.err, warnings)
         status_view.statuses(app.output.err, failed)
         if servers and not any(items.values()):
-            app.output.hint(f"No {kinds[0]}: {status_view.tally(survey.statuses, ())}.")
+            app.output.hint(f"No {kinds[0]}: {status_view.tally(connected.statuses, ())}.")
     say_if_empty(app)
     raise typer.Exit(1 if failed else 0)
 

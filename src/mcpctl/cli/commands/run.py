@@ -45,7 +45,7 @@ def run(
             app.mode,
             allowed=allow or (),
             preapproved=[Row.USER_ASK_RULE] if yes else [],
-            keeping=app.keeping(may_start=True),
+            keep_alive=app.keep_alive_options(may_start=True),
         ) as live_catalog:
             return await ToolDispatcher(live_catalog).run_program(
                 code, CallHandlers(prompter.approve, prompter.elicit), whole_return=not output.json

@@ -63,7 +63,7 @@ def set_secret(
             f"run {hints.command('secret', 'set', name)} and type it, or pipe it in; a command goes after --"
         )
         raise UsageError("a value is never taken from an argument, which others can see", hint)
-    # Any fault in the files or the keyring shows before the user types.
+    # Any error in the files or the keyring shows before the user types.
     manage_secrets.listing(app.config)
     key = app.run(keyring_key.key_for_writing(app.paths))
     source = sources.Command.here(words) if words else secret_input.read(name)

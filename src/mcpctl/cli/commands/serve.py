@@ -51,7 +51,7 @@ def _serve_agent(app: App, kind: str) -> None:
 
 def _serve_gateway(app: App, defer: bool, allow: Allow) -> None:
     config, code_mode = app.config, "code_mode" not in app.options.get("disable", ())
-    messages.diagnostics(app.output.err, config.faults)
+    messages.diagnostics(app.output.err, config.problems)
     app.start_logging(warnings=True)
     app.load_sdk()
     from mcpctl.gateway import server

@@ -39,7 +39,7 @@ def _is_blank(server: Server, header: str, value: str) -> bool:
     if header.lower() != "authorization":
         return False
     expander = Expander(Path(), stored=server.stored)
-    if expander.faults(value, header):
+    if expander.problems(value, header):
         return False
     return expander.required(value, header).strip().lower() in ("", "bearer", "basic", "token", "apikey")
 

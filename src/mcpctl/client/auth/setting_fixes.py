@@ -1,4 +1,4 @@
-"""Failures that one `mcpctl set` mends, each with what that setting gives up."""
+"""Failures that one `mcpctl set` fixes, each with what that setting gives up."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -8,10 +8,10 @@ from dataclasses import replace
 from mcpctl import masking
 from mcpctl.client import trace
 from mcpctl.client.connect_attempt import ConnectAttempt
-from mcpctl.client.connection import Connection, Keeping, Purpose
+from mcpctl.client.connection import Connection, ConnectMode, KeepAliveOptions
 from mcpctl.client.daemon import control, records, starting
 from mcpctl.client.daemon.control import Greeted
-from mcpctl.client.daemon.transport import HolderTransport
+from mcpctl.client.daemon.transport import DaemonTransport
 from mcpctl.client.rpc import subscriptions
 from mcpctl.client.rpc.handshake import Handshake
 from mcpctl.client.rpc.session import Session
@@ -21,22 +21,24 @@ from mcpctl.errors import Diagnostic, McpctlError
 from mcpctl.protocol import revisions, rpc_errors
 
 
-async def join(config: Config, server: Server, purpose: Purpose, keeping: Keeping) -> Connection | None:
+async def join(
+    config: Config, server: Server, connect_mode: ConnectMode, keep_alive: KeepAliveOptions
+) -> Connection | None:
     """None if the server is not kept, and is not to be. The caller closes the session."""
     for _attempt in range(2):
-        greeted = _greet(config, server, keeping)
-        if not greeted and keeping.may_start and server.keep_alive:
+        greeted = _greet(config, server, keep_alive)
+        if not greeted and keep_alive.may_start and server.keep_alive:
             await starting.start(config, server)
-            greeted = _greet(config, server, keeping)
+            greeted = _greet(config, server, keep_alive)
         if not greeted:
             break
-        # The holder has then ended, which the second attempt finds and says.
+        # The daemon has then ended, which the second attempt finds and says.
         with suppress(rpc_errors.SessionExpiredError):
-            return await _connect(server, greeted, purpose)
+            return await _connect(server, greeted, connect_mode)
     return None
 
 
-def _greet(config: Config, server: Server, keeping: Keeping) -> Greeted | None:
+def _greet(config: Config, server: Server, keep_alive: KeepAliveOptions) -> Greeted | None:
     restart = f"{server.command('start')} starts it anew, and {server.command('stop')} ends it; either loses its state"
     for record in records.of(config.paths, server):
         try:
@@ -47,8 +49,8 @@ def _greet(config: Config, server: Server, keeping: Keeping) -> Greeted | None:
             ) from error
         if not greeted:
             control.clear_away(record)
-            keeping.warn(state_lost(server, record.ended or starting.KILLED))
-        elif why := starting.why_outdated(config, server, greeted.answer):
+            keep_alive.warn(state_lost(server, record.ended or starting.KILLED))
+        elif why := starting.why_outdated(config, server, greeted.response):
             greeted.socket.close()
             raise McpctlError("definition-changed", f"it is kept running, but {why}", restart)
         else:
@@ -62,11 +64,11 @@ def state_lost(server: Server, because: str) -> Diagnostic:
     return Diagnostic("warning", "state-lost", message, hint, server.name)
 
 
-async def _connect(server: Server, greeted: Greeted, purpose: Purpose) -> Connection:
-    facts, started = greeted.answer, time.monotonic()
+async def _connect(server: Server, greeted: Greeted, connect_mode: ConnectMode) -> Connection:
+    facts, started = greeted.response, time.monotonic()
     masking.remember(*facts["to_mask"])
     attempt = ConnectAttempt(server.name, facts["transport"], waiting_for=None)
-    session = Session(trace.wrapped(HolderTransport(greeted.socket, attempt), server.name), attempt)
+    session = Session(trace.wrapped(DaemonTransport(greeted.socket, attempt), server.name), attempt)
     handshake = Handshake.of(facts["protocol"], facts["handshake"])
     session.is_modern = handshake.protocol == revisions.MODERN
     status = Status(
@@ -77,13 +79,13 @@ async def _connect(server: Server, greeted: Greeted, purpose: Purpose) -> Connec
         note="kept running",
         instructions=handshake.instructions,
     )
-    # The holder keeps the cache up to date.
+    # The daemon keeps the cache up to date.
     connection = Connection(session, handshake, status, remember=lambda _status: None)
     session.notification_handlers[subscriptions.TOOLS_CHANGED] = lambda _: connection.tools_changed.set()
     try:
         await session.transport.open(session)
-        if purpose is not Purpose.READ:
-            await _list_tools(connection, purpose)
+        if connect_mode is not ConnectMode.READ:
+            await _list_tools(connection, connect_mode)
     except BaseException:
         await session.close(grace=0)
         raise
@@ -91,7 +93,7 @@ async def _connect(server: Server, greeted: Greeted, purpose: Purpose) -> Connec
     return connection
 
 
-async def _list_tools(connection: Connection, purpose: Purpose) -> None:
+async def _list_tools(connection: Connection, connect_mode: ConnectMode) -> None:
     server = connection.status.server
     try:
         async with asyncio.timeout(server.timeouts.read):
@@ -101,6 +103,6 @@ async def _list_tools(connection: Connection, purpose: Purpose) -> None:
         hint = f"it may be busy with another call; {server.command('stop')} ends it"
         raise McpctlError("timeout", message, hint) from error
     except rpc_errors.ServerError as error:
-        if purpose is Purpose.LIST:
+        if connect_mode is ConnectMode.LIST:
             raise
         connection.status = Status.failed(server, error)

@@ -1,4 +1,4 @@
-"""One command, as the holder sees it: its requests go to the server, and the server's questions come back."""
+"""One command, as the daemon sees it: its requests go to the server, and the server's questions come back."""
 
 import asyncio
 import itertools
@@ -20,11 +20,11 @@ from mcpctl.protocol import message_shapes, rpc_errors
 _MAX_BACKLOG_BYTES = 16 * 1024 * 1024
 
 
-class Guest:
+class AttachedCommand:
     def __init__(
         self, writer: asyncio.StreamWriter, connection: Connection, end: Callable[[str], None]
     ) -> None:
-        """`end` ends the holder, for this reason."""
+        """`end` ends the daemon, for this reason."""
         self.requests: dict[int, asyncio.Task[None]] = {}
         # Until then it may still be reading the greeting, and must be sent nothing else.
         self.has_spoken = False
@@ -54,16 +54,16 @@ class Guest:
     def _on_message(self, message: Json) -> None:
         self.has_spoken = True
         if "method" not in message:
-            if (answer := self._answers.get(message["id"])) and not answer.done():
-                answer.set_result(message.get("result") or {"action": "cancel"})
+            if (response := self._answers.get(message["id"])) and not response.done():
+                response.set_result(message.get("result") or {"action": "cancel"})
         elif message["method"] == "notifications/cancelled":
             if request := self.requests.get(message["params"]["requestId"]):
                 request.cancel()
         elif "id" in message:
-            request = self.requests[message["id"]] = asyncio.create_task(self._answer(message))
+            request = self.requests[message["id"]] = asyncio.create_task(self._respond(message))
             request.add_done_callback(lambda _: self.requests.pop(message["id"]))
 
-    async def _answer(self, request: Json) -> None:
+    async def _respond(self, request: Json) -> None:
         reply: Json
         try:
             reply = {"result": await self._forward(request["method"], request["params"])}
@@ -99,11 +99,11 @@ class Guest:
 
     async def _ask(self, params: Json) -> Json:
         question_id = next(self._question_ids)
-        answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
-        self._answers[question_id] = answer
+        response: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        self._answers[question_id] = response
         self._send({"id": question_id, "method": "elicitation/create", "params": params})
         try:
-            return await answer
+            return await response
         except asyncio.CancelledError:
             self._send({"method": "notifications/cancelled", "params": {"requestId": question_id}})
             raise

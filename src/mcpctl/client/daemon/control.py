@@ -1,4 +1,4 @@
-"""Greeting a holder, and stopping it. This blocks, and needs no event loop, so that `list` stays fast."""
+"""Greeting a daemon, and stopping it. This blocks, and needs no event loop, so that `list` stays fast."""
 
 import json
 import sys
@@ -23,11 +23,11 @@ _MAX_GREETING_BYTES = 64 * 1024 * 1024
 
 class Greeted(NamedTuple):
     socket: "socket.socket"
-    answer: Json
+    response: Json
 
 
 def greet(record: Record, seconds: float = GREETING_SECONDS, **request: Any) -> Greeted | None:
-    """None if the holder has gone. Raises OSError if it is there, but does not answer."""
+    """None if the daemon has gone. Raises OSError if it is there, but does not answer."""
     import socket
 
     if record.ended:
@@ -43,18 +43,18 @@ def greet(record: Record, seconds: float = GREETING_SECONDS, **request: Any) -> 
         with suppress(FileNotFoundError, ConnectionError, ValueError), link.makefile("rb") as reader:
             link.connect(address)
             link.sendall(json.dumps({"key": record.keys[0], **request}).encode() + b"\n")
-            # The holder says nothing more until it is asked, so the reader keeps nothing back.
-            answer = json.loads(reader.readline(_MAX_GREETING_BYTES))
-            if isinstance(answer, dict) and answer.get("key") == record.keys[1]:
+            # The daemon says nothing more until it is asked, so the reader keeps nothing back.
+            response = json.loads(reader.readline(_MAX_GREETING_BYTES))
+            if isinstance(response, dict) and response.get("key") == record.keys[1]:
                 unless_answered.pop_all()
-                return Greeted(link, answer)
+                return Greeted(link, response)
     return None
 
 
 def ask(record: Record, seconds: float = GREETING_SECONDS, **request: Any) -> Json | None:
     if greeted := greet(record, seconds, **request):
         greeted.socket.close()
-    return greeted.answer if greeted else None
+    return greeted.response if greeted else None
 
 
 def is_running(record: Record) -> bool:
@@ -89,13 +89,13 @@ def stop(record: Record, *, because: str | None = None) -> bool:
 
 
 def clear_away(record: Record) -> None:
-    """Remove all that a holder has left, which after a kill may include its server."""
+    """Remove all that a daemon has left, which after a kill may include its server."""
     from mcpctl.base.processes import by_identity
 
     if record.ended:
         by_identity.wait_for_exit(record.processes[0], _EXIT_SECONDS)
     for identity in record.processes:
-        by_identity.kill_family(identity)
+        by_identity.kill_tree(identity)
     records.delete_socket(record)
     records.delete(record)
 

@@ -1,4 +1,4 @@
-"""The holder: it keeps one connection open, and lends it to the commands of this user."""
+"""The daemon: it keeps one connection open, and lends it to the commands of this user."""
 
 import asyncio
 import hmac
@@ -17,23 +17,23 @@ from mcpctl.base.processes import by_identity
 from mcpctl.base.text import Json
 from mcpctl.client.connection import Connection
 from mcpctl.client.daemon import records, wire
-from mcpctl.client.daemon.attached_command import Guest
+from mcpctl.client.daemon.attached_command import AttachedCommand
 from mcpctl.client.daemon.control import GREETING_SECONDS
 from mcpctl.client.rpc import subscriptions
 from mcpctl.config.model import Config
 
 _POLL_SECONDS = 1
-_LAST_ANSWERS_SECONDS = 1
+_LAST_RESPONSES_SECONDS = 1
 _WAITING_COMMANDS = 1024
 
 
-class Holder:
+class Daemon:
     def __init__(self, config: Config, connection: Connection, idle: float) -> None:
         server, name = connection.status.server, os.urandom(6).hex()
         self._connection = connection
         self._idle = idle
         self._fingerprint = wire.fingerprint(config, server)
-        self._guests: set[Guest] = set()
+        self._commands: set[AttachedCommand] = set()
         self._last_used = time.monotonic()
         self._has_ended = asyncio.Event()
         self._listener, address = _listen(records.folder(config.paths) / f"{name}.sock")
@@ -84,8 +84,8 @@ class Holder:
                 self._end_if_unwanted()
         finally:
             self._end("its background process was told to end")
-            if requests := [request for guest in self._guests for request in guest.requests.values()]:
-                await asyncio.wait(requests, timeout=_LAST_ANSWERS_SECONDS if session.failure else 0.05)
+            if requests := [request for command in self._commands for request in command.requests.values()]:
+                await asyncio.wait(requests, timeout=_LAST_RESPONSES_SECONDS if session.failure else 0.05)
 
     def _end_if_unwanted(self) -> None:
         address = self._record.address
@@ -93,7 +93,7 @@ class Holder:
             isinstance(address, str) and not os.path.exists(address)
         ):
             self._end("its files were deleted")
-        elif not self._guests and time.monotonic() - self._last_used >= self._idle:
+        elif not self._commands and time.monotonic() - self._last_used >= self._idle:
             self._end(f"it was idle for {self._idle:g} s")
 
     async def _watch_server(self) -> None:
@@ -119,9 +119,9 @@ class Holder:
         records.delete_socket(self._record)
 
     def _tell_all(self, message: Json) -> None:
-        for guest in self._guests:
-            if guest.has_spoken:
-                guest.notify(message)
+        for command in self._commands:
+            if command.has_spoken:
+                command.notify(message)
 
     async def _welcome(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with (
@@ -140,14 +140,14 @@ class Holder:
             if greeting.get("stop"):
                 self._end(greeting.get("because"))
             elif greeting.get("use"):
-                await self._serve(Guest(writer, self._connection, self._end), reader)
+                await self._serve(AttachedCommand(writer, self._connection, self._end), reader)
 
-    async def _serve(self, guest: Guest, reader: asyncio.StreamReader) -> None:
-        self._guests.add(guest)
+    async def _serve(self, command: AttachedCommand, reader: asyncio.StreamReader) -> None:
+        self._commands.add(command)
         try:
-            await guest.serve(reader)
+            await command.serve(reader)
         finally:
-            self._guests.discard(guest)
+            self._commands.discard(command)
             self._last_used = time.monotonic()
 
 

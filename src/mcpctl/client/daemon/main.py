@@ -14,9 +14,9 @@ from mcpctl.base.async_helpers import in_daemon_thread
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json
 from mcpctl.client import trace
-from mcpctl.client.connection import Purpose, connect
+from mcpctl.client.connection import ConnectMode, connect
 from mcpctl.client.daemon import wire
-from mcpctl.client.daemon.daemon import Holder
+from mcpctl.client.daemon.daemon import Daemon
 from mcpctl.config.load import load
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Interrupted, McpctlError
@@ -55,17 +55,17 @@ async def _hold(order: Json) -> None:
         holding.cancel()
 
     watching = asyncio.create_task(end_with_the_starter())
-    async with connect(config, server, Purpose.FOLLOW) as connection:
+    async with connect(config, server, ConnectMode.FOLLOW) as connection:
         if (error := connection.status.error) and error.code != "server-error":
             raise error
-        holder = Holder(config, connection, order["idle"])
+        daemon = Daemon(config, connection, order["idle"])
 
         def on_ready() -> None:
             watching.cancel()
             trace.sink = None
-            _report(ready=holder.facts)
+            _report(ready=daemon.facts)
 
-        await holder.run(on_ready)
+        await daemon.run(on_ready)
 
 
 def main() -> None:

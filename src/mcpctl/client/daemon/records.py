@@ -1,4 +1,4 @@
-"""The private file by which commands find a holder: the background process that keeps one server running."""
+"""The private file by which commands find a daemon: the background process that keeps one server running."""
 
 import json
 import os
@@ -11,26 +11,26 @@ from mcpctl.base.paths import Paths
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
 
-# A later version must still give `address`, the keys and `processes`, so that any mcpctl can stop any holder.
+# A later version must still give `address`, the keys and `processes`, so that any mcpctl can stop any daemon.
 VERSION = 1
 LABEL_VARIABLE = "MCPCTL_SESSION"
 
 
 class Record(NamedTuple):
-    # Its own place. Each holder has another, so that none can delete its successor's.
+    # Its own place. Each daemon has another, so that none can delete its successor's.
     path: Path
     server: str
     file: str
     label: str
     # A socket's path, or on Windows a port on loopback.
     address: str | int
-    # A command opens with the first, and the holder answers with the second.
+    # A command opens with the first, and the daemon answers with the second.
     keys: list[str]
-    # The holder, and a local server, each as its id and its start time.
+    # The daemon, and a local server, each as its id and its start time.
     processes: list[tuple[int, float]]
     # The names of the stored secrets that the server was given.
     secrets: list[str]
-    # Once the holder has ended: why. The next command that uses the server says that its state is lost.
+    # Once the daemon has ended: why. The next command that uses the server says that its state is lost.
     ended: str | None = None
 
     def is_for(self, server: Server) -> bool:

@@ -1,4 +1,4 @@
-"""Starting a holder, unless the server has one."""
+"""Starting a daemon, unless the server has one."""
 
 import asyncio
 import json
@@ -30,9 +30,9 @@ Result = Literal["started", "restarted", "running"]
 class Started(NamedTuple):
     server: Server
     result: Result
-    # The holder's answer to a greeting.
+    # The daemon's response to a greeting.
     facts: Json
-    # Why an earlier holder is no longer there, if there was one.
+    # Why an earlier daemon is no longer there, if there was one.
     lost_because: str | None = None
 
 
@@ -45,7 +45,7 @@ def why_outdated(config: Config, server: Server, facts: Json) -> str | None:
 
 
 async def start(config: Config, server: Server, idle: float | None = None) -> Started:
-    """A holder of an earlier definition is replaced. One that is up to date only takes the new `idle`."""
+    """A daemon of an earlier definition is replaced. One that is up to date only takes the new `idle`."""
     targets.require_usable(server)
     lost_because = None
     result: Result = "started"
@@ -78,7 +78,7 @@ async def _in_turn(path: Path) -> AsyncIterator[None]:
 
 
 async def _spawn(config: Config, server: Server, idle: float) -> Json:
-    """Secrets go by pipe. If that closes before the holder is ready, the holder ends."""
+    """Secrets go by pipe. If that closes before the daemon is ready, the daemon ends."""
     order = {
         "paths": {
             name: str(value) if isinstance(value, Path) else value
@@ -99,23 +99,23 @@ async def _spawn(config: Config, server: Server, idle: float) -> Json:
         "mcpctl.client.daemon.main",
         hints.word_or("SERVER", server.name),
     ]
-    holder = processes.start_detached(argv, os.environ, piped=True)
-    assert holder.stdin
+    daemon = processes.start_detached(argv, os.environ, piped=True)
+    assert daemon.stdin
     try:
-        with suppress(OSError), holder.stdin:
-            holder.stdin.write(wire.encode(order))
-            holder.stdin.flush()
-            if facts := await _until_ready(holder):
+        with suppress(OSError), daemon.stdin:
+            daemon.stdin.write(wire.encode(order))
+            daemon.stdin.flush()
+            if facts := await _until_ready(daemon):
                 return facts
         raise McpctlError("spawn-failed", "the background process ended before it was ready", "try again")
     except BaseException:
-        await in_daemon_thread(holder.wait)
+        await in_daemon_thread(daemon.wait)
         raise
 
 
-async def _until_ready(holder: "subprocess.Popen[bytes]") -> Json | None:
-    assert holder.stdout
-    while line := await in_daemon_thread(holder.stdout.readline):
+async def _until_ready(daemon: "subprocess.Popen[bytes]") -> Json | None:
+    assert daemon.stdout
+    while line := await in_daemon_thread(daemon.stdout.readline):
         report = json.loads(line)
         if "failure" in report:
             raise wire.error_in(report["failure"])

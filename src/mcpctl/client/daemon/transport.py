@@ -1,4 +1,4 @@
-"""The transport from a command to a holder."""
+"""The transport from a command to a daemon."""
 
 import asyncio
 import socket
@@ -10,7 +10,7 @@ from mcpctl.client.transports.base import Receiver
 from mcpctl.errors import McpctlError
 
 
-class HolderTransport:
+class DaemonTransport:
     def __init__(self, link: socket.socket, attempt: ConnectAttempt) -> None:
         self._link = link
         self._stderr = attempt.stderr = attempt.new_stderr_log()
@@ -36,7 +36,7 @@ class HolderTransport:
         """Every message comes over the one socket."""
 
     async def close(self, *, grace: float) -> None:
-        """The holder cancels whatever this command still has open."""
+        """The daemon cancels whatever this command still has open."""
         if self._reading:
             self._reading.cancel()
             self._writer.close()

@@ -1,4 +1,4 @@
-"""What a command and a holder say to each other: lines of JSON.
+"""What a command and a daemon say to each other: lines of JSON.
 
 After the greeting these are MCP's own messages, and two more: {"stderr": LINE}, and {"id", "failure"} for
 a request that failed with more to say than a JSON-RPC error can.
@@ -20,7 +20,7 @@ from mcpctl.config.variables import references
 from mcpctl.errors import McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 
-# A holder serves only the mcpctl that started it. Raise the number when these messages change.
+# A daemon serves only the mcpctl that started it. Raise the number when these messages change.
 VERSION = f"{__version__}/2"
 MAX_LINE_BYTES = 8 * message_shapes.MAX_MESSAGE_BYTES
 

@@ -1,4 +1,4 @@
-"""Why a local server failed, and the command that mends it.
+"""Why a local server failed, and the command that fixes it.
 
 Only a variable's or a program's name passes from the server's output into a command.
 """

@@ -44,9 +44,9 @@ class Handshake(NamedTuple):
         )
 
 
-async def shake_hands(session: Session) -> Handshake:
+async def handshake(session: Session) -> Handshake:
     attempt = session.attempt
-    if attempt.avoids_discover or attempt.transport == "sse" or attempt.introduction.version != MODERN:
+    if attempt.avoids_discover or attempt.transport == "sse" or attempt.client_info.version != MODERN:
         handshake = await _initialize_first(session)
     else:
         handshake = await _discover_first(session)
@@ -121,7 +121,7 @@ def _suggests_modern(refusal: ServerError) -> bool:
 
 
 async def _discover(session: Session) -> Handshake:
-    params = {"_meta": session.attempt.introduction.modern_meta}
+    params = {"_meta": session.attempt.client_info.modern_meta}
     try:
         result = await session.request(DISCOVER, params)
     except ServerError as refusal:
@@ -136,14 +136,14 @@ async def _discover(session: Session) -> Handshake:
 
 async def _initialize(session: Session) -> Handshake:
     """A server should answer with a revision of its own. One that refuses ours is offered older ones."""
-    introduction, first_refusal = session.attempt.introduction, None
-    offers = [version for version in HANDSHAKE_VERSIONS if version <= introduction.version]
+    client_info, first_refusal = session.attempt.client_info, None
+    offers = [version for version in HANDSHAKE_VERSIONS if version <= client_info.version]
     while True:
         offered = offers.pop()
         params = {
             "protocolVersion": offered,
-            "capabilities": introduction.capabilities,
-            "clientInfo": introduction.info,
+            "capabilities": client_info.capabilities,
+            "clientInfo": client_info.info,
         }
         try:
             result = await session.request(INITIALIZE, params)

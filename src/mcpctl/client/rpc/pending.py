@@ -1,4 +1,4 @@
-"""The requests that wait for an answer, and which of them an answer is for."""
+"""The requests that wait for a response, and which of them a response is for."""
 
 import asyncio
 import logging
@@ -13,24 +13,24 @@ from mcpctl.protocol import message_shapes, revisions, rpc_errors
 
 log = logging.getLogger(__name__)
 
-# Far from the 0 or 1 that a faulty server puts into every answer.
+# Far from the 0 or 1 that a faulty server puts into every response.
 _FIRST_ID = 1001
-# Nothing waits long for these, so they must not keep an answer without an id from another request.
+# Nothing waits long for these, so they must not keep a response without an id from another request.
 _MAY_BE_IGNORED = (revisions.DISCOVER, revisions.LISTEN, "ping", "tasks/cancel")
-# When such an answer could also be for one of those, or for a notification, the real one gets this long.
+# When such a response could also be for one of those, or for a notification, the real one gets this long.
 _DOUBT_SECONDS = 2
-ANSWERS_NOTIFICATIONS = "answers notifications, which take no answer"
+RESPONDS_TO_NOTIFICATIONS = "answers notifications, which take no answer"
 
 Outcome = Json | McpctlError
 
 
 class _Request(NamedTuple):
     method: str
-    answer: "asyncio.Future[Outcome]"
+    response: "asyncio.Future[Outcome]"
 
 
 class _Unmatched(NamedTuple):
-    """An answer without a usable id, and the last request that had been sent when it came."""
+    """A response without a usable id, and the last request that had been sent when it came."""
 
     outcome: Outcome
     last_id: int
@@ -50,12 +50,12 @@ class PendingRequests:
 
     @contextmanager
     def expecting(self, method: str) -> "Iterator[tuple[int, asyncio.Future[Outcome]]]":
-        """A new id, and the answer to come."""
+        """A new id, and the response to come."""
         request_id = self._last_id = self._last_id + 1
-        answer: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
-        self._waiting[request_id] = _Request(method, answer)
+        response: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        self._waiting[request_id] = _Request(method, response)
         try:
-            yield request_id, answer
+            yield request_id, response
         finally:
             if self._waiting.pop(request_id, None) and method not in _MAY_BE_IGNORED:
                 # An unmatched answer may have been for this request, and must not fail another.
@@ -64,24 +64,24 @@ class PendingRequests:
     def note_notification(self) -> None:
         self._first_id_after_notification = self._last_id + 1
 
-    def deliver(self, answer: Json) -> None:
-        given = answer.get("id")
+    def deliver(self, response: Json) -> None:
+        given = response.get("id")
         request_id = _as_number(given)
-        is_unknown_method = message_shapes.field(answer, "error", "code") == rpc_errors.METHOD_NOT_FOUND
+        is_unknown_method = message_shapes.field(response, "error", "code") == rpc_errors.METHOD_NOT_FOUND
         if request_id is not None and _FIRST_ID <= request_id <= self._last_id:
             if isinstance(given, str):
                 self._attempt.tolerate("turns the number in a request's id into a string")
             self._last_answered_id = max(self._last_answered_id, request_id)
             self._refuses_methods_by_id |= is_unknown_method
-            self._settle(request_id, answer)
+            self._settle(request_id, response)
             self._match_by_elimination()
         elif is_unknown_method and self._refuses_methods_by_id and self._may_answer_notification:
-            self._attempt.tolerate(ANSWERS_NOTIFICATIONS)
-        elif answer.get("error"):
+            self._attempt.tolerate(RESPONDS_TO_NOTIFICATIONS)
+        elif response.get("error"):
             self._attempt.tolerate("sends an error without the id of a request")
-            self.deliver_to_unknown(answer)
-        elif not given and not answer.get("result"):
-            self._attempt.tolerate(ANSWERS_NOTIFICATIONS)
+            self.deliver_to_unknown(response)
+        elif not given and not response.get("result"):
+            self._attempt.tolerate(RESPONDS_TO_NOTIFICATIONS)
         else:
             shown = "no id" if given is None else f"the id {message_shapes.excerpt(repr(given))}"
             message = f"the server answered with {shown}, not with the id of the request"
@@ -98,7 +98,7 @@ class PendingRequests:
         self._match_by_elimination()
 
     def end_subscription(self, given_id: object) -> None:
-        """On stdio, a server may end a subscription with a cancellation in place of an answer."""
+        """On stdio, a server may end a subscription with a cancellation in place of a response."""
         request_id = _as_number(given_id)
         if request_id in self._waiting and self._waiting[request_id].method == revisions.LISTEN:
             self._settle(request_id, rpc_errors.disconnected(revisions.LISTEN))
@@ -115,10 +115,10 @@ class PendingRequests:
         return self._first_id_after_notification > self._last_answered_id
 
     def _settle(self, request_id: int, outcome: Outcome) -> None:
-        """An answer to a request that was cancelled or already answered is dropped."""
+        """A response to a request that was cancelled or already answered is dropped."""
         request = self._waiting.pop(request_id, None)
-        if request and not request.answer.done():
-            request.answer.set_result(outcome)
+        if request and not request.response.done():
+            request.response.set_result(outcome)
 
     def _match_by_elimination(self, *, is_last_chance: bool = False) -> None:
         if self._timer:

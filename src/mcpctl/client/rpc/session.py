@@ -13,7 +13,7 @@ from mcpctl.base.text import Json
 from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.rpc.pending import Outcome, PendingRequests
 from mcpctl.client.transports.base import Transport
-from mcpctl.client.transports.messages import is_answer, is_request
+from mcpctl.client.transports.messages import is_request, is_response
 from mcpctl.errors import McpctlError
 from mcpctl.protocol import message_shapes, revisions, rpc_errors
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _CANCELLATION_SECONDS = 1
-# An HTTP response that ends this soon after its answer leaves a connection that the next request can use.
+# An HTTP response that ends this soon after its response leaves a connection that the next request can use.
 _LINGER_SECONDS = 0.05
 # The methods whose result says nothing.
 _ACKNOWLEDGED = (
@@ -90,13 +90,15 @@ class Session:
         if self.failure:
             raise self.failure
         if self.is_modern:
-            params = {**params, "_meta": {**self.attempt.introduction.modern_meta, **params.get("_meta", {})}}
+            params = {**params, "_meta": {**self.attempt.client_info.modern_meta, **params.get("_meta", {})}}
         log.info("%s: sending %s", self.attempt.server_name, method)
-        with self._pending.expecting(method) as (request_id, answer):
+        with self._pending.expecting(method) as (request_id, response):
             if on_id:
                 on_id(request_id)
             try:
-                outcome = await self._exchange({"id": request_id, "method": method, "params": params}, answer)
+                outcome = await self._exchange(
+                    {"id": request_id, "method": method, "params": params}, response
+                )
             except asyncio.CancelledError:
                 if method not in (revisions.DISCOVER, revisions.INITIALIZE) and not self.failure:
                     self.finish_before_close(
@@ -164,15 +166,15 @@ class Session:
     def on_message(self, message: Json) -> None:
         if message.get("jsonrpc") != "2.0":
             self.attempt.tolerate('leaves "jsonrpc": "2.0" out of its messages')
-        if is_answer(message):
+        if is_response(message):
             if "method" in message:
                 self.attempt.tolerate('puts a "method" into its answers')
             self._pending.deliver(message)
         elif is_request(message):
             self._on_request(message)
-        elif self.attempt.relayed and message["method"] != "notifications/cancelled":
+        elif self.attempt.downstream and message["method"] != "notifications/cancelled":
             params = message.get("params")
-            self.attempt.relayed.on_notification(
+            self.attempt.downstream.on_notification(
                 str(message["method"]), params if isinstance(params, dict) else {}
             )
         elif handler := self.notification_handlers.get(str(message["method"])):
@@ -192,11 +194,11 @@ class Session:
     async def _send(self, **fields: Any) -> None:
         await self.transport.send({"jsonrpc": "2.0", **fields})
 
-    async def _exchange(self, request: Json, answer: "asyncio.Future[Outcome]") -> Outcome:
-        """The answer may come on another stream while the POST still hangs, or before it fails."""
+    async def _exchange(self, request: Json, response: "asyncio.Future[Outcome]") -> Outcome:
+        """The response may come on another stream while the POST still hangs, or before it fails."""
         if self.attempt.transport == "stdio":
             await self._send(**request)
-            return await answer
+            return await response
 
         async def send() -> McpctlError | None:
             try:
@@ -207,13 +209,13 @@ class Session:
 
         sending = self.in_background(send())
         try:
-            either: list[asyncio.Future[Any]] = [sending, answer]
+            either: list[asyncio.Future[Any]] = [sending, response]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-            if not answer.done() and (failure := sending.result()):
+            if not response.done() and (failure := sending.result()):
                 return failure
             if not sending.done():
                 await asyncio.wait([sending], timeout=_LINGER_SECONDS)
-            outcome = await answer
+            outcome = await response
             # If the connection ended just after the request had failed, that failure is the cause.
             if outcome is self.failure and sending.done() and not sending.cancelled():
                 return sending.result() or outcome
@@ -221,13 +223,13 @@ class Session:
         finally:
             sending.cancel()
 
-    def _result_of(self, method: str, answer: Json) -> Json:
-        result, error = answer.get("result"), answer.get("error")
+    def _result_of(self, method: str, response: Json) -> Json:
+        result, error = response.get("result"), response.get("error")
         # Go writes an error that was never set as {"code": 0, "message": ""}.
         is_blank = isinstance(error, dict) and not any(error.values()) and result is not None
         if error and not is_blank:
             raise rpc_errors.rpc_error(method, error)
-        if "error" in answer:
+        if "error" in response:
             self.attempt.tolerate('sends an empty "error" beside a result')
         if result == [] or (result is None and method in _ACKNOWLEDGED):
             self.attempt.tolerate(f"sends {'null' if result is None else '[]'} for an empty result")
@@ -260,14 +262,14 @@ class Session:
         method, request_id = request["method"], request["id"]
         # Before 2026-07-28, nothing says which call a question belongs to. The newest is the likeliest.
         call = next(reversed(self._calls.values()), None)
-        if self.attempt.relayed and method != "ping":
+        if self.attempt.downstream and method != "ping":
             # It does not end with the call, as a request for roots belongs to none.
-            on_request = (call and call.listener.on_request) or self.attempt.relayed.on_request
+            on_request = (call and call.listener.on_request) or self.attempt.downstream.on_request
             asked = {key: request[key] for key in ("method", "params") if request.get(key) is not None}
-            self._start_question(request_id, partial(on_request, asked))
+            self._start_elicitation(request_id, partial(on_request, asked))
         elif method == "elicitation/create" and call and isinstance(request.get("params"), dict):
             call.questions.add(
-                self._start_question(request_id, partial(call.listener.on_input, request["params"]))
+                self._start_elicitation(request_id, partial(call.listener.on_input, request["params"]))
             )
         elif method == "elicitation/create":
             log.warning(
@@ -283,7 +285,7 @@ class Session:
             error = {"code": rpc_errors.METHOD_NOT_FOUND, "message": "Method not found"}
             self.in_background(self._send(id=request_id, error=error))
 
-    def _start_question(self, request_id: Any, ask: Callable[[], Awaitable[Json]]) -> "asyncio.Task[None]":
+    def _start_elicitation(self, request_id: Any, ask: Callable[[], Awaitable[Json]]) -> "asyncio.Task[None]":
         question = self._questions[str(request_id)] = self.in_background(self._ask(request_id, ask))
         question.add_done_callback(lambda _: self._questions.pop(str(request_id), None))
         return question

@@ -1,4 +1,4 @@
-"""Hearing of changes to a server's tools, in both protocol eras."""
+"""Hearing of changes to a server's tools, in every revision."""
 
 import asyncio
 import logging
@@ -46,7 +46,7 @@ async def _keep_subscribed(session: Session, handshake: Handshake, has_worked: a
         try:
             await session.request(revisions.LISTEN, {"notifications": {"toolsListChanged": True}})
         except McpctlError as error:
-            if not has_worked.is_set() and not rpc_errors.may_pass(error):
+            if not has_worked.is_set() and not rpc_errors.is_transient(error):
                 if handshake.announces_tool_changes and not session.failure:
                     name = session.attempt.server_name
                     log.warning("%s: changes to its tools cannot be followed: %s", name, error.message)
@@ -59,6 +59,6 @@ async def _keep_subscribed(session: Session, handshake: Handshake, has_worked: a
 
 
 async def catch_up(session: Session, handshake: Handshake) -> None:
-    """Receive what a local server wrote straight after its last answer. The answer to a ping comes behind it."""
+    """Receive what a local server wrote straight after its last answer. The response to a ping comes behind it."""
     if handshake.announces_tool_changes and session.attempt.transport == "stdio" and not session.is_modern:
         await asyncio.wait([session.in_background(session.request("ping", {}))], timeout=_PING_SECONDS)

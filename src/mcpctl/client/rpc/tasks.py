@@ -69,7 +69,7 @@ class _Task:
     async def wait_2026(self) -> Json:
         answered: set[str] = set()
         if self.status != "working" and not any(map(self._state.get, ("result", "error", "inputRequests"))):
-            # The answer that creates a task need not hold its result or its questions.
+            # The response that creates a task need not hold its result or its questions.
             await self._poll()
         while self.status not in _FINAL_STATES:
             requests = self._state.get("inputRequests")
@@ -126,7 +126,7 @@ class _Task:
             self._failed_polls += 1
             if (
                 self._session.failure
-                or not rpc_errors.may_pass(error)
+                or not rpc_errors.is_transient(error)
                 or self._failed_polls >= _MAX_FAILED_POLLS
             ):
                 raise

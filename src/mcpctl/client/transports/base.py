@@ -14,7 +14,7 @@ class Receiver(Protocol):
     def on_message(self, message: Json) -> None: ...
 
     def on_unreadable(self, error: McpctlError) -> None:
-        """An answer has arrived, too damaged to tell which request it is for."""
+        """A response has arrived, too damaged to tell which request it is for."""
 
     def on_end(self, error: McpctlError) -> None:
         """No more messages will arrive."""
@@ -24,7 +24,7 @@ class Transport(Protocol):
     async def open(self, receiver: Receiver) -> None: ...
 
     async def send(self, message: Json) -> None:
-        """Raises McpctlError if this message failed. For a request, it may return only after the answer."""
+        """Raises McpctlError if this message failed. For a request, it may return only after the response."""
 
     async def listen(self) -> None:
         """From now on, also receive the messages that belong to no request."""

@@ -1,4 +1,4 @@
-"""From the body of an HTTP answer to messages.
+"""From the body of an HTTP response to messages.
 
 The first bytes decide between JSON and an event stream, because servers label both wrongly.
 """
@@ -12,7 +12,7 @@ import httpx2
 from mcpctl.base.text import Json
 from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.transports import http_errors
-from mcpctl.client.transports.messages import find_messages, looks_like_answer
+from mcpctl.client.transports.messages import find_messages, looks_like_response
 from mcpctl.errors import McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 
@@ -131,7 +131,7 @@ class BodyReader:
                 )
             for message in found.messages:
                 self._on_message(message)
-            if not found.messages and looks_like_answer(found.other):
+            if not found.messages and looks_like_response(found.other):
                 self._report_unreadable(found.other)
 
     def _use_whole_message(self) -> bool:

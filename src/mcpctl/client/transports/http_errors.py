@@ -1,4 +1,4 @@
-"""Turning HTTP answers and network exceptions into a cause and a next step."""
+"""Turning HTTP responses and network exceptions into a cause and a next step."""
 
 import html
 import json

@@ -26,11 +26,11 @@ class Found(NamedTuple):
 def is_request(message: Json) -> bool:
     """Some servers give a notification an id, such as 0."""
     has_id = message.get("id") is not None
-    return has_id and not is_answer(message) and not str(message["method"]).startswith("notifications/")
+    return has_id and not is_response(message) and not str(message["method"]).startswith("notifications/")
 
 
-def is_answer(message: Json) -> bool:
-    """Some servers write every field into every message, or repeat the request's method in its answer."""
+def is_response(message: Json) -> bool:
+    """Some servers write every field into every message, or repeat the request's method in its response."""
     return not message.get("method") or bool(
         message.get("result") or message_shapes.field(message, "error", "message")
     )
@@ -75,7 +75,7 @@ def _ran_out_of_text(error: ValueError) -> bool:
     )
 
 
-def looks_like_answer(text: str) -> bool:
-    """Whether text that could not be parsed was meant as an answer."""
+def looks_like_response(text: str) -> bool:
+    """Whether text that could not be parsed was meant as a response."""
     ends = text[:200] + text[-200:]
     return text.startswith("{") and "jsonrpc" in ends and not re.search(r"method['\"]?\s*:", ends)

@@ -1,4 +1,4 @@
-"""The old HTTP transport (2024-11-05): one GET stream carries every answer, and names where to POST."""
+"""The old HTTP transport (2024-11-05): one GET stream carries every response, and names where to POST."""
 
 import asyncio
 from contextlib import suppress
@@ -41,7 +41,7 @@ class SseTransport:
             if error.status == 404 and not self._attempt.waiting_for:
                 raise rpc_errors.SessionExpiredError(if_repeated=error) from error
             raise
-        # The body is usually the word "Accepted", but may be the answer to a request.
+        # The body is usually the word "Accepted", but may be the response to a request.
         with suppress(McpctlError, TimeoutError):
             async with asyncio.timeout(None if is_request(message) else _POST_BODY_SECONDS):
                 await BodyReader(self._attempt, self._on_message_in_post).read(response)

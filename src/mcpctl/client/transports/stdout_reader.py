@@ -12,7 +12,7 @@ from mcpctl.base.text import Json
 from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.diagnose.stderr_log import COLOUR_CODE
 from mcpctl.client.transports.base import Receiver
-from mcpctl.client.transports.messages import Found, find_messages, looks_like_answer
+from mcpctl.client.transports.messages import Found, find_messages, looks_like_response
 from mcpctl.errors import McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 
@@ -105,7 +105,7 @@ class StdoutReader:
     def _deliver(self, found: Found) -> None:
         if _FRAME_HEADER.fullmatch(found.other):
             self._attempt.tolerate("puts Content-Length headers before its messages, as LSP does")
-        elif not found.messages and looks_like_answer(found.other):
+        elif not found.messages and looks_like_response(found.other):
             quoted = message_shapes.excerpt(found.other)
             self._receiver.on_unreadable(rpc_errors.protocol_error(f"an answer is not valid JSON: {quoted}"))
         else:

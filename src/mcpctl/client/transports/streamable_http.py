@@ -1,4 +1,4 @@
-"""The Streamable HTTP transport: a POST for each message, whose response carries the answer."""
+"""The Streamable HTTP transport: a POST for each message, whose response carries the response."""
 
 import asyncio
 import logging
@@ -11,11 +11,11 @@ from typing import Any
 from mcpctl.base import urls
 from mcpctl.base.text import Json
 from mcpctl.client.connect_attempt import ConnectAttempt
-from mcpctl.client.rpc.pending import ANSWERS_NOTIFICATIONS
+from mcpctl.client.rpc.pending import RESPONDS_TO_NOTIFICATIONS
 from mcpctl.client.transports import http_errors, mcp_headers
 from mcpctl.client.transports.base import Receiver
 from mcpctl.client.transports.http_body import EVENT_STREAM, JSON, BodyReader
-from mcpctl.client.transports.messages import is_answer, is_request
+from mcpctl.client.transports.messages import is_request, is_response
 from mcpctl.client.transports.server_http import ServerHttp
 from mcpctl.errors import McpctlError
 from mcpctl.protocol import message_shapes, revisions, rpc_errors
@@ -27,7 +27,7 @@ _MAX_RECONNECT_SECONDS = 30
 _GOODBYE_SECONDS = 1
 _SHORT_BODY_SECONDS = 2
 _ABANDONED_KEPT = 1000
-# A response that ends this soon after its answer leaves a connection that the next request can use.
+# A response that ends this soon after its response leaves a connection that the next request can use.
 _LINGER_SECONDS = 0.05
 
 
@@ -137,7 +137,7 @@ class StreamableHttpTransport:
         raise rpc_errors.disconnected(method)
 
     async def _resume(self, exchange: _Exchange, reader: BodyReader) -> None:
-        """A server may close a stream before the answer, and send the rest to a GET with Last-Event-ID."""
+        """A server may close a stream before the response, and send the rest to a GET with Last-Event-ID."""
         fruitless = 0
         while not exchange.is_answered and fruitless < MAX_RESUMES_WITHOUT_NEWS:
             await asyncio.sleep(reader.retry_seconds)
@@ -148,7 +148,7 @@ class StreamableHttpTransport:
                 log.info("%s: cannot resume the stream: %s", self._attempt.server_name, error.message)
                 if error.code == "too-large":
                     raise
-                if not rpc_errors.may_pass(error):
+                if not rpc_errors.is_transient(error):
                     return
             fruitless = fruitless + 1 if reader.last_event_id == before else 0
 
@@ -164,7 +164,7 @@ class StreamableHttpTransport:
                 await reader.read(response)
             except McpctlError as error:
                 self._standing_stream_tried.set()
-                if not rpc_errors.may_pass(error):
+                if not rpc_errors.is_transient(error):
                     log.info("%s: there is no GET stream: %s", self._attempt.server_name, error.message)
                     return
             short_lives = min(short_lives + 1, 10) if now() - started < 1 else 0
@@ -179,7 +179,7 @@ class StreamableHttpTransport:
 
     def _on_message(self, message: Json, exchange: _Exchange | None = None) -> None:
         """`exchange` is the request in whose response the message came."""
-        if is_answer(message):
+        if is_response(message):
             answered = self._exchanges.get(given_id := str(message.get("id")))
             if not answered and exchange and not exchange.is_answered and given_id not in self._abandoned:
                 answered, message = exchange, self._with_id_of(exchange, message)
@@ -192,19 +192,19 @@ class StreamableHttpTransport:
         self._receiver.on_message(message)
 
     def _on_message_after_notification(self, message: Json) -> None:
-        if is_answer(message) and str(message.get("id")) not in self._exchanges:
-            self._attempt.tolerate(ANSWERS_NOTIFICATIONS)
+        if is_response(message) and str(message.get("id")) not in self._exchanges:
+            self._attempt.tolerate(RESPONDS_TO_NOTIFICATIONS)
         else:
             self._on_message(message)
 
-    def _with_id_of(self, exchange: _Exchange, answer: Json) -> Json:
-        """An answer in the response to a POST can only be for that POST's request, whatever its id says."""
+    def _with_id_of(self, exchange: _Exchange, response: Json) -> Json:
+        """A response in the response to a POST can only be for that POST's request, whatever its id says."""
         could_be_turned_away = "mcp-session-id" in self._session_headers and not exchange.has_started
-        if not answer.get("error"):
+        if not response.get("error"):
             self._attempt.tolerate("answers with an id that is not the request's")
-        elif could_be_turned_away and http_errors.names_lost_session(answer["error"]):
+        elif could_be_turned_away and http_errors.names_lost_session(response["error"]):
             raise rpc_errors.SessionExpiredError
-        return answer | {"id": exchange.request["id"]}
+        return response | {"id": exchange.request["id"]}
 
     def _learn_from(self, request: Json, result: Any) -> None:
         if request["method"] == revisions.INITIALIZE and isinstance(result, dict):

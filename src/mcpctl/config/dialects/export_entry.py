@@ -18,7 +18,7 @@ ODD_NAME = "a name with characters other than letters, digits, - and _"
 
 
 @dataclass
-class Writing:
+class ExportedEntry:
     """One server, converted to a client's format."""
 
     entry: dict[str, Any] = field(default_factory=dict)
@@ -26,7 +26,7 @@ class Writing:
     lost: list[str] = field(default_factory=list)
     # Set if the server cannot be written at all: a phrase such as "an SSE server".
     skipped: str | None = None
-    # Those of `lost` that `mcpctl proxy` would not mend, or that the server works as well without.
+    # Those of `lost` that `mcpctl proxy` would not fix, or that the server works as well without.
     minor: list[str] = field(default_factory=list)
 
     @property
@@ -62,50 +62,54 @@ def _settings(server: Server) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value or key == "oauth.send_resource"}
 
 
-def write_entry(server: Server, dialect: Dialect) -> Writing:
+def write_entry(server: Server, dialect: Dialect) -> ExportedEntry:
     settings, transport = _settings(server), server.transport_name
     if transport not in dialect.types:
-        return Writing(skipped="an SSE server" if "http" in dialect.types else "a remote server in its file")
+        return ExportedEntry(
+            skipped="an SSE server" if "http" in dialect.types else "a remote server in its file"
+        )
     if not server.enabled and "disabled" not in dialect.keys:
-        return Writing(skipped=DISABLED)
+        return ExportedEntry(skipped=DISABLED)
     if dialect.needs_plain_names and not names.is_plain(server.name):
-        return Writing(skipped=ODD_NAME)
-    writing = Writing()
+        return ExportedEntry(skipped=ODD_NAME)
+    exported = ExportedEntry()
     if dialect.needs_args and "command" in settings:
         settings.setdefault("args", [])
     if word := dialect.types[transport]:
-        writing.entry["type"] = word
+        exported.entry["type"] = word
     if dialect is not CODEWHALE:
         _convert_variable_settings(server, settings, dialect)
-        _translate_variables(server, settings, dialect, writing)
+        _translate_variables(server, settings, dialect, exported)
     if transport == "sse" and dialect is CODEWHALE:
-        writing.entry["transport"] = "sse"
+        exported.entry["transport"] = "sse"
     elif transport == "sse" and dialect.types["sse"] == dialect.types["http"]:
-        writing.lose_minor("that the transport is SSE, and has to detect it")
-    _share_timeout(server, settings, dialect, writing)
+        exported.lose_minor("that the transport is SSE, and has to detect it")
+    _share_timeout(server, settings, dialect, exported)
     if dialect.command_is_list and "command" in settings:
         settings["command"] = [settings["command"], *settings.pop("args", ())]
     for ours, value in settings.items():
         if key := dialect.keys.get(ours):
-            parent = writing.entry.setdefault(key.path[0], {}) if len(key.path) > 1 else writing.entry
+            parent = exported.entry.setdefault(key.path[0], {}) if len(key.path) > 1 else exported.entry
             parent[key.path[-1]] = _in_their_form(value, key, dialect)
         elif ours in _MINOR_KEYS:
-            writing.lose_minor(f'"{ours}"')
+            exported.lose_minor(f'"{ours}"')
         elif ours not in _CODEWHALE_ONLY_KEYS:
-            writing.lost.append(f'"{ours}"')
+            exported.lost.append(f'"{ours}"')
     if server.always_allow_tools:
-        writing.lose_minor('"always_allow_tools", as approvals are never exported')
-    return writing
+        exported.lose_minor('"always_allow_tools", as approvals are never exported')
+    return exported
 
 
-def _share_timeout(server: Server, settings: dict[str, Any], dialect: Dialect, writing: Writing) -> None:
+def _share_timeout(
+    server: Server, settings: dict[str, Any], dialect: Dialect, exported: ExportedEntry
+) -> None:
     """Where one limit covers both connecting and calls, the longer of ours lets both finish."""
     keys = ONE_TIMEOUT.keys()
     if not (keys & settings.keys() and ONE_TIMEOUT.items() <= dialect.keys.items()):
         return
     longer = math.ceil(max(server.timeouts.connect, server.timeouts.execute))
     if any(settings.get(key) != longer for key in keys):
-        writing.lose_minor(f"separate timeouts for connecting and for calls, so both get {longer} s")
+        exported.lose_minor(f"separate timeouts for connecting and for calls, so both get {longer} s")
     settings.update(dict.fromkeys(keys, longer))
 
 
@@ -133,7 +137,7 @@ def _convert_variable_settings(server: Server, settings: dict[str, Any], dialect
 
 
 def _translate_variables(
-    server: Server, settings: dict[str, Any], dialect: Dialect, writing: Writing
+    server: Server, settings: dict[str, Any], dialect: Dialect, exported: ExportedEntry
 ) -> None:
     transport = server.transport
 
@@ -148,16 +152,16 @@ def _translate_variables(
         is_for_shell = is_argument and isinstance(transport, Stdio) and transport.is_shell
         if not is_for_shell and variables.has_accidental_reference(text, dialect):
             # The text may be a password, so it is not shown.
-            writing.lost.append(
+            exported.lost.append(
                 f'the text in "{where}", part of which it takes for a variable; put the value in a variable'
             )
-        return variables.to_theirs(text, dialect, writing.lost.append, keep)
+        return variables.to_theirs(text, dialect, exported.lost.append, keep)
 
     for key in ("env", "headers"):
         translated = {
             name: translate(value, f"{key}.{name}") for name, value in settings.get(key, {}).items()
         }
-        writing.lost += [
+        exported.lost += [
             f'the variable in "{key}.{name}", which is left out'
             for name, v in translated.items()
             if v is None
@@ -171,7 +175,7 @@ def _translate_variables(
             words = [translate(word, key) for word in (settings[key] if key == "args" else [settings[key]])]
             settings[key] = words if key == "args" else words[0]
             if None in words:
-                writing.skipped = f'the variable in "{key}"'
+                exported.skipped = f'the variable in "{key}"'
 
 
 def _in_their_form(value: Any, key: Key, dialect: Dialect) -> Any:

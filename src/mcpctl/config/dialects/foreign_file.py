@@ -9,7 +9,7 @@ from typing import Any
 from mcpctl import masking
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.dialects.import_entry import Reading, read_all
+from mcpctl.config.dialects.import_entry import ImportedEntry, read_all
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Origin, Scope, Server, ServerFile, Source
 from mcpctl.errors import Diagnostic, UsageError, closest
@@ -61,41 +61,41 @@ def recognise(document: Source, root: dict[str, Any]) -> Dialect:
     return known_clients.by_path(document.path) or known_clients.by_shape(root)
 
 
-def as_server(reading: Reading, document: Source, scope: Scope) -> tuple[Server, list[Diagnostic]]:
-    origin = Origin(document, reading.key_path, scope, reading.source_keys, is_codewhales=False)
-    server, found = read_server(reading.name, reading.entry, origin, {})
+def as_server(imported: ImportedEntry, document: Source, scope: Scope) -> tuple[Server, list[Diagnostic]]:
+    origin = Origin(document, imported.key_path, scope, imported.source_keys, is_codewhales=False)
+    server, found = read_server(imported.name, imported.entry, origin, {})
     # Search the original entry, since a secret may be in a key that was not converted.
-    secrets = tuple(masking.find_in_setting(reading.raw))
+    secrets = tuple(masking.find_in_setting(imported.raw))
     return replace(server, secrets=secrets), [
         finding for finding in found if finding.code != "codewhale-compat"
     ]
 
 
-def _follow_own_switch(reading: Reading, dialect: Dialect) -> list[str]:
+def _follow_own_switch(imported: ImportedEntry, dialect: Dialect) -> list[str]:
     """Turn a server back on that only another client's switch turns off. Returns the keys that it ignores."""
-    raw = reading.raw if isinstance(reading.raw, dict) else {}
+    raw = imported.raw if isinstance(imported.raw, dict) else {}
     off = [key for key, value in (("disabled", True), ("enabled", False)) if raw.get(key) is value]
-    if reading.is_off_elsewhere or not off or not set(off) <= set(dialect.accepts.ignored_switches):
+    if imported.is_off_elsewhere or not off or not set(off) <= set(dialect.accepts.ignored_switches):
         return []
-    reading.entry.pop("disabled", None)
-    reading.source_keys.pop(("disabled",), None)
+    imported.entry.pop("disabled", None)
+    imported.source_keys.pop(("disabled",), None)
     return off
 
 
-def _has_target(reading: Reading) -> bool:
-    entry = reading.entry if isinstance(reading.entry, dict) else {}
+def _has_target(imported: ImportedEntry) -> bool:
+    entry = imported.entry if isinstance(imported.entry, dict) else {}
     return bool(entry.get("command")) or str(entry.get("url")).startswith("http")
 
 
 def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope: Scope) -> ServerFile:
     servers: dict[str, Server] = {}
     found: list[Diagnostic] = []
-    readings = list(read_all(root, dialect, Path.cwd(), document.path))
+    imported_entries = list(read_all(root, dialect, Path.cwd(), document.path))
     # In a file given with --config, mcpctl is the client, and it honours every switch.
     is_theirs = scope == "checked" and known_clients.by_path(document.path) is not None
-    for reading in readings:
-        dead_switches = _follow_own_switch(reading, dialect) if is_theirs else []
-        server, faults = as_server(reading, document, scope)
+    for imported in imported_entries:
+        dead_switches = _follow_own_switch(imported, dialect) if is_theirs else []
+        server, problems = as_server(imported, document, scope)
         for key in dead_switches:
             own = dialect.keys.get("disabled")
             hint = (
@@ -104,27 +104,29 @@ def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope:
                 else f"remove the server, or turn it off in {dialect.name}"
             )
             message = f'{dialect.name} ignores "{key}", and starts the server'
-            faults.append(server.finding("warning", "unused-key", message, hint, key))
+            problems.append(server.finding("warning", "unused-key", message, hint, key))
         # A client may overlook a transport's name that we do not know, and start the server all the same.
-        may_start = is_theirs and dialect.accepts.was_run and _has_target(reading)
-        if not reading.skipped or may_start:
+        may_start = is_theirs and dialect.accepts.was_run and _has_target(imported)
+        if not imported.skipped or may_start:
             servers[server.name] = server
-            found += faults
-        elif not reading.is_override:
+            found += problems
+        elif not imported.is_override:
             found.append(
                 server.finding(
-                    "warning", "unknown-transport", "this kind of entry is not checked", reading.skipped
+                    "warning", "unknown-transport", "this kind of entry is not checked", imported.skipped
                 )
             )
-        for key, suggestion in reading.unknown.items():
+        for key, suggestion in imported.unknown.items():
             hint = f'did you mean "{suggestion}"?' if suggestion else f"{dialect.name} has no such key"
             found.append(
                 server.finding("warning", "unknown-key", f'unknown key "{key}"', hint, *key.split("."))
             )
     # The rest of the file is the client's other settings, so report only a misspelt or mistyped root key.
     own_roots = {dialect.root, *(str(at[0]) for at in dialect.more_roots(Path.cwd()))}
-    misplaced = {reading.key_path[0] for reading in readings if len(reading.key_path) > 1} - own_roots
-    for key in map(str, misplaced if readings else root):
+    misplaced = {
+        imported.key_path[0] for imported in imported_entries if len(imported.key_path) > 1
+    } - own_roots
+    for key in map(str, misplaced if imported_entries else root):
         if key == dialect.root and not isinstance(root[key], dict):
             message, hint = f'"{key}" must be an object', f'write "{key}": {{"NAME": {{…}}}}'
             found.append(Diagnostic("error", "wrong-type", message, hint, None, document.locate((key,))))

@@ -48,7 +48,7 @@ _NESTED_KEYS = ("oauth", "auth", "command", "transport", "oauthClient")
 
 
 @dataclass
-class Reading:
+class ImportedEntry:
     """One converted server. `raw` is the client's entry, and `entry` is ours."""
 
     name: str
@@ -77,7 +77,7 @@ def looks_like_server(entry: Any) -> bool:
 
 def read_all(
     root: Mapping[str, Any], dialect: Dialect, workspace: Path, file: Path | None = None
-) -> Iterator[Reading]:
+) -> Iterator[ImportedEntry]:
     """With `file`, the client's other files are asked which of its servers are off."""
     is_switched_off = dialect.switched_off(file) if file else lambda _name: False
     has_root = False
@@ -90,12 +90,12 @@ def read_all(
             continue
         has_root = True
         for name, raw in entries.items():
-            reading = read_entry(name, (*at, name), raw, dialect)
+            imported = read_entry(name, (*at, name), raw, dialect)
             if (dialect.is_excluded(root, name, workspace) or is_switched_off(name)) and isinstance(
-                reading.entry, dict
+                imported.entry, dict
             ):
-                reading.entry["disabled"] = reading.is_off_elsewhere = True
-            yield reading
+                imported.entry["disabled"] = imported.is_off_elsewhere = True
+            yield imported
     # A plugin's file and a pasted fragment have no root key.
     if not has_root:
         for name, raw in root.items():
@@ -113,12 +113,12 @@ def _flattened(raw: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 def read_entry(
     name: str, key_path: KeyPath, raw: Any, dialect: Dialect, *, translate: bool = True
-) -> Reading:
+) -> ImportedEntry:
     """Without `translate`, references stay in the client's syntax."""
-    reading = Reading(name, key_path, raw)
+    imported = ImportedEntry(name, key_path, raw)
     if not isinstance(raw, dict):
-        reading.entry = raw
-        return reading
+        imported.entry = raw
+        return imported
     known_keys = _ANY_CLIENT_KEYS | {key.name: (ours, key) for ours, key in dialect.keys.items()}
     ignored_keys = _ANY_CLIENT_IGNORED_KEYS | dict(dialect.ignored_keys)
     # httpUrl wins over url, so it comes last.
@@ -133,24 +133,24 @@ def read_entry(
             # One of their keys may stand for several of ours.
             own = [(ours, key) for ours, key in dialect.keys.items() if key.name == theirs]
             for ours, key in own or [known_keys[theirs]]:
-                _convert_setting(reading, ours, key, value, dialect)
+                _convert_setting(imported, ours, key, value, dialect)
         elif theirs not in ignored_keys and not theirs.startswith(("_", "//", "$")):
-            reading.unknown[theirs] = closest(theirs, [key.name for key in dialect.keys.values()])
+            imported.unknown[theirs] = closest(theirs, [key.name for key in dialect.keys.values()])
         elif value and (reason := ignored_keys.get(theirs)):
-            reading.dropped[theirs] = reason
-    _convert_command(reading)
-    _convert_transport(reading, dialect)
+            imported.dropped[theirs] = reason
+    _convert_command(imported)
+    _convert_transport(imported, dialect)
     if translate:
-        _translate_variables(reading.entry, dialect)
-    return reading
+        _translate_variables(imported.entry, dialect)
+    return imported
 
 
-def _convert_setting(reading: Reading, ours: str, key: Key, value: Any, dialect: Dialect) -> None:
+def _convert_setting(imported: ImportedEntry, ours: str, key: Key, value: Any, dialect: Dialect) -> None:
     """Convert one setting into our entry. A value of the wrong type is copied, for `schema.check` to report."""
     if key.form == "starred" and isinstance(value, list) and "*" in value:
         return
     if key.form == "negated" and isinstance(value, bool):
-        value = not value or reading.entry.get(ours, False)
+        value = not value or imported.entry.get(ours, False)
     elif ours.endswith("_timeout") and schema.fits("seconds", value):
         value = math.ceil(value / 1000 if key.form == "milliseconds" else value)
     elif ours == "scopes" and isinstance(value, str):
@@ -158,33 +158,33 @@ def _convert_setting(reading: Reading, ours: str, key: Key, value: Any, dialect:
     elif key.form == "reference":
         reference = re.fullmatch(r"\$\{(\w+)\}", variables.to_ours(str(value), dialect, for_shell=False))
         if not reference:
-            reading.dropped[key.name] = f"put it in a variable, and name that in {ours}"
+            imported.dropped[key.name] = f"put it in a variable, and name that in {ours}"
             return
         value = reference[1]
     elif isinstance(value, dict):
         value = {name: item for name, item in value.items() if item is not None}
     *parents, last = path = tuple(ours.split("."))
-    parent = reading.entry.setdefault(parents[0], {}) if parents else reading.entry
+    parent = imported.entry.setdefault(parents[0], {}) if parents else imported.entry
     if isinstance(parent, dict):
         parent[last] = value
-        reading.source_keys[path] = key.path
+        imported.source_keys[path] = key.path
 
 
-def _convert_command(reading: Reading) -> None:
-    entry = reading.entry
+def _convert_command(imported: ImportedEntry) -> None:
+    entry = imported.entry
     if isinstance(words := entry.get("command"), list) and words:
         entry["command"], entry["args"] = words[0], words[1:]
-        reading.source_keys |= {("args", index): ("command", index + 1) for index in range(len(words) - 1)}
+        imported.source_keys |= {("args", index): ("command", index + 1) for index in range(len(words) - 1)}
     passed_on = entry.pop("env_vars", [])
     for index, item in enumerate(passed_on if isinstance(passed_on, list) else [passed_on]):
         name = str(item.get("name") if isinstance(item, dict) else item)
         if isinstance(env := entry.setdefault("env", {}), dict) and name not in env:
             env[name] = f"${{{name}}}"
-            reading.source_keys["env", name] = ("env_vars", index)
+            imported.source_keys["env", name] = ("env_vars", index)
 
 
-def _convert_transport(reading: Reading, dialect: Dialect) -> None:
-    entry, raw = reading.entry, reading.raw
+def _convert_transport(imported: ImportedEntry, dialect: Dialect) -> None:
+    entry, raw = imported.entry, imported.raw
     declared = next((raw[key] for key in TYPE_KEYS if raw.get(key)), "")
     word = transport_word(str(declared.get("type", "") if isinstance(declared, dict) else declared))
     url = entry.get("url")
@@ -195,16 +195,16 @@ def _convert_transport(reading: Reading, dialect: Dialect) -> None:
     if word == "sse" and url:
         entry["transport"] = "sse"
     if word not in TRANSPORT_WORDS or str(url).startswith(("unix:", "pipe:", "ws:", "wss:")):
-        reading.skipped = "its transport is none of stdio, Streamable HTTP and SSE"
+        imported.skipped = "its transport is none of stdio, Streamable HTTP and SSE"
     elif url and not entry.get("command") and "http" not in dialect.types:
-        reading.skipped = (
+        imported.skipped = (
             f"{dialect.name} loads no remote server from this file; --from claude-code reads it anyway"
         )
     elif (
-        not url and not entry.get("command") and not reading.unknown and {"enabled", "settings"} & raw.keys()
+        not url and not entry.get("command") and not imported.unknown and {"enabled", "settings"} & raw.keys()
     ):
-        reading.skipped = "it only adjusts a server that is defined elsewhere"
-        reading.is_override = True
+        imported.skipped = "it only adjusts a server that is defined elsewhere"
+        imported.is_override = True
 
 
 def _translate_variables(entry: dict[str, Any], dialect: Dialect) -> None:

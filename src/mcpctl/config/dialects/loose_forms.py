@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.dialects.import_entry import TYPE_KEYS, Reading, read_entry
+from mcpctl.config.dialects.import_entry import TYPE_KEYS, ImportedEntry, read_entry
 from mcpctl.config.entry import TRANSPORT_WORDS, transport_word
 
 # Each of our transports, with a pattern for the other names that people give it.
@@ -16,17 +16,17 @@ _SPELLINGS = {
 }
 
 
-def reread(reading: Reading, dialect: Dialect) -> Reading:
-    if not isinstance(reading.raw, dict):
-        return reading
-    raw = dict(reading.raw)
-    notes = [*_rename_transport(raw), *_lift_headers(raw, reading)]
+def reread(imported: ImportedEntry, dialect: Dialect) -> ImportedEntry:
+    if not isinstance(imported.raw, dict):
+        return imported
+    raw = dict(imported.raw)
+    notes = [*_rename_transport(raw), *_lift_headers(raw, imported)]
     if not notes:
-        return reading
-    again = read_entry(reading.name, reading.key_path, raw, dialect)
-    if reading.is_off_elsewhere:
+        return imported
+    again = read_entry(imported.name, imported.key_path, raw, dialect)
+    if imported.is_off_elsewhere:
         again.entry["disabled"] = True
-    return replace(again, notes=notes, is_off_elsewhere=reading.is_off_elsewhere)
+    return replace(again, notes=notes, is_off_elsewhere=imported.is_off_elsewhere)
 
 
 def _rename_transport(raw: dict[str, Any]) -> list[str]:
@@ -41,12 +41,12 @@ def _rename_transport(raw: dict[str, Any]) -> list[str]:
     return notes
 
 
-def _lift_headers(raw: dict[str, Any], reading: Reading) -> list[str]:
+def _lift_headers(raw: dict[str, Any], imported: ImportedEntry) -> list[str]:
     """Clients that are built on an SDK pass its options on, as in "requestInit": {"headers": {…}}."""
-    if not reading.entry.get("url"):
+    if not imported.entry.get("url"):
         return []
     notes = []
-    for key in reading.unknown:
+    for key in imported.unknown:
         options, own = raw.get(key), raw.get("headers") or {}
         if isinstance(options, dict) and isinstance(options.get("headers"), dict) and isinstance(own, dict):
             taken = {name.lower() for name in own}

@@ -105,13 +105,13 @@ def _typed(name: str, key: schema.Key, text: str) -> Any:
     if key.kind == "object" and isinstance(value, dict):
         for inner in value:
             resolve(inner, key.keys)
-    faults = []
+    problems = []
 
     def report(severity: str, *_finding: object) -> None:
-        faults.append(severity)
+        problems.append(severity)
 
     checked = schema.check({name: value}, {name: key}, report).get(name)
-    if checked is None or "error" in faults or not is_encodable(checked):
+    if checked is None or "error" in problems or not is_encodable(checked):
         hint = f"write {_EXAMPLES[key.kind].format(name)}"
         raise UsageError(f'"{name}" must be {schema.expected(key.kind)}', hint)
     return int(checked) if isinstance(checked, float) and checked.is_integer() else checked

@@ -77,7 +77,7 @@ def change_entries(
     return edits.edit(path, transform, backups=paths.backups, dry_run=dry_run, lock=lock)
 
 
-def meaning(entry: Any, dialect: Dialect) -> Any:
+def normalize_entry(entry: Any, dialect: Dialect) -> Any:
     """The entry's settings that mcpctl can write for this client, in one form for all their spellings."""
     if not isinstance(entry, dict):
         return entry

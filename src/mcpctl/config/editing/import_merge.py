@@ -52,11 +52,11 @@ def _is_same_target(old: Server, new: Mapping[str, Any]) -> bool:
 
 
 def _round_trip(server: Server, dialect: Dialect) -> dict[str, Any]:
-    exported = server if "disabled" in dialect.keys else replace(server, enabled=True)
-    writing = write_entry(
-        exported, replace(dialect, needs_plain_names=False) if dialect.needs_plain_names else dialect
+    source = server if "disabled" in dialect.keys else replace(server, enabled=True)
+    exported = write_entry(
+        source, replace(dialect, needs_plain_names=False) if dialect.needs_plain_names else dialect
     )
-    entry: dict[str, Any] = read_entry("", (), writing.entry, dialect).entry
+    entry: dict[str, Any] = read_entry("", (), exported.entry, dialect).entry
     if isinstance(server.transport, Remote):
         replace(server.transport, headers=entry.get("headers", {}), env_headers={}).name_header_variables(
             entry

@@ -104,8 +104,8 @@ def _check(given: Mapping[str, Any]) -> None:
         urls.parse(given["url"])
     for name, value in [*given.get("headers", {}).items(), *given.get("env_headers", {}).items()]:
         urls.check_header(name, value)
-    if fault := schema.oauth_fault(given.get("oauth", {})):
-        raise UsageError(fault, "`mcpctl add --help` lists the --oauth-… options")
+    if problem := schema.oauth_error(given.get("oauth", {})):
+        raise UsageError(problem, "`mcpctl add --help` lists the --oauth-… options")
     named = [value for key, value in (given | given.get("oauth", {})).items() if key.endswith("_env_var")]
     if not all(map(is_variable_name, [*named, *given.get("env_headers", {}).values()])):
         raise UsageError("expected the name of a variable, not its value", "write MY_TOKEN, without a $")

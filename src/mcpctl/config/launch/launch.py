@@ -114,7 +114,7 @@ def _display_search_path(search_path: str) -> str:
     return os.pathsep.join(display_path(Path(folder)) for folder in folders)
 
 
-def command_line_fault(server: Server, stdio: Stdio) -> McpctlError | None:
+def command_line_error(server: Server, stdio: Stdio) -> McpctlError | None:
     """An error if "command" holds arguments too, as in "npx -y pkg". A path with spaces is accepted."""
     command = stdio.command
     first, *rest = command.split() or [""]
@@ -151,8 +151,8 @@ def find_program(server: Server, stdio: Stdio, expander: Expander, env: Mapping[
     if programs.is_present(candidate, search_path):
         message = f"{command} is not an executable file"
         raise McpctlError("not-executable", message, programs.NOT_EXECUTABLE_HINT)
-    if fault := command_line_fault(server, stdio):
-        raise fault
+    if problem := command_line_error(server, stdio):
+        raise problem
     advice = program_advice.for_missing_program(server, stdio, search_path)
     if has_folder:
         hint = advice or server.advise("correct the path", "command=PROGRAM")

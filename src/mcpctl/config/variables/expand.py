@@ -52,7 +52,7 @@ class Expander:
         """For a program or a folder, which messages quote and `validate` has to find."""
         return Expander(self.workspace, self.is_filled)
 
-    def faults(self, text: str, where: str) -> list[McpctlError]:
+    def problems(self, text: str, where: str) -> list[McpctlError]:
         """An error for each reference that cannot be expanded."""
         hint = "replace it with a ${VARIABLE}"
         found = [
@@ -71,8 +71,8 @@ class Expander:
         """Expand every reference, or fail naming the first one that cannot be."""
         if self.is_filled or "${" not in text:
             return text
-        if faults := self.faults(text, where):
-            raise faults[0]
+        if problems := self.problems(text, where):
+            raise problems[0]
         return REFERENCE.sub(lambda match: self._look_up(match) or "", text)
 
     def arguments(self, words: tuple[str, ...], left_to_child: Container[str]) -> list[str]:

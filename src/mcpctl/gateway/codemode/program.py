@@ -167,7 +167,7 @@ class _Run:
 
 
 def _report_crash(js: engine.Engine, task: "asyncio.Task[None]") -> None:
-    """An unforeseen fault in a call would otherwise leave the program waiting for ever."""
+    """An unforeseen error in a call would otherwise leave the program waiting for ever."""
     if not task.cancelled() and task.exception():
         js.post({"error": masking.mask(repr(task.exception()))})
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mcpctl.base import hints
 from mcpctl.client import cache
 from mcpctl.client.catalog import Tool
-from mcpctl.client.status import Survey
+from mcpctl.client.status import ConnectResults
 from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError, closest, did_you_mean
 from mcpctl.tools import names
@@ -15,16 +15,17 @@ def _is_named(tool: Tool, name: str) -> bool:
     return name in (tool.own_name, tool.name, tool.safe_name)
 
 
-def named(survey: Survey, name: str) -> list[Tool]:
+def named(connected: ConnectResults, name: str) -> list[Tool]:
     """One for each server that has it. Empty if a server that failed may be the one."""
-    tools = [tool for status in survey.statuses for tool in status.tools]
-    if (found := [tool for tool in tools if _is_named(tool, name)]) or not survey.ok:
+    tools = [tool for status in connected.statuses for tool in status.tools]
+    if (found := [tool for tool in tools if _is_named(tool, name)]) or not connected.ok:
         return found
-    for status in survey.statuses:
+    for status in connected.statuses:
         for tool in status.listed:
             if _is_named(tool, name):
                 owner = next(
-                    (twin for twin in status.server.twins if not twin.offers(tool.own_name)), status.server
+                    (other for other in status.server.same_target_servers if not other.offers(tool.own_name)),
+                    status.server,
                 )
                 hint = owner.advise_switch("turn it on", "enable", tool.own_name)
                 raise McpctlError("unknown-tool", f'the tool "{name}" is turned off', hint)

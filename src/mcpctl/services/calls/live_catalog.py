@@ -10,8 +10,8 @@ from typing import Any
 
 from mcpctl.client import connect_many, pool, targets
 from mcpctl.client.catalog import Catalog, Tool
-from mcpctl.client.connect_attempt import Relayed
-from mcpctl.client.connection import Keeping, Purpose
+from mcpctl.client.connect_attempt import DownstreamClient
+from mcpctl.client.connection import ConnectMode, KeepAliveOptions
 from mcpctl.client.status import Status
 from mcpctl.config.launch.runs_mcpctl import is_own_gateway
 from mcpctl.config.load import load
@@ -36,10 +36,10 @@ class LiveCatalog:
         *,
         allowed: Sequence[str] = (),
         preapproved: Sequence[Row] = (),
-        relayed: Relayed | None = None,
-        keeping: Keeping | None = None,
+        downstream: DownstreamClient | None = None,
+        keep_alive: KeepAliveOptions | None = None,
     ) -> None:
-        """With `relayed`, connections are made for that client, and list no tools."""
+        """With `downstream`, connections are made for that client, and list no tools."""
         # Called whenever a status changes or the configuration is reloaded.
         self.on_change: Callable[[], None] = lambda: None
         self.statuses: dict[str, Status] = {}
@@ -48,13 +48,13 @@ class LiveCatalog:
         self._make_gate = partial(Gate.load, mode=mode, allowed=allowed, preapproved=preapproved)
         self._pool = pool.Pool(
             config,
-            Purpose.READ if relayed else Purpose.FOLLOW,
+            ConnectMode.READ if downstream else ConnectMode.FOLLOW,
             on_status=self._record,
-            relayed=relayed,
-            keeping=keeping,
+            downstream=downstream,
+            keep_alive=keep_alive,
         )
         # Merely listing its tools is no reason to leave a server running.
-        self._keeping_for_lists = keeping and replace(keeping, may_start=False)
+        self._keeping_for_lists = keep_alive and replace(keep_alive, may_start=False)
         self._discovery_tasks: dict[str, asyncio.Task[None]] = {}
         self._discovery_news = asyncio.Event()
         self._slots = asyncio.Semaphore(connect_many.MAX_AT_ONCE)

@@ -77,8 +77,8 @@ def change(
         editor.edit_each({declared[0]: lambda entry: settings.apply(entry, values, removals)})
         for found in _errors(read(editor.text), name):
             if (found.code, found.message) not in known:
-                fault = found.message.removeprefix(about_server(name, ""))
-                message = f'"{name}" was not changed, as its entry would be faulty: {fault}'
+                problem = found.message.removeprefix(about_server(name, ""))
+                message = f'"{name}" was not changed, as its entry would be faulty: {problem}'
                 hint = _switch_hint(server, assignments, unset) if found.code == "two-transports" else None
                 raise McpctlError(found.code, message, hint or found.hint)
 

@@ -23,7 +23,7 @@ _ABSOLUTE_PATH = re.compile(r"(?:^|=)(?:/(?![A-Za-z]$)|[A-Za-z]:[\\/]|\\\\)")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class DesiredEntry:
     dialect: Dialect
     # None if the client should not have the server.
     entry: dict[str, Any] | None
@@ -38,39 +38,42 @@ class Wanted:
     other_form: dict[str, Any] | None = None
 
     @cached_property
-    def meaning(self) -> Any:
-        return client_file.meaning(self.entry, self.dialect)
+    def normalized(self) -> Any:
+        return client_file.normalize_entry(self.entry, self.dialect)
 
     @cached_property
     def hash(self) -> str:
-        return links.hash_of(self.meaning)
+        return links.hash_of(self.normalized)
 
-    def is_other_form(self, meaning: Any) -> bool:
-        return self.other_form is not None and client_file.meaning(self.other_form, self.dialect) == meaning
+    def is_other_form(self, normalized: Any) -> bool:
+        return (
+            self.other_form is not None
+            and client_file.normalize_entry(self.other_form, self.dialect) == normalized
+        )
 
 
-def of(server: Server, dialect: Dialect, proxy: ProxyEntries) -> Wanted:
+def of(server: Server, dialect: Dialect, proxy: ProxyEntries) -> DesiredEntry:
     if server.problem:
-        return Wanted(dialect, None, is_left_alone=True)
-    direct = writing = write_entry(server, dialect)
+        return DesiredEntry(dialect, None, is_left_alone=True)
+    direct = exported = write_entry(server, dialect)
     if reason := _proxy_reason(server, dialect, proxy, direct.needs_proxy_for):
-        writing = proxy.write(server, dialect)
-    if writing.skipped == DISABLED:
-        return Wanted(dialect, None)
-    if writing.skipped:
-        message = f"it is left out, as {dialect.name} cannot express {writing.skipped}"
+        exported = proxy.write(server, dialect)
+    if exported.skipped == DISABLED:
+        return DesiredEntry(dialect, None)
+    if exported.skipped:
+        message = f"it is left out, as {dialect.name} cannot express {exported.skipped}"
         warning = server.finding(
             "warning", "not-exported", message, f"rename it in {server.origin.path.name}"
         )
-        return Wanted(dialect, None, is_left_alone=True, warnings=[warning])
-    wanted = Wanted(dialect, writing.entry, proxy_reason=reason, lost=writing.minor)
+        return DesiredEntry(dialect, None, is_left_alone=True, warnings=[warning])
+    desired = DesiredEntry(dialect, exported.entry, proxy_reason=reason, lost=exported.minor)
     if reason:
         warnings = [_lacks_variable(server, dialect, name) for name in proxy.lacking(server, dialect)]
-        return replace(wanted, warnings=warnings, other_form=None if direct.skipped else direct.entry)
+        return replace(desired, warnings=warnings, other_form=None if direct.skipped else direct.entry)
     if proxy.is_portable and references.storable(server):
         # Whoever synced the project last may keep these in the secret store.
-        return replace(wanted, other_form=proxy.write(server, dialect).entry)
-    return wanted
+        return replace(desired, other_form=proxy.write(server, dialect).entry)
+    return desired
 
 
 def _proxy_reason(server: Server, dialect: Dialect, proxy: ProxyEntries, lacking: list[str]) -> str | None:

@@ -12,7 +12,7 @@ from mcpctl.base.text import to_json
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import write_entry
-from mcpctl.config.dialects.import_entry import Reading, read_entry
+from mcpctl.config.dialects.import_entry import ImportedEntry, read_entry
 from mcpctl.config.editing import client_file
 from mcpctl.config.model import Server
 from mcpctl.config.secrets import stored_secrets
@@ -56,25 +56,25 @@ def translate(
                 replace(server.problem, severity="warning", code="not-exported", message=message)
             )
             continue
-        writing = proxy.write(server, dialect) if proxy and use_proxy else write_entry(server, dialect)
+        exported = proxy.write(server, dialect) if proxy and use_proxy else write_entry(server, dialect)
         hint = None
         if proxy and use_proxy:
             lacking = proxy.lacking(server, dialect)
             hint = "\n".join(f"store it with {hints.command('secret', 'set', name)}" for name in lacking)
         elif proxy and dialect is not known_clients.CODEWHALE:
-            writing.lost += [
+            exported.lost += [
                 f"the stored secret {name}" for name in stored_secrets.usable_by(server, proxy.secrets)
             ]
             line = hints.command("export", dialect.name, server.name, "--proxy")
-            hint = f"{line} gives an entry that can" if writing.needs_proxy_for else None
-        if writing.skipped:
-            message = f'server "{server.name}" is left out: {dialect.name} cannot express {writing.skipped}'
+            hint = f"{line} gives an entry that can" if exported.needs_proxy_for else None
+        if exported.skipped:
+            message = f'server "{server.name}" is left out: {dialect.name} cannot express {exported.skipped}'
             export.warnings.append(Diagnostic("warning", "not-exported", message, hint or None, server.name))
             continue
-        export.entries[server.name] = writing.entry
-        for lost in writing.lost:
+        export.entries[server.name] = exported.entry
+        for lost in exported.lost:
             message = f'server "{server.name}": {dialect.name} cannot express {lost}'
-            is_last = writing.needs_proxy_for[-1:] == [lost]
+            is_last = exported.needs_proxy_for[-1:] == [lost]
             export.warnings.append(
                 Diagnostic(
                     "warning", "not-expressed", message, hint if hint and is_last else None, server.name
@@ -106,7 +106,7 @@ def write(
 def _outcome(old: Any, new: Mapping[str, Any], dialect: Dialect, force: bool) -> str:
     if old is None:
         return "added"
-    if client_file.meaning(old, dialect) == client_file.meaning(new, dialect):
+    if client_file.normalize_entry(old, dialect) == client_file.normalize_entry(new, dialect):
         return "unchanged"
     return "replaced" if force else "conflict"
 
@@ -118,9 +118,13 @@ def still_active(export: Export, paths: Paths, path: Path) -> list[Diagnostic]:
     left_out = [warning.server for warning in export.warnings if warning.code == "not-exported"]
 
     def look(existing: Mapping[str, Any]) -> Entries:
-        readings = (read_entry(name, (), existing[name], dialect) for name in existing if name in left_out)
+        imported_entries = (
+            read_entry(name, (), existing[name], dialect) for name in existing if name in left_out
+        )
         active[:] = [
-            each.name for each in readings if isinstance(each.entry, dict) and not _is_off(each, dialect)
+            each.name
+            for each in imported_entries
+            if isinstance(each.entry, dict) and not _is_off(each, dialect)
         ]
         return {}
 
@@ -140,5 +144,5 @@ def still_active(export: Export, paths: Paths, path: Path) -> list[Diagnostic]:
     ]
 
 
-def _is_off(reading: Reading, dialect: Dialect) -> bool:
-    return "disabled" in dialect.keys and reading.entry.get("disabled") is True
+def _is_off(imported: ImportedEntry, dialect: Dialect) -> bool:
+    return "disabled" in dialect.keys and imported.entry.get("disabled") is True

@@ -16,7 +16,7 @@ from mcpctl.base.paths import Paths, display_path
 from mcpctl.config import load, schema, servers_in_toml
 from mcpctl.config.dialects import foreign_file, known_clients, loose_forms
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.dialects.import_entry import Reading, looks_like_server, read_all, read_entry
+from mcpctl.config.dialects.import_entry import ImportedEntry, looks_like_server, read_all, read_entry
 from mcpctl.config.editing import client_file, differences, edit, import_merge
 from mcpctl.config.editing.differences import Difference
 from mcpctl.config.entry import read_server
@@ -43,14 +43,14 @@ class ImportSource:
 
     dialect: Dialect
     path: Path
-    readings: Sequence[Reading] = ()
+    imported_entries: Sequence[ImportedEntry] = ()
     document: Source | None = None
     error: McpctlError | None = None
 
-    def project_of(self, reading: Reading) -> Path | None:
+    def project_of(self, converted: ImportedEntry) -> Path | None:
         """The project's folder if the server is a project's, as those in .vscode/mcp.json are."""
-        if self.path.name == self.dialect.state_file and reading.key_path[:1] == ("projects",):
-            return Path(str(reading.key_path[1]))
+        if self.path.name == self.dialect.state_file and converted.key_path[:1] == ("projects",):
+            return Path(str(converted.key_path[1]))
         if self.path in self.dialect.user_files():
             return None
         for name in self.dialect.project_files:
@@ -62,7 +62,7 @@ class ImportSource:
 @dataclass
 class ImportedServer:
     source: ImportSource
-    reading: Reading
+    converted: ImportedEntry
     name: str
     entry: dict[str, Any] = field(default_factory=dict)
     outcome: Outcome = "added"
@@ -74,7 +74,7 @@ class ImportedServer:
 
     @property
     def original_name(self) -> str:
-        return self.reading.name
+        return self.converted.name
 
     @property
     def comparison(self) -> str | None:
@@ -109,13 +109,18 @@ def from_text(
     dialect = dialect or foreign_file.recognise(document, root)
     if dialect.is_toml:
         dialect = replace(dialect, more_roots=lambda _workspace: list(servers_in_toml.TOML_ROOTS))
-    readings = [loose_forms.reread(each, dialect) for each in read_all(root, dialect, paths.workspace, path)]
-    if fault := next(iter(load.duplicates(document)), None):
-        raise McpctlError(fault.code, fault.message, "remove one first", location=fault.location)
-    if name and len(readings) > 1:
-        raise UsageError(f"--name needs one server, and there are {len(readings)}")
+    imported_entries = [
+        loose_forms.reread(each, dialect) for each in read_all(root, dialect, paths.workspace, path)
+    ]
+    if problem := next(iter(load.duplicates(document)), None):
+        raise McpctlError(problem.code, problem.message, "remove one first", location=problem.location)
+    if name and len(imported_entries) > 1:
+        raise UsageError(f"--name needs one server, and there are {len(imported_entries)}")
     return ImportSource(
-        dialect, path, [replace(r, name=name) for r in readings] if name else readings, document
+        dialect,
+        path,
+        [replace(r, name=name) for r in imported_entries] if name else imported_entries,
+        document,
     )
 
 
@@ -141,23 +146,28 @@ def find_client_files(paths: Paths, dialects: Sequence[Dialect], target: Path) -
 
 def only_named(sources: Sequence[ImportSource], names: Sequence[str], *, project: bool) -> list[ImportSource]:
     """If a client's user file and its project file both have a name, the one of the same scope is taken."""
-    found = [(source, reading) for source in sources for reading in source.readings]
+    found = [(source, converted) for source in sources for converted in source.imported_entries]
     found.sort(key=lambda pair: (pair[0].project_of(pair[1]) is not None) != project)
     chosen = []
     for name in names:
-        matches = [reading for _, reading in found if name in (reading.name, _usable_name(reading.name))]
+        matches = [
+            converted for _, converted in found if name in (converted.name, _usable_name(converted.name))
+        ]
         if not matches:
-            known = [reading.name for _, reading in found]
+            known = [converted.name for _, converted in found]
             hint = did_you_mean(name, known) or f"it has {', '.join(known)}"
             raise McpctlError("unknown-server", f'the source has no server named "{name}"', hint)
-        chosen.append(min(matches, key=lambda reading: reading.name != name))
+        chosen.append(min(matches, key=lambda converted: converted.name != name))
     return only(sources, chosen)
 
 
-def only(sources: Sequence[ImportSource], chosen: Sequence[Reading]) -> list[ImportSource]:
+def only(sources: Sequence[ImportSource], chosen: Sequence[ImportedEntry]) -> list[ImportSource]:
     ids = set(map(id, chosen))
-    picked = (replace(source, readings=[r for r in source.readings if id(r) in ids]) for source in sources)
-    return [source for source in picked if source.readings]
+    picked = (
+        replace(source, imported_entries=[r for r in source.imported_entries if id(r) in ids])
+        for source in sources
+    )
+    return [source for source in picked if source.imported_entries]
 
 
 def _usable_name(name: str) -> str:
@@ -167,23 +177,23 @@ def _usable_name(name: str) -> str:
 
 
 def _convert(
-    source: ImportSource, reading: Reading, variables: dict[str, str], *, into_project: bool
+    source: ImportSource, converted: ImportedEntry, variables: dict[str, str], *, into_project: bool
 ) -> ImportedServer:
     assert source.document
-    server, faults = foreign_file.as_server(reading, source.document, "checked")
-    imported = ImportedServer(source, reading, _usable_name(reading.name))
-    if reading.skipped:
-        is_lost = not reading.is_override and "http" in source.dialect.types
-        return replace(imported, outcome="skipped", notes=[reading.skipped], is_lost=is_lost)
+    server, problems = foreign_file.as_server(converted, source.document, "checked")
+    imported = ImportedServer(source, converted, _usable_name(converted.name))
+    if converted.skipped:
+        is_lost = not converted.is_override and "http" in source.dialect.types
+        return replace(imported, outcome="skipped", notes=[converted.skipped], is_lost=is_lost)
     if serves_our_servers(server):
         return replace(imported, outcome="skipped", notes=["it runs mcpctl's own proxy or gateway"])
     named = about_server(server.name, "")
-    if errors := [fault.message.removeprefix(named) for fault in faults if fault.severity == "error"]:
+    if errors := [problem.message.removeprefix(named) for problem in problems if problem.severity == "error"]:
         return replace(imported, outcome="invalid", notes=errors)
-    dropped = reading.dropped | dict.fromkeys(reading.unknown, "mcpctl does not know it")
-    imported.notes += reading.notes
+    dropped = converted.dropped | dict.fromkeys(converted.unknown, "mcpctl does not know it")
+    imported.notes += converted.notes
     imported.notes += [f'left out "{key}": {reason}' for key, reason in dropped.items()]
-    entry = schema.check(reading.entry, schema.SERVER_KEYS, lambda *_finding: None)
+    entry = schema.check(converted.entry, schema.SERVER_KEYS, lambda *_finding: None)
     for key in schema.RELAXING_KEYS:
         parent, _, name = key.rpartition(".")
         if (entry.get(parent, {}) if parent else entry).pop(name, None) is not None:
@@ -191,7 +201,7 @@ def _convert(
     if entry.get("enabled_tools") == [] and source.dialect is not known_clients.CODEWHALE:
         entry["disabled"] = True
         imported.notes.append("disabled, as its list of allowed tools is empty, which here would mean all")
-    project = None if into_project else source.project_of(reading)
+    project = None if into_project else source.project_of(converted)
     translate = partial(
         _translate_variables,
         project=project,
@@ -261,9 +271,9 @@ def run(
 ) -> ImportResult:
     variables: dict[str, str] = {}
     servers = [
-        _convert(source, reading, variables, into_project=project)
+        _convert(source, converted, variables, into_project=project)
         for source in sources
-        for reading in source.readings
+        for converted in source.imported_entries
     ]
     wanted = [server for server in servers if server.entry]
     _make_names_unique(wanted)
@@ -320,10 +330,10 @@ def _settle_conflicts(
 ) -> None:
     for source in sources:
         taken = {
-            server.name: links.hash_of(client_file.meaning(server.reading.raw, source.dialect))
+            server.name: links.hash_of(client_file.normalize_entry(server.converted.raw, source.dialect))
             for server in servers
             if server.source is source and server.outcome != "conflict"
-            if server.reading.key_path == (source.dialect.root, server.name)
+            if server.converted.key_path == (source.dialect.root, server.name)
         }
         if taken:
             links.accept(paths, source.dialect.name, source.path, taken)

@@ -29,8 +29,8 @@ class Link:
     hashes: dict[str, list[str]] = field(default_factory=dict)
 
 
-def hash_of(meaning: Any) -> str:
-    return files.digest(json.dumps(meaning, sort_keys=True, default=str))[:32]
+def hash_of(normalized: Any) -> str:
+    return files.digest(json.dumps(normalized, sort_keys=True, default=str))[:32]
 
 
 def _folder(paths: Paths, *, project: bool) -> Path:

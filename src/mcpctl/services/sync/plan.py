@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.editing import client_file
-from mcpctl.services.sync.desired_entries import Wanted
+from mcpctl.services.sync.desired_entries import DesiredEntry
 from mcpctl.services.sync.links import ABSENT, Link, hash_of
 
 State = Literal["same", "added", "changed", "removed", "conflict", "left-out"]
@@ -19,7 +19,7 @@ class Conflict:
     name: str
     kind: ConflictKind
     # None for a server that is no longer in the server file.
-    wanted: Wanted | None
+    desired: DesiredEntry | None
     # The meaning of the client's entry.
     theirs: Any
 
@@ -51,53 +51,53 @@ class Plan:
 class Planner:
     dialect: Dialect
     link: Link
-    wanted: Mapping[str, Wanted]
+    desired: Mapping[str, DesiredEntry]
     force: bool
     may_remove: bool
 
     def plan(self, existing: Mapping[str, Any]) -> Plan:
         plan = Plan()
-        for name in dict.fromkeys([*self.wanted, *self.link.hashes]):
+        for name in dict.fromkeys([*self.desired, *self.link.hashes]):
             if state := self._decide(plan, name, existing.get(name)):
                 plan.states[name] = state
         plan.others = [name for name in existing if name not in plan.states]
         return plan
 
     def _decide(self, plan: Plan, name: str, present: Any) -> State | None:
-        wanted, known = self.wanted.get(name), self.link.hashes.get(name, [ABSENT])
-        should_exist = wanted is not None and wanted.entry is not None
+        desired, known = self.desired.get(name), self.link.hashes.get(name, [ABSENT])
+        should_exist = desired is not None and desired.entry is not None
         if present is None and not should_exist:
-            return "left-out" if wanted else None
-        if wanted and should_exist and present == wanted.entry:
-            plan.hashes[name] = [wanted.hash]
+            return "left-out" if desired else None
+        if desired and should_exist and present == desired.entry:
+            plan.hashes[name] = [desired.hash]
             return "same"
 
-        theirs = client_file.meaning(present, self.dialect)
+        theirs = client_file.normalize_entry(present, self.dialect)
         their_hash = ABSENT if present is None else hash_of(theirs)
         was_written = ABSENT not in known
         is_ours = their_hash in known
-        if wanted and should_exist:
-            is_other_form = wanted.is_other_form(theirs)
-            if their_hash == wanted.hash or (is_other_form and not wanted.proxy_reason):
+        if desired and should_exist:
+            is_other_form = desired.is_other_form(theirs)
+            if their_hash == desired.hash or (is_other_form and not desired.proxy_reason):
                 plan.hashes[name] = [their_hash]
                 return "same"
             is_ours |= is_other_form and (self.link.is_project or not was_written)
-        if not wanted and not is_ours and not was_written:
+        if not desired and not is_ours and not was_written:
             return None
         if name in self.link.hashes:
             plan.hashes[name] = known
-        if wanted.is_left_alone if wanted else not self.may_remove:
-            plan.spared += [] if wanted else [name]
+        if desired.is_left_alone if desired else not self.may_remove:
+            plan.spared += [] if desired else [name]
             return "left-out"
         if not is_ours and not (self.force and was_written):
             kind: ConflictKind = "edited" if was_written else "foreign"
-            plan.conflicts.append(Conflict(name, "deleted" if present is None else kind, wanted, theirs))
+            plan.conflicts.append(Conflict(name, "deleted" if present is None else kind, desired, theirs))
             return "conflict"
-        if wanted is None or wanted.entry is None:
+        if desired is None or desired.entry is None:
             plan.edits[name] = None
             plan.lost_keys[name] = list(client_file.with_own_keys({}, present, self.dialect))
             plan.hashes.pop(name, None)
             return "removed"
-        plan.edits[name] = client_file.with_own_keys(wanted.entry, present, self.dialect)
-        plan.hashes[name] = [wanted.hash]
+        plan.edits[name] = client_file.with_own_keys(desired.entry, present, self.dialect)
+        plan.hashes[name] = [desired.hash]
         return "added" if present is None else "changed"

@@ -8,7 +8,7 @@ from typing import Any
 
 from mcpctl.base.paths import Paths, path_from_environment
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.dialects.export_entry import Writing, write_entry
+from mcpctl.config.dialects.export_entry import ExportedEntry, write_entry
 from mcpctl.config.editing import new_entry
 from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.config.secrets import stored_secrets
@@ -49,7 +49,7 @@ class ProxyEntries:
         found = {} if self.is_portable else {name: path_from_environment(name) for name in _PATH_VARIABLES}
         return {name: str(path) for name, path in found.items() if path}
 
-    def write(self, server: Server, dialect: Dialect) -> Writing:
+    def write(self, server: Server, dialect: Dialect) -> ExportedEntry:
         is_from_project = server.origin.scope == "project" and not self.is_portable
         workspace = ["--workspace", str(self.paths.workspace)] if is_from_project else []
         name = ["--", server.name] if server.name.startswith("-") else [server.name]
@@ -67,10 +67,10 @@ class ProxyEntries:
         entry = Server(
             server.name, stdio, server.origin, limits, server.timeouts, server.enabled, is_required
         )
-        writing = write_entry(entry, dialect)
+        exported = write_entry(entry, dialect)
         if not can_pass_on:
-            writing.lost += [f"the variable {name}" for name in self.lacking(server, dialect)]
-        return writing
+            exported.lost += [f"the variable {name}" for name in self.lacking(server, dialect)]
+        return exported
 
     def lacking(self, server: Server, dialect: Dialect) -> list[str]:
         """The variables that the server needs, and that neither this client nor the store would give it."""

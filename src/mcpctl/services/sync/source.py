@@ -22,12 +22,12 @@ class Source:
         return os.path.realpath(self.file.path)
 
     @property
-    def faults(self) -> list[Diagnostic]:
+    def problems(self) -> list[Diagnostic]:
         return [found for found in self.file.diagnostics if found.severity == "error"]
 
     @property
     def is_whole(self) -> bool:
-        """False if a server that is missing from it may only be hidden by a fault, such as a misspelt root key."""
+        """False if a server that is missing from it may only be hidden by an error, such as a misspelt root key."""
         root = (self.file.document and self.file.document.value) or {}
         has_root = any(isinstance(root.get(name), dict) for name in schema.ROOT_NAMES)
         has_pasted_block = any(
@@ -47,7 +47,7 @@ class Source:
             has_root
             and not has_pasted_block
             and not has_stray_server
-            and all(fault.server for fault in self.faults)
+            and all(problem.server for problem in self.problems)
         )
 
 

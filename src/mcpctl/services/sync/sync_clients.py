@@ -15,7 +15,7 @@ from mcpctl.config.editing import client_file, differences
 from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
 from mcpctl.secrets import store
 from mcpctl.services.sync import desired_entries, links, source
-from mcpctl.services.sync.desired_entries import Wanted
+from mcpctl.services.sync.desired_entries import DesiredEntry
 from mcpctl.services.sync.links import Link
 from mcpctl.services.sync.plan import Conflict, Plan, Planner
 from mcpctl.services.sync.proxy_entries import ProxyEntries
@@ -37,7 +37,7 @@ class Options:
 class SyncedClient:
     name: str
     file: Path | None = None
-    wanted: Mapping[str, Wanted] = field(default_factory=dict)
+    desired: Mapping[str, DesiredEntry] = field(default_factory=dict)
     plan: Plan = field(default_factory=Plan)
     # None if the file could not be read or written.
     change: files.Change | None = None
@@ -47,11 +47,11 @@ class SyncedClient:
 @dataclass(frozen=True)
 class Synced:
     clients: list[SyncedClient]
-    faults: list[Diagnostic]
+    problems: list[Diagnostic]
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
-        return [*self.faults, *(found for client in self.clients for found in client.diagnostics)]
+        return [*self.problems, *(found for client in self.clients for found in client.diagnostics)]
 
     @property
     def ok(self) -> bool:
@@ -105,7 +105,7 @@ def run(paths: Paths, dialects: Sequence[Dialect], options: Options, *, relink: 
                 client.plan = Plan()
                 message = f"{client.name} was not synced: {error.message}"
                 client.diagnostics.append(replace(error.as_diagnostic(), message=message))
-    return Synced(clients, servers.faults)
+    return Synced(clients, servers.problems)
 
 
 def _sync_client(
@@ -128,9 +128,9 @@ def _sync_client(
         # So that it stays linked if its file turns out to be broken.
         links.write(paths, link)
 
-    client.wanted = _wanted(servers, dialect, proxy, link)
+    client.desired = _desired(servers, dialect, proxy, link)
     may_remove = servers.is_whole and (link.source == servers.real_path or options.force)
-    planner = Planner(dialect, link, client.wanted, options.force, may_remove)
+    planner = Planner(dialect, link, client.desired, options.force, may_remove)
 
     def decide(existing: Mapping[str, Any]) -> Mapping[str, dict[str, Any] | None]:
         client.plan = planner.plan(existing)
@@ -144,29 +144,29 @@ def _sync_client(
         links.write(
             paths, replace(link, hashes=plan.hashes, source=link.source if plan.spared else servers.real_path)
         )
-    client.diagnostics += [warning for each in client.wanted.values() for warning in each.warnings]
+    client.diagnostics += [warning for each in client.desired.values() for warning in each.warnings]
     client.diagnostics += [_explain(conflict, link) for conflict in plan.conflicts]
     client.diagnostics += [_spared(plan.spared, servers, link)] if plan.spared else []
 
 
-def _wanted(servers: Source, dialect: Dialect, proxy: ProxyEntries, link: Link) -> dict[str, Wanted]:
+def _desired(servers: Source, dialect: Dialect, proxy: ProxyEntries, link: Link) -> dict[str, DesiredEntry]:
     proxy = replace(proxy, options=link.options)
     return {name: desired_entries.of(server, dialect, proxy) for name, server in servers.file.servers.items()}
 
 
 def _explain(conflict: Conflict, link: Link) -> Diagnostic:
     name, client = conflict.name, link.client
-    ours = conflict.wanted and conflict.wanted.meaning
+    ours = conflict.desired and conflict.desired.normalized
     message = {
         "edited": f'server "{name}" was edited in {client}',
         "deleted": f'server "{name}" was deleted in {client}',
         "foreign": f'{client} has another server named "{name}", which sync did not write',
     }[conflict.kind]
     if ours is None:
-        message += f", and is {'disabled' if conflict.wanted else 'removed'} in mcpctl"
-    if conflict.kind == "foreign" and (each := conflict.wanted) and each.proxy_reason and each.other_form:
+        message += f", and is {'disabled' if conflict.desired else 'removed'} in mcpctl"
+    if conflict.kind == "foreign" and (each := conflict.desired) and each.proxy_reason and each.other_form:
         # Beside a proxy entry every field would differ, so compare the server that is behind it.
-        ours = client_file.meaning(each.other_form, each.dialect)
+        ours = client_file.normalize_entry(each.other_form, each.dialect)
     fields = differences.between(ours, conflict.theirs) if ours and conflict.kind != "deleted" else []
     hint = "\n".join(_ways_out(conflict, link, [difference.field for difference in fields]))
     detail = "\n".join(difference.describe(client) for difference in fields)
@@ -177,8 +177,8 @@ def _explain(conflict: Conflict, link: Link) -> Diagnostic:
 
 def _ways_out(conflict: Conflict, link: Link, fields: Sequence[str]) -> Iterator[str]:
     name, client, project = conflict.name, link.client, hints.flags(project=link.is_project)
-    is_proxied = bool(conflict.wanted and conflict.wanted.proxy_reason)
-    is_disabled = conflict.wanted is not None and conflict.wanted.entry is None
+    is_proxied = bool(conflict.desired and conflict.desired.proxy_reason)
+    is_disabled = conflict.desired is not None and conflict.desired.entry is None
     if conflict.kind != "foreign":
         yield f"to keep mcpctl's: {hints.command('sync', client, *project, '--force')}"
     elif is_disabled:
@@ -222,7 +222,7 @@ def behind(paths: Paths, *, project: bool) -> list[str]:
         proxy = ProxyEntries(paths, store.read(paths), is_portable=project)
         for dialect in linked(paths, project=project):
             link = links.read(paths, dialect.name, project=project)
-            entries = _wanted(servers, dialect, proxy, link)
+            entries = _desired(servers, dialect, proxy, link)
             if link.hashes.keys() - entries.keys() or any(
                 _is_behind(link.hashes.get(n), e) for n, e in entries.items()
             ):
@@ -230,10 +230,10 @@ def behind(paths: Paths, *, project: bool) -> list[str]:
     return names
 
 
-def _is_behind(known: list[str] | None, entry: Wanted) -> bool:
+def _is_behind(known: list[str] | None, entry: DesiredEntry) -> bool:
     if entry.entry is None:
         return known is not None and not entry.is_left_alone
     if entry.other_form and not entry.proxy_reason:
-        other_hash = links.hash_of(client_file.meaning(entry.other_form, entry.dialect))
+        other_hash = links.hash_of(client_file.normalize_entry(entry.other_form, entry.dialect))
         return known not in ([entry.hash], [other_hash])
     return known != [entry.hash]

@@ -1,4 +1,4 @@
-"""Mending the null, empty and wrongly typed keywords of a server's schema, which strict clients refuse."""
+"""Repairing the null, empty and wrongly typed keywords of a server's schema, which strict clients refuse."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -26,16 +26,16 @@ _TYPES: dict[str, tuple[type, ...]] = {
 _NEVER_EMPTY = ("type", "enum", *_SCHEMA_LISTS)
 
 
-def mend(schema: Json, path: str, mended: list[str]) -> Json:
-    """A mended copy. The path of each faulty keyword is added to `mended`."""
+def repair(schema: Json, path: str, repaired: list[str]) -> Json:
+    """A repaired copy. The path of each faulty keyword is added to `repaired`."""
     copy: Json = {}
     for key, given in schema.items():
         value = _plain_meaning(key, given)
         is_usable = key not in _TYPES or (type(value) in _TYPES[key] and (value or key not in _NEVER_EMPTY))
         if not is_usable or value != given:
-            mended.append(f"{path}.{key}")
+            repaired.append(f"{path}.{key}")
         if is_usable:
-            copy[key] = _mend_inside(key, value, f"{path}.{key}", mended)
+            copy[key] = _repair_inside(key, value, f"{path}.{key}", repaired)
     # Draft 3, and many a hand-written schema, mark the property itself.
     marked = [
         name
@@ -57,29 +57,29 @@ def _plain_meaning(key: str, value: Any) -> Any:
     return value
 
 
-def _mend_inside(key: str, value: Any, path: str, mended: list[str]) -> Any:
+def _repair_inside(key: str, value: Any, path: str, repaired: list[str]) -> Any:
     if key in _SCHEMA_MAPS:
-        return {name: _as_object(inner, f"{path}.{name}", mended) for name, inner in value.items()}
+        return {name: _as_object(inner, f"{path}.{name}", repaired) for name, inner in value.items()}
     if key in (*_SCHEMA_LISTS, "items") and isinstance(value, list):
-        return [_as_object(inner, f"{path}.{number}", mended) for number, inner in enumerate(value)]
+        return [_as_object(inner, f"{path}.{number}", repaired) for number, inner in enumerate(value)]
     if key in _ONE_SCHEMA and isinstance(value, dict):
-        return mend(value, path, mended)
+        return repair(value, path, repaired)
     return value
 
 
-def _as_object(schema: Any, path: str, mended: list[str]) -> Json:
+def _as_object(schema: Any, path: str, repaired: list[str]) -> Json:
     if isinstance(schema, dict):
-        return mend(schema, path, mended)
+        return repair(schema, path, repaired)
     # A boolean is a valid schema, but before 2026-07-28 MCP wants each property's to be an object.
     if isinstance(schema, bool):
         return {} if schema else {"not": {}}
-    mended.append(path)
+    repaired.append(path)
     is_type_name = schema in ("string", "number", "integer", "boolean", "array", "object")
     return {"type": schema} if is_type_name else {}
 
 
 def subschemas(schema: Json) -> Iterator[Json]:
-    """A mended schema, and every schema inside it."""
+    """A repaired schema, and every schema inside it."""
     yield schema
     for key, value in schema.items():
         inside = []

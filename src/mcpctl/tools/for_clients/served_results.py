@@ -26,15 +26,15 @@ _RESULT_KEYS = ("content", "structuredContent", "isError", "_meta", "resultType"
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*={0,2}")
 
 
-def result(given: Json, tool: Json, version: str, mended: list[str]) -> Json:
-    """Each optional field that had to be left out is added to `mended`."""
+def result(given: Json, tool: Json, version: str, repaired: list[str]) -> Json:
+    """Each optional field that had to be left out is added to `repaired`."""
     served = optional_fields.sift(
-        {k: given[k] for k in given if k == "_meta"}, optional_fields.RESULT, "", mended
+        {k: given[k] for k in given if k == "_meta"}, optional_fields.RESULT, "", repaired
     )
     content = given.get("content")
     blocks = content if isinstance(content, list) else [content] if content else []
     served["content"] = [
-        each for block in blocks if block is not None for each in _blocks_for(block, version, mended)
+        each for block in blocks if block is not None for each in _blocks_for(block, version, repaired)
     ]
     # The SDK would drop them, and 2024-10-07 has the whole result in "toolResult".
     if others := {
@@ -62,7 +62,7 @@ def _structured(given: Json, tool: Json, version: str, content: list[Json]) -> J
     return {"content": content, "structuredContent": {WRAPPER_KEY: value}}
 
 
-def _blocks_for(given: Any, version: str, mended: list[str]) -> list[Json]:
+def _blocks_for(given: Any, version: str, repaired: list[str]) -> list[Json]:
     if not isinstance(given, dict):
         return [{"type": "text", "text": given} if isinstance(given, str) else _as_text(given)]
     dropped: list[str] = []
@@ -72,7 +72,7 @@ def _blocks_for(given: Any, version: str, mended: list[str]) -> list[Json]:
     if block.get("type") == "resource_link":
         block.setdefault("name", block.get("uri"))
     if _is_carried(block, version):
-        mended.extend(dropped)
+        repaired.extend(dropped)
         return [block]
     # Base64 in a text block would only fill the model's context.
     if "mimeType" in block and _is_base64(block.get("data")):

@@ -20,17 +20,17 @@ _FOREIGN_PATTERN = re.compile(r"\(\?[^:=!<]|\\[^dDwWsSbBfnrtvux\d^$\\.*+?()\[\]{
 _ABOVE_LATIN_1 = re.compile(r"\\u(?!00)[0-9a-fA-F]{4}|[^\x00-\xff]")
 
 
-def definition(tool: Json, version: str, mended: list[str]) -> Json:
-    """Each field that had to be changed or left out is added to `mended`."""
-    served = optional_fields.sift(tool, optional_fields.TOOL, "", mended)
-    served["inputSchema"] = schema_repair.mend(tool["inputSchema"], "inputSchema", mended)
+def definition(tool: Json, version: str, repaired: list[str]) -> Json:
+    """Each field that had to be changed or left out is added to `repaired`."""
+    served = optional_fields.sift(tool, optional_fields.TOOL, "", repaired)
+    served["inputSchema"] = schema_repair.repair(tool["inputSchema"], "inputSchema", repaired)
     output = served.pop("outputSchema", None)
     if output is not None and version >= STRUCTURED_SINCE:
-        output = schema_repair.mend(output, "outputSchema", mended)
+        output = schema_repair.repair(output, "outputSchema", repaired)
         dropped = list(_drop_uncompilable(output))
-        mended.extend(f"outputSchema's {keyword}" for keyword in dropped)
-        if fault := _output_fault(output, lost_keywords=bool(dropped)):
-            mended.append(f"the whole outputSchema ({fault})")
+        repaired.extend(f"outputSchema's {keyword}" for keyword in dropped)
+        if problem := _output_error(output, lost_keywords=bool(dropped)):
+            repaired.append(f"the whole outputSchema ({problem})")
         else:
             served["outputSchema"] = _wrapped(output) if wraps_results(tool, version) else output
     return {**masking.mask_data(served), "name": tool["name"]}
@@ -46,7 +46,7 @@ def allows_non_objects(tool: Json) -> bool:
     return isinstance(output, dict) and output.get("type") != "object"
 
 
-def _output_fault(schema: Json, *, lost_keywords: bool) -> str | None:
+def _output_error(schema: Json, *, lost_keywords: bool) -> str | None:
     """Why a client that checks results against this schema might refuse good ones."""
     if drafts.of(schema) is None:
         return "its dialect is unknown"
@@ -56,7 +56,7 @@ def _output_fault(schema: Json, *, lost_keywords: bool) -> str | None:
         # Inside these, a looser schema can make the whole stricter.
         if lost_keywords and any(part.get(keyword) for keyword in ("oneOf", "not", "if")):
             return "it would mean something else without those keywords"
-    return validation.fault(schema)
+    return validation.problem(schema)
 
 
 def _drop_uncompilable(schema: Json) -> Iterator[str]:

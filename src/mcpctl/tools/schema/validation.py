@@ -29,7 +29,7 @@ _VALIDATORS: dict[str | None, type[Validator]] = {
 def first_violation(schema: Any, value: Any) -> ValidationError | None:
     """None if the value is valid, or the schema is unusable or too slow: the server validates the call anyway."""
     dialect = _VALIDATORS.get(drafts.of(schema))
-    if dialect is None or fault(schema):
+    if dialect is None or problem(schema):
         return None
     errors = []
     with suppress(Unresolvable, safe_keywords.Undecided, TimeoutError, RecursionError, OverflowError):
@@ -44,13 +44,13 @@ def _metaschema_validator(dialect: type[Validator]) -> Validator:
     return dialect(dialect.META_SCHEMA)
 
 
-def fault(schema: Any) -> str | None:
+def problem(schema: Any) -> str | None:
     """Where and why the schema itself is invalid, or None if it is valid or of an unknown dialect."""
-    return _fault(json.dumps(schema))
+    return _problem(json.dumps(schema))
 
 
 @cache
-def _fault(text: str) -> str | None:
+def _problem(text: str) -> str | None:
     schema = json.loads(text)
     if (dialect := _VALIDATORS.get(drafts.of(schema))) is None:
         return None

@@ -33,23 +33,23 @@ def outcomes(stream: Stream, results: Mapping[str, str]) -> None:
 
 def sources(stream: Stream, found: Sequence[ImportSource], compared: Sequence[ImportedServer]) -> None:
     """Numbers the servers, so that the user can choose which to import."""
-    number, by_reading = 0, {id(server.reading): server for server in compared}
+    number, by_entry = 0, {id(server.converted): server for server in compared}
     for source in found:
         stream.line(Styled(source.dialect.name, "name"), "  ", Styled(display_path(source.path), "dim"))
         if source.error:
             at = source.error.location
             line = f"line {at.line}: " if at and at.line else ""
             stream.message(Styled(f"     {line}{source.error.message}", "warn"), indent=5)
-        elif not source.readings:
+        elif not source.imported_entries:
             stream.line(Styled("     no servers", "dim"))
-        widest = max((text.width(reading.name) for reading in source.readings), default=0)
-        for reading in source.readings:
+        widest = max((text.width(imported.name) for imported in source.imported_entries), default=0)
+        for imported in source.imported_entries:
             number += 1
-            entry = reading.entry if isinstance(reading.entry, dict) else {}
-            kind = "skipped" if reading.skipped else "remote" if entry.get("url") else "local"
-            server = by_reading.get(id(reading))
-            verdict = (server.comparison or server.outcome) if server and not reading.skipped else ""
-            name = reading.name
+            entry = imported.entry if isinstance(imported.entry, dict) else {}
+            kind = "skipped" if imported.skipped else "remote" if entry.get("url") else "local"
+            server = by_entry.get(id(imported))
+            verdict = (server.comparison or server.outcome) if server and not imported.skipped else ""
+            name = imported.name
             if stream.is_terminal:
                 name, kind = name + " " * (widest - text.width(name)), kind.ljust(len("remote"))
             stream.line(f"{number:>4} {name}  ", Styled(kind, "dim"), f"  {verdict}")
@@ -92,7 +92,7 @@ def source_document(source: ImportSource) -> dict[str, Any]:
     return {
         "client": source.dialect.name,
         "file": str(source.path),
-        "servers": [reading.name for reading in source.readings],
+        "servers": [imported.name for imported in source.imported_entries],
         "error": source.error and json_view.error(source.error),
     }
 

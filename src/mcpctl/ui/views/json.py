@@ -11,7 +11,7 @@ from mcpctl.ui.messages import diff_lines
 
 if TYPE_CHECKING:
     from mcpctl.client.catalog import Tool
-    from mcpctl.client.status import Status, Survey
+    from mcpctl.client.status import ConnectResults, Status
     from mcpctl.policy.gate import Decision, Subject
     from mcpctl.policy.modes import Mode
     from mcpctl.validate.report import Report
@@ -106,10 +106,10 @@ def decision(subject: "Subject", value: "Decision", mode: "Mode") -> Json:
     }
 
 
-def survey(value: "Survey", faults: list[Diagnostic]) -> Json:
+def connect_results(value: "ConnectResults", problems: list[Diagnostic]) -> Json:
     return {
         "servers": [status(each) for each in value.statuses],
-        "diagnostics": [diagnostic(found) for found in (*faults, *value.diagnostics)],
+        "diagnostics": [diagnostic(found) for found in (*problems, *value.diagnostics)],
     }
 
 

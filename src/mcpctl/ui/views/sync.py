@@ -49,14 +49,14 @@ def changes(stream: Stream, done: Synced, *, dry_run: bool) -> None:
 
 
 def _remark(client: SyncedClient, name: str, state: str) -> str:
-    if (wanted := client.wanted.get(name)) is None or state == "conflict":
+    if (desired := client.desired.get(name)) is None or state == "conflict":
         return ""
-    if wanted.entry is None:
+    if desired.entry is None:
         keys = ", ".join(client.plan.lost_keys.get(name, ()))
         lost = f"; its own {keys} went with it, and the backup has that" if keys else ""
         return f", as it is disabled and {client.name} cannot turn it off{lost}"
-    through = f", through mcpctl proxy: {wanted.proxy_reason}" if wanted.proxy_reason else ""
-    return through + "".join(f"; {client.name} cannot express {lost}" for lost in wanted.lost)
+    through = f", through mcpctl proxy: {desired.proxy_reason}" if desired.proxy_reason else ""
+    return through + "".join(f"; {client.name} cannot express {lost}" for lost in desired.lost)
 
 
 def table(stream: Stream, done: Synced) -> None:
@@ -95,7 +95,9 @@ def document(done: Synced, *, with_diffs: bool) -> dict[str, Any]:
             "client": client.name,
             "file": client.file and str(client.file),
             "servers": client.plan.states,
-            "proxied": {name: each.proxy_reason for name, each in client.wanted.items() if each.proxy_reason},
+            "proxied": {
+                name: each.proxy_reason for name, each in client.desired.items() if each.proxy_reason
+            },
             "other_servers": client.plan.others,
             "backup": client.change and client.change.backup and str(client.change.backup),
             **(

@@ -40,7 +40,7 @@ def report(stream: Stream, result: "Report") -> None:
 
 
 def summary(result: "Report") -> str:
-    """A run that connected to nothing counts the servers it checked, as "not started" would read as a fault."""
+    """A run that connected to nothing counts the servers it checked, as "not started" would read as an error."""
     if not result.statuses or any(status.error or status.state == "connected" for status in result.statuses):
         return tally(result.statuses, result.diagnostics)
     found = tally((), result.diagnostics) if result.diagnostics else "no problems found"

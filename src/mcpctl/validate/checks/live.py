@@ -31,8 +31,8 @@ def check(status: Status) -> Iterator[Diagnostic]:
             "warning", "protocol-deviation", message, _TOLERATED, server.name, server.origin.locate()
         )
     for tool in status.tools:
-        for code, fault, hint in _faults(server, tool):
-            message = f'tool "{tool.own_name}" of server "{server.name}": {fault}'
+        for code, problem, hint in _problems(server, tool):
+            message = f'tool "{tool.own_name}" of server "{server.name}": {problem}'
             yield Diagnostic("warning", code, message, hint, server.name, server.origin.locate())
     names = {tool.own_name for tool in status.listed}
     for key in ("enabled_tools", "disabled_tools", "always_allow_tools"):
@@ -43,7 +43,7 @@ def check(status: Status) -> Iterator[Diagnostic]:
             )
 
 
-def _faults(server: Server, tool: Tool) -> Iterator[tuple[str, str, str]]:
+def _problems(server: Server, tool: Tool) -> Iterator[tuple[str, str, str]]:
     disable = server.advise_switch("tell the server's author, or turn the tool off", "disable", tool.own_name)
     for key in ("inputSchema", "outputSchema"):
         schema = tool.definition.get(key)
@@ -51,8 +51,8 @@ def _faults(server: Server, tool: Tool) -> Iterator[tuple[str, str, str]]:
             declared = message_shapes.excerpt(message_shapes.field(schema, "$schema"))
             hint = "only the server can check values against it; ask its author for JSON Schema 2020-12"
             yield "unknown-dialect", f'{key} is not checked, as its dialect "{declared}" is unknown', hint
-        elif schema is not None and (fault := validation.fault(schema)):
-            yield "invalid-schema", f"{key} is invalid ({fault})", disable
+        elif schema is not None and (problem := validation.problem(schema)):
+            yield "invalid-schema", f"{key} is invalid ({problem})", disable
     unsound: list[str] = []
     optional_fields.sift(tool.definition, optional_fields.TOOL, "", unsound)
     # A whole field of the wrong type is already among the server's deviations.

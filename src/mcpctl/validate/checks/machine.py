@@ -21,7 +21,7 @@ _SCRIPT = re.compile(r"[^\n:*$]+\.([cm]?[jt]s|py|rb|pl|php|sh|ps1|jar|dll)")
 # After these arguments comes no script path (`python -m pkg`), or one relative to another folder (`--cwd`).
 _NO_SCRIPT_FOLLOWS = re.compile(r"-[cemp]|-l?c|--eval|--cwd.*|x")
 
-_Fault = tuple[KeyPath, McpctlError]
+_Rejection = tuple[KeyPath, McpctlError]
 
 
 def check(
@@ -31,14 +31,14 @@ def check(
     if not server.enabled or server.problem:
         return
     stored = server.stored if run_by_mcpctl and server.client_environment is None else None
-    faults = list(_variables(server, Expander(workspace, stored=stored), run_by_mcpctl))
+    problems = list(_variables(server, Expander(workspace, stored=stored), run_by_mcpctl))
     if isinstance(server.transport, Stdio):
-        faults += _files(server, server.transport, workspace)
-    for path, error in faults:
+        problems += _files(server, server.transport, workspace)
+    for path, error in problems:
         yield server.finding(severity, error.code, error.message, error.hint, *path)
 
 
-def _variables(server: Server, expander: Expander, run_by_mcpctl: bool) -> Iterator[_Fault]:
+def _variables(server: Server, expander: Expander, run_by_mcpctl: bool) -> Iterator[_Rejection]:
     for path, text in settings_of(server):
         if "${" not in text:
             continue
@@ -46,11 +46,11 @@ def _variables(server: Server, expander: Expander, run_by_mcpctl: bool) -> Itera
         if path[0] == "args":
             # Any other unset variable stays there as text.
             refusals = expander.stored.refusals if expander.stored else {}
-            faults = [refusals[name] for name in references.in_texts([text]) if name in refusals]
+            problems = [refusals[name] for name in references.in_texts([text]) if name in refusals]
         else:
             is_path = path[0] in ("command", "cwd")
-            faults = (expander.without_store() if is_path else expander).faults(ours, label(path))
-        yield from ((path, error) for error in faults)
+            problems = (expander.without_store() if is_path else expander).problems(ours, label(path))
+        yield from ((path, error) for error in problems)
     if not isinstance(server.transport, Remote):
         return
     for path, name in _credential_variables(server):
@@ -74,7 +74,7 @@ def _credential_variables(server: Server) -> Iterator[tuple[KeyPath, str]]:
                 yield ("oauth", key), remote.oauth[key]
 
 
-def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Fault]:
+def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Rejection]:
     """Check the cwd, program and script. Unset variables and placeholders are reported elsewhere."""
     expander = Expander(workspace)
     cwd = None

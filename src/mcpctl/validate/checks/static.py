@@ -73,8 +73,8 @@ def _unused(server: Server, keys: tuple[str, ...], kind: str) -> Iterator[Diagno
 
 def _local(server: Server, stdio: Stdio, pinned: bool) -> Iterator[Diagnostic]:
     yield from _unused(server, schema.REMOTE_ONLY, "remote")
-    if fault := launch.command_line_fault(server, stdio):
-        yield server.finding("error", fault.code, fault.message, fault.hint, "command")
+    if problem := launch.command_line_error(server, stdio):
+        yield server.finding("error", problem.code, problem.message, problem.hint, "command")
     if pinned and (package := packages.launched_by(stdio)) and not package.is_pinned:
         index = package.position
         hint = f"add an exact version, such as {'==' if stdio.program == 'pipx' else '@'}1.2.3"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from mcpctl.base.files import Change
-from mcpctl.client.status import Status, Survey
+from mcpctl.client.status import ConnectResults, Status
 from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.errors import Diagnostic
 from mcpctl.validate.lock import lockfile
@@ -16,7 +16,7 @@ _MAX_NAMED_TOOLS = 5
 
 
 class Outcome(NamedTuple):
-    survey: Survey
+    connected: ConnectResults
     diagnostics: list[Diagnostic]
     changes: list[Change]
 
@@ -24,12 +24,14 @@ class Outcome(NamedTuple):
 def lock(config: Config, connect: Callable[[Config, Sequence[Server]], list[Status]]) -> Outcome:
     enabled = [server for server in config.servers.values() if server.enabled]
     started = {s.server.name: s for s in connect(config, [s for s in enabled if not needs_its_client(s)])}
-    survey = Survey.of([started.get(server.name) or _left_to_its_client(server) for server in enabled])
-    if not survey.ok:
-        return Outcome(survey, config.faults, [])
+    connected = ConnectResults.of(
+        [started.get(server.name) or _left_to_its_client(server) for server in enabled]
+    )
+    if not connected.ok:
+        return Outcome(connected, config.problems, [])
     again = connect(config, [status.server for status in started.values()])
     unstable = [found for second in again for found in _unstable(started[second.server.name], second)]
-    return Outcome(survey, [*config.faults, *unstable], lockfile.write(config, survey.statuses))
+    return Outcome(connected, [*config.problems, *unstable], lockfile.write(config, connected.statuses))
 
 
 def _left_to_its_client(server: Server) -> Status:

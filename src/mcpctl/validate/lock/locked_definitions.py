@@ -90,7 +90,7 @@ def _entry_paths(file: ServerFile) -> Iterator[KeyPath]:
         yield from ((key, name) for key in roots for name in root[key])
     else:
         dialect = foreign_file.recognise(file.document, root)
-        yield from (reading.key_path for reading in read_all(root, dialect, Path.cwd()))
+        yield from (imported.key_path for imported in read_all(root, dialect, Path.cwd()))
 
 
 def _value_at(value: Any, path: KeyPath) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.accepts import Accepts, Shape
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.dialects.import_entry import Reading, read_all
+from mcpctl.config.dialects.import_entry import ImportedEntry, read_all
 from mcpctl.config.model import ServerFile, Source, about_server
 from mcpctl.errors import Diagnostic, Location
 from mcpctl.formats.jsonc import BOM, Document, KeyPath
@@ -20,7 +20,7 @@ _MISSING = object()
 
 
 @dataclass(frozen=True)
-class _Fault:
+class _Rejection:
     cause: str
     hint: str
     key: str = ""
@@ -40,14 +40,14 @@ def check_file(file: ServerFile) -> Iterator[Diagnostic]:
     roots = {(dialect.root,), *dialect.more_roots(Path.cwd())}
     if (folder := dialect.accepts.plugin_folder) and (file.path.parent / folder).is_dir():
         roots.add(())
-    for reading in read_all(document.value or {}, dialect, Path.cwd()):
-        if reading.key_path[:-1] not in roots and dialect.accepts.shapes:
-            fault = _Fault(f'it is not under "{dialect.root}"', f'move it into "{dialect.root}"')
-            yield _finding(document, dialect, reading, fault, rejects=False)
-        elif not reading.is_override:
-            yield from _check_entry(document, dialect, reading)
-            if (server := file.servers.get(reading.name)) and server.enabled:
-                yield from unfilled_variables.check(document, dialect, reading)
+    for imported in read_all(document.value or {}, dialect, Path.cwd()):
+        if imported.key_path[:-1] not in roots and dialect.accepts.shapes:
+            problem = _Rejection(f'it is not under "{dialect.root}"', f'move it into "{dialect.root}"')
+            yield _finding(document, dialect, imported, problem, rejects=False)
+        elif not imported.is_override:
+            yield from _check_entry(document, dialect, imported)
+            if (server := file.servers.get(imported.name)) and server.enabled:
+                yield from unfilled_variables.check(document, dialect, imported)
 
 
 def _refused_syntax(document: Document, accepts: Accepts) -> Iterator[tuple[str, Location]]:
@@ -59,24 +59,28 @@ def _refused_syntax(document: Document, accepts: Accepts) -> Iterator[tuple[str,
         yield "a trailing comma", document.location(min(document.trailing_commas))
 
 
-def _check_entry(document: Source, dialect: Dialect, reading: Reading) -> Iterator[Diagnostic]:
-    accepts, entry = dialect.accepts, reading.raw
-    if accepts.shapes and (fault := _misfit(entry, accepts.shapes)):
+def _check_entry(document: Source, dialect: Dialect, imported: ImportedEntry) -> Iterator[Diagnostic]:
+    accepts, entry = dialect.accepts, imported.raw
+    if accepts.shapes and (problem := _misfit(entry, accepts.shapes)):
         is_a_switch = accepts.switch_key and isinstance(_look_up(entry, accepts.switch_key), bool)
-        yield _finding(document, dialect, reading, fault, rejects=accepts.all_or_nothing and not is_a_switch)
-    elif accepts.name and not re.fullmatch(accepts.name, reading.name):
-        fault = _Fault("its name has a character that is not allowed", "use only letters, digits, - and _")
-        yield _finding(document, dialect, reading, fault, rejects=False)
+        yield _finding(
+            document, dialect, imported, problem, rejects=accepts.all_or_nothing and not is_a_switch
+        )
+    elif accepts.name and not re.fullmatch(accepts.name, imported.name):
+        problem = _Rejection(
+            "its name has a character that is not allowed", "use only letters, digits, - and _"
+        )
+        yield _finding(document, dialect, imported, problem, rejects=False)
 
 
 def _finding(
-    document: Source, dialect: Dialect, reading: Reading, fault: _Fault, *, rejects: bool
+    document: Source, dialect: Dialect, imported: ImportedEntry, problem: _Rejection, *, rejects: bool
 ) -> Diagnostic:
     effect = "loads no server from this file" if rejects else "skips it"
-    message = about_server(reading.name, f"{dialect.name} {effect}: {fault.cause}")
-    at: KeyPath = (*reading.key_path, *filter(None, fault.key.split(".")))
+    message = about_server(imported.name, f"{dialect.name} {effect}: {problem.cause}")
+    at: KeyPath = (*imported.key_path, *filter(None, problem.key.split(".")))
     code = REJECTS if rejects else SKIPS
-    return Diagnostic("error", code, message, fault.hint, reading.name, document.locate(at))
+    return Diagnostic("error", code, message, problem.hint, imported.name, document.locate(at))
 
 
 def _look_up(value: Any, dotted: str) -> Any:
@@ -85,25 +89,25 @@ def _look_up(value: Any, dotted: str) -> Any:
     return value
 
 
-def _misfit(entry: Any, shapes: tuple[Shape, ...]) -> _Fault | None:
+def _misfit(entry: Any, shapes: tuple[Shape, ...]) -> _Rejection | None:
     """None if the entry fits a shape. Otherwise what keeps it from the one that was most likely meant."""
     if not isinstance(entry, dict):
-        return _Fault("the entry is not an object", "write its settings between { and }")
-    faults = [_fault(entry, shape) for shape in shapes if _look_up(entry, shape.required) is not _MISSING]
-    if not faults:
+        return _Rejection("the entry is not an object", "write its settings between { and }")
+    problems = [_problem(entry, shape) for shape in shapes if _look_up(entry, shape.required) is not _MISSING]
+    if not problems:
         keys = " or ".join(dict.fromkeys(f'"{s.required}"' for s in shapes if "." not in s.required))
-        return _Fault(f"it has no {keys}", f"give it {keys}")
-    return faults[0] if all(faults) else None
+        return _Rejection(f"it has no {keys}", f"give it {keys}")
+    return problems[0] if all(problems) else None
 
 
-def _fault(entry: Mapping[str, Any], shape: Shape) -> _Fault | None:
+def _problem(entry: Mapping[str, Any], shape: Shape) -> _Rejection | None:
     declared = _look_up(entry, shape.type_key)
     if shape.types and (None if declared is _MISSING else declared or "") not in shape.types:
         choices = " or ".join(f'"{word}"' for word in shape.types if word)
         state = "missing" if declared is _MISSING else "not one that it takes"
         hint = f'with "{shape.required}", set "{shape.type_key}" to {choices}'
-        return _Fault(f'"{shape.type_key}" is {state}', hint, shape.type_key)
+        return _Rejection(f'"{shape.type_key}" is {state}', hint, shape.type_key)
     for key, kind in shape.kinds.items():
         if (value := _look_up(entry, key)) is not _MISSING and not kind.fits(value):
-            return _Fault(f'"{key}" must be {kind.description}', f'correct "{key}"', key)
+            return _Rejection(f'"{key}" must be {kind.description}', f'correct "{key}"', key)
     return None

@@ -10,7 +10,7 @@ from mcpctl.base.json_strings import map_strings
 from mcpctl.client.status import Status
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.fill_variables import Filler
-from mcpctl.config.dialects.import_entry import Reading, read_entry
+from mcpctl.config.dialects.import_entry import ImportedEntry, read_entry
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Config, Server
 from mcpctl.config.secrets import for_masking
@@ -58,8 +58,8 @@ def _as_started(server: Server, filler: Filler) -> Server:
         raw = raw[key]
     if not isinstance(raw, dict):
         return server
-    reading = read_entry(server.name, server.origin.key_path, raw, filler.dialect, translate=False)
-    entry = _filled_entry(reading, filler)
+    imported = read_entry(server.name, server.origin.key_path, raw, filler.dialect, translate=False)
+    entry = _filled_entry(imported, filler)
     started, _ = read_server(server.name, entry, server.origin, {})
     for_masking.remember([started])
     if filler.unknowable:
@@ -69,16 +69,16 @@ def _as_started(server: Server, filler: Filler) -> Server:
     return replace(started, client_environment=filler.dialect.inherited.of(filler.environment))
 
 
-def _filled_entry(reading: Reading, filler: Filler) -> dict[str, Any]:
-    entry: dict[str, Any] = dict(reading.entry)
+def _filled_entry(imported: ImportedEntry, filler: Filler) -> dict[str, Any]:
+    entry: dict[str, Any] = dict(imported.entry)
     for key in _OPTIONAL_KEYS:
         theirs = filler.dialect.keys.get(key)
-        if theirs is None or (theirs.name != key and reading.source_keys.get((key,)) == (key,)):
+        if theirs is None or (theirs.name != key and imported.source_keys.get((key,)) == (key,)):
             entry.pop(key, None)
     for key in entry.keys() & _FILLED_KEYS:
         entry[key] = map_strings(filler.fill, entry[key])
     # Codex's env_vars names variables to pass on, if they are set.
-    for ours, source in reading.source_keys.items():
+    for ours, source in imported.source_keys.items():
         if source[0] == "env_vars" and len(ours) == 2 and isinstance(env := entry.get("env"), dict):
             del env[name := str(ours[1])]
             if "env_vars" in filler.dialect.keys and (value := filler.variable(name)) is not None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from mcpctl.config.dialects import variables, vscode
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.dialects.import_entry import Reading
+from mcpctl.config.dialects.import_entry import ImportedEntry
 from mcpctl.config.model import Source, Stdio, about_server
 from mcpctl.errors import Diagnostic, Severity, did_you_mean
 from mcpctl.formats.jsonc import KeyPath
@@ -20,15 +20,15 @@ _REFERENCE = re.compile(
 )
 
 
-def check(document: Source, dialect: Dialect, reading: Reading) -> Iterator[Diagnostic]:
-    if not isinstance(reading.raw, dict):
+def check(document: Source, dialect: Dialect, imported: ImportedEntry) -> Iterator[Diagnostic]:
+    if not isinstance(imported.raw, dict):
         return
-    is_shell = Stdio(str(reading.entry.get("command", ""))).is_shell
-    env = reading.entry.get("env")
+    is_shell = Stdio(str(imported.entry.get("command", ""))).is_shell
+    env = imported.entry.get("env")
     for ours in ("command", "args", "env", "cwd", "url", "headers"):
-        if not (theirs := reading.source_keys.get((ours,))):
+        if not (theirs := imported.source_keys.get((ours,))):
             continue
-        value: Any = reading.raw
+        value: Any = imported.raw
         for key in theirs:
             value = value.get(key) if isinstance(value, dict) else None
         for path, text in _strings(value, theirs):
@@ -42,9 +42,9 @@ def check(document: Source, dialect: Dialect, reading: Reading) -> Iterator[Diag
                     match, dialect, is_certain=dialect.accepts.was_run and not is_for_program
                 ):
                     severity, message, hint = finding
-                    location = document.locate((*reading.key_path, *path))
-                    message = about_server(reading.name, message)
-                    yield Diagnostic(severity, CODE, message, hint, reading.name, location)
+                    location = document.locate((*imported.key_path, *path))
+                    message = about_server(imported.name, message)
+                    yield Diagnostic(severity, CODE, message, hint, imported.name, location)
 
 
 def _strings(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:

@@ -42,8 +42,8 @@ class Address:
     def of(cls, account: Account, port: int | None) -> "Address":
         settings = account.config.settings
         if own := account.option("redirect_uri"):
-            if fault := schema.oauth_fault({"redirect_uri": own}):
-                raise McpctlError("oauth-settings", fault, "correct the variable that it refers to")
+            if problem := schema.oauth_error({"redirect_uri": own}):
+                raise McpctlError("oauth-settings", problem, "correct the variable that it refers to")
             parts = urls.parse(own)
             port = port or parts.port or account.remote.oauth.get("callback_port") or 0
             host = "127.0.0.1" if parts.hostname == "localhost" else parts.hostname

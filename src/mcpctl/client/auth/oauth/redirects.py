@@ -97,7 +97,7 @@ async def _is_refused(attempt: "LoginAttempt", url: str, **changes: str) -> bool
         async with asyncio.timeout(_TRIAL_SECONDS), attempt.account.http_client() as client:
             response = await client.get(trial, headers={"accept": "text/html"})
         if location := response.headers.get("location"):
-            is_answer = location.startswith(query.get("redirect_uri", "?"))
-            return not is_answer and re.search(r"/error\b|[?&]error=", location) is not None
+            is_response = location.startswith(query.get("redirect_uri", "?"))
+            return not is_response and re.search(r"/error\b|[?&]error=", location) is not None
         return response.is_client_error or _ERROR_PAGE.search(response.text[:100_000]) is not None
     return False

@@ -62,7 +62,7 @@ class Steps(OAuthSteps):
         self.unused_offline_scope = False
 
     async def discover(self, ctx: StepContext, /) -> Discovery:
-        """Everything that is in the way is reported together, so that one command mends it."""
+        """Everything that is in the way is reported together, so that one command fixes it."""
         needed: list[Fix] = []
         # The SDK would refuse another issuer without saying which, so `_fixes_for` does that instead.
         settings = replace(ctx.settings, skip_issuer_metadata_validation=True)

@@ -1,4 +1,4 @@
-"""Rewriting a provider's token answer into the shape of RFC 6749."""
+"""Rewriting a provider's token response into the shape of RFC 6749."""
 
 import json
 import math
@@ -19,11 +19,11 @@ _MAX_UNIX_SECONDS = 1e11
 
 def standard_form(body: bytes) -> Json | None:
     """None if the body holds neither an error nor one access token that is clearly the one meant."""
-    answer = _parse(body)
-    if (holder := _token_holder(answer)) is None:
-        return answer if isinstance(answer, dict) and answer.get("error") else None
+    response = _parse(body)
+    if (holder := _token_holder(response)) is None:
+        return response if isinstance(response, dict) and response.get("error") else None
     # Beside a token of its own, the outer object's fields describe that other token.
-    fields = ({} if _has_token(answer) else _known_fields(answer)) | _known_fields(holder)
+    fields = ({} if _has_token(response) else _known_fields(response)) | _known_fields(holder)
     ends = [fields.pop(name, None) for name in ("expires_at", "expires_on")]
     if seconds := _positive(fields.pop("expires_in", None)) or _seconds_until(ends[0] or ends[1]):
         fields["expires_in"] = math.ceil(seconds)
@@ -42,23 +42,23 @@ def _parse(body: bytes) -> Any:
     return dict(parse_qsl(text.strip()))
 
 
-def _known_fields(answer: Any) -> Json:
+def _known_fields(response: Any) -> Json:
     """Also under a name such as `accessToken`. A null or empty one counts as absent."""
-    items = answer.items() if isinstance(answer, dict) else ()
+    items = response.items() if isinstance(response, dict) else ()
     present = {name: value for name, value in items if value not in (None, "", [])}
     renamed = {re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower(): value for name, value in present.items()}
     return {name: value for name, value in (renamed | present).items() if name in _FIELDS}
 
 
-def _has_token(answer: Any) -> bool:
-    return isinstance(_known_fields(answer).get("access_token"), str)
+def _has_token(response: Any) -> bool:
+    return isinstance(_known_fields(response).get("access_token"), str)
 
 
-def _token_holder(answer: Any) -> Any:
+def _token_holder(response: Any) -> Any:
     # Slack puts the user's token here, and a bot's token, if any, at the top.
-    if isinstance(answer, dict) and _has_token(answer.get("authed_user")):
-        return answer["authed_user"]
-    level = [answer]
+    if isinstance(response, dict) and _has_token(response.get("authed_user")):
+        return response["authed_user"]
+    level = [response]
     for _ in range(_MAX_NESTING):
         if holders := [each for each in level if _has_token(each)]:
             return holders[0] if len(holders) == 1 else None

@@ -8,7 +8,7 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from mcpctl.base import file_access, files
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 BACKUPS_KEPT = 20
 ATTEMPTS = 5
@@ -68,7 +68,7 @@ def rewrite(
                 with suppress(files.ChangedError):
                     return _attempt(path, transform, backups, limit)
     message = f"another program saved {path} during each of {ATTEMPTS} attempts to edit it"
-    raise McpctlError("write-failed", message, "nothing was changed; close that program, or try again")
+    raise McpctlError(Code.WRITE_FAILED, message, "nothing was changed; close that program, or try again")
 
 
 def _attempt(path: Path, transform: Rewrite, backups: Path | None, limit: int) -> Path | None:
@@ -79,7 +79,7 @@ def _attempt(path: Path, transform: Rewrite, backups: Path | None, limit: int) -
     try:
         new = transform(old)
     except McpctlError as error:
-        if error.code in ("syntax", "encoding"):
+        if error.code in (Code.SYNTAX, Code.ENCODING):
             _require_at_rest(path, old)
         raise
     if new is None:
@@ -107,7 +107,7 @@ def _require_writable(path: Path) -> None:
     """A replace needs write access only to the folder, so check the file's own."""
     if os.path.exists(path) and not os.access(path, os.W_OK):
         hint = file_access.left_by_root(path) or "make it writable, then try again"
-        raise McpctlError("write-failed", f"{path} is read-only", hint)
+        raise McpctlError(Code.WRITE_FAILED, f"{path} is read-only", hint)
 
 
 def _backup_stem(path: Path) -> str:

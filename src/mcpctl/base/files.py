@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mcpctl.base import file_access
-from mcpctl.errors import Location, McpctlError
+from mcpctl.errors import Code, Location, McpctlError
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 LOCK_WAIT_SECONDS = 30
@@ -37,7 +37,9 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
     try:
         # Opening a FIFO would wait for a writer.
         if not stat.S_ISREG(path.stat().st_mode):
-            raise McpctlError("unreadable-file", "not a regular file", "name a file", location=Location(path))
+            raise McpctlError(
+                Code.UNREADABLE_FILE, "not a regular file", "name a file", location=Location(path)
+            )
         with file_access.when_not_in_use(lambda: path.open("rb")) as file:
             return read_stream(file, path, limit)
     except FileNotFoundError:
@@ -45,14 +47,14 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
     except OSError as error:
         message = f"cannot read the file: {error.strerror}"
         hint = permission_hint(error) or "check its path and permissions"
-        raise McpctlError("unreadable-file", message, hint, location=Location(path)) from error
+        raise McpctlError(Code.UNREADABLE_FILE, message, hint, location=Location(path)) from error
 
 
 def read_stream(stream: BinaryIO, path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     data = stream.read(limit + 1)
     if len(data) > limit:
         message = f"the file is larger than the limit of {limit >> 20} MiB"
-        raise McpctlError("too-large", message, "check that it is the right file", location=Location(path))
+        raise McpctlError(Code.TOO_LARGE, message, "check that it is the right file", location=Location(path))
     return data
 
 
@@ -64,7 +66,7 @@ def decode(data: bytes, path: Path) -> str:
         before = data[: error.start].decode()
         location = Location(path, before.count("\n") + 1, len(before) - before.rfind("\n"))
         hint = "save it as UTF-8, not UTF-16 (Notepad's \"Unicode\", PowerShell 5's `>`) or a code page"
-        raise McpctlError("encoding", "the file is not UTF-8 text", hint, location=location) from error
+        raise McpctlError(Code.ENCODING, "the file is not UTF-8 text", hint, location=location) from error
 
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str | None:
@@ -186,7 +188,7 @@ def locked(path: Path, seconds: float = LOCK_WAIT_SECONDS) -> Iterator[None]:
         lock.acquire(timeout=seconds, poll_interval=0.01)
     except filelock.Timeout as error:
         message = f"another program has held {name} for {seconds:g} s"
-        raise McpctlError("locked", message, "let it finish, then try again") from error
+        raise McpctlError(Code.LOCKED, message, "let it finish, then try again") from error
     try:
         yield
     finally:
@@ -213,7 +215,7 @@ def writing(path: Path) -> Iterator[None]:
         if isinstance(error, PermissionError) and os.name == "nt":
             remedy += ", and close any program that has it open"
         message = f"cannot write {path}: {error.strerror}"
-        raise McpctlError("write-failed", message, f"nothing was changed; {remedy}") from error
+        raise McpctlError(Code.WRITE_FAILED, message, f"nothing was changed; {remedy}") from error
 
 
 def digest(text: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 SERVER_FILE_VARIABLES = ("CODEWHALE_MCP_CONFIG", "DEEPSEEK_MCP_CONFIG")
 
@@ -57,7 +57,9 @@ class Paths:
     ) -> "Paths":
         folder = absolute_path(workspace or ".").resolve()
         if not folder.is_dir():
-            raise McpctlError("bad-workspace", f"the workspace {folder} is not a folder", "check --workspace")
+            raise McpctlError(
+                Code.BAD_WORKSPACE, f"the workspace {folder} is not a folder", "check --workspace"
+            )
         settings_file = path_from_environment("CODEWHALE_CONFIG_PATH") or codewhale_file("config.toml")
         only_server_file = None
         if config and config.suffix.lower() == ".toml":

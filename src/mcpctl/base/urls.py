@@ -4,7 +4,7 @@ import ipaddress
 import re
 from urllib.parse import SplitResult, urlsplit
 
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
@@ -16,13 +16,13 @@ def parse(url: str) -> SplitResult:
         parts = urlsplit(url)
         parts.port  # noqa: B018 (raises for a port that is not a number)
     except ValueError as error:
-        raise McpctlError("bad-url", "the URL has a bad host or port", hint) from error
+        raise McpctlError(Code.BAD_URL, "the URL has a bad host or port", hint) from error
     if parts.scheme not in ("http", "https"):
-        raise McpctlError("bad-url", "the URL does not start with http:// or https://", hint)
+        raise McpctlError(Code.BAD_URL, "the URL does not start with http:// or https://", hint)
     if not parts.hostname:
-        raise McpctlError("bad-url", "the URL has no host", hint)
+        raise McpctlError(Code.BAD_URL, "the URL has no host", hint)
     if re.search(r"[\s\x00-\x1f\x7f]", url):
-        raise McpctlError("bad-url", "the URL holds a space or a control character", hint)
+        raise McpctlError(Code.BAD_URL, "the URL holds a space or a control character", hint)
     return parts
 
 
@@ -58,8 +58,8 @@ def is_header_value(value: str) -> bool:
 def check_header(name: str, value: str) -> None:
     if not is_header_name(name):
         raise McpctlError(
-            "bad-header", f'"{name}" cannot be the name of a header', "use letters, digits and -"
+            Code.BAD_HEADER, f'"{name}" cannot be the name of a header', "use letters, digits and -"
         )
     if not is_header_value(value):
         message = f'the value of the header "{name}" holds a line break or a character outside ASCII'
-        raise McpctlError("bad-header", message, "remove it; it often comes in with a paste")
+        raise McpctlError(Code.BAD_HEADER, message, "remove it; it often comes in with a paste")

@@ -90,15 +90,19 @@ class App:
         sdk_import.load()
 
     def start_logging(self, *, warnings: bool = False) -> None:
-        """Start --trace, and with --verbose log mcpctl's steps. Library logs are dropped, as they may hold secrets."""
-        import logging
-
-        stream = self.output.err
+        """Start --trace, and the log."""
         if "trace" in self.options:
             from mcpctl.client import trace
             from mcpctl.ui.trace import sink_for
 
-            trace.sink = trace.sink or sink_for(self.options["trace"], stream)
+            trace.sink = trace.sink or sink_for(self.options["trace"], self.output.err)
+        self.show_log(warnings=warnings)
+
+    def show_log(self, *, warnings: bool = False) -> None:
+        """With --verbose, mcpctl's steps go to stderr. Library logs are dropped, as they may hold secrets."""
+        import logging
+
+        stream = self.output.err
 
         class Handler(logging.Handler):
             def emit(self, record: logging.LogRecord) -> None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from mcpctl.base import streams
+from mcpctl.errors import Code
 
 COMPLETE_COMMAND = "__complete"
 
@@ -53,17 +54,14 @@ def _run(arguments: list[str]) -> int:
         from mcpctl.base.files import permission_hint
 
         message = ": ".join(map(str, filter(None, [error.strerror, error.filename])))
-        failure = McpctlError("os-error", message, permission_hint(error))
+        failure = McpctlError(Code.OS_ERROR, message, permission_hint(error))
         if isinstance(error, FileNotFoundError) and not error.filename:
-            failure = McpctlError("os-error", "the current folder no longer exists", "cd to another")
+            failure = McpctlError(Code.OS_ERROR, "the current folder no longer exists", "cd to another")
     except Exception as error:
-        hint = "this is a bug in mcpctl; please report it with the output of --verbose"
-        failure = McpctlError("internal-error", masking.mask_log(f"{type(error).__name__}: {error}"), hint)
-        if app.options.get("verbose"):
-            import traceback
+        from mcpctl.masking import bugs
 
-            for line in masking.mask_log(traceback.format_exc()).splitlines():
-                app.output.err.line(line)
+        app.show_log()
+        failure = bugs.as_error(error)
 
     from mcpctl.ui import messages
     from mcpctl.ui.views import json as json_view

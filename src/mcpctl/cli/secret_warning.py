@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from mcpctl.cli.context import App
-from mcpctl.errors import Diagnostic
+from mcpctl.errors import Code, Diagnostic
 from mcpctl.ui import messages
 
 
@@ -14,6 +14,6 @@ def about_secrets(app: App, path: Path, dry_run: Callable[[], Iterable[Diagnosti
 
     if not project_secrets.is_project_file(app.paths, path):
         return []
-    warnings = [found for found in dry_run() if found.code == project_secrets.CODE]
+    warnings = [found for found in dry_run() if found.code == Code.LITERAL_SECRET]
     messages.diagnostics(app.output.err, warnings)
     return warnings

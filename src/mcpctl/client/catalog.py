@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from mcpctl.base import hints
 from mcpctl.base.text import Json
 from mcpctl.client import tool_definitions
-from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 from mcpctl.protocol.rpc_errors import ServerError
 from mcpctl.tools import names
@@ -96,12 +96,14 @@ async def list_all(
         cursor = page.get("nextCursor")
         if len(items) > MAX_ITEMS or len(followed) >= MAX_PAGES:
             message = f"{method} went on past {MAX_ITEMS:,} items or {MAX_PAGES:,} pages"
-            raise McpctlError("too-large", message, "the server's paging probably never ends")
+            raise McpctlError(Code.TOO_LARGE, message, "the server's paging probably never ends")
         if cursor is None:
             return items, []
         if not isinstance(cursor, str) or cursor in followed:
             message = f'server "{server}" sent a repeated or invalid cursor for {method}'
-            return items, [Diagnostic("warning", "bad-cursor", message, "the list may be incomplete", server)]
+            return items, [
+                Diagnostic("warning", Code.BAD_CURSOR, message, "the list may be incomplete", server)
+            ]
         followed.add(cursor)
         params = {"cursor": cursor}
 
@@ -129,7 +131,7 @@ async def list_tools(session: "Session", handshake: "Handshake") -> ToolList:
             )
             message = f'tool {which} of server "{server}" is left out: {problem}'
             left_out[str(name)] = Diagnostic(
-                "warning", "invalid-tool", message, "tell the server's author", server
+                "warning", Code.INVALID_TOOL, message, "tell the server's author", server
             )
             warnings.append(left_out[str(name)])
             continue
@@ -138,7 +140,9 @@ async def list_tools(session: "Session", handshake: "Handshake") -> ToolList:
             session.attempt.tolerate(f'defines tool "{message_shapes.excerpt(name)}" with {deviation}')
         if tools.setdefault(name, Tool(server, definition)).definition != definition:
             message = f'server "{server}" defines tool "{name}" in two ways'
-            warnings.append(Diagnostic("warning", "repeated-tool", message, "the first one is used", server))
+            warnings.append(
+                Diagnostic("warning", Code.REPEATED_TOOL, message, "the first one is used", server)
+            )
     return ToolList(list(tools.values()), list(dict.fromkeys(warnings)), left_out)
 
 
@@ -167,5 +171,5 @@ def _collision(tools: list[Tool]) -> Diagnostic:
     line = hints.command("disable", tools[-1].server, "--tool", hints.word_or("TOOL", tools[-1].own_name))
     hint = f"rename one server, or turn one tool off, as with {line}"
     return Diagnostic(
-        "error", "tool-collision", f"{tools[0].name} would name both {both}", hint, tools[0].server
+        "error", Code.TOOL_COLLISION, f"{tools[0].name} would name both {both}", hint, tools[0].server
     )

@@ -23,8 +23,9 @@ from mcpctl.client.status import Status
 from mcpctl.config.launch.launch import Launch
 from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.config.secrets import stored_secrets
-from mcpctl.errors import Diagnostic, McpctlError
-from mcpctl.protocol import message_shapes, rpc_errors
+from mcpctl.errors import Code, Diagnostic, McpctlError
+from mcpctl.masking import bugs
+from mcpctl.protocol import rpc_errors
 
 if TYPE_CHECKING:
     from mcpctl.client.auth.token_source import TokenSource
@@ -101,7 +102,7 @@ class Connection:
         except (McpctlError, TimeoutError) as error:
             name = self.status.server.name
             message = f"{name}: its tools changed, but cannot be listed: {str(error) or 'timeout'}"
-            code = error.code if isinstance(error, McpctlError) else "timeout"
+            code = error.code if isinstance(error, McpctlError) else Code.TIMEOUT
             warning = Diagnostic("warning", code, message, "the list may be out of date", name)
             self.status = replace(
                 self.status, warnings=tuple(dict.fromkeys((*self.status.warnings, warning)))
@@ -163,9 +164,8 @@ async def connect(
     except McpctlError as error:
         raise _with_server_output(error, server, attempt) from error.__cause__
     except Exception as error:
-        # A library's own failure, such as that of the system's certificate check, must cost only this server.
-        message = f"the connection failed with {type(error).__name__}: {message_shapes.excerpt(error)}"
-        raise rpc_errors.protocol_error(message) from error
+        # A bug must cost only this server.
+        raise bugs.as_error(error) from error
     attempt.waiting_for = attempt.deadline = None
     connection.status = replace(connection.status, seconds=time.monotonic() - started)
     try:
@@ -276,7 +276,7 @@ def _stray_stdout(server: Server, attempt: ConnectAttempt) -> list[Diagnostic]:
         return []
     message = f'server "{server.name}" writes text to stdout: {text}'
     hint = "stricter clients fail on this; the server should log to stderr"
-    return [Diagnostic("warning", "stdout-noise", message, hint, server.name)]
+    return [Diagnostic("warning", Code.STDOUT_NOISE, message, hint, server.name)]
 
 
 def _timeout(server: Server, attempt: ConnectAttempt) -> McpctlError:
@@ -284,15 +284,26 @@ def _timeout(server: Server, attempt: ConnectAttempt) -> McpctlError:
     hint = f"if it is only slow, {server.advise_more_time('connect')}"
     if isinstance(server.transport, Stdio):
         hint += "\notherwise check that it serves MCP on stdio and is not waiting for input"
-    return attempt.timeout_cause or McpctlError("timeout", message, hint)
+    return attempt.timeout_cause or McpctlError(Code.TIMEOUT, message, hint)
 
 
 def _with_server_output(error: McpctlError, server: Server, attempt: ConnectAttempt) -> McpctlError:
     """Add what a local server wrote before it failed."""
-    if error.stderr is None and error.code in ("exited", "timeout", "server-error", "protocol-error"):
+    if error.stderr is None and error.code in (
+        Code.EXITED,
+        Code.TIMEOUT,
+        Code.SERVER_ERROR,
+        Code.PROTOCOL_ERROR,
+    ):
         error.stderr = attempt.stderr.excerpt()
-        if error.code in ("exited", "timeout") and attempt.waiting_for and (stray := attempt.stray_stdout()):
+        said = [error.said] if isinstance(error, rpc_errors.ServerError) else []
+        if (
+            error.code in (Code.EXITED, Code.TIMEOUT)
+            and attempt.waiting_for
+            and (stray := attempt.stray_stdout())
+        ):
             error.message += f"; its stdout said: {stray}"
-        if attempt.launch and (attempt.waiting_for or error.code == "exited"):
-            local_failure.add_advice(error, server, attempt.launch, attempt.stderr.lines())
+            said.append(stray)
+        if attempt.launch and (attempt.waiting_for or error.code == Code.EXITED):
+            local_failure.add_advice(error, server, attempt.launch, [*said, *attempt.stderr.lines()])
     return error

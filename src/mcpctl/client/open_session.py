@@ -15,7 +15,7 @@ from mcpctl.client.transports.base import Transport
 from mcpctl.client.transports.stdio import StdioTransport
 from mcpctl.config.launch.launch import Launch
 from mcpctl.config.model import Config, Server
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import revisions, rpc_errors
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ async def _open_local(launch: Launch, attempt: ConnectAttempt) -> tuple[Session,
     try:
         return await _open(StdioTransport(launch, attempt), attempt)
     except McpctlError as error:
-        if attempt.avoids_discover or error.code not in ("exited", "server-error", "protocol-error"):
+        if attempt.avoids_discover or error.code not in (Code.EXITED, Code.SERVER_ERROR, Code.PROTOCOL_ERROR):
             raise
         # Some old servers exit on `server/discover`, and some bridges take it for the handshake.
         log.info("%s: %s; starting again without %s", attempt.server_name, error.message, revisions.DISCOVER)
@@ -95,7 +95,12 @@ async def _fall_back_to_sse(
         raise refusal from None
     except McpctlError as error:
         # These come from an SSE server. Any other failure only shows that there is none.
-        is_sse_server = error.code in (*AUTH_CODES, "cross-origin", "server-error", "unsupported-protocol")
+        is_sse_server = error.code in (
+            *AUTH_CODES,
+            Code.CROSS_ORIGIN,
+            Code.SERVER_ERROR,
+            Code.UNSUPPORTED_PROTOCOL,
+        )
         raise (error if is_sse_server else refusal) from None
     attempt.timeout_cause, attempt.note = None, f"fell back from Streamable HTTP: {refusal.status}"
     return opened

@@ -10,7 +10,8 @@ from mcpctl.client.connect_attempt import DownstreamClient
 from mcpctl.client.connection import Connection, ConnectMode, KeepAliveOptions, connect
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
+from mcpctl.masking import bugs
 
 MAX_DELAY_SECONDS = 30
 _FIRST_DELAY_SECONDS = 0.5
@@ -45,7 +46,7 @@ class _Held:
 
     async def _hold(self, opening: AbstractAsyncContextManager[Connection], server: Server) -> None:
         failure = McpctlError(
-            "disconnected", "the connection was closed while it was being made", "try again"
+            Code.DISCONNECTED, "the connection was closed while it was being made", "try again"
         )
         try:
             async with opening as connection:
@@ -55,10 +56,10 @@ class _Held:
                 while self.users or not self._released:
                     await self._wake.wait()
                     self._wake.clear()
-        except McpctlError as error:
-            failure = error
+        except Exception as error:
+            failure = bugs.as_error(error)
             if not self.ready.done():
-                self._report(Status.failed(server, error))
+                self._report(Status.failed(server, failure))
         finally:
             if not self.ready.done():
                 self.ready.set_result(failure)
@@ -143,7 +144,7 @@ class Pool:
         if name not in self._held and not self.may_start(name):
             if (wait := self._failures[name][1] - time.monotonic()) > _WORTH_WAITING_SECONDS:
                 message = f"it keeps failing, and will not be started again for {wait:.0f} s"
-                raise McpctlError("backing-off", message, f"{server.command('connect')} shows why")
+                raise McpctlError(Code.BACKING_OFF, message, f"{server.command('connect')} shows why")
             await asyncio.sleep(wait)
         if name not in self._held:
             server = self.config.server(name)

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 from mcpctl.client.catalog import Catalog, Tool
 from mcpctl.config.model import Server
-from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.errors import Code, Diagnostic, McpctlError
 
 State = Literal["connected", "failed", "auth-required", "disabled", "not-started"]
 
-AUTH_CODES = frozenset({"auth-required", "credentials-rejected", "insufficient-scope"})
+AUTH_CODES = frozenset({Code.AUTH_REQUIRED, Code.CREDENTIALS_REJECTED, Code.INSUFFICIENT_SCOPE})
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Status:
     def failed(cls, server: Server, error: McpctlError) -> "Status":
         state: State = "auth-required" if error.code in AUTH_CODES else "failed"
         return cls(
-            server, "disabled" if error.code == "disabled" else state, server.transport_name, error=error
+            server, "disabled" if error.code == Code.DISABLED else state, server.transport_name, error=error
         )
 
     @cached_property
@@ -54,7 +54,7 @@ class Status:
 
 def disabled_error(server: Server) -> McpctlError:
     hint = server.advise_switch("turn it on", "enable")
-    return McpctlError("disabled", f'server "{server.name}" is disabled', hint)
+    return McpctlError(Code.DISABLED, f'server "{server.name}" is disabled', hint)
 
 
 class ConnectResults(NamedTuple):

@@ -16,7 +16,7 @@ from mcpctl.config.launch import launch
 from mcpctl.config.launch.launch import Launch
 from mcpctl.config.model import Config, Remote, Server, Stdio
 from mcpctl.config.variables import references
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 # `npm run` and its like run whatever the current folder's project defines.
 _PROJECT_RUNNERS = frozenset(
@@ -91,7 +91,7 @@ def remembered(config: Config, server: Server, *, intact: bool = False) -> Statu
     entry = cache.read(config.paths, server, intact=intact)
     if entry is None or entry.fingerprint != key:
         message = "it has not been connected with its present settings, so no tools are cached"
-        absent = McpctlError("not-cached", message, f"run {server.command('connect')}")
+        absent = McpctlError(Code.NOT_CACHED, message, f"run {server.command('connect')}")
         return Status(server, "not-started", server.transport_name, error=absent)
     tools = tuple(
         Tool(server.name, tool_definitions.repair(tool, entry.protocol).definition)

@@ -17,9 +17,8 @@ from mcpctl.config.model import (
     Server,
     Stdio,
     Timeouts,
-    about_server,
 )
-from mcpctl.errors import Diagnostic, Severity
+from mcpctl.errors import Code, Diagnostic, Severity
 from mcpctl.formats.jsonc import KeyPath
 
 TRANSPORT_WORDS = frozenset({"", "stdio", "local", "http", "streamablehttp", "remote", "sse"})
@@ -31,9 +30,8 @@ def read_server(
     """A faulty entry still gives a Server, with a `problem`, so that it can be listed and removed."""
     found: list[Diagnostic] = []
 
-    def report(severity: Severity, code: str, message: str, hint: str | None, path: KeyPath) -> None:
-        message = about_server(name, message)
-        found.append(Diagnostic(severity, code, message, hint, name, origin.locate(*path)))
+    def report(severity: Severity, code: Code, message: str, hint: str | None, path: KeyPath) -> None:
+        found.append(Diagnostic.about_server(severity, code, message, hint, name, origin.locate(*path)))
 
     settings = {}
     aliases = filter_aliases(entry) if origin.is_codewhales else {}
@@ -47,18 +45,22 @@ def read_server(
             hint = 'add "command" for a local server, or "url" for a remote one'
             if name in schema.ROOT_NAMES:
                 hint = f'a whole block was pasted here; keep only what is inside "{name}"'
-            report("error", "no-transport", 'there is neither "command" nor "url"', hint, ())
+            report("error", Code.NO_TRANSPORT, 'there is neither "command" nor "url"', hint, ())
     else:
-        report("error", "wrong-type", "the entry is not an object", f'write "{name}": {{"command": "…"}}', ())
+        report(
+            "error", Code.WRONG_TYPE, "the entry is not an object", f'write "{name}": {{"command": "…"}}', ()
+        )
     if problem := schema.oauth_error(settings.get("oauth", {})):
         hint = f"add or correct it with {hints.command('set', name, 'oauth.KEY=VALUE')}"
-        report("error", "oauth-settings", problem, hint, ("oauth",))
+        report("error", Code.OAUTH_SETTINGS, problem, hint, ("oauth",))
     if origin.scope == "project" and settings.get("always_allow_tools"):
         hint = "only your own server file can allow a tool"
-        report("warning", "unused-key", '"always_allow_tools" has no effect', hint, ("always_allow_tools",))
+        report(
+            "warning", Code.UNUSED_KEY, '"always_allow_tools" has no effect', hint, ("always_allow_tools",)
+        )
     if origin.scope == "project" and settings.get("keep_alive"):
         hint = f"only your own server file can keep a server running; use {hints.command('start', name)}"
-        report("warning", "unused-key", '"keep_alive" has no effect', hint, ("keep_alive",))
+        report("warning", Code.UNUSED_KEY, '"keep_alive" has no effect', hint, ("keep_alive",))
 
     transport = _transport(settings, report)
     server = Server(
@@ -80,11 +82,11 @@ def read_server(
     )
     if settings.get("command") and settings.get("url"):
         hint = server.advise('"url" wins, so remove "command"', "--unset", "command")
-        report("error", "two-transports", 'there are both "command" and "url"', hint, ("command",))
+        report("error", Code.TWO_TRANSPORTS, 'there are both "command" and "url"', hint, ("command",))
     for alias, key in aliases.items():
         hint = server.advise("rename it", f"{key}={json.dumps(settings[key])}", "--unset", alias)
         message = f'mcpctl reads "{alias}" as "{key}", but Codewhale ignores it'
-        report("warning", "unknown-key", message, hint, (alias,))
+        report("warning", Code.UNKNOWN_KEY, message, hint, (alias,))
     return server, found
 
 
@@ -110,7 +112,7 @@ def _transport(settings: Mapping[str, Any], report: schema.Report) -> Stdio | Re
     word = transport_word(settings.get(key, ""))
     if word not in TRANSPORT_WORDS:
         hint = 'mcpctl speaks "stdio", "http" and "sse"'
-        report("warning", "unknown-transport", f'the transport "{settings[key]}" is ignored', hint, (key,))
+        report("warning", Code.UNKNOWN_TRANSPORT, f'the transport "{settings[key]}" is ignored', hint, (key,))
     if not settings.get("url"):
         args = tuple(settings.get("args", ()))
         return Stdio(settings.get("command", ""), args, settings.get("env", {}), settings.get("cwd"))

@@ -13,7 +13,7 @@ from mcpctl.config.entry import read_server
 from mcpctl.config.model import Config, Origin, Scope, Server, ServerFile, Source
 from mcpctl.config.secrets import for_masking, stored_secrets
 from mcpctl.config.settings import Settings
-from mcpctl.errors import Diagnostic, Location, McpctlError, Severity
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError, Severity
 from mcpctl.formats.jsonc import Document, KeyPath
 from mcpctl.formats.toml import TomlDocument
 
@@ -57,7 +57,7 @@ def load(paths: Paths, checked: Path | None = None) -> Config:
         notices.append(stray)
     if hint := file_access.left_by_root(*file_access.state_parts(paths.state)):
         message = "logins, the cache or backups cannot be used"
-        notices.append(Diagnostic("warning", "root-owned", message, hint))
+        notices.append(Diagnostic("warning", Code.ROOT_OWNED, message, hint))
     in_order = dict(sorted(servers.items(), key=lambda item: (item[0].casefold(), item[0])))
     return Config(paths, settings, tuple(loaded), in_order, tuple(notices))
 
@@ -65,7 +65,7 @@ def load(paths: Paths, checked: Path | None = None) -> Config:
 def untrusted_notice(paths: Paths) -> Diagnostic:
     message = "this workspace is not trusted, so its own servers are left out"
     hint = f"read the file, then run {hints.command('trust')}"
-    return Diagnostic("warning", "untrusted-project", message, hint, location=Location(paths.project_file))
+    return Diagnostic("warning", Code.UNTRUSTED_PROJECT, message, hint, location=Location(paths.project_file))
 
 
 def _trusted_project_text(paths: Paths, settings: Settings) -> str | None:
@@ -82,7 +82,7 @@ def read_file(path: Path, scope: Scope, *, must_exist: bool) -> ServerFile:
         return parse_file(text, path, scope)
     if must_exist:
         hint = f"check the path, or create the file with {hints.command('init', config=str(path))}"
-        raise McpctlError("missing-file", "there is no such file", hint, location=Location(path))
+        raise McpctlError(Code.MISSING_FILE, "there is no such file", hint, location=Location(path))
     return ServerFile(path, scope, document=None)
 
 
@@ -96,25 +96,25 @@ def parse_file(
     root = root_object(document)
     found: list[Diagnostic] = []
 
-    def report(severity: Severity, code: str, message: str, hint: str | None, at: KeyPath) -> None:
+    def report(severity: Severity, code: Code, message: str, hint: str | None, at: KeyPath) -> None:
         found.append(Diagnostic(severity, code, message, hint, None, document.locate(at)))
 
     own_timeouts = schema.check(root, schema.ROOT_KEYS, report).get("timeouts", {})
     timeouts = own_timeouts if inherited is None else inherited
     if own_timeouts and inherited is not None:
         hint = "in a project's file, set them on each server"
-        report("warning", "unused-key", '"timeouts" has no effect', hint, ("timeouts",))
+        report("warning", Code.UNUSED_KEY, '"timeouts" has no effect', hint, ("timeouts",))
     servers: dict[str, Server] = {}
     for root_name in schema.ROOT_NAMES:
         entries = root.get(root_name)
         if entries is not None and not isinstance(entries, dict):
             hint = f'write "{root_name}": {{"NAME": {{…}}}}'
-            report("error", "wrong-type", f'"{root_name}" must be an object', hint, (root_name,))
+            report("error", Code.WRONG_TYPE, f'"{root_name}" must be an object', hint, (root_name,))
             continue
         for name, entry in (entries or {}).items():
             if name in servers:
                 message = f'server "{name}" is under both "servers" and "mcpServers"'
-                report("error", "duplicate-name", message, 'remove one; "servers" wins', (root_name, name))
+                report("error", Code.DUPLICATE_NAME, message, 'remove one; "servers" wins', (root_name, name))
                 continue
             servers[name], problems = read_server(
                 name, entry, Origin(document, (root_name, name), scope), timeouts
@@ -146,7 +146,9 @@ def root_object(document: Source) -> dict[str, Any]:
     is_empty = isinstance(document, Document) and document.root is None
     if not is_empty and not isinstance(document.value, dict):
         hint = 'write {"servers": {"NAME": {…}}}'
-        raise McpctlError("wrong-type", "the file must hold one object", hint, location=document.locate(()))
+        raise McpctlError(
+            Code.WRONG_TYPE, "the file must hold one object", hint, location=document.locate(())
+        )
     return document.value or {}
 
 
@@ -157,6 +159,6 @@ def duplicates(document: Source) -> list[Diagnostic]:
 def _duplicate(document: Document, path: KeyPath, offset: int) -> Diagnostic:
     server = str(path[1]) if len(path) > 1 and path[0] in schema.ROOT_NAMES else None
     is_name = server is not None and len(path) == 2
-    code, noun = ("duplicate-name", "server") if is_name else ("duplicate-key", "key")
+    code, noun = (Code.DUPLICATE_NAME, "server") if is_name else (Code.DUPLICATE_KEY, "key")
     message, hint = f'{noun} "{path[-1]}" is given twice', "remove one; the last one wins"
     return Diagnostic("error", code, message, hint, server, document.location(offset))

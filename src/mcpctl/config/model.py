@@ -12,7 +12,7 @@ from mcpctl.base import hints
 from mcpctl.base.paths import Paths, display_path
 from mcpctl.config.schema import MAX_SECONDS
 from mcpctl.config.settings import Settings
-from mcpctl.errors import Diagnostic, Location, McpctlError, Severity, did_you_mean
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError, Severity, did_you_mean
 from mcpctl.formats.jsonc import Document, KeyPath
 from mcpctl.formats.toml import TomlDocument
 from mcpctl.secrets.store import Record
@@ -27,11 +27,6 @@ TransportName = Literal["stdio", "http", "sse"]
 DEFAULT_TIMEOUTS = {"connect_timeout": 30, "execute_timeout": 1800, "read_timeout": 120}
 DOWNLOADING_LAUNCHERS = frozenset({"npx", "pnpx", "bunx", "uvx", "pipx", "dnx"})
 DOWNLOAD_TIMEOUT = 120
-
-
-def about_server(name: str, message: str) -> str:
-    """The name comes first, where it fits any sentence."""
-    return f'server "{name}": {message}'
 
 
 @dataclass(frozen=True)
@@ -216,17 +211,15 @@ class Server:
         return self.advise(f'raise its "{kind}_timeout"', f"{kind}_timeout={seconds}")
 
     def finding(
-        self, severity: Severity, code: str, message: str, hint: str | None, *keys: str | int
+        self, severity: Severity, code: Code, message: str, hint: str | None, *keys: str | int
     ) -> Diagnostic:
-        message = about_server(self.name, message)
-        return Diagnostic(severity, code, message, hint, self.name, self.origin.locate(*keys))
+        return Diagnostic.about_server(severity, code, message, hint, self.name, self.origin.locate(*keys))
 
     def require_valid(self) -> None:
         """Raise if the entry has an error that keeps it from being used."""
         if self.problem:
             # Whoever shows the error names the server.
-            message = self.problem.message.removeprefix(about_server(self.name, ""))
-            raise McpctlError(self.problem.code, message, self.problem.hint)
+            raise McpctlError(self.problem.code, self.problem.cause, self.problem.hint)
 
     def offers(self, tool: str) -> bool:
         is_listed = not self.enabled_tools or tool in self.enabled_tools
@@ -277,7 +270,7 @@ class Config:
                 (f"{notice.message}: {notice.hint}" for notice in self.notices),
                 f"{hints.command('list')} shows the configured servers",
             )
-            raise McpctlError("unknown-server", f'there is no server named "{name}"', hint)
+            raise McpctlError(Code.UNKNOWN_SERVER, f'there is no server named "{name}"', hint)
         return self.servers[name]
 
     def select(self, names: Iterable[str]) -> list[Server]:

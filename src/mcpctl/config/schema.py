@@ -6,12 +6,12 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from mcpctl.base import urls
-from mcpctl.errors import Severity, closest
+from mcpctl.errors import Code, Severity, closest
 from mcpctl.formats.jsonc import KeyPath
 
 Kind = Literal["text", "flag", "seconds", "port", "list", "map", "object", "other"]
 # Severity, code, message, hint, and where in the checked value.
-Report = Callable[[Severity, str, str, str | None, KeyPath], None]
+Report = Callable[[Severity, Code, str, str | None, KeyPath], None]
 
 MAX_SECONDS = 10**8
 NO_EFFECT = "it has no effect; correct it or remove it"
@@ -166,11 +166,15 @@ def check(
         elif value is None:
             if not key.nullable and key.kind != "other":
                 report(
-                    "warning", "codewhale-compat", f'Codewhale rejects null for "{name}"', "remove it", path
+                    "warning",
+                    Code.CODEWHALE_COMPAT,
+                    f'Codewhale rejects null for "{name}"',
+                    "remove it",
+                    path,
                 )
         elif not fits(key.kind, value):
             wanted, example = _EXPECTED[key.kind]
-            report("error", "wrong-type", f'"{name}" must be {wanted}', f'write "{name}": {example}', path)
+            report("error", Code.WRONG_TYPE, f'"{name}" must be {wanted}', f'write "{name}": {example}', path)
         elif key.kind == "object":
             usable[name] = check(value, key.keys, report, path)
         elif key.kind == "list":
@@ -180,7 +184,9 @@ def check(
         else:
             if isinstance(value, float) and key.kind == "seconds":
                 message = f'Codewhale rejects a fraction for "{name}"'
-                report("warning", "codewhale-compat", message, "write whole seconds, without a point", path)
+                report(
+                    "warning", Code.CODEWHALE_COMPAT, message, "write whole seconds, without a point", path
+                )
             usable[name] = value
     return usable
 
@@ -205,7 +211,7 @@ def _report_unknown(name: str, value: Any, keys: Mapping[str, Key], report: Repo
     hint = f'did you mean "{meant}"?' if meant else NO_EFFECT
     if keys is ROOT_KEYS and isinstance(value, dict) and ("command" in value or "url" in value):
         hint = 'it looks like a server; put it inside "servers"'
-    report("warning", "unknown-key", f'unknown key "{name}"', hint, path)
+    report("warning", Code.UNKNOWN_KEY, f'unknown key "{name}"', hint, path)
 
 
 def _strings(items: Mapping[Any, Any], report: Report, path: KeyPath) -> dict[Any, str]:
@@ -216,10 +222,10 @@ def _strings(items: Mapping[Any, Any], report: Report, path: KeyPath) -> dict[An
         elif isinstance(item, int | float):
             strings[key] = as_string(item)
             message = f'Codewhale rejects a value that is not a string in "{path[-1]}"'
-            report("warning", "codewhale-compat", message, "put it in double quotes", (*path, key))
+            report("warning", Code.CODEWHALE_COMPAT, message, "put it in double quotes", (*path, key))
         else:
             message = f'every value in "{path[-1]}" must be a string'
-            report("error", "wrong-type", message, "write a string, or remove it", (*path, key))
+            report("error", Code.WRONG_TYPE, message, "write a string, or remove it", (*path, key))
     return strings
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from mcpctl.base import hints
 from mcpctl.base.paths import Paths, codewhale_file, display_path, path_from_environment
 from mcpctl.config.settings import Settings
-from mcpctl.errors import Diagnostic, Location
+from mcpctl.errors import Code, Diagnostic, Location
 
 TOML_ROOTS = (("mcp_servers",), ("mcp", "servers"), ("mcpServers",), ("servers",))
 
@@ -31,4 +31,4 @@ def notice(paths: Paths, settings: Settings, server_file: Path, loaded: Containe
     if is_named:
         check = hints.command("validate", str(path), "--all")
         hint = f"--config takes only settings from a .toml file; to check its servers, run {check}\n{hint}"
-    return Diagnostic("warning", "unread-servers", message, hint, location=Location(path))
+    return Diagnostic("warning", Code.UNREAD_SERVERS, message, hint, location=Location(path))

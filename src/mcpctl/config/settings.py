@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from mcpctl.base import files, managed_files
 from mcpctl.base.paths import absolute_path, codewhale_file, path_from_environment
-from mcpctl.errors import Location, McpctlError
+from mcpctl.errors import Code, Location, McpctlError
 from mcpctl.formats.toml import parse_toml
 
 T = TypeVar("T")
@@ -60,7 +60,9 @@ class Settings:
                 return value, path
             if value is not None:
                 message = f"{'.'.join(keys)} must be {_TYPE_NAMES.get(kind, 'a table')}"
-                raise McpctlError("wrong-type", message, "correct it or remove it", location=Location(path))
+                raise McpctlError(
+                    Code.WRONG_TYPE, message, "correct it or remove it", location=Location(path)
+                )
         return None
 
     def get(self, kind: type[T], *keys: str) -> T | None:

@@ -7,7 +7,7 @@ from mcpctl.base import edits, files
 from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.paths import Paths
 from mcpctl.config.settings import Settings
-from mcpctl.errors import Location, McpctlError
+from mcpctl.errors import Code, Location, McpctlError
 from mcpctl.formats.toml_edit import edit_toml
 
 _Table = dict[str, Any]
@@ -34,7 +34,7 @@ def is_approved(paths: Paths, settings: Settings, text: str) -> bool:
 def trust(paths: Paths) -> files.Change:
     if not paths.workspace_is_project:
         message = f"{paths.project_file.parent} is your own settings folder, not a project's"
-        raise McpctlError("not-a-project", message, "run this in a project, or pass --workspace")
+        raise McpctlError(Code.NOT_A_PROJECT, message, "run this in a project, or pass --workspace")
 
     def grant(project: _Table) -> None:
         project["trust_level"] = "trusted"
@@ -66,7 +66,7 @@ def _edit_project_table(paths: Paths, change: Callable[[_Table], None]) -> files
         projects = document.get("projects", {})
         if not isinstance(projects, dict) or not isinstance(projects.get(key, {}), dict):
             message = "projects must be a table of tables"
-            raise McpctlError("wrong-type", message, "correct it or remove it", location=Location(path))
+            raise McpctlError(Code.WRONG_TYPE, message, "correct it or remove it", location=Location(path))
         project = projects.get(key, {})
         change(project)
         if project and key not in projects:

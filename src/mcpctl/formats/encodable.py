@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl.base.json_strings import is_encodable
-from mcpctl.errors import Location, McpctlError
+from mcpctl.errors import Code, Location, McpctlError
 
 
 def require_encodable(value: Any, path: Path) -> None:
@@ -12,4 +12,4 @@ def require_encodable(value: Any, path: Path) -> None:
     if not is_encodable(value):
         message = "the edit would store a path or other text that is not valid UTF-8"
         hint = "nothing was changed; rename the folder, or use a symlink to it that has a UTF-8 name"
-        raise McpctlError("encoding", message, hint, location=Location(path))
+        raise McpctlError(Code.ENCODING, message, hint, location=Location(path))

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mcpctl.errors import Location, McpctlError
+from mcpctl.errors import Code, Location, McpctlError
 
 KeyPath = tuple[str | int, ...]
 
@@ -196,7 +196,7 @@ class Document:
         ).is_finite():
             message = f"a number has more than {MAX_DIGITS:,} digits"
             raise McpctlError(
-                "syntax", message, "put it in double quotes", location=self.location(number.start())
+                Code.SYNTAX, message, "put it in double quotes", location=self.location(number.start())
             )
         return int(exact)
 
@@ -212,13 +212,13 @@ class Document:
                 message, fix = "a string is not closed", 'add the closing "'
             else:
                 message, fix = "a string holds a tab or a control character", r"escape it: a tab is \t"
-            raise McpctlError("syntax", message, fix, location=self.location(error.pos)) from None
+            raise McpctlError(Code.SYNTAX, message, fix, location=self.location(error.pos)) from None
 
     def _container(self, start: int, path: KeyPath) -> Node:
         if len(path) >= MAX_DEPTH:
             message = f"the file is nested more than {MAX_DEPTH} levels deep"
             raise McpctlError(
-                "too-deep", message, "check that it is the right file", location=self.location(start)
+                Code.TOO_DEEP, message, "check that it is the right file", location=self.location(start)
             )
         text = self.text
         is_object = text[start] == "{"
@@ -275,5 +275,5 @@ class Document:
         if not (prefer_fix and rest.isascii()):
             fix = next((likely for pattern, likely in _LIKELY_FIXES if re.match(pattern, rest)), fix)
         raise McpctlError(
-            "syntax", f"expected {expected}, found {found}", fix, location=self.location(position)
+            Code.SYNTAX, f"expected {expected}, found {found}", fix, location=self.location(position)
         )

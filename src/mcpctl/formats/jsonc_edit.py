@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl.base.text import to_json
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.formats.encodable import require_encodable
 from mcpctl.formats.jsonc import BOM, Document, KeyPath, Member, Node
 
@@ -176,7 +176,7 @@ class Editor:
         edited = Document(text, self.document.path, only=self.document.only)
         if edited.value != self.value:
             raise McpctlError(
-                "edit-failed", "the edit would not have had the intended result", "edit by hand"
+                Code.EDIT_FAILED, "the edit would not have had the intended result", "edit by hand"
             )
         self.document = edited
 

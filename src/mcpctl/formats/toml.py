@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mcpctl.errors import Location, McpctlError
+from mcpctl.errors import Code, Location, McpctlError
 from mcpctl.formats.jsonc import BOM, KeyPath
 
 # Compiled on first use: every command imports this module, and few need a position.
@@ -27,7 +27,7 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
         location = Location(path, int(at[1]), int(at[2])) if at else Location(path, text.count("\n") + 1, 1)
         reason = str(error)[: at.start()] if at else str(error)
         hint = r"check the quotes and brackets there; write a Windows path as 'C:\folder'"
-        raise McpctlError("syntax", f"invalid TOML: {reason}", hint, location=location) from None
+        raise McpctlError(Code.SYNTAX, f"invalid TOML: {reason}", hint, location=location) from None
 
 
 def comments(text: str) -> list[str]:

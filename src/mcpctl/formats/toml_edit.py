@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mcpctl.errors import Location, McpctlError
+from mcpctl.errors import Code, Location, McpctlError
 from mcpctl.formats.encodable import require_encodable
 from mcpctl.formats.jsonc import BOM, KeyPath
 from mcpctl.formats.toml import TomlDocument, comments, parse_toml
@@ -51,7 +51,9 @@ def edit_toml(text: str, path: Path, change: Callable[[_Table], None]) -> str:
             if parse_toml(edited, path) == wanted and not Counter(comments(text)) - Counter(comments(edited)):
                 return BOM + edited if text.startswith(BOM) else edited
     message = "the edit could not be made without losing a comment or moving a setting"
-    raise McpctlError("edit-failed", message, "nothing was changed; edit it by hand", location=Location(path))
+    raise McpctlError(
+        Code.EDIT_FAILED, message, "nothing was changed; edit it by hand", location=Location(path)
+    )
 
 
 def _removed_keys(old: _Table, wanted: _Table, at: KeyPath = ()) -> Iterator[KeyPath]:

@@ -10,7 +10,7 @@ from mcpctl.builtin_servers.files.definitions import READ_TOOLS
 from mcpctl.builtin_servers.files.tools import WorkspaceTools
 from mcpctl.client.catalog import Catalog, Tool
 from mcpctl.config.load import main_file
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.gateway import instructions
 from mcpctl.gateway.codemode import program
 from mcpctl.gateway.own_tools import ALIASES, BUILTINS, MAX_SEARCH_RESULTS
@@ -119,12 +119,12 @@ class ToolDispatcher:
     async def _call_from_program(self, name: str, args: Json, handlers: CallHandlers) -> tuple[Any, Any]:
         """The `content` and `metadata` that `tools.call()` returns to a program."""
         if name == "execute_tools":
-            raise McpctlError("not-nested", "a program cannot run another program")
+            raise McpctlError(Code.NOT_NESTED, "a program cannot run another program")
         result = await self.call(name, args, handlers)
         blocks = [block for block in result.get("content") or () if isinstance(block, dict)]
         text = results.joined([block["text"] for block in blocks if isinstance(block.get("text"), str)])
         if result.get("isError") is True:
-            raise McpctlError("tool-error", text or f"{name} failed")
+            raise McpctlError(Code.TOOL_ERROR, text or f"{name} failed")
         if name == "search":
             with suppress(ValueError):
                 return json.loads(text), None

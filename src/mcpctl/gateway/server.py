@@ -20,7 +20,7 @@ from mcpctl import __version__, masking
 from mcpctl.base.text import Json
 from mcpctl.client.tool_definitions import is_deeper_than
 from mcpctl.config.model import Config
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.gateway import instructions
 from mcpctl.gateway.dispatch import ToolDispatcher
 from mcpctl.gateway.elicitation import CallRunner, Context
@@ -175,7 +175,7 @@ class _Gateway:
                     name, args = args["name"], args.get("arguments", {})
                 result = await self._call(name, args, handlers)
             except McpctlError as error:
-                if error.code == "unknown-tool" and not is_indirect:
+                if error.code == Code.UNKNOWN_TOOL and not is_indirect:
                     raise MCPError(types.INVALID_PARAMS, masking.mask(error.describe())) from error
                 result = tool_json.result(masking.mask(error.describe()), failed=True)
             if name == "tool_search" and version != MODERN and self._lists_only_search:
@@ -197,7 +197,7 @@ class _Gateway:
         result = await self._dispatcher.call(name, args, handlers)
         if is_deeper_than(result, MAX_RESULT_DEPTH):
             message = f"the tool ran, but its result is nested more than {MAX_RESULT_DEPTH} levels deep"
-            raise McpctlError("too-deep", message, "`mcpctl call` can print it")
+            raise McpctlError(Code.TOO_DEEP, message, "`mcpctl call` can print it")
         return result
 
 
@@ -222,7 +222,7 @@ def _served_tool(definition: Json, version: str) -> Json | None:
 def serve(config: Config, live_catalog: LiveCatalog, *, defer: bool, code_mode: bool) -> None:
     if recursion_check.is_own_ancestor(str(config.files[0].path)):
         raise McpctlError(
-            "gateway-loop", "a gateway on this configuration has started this one", "disable that entry"
+            Code.GATEWAY_LOOP, "a gateway on this configuration has started this one", "disable that entry"
         )
     gateway = _Gateway(live_catalog, defer=defer, code_mode=code_mode)
     server: Server[None] = Server(

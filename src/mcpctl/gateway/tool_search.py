@@ -5,7 +5,7 @@ from functools import cached_property
 
 from mcpctl.base import safe_regex
 from mcpctl.base.text import Json
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.tools.search import Index
 
 _REGEX_SECONDS = 5
@@ -22,7 +22,7 @@ class ToolSearch:
 
     async def find(self, query: str, *, is_regex: bool, limit: int) -> list[Json]:
         if len(query) > _MAX_QUERY_LENGTH:
-            raise McpctlError("bad-arguments", f"the query is longer than {_MAX_QUERY_LENGTH} characters")
+            raise McpctlError(Code.BAD_ARGUMENTS, f"the query is longer than {_MAX_QUERY_LENGTH} characters")
         names = await self._by_regex(query) if is_regex else self._index.search(query, limit)
         exact = [query] if query in self._definitions else []
         return [self._definitions[name] for name in dict.fromkeys([*exact, *names])][:limit]
@@ -39,8 +39,10 @@ class ToolSearch:
         try:
             return await safe_regex.in_thread(matching_names, _REGEX_SECONDS)
         except safe_regex.PatternError as error:
-            raise McpctlError("bad-arguments", f"the query is not a regular expression: {error}") from error
+            raise McpctlError(
+                Code.BAD_ARGUMENTS, f"the query is not a regular expression: {error}"
+            ) from error
         except TimeoutError as error:
             raise McpctlError(
-                "bad-arguments", f"the expression ran for over {_REGEX_SECONDS} s", "simplify it"
+                Code.BAD_ARGUMENTS, f"the expression ran for over {_REGEX_SECONDS} s", "simplify it"
             ) from error

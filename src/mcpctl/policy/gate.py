@@ -12,7 +12,7 @@ from mcpctl.base.paths import display_path
 from mcpctl.config import unsaved_server
 from mcpctl.config.load import load as load_config
 from mcpctl.config.model import Config, Server
-from mcpctl.errors import Location, McpctlError
+from mcpctl.errors import Code, Location, McpctlError
 from mcpctl.policy import modes, rules
 from mcpctl.policy.rules import Rule
 from mcpctl.tools import names
@@ -91,7 +91,7 @@ class Decision:
 
 
 class RefusedError(McpctlError):
-    def __init__(self, code: str, message: str, decision: Decision) -> None:
+    def __init__(self, code: Code, message: str, decision: Decision) -> None:
         super().__init__(code, message, decision.remedy)
         self.decision = decision
 
@@ -251,10 +251,10 @@ class Gate:
         answer = await approver(subject, arguments, decision)
         if answer is None:
             message = f"{subject.name} needs approval because of {decision.cause}, and there is nobody to ask"
-            raise RefusedError("approval-needed", message, decision)
+            raise RefusedError(Code.APPROVAL_NEEDED, message, decision)
         if answer == "no":
             raise RefusedError(
-                "declined",
+                Code.DECLINED,
                 f"{subject.name} was not approved; it needs approval because of {decision.cause}",
                 replace(decision, remedy=None),
             )
@@ -281,4 +281,4 @@ class Gate:
 
 
 def _refused(subject: Subject, decision: Decision) -> RefusedError:
-    return RefusedError("refused", f"{subject.name} is refused by {decision.cause}", decision)
+    return RefusedError(Code.REFUSED, f"{subject.name} is refused by {decision.cause}", decision)

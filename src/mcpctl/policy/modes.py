@@ -7,7 +7,7 @@ from typing import Literal
 from mcpctl.base import managed_files
 from mcpctl.base.paths import display_path, path_from_environment
 from mcpctl.config.settings import Settings, read_toml
-from mcpctl.errors import Location, McpctlError
+from mcpctl.errors import Code, Location, McpctlError
 
 Name = Literal["plan", "never", "ask", "full-access"]
 
@@ -39,7 +39,7 @@ def _parse_mode(word: object, file: Path) -> Name:
         if str(word).strip().lower().replace("_", "-") in aliases.split():
             return name
     hint = f"use {' or '.join(_HOW_TO_CHOOSE.values())}"
-    raise McpctlError("bad-mode", f'"{word}" is not an approval policy', hint, location=Location(file))
+    raise McpctlError(Code.BAD_MODE, f'"{word}" is not an approval policy', hint, location=Location(file))
 
 
 def resolve(settings: Settings, flag: Name | None) -> Mode:
@@ -63,7 +63,7 @@ def resolve(settings: Settings, flag: Name | None) -> Mode:
         if flag or found:
             message = f"the {mode.name} mode of {mode.origin} is not among allowed_approval_policies"
             hint = " or ".join(_HOW_TO_CHOOSE[name] for name in sorted(allowed))
-            raise McpctlError("bad-mode", message, f"use {hint}", location=Location(file))
+            raise McpctlError(Code.BAD_MODE, message, f"use {hint}", location=Location(file))
         if "never" in allowed:
             mode = Mode("never", f"allowed_approval_policies in {display_path(file)}", may_ask=False)
     return mode

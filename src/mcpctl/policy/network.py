@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from mcpctl.base.paths import display_path
 from mcpctl.config.settings import Settings
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 
 def _canonical(host: str) -> str:
@@ -40,10 +40,10 @@ def check(settings: Settings, host: str) -> None:
     for layer in settings.layers:
         if any(_matches(entry, host) for entry in Settings((layer,)).get(list, "network", "deny") or ()):
             message = f"{host} is denied by [network] in {display_path(layer[0])}"
-            raise McpctlError("network-denied", message, "remove it from deny there")
+            raise McpctlError(Code.NETWORK_DENIED, message, "remove it from deny there")
     default, file = settings.find(str, "network", "default") or ("prompt", table[1])
     if default.lower() != "allow" and not any(
         _matches(e, host) for e in settings.get(list, "network", "allow") or ()
     ):
         message = f'{host} is not allowed by [network] in {display_path(file)}, whose default is "{default}"'
-        raise McpctlError("network-denied", message, "add it to allow there")
+        raise McpctlError(Code.NETWORK_DENIED, message, "add it to allow there")

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from mcpctl.base import edits, files, managed_files
 from mcpctl.base.paths import Paths, absolute_path, codewhale_file, display_path, path_from_environment
-from mcpctl.errors import Location, McpctlError, did_you_mean
+from mcpctl.errors import Code, Location, McpctlError, did_you_mean
 from mcpctl.formats.toml import parse_toml
 from mcpctl.formats.toml_edit import edit_toml
 from mcpctl.tools import names
@@ -92,7 +92,7 @@ def _repository_files(paths: Paths) -> Iterator[Path]:
 
 
 def _unusable(file: Path, message: str, hint: str | None = None) -> McpctlError:
-    return McpctlError("bad-rules", message, hint, location=Location(file))
+    return McpctlError(Code.BAD_RULES, message, hint, location=Location(file))
 
 
 def _parse(data: dict[str, Any], file: Path, source: Source, paths: Paths) -> Iterator[Rule]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from mcpctl import masking
 from mcpctl.base.text import Json
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol.message_shapes import MAX_MESSAGE_BYTES, excerpt, field
 from mcpctl.protocol.revisions import HANDSHAKE_VERSIONS, MODERN
 
@@ -20,20 +20,31 @@ UNSUPPORTED_VERSION = -32022
 URL_NEEDED = -32042
 
 # Failure codes for a server that was never reached.
-UNREACHABLE = frozenset({"tls", "dns", "proxy", "connection-refused", "unreachable", "network-denied"})
+UNREACHABLE = frozenset(
+    {Code.TLS, Code.DNS, Code.PROXY, Code.CONNECTION_REFUSED, Code.UNREACHABLE, Code.NETWORK_DENIED}
+)
 
 
 class ServerError(McpctlError):
     """A refusal by the server: a JSON-RPC error, an HTTP status, or both."""
 
     def __init__(
-        self, code: str, message: str, hint: str | None, *, rpc_error: Any = None, status: int | None = None
+        self,
+        code: Code,
+        message: str,
+        hint: str | None,
+        *,
+        rpc_error: Any = None,
+        status: int | None = None,
+        said: str = "",
     ) -> None:
         super().__init__(code, message, hint)
         self.rpc_error = rpc_error
         self.rpc_code = field(rpc_error, "code")
         self.supported_versions = _supported_versions(rpc_error)
         self.status = status
+        # The server's own words.
+        self.said = said or str(field(rpc_error, "message") or "")
 
     @property
     def is_modern(self) -> bool:
@@ -47,7 +58,7 @@ class SessionExpiredError(McpctlError):
     def __init__(self, if_repeated: McpctlError | None = None) -> None:
         """`if_repeated` is the likelier cause if a new session gets the same answer."""
         hint = "behind a load balancer, the server needs sticky sessions"
-        super().__init__("session-expired", "the server has forgotten this session", hint)
+        super().__init__(Code.SESSION_EXPIRED, "the server has forgotten this session", hint)
         self.if_repeated = if_repeated or self
 
 
@@ -55,7 +66,7 @@ def is_transient(error: McpctlError) -> bool:
     """Whether the same request could work a moment later. Repeat only one that changes nothing."""
     if isinstance(error, ServerError):
         return error.status in (409, 429, 502, 503, 504)
-    return error.code == "disconnected" or error.code in UNREACHABLE
+    return error.code == Code.DISCONNECTED or error.code in UNREACHABLE
 
 
 def _supported_versions(error: Any) -> list[Any]:
@@ -72,7 +83,7 @@ def rpc_error(method: str, error: Any) -> ServerError:
     hint = "see the server's own log or documentation"
     if code == URL_NEEDED and isinstance(asked := field(error, "data", "elicitations"), list):
         hint = f"open {' and '.join(str(field(each, 'url')) for each in asked)}, then try again"
-    return ServerError("server-error", message, hint, rpc_error=error)
+    return ServerError(Code.SERVER_ERROR, message, hint, rpc_error=error)
 
 
 def as_rpc_error(error: McpctlError) -> Json:
@@ -88,27 +99,27 @@ def as_rpc_error(error: McpctlError) -> Json:
 def refusal(rpc_code: int, message: str, **more: Any) -> ServerError:
     """A JSON-RPC error of mcpctl's own, for a client."""
     return ServerError(
-        "protocol-error", message, None, rpc_error={"code": rpc_code, "message": message, **more}
+        Code.PROTOCOL_ERROR, message, None, rpc_error={"code": rpc_code, "message": message, **more}
     )
 
 
 def unsupported_version(offered: Any, error: Json | None = None) -> ServerError:
     message = f"the server speaks only protocol {excerpt(offered or 'versions unknown to mcpctl')}"
     hint = f"mcpctl speaks {HANDSHAKE_VERSIONS[0]} to {MODERN}; update one of the two"
-    return ServerError("unsupported-protocol", message, hint, rpc_error=error)
+    return ServerError(Code.UNSUPPORTED_PROTOCOL, message, hint, rpc_error=error)
 
 
 def protocol_error(message: str) -> McpctlError:
     return McpctlError(
-        "protocol-error", message, "check that this is an MCP server; --verbose shows each step"
+        Code.PROTOCOL_ERROR, message, "check that this is an MCP server; --verbose shows each step"
     )
 
 
 def disconnected(method: str) -> McpctlError:
     hint = "the request may have run, so it was not sent again; see the server's own log"
-    return McpctlError("disconnected", f"the connection ended before the answer to {method}", hint)
+    return McpctlError(Code.DISCONNECTED, f"the connection ended before the answer to {method}", hint)
 
 
 def too_large() -> McpctlError:
     message = f"the server sent a message larger than {MAX_MESSAGE_BYTES >> 20} MiB"
-    return McpctlError("too-large", message, "ask it for less at once")
+    return McpctlError(Code.TOO_LARGE, message, "ask it for less at once")

@@ -8,6 +8,7 @@ from typing import Any
 
 from mcpctl import masking
 from mcpctl.base.text import Json, printable
+from mcpctl.errors import Code
 from mcpctl.policy.gate import Answer, Decision, Subject
 from mcpctl.protocol import revisions, rpc_errors
 from mcpctl.protocol.revisions import HANDSHAKE_VERSIONS, MODERN, ClientInfo
@@ -98,7 +99,7 @@ class Client:
         if isinstance(result := response.get("result"), dict) and not response.get("error"):
             return result
         message = f"the client refused the server's {method}"
-        raise rpc_errors.ServerError("unsupported-input", message, None, rpc_error=response.get("error"))
+        raise rpc_errors.ServerError(Code.UNSUPPORTED_INPUT, message, None, rpc_error=response.get("error"))
 
     def on_response(self, response: Json) -> None:
         if (reply := self._waiting.get(str(response.get("id")))) and not reply.done():

@@ -10,7 +10,8 @@ from typing import Any
 from mcpctl import masking
 from mcpctl.base.text import Json
 from mcpctl.config.model import Config, Server
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
+from mcpctl.masking import bugs
 from mcpctl.policy import modes
 from mcpctl.policy.gate import RefusedError
 from mcpctl.protocol import message_shapes, revisions, rpc_errors
@@ -44,7 +45,7 @@ async def serve(config: Config, server: Server, mode: modes.Name | None) -> None
     """Raises McpctlError at the end if the server could never be reached, or has gone."""
     if recursion_check.is_own_ancestor(f"{server.origin.path}\0{server.name}"):
         message = f'the proxy for "{server.name}" has started itself'
-        raise McpctlError("gateway-loop", message, "that entry must start the server, not `mcpctl proxy`")
+        raise McpctlError(Code.GATEWAY_LOOP, message, "that entry must start the server, not `mcpctl proxy`")
     proxy = _Proxy(config, server, mode)
     try:
         async with proxy.calls:
@@ -104,7 +105,7 @@ class _Proxy:
     def _on_line(self, line: bytes) -> None:
         if len(line) > MAX_MESSAGE_BYTES:
             message = f"the client sent a message larger than the limit of {MAX_MESSAGE_BYTES >> 20} MiB"
-            self.failure = McpctlError("too-large", message, "send one JSON-RPC message a line")
+            self.failure = McpctlError(Code.TOO_LARGE, message, "send one JSON-RPC message a line")
         elif line.strip():
             try:
                 # NaN could not be sent on as JSON.
@@ -188,10 +189,8 @@ class _Proxy:
     async def _respond(self, request: Json) -> None:
         try:
             reply = {"result": await self._result(request)}
-        except McpctlError as error:
-            reply = self._failure_reply(request, error)
         except Exception as error:  # the client would otherwise wait for ever
-            reply = self._failure_reply(request, McpctlError("internal-error", masking.mask_log(repr(error))))
+            reply = self._failure_reply(request, bugs.as_error(error))
         self._forget(repr(request["id"]), asyncio.current_task())
         self._client.send(id=request["id"], **reply)
         self._step_done("get an answer")

@@ -14,7 +14,7 @@ from mcpctl.base import urls
 from mcpctl.base.text import Json
 from mcpctl.client.transports import http_client, http_errors
 from mcpctl.config.model import Config
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes
 from mcpctl.registry.entry import Entry, text
 
@@ -49,7 +49,7 @@ def named_url(given: str | None) -> str | None:
         raise error.with_prefix("--registry" if given else URL_VARIABLE) from error
     if "@" in parts.netloc or parts.query or parts.fragment:
         hint = f"give only its address; a token goes in {TOKEN_VARIABLE}"
-        raise McpctlError("bad-url", "the registry's URL has a password or a query", hint)
+        raise McpctlError(Code.BAD_URL, "the registry's URL has a password or a query", hint)
     return url.rstrip("/").removesuffix("/v0.1")
 
 
@@ -65,7 +65,7 @@ class Registry:
             urls.check_header("Authorization", token)
             if urls.is_cleartext(parts):
                 message = f"{TOKEN_VARIABLE} would go to the registry over plain HTTP"
-                raise McpctlError("insecure-credentials", message, "use its https:// address")
+                raise McpctlError(Code.INSECURE_CREDENTIALS, message, "use its https:// address")
             headers["authorization"] = f"Bearer {token}"
         self._client = http_client.Client(config, self.url, headers=headers)
         self._slots = asyncio.Semaphore(_AT_ONCE)
@@ -113,7 +113,7 @@ class Registry:
                     response = await self._with_retries(url)
             except TimeoutError as error:
                 message = f"the registry gave no answer within {REQUEST_SECONDS} s"
-                raise McpctlError("timeout", message, "try again later") from error
+                raise McpctlError(Code.TIMEOUT, message, "try again later") from error
             except httpx2.HTTPError as error:
                 raise http_errors.of_network(error, url).with_prefix("the registry") from error
             finally:
@@ -149,7 +149,7 @@ class Registry:
         hint = (
             "check that it is a registry's address, without /v0.1; a proxy's login page looks like this too"
         )
-        return McpctlError("bad-registry", f"{self.url} {what}", hint)
+        return McpctlError(Code.BAD_REGISTRY, f"{self.url} {what}", hint)
 
 
 def _json_in(response: httpx2.Response) -> Any:
@@ -165,4 +165,4 @@ def _refusal(response: httpx2.Response) -> McpctlError:
     if status in (401, 403):
         hint = f"put a token that it accepts in {TOKEN_VARIABLE}"
     message = f"the registry answered HTTP {status}" + (f": {message_shapes.excerpt(said)}" if said else "")
-    return McpctlError(f"http-{status}", message, hint)
+    return McpctlError(Code.of_http(status), message, hint)

@@ -7,7 +7,7 @@ from typing import Any
 
 from mcpctl.base import files, hints
 from mcpctl.base.text import Json
-from mcpctl.errors import Location, McpctlError
+from mcpctl.errors import Code, Location, McpctlError
 from mcpctl.formats.jsonc import Document
 from mcpctl.protocol.message_shapes import field
 
@@ -64,13 +64,13 @@ class Entry:
     def from_file(cls, path: Path) -> "Entry":
         if (content := files.read_text(path)) is None:
             raise McpctlError(
-                "missing-file", "there is no such file", "check the path", location=Location(path)
+                Code.MISSING_FILE, "there is no such file", "check the path", location=Location(path)
             )
         if entry := cls.of(Document(content, path).value):
             return entry
         hint = f"for a client's file, use {hints.command('import', str(path))}"
         raise McpctlError(
-            "bad-entry", 'this is no server.json, as it has no "name"', hint, location=Location(path)
+            Code.BAD_ENTRY, 'this is no server.json, as it has no "name"', hint, location=Location(path)
         )
 
     @property

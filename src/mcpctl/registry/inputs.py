@@ -8,7 +8,7 @@ from typing import Any, Literal
 from mcpctl import masking
 from mcpctl.base.text import Json
 from mcpctl.config.variables.placeholders import is_placeholder
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.registry.entry import get, text
 
 # What mcpctl, or a client that the server is exported to, would fill with the user's variables or files.
@@ -20,7 +20,7 @@ class UnusableError(McpctlError):
     """One way to run an entry cannot be used. The message is a clause, such as "it has no exact version"."""
 
     def __init__(self, why: str) -> None:
-        super().__init__("not-installable", why)
+        super().__init__(Code.NOT_INSTALLABLE, why)
 
 
 @dataclass(frozen=True)

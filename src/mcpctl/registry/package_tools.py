@@ -14,7 +14,7 @@ from mcpctl import masking
 from mcpctl.base import programs
 from mcpctl.base.processes import foreground
 from mcpctl.config.launch.packages import Package
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.registry import versions
 from mcpctl.registry.entry import get, text
 
@@ -56,7 +56,7 @@ async def ask(package: Package, args: Sequence[str], env: Mapping[str, str], fol
     else:
         published = await _ask_python(package.name, wanted, options, environment)
     if not published or not re.fullmatch(r"\d[\w.+!-]*", published.latest, re.ASCII):
-        raise McpctlError("lookup-failed", f"no version of {package.name} was found", "check its name")
+        raise McpctlError(Code.LOOKUP_FAILED, f"no version of {package.name} was found", "check its name")
     return published
 
 
@@ -94,7 +94,9 @@ async def _ask_python(
             )
             return Published(pinned[1]) if pinned else None
         if wanted:
-            raise McpctlError("lookup-failed", "only uv can tell the newest version in a range", "install uv")
+            raise McpctlError(
+                Code.LOOKUP_FAILED, "only uv can tell the newest version in a range", "install uv"
+            )
         said = await _run(
             ["pip" if programs.find("pip") else "pip3", "index", "versions", name, *options], env, folder
         )
@@ -106,7 +108,7 @@ async def _run(words: Sequence[str], env: Mapping[str, str], folder: Path) -> st
     if not (program := programs.find(words[0])):
         missing = "npm" if words[0] == "npm" else "uv or pip"
         raise McpctlError(
-            "command-not-found", f"there is no {missing} on PATH to ask for its versions", "install it"
+            Code.COMMAND_NOT_FOUND, f"there is no {missing} on PATH to ask for its versions", "install it"
         )
     try:
         async with asyncio.timeout(SECONDS):
@@ -118,12 +120,12 @@ async def _run(words: Sequence[str], env: Mapping[str, str], folder: Path) -> st
             if isinstance(error, TimeoutError)
             else f"cannot be run: {error.strerror}"
         )
-        raise McpctlError("lookup-failed", f"{words[0]} {what}", "check that it works by hand") from error
+        raise McpctlError(Code.LOOKUP_FAILED, f"{words[0]} {what}", "check that it works by hand") from error
     if output.status:
         lines = masking.mask_log(output.stderr.decode(errors="replace")).strip().splitlines()
         message = f"{words[0]} exited with status {output.status} when asked for its versions"
         raise McpctlError(
-            "lookup-failed",
+            Code.LOOKUP_FAILED,
             message,
             "check the name, and that tool's own settings",
             stderr="\n".join(lines[:6]),

@@ -12,7 +12,7 @@ from mcpctl.config.entry import transport_word
 from mcpctl.config.launch.packages import split_image
 from mcpctl.config.model import Remote
 from mcpctl.config.variables.code_variables import chooses_code
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol.message_shapes import excerpt
 from mcpctl.registry import launcher_options
 from mcpctl.registry.entry import Entry, get, objects, text
@@ -173,7 +173,7 @@ def choose(entry: Entry, via: str | None = None) -> Recipe:
 def refusal(entry: Entry, reasons: Sequence[str]) -> McpctlError:
     hint = f"follow its own instructions{f' at {entry.link}' if entry.link else ''}, and use {hints.command('add')}"
     return McpctlError(
-        "not-installable", f"{excerpt(entry.name)} cannot be installed: {'; '.join(reasons)}", hint
+        Code.NOT_INSTALLABLE, f"{excerpt(entry.name)} cannot be installed: {'; '.join(reasons)}", hint
     )
 
 

@@ -13,7 +13,7 @@ from mcpctl import masking
 from mcpctl.base import files, streams
 from mcpctl.base.async_helpers import in_daemon_thread
 from mcpctl.base.paths import Paths
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 T = TypeVar("T")
 
@@ -53,17 +53,17 @@ async def _use_keyring(action: Callable[[], T]) -> T:
     except (errors.NoKeyringError, errors.InitError) as error:
         raise NoKeyringError from error
     except errors.KeyringLocked as error:
-        raise McpctlError("keyring-locked", "the OS keyring is locked", hint) from error
+        raise McpctlError(Code.KEYRING_LOCKED, "the OS keyring is locked", hint) from error
     except TimeoutError as error:
         message = f"the OS keyring did not answer within {seconds} s"
         hint = (
             "unlock it or confirm its dialog, and try again; MCPCTL_KEYRING_TIMEOUT sets the seconds to wait"
         )
-        raise McpctlError("keyring-timeout", message, hint) from error
+        raise McpctlError(Code.KEYRING_TIMEOUT, message, hint) from error
     except Exception as error:  # each backend lets its own library's errors through
         message = f"the OS keyring failed: {type(error).__name__}: {error}"
         raise McpctlError(
-            "keyring-failed", message, "with MCPCTL_NO_KEYRING=1, `login` and `secret set` do without it"
+            Code.KEYRING_FAILED, message, "with MCPCTL_NO_KEYRING=1, `login` and `secret set` do without it"
         ) from error
     finally:
         reminder.cancel()

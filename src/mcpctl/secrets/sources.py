@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mcpctl import masking
 from mcpctl.base import hints, programs, terminal
 from mcpctl.base.processes import foreground
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 MAX_VALUE_BYTES = 64 * 1024
 # A vault may wait for a fingerprint or a password.
@@ -44,12 +44,12 @@ def clean(data: bytes, what: str) -> str:
         value = None
     if len(data) > MAX_VALUE_BYTES:
         message = f"{what} is larger than the limit of {MAX_VALUE_BYTES >> 10} KiB"
-        raise McpctlError("too-large", message, "give only the secret")
+        raise McpctlError(Code.TOO_LARGE, message, "give only the secret")
     if value is None or "\0" in value:
         hint = "give it as UTF-8, not UTF-16 (Notepad's \"Unicode\", PowerShell 5's `>`) or binary data"
-        raise McpctlError("encoding", f"{what} is not UTF-8 text", hint)
+        raise McpctlError(Code.ENCODING, f"{what} is not UTF-8 text", hint)
     if not value.strip():
-        raise McpctlError("empty-secret", f"{what} is empty", "a secret needs a value")
+        raise McpctlError(Code.EMPTY_SECRET, f"{what} is empty", "a secret needs a value")
     return value
 
 
@@ -111,4 +111,4 @@ def _program_name(command: Command) -> str:
 def _failure(name: str, command: Command, what: str) -> McpctlError:
     message = f"the command for the secret {name} ({_program_name(command)}) {what}"
     hint = f"check that it works by hand, or replace it with {hints.command('secret', 'set', name, '--', 'COMMAND')}"
-    return McpctlError("secret-command", message, hint)
+    return McpctlError(Code.SECRET_COMMAND, message, hint)

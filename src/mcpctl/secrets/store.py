@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from mcpctl.base import files
 from mcpctl.base.paths import Paths
-from mcpctl.errors import Location, McpctlError
+from mcpctl.errors import Code, Location, McpctlError
 
 VERSION = 1
 
@@ -72,12 +72,12 @@ def read(paths: Paths) -> Store:
         document = json.loads(data)
         if (version := document["version"]) != VERSION:
             message = f"the secret store has version {version}, which this mcpctl cannot read"
-            raise McpctlError("bad-secret-store", message, "update mcpctl", location=Location(path))
+            raise McpctlError(Code.BAD_SECRET_STORE, message, "update mcpctl", location=Location(path))
         records = {name: _record(fields) for name, fields in document["secrets"].items()}
         return Store(records, set(document["awaited"]))
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         hint = f"restore {path}, or move it away and store the secrets again"
-        raise McpctlError("bad-secret-store", "the secret store is damaged", hint) from error
+        raise McpctlError(Code.BAD_SECRET_STORE, "the secret store is damaged", hint) from error
 
 
 def read_or_empty(paths: Paths) -> Store:
@@ -121,7 +121,7 @@ def editing(paths: Paths) -> Iterator[Store]:
         after = _as_bytes(store)
         if len(after) > files.MAX_FILE_BYTES:
             message = f"the secret store would be larger than the limit of {files.MAX_FILE_BYTES >> 20} MiB"
-            raise McpctlError("too-large", message, "remove some secrets first")
+            raise McpctlError(Code.TOO_LARGE, message, "remove some secrets first")
         files.remove_drafts(path)
         if after != before:
             files.replace(path, after)

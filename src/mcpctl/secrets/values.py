@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mcpctl import masking
 from mcpctl.base import hints
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.secrets import keyring_key, sources
 from mcpctl.secrets.sources import Command
 from mcpctl.secrets.store import Kind, Record
@@ -81,11 +81,11 @@ async def _decrypt(name: str, record: Record) -> str:
     except keyring_key.NoKeyringError as error:
         message = f"the secret {name} is encrypted with a key in the OS keyring, which is out of reach here"
         hint = f"use a desktop session, set {name} in the environment, or replace it with {store_again}"
-        raise McpctlError("keyring-unavailable", message, hint) from error
+        raise McpctlError(Code.KEYRING_UNAVAILABLE, message, hint) from error
     from mcpctl.secrets import encryption
 
     if key and (value := encryption.decrypt(key, record.data, label=_label(name, record.kind))):
         return value
     why = "it is damaged" if key else "its key is no longer in the OS keyring"
     message = f"the secret {name} cannot be decrypted, as {why}"
-    raise McpctlError("secret-unreadable", message, f"store it again with {store_again}")
+    raise McpctlError(Code.SECRET_UNREADABLE, message, f"store it again with {store_again}")

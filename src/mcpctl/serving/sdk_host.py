@@ -15,7 +15,7 @@ from mcp.shared.message import SessionMessage
 
 from mcpctl.base import processes, streams
 from mcpctl.base.async_helpers import in_daemon_thread, start_daemon_thread
-from mcpctl.errors import McpctlError, OutputError, find_cause
+from mcpctl.errors import Code, McpctlError, OutputError, find_cause
 from mcpctl.protocol.message_shapes import MAX_MESSAGE_BYTES
 
 LAST_RESPONSES_SECONDS = 2.0
@@ -32,7 +32,7 @@ def host(server: Server[Any], notifications: NotificationOptions | None = None) 
         processes.run(_serve(server, stdio, notifications))
     if stdio.overflowed:
         message = f"the client sent a message larger than the limit of {MAX_MESSAGE_BYTES >> 20} MiB"
-        raise McpctlError("too-large", message, "send one JSON-RPC message a line")
+        raise McpctlError(Code.TOO_LARGE, message, "send one JSON-RPC message a line")
 
 
 async def _serve(server: Server[Any], stdio: "_Stdio", notifications: NotificationOptions | None) -> None:

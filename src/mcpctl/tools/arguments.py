@@ -13,7 +13,7 @@ from mcpctl import masking
 from mcpctl.base import files
 from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.text import shorten
-from mcpctl.errors import McpctlError, UsageError, did_you_mean
+from mcpctl.errors import Code, McpctlError, UsageError, did_you_mean
 from mcpctl.formats.jsonc import BOM, Document
 from mcpctl.tools.schema import drafts
 from mcpctl.tools.schema.summary import Shape
@@ -29,7 +29,7 @@ _NOT_JSON = object()
 class ArgumentError(UsageError):
     def __init__(self, message: str, hint: str | None = None) -> None:
         super().__init__(message, hint)
-        self.code = "bad-arguments"
+        self.code = Code.BAD_ARGUMENTS
 
 
 def read(source: str, hint: str = "for a value that starts with @, write @@") -> str:

@@ -14,7 +14,7 @@ from typing import Any
 
 from mcpctl.base import files
 from mcpctl.base.text import to_json
-from mcpctl.errors import McpctlError, UsageError
+from mcpctl.errors import Code, McpctlError, UsageError
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def _part(block: Any) -> Part:
                 )
             except ValueError as error:
                 raise McpctlError(
-                    "protocol-error", "the result holds broken base64", "see it with --json"
+                    Code.PROTOCOL_ERROR, "the result holds broken base64", "see it with --json"
                 ) from error
         if block.get("type") == "resource_link":
             return str(block.get("uri"))

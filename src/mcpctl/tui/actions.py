@@ -8,7 +8,7 @@ from mcpctl.base.async_helpers import in_daemon_thread
 from mcpctl.client import sdk_import
 from mcpctl.config.editing import edit, new_entry
 from mcpctl.config.model import Server
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.services.calls.gated_calls import ResourcesAndPrompts
 from mcpctl.services.calls.live_catalog import LiveCatalog
 from mcpctl.services.sync import reminder
@@ -54,7 +54,7 @@ class Actions:
                 self._redraw()
             if not status.error:
                 await self.list_resources_and_prompts(server)
-            elif status.error.code in ("disabled", "backing-off"):
+            elif status.error.code in (Code.DISABLED, Code.BACKING_OFF):
                 self.toast(status.error.message)
 
         gateways = self._live_catalog.own_gateways & {server.name for server in servers}

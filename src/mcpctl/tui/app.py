@@ -13,7 +13,7 @@ from mcpctl import masking
 from mcpctl.base.paths import display_path
 from mcpctl.client.status import Status
 from mcpctl.config.model import Server
-from mcpctl.errors import McpctlError
+from mcpctl.masking import bugs
 from mcpctl.services.calls.live_catalog import LiveCatalog
 from mcpctl.services.describe_servers import Summary, summarise
 from mcpctl.tui import commands, details
@@ -129,9 +129,7 @@ class Manager(App[None]):
             try:
                 await job
             except Exception as error:  # Textual's traceback would show locals, secrets included
-                message = (
-                    error.describe() if isinstance(error, McpctlError) else masking.mask_log(repr(error))
-                )
+                message = bugs.as_error(error).describe()
                 self.notify(plain(masking.mask(message)).plain, severity="error", markup=False, timeout=10)
 
         # An earlier job's toast would cover the buttons of this one's dialog.

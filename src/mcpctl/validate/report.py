@@ -11,7 +11,7 @@ from mcpctl.client.status import ConnectResults, Status
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.load import load
 from mcpctl.config.model import Config, Server, ServerFile
-from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.validate import codes
 from mcpctl.validate.checks import codewhale_compat, machine, static, stray_secrets
 from mcpctl.validate.lock import lock_check
@@ -68,7 +68,7 @@ def validate(paths: Paths, named: Sequence[Path] | None, options: Options, conne
     for path in [None] if named is None else dict.fromkeys(named):
         try:
             config = load(paths, path)
-            if options.fix and codewhale_compat.CODE not in options.ignore:
+            if options.fix and Code.CODEWHALE_COMPAT not in options.ignore:
                 report.fixes.extend(_fix(config, options))
                 config = load(paths, path)
         except McpctlError as error:
@@ -129,7 +129,7 @@ def check_server(
     """Every check of one server that does not need to start it."""
     for found in static.check(server, pinned=pinned):
         # Some other clients split a command line, or send credentials in the clear.
-        is_tolerated = found.code in ("command-line", "insecure-credentials") and not file.is_codewhales
+        is_tolerated = found.code in (Code.COMMAND_LINE, Code.INSECURE_CREDENTIALS) and not file.is_codewhales
         yield replace(found, severity="warning") if is_tolerated else found
     yield from machine.check(
         server, workspace, "error" if starting else "warning", run_by_mcpctl=starting or file.is_codewhales

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mcpctl.base.windows import lookup, npm_shims
 from mcpctl.base.windows.folders import windows_folder
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 # cmd.exe reads at most 8,191 characters, and the batch file adds some of its own.
 MAX_LINE_CHARACTERS = 8000
@@ -90,7 +90,7 @@ def _through_cmd(
     line = " ".join([f'"{program}"', *map(_quote, arguments)])
     if len(line) > MAX_LINE_CHARACTERS:
         message = f"{program} runs through cmd.exe, which takes at most {MAX_LINE_CHARACTERS:,} characters"
-        raise McpctlError("batch-file", message, hint)
+        raise McpctlError(Code.BATCH_FILE, message, hint)
     # A launcher's bare `node` must come from PATH. A script may mean a file in its own folder, though.
     means_own_files = Path(program).is_relative_to(cwd) or re.search(r"(?i)(?<!%)\b(cd|chdir|pushd)\b", text)
     # The line goes in a variable, because Python would write its quotes as \", which cmd.exe cannot read.
@@ -132,4 +132,4 @@ def _refusal(program: str, index: int, what: str, hint: str) -> McpctlError:
     message = (
         f"{program} runs through cmd.exe, which could change or run argument {index + 1}: it holds {what}"
     )
-    return McpctlError("batch-file", message, hint)
+    return McpctlError(Code.BATCH_FILE, message, hint)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from mcpctl.base.text import shorten
 from mcpctl.builtin_servers.files import lines
 from mcpctl.builtin_servers.files.definitions import MAX_PATCH_FILES
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 MAX_HUNKS = 1000
 MAX_COMPARED_LINES = 2000
@@ -76,15 +76,17 @@ def parse(patch: str) -> list[FilePatch]:
         index = following
     if not patches or not all(each.hunks or each.creates or each.deletes for each in patches):
         hint = "send a unified diff: --- and +++ lines, then hunks that start like @@ -1,3 +1,4 @@"
-        raise McpctlError("bad-patch", "the patch, or a file in it, has no hunks", hint)
+        raise McpctlError(Code.BAD_PATCH, "the patch, or a file in it, has no hunks", hint)
     if len(patches) > MAX_PATCH_FILES or sum(len(each.hunks) for each in patches) > MAX_HUNKS:
         message = f"the patch is over the limit of {MAX_PATCH_FILES} files or {MAX_HUNKS} hunks"
-        raise McpctlError("too-large", message, "split it")
+        raise McpctlError(Code.TOO_LARGE, message, "split it")
     return patches
 
 
 def _malformed(index: int, row: str, hint: str) -> McpctlError:
-    return McpctlError("bad-patch", f'cannot use line {index + 1} of the patch, "{shorten(row, 80)}"', hint)
+    return McpctlError(
+        Code.BAD_PATCH, f'cannot use line {index + 1} of the patch, "{shorten(row, 80)}"', hint
+    )
 
 
 def _is_file_header(rows: list[str], index: int) -> bool:
@@ -99,7 +101,7 @@ def _name(text: str) -> str:
         # git quotes an unusual name as a C string of its UTF-8 bytes.
         return codecs.decode(name[1:-1].encode(), "unicode_escape").encode("latin-1").decode()
     except UnicodeError as error:
-        raise McpctlError("bad-patch", f"cannot read the file name {shorten(name, 80)}") from error
+        raise McpctlError(Code.BAD_PATCH, f"cannot read the file name {shorten(name, 80)}") from error
 
 
 def _read_names(patch: FilePatch, old: str, new: str) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mcpctl.base import file_access, files
 from mcpctl.builtin_servers.files.path_guard import PathGuard
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.formats.jsonc import BOM
 
 MAX_FILE_BYTES = 10 * 1024 * 1024
@@ -43,14 +43,14 @@ class Document:
 
     def require_exists(self, hint: str = "check the path, or find the file with search") -> None:
         if self.data is None:
-            raise McpctlError("not-found", f"{self.name} does not exist", hint)
+            raise McpctlError(Code.NOT_FOUND, f"{self.name} does not exist", hint)
 
     def require_hash(self, expected_hash: str | None) -> None:
         if expected_hash is None:
             return
         self.require_exists("leave out expected_hash to create it")
         if expected_hash.lower().removeprefix("sha256:") != self.hash.removeprefix("sha256:"):
-            raise McpctlError("stale-file", f"{self.name} does not match expected_hash", "read it again")
+            raise McpctlError(Code.STALE_FILE, f"{self.name} does not match expected_hash", "read it again")
 
 
 @dataclass(frozen=True)
@@ -76,14 +76,16 @@ class Documents:
         path = self.guard.resolve(given, writing=writing)
         name = self.guard.show(path)
         if path.is_dir() or given.endswith(("/", os.sep)):
-            raise McpctlError("not-a-file", f"{given or name} is a folder", "name a file")
+            raise McpctlError(Code.NOT_A_FILE, f"{given or name} is a folder", "name a file")
         try:
             data = files.read_bytes(path, MAX_FILE_BYTES)
             text = files.decode(data or b"", path)
         except McpctlError as error:
             raise McpctlError(error.code, f"{name}: {error.message}", error.hint) from error
         if "\0" in text:
-            raise McpctlError("binary-file", f"{name} is a binary file", "these tools handle UTF-8 text only")
+            raise McpctlError(
+                Code.BINARY_FILE, f"{name} is a binary file", "these tools handle UTF-8 text only"
+            )
         return Document(path, name, data, text.removeprefix(BOM))
 
     def remember(self, path: Path, known_hash: str) -> None:
@@ -106,8 +108,8 @@ class Documents:
             message = f"cannot write {revision.document.name}: {error.strerror}"
             hint = f"could not restore {', '.join(not_restored)}" if not_restored else "nothing was changed"
             if isinstance(error, files.ChangedError):
-                raise McpctlError("stale-file", message, f"{hint}; read it again") from error
-            raise McpctlError("write-failed", message, hint) from error
+                raise McpctlError(Code.STALE_FILE, message, f"{hint}; read it again") from error
+            raise McpctlError(Code.WRITE_FAILED, message, hint) from error
 
     def _save(self, revision: Revision, undo: ExitStack, not_restored: list[str]) -> None:
         document, path = revision.document, revision.document.path
@@ -138,12 +140,14 @@ class Documents:
 def _check_savable(revision: Revision) -> None:
     name = revision.document.name
     if len(revision.data) > MAX_FILE_BYTES:
-        raise McpctlError("too-large", f"{name} would be larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+        raise McpctlError(
+            Code.TOO_LARGE, f"{name} would be larger than the limit of {MAX_FILE_BYTES >> 20} MiB"
+        )
     if b"\0" in revision.data:
-        raise McpctlError("binary-file", f"{name} would contain a NUL character", "write text only")
+        raise McpctlError(Code.BINARY_FILE, f"{name} would contain a NUL character", "write text only")
     # An atomic replace needs only write access to the folder, so check the file's own mode here.
     if revision.document.data is not None and not os.access(revision.document.path, os.W_OK):
-        raise McpctlError("write-failed", f"{name} is read-only", "nothing was changed")
+        raise McpctlError(Code.WRITE_FAILED, f"{name} is read-only", "nothing was changed")
 
 
 def _remove_if_empty(folder: Path) -> None:

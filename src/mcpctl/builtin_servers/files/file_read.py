@@ -6,7 +6,7 @@ from mcpctl.base.text import Json, count
 from mcpctl.builtin_servers.files import lines
 from mcpctl.builtin_servers.files.definitions import MAX_READ_LINES
 from mcpctl.builtin_servers.files.documents import Document, Documents
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.tools.tool_json import result
 
 MAX_WINDOW_BYTES = 16 * 1024
@@ -16,7 +16,7 @@ _CUT = "… [line cut]\n"
 def file_read(documents: Documents, arguments: Json) -> Json:
     if "pages" in arguments or arguments["path"].lower().endswith(".pdf"):
         hint = "convert the file to text first; for a text file use start_line and max_lines"
-        raise McpctlError("unsupported", "reading PDF files and their pages is not supported", hint)
+        raise McpctlError(Code.UNSUPPORTED, "reading PDF files and their pages is not supported", hint)
     document = documents.open(arguments["path"])
     document.require_exists()
     all_lines = lines.split(document.text)
@@ -34,7 +34,7 @@ def _window(document: Document, all_lines: list[str], start: int, wanted: int) -
     total = len(all_lines)
     if start > max(total, 1):
         message = f"start_line {start} is past the end of {document.name}, which has {count(total, 'line')}"
-        raise McpctlError("bad-arguments", message)
+        raise McpctlError(Code.BAD_ARGUMENTS, message)
     rows: list[str] = []
     bytes_left, was_cut = MAX_WINDOW_BYTES, False
     for number, line in enumerate(all_lines[start - 1 : start - 1 + wanted], start):

@@ -7,7 +7,7 @@ from itertools import accumulate
 from mcpctl.base.text import shorten
 from mcpctl.builtin_servers.files import lines
 from mcpctl.builtin_servers.files.diffs import Hunk
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.formats.jsonc import BOM
 
 
@@ -32,7 +32,7 @@ def apply(name: str, text: str, hunks: Sequence[Hunk], fuzz: int) -> Patched:
         except LookupError as error:
             message = f"hunk {number} does not apply to {name}: {error}"
             hint = "nothing was changed; read the file again and make a new patch"
-            raise McpctlError("patch-failed", message, hint) from error
+            raise McpctlError(Code.PATCH_FAILED, message, hint) from error
         offsets.append(abs(position - expected))
         drift = position - hunk.start
         new += old[done:position]

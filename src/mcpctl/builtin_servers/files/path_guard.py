@@ -13,7 +13,7 @@ from pathlib import Path
 from mcpctl.base import managed_files
 from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, path_from_environment
 from mcpctl.base.text import printable
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 MAX_ENTRIES_PER_FOLDER = 10_000
 
@@ -81,20 +81,20 @@ class PathGuard:
     def resolve(self, given: str, *, writing: bool = False) -> Path:
         """The real path, with every link followed, if the tools may use it."""
         if "\0" in given:
-            raise McpctlError("bad-path", "a path cannot contain a NUL character")
+            raise McpctlError(Code.BAD_PATH, "a path cannot contain a NUL character")
         named = self.absolute(given)
         outside = McpctlError(
-            "outside-workspace", f"{given} leads outside the workspace", f"use a path within {self.root}"
+            Code.OUTSIDE_WORKSPACE, f"{given} leads outside the workspace", f"use a path within {self.root}"
         )
         # Merely resolving \\host\share would make Windows sign in to that host.
         if named.drive.startswith("\\\\") and named.drive.lower() != self.root.drive.lower():
             raise outside
         if os.name == "nt" and any(map(_WINDOWS_ALIAS.fullmatch, named.parts[1:])):
-            raise McpctlError("bad-path", f"{given} is not an ordinary file name on Windows")
+            raise McpctlError(Code.BAD_PATH, f"{given} is not an ordinary file name on Windows")
         real = Path(os.path.realpath(named))
         # At a loop of links realpath gives up, and leaves the rest of the path unresolved.
         if any(map(os.path.islink, (real, *real.parents))):
-            raise McpctlError("bad-path", f"{given} leads through a loop of symbolic links")
+            raise McpctlError(Code.BAD_PATH, f"{given} leads through a loop of symbolic links")
         if not real.is_relative_to(self.root):
             raise outside
         names = {_fold(part) for part in (*Path(os.path.normpath(named)).parts, *real.parts)}
@@ -102,10 +102,10 @@ class PathGuard:
             message = (
                 f"{given} is protected: it belongs to mcpctl's or Codewhale's configuration or credentials"
             )
-            raise McpctlError("protected-path", message)
+            raise McpctlError(Code.PROTECTED_PATH, message)
         if writing and ".git" in names:
             message = f"{given} is protected: a change under .git can make git run a program"
-            raise McpctlError("protected-path", message)
+            raise McpctlError(Code.PROTECTED_PATH, message)
         return real
 
     def absolute(self, given: str) -> Path:

@@ -13,7 +13,7 @@ from mcpctl.builtin_servers.files.definitions import MAX_CONTEXT_LINES, MAX_RESU
 from mcpctl.builtin_servers.files.documents import MAX_FILE_BYTES
 from mcpctl.builtin_servers.files.path_guard import PathGuard
 from mcpctl.builtin_servers.files.walk import walk
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.formats.jsonc import BOM
 from mcpctl.tools.tool_json import result
 
@@ -26,14 +26,14 @@ MAX_POD_MATES = 8
 async def search(guard: PathGuard, arguments: Json, seconds: float) -> Json:
     start = guard.resolve(arguments["path"])
     if not start.exists():
-        raise McpctlError("not-found", f"{guard.show(start)} does not exist", "check the path")
+        raise McpctlError(Code.NOT_FOUND, f"{guard.show(start)} does not exist", "check the path")
     try:
         answer = await safe_regex.in_thread(partial(_scan, guard, start, arguments), seconds)
     except TimeoutError:
         hint = (
             "narrow it with path or include, or simplify the pattern: nested repeats like (a+)+ may never end"
         )
-        raise McpctlError("timeout", f"the search timed out after {seconds:g} s", hint) from None
+        raise McpctlError(Code.TIMEOUT, f"the search timed out after {seconds:g} s", hint) from None
     return result(to_json(answer, indent=None))
 
 
@@ -79,7 +79,7 @@ def _compile(pattern: str, ignore_case: bool) -> Pattern:
         return Pattern(pattern, ignore_case=ignore_case, multiline=True)
     except PatternError as error:
         hint = r"put \ before any of ()[]{}.*+?|^$\ that is meant literally"
-        raise McpctlError("bad-pattern", f"invalid regular expression: {error}", hint) from error
+        raise McpctlError(Code.BAD_PATTERN, f"invalid regular expression: {error}", hint) from error
 
 
 def _text_of(path: Path) -> str | None:

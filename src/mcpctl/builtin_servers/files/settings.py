@@ -8,7 +8,7 @@ from typing import Any
 from mcpctl.base.paths import codewhale_file
 from mcpctl.builtin_servers.files.definitions import DEFINITIONS, READ_TOOLS, SEARCH_SECONDS
 from mcpctl.config.settings import read_toml
-from mcpctl.errors import Location, McpctlError, did_you_mean
+from mcpctl.errors import Code, Location, McpctlError, did_you_mean
 
 _DEFAULTS = {"expose_tools": list(READ_TOOLS), "require_approval": True, "search_timeout": SEARCH_SECONDS}
 
@@ -27,7 +27,7 @@ def load() -> Settings:
     document = read_toml(path)
 
     def wrong(message: str, example: str) -> McpctlError:
-        return McpctlError("bad-setting", message, f"for example: {example}", location=Location(path))
+        return McpctlError(Code.BAD_SETTING, message, f"for example: {example}", location=Location(path))
 
     if not isinstance(table := document.get("server", {}), dict):
         raise wrong("server must be a table", "[server]")

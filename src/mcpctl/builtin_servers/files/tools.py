@@ -12,7 +12,7 @@ from mcpctl.builtin_servers.files import file_read, search, write_tools
 from mcpctl.builtin_servers.files.definitions import ALIASES, DEFINITIONS, SEARCH_SECONDS
 from mcpctl.builtin_servers.files.documents import Documents, SeenHashes, default_file_mode
 from mcpctl.builtin_servers.files.path_guard import PathGuard, workspace_refusal
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.tools.arguments import ArgumentError, check
 from mcpctl.tools.tool_json import result
 
@@ -44,16 +44,18 @@ class WorkspaceTools:
         """Calls run one at a time, in order. A failure is a result with `isError`."""
         try:
             if self.refusal:
-                raise McpctlError("no-workspace", self.refusal)
+                raise McpctlError(Code.NO_WORKSPACE, self.refusal)
             checked = _normalise(name, arguments)
             async with self._lock:
                 return await self._run(name, checked)
         except McpctlError as error:
             return _failure(error)
         except OSError as error:
-            return _failure(McpctlError("io-error", str(error)))
+            return _failure(McpctlError(Code.IO_ERROR, str(error)))
         except UnicodeEncodeError as error:
-            return _failure(McpctlError("bad-arguments", f"an argument is not valid Unicode: {error.reason}"))
+            return _failure(
+                McpctlError(Code.BAD_ARGUMENTS, f"an argument is not valid Unicode: {error.reason}")
+            )
 
     async def _run(self, name: str, arguments: Json) -> Json:
         in_thread = asyncio.get_running_loop().run_in_executor

@@ -15,7 +15,7 @@ from mcpctl.base import files
 from mcpctl.base.safe_regex import Budget, Pattern
 from mcpctl.builtin_servers.files import lines
 from mcpctl.builtin_servers.files.path_guard import PathGuard
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 MAX_IGNORE_FILE_BYTES = 1024 * 1024
 # A glob within both limits cannot backtrack for long, and matches many times faster without a timeout.
@@ -116,7 +116,7 @@ def _globs(patterns: Iterable[str], budget: Budget) -> GitIgnoreSpec:
     try:
         return _spec([_glob(pattern.removeprefix("./"), budget) for pattern in patterns])
     except (ValueError, re.error) as error:
-        raise McpctlError("bad-arguments", str(error), "write globs as in a .gitignore file") from error
+        raise McpctlError(Code.BAD_ARGUMENTS, str(error), "write globs as in a .gitignore file") from error
 
 
 def _rules_in(guard: PathGuard, folder: Path, inherited: _Rules, budget: Budget) -> _Rules:

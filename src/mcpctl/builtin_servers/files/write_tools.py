@@ -7,7 +7,7 @@ from mcpctl.base.text import Json, count, to_json
 from mcpctl.builtin_servers.files import diffs, hunks, lines
 from mcpctl.builtin_servers.files.definitions import MAX_FUZZ
 from mcpctl.builtin_servers.files.documents import Document, Documents, Revision, content_hash
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.tools.tool_json import result
 
 MAX_PATCHED_BYTES = 64 * 1024 * 1024
@@ -26,9 +26,11 @@ def file_edit(documents: Documents, arguments: Json) -> Json:
     document.require_hash(arguments.get("expected_hash"))
     if "expected_hash" not in arguments:
         if document.path not in documents.seen:
-            raise McpctlError("unread-file", f"{document.name} has not been read", "call file_read first")
+            raise McpctlError(Code.UNREAD_FILE, f"{document.name} has not been read", "call file_read first")
         if documents.seen[document.path] != document.hash:
-            raise McpctlError("stale-file", f"{document.name} has changed since it was read", "read it again")
+            raise McpctlError(
+                Code.STALE_FILE, f"{document.name} has changed since it was read", "read it again"
+            )
     first, last = _only_occurrence(document, arguments["search"])
     replacement = lines.with_ending(arguments["replace"], lines.dominant_ending(document.text))
     revision = Revision(document, document.text[:first] + replacement + document.text[last:])
@@ -45,10 +47,12 @@ def _only_occurrence(document: Document, search: str) -> tuple[int, int]:
     first = normalised.find(search)
     if first < 0:
         hint = "copy it exactly, with its indentation and without line numbers"
-        raise McpctlError("no-match", f"the search text is not in {document.name}", hint)
+        raise McpctlError(Code.NO_MATCH, f"the search text is not in {document.name}", hint)
     if normalised.find(search, first + 1) >= 0:
         hint = "include more of the lines around it"
-        raise McpctlError("many-matches", f"the search text occurs more than once in {document.name}", hint)
+        raise McpctlError(
+            Code.MANY_MATCHES, f"the search text occurs more than once in {document.name}", hint
+        )
     all_lines = lines.split(document.text)
 
     def original_offset(position: int) -> int:
@@ -76,17 +80,17 @@ class _Step:
 
 def apply_patch(documents: Documents, arguments: Json) -> Json:
     if ("patch" in arguments) == ("replace" in arguments):
-        raise McpctlError("bad-arguments", "give exactly one of patch and replace (also called changes)")
+        raise McpctlError(Code.BAD_ARGUMENTS, "give exactly one of patch and replace (also called changes)")
     fuzz = min(arguments["fuzz"], MAX_FUZZ)
     steps: list[_Step] = []
     bytes_left = MAX_PATCHED_BYTES
     for step in _plan(documents, arguments, fuzz):
         document = step.revision.document
         if any(earlier.revision.document.path == document.path for earlier in steps):
-            raise McpctlError("bad-patch", f"{document.name} is named twice", "put its changes together")
+            raise McpctlError(Code.BAD_PATCH, f"{document.name} is named twice", "put its changes together")
         if (bytes_left := bytes_left - len(document.data or b"")) < 0:
             message = f"the files are larger in all than the limit of {MAX_PATCHED_BYTES >> 20} MiB"
-            raise McpctlError("too-large", message, "split the patch")
+            raise McpctlError(Code.TOO_LARGE, message, "split the patch")
         steps.append(step)
     documents.save([step.revision for step in steps])
     for step in steps:
@@ -116,14 +120,16 @@ def _plan(documents: Documents, arguments: Json, fuzz: int) -> Iterator[_Step]:
     patches = diffs.parse(arguments["patch"])
     if "path" in arguments and len(patches) > 1:
         raise McpctlError(
-            "bad-arguments", "path is for a patch of one file, and this has several", "leave it out"
+            Code.BAD_ARGUMENTS, "path is for a patch of one file, and this has several", "leave it out"
         )
     for patch in patches:
         if not (path := arguments.get("path", patch.path)):
-            raise McpctlError("bad-patch", "the patch names no file", "add --- and +++ lines, or give path")
+            raise McpctlError(
+                Code.BAD_PATCH, "the patch names no file", "add --- and +++ lines, or give path"
+            )
         document = open_next(path)
         if patch.deletes and documents.guard.absolute(path).is_symlink():
-            raise McpctlError("bad-patch", f"{path} is a symbolic link, which a patch cannot delete")
+            raise McpctlError(Code.BAD_PATCH, f"{path} is a symbolic link, which a patch cannot delete")
         if patch.deletes or not (patch.creates or arguments["create_if_missing"]):
             document.require_exists("check the path; to create it, use --- /dev/null or create_if_missing")
         yield _patched(document, patch, fuzz)
@@ -131,10 +137,10 @@ def _plan(documents: Documents, arguments: Json, fuzz: int) -> Iterator[_Step]:
 
 def _patched(document: Document, patch: diffs.FilePatch, fuzz: int) -> _Step:
     if patch.creates and document.data is not None:
-        raise McpctlError("patch-failed", f"the patch creates {document.name}, which already exists")
+        raise McpctlError(Code.PATCH_FAILED, f"the patch creates {document.name}, which already exists")
     patched = hunks.apply(document.name, document.text, patch.hunks, fuzz)
     if patch.deletes and patched.text:
-        raise McpctlError("patch-failed", f"the patch deletes {document.name}, but not all of its lines")
+        raise McpctlError(Code.PATCH_FAILED, f"the patch deletes {document.name}, but not all of its lines")
     return _Step(
         Revision(document, None if patch.deletes else patched.text, patch.executable), patched.offsets
     )

@@ -11,7 +11,7 @@ import anyio
 
 from mcpctl.base import processes, programs
 from mcpctl.builtin_servers.qoder.settings import Settings
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 MAX_RUNS_AT_ONCE = 16
 
@@ -35,7 +35,9 @@ class Runner:
 
     async def run(self, arguments: Sequence[str], folder: Path, timeout_ms: int) -> Run:
         if self._running >= MAX_RUNS_AT_ONCE:
-            raise McpctlError("busy", f"{MAX_RUNS_AT_ONCE} tasks are running already", "wait for one to end")
+            raise McpctlError(
+                Code.BUSY, f"{MAX_RUNS_AT_ONCE} tasks are running already", "wait for one to end"
+            )
         argv = [self._program(), *arguments]
         self._running += 1
         try:
@@ -47,7 +49,7 @@ class Runner:
         found = programs.find(os.path.expanduser(self._settings.program))
         if not found:
             message = f'the Qoder CLI "{self._settings.program}" is not an executable that can be found'
-            raise McpctlError("command-not-found", message, _INSTALL_HINT)
+            raise McpctlError(Code.COMMAND_NOT_FOUND, message, _INSTALL_HINT)
         return found
 
     async def _capture(self, argv: Sequence[str], folder: Path, timeout_ms: int) -> Run:
@@ -65,7 +67,7 @@ class Runner:
             await child.start(command, env=env, cwd=folder)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or "an argument is not valid text"
-            raise McpctlError("spawn-failed", f"{argv[0]} could not be started: {reason}") from error
+            raise McpctlError(Code.SPAWN_FAILED, f"{argv[0]} could not be started: {reason}") from error
         status = None
         try:
             child.close_stdin()

@@ -11,7 +11,7 @@ from mcpctl.builtin_servers.qoder.definitions import DEFINITIONS
 from mcpctl.builtin_servers.qoder.runner import Run, Runner
 from mcpctl.builtin_servers.qoder.settings import Settings
 from mcpctl.config.secrets import for_masking
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.tools import arguments
 from mcpctl.tools.tool_json import result
 
@@ -75,15 +75,15 @@ class QoderTools:
         if run.exit_code == 0 and not run.truncated:
             return _mask_and_truncate(run.stdout.strip())
         if _says_logged_out(run.stdout, run.stderr):
-            raise McpctlError("login-required", "Qoder is not logged in", _LOGIN_HINT)
+            raise McpctlError(Code.LOGIN_REQUIRED, "Qoder is not logged in", _LOGIN_HINT)
         message = f"qodercli {flag} failed: {'; '.join(_exit_notes(run, LIST_TIMEOUT_MS))}"
-        raise McpctlError("exited", message, stderr=_stderr_tail(run))
+        raise McpctlError(Code.EXITED, message, stderr=_stderr_tail(run))
 
     def _folder(self, given: Mapping[str, Any]) -> Path:
         folder: Path = self._workspace / os.path.expanduser(given.get("cwd", ""))
         if not os.path.isdir(folder):
             hint = f"a relative cwd starts at {self._workspace}"
-            raise McpctlError("bad-cwd", f"the cwd {str(folder)[:500]} is not a folder", hint)
+            raise McpctlError(Code.BAD_CWD, f"the cwd {str(folder)[:500]} is not a folder", hint)
         return folder.resolve()
 
 

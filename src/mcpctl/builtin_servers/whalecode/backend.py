@@ -7,7 +7,6 @@ from typing import Literal, Protocol
 Status = Literal["running", "finished", "cancelled", "error"]
 
 # The error code for a refused connection.
-WINDOW_CLOSED = "window-closed"
 
 
 @dataclass(frozen=True)

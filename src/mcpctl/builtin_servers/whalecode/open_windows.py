@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from mcpctl import masking
 from mcpctl.base import files, urls
 from mcpctl.base.paths import Paths, absolute_path
-from mcpctl.errors import McpctlError, did_you_mean
+from mcpctl.errors import Code, McpctlError, did_you_mean
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.formats.toml import TomlDocument
 
@@ -108,7 +108,7 @@ class _Reader:
                 self._refuse((*at, key), f'unknown key "{key}"', hint)
 
     def _refuse(self, at: KeyPath, message: str, hint: str) -> NoReturn:
-        raise McpctlError("bad-windows-file", message, hint, location=self._document.locate(at))
+        raise McpctlError(Code.BAD_WINDOWS_FILE, message, hint, location=self._document.locate(at))
 
 
 def _is_full_path(value: object) -> bool:

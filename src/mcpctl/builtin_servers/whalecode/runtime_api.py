@@ -12,7 +12,7 @@ from mcpctl.builtin_servers.whalecode import transport
 from mcpctl.builtin_servers.whalecode.backend import Conversation, Model, Run, Status
 from mcpctl.builtin_servers.whalecode.open_windows import Window
 from mcpctl.builtin_servers.whalecode.transport import HttpStatusError
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class RuntimeApi:
                 return models
             query["cursor"] = self._field(page, "nextCursor", str)
         message = f'the models of window "{self._window.id}" fill more than {MAX_MODEL_PAGES} pages'
-        raise McpctlError("too-large", message, "choose another provider in Codewhale")
+        raise McpctlError(Code.TOO_LARGE, message, "choose another provider in Codewhale")
 
     async def _current_provider(self) -> tuple[str, str | None]:
         listing = await self._get("/v1/providers")
@@ -102,13 +102,13 @@ class RuntimeApi:
         except HttpStatusError as error:
             if error.status != 409:
                 raise
-            raise McpctlError("busy", error.message, "wait for it, cancel it, or pass newChat") from error
+            raise McpctlError(Code.BUSY, error.message, "wait for it, cancel it, or pass newChat") from error
         return Run(self._id(self._field(answer, "turn", dict), "id"), conversation_id, model=model.full_id)
 
     async def read(self, run: Run) -> Run:
         if now := self._run(await self._detail(run.conversation_id), run):
             return now
-        raise McpctlError("run-not-found", f'window "{self._window.id}" no longer has the run {run.id}')
+        raise McpctlError(Code.RUN_NOT_FOUND, f'window "{self._window.id}" no longer has the run {run.id}')
 
     async def find(self, run_id: str) -> Run | None:
         """The API cannot look up a turn by ID, so search the threads. A running turn is its thread's latest."""

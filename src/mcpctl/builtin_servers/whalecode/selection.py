@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mcpctl.builtin_servers.whalecode.backend import WINDOW_CLOSED, Backend, Model
-from mcpctl.errors import McpctlError
+from mcpctl.builtin_servers.whalecode.backend import Backend, Model
+from mcpctl.errors import Code, McpctlError
 
 RECOMMENDED = ("deepseek-v4-flash", "qwen3-5-397B", "kimi-26")
 _MAX_MODELS_IN_HINT = 30
@@ -43,7 +43,7 @@ def listing(sessions: Sequence[Session]) -> dict[str, Any]:
 class WindowChoiceError(McpctlError):
     """A failure whose result lists the windows to choose from."""
 
-    def __init__(self, code: str, message: str, hint: str | None, candidates: Sequence[Session]) -> None:
+    def __init__(self, code: Code, message: str, hint: str | None, candidates: Sequence[Session]) -> None:
         super().__init__(code, message, hint)
         self.candidates = candidates
 
@@ -53,21 +53,21 @@ def by_id(sessions: Sequence[Session], session_id: str) -> Session:
         if session.id == session_id:
             return session
     message = f'there is no window with the sessionId "{session_id}"'
-    raise WindowChoiceError("no-window", message, "pass one of those listed", sessions)
+    raise WindowChoiceError(Code.NO_WINDOW, message, "pass one of those listed", sessions)
 
 
 def by_workspace(sessions: Sequence[Session], path: Path) -> Session:
     # A window that is slow or rejects the token still counts: it may be the intended one.
     matches = [
-        s for s in sessions if s.folder_of(path) and not (s.failure and s.failure.code == WINDOW_CLOSED)
+        s for s in sessions if s.folder_of(path) and not (s.failure and s.failure.code is Code.WINDOW_CLOSED)
     ]
     if len(matches) > 1:
         raise WindowChoiceError(
-            "several-windows", f"{len(matches)} windows have {path}", "pass sessionId", matches
+            Code.SEVERAL_WINDOWS, f"{len(matches)} windows have {path}", "pass sessionId", matches
         )
     if not matches:
         hint = "start Codewhale there, or pass another workspace or a sessionId"
-        raise WindowChoiceError("no-window", f"no open window has {path}", hint, sessions)
+        raise WindowChoiceError(Code.NO_WINDOW, f"no open window has {path}", hint, sessions)
     return matches[0]
 
 
@@ -86,14 +86,14 @@ def model(offered: Sequence[Model], wanted: str | None) -> Model:
             matches = [each for each in usable if name_form(each).casefold() == name.casefold()]
             if len(matches) > 1 and wanted:
                 message = f'"{wanted}" matches {len(matches)} models'
-                raise McpctlError("several-models", message, f"pass one of {_names(matches)}")
+                raise McpctlError(Code.SEVERAL_MODELS, message, f"pass one of {_names(matches)}")
             if matches:
                 return matches[0]
     choices = f"pass one of {_names(usable)}" if usable else "the window offers none"
     if wanted:
-        raise McpctlError("no-model", f"model not available: {wanted}", choices)
+        raise McpctlError(Code.NO_MODEL, f"model not available: {wanted}", choices)
     message = f"none of the recommended models is available: {', '.join(RECOMMENDED)}"
-    raise McpctlError("no-model", message, f"enable one in Codewhale's settings; otherwise {choices}")
+    raise McpctlError(Code.NO_MODEL, message, f"enable one in Codewhale's settings; otherwise {choices}")
 
 
 def _names(models: Sequence[Model]) -> str:

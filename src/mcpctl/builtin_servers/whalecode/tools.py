@@ -15,7 +15,7 @@ from mcpctl.builtin_servers.whalecode import definitions, open_windows, runs, se
 from mcpctl.builtin_servers.whalecode.backend import Backend, Conversation, Run
 from mcpctl.builtin_servers.whalecode.open_windows import Window
 from mcpctl.builtin_servers.whalecode.selection import Session, WindowChoiceError
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.tools import arguments, tool_json
 from mcpctl.tools.arguments import ArgumentError
 from mcpctl.tools.tool_json import Progress
@@ -109,12 +109,12 @@ class WhalecodeTools:
             result = {"ok": ended, "runId": run.id, "status": run.status, "sessionId": session.id}
             slow = f"the run was told to stop, but is still going after {runs.STOP_SECONDS:g} s"
             return result if ended else result | {"error": slow}
-        raise failure or WindowChoiceError("run-not-found", f"run not found: {run_id}", None, sessions)
+        raise failure or WindowChoiceError(Code.RUN_NOT_FOUND, f"run not found: {run_id}", None, sessions)
 
     async def _window(self, session_id: str | None, workspace: str) -> tuple[Session, Path]:
         """The window, and the folder in it to work in."""
         if not (sessions := await self._sessions()):
-            raise WindowChoiceError("no-window", "no window is open", self._how_to_add_one(), sessions)
+            raise WindowChoiceError(Code.NO_WINDOW, "no window is open", self._how_to_add_one(), sessions)
         path = self._paths.workspace / os.path.expanduser(workspace)
         session = (
             selection.by_id(sessions, session_id) if session_id else selection.by_workspace(sessions, path)
@@ -130,14 +130,16 @@ class WhalecodeTools:
 
     async def _probe(self, window: Window) -> Session:
         backend = self._connect(window)
-        failure = McpctlError("timeout", f'window "{window.id}" did not answer in {PROBE_SECONDS:g} s')
+        failure = McpctlError(Code.TIMEOUT, f'window "{window.id}" did not answer in {PROBE_SECONDS:g} s')
         with anyio.move_on_after(PROBE_SECONDS):
             try:
                 reported = await backend.folders()
                 if folders := window.folders or reported:
                     return Session(window.id, window.url, folders, backend)
                 hint = f"give its workspace_folders in {open_windows.file_path(self._paths)}"
-                failure = McpctlError("no-folder", f'window "{window.id}" reports no absolute folder', hint)
+                failure = McpctlError(
+                    Code.NO_FOLDER, f'window "{window.id}" reports no absolute folder', hint
+                )
             except McpctlError as error:
                 failure = error
         return Session(window.id, window.url, window.folders, backend, failure)
@@ -168,17 +170,17 @@ async def _existing_conversation(session: Session, folder: Path, wanted: str | N
         return _require_approvals(current) if current else None
     hint = "leave conversationId out, or pass newChat"
     if not (conversation := await session.backend.conversation(wanted)):
-        raise McpctlError("no-conversation", f'window "{session.id}" has no conversation "{wanted}"', hint)
+        raise McpctlError(Code.NO_CONVERSATION, f'window "{session.id}" has no conversation "{wanted}"', hint)
     if not (conversation.folder.is_absolute() and session.folder_of(conversation.folder)):
         message = f'conversation "{wanted}" works in {conversation.folder}, outside window "{session.id}"'
-        raise McpctlError("no-conversation", message, hint)
+        raise McpctlError(Code.NO_CONVERSATION, message, hint)
     return _require_approvals(conversation)
 
 
 def _require_approvals(conversation: Conversation) -> Conversation:
     if setting := conversation.auto_approve_setting:
         message = f'conversation "{conversation.id}" has {setting}, so it could act without asking the user'
-        raise McpctlError("unguarded-conversation", message, "pass newChat")
+        raise McpctlError(Code.UNGUARDED_CONVERSATION, message, "pass newChat")
     return conversation
 
 

@@ -9,9 +9,8 @@ import httpx2
 
 from mcpctl import masking
 from mcpctl.base.text import shorten
-from mcpctl.builtin_servers.whalecode.backend import WINDOW_CLOSED
 from mcpctl.builtin_servers.whalecode.open_windows import Window
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 REQUEST_SECONDS = 30.0
 MAX_RESPONSE_BYTES = 64 * 1024 * 1024
@@ -21,7 +20,7 @@ class HttpStatusError(McpctlError):
     """A response whose status is not 2xx."""
 
     def __init__(self, status: int, message: str, hint: str | None = None) -> None:
-        super().__init__("unauthorized" if status in (401, 403) else "window-refused", message, hint)
+        super().__init__(Code.UNAUTHORIZED if status in (401, 403) else Code.WINDOW_REFUSED, message, hint)
         self.status = status
 
 
@@ -32,7 +31,9 @@ def new_client() -> httpx2.AsyncClient:
 
 def unexpected_response(window: Window) -> McpctlError:
     message = f'the answer of window "{window.id}" is not what the Runtime API gives'
-    return McpctlError("bad-answer", message, f"check that `codewhale app-server --http` is at {window.url}")
+    return McpctlError(
+        Code.BAD_ANSWER, message, f"check that `codewhale app-server --http` is at {window.url}"
+    )
 
 
 def masked(window: Window, text: str) -> str:
@@ -56,15 +57,15 @@ async def request(
                     data += chunk
                     if len(data) > MAX_RESPONSE_BYTES:
                         message = f"{name} sent more than the limit of {MAX_RESPONSE_BYTES >> 20} MiB"
-                        raise McpctlError("too-large", message, "pass newChat for a shorter conversation")
+                        raise McpctlError(Code.TOO_LARGE, message, "pass newChat for a shorter conversation")
     except httpx2.ConnectError as error:
         hint = "start it with `codewhale app-server --http`"
-        raise McpctlError(WINDOW_CLOSED, f"cannot connect to {name} at {window.url}", hint) from error
+        raise McpctlError(Code.WINDOW_CLOSED, f"cannot connect to {name} at {window.url}", hint) from error
     except TimeoutError as error:
-        raise McpctlError("timeout", f"{name} did not answer in {REQUEST_SECONDS:g} s") from error
+        raise McpctlError(Code.TIMEOUT, f"{name} did not answer in {REQUEST_SECONDS:g} s") from error
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         message = f"the request to {name} failed ({type(error).__name__})"
-        raise McpctlError("connection-lost", message, "see whether Codewhale still runs") from error
+        raise McpctlError(Code.CONNECTION_LOST, message, "see whether Codewhale still runs") from error
 
     value = None
     with suppress(ValueError, RecursionError):
@@ -78,10 +79,10 @@ def _usable_token(window: Window) -> str:
     variable = window.token_variable
     if not window.token:
         hint = f'add {variable} to the "env" of this server\'s entry, with the token that Codewhale was given'
-        raise McpctlError("no-token", f'{variable} is not set for window "{window.id}"', hint)
+        raise McpctlError(Code.NO_TOKEN, f'{variable} is not set for window "{window.id}"', hint)
     if not (window.token.isascii() and window.token.isprintable()):
         message = f"{variable} holds a line break or a character outside ASCII"
-        raise McpctlError("bad-token", message, "remove it; it often comes in with a paste")
+        raise McpctlError(Code.BAD_TOKEN, message, "remove it; it often comes in with a paste")
     return window.token
 
 

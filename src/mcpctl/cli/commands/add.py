@@ -14,7 +14,7 @@ from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.config import schema
 from mcpctl.config.editing import edit, new_entry
-from mcpctl.errors import Diagnostic
+from mcpctl.errors import Code, Diagnostic
 from mcpctl.services.edit import edit_servers
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
@@ -200,6 +200,6 @@ def show_addition(
         messages.granted(output, name, addition.secrets)
         after_edit.remind_to_sync(app, [addition.change])
     messages.diagnostics(output.err, (found for found in addition.warnings if found not in shown))
-    is_left_out = any(warning.code == "untrusted-project" for warning in addition.warnings)
+    is_left_out = any(warning.code == Code.UNTRUSTED_PROJECT for warning in addition.warnings)
     if addition.enabled and not dry_run and not is_left_out:
         output.hint(f"Try it: {hints.command('tools', name)}")

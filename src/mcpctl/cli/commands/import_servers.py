@@ -14,7 +14,7 @@ from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.cli import after_edit, secret_warning
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
-from mcpctl.errors import McpctlError, UsageError
+from mcpctl.errors import Code, McpctlError, UsageError
 from mcpctl.ui import messages
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def import_servers(
     if not any(each.imported_entries for each in found):
         where = " or ".join(display_path(each.path) for each in found)
         hint = "the servers must be an object by name, under the client's root key"
-        raise next(iter(broken), McpctlError("no-servers", f"there are no servers in {where}", hint))
+        raise next(iter(broken), McpctlError(Code.NO_SERVERS, f"there are no servers in {where}", hint))
     if names:
         found = import_service.only_named(found, names, project=project)
     write = partial(import_service.run, app.paths, found, project=project, force=force)
@@ -115,7 +115,7 @@ def _find(
     if dialect and not found:
         looked = [*map(display_path, dialect.user_files()), *dialect.project_files]
         raise McpctlError(
-            "missing-file", f"{dialect.name} has no file to import here", f"looked for {', '.join(looked)}"
+            Code.MISSING_FILE, f"{dialect.name} has no file to import here", f"looked for {', '.join(looked)}"
         )
     return found
 

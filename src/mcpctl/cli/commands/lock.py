@@ -10,7 +10,7 @@ from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.cli.commands.connect import discover
 from mcpctl.cli.context import App, app_of
 from mcpctl.config.load import load
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import status as status_view
@@ -45,7 +45,7 @@ def lock(
         # Sorted, so that .mcp.json comes first in its folder and gets mcp.lock.json.
         named += sorted(client_files.in_workspace(app.paths))
         if not named:
-            raise McpctlError("missing-file", "the workspace has no client's server file", "name the file")
+            raise McpctlError(Code.MISSING_FILE, "the workspace has no client's server file", "name the file")
     # Read them all first, so that a mistyped name starts nothing.
     configs = [load(app.paths, path) for path in dict.fromkeys(named)] or [load(app.paths)]
     outcomes = []

@@ -8,7 +8,7 @@ import typer
 from mcpctl.base import text
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import AcceptDefaults, Allow, Yes
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.tools import arguments
 from mcpctl.ui import messages
 from mcpctl.ui.views import result as result_view
@@ -62,7 +62,7 @@ def run(
         if not result["success"]:
             # JavaScript starts the text of a plain Error with "Error: ", and a tool's own text may too.
             reason = re.sub(r"^(error: *)+", "", body["error"], flags=re.IGNORECASE)
-            messages.error(output.err, McpctlError("program-failed", f"the program stopped: {reason}"))
+            messages.error(output.err, McpctlError(Code.PROGRAM_FAILED, f"the program stopped: {reason}"))
         elif (value := body["return"]) is not None:
             result_view.parts(output, [value if isinstance(value, str) else text.to_json(value)])
     raise typer.Exit(0 if result["success"] else 1)

@@ -12,7 +12,7 @@ from mcpctl.base.text import count
 from mcpctl.cli import after_edit
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import DryRun, OptionalServerNames, ServerName
-from mcpctl.errors import Diagnostic, McpctlError, UsageError
+from mcpctl.errors import Code, Diagnostic, McpctlError, UsageError
 from mcpctl.services.secrets import manage_secrets
 from mcpctl.services.sync import reminder
 from mcpctl.ui import messages
@@ -79,7 +79,7 @@ def set_secret(
             "the command's program is not on PATH",
             "no shell is involved; give each word by itself",
         )
-        messages.diagnostics(app.output.err, [Diagnostic("warning", "command-not-found", message, hint)])
+        messages.diagnostics(app.output.err, [Diagnostic("warning", Code.COMMAND_NOT_FOUND, message, hint)])
 
 
 def list_secrets(ctx: typer.Context) -> None:
@@ -214,7 +214,9 @@ def run(
 
     app = app_of(ctx)
     if not (program := programs.find(words[0])):
-        raise McpctlError("command-not-found", f'the command "{words[0]}" is not on PATH', "check its name")
+        raise McpctlError(
+            Code.COMMAND_NOT_FOUND, f'the command "{words[0]}" is not on PATH', "check its name"
+        )
     values, warnings = app.run(manage_secrets.environment(app.config))
     messages.diagnostics(app.output.err, warnings)
     foreground.hand_over(*programs.safe_command([program, *words[1:]], os.environ | values, Path.cwd()))

@@ -13,7 +13,7 @@ from mcpctl.base import hints
 from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.cli.commands.connect import discover
 from mcpctl.cli.context import App, app_of
-from mcpctl.errors import UsageError
+from mcpctl.errors import Code, UsageError
 from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import validation as validation_view
 
@@ -96,7 +96,7 @@ def validate(
         if offline or dry_run or not is_own
         else "required",
         strict=strict,
-        pinned=pinned or "unpinned-package" in errors,
+        pinned=pinned or Code.UNPINNED_PACKAGE in errors,
         locked=locked,
         fix=fix,
         dry_run=dry_run,

@@ -10,7 +10,7 @@ from mcpctl.base.text import Json
 from mcpctl.client.auth import credentials
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.config.model import Server
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class Challenge(NamedTuple):
 
 
 class LoginNeededError(McpctlError):
-    def __init__(self, code: str, message: str, hint: str | None, challenge: Challenge | None) -> None:
+    def __init__(self, code: Code, message: str, hint: str | None, challenge: Challenge | None) -> None:
         super().__init__(code, message, hint)
         self.challenge = challenge
 
@@ -84,16 +84,16 @@ def login_needed(
     if challenge and challenge.wants_more_scopes:
         scopes = ",".join(filter(hints.is_plain_word, dict.fromkeys([*held, *challenge.scopes])))
         line = hints.command("login", name, *(["--scope", scopes] if scopes else []))
-        return LoginNeededError("insufficient-scope", f"more scopes needed: run {line}", None, challenge)
+        return LoginNeededError(Code.INSUFFICIENT_SCOPE, f"more scopes needed: run {line}", None, challenge)
     return LoginNeededError(
-        "auth-required", f"login needed: run {hints.command('login', name)}", why, challenge
+        Code.AUTH_REQUIRED, f"login needed: run {hints.command('login', name)}", why, challenge
     )
 
 
 def token_needed(server: Server) -> McpctlError:
     """For a server that asks for credentials, and offers no OAuth."""
     return TokenNeededError(
-        "auth-required", "the server wants a token, and offers no login", fixed_token_hint(server)
+        Code.AUTH_REQUIRED, "the server wants a token, and offers no login", fixed_token_hint(server)
     )
 
 
@@ -116,12 +116,12 @@ def rejection(server: Server, endpoint: Endpoint, challenge: Challenge) -> Mcpct
             line = server.set_command(f"scopes={json.dumps(list(scopes))}")
             hint = f"allow them for the client at the provider, and run {line}"
             return McpctlError(
-                "oauth-failed", "the provider did not grant the scopes that the server needs", hint
+                Code.OAUTH_FAILED, "the provider did not grant the scopes that the server needs", hint
             )
         hint = (
             f"if the server expects another audience, name it with {server.set_command('oauth_resource=URL')}"
         )
-        return McpctlError("oauth-failed", "the server rejected a new access token", hint)
+        return McpctlError(Code.OAUTH_FAILED, "the server rejected a new access token", hint)
     if endpoint.login:
         why = "the server rejected the stored login"
         return login_needed(server.name, challenge, why=why, held=endpoint.login.scopes)
@@ -136,7 +136,7 @@ def _credentials_rejected(what: str, challenge: Challenge) -> McpctlError:
     if challenge.wants_more_scopes:
         scopes = message_shapes.excerpt(" ".join(challenge.scopes)) or "that the server needs"
         return McpctlError(
-            "insufficient-scope", f"HTTP 403: {what} lacks a scope", f"get one with the scopes {scopes}"
+            Code.INSUFFICIENT_SCOPE, f"HTTP 403: {what} lacks a scope", f"get one with the scopes {scopes}"
         )
     hint = "check that it is current and meant for this server"
-    return McpctlError("credentials-rejected", f"the server rejected {what}", hint)
+    return McpctlError(Code.CREDENTIALS_REJECTED, f"the server rejected {what}", hint)

@@ -16,7 +16,7 @@ from typing import Any
 from mcpctl.base import file_access, files, hints
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import to_json
-from mcpctl.errors import Location, McpctlError
+from mcpctl.errors import Code, Location, McpctlError
 
 VERSION = 1
 TOKEN_TIMEOUT_SECONDS = 15
@@ -115,7 +115,7 @@ def pinned_issuer(paths: Paths, name: str, url: str, client_id: str) -> str | No
     if not pins and path.exists():
         hint = f"delete it, or name the issuer with {hints.command('set', name, 'oauth.issuer=URL')}"
         raise McpctlError(
-            "unreadable-file", "the record of issuers is damaged", hint, location=Location(path)
+            Code.UNREADABLE_FILE, "the record of issuers is damaged", hint, location=Location(path)
         )
     return pins.get(files.digest(json.dumps([url, client_id])))
 

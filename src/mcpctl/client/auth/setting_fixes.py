@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from mcpctl.base import hints
 from mcpctl.config.model import Server
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol.message_shapes import excerpt
 
 
@@ -19,7 +19,7 @@ class Fix(NamedTuple):
 
 
 class SettingNeededError(McpctlError):
-    def __init__(self, code: str, server: Server, fixes: Sequence[Fix]) -> None:
+    def __init__(self, code: Code, server: Server, fixes: Sequence[Fix]) -> None:
         # Empty if no setting would help.
         self.assignments = [fix.assignment for fix in fixes if fix.assignment]
         hint = f"if you trust this server, run {server.set_command(*self.assignments)}"
@@ -86,4 +86,4 @@ def cleartext(server: Server, host: str) -> SettingNeededError:
         f"insecure_http_host={host}",
         "anyone on the network between can read them; https:// or a tunnel to localhost avoids that",
     )
-    return SettingNeededError("insecure-credentials", server, [fix])
+    return SettingNeededError(Code.INSECURE_CREDENTIALS, server, [fix])

@@ -11,7 +11,7 @@ from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.auth.login_store import REFRESH_LOCK_SECONDS, Login
 from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.config.model import Config, Server
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.secrets import keyring_key
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class TokenSource:
             f"which holds the others up for {REFRESH_LOCK_SECONDS} s"
         )
         message = f"no OAuth token within {self._server.timeouts.connect:g} s"
-        attempt.timeout_cause = McpctlError("timeout", message, hint)
+        attempt.timeout_cause = McpctlError(Code.TIMEOUT, message, hint)
         await self.current()
         attempt.timeout_cause = None
 
@@ -95,7 +95,7 @@ async def key_of(name: str, login: Login) -> str | None:
     except keyring_key.NoKeyringError as error:
         message = "the login is encrypted with a key in the OS keyring, which is out of reach here"
         hint = f"use a desktop session, or run {hints.command('login', name)} here to replace the login"
-        raise McpctlError("keyring-unavailable", message, hint) from error
+        raise McpctlError(Code.KEYRING_UNAVAILABLE, message, hint) from error
     if key is None:
         raise login_needed(name, why="the key of the stored login is no longer in the OS keyring")
     return key

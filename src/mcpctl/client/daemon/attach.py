@@ -17,7 +17,7 @@ from mcpctl.client.rpc.handshake import Handshake
 from mcpctl.client.rpc.session import Session
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
-from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.protocol import revisions, rpc_errors
 
 
@@ -45,14 +45,14 @@ def _greet(config: Config, server: Server, keep_alive: KeepAliveOptions) -> Gree
             greeted = control.greet(record, use=True)
         except OSError as error:
             raise McpctlError(
-                "timeout", f"its background process does not answer: {error}", restart
+                Code.TIMEOUT, f"its background process does not answer: {error}", restart
             ) from error
         if not greeted:
             control.clear_away(record)
             keep_alive.warn(state_lost(server, record.ended or starting.KILLED))
         elif why := starting.why_outdated(config, server, greeted.response):
             greeted.socket.close()
-            raise McpctlError("definition-changed", f"it is kept running, but {why}", restart)
+            raise McpctlError(Code.DEFINITION_CHANGED, f"it is kept running, but {why}", restart)
         else:
             return greeted
     return None
@@ -61,7 +61,7 @@ def _greet(config: Config, server: Server, keep_alive: KeepAliveOptions) -> Gree
 def state_lost(server: Server, because: str) -> Diagnostic:
     hint = None if server.keep_alive else f"{server.command('start')} keeps it running again"
     message = f'the kept server "{server.name}" has ended, and its state is lost: {because}'
-    return Diagnostic("warning", "state-lost", message, hint, server.name)
+    return Diagnostic("warning", Code.STATE_LOST, message, hint, server.name)
 
 
 async def _connect(server: Server, greeted: Greeted, connect_mode: ConnectMode) -> Connection:
@@ -101,7 +101,7 @@ async def _list_tools(connection: Connection, connect_mode: ConnectMode) -> None
     except TimeoutError as error:
         message = f"no answer to tools/list within {server.timeouts.read:g} s"
         hint = f"it may be busy with another call; {server.command('stop')} ends it"
-        raise McpctlError("timeout", message, hint) from error
+        raise McpctlError(Code.TIMEOUT, message, hint) from error
     except rpc_errors.ServerError as error:
         if connect_mode is ConnectMode.LIST:
             raise

@@ -14,6 +14,7 @@ from mcpctl.client.rpc import input_rounds
 from mcpctl.client.rpc.session import Listener
 from mcpctl.config.schema import MAX_SECONDS
 from mcpctl.errors import McpctlError
+from mcpctl.masking import bugs
 from mcpctl.protocol import message_shapes, rpc_errors
 
 # Past this, progress and stderr are dropped, as the command is not reading them.
@@ -75,9 +76,7 @@ class AttachedCommand:
             else:
                 reply = {"failure": wire.describe(self._connection.explain(error))}
         except Exception as error:  # the command would otherwise wait until its timeout
-            reply = {
-                "failure": wire.describe(McpctlError("internal-error", message_shapes.excerpt(repr(error))))
-            }
+            reply = {"failure": wire.describe(bugs.as_error(error))}
         self._send({"id": request["id"], **reply})
         with suppress(OSError):
             await self._writer.drain()

@@ -21,6 +21,7 @@ from mcpctl.client.daemon.attached_command import AttachedCommand
 from mcpctl.client.daemon.control import GREETING_SECONDS
 from mcpctl.client.rpc import subscriptions
 from mcpctl.config.model import Config
+from mcpctl.errors import Code
 
 _POLL_SECONDS = 1
 _LAST_RESPONSES_SECONDS = 1
@@ -101,7 +102,7 @@ class Daemon:
         await session.ended.wait()
         self._end(
             f"the server {session.failure}"
-            if session.failure and session.failure.code == "exited"
+            if session.failure and session.failure.code == Code.EXITED
             else str(session.failure)
         )
 

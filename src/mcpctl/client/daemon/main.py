@@ -19,7 +19,7 @@ from mcpctl.client.daemon import wire
 from mcpctl.client.daemon.daemon import Daemon
 from mcpctl.config.load import load
 from mcpctl.config.model import Config, Server
-from mcpctl.errors import Interrupted, McpctlError
+from mcpctl.errors import Code, Interrupted, McpctlError
 from mcpctl.secrets import values
 
 
@@ -37,7 +37,7 @@ def _load(order: Json) -> tuple[Config, Server]:
     config = load(Paths(**given))
     server = config.server(order["server"])
     if wire.fingerprint(config, server) != order["fingerprint"]:
-        raise McpctlError("definition-changed", "its definition changed during the start", "try again")
+        raise McpctlError(Code.DEFINITION_CHANGED, "its definition changed during the start", "try again")
     for value in (order["secrets"] or {}).values():
         values.remember(value)
     return config, replace(server, stored=replace(server.stored, values=order["secrets"]))
@@ -56,7 +56,7 @@ async def _hold(order: Json) -> None:
 
     watching = asyncio.create_task(end_with_the_starter())
     async with connect(config, server, ConnectMode.FOLLOW) as connection:
-        if (error := connection.status.error) and error.code != "server-error":
+        if (error := connection.status.error) and error.code != Code.SERVER_ERROR:
             raise error
         daemon = Daemon(config, connection, order["idle"])
 
@@ -76,7 +76,7 @@ def main() -> None:
     except McpctlError as error:
         _report(failure=wire.describe(error))
     except OSError as error:
-        _report(failure=wire.describe(McpctlError("os-error", f"it cannot be kept running: {error}")))
+        _report(failure=wire.describe(McpctlError(Code.OS_ERROR, f"it cannot be kept running: {error}")))
     except (Interrupted, asyncio.CancelledError):
         pass
 

@@ -18,7 +18,7 @@ from mcpctl.client import targets, trace
 from mcpctl.client.daemon import control, records, wire
 from mcpctl.config.model import Config, Server
 from mcpctl.config.secrets import stored_secrets
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 IDLE_SECONDS = 30 * 60
 KILLED = "its background process was killed, or the machine has restarted"
@@ -107,7 +107,7 @@ async def _spawn(config: Config, server: Server, idle: float) -> Json:
             daemon.stdin.flush()
             if facts := await _until_ready(daemon):
                 return facts
-        raise McpctlError("spawn-failed", "the background process ended before it was ready", "try again")
+        raise McpctlError(Code.SPAWN_FAILED, "the background process ended before it was ready", "try again")
     except BaseException:
         await in_daemon_thread(daemon.wait)
         raise

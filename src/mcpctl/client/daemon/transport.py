@@ -7,7 +7,7 @@ from mcpctl.base.text import Json
 from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.daemon import wire
 from mcpctl.client.transports.base import Receiver
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 
 class DaemonTransport:
@@ -53,7 +53,7 @@ class DaemonTransport:
                     self._settle(message["id"], None)
         hint = "a request may have run, so it was not sent again"
         receiver.on_end(
-            McpctlError("disconnected", "the kept server was stopped, and its state is lost", hint)
+            McpctlError(Code.DISCONNECTED, "the kept server was stopped, and its state is lost", hint)
         )
         for request_id in self._outcomes:
             self._settle(request_id, None)

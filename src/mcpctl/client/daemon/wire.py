@@ -17,7 +17,7 @@ from mcpctl.base.text import Json
 from mcpctl.client.auth import credentials
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.config.variables import references
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 
 # A daemon serves only the mcpctl that started it. Raise the number when these messages change.
@@ -50,13 +50,13 @@ def fingerprint(config: Config, server: Server) -> str:
 def describe(error: McpctlError) -> Json:
     fields = {name: getattr(error, name) for name in ("code", "message", "hint", "exit_status", "stderr")}
     if isinstance(error, rpc_errors.ServerError):
-        fields["refusal"] = {"rpc_error": error.rpc_error, "status": error.status}
+        fields["refusal"] = {"rpc_error": error.rpc_error, "status": error.status, "said": error.said}
     return fields
 
 
 def error_in(fields: Json) -> McpctlError:
-    code, message, hint = fields["code"], fields["message"], fields["hint"]
-    if code == "session-expired":
+    code, message, hint = Code(fields["code"]), fields["message"], fields["hint"]
+    if code == Code.SESSION_EXPIRED:
         return rpc_errors.SessionExpiredError()
     if "refusal" in fields:
         return rpc_errors.ServerError(code, message, hint, **fields["refusal"])

@@ -38,10 +38,9 @@ _MISSING_PROGRAM = re.compile(
 )
 
 
-def add_advice(error: McpctlError, server: Server, launch: Launch, stderr: Sequence[str]) -> None:
+def add_advice(error: McpctlError, server: Server, launch: Launch, said: Sequence[str]) -> None:
     """Put what is known about the cause before the error's general hint."""
-    # The message may quote the server's stdout, or its answer.
-    advice = list(advise(server, launch, [error.message, *stderr]))
+    advice = list(advise(server, launch, said))
     # Another client may pass on every variable.
     if not advice and not error.hint and server.client_environment is None:
         advice = [

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from mcpctl.base.text import Json
 from mcpctl.client.rpc.session import Session
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 from mcpctl.protocol.revisions import DISCOVER, HANDSHAKE_VERSIONS, INITIALIZE, MODERN
 from mcpctl.protocol.rpc_errors import ServerError
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 # How long `server/discover` may go unanswered before `initialize` is sent too.
 _SILENCE_SECONDS = {"stdio": 1.0, "http": 2.0}
 # Failures that say nothing about the server's revision, so that the other request would only repeat them.
-_FINAL_CODES = rpc_errors.UNREACHABLE | {"too-large", "exited"}
+_FINAL_CODES = rpc_errors.UNREACHABLE | {Code.TOO_LARGE, Code.EXITED}
 
 
 class Handshake(NamedTuple):
@@ -164,7 +164,9 @@ def _older_offers(refusal: ServerError, refused: str, untried: list[str]) -> lis
     if refusal.supported_versions:
         return sorted(v for v in refusal.supported_versions if isinstance(v, str) and v < refused)[-4:]
     # Before 2026-07-28 no error code means this, so only the server's words can tell.
-    is_about_version = re.search(r"version|revision", refusal.message, re.IGNORECASE)
+    is_about_version = refusal.code is Code.UNSUPPORTED_PROTOCOL or re.search(
+        r"(?i)version|revision", refusal.said
+    )
     return untried if is_about_version or refusal.rpc_code == rpc_errors.INVALID_PARAMS else []
 
 

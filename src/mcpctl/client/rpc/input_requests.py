@@ -6,7 +6,7 @@ from typing import Any
 
 from mcpctl.base.text import Json
 from mcpctl.client.rpc.session import Listener
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 
 
@@ -30,6 +30,6 @@ async def answer_all(requests: Any, listener: Listener, *, answered: Container[s
         method = message_shapes.field(request, "method")
         if method != "elicitation/create" or not isinstance(request.get("params"), dict):
             message = f"the server asks for {message_shapes.excerpt(method)}, which mcpctl does not offer"
-            raise McpctlError("unsupported-input", message, "use a client that has a model")
+            raise McpctlError(Code.UNSUPPORTED_INPUT, message, "use a client that has a model")
         responses[key] = await listener.on_input(request["params"])
     return responses

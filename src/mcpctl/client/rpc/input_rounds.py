@@ -8,7 +8,7 @@ from mcpctl.client.connection import Connection
 from mcpctl.client.rpc import tasks
 from mcpctl.client.rpc.input_requests import answer_all
 from mcpctl.client.rpc.session import Call, Listener, OnRequest
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 from mcpctl.protocol.rpc_errors import ServerError
 
@@ -53,7 +53,7 @@ async def request(
             "execute" if method in ("tools/call", "prompts/get") else "read"
         )
         raise connection.explain(
-            McpctlError("timeout", message, f"pass a larger --timeout, or leave that out and {advice}")
+            McpctlError(Code.TIMEOUT, message, f"pass a larger --timeout, or leave that out and {advice}")
         ) from error
     except McpctlError as error:
         raise connection.explain(error) from None
@@ -97,7 +97,7 @@ async def _rounds(connection: Connection, method: str, params: Json, call: Call,
             return result
         if result_type != "input_required" or task:
             message = f'the answer to {method} has the type "{message_shapes.excerpt(result_type)}", unknown to mcpctl'
-            raise McpctlError("protocol-error", message, "the request may have run; update mcpctl")
+            raise McpctlError(Code.PROTOCOL_ERROR, message, "the request may have run; update mcpctl")
         answers = await _answers_for(result, call)
     raise rpc_errors.protocol_error(f"the server still wanted input after {MAX_ROUNDS} rounds")
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mcpctl.base.text import Json
 from mcpctl.client.connect_attempt import ConnectAttempt
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, revisions, rpc_errors
 
 log = logging.getLogger(__name__)
@@ -85,7 +85,7 @@ class PendingRequests:
         else:
             shown = "no id" if given is None else f"the id {message_shapes.excerpt(repr(given))}"
             message = f"the server answered with {shown}, not with the id of the request"
-            self.deliver_to_unknown(McpctlError("protocol-error", message, "tell the server's author"))
+            self.deliver_to_unknown(McpctlError(Code.PROTOCOL_ERROR, message, "tell the server's author"))
 
     def deliver_to_unknown(self, outcome: Outcome) -> None:
         """The failure goes to a request as soon as no other can be meant."""

@@ -14,7 +14,8 @@ from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.rpc.pending import Outcome, PendingRequests
 from mcpctl.client.transports.base import Transport
 from mcpctl.client.transports.messages import is_request, is_response
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
+from mcpctl.masking import bugs
 from mcpctl.protocol import message_shapes, revisions, rpc_errors
 
 log = logging.getLogger(__name__)
@@ -156,7 +157,7 @@ class Session:
         try:
             if self._cancellations:
                 await asyncio.wait(self._cancellations, timeout=_CANCELLATION_SECONDS)
-            self.on_end(McpctlError("disconnected", "the connection was closed", "try again"))
+            self.on_end(McpctlError(Code.DISCONNECTED, "the connection was closed", "try again"))
             for task in self._background:
                 task.cancel()
             await asyncio.gather(*self._background, return_exceptions=True)
@@ -293,11 +294,8 @@ class Session:
     async def _ask(self, request_id: Any, ask: Callable[[], Awaitable[Json]]) -> None:
         try:
             reply = {"result": await ask()}
-        except McpctlError as error:
-            reply = {"error": rpc_errors.as_rpc_error(error)}
-        except Exception as error:
-            # The server would otherwise wait for ever.
-            reply = {"error": {"code": rpc_errors.INTERNAL_ERROR, "message": message_shapes.excerpt(error)}}
+        except Exception as error:  # the server would otherwise wait for ever
+            reply = {"error": rpc_errors.as_rpc_error(bugs.as_error(error))}
         try:
             await self._send(id=request_id, **reply)
         except McpctlError as error:

@@ -7,7 +7,7 @@ from mcpctl.base.text import Json
 from mcpctl.client.connection import Connection
 from mcpctl.client.rpc.input_requests import answer_all
 from mcpctl.client.rpc.session import Call, Session
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 from mcpctl.protocol.rpc_errors import ServerError, SessionExpiredError
 
@@ -156,4 +156,4 @@ class _Task:
         message = f"the task {endings.get(str(self.status), 'ended without a result')}"
         if said := self._state.get("statusMessage"):
             message += f": {message_shapes.excerpt(said)}"
-        return McpctlError("task-failed", message, "see the server's own log or documentation")
+        return McpctlError(Code.TASK_FAILED, message, "see the server's own log or documentation")

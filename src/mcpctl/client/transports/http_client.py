@@ -13,7 +13,7 @@ import httpx2
 from mcpctl import __version__
 from mcpctl.base import urls
 from mcpctl.config.model import Config
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.policy import network
 from mcpctl.protocol import message_shapes, rpc_errors
 
@@ -32,7 +32,7 @@ def _tls_context(ca_file: Path | None) -> ssl.SSLContext:
             context.load_verify_locations(ca_file)
     except OSError as error:
         message = f"cannot load the certificates of {ca_file or 'SSL_CERT_FILE'}: {error.strerror}"
-        raise McpctlError("tls", message, "name a file of PEM certificates") from error
+        raise McpctlError(Code.TLS, message, "name a file of PEM certificates") from error
     return context
 
 
@@ -93,7 +93,7 @@ class Client(httpx2.AsyncClient):
             super().__init__(headers=headers, timeout=None, **options(config, url, needs_tls=needs_tls))
         except (ValueError, httpx2.InvalidURL) as error:
             hint = "write it like http://proxy.example.com:3128, or socks5://…"
-            raise McpctlError("proxy", "a proxy variable holds no usable URL", hint) from error
+            raise McpctlError(Code.PROXY, "a proxy variable holds no usable URL", hint) from error
 
     async def open(
         self, verb: str, url: httpx2.URL, headers: Mapping[str, str], body: bytes | None

@@ -14,7 +14,7 @@ import httpx2
 
 from mcpctl.base import hints, urls
 from mcpctl.config.model import Server
-from mcpctl.errors import McpctlError, causes, find_cause
+from mcpctl.errors import Code, McpctlError, causes, find_cause
 from mcpctl.protocol import message_shapes, rpc_errors
 from mcpctl.protocol.rpc_errors import ServerError
 
@@ -84,7 +84,7 @@ def of_status(response: httpx2.Response, method: str) -> ServerError:
     hint = _STATUS_HINTS.get(status, "the fault is on the server's side" if status >= 500 else _CHECK_THE_URL)
     if (wait := response.headers.get("retry-after", "")).isdecimal():
         hint = f"try again in {wait} s"
-    return ServerError(f"http-{status}", message, hint, rpc_error=rpc_error, status=status)
+    return ServerError(Code.of_http(status), message, hint, rpc_error=rpc_error, status=status, said=said)
 
 
 def of_redirect(response: httpx2.Response, target: httpx2.URL, server: Server) -> McpctlError:
@@ -97,15 +97,15 @@ def of_redirect(response: httpx2.Response, target: httpx2.URL, server: Server) -
     if source.scheme == "https" and target.scheme == "http":
         hint = f"that would drop encryption; try {shown.copy_with(scheme='https')}"
     message = f"HTTP {response.status_code} redirects to {shown}, which was not followed"
-    return McpctlError("redirect", message, hint)
+    return McpctlError(Code.REDIRECT, message, hint)
 
 
 def of_content_type(content_type: str) -> McpctlError:
     if "html" in content_type:
         hint = f"{_CHECK_THE_URL}; a proxy's login page looks like this too"
-        return McpctlError("html-page", "the URL gives a web page, not MCP", hint)
+        return McpctlError(Code.HTML_PAGE, "the URL gives a web page, not MCP", hint)
     what = message_shapes.excerpt(content_type) or "no content type"
-    return McpctlError("not-mcp", f"the URL answers with {what}, not MCP", _CHECK_THE_URL)
+    return McpctlError(Code.NOT_MCP, f"the URL answers with {what}, not MCP", _CHECK_THE_URL)
 
 
 def _proxy_for(url: httpx2.URL) -> str | None:
@@ -122,26 +122,26 @@ def of_network(error: BaseException, url: httpx2.URL) -> McpctlError:
     host = url.netloc.decode()
     if untrusted := find_cause(error, ssl.SSLCertVerificationError):
         message = f"the TLS certificate of {host} is not trusted: {untrusted.verify_message}"
-        return McpctlError("tls", message, "for a private CA, pass --ca-file or set SSL_CERT_FILE")
+        return McpctlError(Code.TLS, message, "for a private CA, pass --ca-file or set SSL_CERT_FILE")
     if tls := find_cause(error, ssl.SSLError):
         hint = "check that this port speaks HTTPS rather than HTTP"
-        return McpctlError("tls", f"the TLS handshake with {host} failed: {tls.reason or tls}", hint)
+        return McpctlError(Code.TLS, f"the TLS handshake with {host} failed: {tls.reason or tls}", hint)
     reason = message_shapes.excerpt(next(_reasons(list(causes(error))), type(error).__name__))
     not_connected = find_cause(error, httpx2.ConnectError)
     if (proxy := _proxy_for(url)) and (not_connected or find_cause(error, httpx2.ProxyError)):
         hint = "check HTTPS_PROXY and HTTP_PROXY, or add the host to NO_PROXY"
-        return McpctlError("proxy", f"cannot reach {host} through the proxy {proxy}: {reason}", hint)
+        return McpctlError(Code.PROXY, f"cannot reach {host} through the proxy {proxy}: {reason}", hint)
     if find_cause(error, socket.gaierror):
         return McpctlError(
-            "dns", f"the host name {url.host} was not found", "check its spelling, and the VPN"
+            Code.DNS, f"the host name {url.host} was not found", "check its spelling, and the VPN"
         )
     if find_cause(error, ConnectionRefusedError):
         hint = "start the server, or correct the port"
-        return McpctlError("connection-refused", f"nothing is listening at {host}", hint)
+        return McpctlError(Code.CONNECTION_REFUSED, f"nothing is listening at {host}", hint)
     if not_connected:
-        return McpctlError("unreachable", f"cannot connect to {host}: {reason}", "check the network")
+        return McpctlError(Code.UNREACHABLE, f"cannot connect to {host}: {reason}", "check the network")
     hint = "try again; check whether the URL should be http:// or https://"
-    return McpctlError("disconnected", f"the connection to {host} broke: {reason}", hint)
+    return McpctlError(Code.DISCONNECTED, f"the connection to {host} broke: {reason}", hint)
 
 
 def _reasons(chain: list[BaseException]) -> Iterator[str]:

@@ -19,7 +19,7 @@ from mcpctl.client.transports import http_client, http_errors
 from mcpctl.config.model import Config, Server
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.config.variables import references
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import revisions, rpc_errors
 
 log = logging.getLogger(__name__)
@@ -206,7 +206,7 @@ def _parse_url(url: str) -> httpx2.URL:
         return httpx2.URL(url)
     except httpx2.InvalidURL as error:
         raise McpctlError(
-            "bad-url", "the URL is not valid", "write it like https://example.com/mcp"
+            Code.BAD_URL, "the URL is not valid", "write it like https://example.com/mcp"
         ) from error
 
 

@@ -12,7 +12,7 @@ from mcpctl.client.transports.base import Receiver
 from mcpctl.client.transports.http_body import EVENT_STREAM, JSON, BodyReader
 from mcpctl.client.transports.messages import is_request
 from mcpctl.client.transports.server_http import ServerHttp, is_same_service
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 
 _POST_BODY_SECONDS = 1
@@ -90,7 +90,7 @@ class SseTransport:
             if urls.is_loopback(url.host) and not urls.is_loopback(self._stream_url.host):
                 hint = "the server does not know its public address; tell whoever runs it"
             raise McpctlError(
-                "cross-origin", f"the server wants messages sent to another origin, {origin}", hint
+                Code.CROSS_ORIGIN, f"the server wants messages sent to another origin, {origin}", hint
             )
         self._endpoint.set_result(url)
 

@@ -15,7 +15,7 @@ from mcpctl.client.diagnose.stderr_log import VERBOSE_LINES
 from mcpctl.client.transports.base import Receiver
 from mcpctl.client.transports.stdout_reader import StdoutReader
 from mcpctl.config.launch.launch import Launch
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +89,7 @@ class StdioTransport:
         if status == 0:
             hint = "check that these arguments start an MCP server on stdio (docker needs -i)"
         when = self._attempt.waiting_for or "answering"
-        return McpctlError("exited", f"{what} before {when}", hint, exit_status=status)
+        return McpctlError(Code.EXITED, f"{what} before {when}", hint, exit_status=status)
 
     def _read_stdout(self, data: bytes) -> None:
         if self._has_overflowed:
@@ -104,14 +104,14 @@ class StdioTransport:
 
 def _spawn_failure(program: str, error: OSError | ValueError) -> McpctlError:
     if isinstance(error, ValueError):
-        return McpctlError("spawn-failed", f"cannot start {program}: {error}", 'check "args" and "env"')
+        return McpctlError(Code.SPAWN_FAILED, f"cannot start {program}: {error}", 'check "args" and "env"')
     if isinstance(error, FileNotFoundError):
         # The program itself was found a moment ago.
         hint = "check its #! line, and that the file has LF line ends"
-        return McpctlError("not-executable", f"the interpreter of {program} does not exist", hint)
+        return McpctlError(Code.NOT_EXECUTABLE, f"the interpreter of {program} does not exist", hint)
     if isinstance(error, PermissionError) or error.errno == errno.ENOEXEC:
         hint = "give it a #! line, or name its interpreter as the command and put the file in args"
-        return McpctlError("not-executable", f"cannot run {program}: {error.strerror}", hint)
+        return McpctlError(Code.NOT_EXECUTABLE, f"cannot run {program}: {error.strerror}", hint)
     return McpctlError(
-        "spawn-failed", f"cannot start {program}: {error.strerror}", "check the system's limits"
+        Code.SPAWN_FAILED, f"cannot start {program}: {error.strerror}", "check the system's limits"
     )

@@ -17,7 +17,7 @@ from mcpctl.client.transports.base import Receiver
 from mcpctl.client.transports.http_body import EVENT_STREAM, JSON, BodyReader
 from mcpctl.client.transports.messages import is_request, is_response
 from mcpctl.client.transports.server_http import ServerHttp
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, revisions, rpc_errors
 
 log = logging.getLogger(__name__)
@@ -121,7 +121,7 @@ class StreamableHttpTransport:
         try:
             await reader.read(response)
         except McpctlError as error:
-            if error.code != "disconnected" or not reader.last_event_id:
+            if error.code != Code.DISCONNECTED or not reader.last_event_id:
                 raise
         if not exchange.is_answered and reader.last_event_id and not _is_modern(request):
             await self._resume(exchange, reader)
@@ -146,7 +146,7 @@ class StreamableHttpTransport:
                 await reader.read(await self._http.request("GET", self._http.url, self._get_headers(reader)))
             except McpctlError as error:
                 log.info("%s: cannot resume the stream: %s", self._attempt.server_name, error.message)
-                if error.code == "too-large":
+                if error.code == Code.TOO_LARGE:
                     raise
                 if not rpc_errors.is_transient(error):
                     return

@@ -12,7 +12,7 @@ from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import ImportedEntry, read_all
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Origin, Scope, Server, ServerFile, Source
-from mcpctl.errors import Diagnostic, UsageError, closest
+from mcpctl.errors import Code, Diagnostic, UsageError, closest
 from mcpctl.formats.jsonc import BOM, Document, KeyPath
 from mcpctl.formats.toml import TomlDocument
 
@@ -67,7 +67,7 @@ def as_server(imported: ImportedEntry, document: Source, scope: Scope) -> tuple[
     # Search the original entry, since a secret may be in a key that was not converted.
     secrets = tuple(masking.find_in_setting(imported.raw))
     return replace(server, secrets=secrets), [
-        finding for finding in found if finding.code != "codewhale-compat"
+        finding for finding in found if finding.code != Code.CODEWHALE_COMPAT
     ]
 
 
@@ -104,7 +104,7 @@ def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope:
                 else f"remove the server, or turn it off in {dialect.name}"
             )
             message = f'{dialect.name} ignores "{key}", and starts the server'
-            problems.append(server.finding("warning", "unused-key", message, hint, key))
+            problems.append(server.finding("warning", Code.UNUSED_KEY, message, hint, key))
         # A client may overlook a transport's name that we do not know, and start the server all the same.
         may_start = is_theirs and dialect.accepts.was_run and _has_target(imported)
         if not imported.skipped or may_start:
@@ -113,13 +113,13 @@ def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope:
         elif not imported.is_override:
             found.append(
                 server.finding(
-                    "warning", "unknown-transport", "this kind of entry is not checked", imported.skipped
+                    "warning", Code.UNKNOWN_TRANSPORT, "this kind of entry is not checked", imported.skipped
                 )
             )
         for key, suggestion in imported.unknown.items():
             hint = f'did you mean "{suggestion}"?' if suggestion else f"{dialect.name} has no such key"
             found.append(
-                server.finding("warning", "unknown-key", f'unknown key "{key}"', hint, *key.split("."))
+                server.finding("warning", Code.UNKNOWN_KEY, f'unknown key "{key}"', hint, *key.split("."))
             )
     # The rest of the file is the client's other settings, so report only a misspelt or mistyped root key.
     own_roots = {dialect.root, *(str(at[0]) for at in dialect.more_roots(Path.cwd()))}
@@ -129,8 +129,10 @@ def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope:
     for key in map(str, misplaced if imported_entries else root):
         if key == dialect.root and not isinstance(root[key], dict):
             message, hint = f'"{key}" must be an object', f'write "{key}": {{"NAME": {{…}}}}'
-            found.append(Diagnostic("error", "wrong-type", message, hint, None, document.locate((key,))))
+            found.append(Diagnostic("error", Code.WRONG_TYPE, message, hint, None, document.locate((key,))))
         elif key != dialect.root and (closest(key, [dialect.root]) or (key == "mcp" and dialect.is_toml)):
             message, hint = f'unknown key "{key}"', f'did you mean "{dialect.root}"?'
-            found.append(Diagnostic("warning", "unknown-key", message, hint, None, document.locate((key,))))
+            found.append(
+                Diagnostic("warning", Code.UNKNOWN_KEY, message, hint, None, document.locate((key,)))
+            )
     return ServerFile(document.path, scope, document, servers, tuple(found), is_codewhales=False)

@@ -13,7 +13,7 @@ from mcpctl.config import schema
 from mcpctl.config.editing import new_entry
 from mcpctl.config.entry import TRANSPORT_WORDS, transport_word
 from mcpctl.config.variables.expand import is_variable_name
-from mcpctl.errors import McpctlError, UsageError
+from mcpctl.errors import Code, McpctlError, UsageError
 from mcpctl.formats.jsonc import Document, KeyPath
 from mcpctl.formats.jsonc_edit import Editor
 
@@ -184,7 +184,7 @@ def _require_parents(entry: Any, path: KeyPath) -> None:
         kind, what = (list, "a list") if isinstance(step, int) else (dict, "an object")
         if parent is not None and not isinstance(parent, kind):
             raise McpctlError(
-                "wrong-type", f'"{name}" is not {what} in the file', f"to replace it, add --unset {name}"
+                Code.WRONG_TYPE, f'"{name}" is not {what} in the file', f"to replace it, add --unset {name}"
             )
         if isinstance(step, int) and step > len(parent or ()):
             hint = f"positions count from 0; {name}.{len(parent or ())} adds one at the end"

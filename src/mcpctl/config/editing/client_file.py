@@ -13,7 +13,7 @@ from mcpctl.config.dialects import foreign_file, known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import TYPE_KEYS, read_entry
 from mcpctl.config.editing import edit
-from mcpctl.errors import Location, McpctlError, UsageError
+from mcpctl.errors import Code, Location, McpctlError, UsageError
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.formats.toml_edit import edit_toml
@@ -50,7 +50,7 @@ def change_entries(
         key = "mcpServers" if uses_other_root else dialect.root
         if not isinstance(existing := {} if root.get(key) is None else root[key], dict):
             message = f'"{key}" must be an object'
-            raise McpctlError("wrong-type", message, "correct it first", location=Location(path))
+            raise McpctlError(Code.WRONG_TYPE, message, "correct it first", location=Location(path))
         if not (changed := decide(existing)):
             return text
         written = {name: entry for name, entry in changed.items() if entry is not None}

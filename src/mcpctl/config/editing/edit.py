@@ -14,7 +14,7 @@ from mcpctl.config.entry import filter_aliases
 from mcpctl.config.load import main_file, root_object
 from mcpctl.config.model import DEFAULT_TIMEOUTS, Config, Server
 from mcpctl.config.settings import Settings
-from mcpctl.errors import Location, McpctlError, UsageError
+from mcpctl.errors import Code, Location, McpctlError, UsageError
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.formats.jsonc_edit import Editor
 
@@ -44,7 +44,7 @@ def edit_file(
         change(editor)
         if len((text or "").encode()) <= CODEWHALE_MAX_BYTES < len(editor.text.encode()):
             message = "the edit would make the file larger than 1 MiB, which Codewhale refuses to read"
-            raise McpctlError("too-large", message, "remove some servers first", location=Location(path))
+            raise McpctlError(Code.TOO_LARGE, message, "remove some servers first", location=Location(path))
         return editor.text
 
     if path == paths.project_file and paths.workspace_is_project and not paths.only_server_file:
@@ -67,7 +67,7 @@ def refuse_link_out_of_workspace(paths: Paths, path: Path) -> None:
     """A symlink in a repository must not redirect an edit to another of the user's files."""
     if not path.resolve().is_relative_to(paths.workspace):
         message = "the project file is a link that leaves the workspace"
-        raise McpctlError("write-failed", message, "name its target instead", location=Location(path))
+        raise McpctlError(Code.WRITE_FAILED, message, "name its target instead", location=Location(path))
 
 
 def init(paths: Paths, *, force: bool) -> tuple[Outcome, Path, Path | None]:
@@ -120,7 +120,9 @@ def root_for_new_servers(editor: Editor) -> str:
     root = next((root for root in schema.ROOT_NAMES if root in editor.value), "servers")
     if not isinstance(editor.value.get(root) or {}, dict) or editor.value.get(root) in ([], "", False):
         location = editor.document.locate((root,))
-        raise McpctlError("wrong-type", f'"{root}" must be an object', "correct it first", location=location)
+        raise McpctlError(
+            Code.WRONG_TYPE, f'"{root}" must be an object', "correct it first", location=location
+        )
     return root
 
 
@@ -176,7 +178,7 @@ def add(
             line = hints.command("set", name, "KEY=VALUE")
             hint = f"pass --force to replace it, choose another name, or change one setting with {line}"
             location = editor.document.locate(declarations(editor, name)[0])
-            raise McpctlError("server-exists", message, hint, location=location)
+            raise McpctlError(Code.SERVER_EXISTS, message, hint, location=location)
 
     result = edit_file(paths, path, change, dry_run=dry_run)
     return outcomes[name], result
@@ -208,7 +210,7 @@ def switch(
     def change_entry(name: str, entry: Editor) -> None:
         if not isinstance(entry.value, dict):
             hint = f"remove it with {hints.command('remove', name)}, and add it again"
-            raise McpctlError("wrong-type", f'the entry of "{name}" is not an object', hint)
+            raise McpctlError(Code.WRONG_TYPE, f'the entry of "{name}" is not an object', hint)
         for tool in tools[name]:
             _switch_tool(name, entry, tool, on)
         enabled, disabled = entry.value.get("enabled", True), entry.value.get("disabled", False)
@@ -233,7 +235,7 @@ def _switch_tool(name: str, entry: Editor, tool: str, on: bool) -> None:
         names = entry.value.get(key)
         if not isinstance(names, list | None):
             hint = f"first remove it with {hints.command('set', name, '--unset', key)}"
-            raise McpctlError("wrong-type", f'"{key}" must be a list of strings', hint)
+            raise McpctlError(Code.WRONG_TYPE, f'"{key}" must be a list of strings', hint)
         return names or []
 
     def spellings(key: str) -> list[str]:

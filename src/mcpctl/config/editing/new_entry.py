@@ -13,7 +13,7 @@ from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, path_from_environmen
 from mcpctl.config import schema
 from mcpctl.config.entry import transport_word
 from mcpctl.config.variables.expand import is_variable_name
-from mcpctl.errors import McpctlError, UsageError
+from mcpctl.errors import Code, McpctlError, UsageError
 
 _LOCAL_KEYS = {"args": "--arg", "env": "--env", "cwd": "--cwd"}
 _REMOTE_KEYS = {
@@ -83,12 +83,12 @@ def entry(words: Sequence[str], settings: Mapping[str, Any]) -> dict[str, Any]:
         raise UsageError("a server has a command or a URL, not both")
     if "url" not in given and "command" not in given:
         hint = f"write {how_to_add()}"
-        raise McpctlError("no-transport", "the server needs a command or a URL", hint)
+        raise McpctlError(Code.NO_TRANSPORT, "the server needs a command or a URL", hint)
     word = transport_word(given.pop("transport", ""))
     allowed = ("sse", "http", "streamablehttp") if "url" in given else ("stdio",)
     if word and word not in allowed:
         raise McpctlError(
-            "unknown-transport", "--transport takes sse or http, with --url", "leave it out to detect it"
+            Code.UNKNOWN_TRANSPORT, "--transport takes sse or http, with --url", "leave it out to detect it"
         )
     if word == "sse":
         given["transport"] = word

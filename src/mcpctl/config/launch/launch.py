@@ -15,7 +15,7 @@ from mcpctl.config.launch import program_advice
 from mcpctl.config.model import Server, Stdio
 from mcpctl.config.secrets import for_masking
 from mcpctl.config.variables.expand import Expander
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 GATEWAYS_VARIABLE = "MCPCTL_GATEWAYS"
 
@@ -101,10 +101,10 @@ def working_folder(server: Server, stdio: Stdio, workspace: Path) -> Path:
     if not os.path.isdir(folder) or not os.access(folder, os.X_OK):
         state = "is not a folder that can be entered" if os.path.exists(folder) else "does not exist"
         hint = server.advise("create it, or name another folder", "cwd=FOLDER")
-        raise McpctlError("bad-cwd", f"the cwd {stdio.cwd} {state}", hint)
+        raise McpctlError(Code.BAD_CWD, f"the cwd {stdio.cwd} {state}", hint)
     if in_project and not folder.resolve().is_relative_to(workspace):
         hint = server.advise("a project's server must start inside the project", "--unset", "cwd")
-        raise McpctlError("bad-cwd", f"the cwd {stdio.cwd} is outside the workspace", hint)
+        raise McpctlError(Code.BAD_CWD, f"the cwd {stdio.cwd} is outside the workspace", hint)
     return folder
 
 
@@ -125,7 +125,7 @@ def command_line_error(server: Server, stdio: Stdio) -> McpctlError | None:
         return None
     hint = program_advice.for_command_line(server, stdio)
     hint = hint or 'keep only the program in "command"; the rest goes in "args"'
-    return McpctlError("command-line", '"command" holds a whole command line', hint)
+    return McpctlError(Code.COMMAND_LINE, '"command" holds a whole command line', hint)
 
 
 @lru_cache(maxsize=256)
@@ -145,20 +145,20 @@ def find_program(server: Server, stdio: Stdio, expander: Expander, env: Mapping[
     has_folder = bool(os.path.dirname(expanded))
     candidate = os.path.join(cwd, os.path.expanduser(expanded)) if has_folder else expanded
     if "\0" in candidate + search_path:
-        raise McpctlError("command-not-found", "the command or PATH holds a NUL character", "remove it")
+        raise McpctlError(Code.COMMAND_NOT_FOUND, "the command or PATH holds a NUL character", "remove it")
     if found := _find(candidate, search_path, int(time.monotonic())):
         return found
     if programs.is_present(candidate, search_path):
         message = f"{command} is not an executable file"
-        raise McpctlError("not-executable", message, programs.NOT_EXECUTABLE_HINT)
+        raise McpctlError(Code.NOT_EXECUTABLE, message, programs.NOT_EXECUTABLE_HINT)
     if problem := command_line_error(server, stdio):
         raise problem
     advice = program_advice.for_missing_program(server, stdio, search_path)
     if has_folder:
         hint = advice or server.advise("correct the path", "command=PROGRAM")
-        raise McpctlError("command-not-found", f"{command} does not exist", hint)
+        raise McpctlError(Code.COMMAND_NOT_FOUND, f"{command} does not exist", hint)
     install = f"install {program_advice.what_to_install(command)}, or give its full path"
     hint = server.advise(install, "command=PROGRAM")
     if search_path == os.environ.get("PATH"):
         hint += f"\nPATH is {_display_search_path(search_path)}"
-    raise McpctlError("command-not-found", f'the command "{command}" is not on PATH', advice or hint)
+    raise McpctlError(Code.COMMAND_NOT_FOUND, f'the command "{command}" is not on PATH', advice or hint)

@@ -12,7 +12,7 @@ from mcpctl.base.paths import Paths
 from mcpctl.config.model import Server, ServerFile, Stdio, StoredSecrets
 from mcpctl.config.variables import references
 from mcpctl.config.variables.expand import unset_variable
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.secrets import store
 from mcpctl.secrets.store import Grant, Record, Store
 
@@ -91,7 +91,7 @@ def _not_allowed(server: Server, name: str, record: Record) -> McpctlError:
     hint = (
         f"read it with {server.command('get')}; if you trust it, run {server.secret_command('allow', name)}"
     )
-    return McpctlError("secret-not-allowed", message, hint)
+    return McpctlError(Code.SECRET_NOT_ALLOWED, message, hint)
 
 
 async def unlock(server: Server, rejected: Mapping[str, str] | None = None) -> Server:

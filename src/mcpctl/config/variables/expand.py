@@ -9,7 +9,7 @@ from pathlib import Path
 from mcpctl import masking
 from mcpctl.base import hints
 from mcpctl.config.model import Server, StoredSecrets
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 REFERENCE = re.compile(r"\$\{(?:env:)?([A-Za-z0-9_]+)(?::-([^${}]*(?:\$\{\w+\}[^${}]*)?))?\}")
 # Other clients prompt for these, or read them from a file or a command.
@@ -29,7 +29,9 @@ def unset_variable(name: str, where: str, *, may_be_stored: bool) -> McpctlError
     if may_be_stored and is_variable_name(name):
         hint += f", or store it with {hints.command('secret', 'set', name)}"
     setting = where if '"' in where else f'"{where}"'
-    return McpctlError("unset-variable", f"the variable {name} is {state}, but {setting} needs it", hint)
+    return McpctlError(
+        Code.UNSET_VARIABLE, f"the variable {name} is {state}, but {setting} needs it", hint, variable=name
+    )
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Expander:
         """An error for each reference that cannot be expanded."""
         hint = "replace it with a ${VARIABLE}"
         found = [
-            McpctlError("unset-variable", f"{where} needs another client to fill in {foreign}", hint)
+            McpctlError(Code.UNSET_VARIABLE, f"{where} needs another client to fill in {foreign}", hint)
             for foreign in FOREIGN_REFERENCE.findall(text)
         ]
         for match in REFERENCE.finditer(text):
@@ -100,7 +102,7 @@ class Expander:
         """Raises if the store has the name, but not for this server."""
         if self.stored and name in self.stored.refusals:
             refusal = self.stored.refusals[name]
-            raise McpctlError(refusal.code, refusal.message, refusal.hint)
+            raise McpctlError(refusal.code, refusal.message, refusal.hint, variable=refusal.variable)
         return (self.stored and self.stored.value(name)) or os.environ.get(name)
 
     def _look_up(self, reference: re.Match[str]) -> str | None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl.base.processes import Child
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 HEAP_BYTES = 32 * 1024 * 1024
 CPU_SECONDS = 10.0
@@ -93,7 +93,7 @@ async def started() -> AsyncIterator[Engine]:
     if importlib.util.find_spec("quickjs") is None:
         message = "code mode needs the package quickjs-ng, which has no wheel for some systems"
         raise McpctlError(
-            "no-engine", message, "with a C compiler at hand, run `pipx inject mcpctl quickjs-ng`"
+            Code.NO_ENGINE, message, "with a C compiler at hand, run `pipx inject mcpctl quickjs-ng`"
         )
     here, engine = Path(__file__).parent, Engine()
     # Windows cannot start Python without this one variable.

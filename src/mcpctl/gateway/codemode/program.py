@@ -14,7 +14,7 @@ from mcpctl import masking
 from mcpctl.base import async_helpers
 from mcpctl.base.text import Json
 from mcpctl.config.settings import Settings
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.gateway.codemode import engine
 from mcpctl.policy.gate import Answer, Decision, RefusedError, Subject
 from mcpctl.services.calls.gated_calls import CallHandlers
@@ -29,7 +29,14 @@ MAX_LINE_LENGTH = 2000
 
 # Error codes, other than the gate's, which mean that the tool never ran.
 _REFUSAL_CODES = frozenset(
-    {"unknown-tool", "bad-arguments", "tool-collision", "disabled", "unknown-server", "not-nested"}
+    {
+        Code.UNKNOWN_TOOL,
+        Code.BAD_ARGUMENTS,
+        Code.TOOL_COLLISION,
+        Code.DISABLED,
+        Code.UNKNOWN_SERVER,
+        Code.NOT_NESTED,
+    }
 )
 
 # Runs one call, and gives its content and metadata. Raises McpctlError, with "tool-error" if the tool failed.
@@ -153,13 +160,15 @@ class _Run:
                 str(message.get("name")), arguments if isinstance(arguments, dict) else {}, handlers
             )
         except McpctlError as error:
-            text = _log_text(error.message if error.code == "tool-error" else masking.mask(error.describe()))
+            text = _log_text(
+                error.message if error.code == Code.TOOL_ERROR else masking.mask(error.describe())
+            )
             if isinstance(error, RefusedError) or error.code in _REFUSAL_CODES:
                 return {"decision": "refused", "status": "refused", "note": text}, {
                     "error": text,
                     "kind": "admission",
                 }
-            kind = "agent" if error.code in ("tool-error", "server-error", "timeout") else "driver"
+            kind = "agent" if error.code in (Code.TOOL_ERROR, Code.SERVER_ERROR, Code.TIMEOUT) else "driver"
             return {"status": "failed", "note": text}, {"error": text, "kind": kind}
         content, cut, size = _truncate(content, MAX_RESULT_BYTES)
         record = {"status": "ok", "ok": True, "bytes": size} | ({"truncated": cut} if cut else {})
@@ -182,7 +191,7 @@ async def run(
     """Without `whole_return`, the returned value is cut to protect a model's context."""
     if not code.strip() or len(code.encode(errors="replace")) > MAX_CODE_BYTES:
         message = f"a program must be neither blank nor larger than {MAX_CODE_BYTES >> 10} KiB"
-        raise McpctlError("bad-arguments", message, "pass the body of an async JavaScript function")
+        raise McpctlError(Code.BAD_ARGUMENTS, message, "pass the body of an async JavaScript function")
     state = _Run(dispatch, handlers, seconds, whole_return)
     try:
         async with state.deadline:

@@ -7,13 +7,13 @@ from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.auth.token_source import TokenSource
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.config.secrets import stored_secrets
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 
 def require_remote(server: Server) -> Remote:
     if not isinstance(server.transport, Remote):
         message = f'"{server.name}" is a local server, which has no login'
-        raise McpctlError("not-remote", message, 'give it its credentials through "env"')
+        raise McpctlError(Code.NOT_REMOTE, message, 'give it its credentials through "env"')
     return server.transport
 
 
@@ -24,7 +24,7 @@ async def oauth_endpoint(config: Config, server: Server) -> tuple[Server, Endpoi
     if (source := credentials.auth_source(server)) != "oauth":
         what = credentials.describe(remote, source)
         message = f'"{server.name}" is set to send {what}, which wins over any login'
-        raise McpctlError("auth-shadowed", message, f"to use OAuth, run {_unset_command(server, source)}")
+        raise McpctlError(Code.AUTH_SHADOWED, message, f"to use OAuth, run {_unset_command(server, source)}")
     server = await stored_secrets.unlock(server)
     endpoint = credentials.endpoint(server, config.paths)
     credentials.require_encryption(server, urls.parse(endpoint.url))

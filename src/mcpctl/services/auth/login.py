@@ -21,7 +21,7 @@ from mcpctl.client.auth.oauth.steps import Steps, remember
 from mcpctl.client.connection import connect
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Remote, Server
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import rpc_errors
 from mcpctl.secrets import keyring_key
 from mcpctl.services.auth.access_token import oauth_endpoint
@@ -53,7 +53,7 @@ async def _challenge(config: Config, server: Server, url: str) -> tuple[Challeng
         # The oldest OAuth servers publish no metadata either, so `login` still tries their fixed paths.
         challenge = auth_challenge.Challenge({})
     except McpctlError as error:
-        if error.code in rpc_errors.UNREACHABLE or error.code == "timeout":
+        if error.code in rpc_errors.UNREACHABLE or error.code == Code.TIMEOUT:
             raise
         failure = error
     if challenge is None:
@@ -77,7 +77,7 @@ async def login(
     account = Account(config, server, endpoint.url)
     if grant := account.remote.oauth.get("grant"):
         message = f'"{server.name}" gets its tokens by the {grant} grant, so it has no login step'
-        raise McpctlError("auth-shadowed", message, f"just run {hints.command('connect', server.name)}")
+        raise McpctlError(Code.AUTH_SHADOWED, message, f"just run {hints.command('connect', server.name)}")
     # Get the encryption key first, so that a locked keyring fails before the user logs in.
     key = await keyring_key.key_for_writing(config.paths)
     challenge, connect_failure = await _challenge(config, server, account.url)
@@ -126,7 +126,7 @@ def _not_finished(account: Account, seconds: float, *, device: bool) -> McpctlEr
     if not device and account.has_credentials:
         line = server.set_command("oauth.redirect_uri=URI")
         hint = f"if the provider refused the redirect URI, name the registered one with {line}\n{hint}"
-    return McpctlError("timeout", f"the login was not finished within {seconds:g} s", hint)
+    return McpctlError(Code.TIMEOUT, f"the login was not finished within {seconds:g} s", hint)
 
 
 def _warn_of_no_keyring_once(config: Config, ui: LoginUI) -> None:

@@ -7,7 +7,7 @@ from mcpctl.client import cache
 from mcpctl.client.catalog import Tool
 from mcpctl.client.status import ConnectResults
 from mcpctl.config.model import Config
-from mcpctl.errors import McpctlError, closest, did_you_mean
+from mcpctl.errors import Code, McpctlError, closest, did_you_mean
 from mcpctl.tools import names
 
 
@@ -28,9 +28,9 @@ def named(connected: ConnectResults, name: str) -> list[Tool]:
                     status.server,
                 )
                 hint = owner.advise_switch("turn it on", "enable", tool.own_name)
-                raise McpctlError("unknown-tool", f'the tool "{name}" is turned off', hint)
+                raise McpctlError(Code.UNKNOWN_TOOL, f'the tool "{name}" is turned off', hint)
     hint = did_you_mean(name, (tool.own_name for tool in tools)) or "--brief lists them"
-    raise McpctlError("unknown-tool", f'there is no tool named "{name}"', hint)
+    raise McpctlError(Code.UNKNOWN_TOOL, f'there is no tool named "{name}"', hint)
 
 
 def search(tools: Sequence[Tool], query: str) -> list[Tool]:
@@ -51,7 +51,7 @@ def refuse_tool_as_server(config: Config, words: Sequence[str]) -> None:
         if owners or (servers and not closest(word, config.servers.keys() - set(servers))):
             line = hints.command("tools", (owners or servers)[-1], "--tool", hints.word_or("TOOL", word))
             raise McpctlError(
-                "unknown-server", f'there is no server named "{word}"', f"for a tool, run {line}"
+                Code.UNKNOWN_SERVER, f'there is no server named "{word}"', f"for a tool, run {line}"
             )
 
 

@@ -17,7 +17,7 @@ from mcpctl.client.rpc import input_rounds
 from mcpctl.client.rpc.session import Listener, OnProgress
 from mcpctl.client.status import Status, disabled_error
 from mcpctl.config.model import Config, Server
-from mcpctl.errors import Diagnostic, McpctlError, did_you_mean
+from mcpctl.errors import Code, Diagnostic, McpctlError, did_you_mean
 from mcpctl.policy.gate import READ_ONLY, Approver, Gate, Subject
 from mcpctl.protocol.rpc_errors import SessionExpiredError
 from mcpctl.tools import names
@@ -62,7 +62,7 @@ def possible_owners(config: Config, name: str) -> list[Server]:
     if name in ("file_read", "search"):
         hint = f"run {hints.command('add-self')}, then {hints.command('call', 'codewhale', name)}"
     hint = hint or f"write mcp_SERVER_TOOL, or SERVER TOOL; {hints.command('tools')} lists them"
-    raise McpctlError("unknown-tool", f'no server could have a tool named "{name}"', hint)
+    raise McpctlError(Code.UNKNOWN_TOOL, f'no server could have a tool named "{name}"', hint)
 
 
 def possible_subjects(config: Config, name: str, tool: str | None) -> list[Subject]:
@@ -206,11 +206,13 @@ class Caller:
                     )
             except TimeoutError as error:
                 message = f"no answer to {method} within {server.timeouts.read:g} s"
-                raise McpctlError("timeout", message, server.advise_more_time("read")) from error
+                raise McpctlError(Code.TIMEOUT, message, server.advise_more_time("read")) from error
             valid = [item for item in items if isinstance(item, dict) and isinstance(item.get(id_key), str)]
             if len(valid) < len(items):
                 message = f'{len(items) - len(valid)} of the {kind} are left out for lack of a "{id_key}"'
-                found.append(server.finding("warning", "invalid-item", message, "tell the server's author"))
+                found.append(
+                    server.finding("warning", Code.INVALID_ITEM, message, "tell the server's author")
+                )
             warnings.extend(found)
             return list({item[id_key]: item for item in valid}.values())
 
@@ -221,7 +223,7 @@ class Caller:
     ) -> Json:
         if server.transport_name != "stdio" and not is_encodable(params):
             message = "an argument holds half of a surrogate pair, which cannot be sent over HTTP"
-            raise McpctlError("bad-arguments", message, "do not cut a text inside an emoji")
+            raise McpctlError(Code.BAD_ARGUMENTS, message, "do not cut a text inside an emoji")
         listener = Listener(handlers.on_progress, partial(handlers.on_input, server.name))
         try:
             return await self.with_connection(
@@ -256,7 +258,7 @@ def _empty_listing(connection: Connection) -> ResourcesAndPrompts:
 
 
 def _with_server_name(server: Server, error: BaseException) -> BaseException:
-    if not isinstance(error, McpctlError) or error.code == "disabled":
+    if not isinstance(error, McpctlError) or error.code == Code.DISABLED:
         return error
     return error.with_prefix(server.name)
 
@@ -268,14 +270,14 @@ def _unknown_tool(statuses: list[Status], name: str, *, by_own_name: bool) -> Mc
             return McpctlError(warning.code, warning.message, warning.hint)
     known = [tool.own_name if by_own_name else tool.name for status in statuses for tool in status.tools]
     hint = did_you_mean(name, known) or f"{statuses[0].server.command('tools')} lists them"
-    return McpctlError("unknown-tool", f'there is no tool named "{name}"', hint)
+    return McpctlError(Code.UNKNOWN_TOOL, f'there is no tool named "{name}"', hint)
 
 
 def _check_prompt_arguments(server: Server, prompts: list[Json], name: str, given: dict[str, str]) -> None:
     by_name = {prompt["name"]: prompt for prompt in prompts}
     if name not in by_name:
         hint = did_you_mean(name, by_name) or f"{server.command('prompts')} lists them"
-        raise McpctlError("unknown-prompt", f'there is no prompt named "{name}"', hint)
+        raise McpctlError(Code.UNKNOWN_PROMPT, f'there is no prompt named "{name}"', hint)
     from mcpctl.tools.arguments import check
 
     check(summary.of_prompt(by_name[name]), given)

@@ -18,7 +18,7 @@ from mcpctl.config.model import Config, Scope, Server, ServerFile
 from mcpctl.config.secrets import for_masking, stored_secrets
 from mcpctl.config.settings import Settings
 from mcpctl.config.variables import references
-from mcpctl.errors import Diagnostic, McpctlError, did_you_mean
+from mcpctl.errors import Code, Diagnostic, McpctlError, did_you_mean
 from mcpctl.services.install import install_records
 from mcpctl.services.secrets import grants
 from mcpctl.tools.names import full_name
@@ -51,7 +51,7 @@ def add(
     warnings = [
         found
         for found in check_written(paths, change, [name], project=project)
-        if found.code != "secret-not-allowed"
+        if found.code != Code.SECRET_NOT_ALLOWED
     ]
     return Addition(name, not entry.get("disabled"), outcome, change, tuple(warnings), secrets)
 
@@ -89,7 +89,9 @@ def check_written(
         if server.name in names:
             message = f'this workspace has its own server "{server.name}", which wins here'
             warnings.append(
-                Diagnostic("warning", "shadowed-server", message, None, server.name, server.origin.locate())
+                Diagnostic(
+                    "warning", Code.SHADOWED_SERVER, message, None, server.name, server.origin.locate()
+                )
             )
     return warnings
 
@@ -130,7 +132,7 @@ def set_enabled(
             if known and tool not in known:
                 message = f'server "{server.name}" had no tool "{tool}" when it was last connected'
                 warnings.append(
-                    Diagnostic("warning", "unknown-tool", message, did_you_mean(tool, known), server.name)
+                    Diagnostic("warning", Code.UNKNOWN_TOOL, message, did_you_mean(tool, known), server.name)
                 )
     changes = edit.switch(config, servers, on=on, tools=own_names)
     if not on and not tools:

@@ -14,9 +14,9 @@ from mcpctl.client.auth import credentials
 from mcpctl.config import load, schema
 from mcpctl.config.editing import assignments as settings
 from mcpctl.config.editing import edit
-from mcpctl.config.model import Config, Remote, Server, ServerFile, about_server
+from mcpctl.config.model import Config, Remote, Server, ServerFile
 from mcpctl.config.variables import references
-from mcpctl.errors import Diagnostic, McpctlError, UsageError, did_you_mean
+from mcpctl.errors import Code, Diagnostic, McpctlError, UsageError, did_you_mean
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.masking.in_settings import VARIABLE_MAPS
@@ -43,7 +43,7 @@ def project_server(paths: Paths, name: str) -> Server:
     if name not in file.servers:
         hint = did_you_mean(name, file.servers) or "without --project, the file that declares it is edited"
         message = f'there is no server named "{name}" in {display_path(file.path)}'
-        raise McpctlError("unknown-server", message, hint)
+        raise McpctlError(Code.UNKNOWN_SERVER, message, hint)
     return file.servers[name]
 
 
@@ -72,14 +72,15 @@ def change(
         if not declared or not isinstance(settings.value_at(editor.value, declared[0]), dict):
             line = hints.command("add", name, "--force", "--", "COMMAND")
             message = f'the entry of "{name}" is not an object, so it has no settings'
-            raise McpctlError("wrong-type", message, f"write it anew with {line}")
+            raise McpctlError(Code.WRONG_TYPE, message, f"write it anew with {line}")
         known = {(found.code, found.message) for found in _errors(read(editor.text), name)}
         editor.edit_each({declared[0]: lambda entry: settings.apply(entry, values, removals)})
         for found in _errors(read(editor.text), name):
             if (found.code, found.message) not in known:
-                problem = found.message.removeprefix(about_server(name, ""))
-                message = f'"{name}" was not changed, as its entry would be faulty: {problem}'
-                hint = _switch_hint(server, assignments, unset) if found.code == "two-transports" else None
+                message = (
+                    f'"{name}" was not changed, as its entry would be faulty: {found.cause or found.message}'
+                )
+                hint = _switch_hint(server, assignments, unset) if found.code == Code.TWO_TRANSPORTS else None
                 raise McpctlError(found.code, message, hint or found.hint)
 
     made = edit.edit_file(config.paths, origin.path, change_entry, dry_run=dry_run)
@@ -95,7 +96,7 @@ def change(
     warnings += edit_servers.check_written(config.paths, made, [name], project=origin.scope == "project")
     warnings += [*_absent(server, removals), *_after_new_url(config.paths, server, now, values)]
     if dry_run:
-        warnings = [found for found in warnings if found.code != "secret-not-allowed"]
+        warnings = [found for found in warnings if found.code != Code.SECRET_NOT_ALLOWED]
     assigned, removed = [*map(settings.dotted, values)], [*map(settings.dotted, removals)]
     return SettingsChange(assigned, removed, made, warnings, [each for each in granted if each in typed])
 
@@ -130,14 +131,16 @@ def _require_same_spelling(server: Server, paths: Sequence[KeyPath]) -> None:
             what = f'calls it "{theirs.name}"' if theirs else "has no such setting"
             file = display_path(server.origin.path)
             message = f'"{ours}" cannot be changed in {file}, as {dialect.name} {what}'
-            raise McpctlError("unknown-key", message, "edit that file, or import the server and set it there")
+            raise McpctlError(
+                Code.UNKNOWN_KEY, message, "edit that file, or import the server and set it there"
+            )
 
 
 def _errors(file: ServerFile, name: str) -> list[Diagnostic]:
     found = [each for each in file.diagnostics if each.server == name]
     if name in file.servers:
         # Credentials over plain HTTP are refused when connecting, with the setting that allows them.
-        found += (each for each in static.check(file.servers[name]) if each.code != "insecure-credentials")
+        found += (each for each in static.check(file.servers[name]) if each.code != Code.INSECURE_CREDENTIALS)
     return [each for each in found if each.severity == "error"]
 
 
@@ -163,7 +166,9 @@ def _absent(server: Server, removals: Sequence[KeyPath]) -> Iterator[Diagnostic]
         key = settings.dotted(path)
         is_header = "headers" in str(path[0]) and key.lower() in map(str.lower, present)
         if key not in present and not is_header and settings.value_at(server.entry, path) is None:
-            yield server.finding("warning", "unknown-key", f'"{key}" is not set', did_you_mean(key, present))
+            yield server.finding(
+                "warning", Code.UNKNOWN_KEY, f'"{key}" is not set', did_you_mean(key, present)
+            )
 
 
 def _after_new_url(
@@ -175,7 +180,7 @@ def _after_new_url(
     if credentials.stored_login(old, paths) and not credentials.stored_login(new, paths):
         message = f'the login of "{new.name}" is for its old URL, and is not sent to the new one'
         hint = f"run {hints.command('login', new.name)}"
-        yield Diagnostic("warning", "url-changed", message, hint, new.name)
+        yield Diagnostic("warning", Code.URL_CHANGED, message, hint, new.name)
     if urlsplit(old_url).hostname == urlsplit(new_url).hostname:
         return
     renewed = {settings.dotted(path[:length]) for path in given for length in (1, 2)}
@@ -188,4 +193,4 @@ def _after_new_url(
     if kept:
         message = f'"{new.name}" has a new host, and keeps what was set for the old one: {", ".join(kept)}'
         line = new.set_command(*(word for key in kept for word in ("--unset", key)))
-        yield Diagnostic("warning", "url-changed", message, f"if that is wrong, run {line}", new.name)
+        yield Diagnostic("warning", Code.URL_CHANGED, message, f"if that is wrong, run {line}", new.name)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mcpctl.base import files
 from mcpctl.base.paths import Paths
 from mcpctl.config.model import Server
-from mcpctl.errors import Location, McpctlError
+from mcpctl.errors import Code, Location, McpctlError
 
 VERSION = 1
 # The real path of the server file, and the server's name.
@@ -55,7 +55,7 @@ def read(paths: Paths) -> dict[Key, Origin]:
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         what, hint = "is damaged", "restore it, or delete it; the servers then count as added by hand"
     raise McpctlError(
-        "bad-install-record", f"the record of installed servers {what}", hint, location=Location(path)
+        Code.BAD_INSTALL_RECORD, f"the record of installed servers {what}", hint, location=Location(path)
     )
 
 

@@ -14,7 +14,7 @@ from mcpctl.config.editing import edit, import_merge, new_entry
 from mcpctl.config.model import Config
 from mcpctl.config.secrets.literal_secrets import variable_name
 from mcpctl.config.variables import references
-from mcpctl.errors import Diagnostic, McpctlError, UsageError
+from mcpctl.errors import Code, Diagnostic, McpctlError, UsageError
 from mcpctl.protocol.message_shapes import excerpt
 from mcpctl.registry import recipes
 from mcpctl.registry.entry import Entry
@@ -33,7 +33,7 @@ _MAX_LISTED = 10
 _MAX_SECRET_NAME = 120
 _MAPS = ("env", "headers", "env_headers")
 # With one of these, the server could never be used.
-_FATAL_CODES = ("bad-url", "bad-header", "insecure-credentials")
+_FATAL_CODES = (Code.BAD_URL, Code.BAD_HEADER, Code.INSECURE_CREDENTIALS)
 
 
 async def look_up(config: Config, name: str, url: str | None, *, allow_short: bool) -> tuple[Entry, str]:
@@ -58,7 +58,7 @@ async def look_up(config: Config, name: str, url: str | None, *, allow_short: bo
     what = f"version {version} of {name}" if version else name
     line = hints.command("search", name.rpartition("/")[2] or "WORD")
     raise McpctlError(
-        "not-in-registry", f"the registry has no {what}, or it was withdrawn", f"look for it with {line}"
+        Code.NOT_IN_REGISTRY, f"the registry has no {what}, or it was withdrawn", f"look for it with {line}"
     )
 
 
@@ -76,9 +76,11 @@ def _full_name(found: "Found", short: str, allow_short: bool) -> str:
     ]
     hint = "\n".join(lines) or f"try another word with {hints.command('search', 'WORD')}"
     if not named:
-        raise McpctlError("not-in-registry", f'no server in the registry is called "{short}"', hint)
+        raise McpctlError(Code.NOT_IN_REGISTRY, f'no server in the registry is called "{short}"', hint)
     if len(named) > 1 or not found.is_complete:
-        raise McpctlError("ambiguous-name", f'"{short}" could mean several servers; give the full name', hint)
+        raise McpctlError(
+            Code.AMBIGUOUS_NAME, f'"{short}" could mean several servers; give the full name', hint
+        )
     raise UsageError("--yes needs the full name, as a short one may be another publisher's tomorrow", hint)
 
 
@@ -124,7 +126,7 @@ def require_free_name(config: Config, target: Target, entry: Entry, source: str)
     file = load.read_file(edit.target_file(config.paths, project=target.project), "user", must_exist=False)
     if target.name in file.servers and not target.force and not _earlier(config, target, entry, source):
         hint = "give it another name with --as, or pass --force to replace that one"
-        raise McpctlError("server-exists", f'a server named "{target.name}" already exists', hint)
+        raise McpctlError(Code.SERVER_EXISTS, f'a server named "{target.name}" already exists', hint)
 
 
 def plan(config: Config, target: Target, entry: Entry, source: str, recipe: Recipe, answers: Answers) -> Plan:
@@ -179,7 +181,7 @@ def plan(config: Config, target: Target, entry: Entry, source: str, recipe: Reci
         line = hints.command("set", target.name, "KEY=VALUE", *hints.flags(project=target.project))
         hint = f"put back what you need with {line}"
         warnings.append(
-            Diagnostic("warning", "left-out", f"the new entry lacks {', '.join(lost)}", hint, target.name)
+            Diagnostic("warning", Code.LEFT_OUT, f"the new entry lacks {', '.join(lost)}", hint, target.name)
         )
     return Plan(target, origin, server, secrets, missing, warnings, preview)
 
@@ -200,23 +202,23 @@ def _without_scheme(value: str, name: str, server: dict[str, Any]) -> str:
 
 def _warnings(
     entry: Entry, recipe: Recipe, filled: dict[str, list[str]], secrets: list[str], server: dict[str, Any]
-) -> Iterator[tuple[str, str, str | None]]:
+) -> Iterator[tuple[Code, str, str | None]]:
     if entry.status == "deprecated":
         yield (
-            "deprecated",
+            Code.DEPRECATED,
             f"its publisher has deprecated it: {excerpt(entry.status_message)}".removesuffix(": "),
             None,
         )
     for sentence in recipe.wider_rights(filled):
-        yield "container-rights", sentence, None
+        yield Code.CONTAINER_RIGHTS, sentence, None
     if recipe.left_out:
         message = (
             f"left out, as an entry may not choose other code: {', '.join(dict.fromkeys(recipe.left_out))}"
         )
-        yield "left-out", message, f"if it then fails, see {entry.link or 'its own instructions'}"
+        yield Code.LEFT_OUT, message, f"if it then fails, see {entry.link or 'its own instructions'}"
     if set(secrets) & set(references.in_texts(server.get("args", ()))):
         yield (
-            "secret-in-argument",
+            Code.SECRET_IN_ARGUMENT,
             "it takes a secret as an argument, which other users of this machine can see",
             None,
         )
@@ -242,9 +244,7 @@ def with_remarks(addition: Addition, planned: Plan) -> Addition:
     """Adds the plan's warnings, and says how to store each missing secret in place of "it is not set"."""
     name, own = planned.target.name, [*planned.missing_secrets, *planned.secrets]
     kept = [
-        found
-        for found in addition.warnings
-        if found.code != "unset-variable" or set(own).isdisjoint(found.message.split())
+        found for found in addition.warnings if found.code != Code.UNSET_VARIABLE or found.variable not in own
     ]
     for secret in planned.missing_secrets:
         hint = f"store it with {hints.command('secret', 'set', secret)}"
@@ -252,7 +252,7 @@ def with_remarks(addition: Addition, planned: Plan) -> Addition:
             hint += f", and then run {hints.command('secret', 'allow', secret, name)}"
         kept.append(
             Diagnostic(
-                "warning", "unset-variable", f'server "{name}" still needs its secret {secret}', hint, name
+                "warning", Code.UNSET_VARIABLE, f'server "{name}" still needs its secret {secret}', hint, name
             )
         )
     return replace(addition, warnings=(*planned.warnings, *kept))

@@ -18,7 +18,7 @@ from mcpctl.config.launch.packages import Package
 from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.config.secrets.literal_secrets import variable_name
 from mcpctl.config.variables.expand import Expander
-from mcpctl.errors import Diagnostic, Location, McpctlError
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.protocol.message_shapes import excerpt
 from mcpctl.registry import package_tools, versions
@@ -59,7 +59,7 @@ class Finding:
     notes: list[Diagnostic] = field(default_factory=list)
     error: McpctlError | None = None
 
-    def note(self, code: str, message: str, hint: str | None = None) -> None:
+    def note(self, code: Code, message: str, hint: str | None = None) -> None:
         self.notes.append(
             Diagnostic("warning", code, f'server "{self.server.name}": {message}', hint, self.server.name)
         )
@@ -141,13 +141,13 @@ async def _ask_package_tool(
     finding.latest, change = published.latest, (package.position, package.start + published.latest)
     if published.deprecation:
         finding.result = "deprecated"
-        finding.note("deprecated", f"{package.name} is deprecated: {excerpt(published.deprecation)}")
+        finding.note(Code.DEPRECATED, f"{package.name} is deprecated: {excerpt(published.deprecation)}")
     if not package.is_pinned:
         finding.result, finding.edit = "unpinned", change if pin else None
         return
     if published.versions and package.version.removeprefix("v") not in published.versions:
         finding.result = "withdrawn"
-        finding.note("withdrawn", f"{package.name} {package.version} is no longer published")
+        finding.note(Code.WITHDRAWN, f"{package.name} {package.version} is no longer published")
     if versions.is_newer(published.latest, package.version):
         finding.result, finding.edit = "behind", change
 
@@ -168,13 +168,13 @@ async def _ask_registry(
             f": {excerpt(own.status_message)}" if own and own.status_message else "",
         )
         hint = None if latest else f"unless you know why, remove it with {server.command('remove')}"
-        finding.note("withdrawn", f"{name} {origin.version} was withdrawn from the registry{said}", hint)
+        finding.note(Code.WITHDRAWN, f"{name} {origin.version} was withdrawn from the registry{said}", hint)
     for entry in {
         each.version: each for each in (own, latest) if each and each.status == "deprecated"
     }.values():
         finding.result = "deprecated" if finding.result == "current" else finding.result
         finding.note(
-            "deprecated",
+            Code.DEPRECATED,
             f"{name} {entry.version} is deprecated: {excerpt(entry.status_message)}".removesuffix(": "),
         )
     if not latest:
@@ -188,7 +188,7 @@ async def _ask_registry(
     if (recipe := next(same, None)) is None:
         finding.result, finding.latest = "moved", latest.version
         finding.note(
-            "moved",
+            Code.MOVED,
             f"{name} {latest.version} no longer offers this package or URL",
             f"{_install_again(server, origin)} shows what it has",
         )
@@ -226,7 +226,7 @@ def _note_new_inputs(finding: Finding, origin: Origin, recipe: Recipe) -> None:
             else:
                 hint = f"{_install_again(server, origin)} asks for it"
             finding.note(
-                "new-input",
+                Code.NEW_INPUT,
                 f"{finding.latest} also needs {each.key}: {excerpt(each.description)}".removesuffix(": "),
                 hint,
             )
@@ -253,7 +253,7 @@ def _change_versions(findings: Sequence[Finding], editor: Editor) -> None:
         at = (*server.origin.key_path, "args")
         if not (member := editor.document.member(at)) or member.node.value != server.entry["args"]:
             raise McpctlError(
-                "write-failed",
+                Code.WRITE_FAILED,
                 f'server "{server.name}" was edited meanwhile',
                 "nothing was changed; try again",
             )
@@ -276,7 +276,7 @@ def reviews_needed(config: Config, changes: Sequence[files.Change]) -> list[Diag
     return [
         Diagnostic(
             "warning",
-            "needs-review",
+            Code.NEEDS_REVIEW,
             message,
             f"run {file.command('lock')}, and read what changed",
             location=Location(lock),

@@ -22,7 +22,7 @@ from mcpctl.config.variables import references
 from mcpctl.config.variables.code_variables import chooses_code
 from mcpctl.config.variables.expand import FOLDERS, is_variable_name
 from mcpctl.config.variables.placeholders import is_placeholder
-from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.secrets import keyring_key, store, values
 from mcpctl.secrets.store import Record
@@ -81,7 +81,7 @@ async def plan(config: Config, servers: Sequence[Server]) -> Plan:
             why = "the entry has an error" if server.problem else "no variable is filled in there"
             message = f"the secret in {static.label(path)} stays, as {why}"
             planned.left.append(
-                server.finding("warning", "literal-secret", message, "take it out by hand", *path)
+                server.finding("warning", Code.LITERAL_SECRET, message, "take it out by hand", *path)
             )
         if movable:
             planned.servers[server.name] = server
@@ -196,10 +196,10 @@ def _still_written_out(planned: Plan, change: files.Change) -> Iterator[Diagnost
         if server.name not in planned.servers and any(secret.value in moved for secret in server.secrets):
             hint = f"run {server.secret_command('adopt')}"
             yield server.finding(
-                "warning", "literal-secret", "it has one of these secrets written out too", hint
+                "warning", Code.LITERAL_SECRET, "it has one of these secrets written out too", hint
             )
 
 
 def _changed_meanwhile(what: str) -> McpctlError:
     message = f"{what} was changed by another program meanwhile"
-    return McpctlError("write-failed", message, "the server file still has its secrets; try again")
+    return McpctlError(Code.WRITE_FAILED, message, "the server file still has its secrets; try again")

@@ -10,7 +10,7 @@ from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.config.variables import references
 from mcpctl.config.variables.expand import FOLDERS, is_variable_name
-from mcpctl.errors import Diagnostic, McpctlError, UsageError, did_you_mean
+from mcpctl.errors import Code, Diagnostic, McpctlError, UsageError, did_you_mean
 from mcpctl.secrets import store
 from mcpctl.secrets.store import Grant, Record, Store
 
@@ -83,7 +83,7 @@ def allow(config: Config, name: str, server: Server) -> None:
                 else f"bearer_token_env_var={name}"
             )
             hint = server.advise("name it in the entry, which allows it too", setting)
-            raise McpctlError("secret-unused", f'server "{server.name}" does not name {name}', hint)
+            raise McpctlError(Code.SECRET_UNUSED, f'server "{server.name}" does not name {name}', hint)
         contents.allow(name, stored_secrets.grant_for(server))
 
 
@@ -116,7 +116,7 @@ def _require_stored(contents: Store, name: str) -> None:
     if name not in contents.records:
         check_name(name)
         hint = did_you_mean(name, contents.records) or f"store it with {hints.command('secret', 'set', name)}"
-        raise McpctlError("unknown-secret", f"there is no stored secret named {name}", hint)
+        raise McpctlError(Code.UNKNOWN_SECRET, f"there is no stored secret named {name}", hint)
 
 
 async def environment(config: Config) -> tuple[dict[str, str], list[Diagnostic]]:

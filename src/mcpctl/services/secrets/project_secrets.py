@@ -8,9 +8,7 @@ from typing import Any
 from mcpctl import masking
 from mcpctl.base.paths import Paths, codewhale_file
 from mcpctl.config.variables.placeholders import is_placeholder
-from mcpctl.errors import Diagnostic, Location
-
-CODE = "literal-secret"
+from mcpctl.errors import Code, Diagnostic, Location
 
 
 def is_project_file(paths: Paths, path: Path) -> bool:
@@ -35,4 +33,4 @@ def in_export(entries: Mapping[str, Any], outcomes: Mapping[str, str], path: Pat
         for place in dict.fromkeys(secret.path for secret in secrets):
             message = f'server "{name}": the secret in {static.label(place)} goes into a project\'s file'
             hint = "do not commit the file; or keep the secret in a variable, and export again with --force"
-            yield Diagnostic("warning", CODE, message, hint, name, Location(path))
+            yield Diagnostic("warning", Code.LITERAL_SECRET, message, hint, name, Location(path))

@@ -14,7 +14,7 @@ from mcpctl.config.model import Server, Stdio
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.config.variables import references
 from mcpctl.config.variables.placeholders import is_placeholder
-from mcpctl.errors import Diagnostic
+from mcpctl.errors import Code, Diagnostic
 from mcpctl.services.sync import links
 from mcpctl.services.sync.proxy_entries import ProxyEntries
 
@@ -63,7 +63,7 @@ def of(server: Server, dialect: Dialect, proxy: ProxyEntries) -> DesiredEntry:
     if exported.skipped:
         message = f"it is left out, as {dialect.name} cannot express {exported.skipped}"
         warning = server.finding(
-            "warning", "not-exported", message, f"rename it in {server.origin.path.name}"
+            "warning", Code.NOT_EXPORTED, message, f"rename it in {server.origin.path.name}"
         )
         return DesiredEntry(dialect, None, is_left_alone=True, warnings=[warning])
     desired = DesiredEntry(dialect, exported.entry, proxy_reason=reason, lost=exported.minor)
@@ -106,4 +106,4 @@ def _has_absolute_path(server: Server) -> bool:
 def _lacks_variable(server: Server, dialect: Dialect, name: str) -> Diagnostic:
     message = f'server "{server.name}": {dialect.name} cannot pass on the variable {name}'
     hint = f"store it with {hints.command('secret', 'set', name)}"
-    return Diagnostic("warning", "not-expressed", message, hint, server.name)
+    return Diagnostic("warning", Code.NOT_EXPRESSED, message, hint, server.name)

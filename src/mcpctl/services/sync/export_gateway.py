@@ -13,7 +13,7 @@ from mcpctl.config.launch import launch
 from mcpctl.config.model import Config
 from mcpctl.config.variables import references
 from mcpctl.config.variables.expand import VARIABLE_NAME
-from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.policy import modes
 from mcpctl.services.sync.export_servers import Export, translate
 
@@ -61,4 +61,4 @@ def _nobody_to_ask(dialect: Dialect, mode: modes.Mode) -> Iterator[Diagnostic]:
             "export with --mode full-access, which leaves approval to the client and keeps your deny rules\n"
             "or allow single tools in permissions.toml"
         )
-        yield Diagnostic("warning", "approval-needed", message, hint, NAME)
+        yield Diagnostic("warning", Code.APPROVAL_NEEDED, message, hint, NAME)

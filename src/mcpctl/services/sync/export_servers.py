@@ -16,7 +16,7 @@ from mcpctl.config.dialects.import_entry import ImportedEntry, read_entry
 from mcpctl.config.editing import client_file
 from mcpctl.config.model import Server
 from mcpctl.config.secrets import stored_secrets
-from mcpctl.errors import Diagnostic, Location
+from mcpctl.errors import Code, Diagnostic, Location
 from mcpctl.services.sync.proxy_entries import ProxyEntries
 
 Entries = dict[str, dict[str, Any]]
@@ -53,7 +53,7 @@ def translate(
         if server.problem:
             message = f"{server.problem.message}, so the server is left out"
             export.warnings.append(
-                replace(server.problem, severity="warning", code="not-exported", message=message)
+                replace(server.problem, severity="warning", code=Code.NOT_EXPORTED, message=message)
             )
             continue
         exported = proxy.write(server, dialect) if proxy and use_proxy else write_entry(server, dialect)
@@ -69,7 +69,9 @@ def translate(
             hint = f"{line} gives an entry that can" if exported.needs_proxy_for else None
         if exported.skipped:
             message = f'server "{server.name}" is left out: {dialect.name} cannot express {exported.skipped}'
-            export.warnings.append(Diagnostic("warning", "not-exported", message, hint or None, server.name))
+            export.warnings.append(
+                Diagnostic("warning", Code.NOT_EXPORTED, message, hint or None, server.name)
+            )
             continue
         export.entries[server.name] = exported.entry
         for lost in exported.lost:
@@ -77,7 +79,7 @@ def translate(
             is_last = exported.needs_proxy_for[-1:] == [lost]
             export.warnings.append(
                 Diagnostic(
-                    "warning", "not-expressed", message, hint if hint and is_last else None, server.name
+                    "warning", Code.NOT_EXPRESSED, message, hint if hint and is_last else None, server.name
                 )
             )
     return export
@@ -115,7 +117,7 @@ def still_active(export: Export, paths: Paths, path: Path) -> list[Diagnostic]:
     """A warning for each server that was left out, but that the client's file goes on starting."""
     dialect = export.dialect
     active: list[str] = []
-    left_out = [warning.server for warning in export.warnings if warning.code == "not-exported"]
+    left_out = [warning.server for warning in export.warnings if warning.code == Code.NOT_EXPORTED]
 
     def look(existing: Mapping[str, Any]) -> Entries:
         imported_entries = (
@@ -134,7 +136,7 @@ def still_active(export: Export, paths: Paths, path: Path) -> list[Diagnostic]:
     return [
         Diagnostic(
             "warning",
-            "still-active",
+            Code.STILL_ACTIVE,
             f'server "{name}" is still active in {dialect.name}',
             hint,
             name,

@@ -22,9 +22,9 @@ from mcpctl.config.editing.differences import Difference
 from mcpctl.config.entry import read_server
 from mcpctl.config.launch import launch, relative_paths
 from mcpctl.config.launch.runs_mcpctl import serves_our_servers
-from mcpctl.config.model import Origin, Remote, Source, about_server
+from mcpctl.config.model import Origin, Remote, Source
 from mcpctl.config.variables.expand import FOREIGN_REFERENCE
-from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError, did_you_mean
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError, did_you_mean
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.secrets import store
 from mcpctl.services.edit import edit_servers
@@ -127,7 +127,7 @@ def from_text(
 def from_file(path: Path, paths: Paths, dialect: Dialect | None, name: str | None = None) -> ImportSource:
     if (text := files.read_text(path)) is None:
         hint = "name a file, - for a paste, or a client: " + ", ".join(sorted(known_clients.DIALECTS))
-        raise McpctlError("missing-file", "there is no such file", hint, location=Location(path))
+        raise McpctlError(Code.MISSING_FILE, "there is no such file", hint, location=Location(path))
     return from_text(text, path, paths, dialect, name)
 
 
@@ -156,7 +156,7 @@ def only_named(sources: Sequence[ImportSource], names: Sequence[str], *, project
         if not matches:
             known = [converted.name for _, converted in found]
             hint = did_you_mean(name, known) or f"it has {', '.join(known)}"
-            raise McpctlError("unknown-server", f'the source has no server named "{name}"', hint)
+            raise McpctlError(Code.UNKNOWN_SERVER, f'the source has no server named "{name}"', hint)
         chosen.append(min(matches, key=lambda converted: converted.name != name))
     return only(sources, chosen)
 
@@ -187,8 +187,7 @@ def _convert(
         return replace(imported, outcome="skipped", notes=[converted.skipped], is_lost=is_lost)
     if serves_our_servers(server):
         return replace(imported, outcome="skipped", notes=["it runs mcpctl's own proxy or gateway"])
-    named = about_server(server.name, "")
-    if errors := [problem.message.removeprefix(named) for problem in problems if problem.severity == "error"]:
+    if errors := [problem.cause for problem in problems if problem.severity == "error"]:
         return replace(imported, outcome="invalid", notes=errors)
     dropped = converted.dropped | dict.fromkeys(converted.unknown, "mcpctl does not know it")
     imported.notes += converted.notes

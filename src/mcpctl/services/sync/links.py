@@ -9,7 +9,7 @@ from typing import Any
 
 from mcpctl.base import files
 from mcpctl.base.paths import Paths
-from mcpctl.errors import Location, McpctlError
+from mcpctl.errors import Code, Location, McpctlError
 
 VERSION = 1
 # Among a server's hashes: it is about to be added, so it may not be in the client's file.
@@ -55,7 +55,7 @@ def read(paths: Paths, client: str, *, project: bool) -> Link:
         record = json.loads(files.read_bytes(path) or b"")
         if isinstance(record["version"], int) and record["version"] > VERSION:
             message = f"the record has version {record['version']}, which this mcpctl cannot read"
-            raise McpctlError("bad-sync-record", message, "update mcpctl", location=Location(path))
+            raise McpctlError(Code.BAD_SYNC_RECORD, message, "update mcpctl", location=Location(path))
         hashes = {name: [*map(str, known)] for name, known in record["servers"].items()}
         return Link(
             client,

@@ -9,7 +9,7 @@ from mcpctl.config import load, schema, trust
 from mcpctl.config.model import ServerFile
 from mcpctl.config.secrets import for_masking
 from mcpctl.config.settings import Settings
-from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def read(paths: Paths, *, project: bool, needs_trust: bool = False) -> Source:
         raise UsageError("sync follows only your own server file, or the project's", "leave out --config")
     if project and not paths.workspace_is_project:
         message = f"{paths.project_file.parent} is your own settings folder, not a project's"
-        raise McpctlError("not-a-project", message, "run this in a project, or pass --workspace")
+        raise McpctlError(Code.NOT_A_PROJECT, message, "run this in a project, or pass --workspace")
     settings = Settings.load(paths.settings_file)
     path = paths.project_file if project else load.main_file(paths, settings)
     file = load.read_file(path, "project" if project else "user", must_exist=False)
@@ -70,7 +70,7 @@ def read(paths: Paths, *, project: bool, needs_trust: bool = False) -> Source:
         start = hints.command("import", "CLIENT", *hints.flags(project=project))
         message = "there is no server file, so nothing was synced"
         raise McpctlError(
-            "missing-file", message, f"restore it, or fill it with {start}", location=Location(path)
+            Code.MISSING_FILE, message, f"restore it, or fill it with {start}", location=Location(path)
         )
     if project and needs_trust:
         is_trusted = trust.is_trusted_folder(paths, settings)

@@ -12,7 +12,7 @@ from mcpctl.base.paths import Paths, display_path
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.editing import client_file, differences
-from mcpctl.errors import Diagnostic, Location, McpctlError, UsageError
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError
 from mcpctl.secrets import store
 from mcpctl.services.sync import desired_entries, links, source
 from mcpctl.services.sync.desired_entries import DesiredEntry
@@ -119,7 +119,7 @@ def _sync_client(
     )
     if os.path.realpath(path) == servers.real_path:
         message, hint = "its file is the server file itself", "give it a file of its own"
-        raise McpctlError("write-failed", message, hint, location=Location(path))
+        raise McpctlError(Code.WRITE_FAILED, message, hint, location=Location(path))
     if link.file != str(path):
         link = replace(link, file=str(path), source=servers.real_path, hashes={})
     if options.for_proxy and not options.project:
@@ -171,7 +171,7 @@ def _explain(conflict: Conflict, link: Link) -> Diagnostic:
     hint = "\n".join(_ways_out(conflict, link, [difference.field for difference in fields]))
     detail = "\n".join(difference.describe(client) for difference in fields)
     return Diagnostic(
-        "error", "sync-conflict", message, hint, name, Location(Path(link.file)), detail or None
+        "error", Code.SYNC_CONFLICT, message, hint, name, Location(Path(link.file)), detail or None
     )
 
 
@@ -211,7 +211,7 @@ def _spared(names: Sequence[str], servers: Source, link: Link) -> Diagnostic:
             f"{hints.command('validate', '--offline')} shows it",
         )
     message = f"{', '.join(names)}: not removed from {link.client}, as {why}"
-    return Diagnostic("error", "not-removed", message, hint, location=Location(servers.file.path))
+    return Diagnostic("error", Code.NOT_REMOVED, message, hint, location=Location(servers.file.path))
 
 
 def behind(paths: Paths, *, project: bool) -> list[str]:

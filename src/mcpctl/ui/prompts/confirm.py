@@ -3,7 +3,7 @@
 import sys
 
 from mcpctl.base import streams
-from mcpctl.errors import McpctlError, UsageError
+from mcpctl.errors import Code, McpctlError, UsageError
 from mcpctl.ui.output import Output
 
 
@@ -23,4 +23,4 @@ def require_yes(output: Output, question: str, without_terminal: str = "pass --y
     if not can_ask(output):
         raise UsageError("there is no terminal to confirm this on", without_terminal)
     if ask_line(output, f"{question} [y/N]").lower() not in ("y", "yes"):
-        raise McpctlError("declined", "nothing was changed")
+        raise McpctlError(Code.DECLINED, "nothing was changed")

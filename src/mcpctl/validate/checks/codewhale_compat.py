@@ -14,12 +14,10 @@ from mcpctl.config import schema
 from mcpctl.config.editing.edit import CODEWHALE_MAX_BYTES
 from mcpctl.config.model import Config, Remote, Server, ServerFile, Stdio
 from mcpctl.config.variables.expand import REFERENCE
-from mcpctl.errors import Diagnostic, Location, McpctlError
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.formats.jsonc import BOM, Document, KeyPath
 from mcpctl.validate.checks import secret_advice
 from mcpctl.validate.checks.static import label, settings_of
-
-CODE = "codewhale-compat"
 
 _PLAIN_REFERENCE = re.compile(r"\$\{[A-Za-z0-9_]+\}")
 _FOLDERS = {"workspaceFolder", "userHome"}
@@ -33,7 +31,9 @@ def _fixable(file: ServerFile) -> str:
 def check_file(file: ServerFile) -> Iterator[Diagnostic]:
     if isinstance(file.document, Document):
         for what, hint, location in _rejections(file.document, _fixable(file)):
-            yield Diagnostic("warning", CODE, f"Codewhale rejects {what}", hint, location=location)
+            yield Diagnostic(
+                "warning", Code.CODEWHALE_COMPAT, f"Codewhale rejects {what}", hint, location=location
+            )
 
 
 def _rejections(document: Document, fixable: str) -> Iterator[tuple[str, str, Location]]:
@@ -93,7 +93,11 @@ def check_location(config: Config) -> Iterator[Diagnostic]:
         if not os.path.isabs(os.path.expanduser(value)) or ".." in re.split(r"[/\\]", value):
             message = f'Codewhale does not follow {name} when it is relative or holds ".."'
             yield Diagnostic(
-                "warning", CODE, message, "make it absolute", location=Location(config.files[0].path)
+                "warning",
+                Code.CODEWHALE_COMPAT,
+                message,
+                "make it absolute",
+                location=Location(config.files[0].path),
             )
 
 
@@ -107,7 +111,7 @@ def check_server(file: ServerFile, server: Server) -> Iterator[Diagnostic]:
     if isinstance(server.transport, Remote):
         found += _remote(server, server.transport, fixable)
     for path, what, hint in found:
-        yield server.finding("warning", CODE, f"Codewhale {what}", hint, *path)
+        yield server.finding("warning", Code.CODEWHALE_COMPAT, f"Codewhale {what}", hint, *path)
 
 
 def _references(server: Server, fixable: str) -> Iterator[tuple[KeyPath, str, str]]:

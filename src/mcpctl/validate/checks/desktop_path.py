@@ -7,9 +7,8 @@ from collections.abc import Iterator
 
 from mcpctl.base import programs
 from mcpctl.config.model import Server, Stdio
-from mcpctl.errors import Diagnostic
+from mcpctl.errors import Code, Diagnostic
 
-CODE = "desktop-path"
 _MACOS = "/usr/bin:/bin:/usr/sbin:/sbin"
 _LINUX = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/snap/bin"
 _FIRST_LINE_BYTES = 256
@@ -41,7 +40,7 @@ def check(server: Server, client: str) -> Iterator[Diagnostic]:
     hint = f'set "PATH" in "env" to {folders}'
     if not program:
         hint = f'set "command" to {found}' + (f", and {hint}" if _interpreter(found) else "")
-    yield server.finding("warning", CODE, message, hint, "command")
+    yield server.finding("warning", Code.DESKTOP_PATH, message, hint, "command")
 
 
 def _interpreter(program: str) -> str | None:

@@ -8,7 +8,7 @@ from mcpctl.base.text import INVISIBLE
 from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status
 from mcpctl.config.model import Server
-from mcpctl.errors import Diagnostic, did_you_mean
+from mcpctl.errors import Code, Diagnostic, did_you_mean
 from mcpctl.policy.gate import READ_ONLY
 from mcpctl.protocol import message_shapes
 from mcpctl.tools.for_clients import optional_fields
@@ -28,7 +28,7 @@ def check(status: Status) -> Iterator[Diagnostic]:
     for deviation in status.deviations:
         message = f'server "{server.name}" {deviation}'
         yield Diagnostic(
-            "warning", "protocol-deviation", message, _TOLERATED, server.name, server.origin.locate()
+            "warning", Code.PROTOCOL_DEVIATION, message, _TOLERATED, server.name, server.origin.locate()
         )
     for tool in status.tools:
         for code, problem, hint in _problems(server, tool):
@@ -39,41 +39,41 @@ def check(status: Status) -> Iterator[Diagnostic]:
         for name in sorted(getattr(server, key) - names):
             hint = did_you_mean(name, names) or "use the server's own name for the tool, without mcp_SERVER_"
             yield server.finding(
-                "warning", "unknown-tool", f'"{key}" lists "{name}", but there is no such tool', hint, key
+                "warning", Code.UNKNOWN_TOOL, f'"{key}" lists "{name}", but there is no such tool', hint, key
             )
 
 
-def _problems(server: Server, tool: Tool) -> Iterator[tuple[str, str, str]]:
+def _problems(server: Server, tool: Tool) -> Iterator[tuple[Code, str, str]]:
     disable = server.advise_switch("tell the server's author, or turn the tool off", "disable", tool.own_name)
     for key in ("inputSchema", "outputSchema"):
         schema = tool.definition.get(key)
         if drafts.of(schema) is None:
             declared = message_shapes.excerpt(message_shapes.field(schema, "$schema"))
             hint = "only the server can check values against it; ask its author for JSON Schema 2020-12"
-            yield "unknown-dialect", f'{key} is not checked, as its dialect "{declared}" is unknown', hint
+            yield Code.UNKNOWN_DIALECT, f'{key} is not checked, as its dialect "{declared}" is unknown', hint
         elif schema is not None and (problem := validation.problem(schema)):
-            yield "invalid-schema", f"{key} is invalid ({problem})", disable
+            yield Code.INVALID_SCHEMA, f"{key} is invalid ({problem})", disable
     unsound: list[str] = []
     optional_fields.sift(tool.definition, optional_fields.TOOL, "", unsound)
     # A whole field of the wrong type is already among the server's deviations.
     if inner := [path for path in unsound if "." in path]:
         yield (
-            "protocol-deviation",
+            Code.PROTOCOL_DEVIATION,
             f"there is a null or invalid value at {message_shapes.excerpt(', '.join(inner))}",
             _TOLERATED,
         )
     if tool.name in READ_ONLY:
         yield (
-            "tool-name",
+            Code.TOOL_NAME,
             f"the gateway's own {tool.name} has the same full name, and hides it",
             "rename the server",
         )
     if not is_plain(tool.own_name):
-        yield "tool-name", "model APIs refuse its name, as they take only A-Z, a-z, 0-9, _ and -", disable
+        yield Code.TOOL_NAME, "model APIs refuse its name, as they take only A-Z, a-z, 0-9, _ and -", disable
     if (excess := len(tool.name) - MAX_LENGTH) > 0:
         hint = f"shorten the server's name by {excess}" if excess < len(server.name) else disable
         yield (
-            "tool-name",
+            Code.TOOL_NAME,
             f"the full name has {len(tool.name)} characters, and model APIs take at most {MAX_LENGTH}",
             hint,
         )
@@ -82,7 +82,7 @@ def _problems(server: Server, tool: Tool) -> Iterator[tuple[str, str, str]]:
         if server.origin.is_codewhales:
             hint += f"; inspect it with {server.command('tools', '--json')}"
         yield (
-            "hidden-characters",
+            Code.HIDDEN_CHARACTERS,
             f"its definition holds the invisible character U+{ord(hidden[0][0]):04X}",
             hint,
         )

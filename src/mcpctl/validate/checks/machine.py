@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from mcpctl.client.auth import credentials
@@ -12,7 +13,7 @@ from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.config.variables import references
 from mcpctl.config.variables.expand import FOREIGN_REFERENCE, Expander
 from mcpctl.config.variables.placeholders import is_placeholder
-from mcpctl.errors import Diagnostic, McpctlError, Severity
+from mcpctl.errors import Code, Diagnostic, McpctlError, Severity
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.validate.checks.static import label, settings_of
 
@@ -35,7 +36,8 @@ def check(
     if isinstance(server.transport, Stdio):
         problems += _files(server, server.transport, workspace)
     for path, error in problems:
-        yield server.finding(severity, error.code, error.message, error.hint, *path)
+        finding = server.finding(severity, error.code, error.message, error.hint, *path)
+        yield replace(finding, variable=error.variable)
 
 
 def _variables(server: Server, expander: Expander, run_by_mcpctl: bool) -> Iterator[_Rejection]:
@@ -81,7 +83,7 @@ def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Rejection
     try:
         cwd = launch.working_folder(server, stdio, workspace)
     except McpctlError as error:
-        if error.code == "bad-cwd" and not is_placeholder(stdio.cwd or ""):
+        if error.code == Code.BAD_CWD and not is_placeholder(stdio.cwd or ""):
             yield ("cwd",), error
     own_path = {}
     with suppress(McpctlError):
@@ -90,7 +92,7 @@ def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Rejection
         if cwd or not os.path.dirname(stdio.command):
             launch.find_program(server, stdio, expander, launch.environment(own_path), cwd or workspace)
     except McpctlError as error:
-        if error.code in ("command-not-found", "not-executable") and not is_placeholder(stdio.command):
+        if error.code in (Code.COMMAND_NOT_FOUND, Code.NOT_EXECUTABLE) and not is_placeholder(stdio.command):
             yield ("command",), error
     if cwd and (index := _script_index(stdio)) is not None and not is_placeholder(stdio.args[index]):
         (script,) = expander.arguments(stdio.args[index : index + 1], stdio.env)
@@ -102,7 +104,7 @@ def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Rejection
                 hint += '; a relative one counts from "cwd", or else the current folder'
             yield (
                 ("args", index),
-                McpctlError("missing-script", f"the script {stdio.args[index]} does not exist", hint),
+                McpctlError(Code.MISSING_SCRIPT, f"the script {stdio.args[index]} does not exist", hint),
             )
 
 

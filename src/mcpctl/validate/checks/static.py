@@ -10,7 +10,7 @@ from mcpctl.config.launch import launch, packages
 from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.config.variables.expand import FOREIGN_REFERENCE, REFERENCE
 from mcpctl.config.variables.placeholders import is_placeholder
-from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.tools import names
 from mcpctl.validate.checks import secret_advice
@@ -36,13 +36,13 @@ def label(path: KeyPath) -> str:
 def check(server: Server, *, pinned: bool = False) -> Iterator[Diagnostic]:
     if not names.is_plain(server.name):
         message = "model APIs refuse this name, which is part of each tool's name"
-        yield server.finding("warning", "server-name", message, "use only letters, digits, - and _")
+        yield server.finding("warning", Code.SERVER_NAME, message, "use only letters, digits, - and _")
     yield from _secrets(server)
     if server.enabled:
         for path, text in settings_of(server):
             if is_placeholder(text) and not _is_pinned_package(server, path):
                 message = f"{label(path)} looks like a placeholder"
-                yield server.finding("warning", "placeholder", message, "put the real value there", *path)
+                yield server.finding("warning", Code.PLACEHOLDER, message, "put the real value there", *path)
     if isinstance(server.transport, Stdio):
         yield from _local(server, server.transport, pinned)
     else:
@@ -59,7 +59,7 @@ def _secrets(server: Server) -> Iterator[Diagnostic]:
     for path in dict.fromkeys(secret.path for secret in server.secrets if not is_placeholder(secret.value)):
         message = f"a secret is written out in {label(path)}"
         yield server.finding(
-            "warning", "literal-secret", message, secret_advice.for_literal(server, path), *path
+            "warning", Code.LITERAL_SECRET, message, secret_advice.for_literal(server, path), *path
         )
 
 
@@ -68,7 +68,7 @@ def _unused(server: Server, keys: tuple[str, ...], kind: str) -> Iterator[Diagno
     if bool(entry.get("command")) != bool(entry.get("url")):
         for key in filter(entry.get, keys):
             hint = server.advise(f"it is for {kind} servers, so remove it", "--unset", key)
-            yield server.finding("warning", "unused-key", f'"{key}" has no effect', hint, key)
+            yield server.finding("warning", Code.UNUSED_KEY, f'"{key}" has no effect', hint, key)
 
 
 def _local(server: Server, stdio: Stdio, pinned: bool) -> Iterator[Diagnostic]:
@@ -81,7 +81,7 @@ def _local(server: Server, stdio: Stdio, pinned: bool) -> Iterator[Diagnostic]:
         if server.origin.scope in ("user", "project") and package.name:
             hint += f", or run {server.command('upgrade', '--pin')}"
         message = f'the package "{stdio.args[index]}" has no exact version'
-        yield server.finding("warning", "unpinned-package", message, hint, "args", index)
+        yield server.finding("warning", Code.UNPINNED_PACKAGE, message, hint, "args", index)
 
 
 def _remote(server: Server, remote: Remote) -> Iterator[Diagnostic]:
@@ -127,5 +127,5 @@ def _shadowed(server: Server, remote: Remote) -> Iterator[Diagnostic]:
         ]
     for path, by in shadowed:
         yield server.finding(
-            "warning", "auth-shadowed", f"{label(path)} is never used", f"{by} wins; remove one", *path
+            "warning", Code.AUTH_SHADOWED, f"{label(path)} is never used", f"{by} wins; remove one", *path
         )

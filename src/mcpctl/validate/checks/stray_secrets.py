@@ -8,12 +8,11 @@ from mcpctl import masking
 from mcpctl.config.dialects import known_clients, vscode
 from mcpctl.config.model import ServerFile, Source
 from mcpctl.config.variables.placeholders import is_placeholder
-from mcpctl.errors import Diagnostic, Location
+from mcpctl.errors import Code, Diagnostic, Location
 from mcpctl.formats import toml
 from mcpctl.formats.jsonc import BOM, Document, KeyPath
 from mcpctl.validate.checks.static import label
 
-CODE = "literal-secret"
 _REPLACE = "if it was ever committed, replace the secret too"
 # Prose and a client's own settings say much about secrets, as in "token: required" or env_key = "MY_KEY".
 _NOT_A_CREDENTIAL = re.compile(
@@ -31,10 +30,10 @@ def check_file(file: ServerFile) -> Iterator[Diagnostic]:
     for path in dict.fromkeys(_in_settings(_without(file.document.value, entries))):
         hint = "remove it, so that the client asks" if "inputs" in path else "keep it in a variable"
         message, location = f"a secret is written out in {label(path)}", file.document.locate(path)
-        yield Diagnostic("warning", CODE, message, f"{hint}; {_REPLACE}", None, location)
+        yield Diagnostic("warning", Code.LITERAL_SECRET, message, f"{hint}; {_REPLACE}", None, location)
     for location in _in_comments(file.document):
         message = "a secret is written out in a comment"
-        yield Diagnostic("warning", CODE, message, f"remove it; {_REPLACE}", None, location)
+        yield Diagnostic("warning", Code.LITERAL_SECRET, message, f"remove it; {_REPLACE}", None, location)
 
 
 def _is_credential(text: str) -> bool:

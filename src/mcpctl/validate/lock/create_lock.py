@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from mcpctl.base.files import Change
 from mcpctl.client.status import ConnectResults, Status
 from mcpctl.config.model import Config, Server, Stdio
-from mcpctl.errors import Diagnostic
+from mcpctl.errors import Code, Diagnostic
 from mcpctl.validate.lock import lockfile
 from mcpctl.validate.lock.locked_definitions import needs_its_client
 
@@ -53,7 +53,7 @@ def _unstable(first: Status, second: Status) -> Iterator[Diagnostic]:
         hint = "turn those tools off and lock again, or check with --locked --offline, which leaves tools out"
     listed = ", ".join(names[:_MAX_NAMED_TOOLS]) + (", …" if len(names) > _MAX_NAMED_TOOLS else "")
     message = f"its tools differ between two starts, so --locked will fail: {listed}"
-    yield server.finding("warning", "unstable-tools", message, hint)
+    yield server.finding("warning", Code.UNSTABLE_TOOLS, message, hint)
 
 
 def _in_any_order(status: Status) -> dict[str, Any]:

@@ -6,11 +6,9 @@ from typing import Any
 
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server, ServerFile
-from mcpctl.errors import Diagnostic, Location, McpctlError
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.validate.lock import locked_definitions, lockfile
 from mcpctl.validate.lock.locked_definitions import Definition
-
-CODE = "server-drift"
 
 
 @dataclass
@@ -66,49 +64,51 @@ def _usable_lock(file: ServerFile, offline: bool) -> dict[str, Any]:
     else:
         return lock
     hint = f"run {file.command('lock')}, and commit the file"
-    raise McpctlError("bad-lock-file", message, hint, location=Location(path))
+    raise McpctlError(Code.BAD_LOCK_FILE, message, hint, location=Location(path))
 
 
 def _hint(file: ServerFile) -> str:
     return f"review the change, then run {file.command('lock')}"
 
 
-def _removed(file: ServerFile, name: str, code: str) -> Diagnostic:
+def _removed(file: ServerFile, name: str, code: Code) -> Diagnostic:
     message = f'server "{name}" is locked, but no longer configured'
     return Diagnostic("error", code, message, _hint(file), name, Location(lockfile.path_of(file)))
 
 
-def _added(file: ServerFile, server: Server, code: str) -> Diagnostic:
+def _added(file: ServerFile, server: Server, code: Code) -> Diagnostic:
     return server.finding("error", code, "it is not in the lock file", _hint(file))
 
 
 def _drift_of_names(file: ServerFile, lock: Mapping[str, Any]) -> Iterator[Diagnostic]:
     """Version 1 has no definitions, and leaves out servers that were never connected."""
     for name in sorted(lock["servers"].keys() - file.servers.keys()):
-        yield _removed(file, name, "tool-drift")
+        yield _removed(file, name, Code.TOOL_DRIFT)
     for name, server in file.servers.items():
         if server.enabled and name not in lock["servers"]:
-            yield _added(file, server, "tool-drift")
+            yield _added(file, server, Code.TOOL_DRIFT)
 
 
 def _drift(file: ServerFile, lock: Mapping[str, Any]) -> Iterator[Diagnostic]:
     locked = {name: record["definition"] for name, record in lock["servers"].items()}
     for name in sorted(locked.keys() - file.servers.keys()):
-        yield replace(_removed(file, name, CODE), detail=_diff(locked[name], {}))
+        yield replace(_removed(file, name, Code.SERVER_DRIFT), detail=_diff(locked[name], {}))
     for name, server in file.servers.items():
         before, after = locked.get(name), locked_definitions.of_server(server)
         if before is None:
-            yield replace(_added(file, server, CODE), detail=_diff({}, after))
+            yield replace(_added(file, server, Code.SERVER_DRIFT), detail=_diff({}, after))
         elif before["sha256"] != after["sha256"]:
-            finding = server.finding("error", CODE, "its settings have changed", _hint(file))
+            finding = server.finding("error", Code.SERVER_DRIFT, "its settings have changed", _hint(file))
             yield replace(finding, detail=_diff(before, after))
         elif not set(before.get("off_by", ())) <= set(after["off_by"]):
             message = "it was turned on" if server.enabled else "a switch that turned it off is gone"
-            yield server.finding("error", CODE, message, _hint(file))
+            yield server.finding("error", Code.SERVER_DRIFT, message, _hint(file))
     before, after = lock.get("rest", {}), locked_definitions.of_the_rest(file) or {}
     if before.get("sha256") != after.get("sha256"):
         message = "a shared setting, or an entry that mcpctl does not start, has changed"
-        yield Diagnostic("error", CODE, message, _hint(file), None, Location(file.path), _diff(before, after))
+        yield Diagnostic(
+            "error", Code.SERVER_DRIFT, message, _hint(file), None, Location(file.path), _diff(before, after)
+        )
 
 
 def _diff(before: Definition, after: Definition) -> str:

@@ -14,7 +14,7 @@ from mcpctl.base.text import to_json
 from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, ServerFile
-from mcpctl.errors import Diagnostic, Location, McpctlError
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.formats.jsonc import BOM
 from mcpctl.validate.lock import locked_definitions, version_1_masks
 
@@ -67,7 +67,7 @@ def _key(name: str) -> str:
 
 
 def _unusable(path: Path, message: str, hint: str) -> McpctlError:
-    return McpctlError("bad-lock-file", message, hint, location=Location(path))
+    return McpctlError(Code.BAD_LOCK_FILE, message, hint, location=Location(path))
 
 
 def read(file: ServerFile) -> dict[str, Any] | None:
@@ -150,7 +150,7 @@ def drift(config: Config, statuses: Sequence[Status]) -> Iterator[Diagnostic]:
             if name in locked:
                 yield from _compare(status, locked[name], hint)
             else:
-                yield status.server.finding("error", "tool-drift", "it is not in the lock file", hint)
+                yield status.server.finding("error", Code.TOOL_DRIFT, "it is not in the lock file", hint)
 
 
 def with_notes(config: Config, statuses: Sequence[Status]) -> list[Status]:
@@ -179,7 +179,7 @@ def _compare(status: Status, old: _Tools, hint: str) -> Iterator[Diagnostic]:
                 what = "was removed"
             else:
                 what = "has changed"
-            finding = status.server.finding("error", "tool-drift", f'tool "{name}" {what}', hint)
+            finding = status.server.finding("error", Code.TOOL_DRIFT, f'tool "{name}" {what}', hint)
             yield replace(finding, detail=diff(before, after) or "(the change is inside a masked value)")
 
 

@@ -10,12 +10,11 @@ from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.accepts import Accepts, Shape
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import ImportedEntry, read_all
-from mcpctl.config.model import ServerFile, Source, about_server
-from mcpctl.errors import Diagnostic, Location
+from mcpctl.config.model import ServerFile, Source
+from mcpctl.errors import Code, Diagnostic, Location
 from mcpctl.formats.jsonc import BOM, Document, KeyPath
 from mcpctl.validate.other_clients import unfilled_variables
 
-REJECTS, SKIPS = "client-rejects-file", "client-skips-server"
 _MISSING = object()
 
 
@@ -36,7 +35,9 @@ def check_file(file: ServerFile) -> Iterator[Diagnostic]:
     if isinstance(document, Document):
         for what, location in _refused_syntax(document, dialect.accepts):
             message = f"{dialect.name} loads no server from this file: it has {what}"
-            yield Diagnostic("error", REJECTS, message, "remove it, and any others", None, location)
+            yield Diagnostic(
+                "error", Code.CLIENT_REJECTS_FILE, message, "remove it, and any others", None, location
+            )
     roots = {(dialect.root,), *dialect.more_roots(Path.cwd())}
     if (folder := dialect.accepts.plugin_folder) and (file.path.parent / folder).is_dir():
         roots.add(())
@@ -77,10 +78,10 @@ def _finding(
     document: Source, dialect: Dialect, imported: ImportedEntry, problem: _Rejection, *, rejects: bool
 ) -> Diagnostic:
     effect = "loads no server from this file" if rejects else "skips it"
-    message = about_server(imported.name, f"{dialect.name} {effect}: {problem.cause}")
+    message = f"{dialect.name} {effect}: {problem.cause}"
     at: KeyPath = (*imported.key_path, *filter(None, problem.key.split(".")))
-    code = REJECTS if rejects else SKIPS
-    return Diagnostic("error", code, message, problem.hint, imported.name, document.locate(at))
+    code = Code.CLIENT_REJECTS_FILE if rejects else Code.CLIENT_SKIPS_SERVER
+    return Diagnostic.about_server("error", code, message, problem.hint, imported.name, document.locate(at))
 
 
 def _look_up(value: Any, dotted: str) -> Any:

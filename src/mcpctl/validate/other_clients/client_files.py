@@ -9,7 +9,7 @@ from mcpctl.base import files
 from mcpctl.base.paths import Paths, absolute_path, display_path
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 
 def in_workspace(paths: Paths) -> list[Path]:
@@ -39,7 +39,7 @@ def of_client(paths: Paths, dialect: Dialect, *, only_project: bool) -> list[Pat
         return found
     places = [*users, *(paths.workspace / name for name in dialect.project_files)]
     hint = f"looked for {', '.join(map(display_path, places))}; to check a file elsewhere, name it"
-    raise McpctlError("missing-file", f"{dialect.name} has no server file here", hint)
+    raise McpctlError(Code.MISSING_FILE, f"{dialect.name} has no server file here", hint)
 
 
 def unchecked(paths: Paths, checked: Container[Path | None]) -> list[Path]:

@@ -14,7 +14,7 @@ from mcpctl.config.dialects.import_entry import ImportedEntry, read_entry
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Config, Server
 from mcpctl.config.secrets import for_masking
-from mcpctl.errors import Diagnostic
+from mcpctl.errors import Code, Diagnostic
 from mcpctl.validate.checks import desktop_path
 from mcpctl.validate.other_clients import acceptance
 
@@ -31,9 +31,9 @@ def start(
 ) -> list[Status]:
     """A server that the client would not load is not started."""
     refusals = [found for file in config.files for found in acceptance.check_file(file)]
-    if any(found.code == acceptance.REJECTS for found in refusals):
+    if any(found.code == Code.CLIENT_REJECTS_FILE for found in refusals):
         return []
-    skipped = {found.server for found in refusals if found.code == acceptance.SKIPS}
+    skipped = {found.server for found in refusals if found.code == Code.CLIENT_SKIPS_SERVER}
     loaded = {server.name: server for server in servers if server.name not in skipped}
     fillers = {name: Filler(dialect, config.paths.workspace, os.environ) for name in loaded}
     statuses = []
@@ -65,7 +65,7 @@ def _as_started(server: Server, filler: Filler) -> Server:
     if filler.unknowable:
         message = f"only {filler.dialect.name} itself can fill in {filler.unknowable[0]}"
         hint = "to try the server here, use a variable instead"
-        started = replace(started, problem=server.finding("error", "unset-variable", message, hint))
+        started = replace(started, problem=server.finding("error", Code.UNSET_VARIABLE, message, hint))
     return replace(started, client_environment=filler.dialect.inherited.of(filler.environment))
 
 
@@ -93,4 +93,4 @@ def _unset_variables(server: Server, filler: Filler) -> Iterator[Diagnostic]:
         if not re.fullmatch(r"[A-Z][A-Z0-9_]*", name):
             continue
         message = f"the variable {name} is not set, so {client} starts the server without its value"
-        yield server.finding("warning", "unset-variable", message, f"set {name} where {client} is started")
+        yield server.finding("warning", Code.UNSET_VARIABLE, message, f"set {name} where {client} is started")

@@ -7,11 +7,10 @@ from typing import Any
 from mcpctl.config.dialects import variables, vscode
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import ImportedEntry
-from mcpctl.config.model import Source, Stdio, about_server
-from mcpctl.errors import Diagnostic, Severity, did_you_mean
+from mcpctl.config.model import Source, Stdio
+from mcpctl.errors import Code, Diagnostic, Severity, did_you_mean
 from mcpctl.formats.jsonc import KeyPath
 
-CODE = "client-variable"
 # Each group is named for what a client has to know to fill it in.
 _REFERENCE = re.compile(
     r"(?P<folder>\$\{(?:workspaceFolder(?:Basename)?|workspaceRoot|userHome|pathSeparator)\})"
@@ -43,8 +42,9 @@ def check(document: Source, dialect: Dialect, imported: ImportedEntry) -> Iterat
                 ):
                     severity, message, hint = finding
                     location = document.locate((*imported.key_path, *path))
-                    message = about_server(imported.name, message)
-                    yield Diagnostic(severity, CODE, message, hint, imported.name, location)
+                    yield Diagnostic.about_server(
+                        severity, Code.CLIENT_VARIABLE, message, hint, imported.name, location
+                    )
 
 
 def _strings(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:

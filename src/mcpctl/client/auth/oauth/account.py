@@ -27,7 +27,7 @@ from mcpctl.client.auth.oauth.provider_http import ProviderHttp, Published
 from mcpctl.client.auth.oauth.steps import Steps
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.config.variables.expand import Expander
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 USER = "mcpctl"
 
@@ -175,7 +175,7 @@ class Account:
 def _bad_settings(server: Server, error: ValueError) -> McpctlError:
     reason = str(error).partition(". ")[0].replace("=", "")
     return McpctlError(
-        "oauth-settings",
+        Code.OAUTH_SETTINGS,
         f"the OAuth settings are unusable: {reason}",
         f"correct them with {server.set_command('KEY=VALUE')}",
     )

@@ -10,7 +10,7 @@ from joserfc.jwk import ECKey, OKPKey, RSAKey
 from mcp.client.oauth import AssertionProvider
 
 from mcpctl.base import files
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 _LIFETIME_SECONDS = 300
 _CURVES = {"secp256r1": "ES256", "secp384r1": "ES384", "secp521r1": "ES512"}
@@ -19,7 +19,7 @@ _CURVES = {"secp256r1": "ES256", "secp384r1": "ES384", "secp521r1": "ES512"}
 def _load(path: Path) -> tuple[RSAKey | ECKey | OKPKey, str]:
     hint = "oauth.private_key_file takes an unencrypted RSA, NIST-curve or Ed25519 key in PEM form"
     if (pem := files.read_bytes(path)) is None:
-        raise McpctlError("bad-private-key", f"the private key {path} does not exist", hint)
+        raise McpctlError(Code.BAD_PRIVATE_KEY, f"the private key {path} does not exist", hint)
     try:
         key = load_pem_private_key(pem, password=None)
     except (ValueError, TypeError, UnsupportedAlgorithm):
@@ -30,7 +30,7 @@ def _load(path: Path) -> tuple[RSAKey | ECKey | OKPKey, str]:
         return ECKey.import_key(pem), _CURVES[key.curve.name]
     if isinstance(key, ed25519.Ed25519PrivateKey):
         return OKPKey.import_key(pem), "EdDSA"
-    raise McpctlError("bad-private-key", f"{path} holds no usable private key", hint)
+    raise McpctlError(Code.BAD_PRIVATE_KEY, f"{path} holds no usable private key", hint)
 
 
 def signer(path: Path, client_id: str, key_id: str | None) -> AssertionProvider:

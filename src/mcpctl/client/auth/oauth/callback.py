@@ -11,7 +11,7 @@ from mcpctl import masking
 from mcpctl.base import urls
 from mcpctl.client.auth.oauth.account import Account
 from mcpctl.config import schema
-from mcpctl.errors import Location, McpctlError
+from mcpctl.errors import Code, Location, McpctlError
 
 _REQUEST_SECONDS = 10
 _PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>
@@ -43,7 +43,7 @@ class Address:
         settings = account.config.settings
         if own := account.option("redirect_uri"):
             if problem := schema.oauth_error({"redirect_uri": own}):
-                raise McpctlError("oauth-settings", problem, "correct the variable that it refers to")
+                raise McpctlError(Code.OAUTH_SETTINGS, problem, "correct the variable that it refers to")
             parts = urls.parse(own)
             port = port or parts.port or account.remote.oauth.get("callback_port") or 0
             host = "127.0.0.1" if parts.hostname == "localhost" else parts.hostname
@@ -53,7 +53,9 @@ class Address:
             port, file = found
             if not 0 < port < 65536:
                 message = "mcp_oauth_callback_port must be from 1 to 65535"
-                raise McpctlError("wrong-type", message, "correct it or remove it", location=Location(file))
+                raise McpctlError(
+                    Code.WRONG_TYPE, message, "correct it or remove it", location=Location(file)
+                )
         if not (url := settings.get(str, "mcp_oauth_callback_url")):
             return cls("127.0.0.1", port or 0, None)
         parts = urls.parse(url)
@@ -90,7 +92,7 @@ async def listen(address: Address, name: str, finish: Finish) -> AsyncIterator[i
     except OSError as error:
         message = f"cannot listen for the callback on port {address.port}: {error.strerror}"
         raise McpctlError(
-            "callback-port", message, "free it, or choose another with --callback-port"
+            Code.CALLBACK_PORT, message, "free it, or choose another with --callback-port"
         ) from error
     try:
         yield server.sockets[0].getsockname()[1]

@@ -12,7 +12,7 @@ from mcpctl.client.auth.oauth import callback, errors, redirects
 from mcpctl.client.auth.oauth.account import Account
 from mcpctl.client.auth.oauth.steps import Steps
 from mcpctl.client.auth.oauth.tokens import DraftStore
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 
 class LoginUI(Protocol):
@@ -53,7 +53,7 @@ async def in_browser(attempt: LoginAttempt, port: int | None) -> None:
         if parse_qs(url.partition("?")[2].partition("#")[0]).get("state") != [state]:
             # A stale tab or another local program must not be able to end the login.
             ui.warn("Ignored a redirect whose state is not this login's.")
-            raise McpctlError("oauth-failed", "the redirect's state is not this login's", "log in again")
+            raise McpctlError(Code.OAUTH_FAILED, "the redirect's state is not this login's", "log in again")
         async with finish_lock:
             if not outcome.done():
                 outcome.set_result(await _complete(attempt, auth, url))

@@ -19,7 +19,7 @@ from mcpctl.client.auth.oauth.code_flow import LoginAttempt
 from mcpctl.client.auth.oauth.provider_http import in_standard_form
 from mcpctl.client.transports import http_client, http_errors
 from mcpctl.config.model import Server
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes
 
 GRANT = "urn:ietf:params:oauth:grant-type:device_code"
@@ -70,7 +70,7 @@ async def on_another_device(attempt: LoginAttempt) -> None:
         message = f"the provider refused the login: {errors.provider_words(error)}"
         again = hints.command("login", account.server.name, "--device")
         hint = f"check that the client may use the device flow, then run {again} and approve the request"
-        raise McpctlError("oauth-failed", message, hint) from error
+        raise McpctlError(Code.OAUTH_FAILED, message, hint) from error
     auth = account.auth(settings, attempt.draft, steps)
     await auth.set_tokens(_tokens(token_response, discovery, provider.client, scopes))
     await attempt.save(auth)
@@ -81,7 +81,7 @@ def _device_endpoint(mcp_server: Server, discovery: Discovery) -> str:
     endpoint = (server.model_extra or {}).get("device_authorization_endpoint")
     if not isinstance(endpoint, str):
         hint = f"run {hints.command('login', mcp_server.name, '--no-browser')}, which also works over SSH"
-        raise McpctlError("no-device-flow", f"{server.issuer} does not offer the device flow", hint)
+        raise McpctlError(Code.NO_DEVICE_FLOW, f"{server.issuer} does not offer the device flow", hint)
     # This endpoint gets the same credentials as the token endpoint, which the SDK has checked.
     # So it must not be cleartext, and may be on loopback only if the token endpoint is.
     parts, token_parts = urls.parse(endpoint), urls.parse(server.token_endpoint)
@@ -89,7 +89,7 @@ def _device_endpoint(mcp_server: Server, discovery: Discovery) -> str:
     is_exposed = urls.is_cleartext(parts) and not mcp_server.remote.allows_cleartext(parts)
     if is_exposed or (is_local and not urls.is_loopback(token_parts.hostname or "")):
         message = f"the provider's device endpoint {message_shapes.excerpt(endpoint)} is unencrypted or on this machine"
-        raise McpctlError("oauth-failed", message, "tell whoever runs the provider")
+        raise McpctlError(Code.OAUTH_FAILED, message, "tell whoever runs the provider")
     return endpoint
 
 
@@ -159,7 +159,7 @@ class _Provider:
                     elif error.error != "authorization_pending":
                         raise _refusal(error.error, error.description) from error
         again = hints.command("login", self._account.server.name, "--device")
-        raise McpctlError("timeout", "the code expired before it was confirmed", f"run {again} again")
+        raise McpctlError(Code.TIMEOUT, "the code expired before it was confirmed", f"run {again} again")
 
 
 def _refusal(code: object, description: object) -> OAuthError:
@@ -186,5 +186,5 @@ def _tokens(
         )
     except ValidationError as error:
         raise McpctlError(
-            "oauth-failed", "the provider's answer holds no usable token", "tell the provider"
+            Code.OAUTH_FAILED, "the provider's answer holds no usable token", "tell the provider"
         ) from error

@@ -15,7 +15,7 @@ from mcpctl.client.auth.challenge import Challenge, fixed_token_hint, login_need
 from mcpctl.client.auth.oauth import known_providers
 from mcpctl.client.transports import http_errors
 from mcpctl.config.model import Server
-from mcpctl.errors import McpctlError, causes, find_cause
+from mcpctl.errors import Code, McpctlError, causes, find_cause
 from mcpctl.protocol import message_shapes
 
 _SUGGESTED_PORT = 8765
@@ -38,19 +38,19 @@ def translate(server: Server, error: OAuthError, held: Iterable[str] = ()) -> Mc
         return login_needed(server.name, challenge, why=f"the stored login has ended: {summary}", held=held)
     if isinstance(error, PreRegistrationRequiredError):
         message = f"{message_shapes.excerpt(error.issuer)} does not let mcpctl register as a client"
-        return McpctlError("client-needed", message, _own_client_hint(server, error.issuer))
+        return McpctlError(Code.CLIENT_NEEDED, message, _own_client_hint(server, error.issuer))
     if error.reason.startswith("store_"):
         line = hints.command("login", server.name)
         hint = f"check that mcpctl's folder is writable; {line} replaces a damaged login"
         *_, innermost = causes(error)
-        return McpctlError("login-store", f"the stored login cannot be used: {innermost}", hint)
+        return McpctlError(Code.LOGIN_STORE, f"the stored login cannot be used: {innermost}", hint)
     if isinstance(error, OAuthUnavailableError):
         if network := find_cause(error, httpx2.RequestError):
             summary = http_errors.of_network(network, network.request.url).message
         return McpctlError(
-            "provider-unavailable", f"the OAuth provider failed: {summary}", "try again; no login was lost"
+            Code.PROVIDER_UNAVAILABLE, f"the OAuth provider failed: {summary}", "try again; no login was lost"
         )
-    return McpctlError("oauth-failed", summary, _hint(server, error))
+    return McpctlError(Code.OAUTH_FAILED, summary, _hint(server, error))
 
 
 def _own_client_hint(server: Server, issuer: str = "") -> str:

@@ -12,7 +12,7 @@ from mcpctl.base.text import Json
 from mcpctl.client.auth.oauth import token_responses
 from mcpctl.client.transports import http_client
 from mcpctl.config.model import Config, Server
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 
 @dataclass
@@ -45,7 +45,9 @@ class ProviderHttp(http_client.Client):
         parts = urls.parse(str(request.url))
         if urls.is_cleartext(parts) and not self._remote.allows_cleartext(parts):
             message = f"the provider {parts.hostname} uses plain HTTP"
-            refusal = McpctlError("insecure-credentials", message, "ask whoever runs it for an https:// URL")
+            refusal = McpctlError(
+                Code.INSECURE_CREDENTIALS, message, "ask whoever runs it for an https:// URL"
+            )
             raise httpx2.ConnectError(message, request=request) from refusal
         if request.method == "POST" and b"grant_type=" in await request.aread():
             return in_standard_form(await super().send(request, **options))

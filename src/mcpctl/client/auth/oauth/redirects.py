@@ -13,7 +13,7 @@ from mcp.client.oauth import AuthorizationRequest, OAuthError, UserAuth
 from mcpctl.client.auth import setting_fixes
 from mcpctl.client.auth.oauth.callback import Address
 from mcpctl.client.auth.setting_fixes import SettingNeededError
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 if TYPE_CHECKING:
     from mcpctl.client.auth.oauth.code_flow import LoginAttempt
@@ -53,7 +53,7 @@ async def start_authorization(attempt: "LoginAttempt", address: Address, port: i
         for uri in uris:
             if not await _is_refused(attempt, started.request.url, redirect_uri=uri, resource=""):
                 fix = setting_fixes.resource_refused("its login page shows an error")
-                raise SettingNeededError("oauth-failed", attempt.account.server, [fix])
+                raise SettingNeededError(Code.OAUTH_FAILED, attempt.account.server, [fix])
     set_line = attempt.account.server.set_command("oauth.redirect_uri=URI")
     attempt.ui.warn(
         f"The provider may refuse this login. If it shows an error, register the redirect URI {uris[0]} for "

@@ -27,7 +27,7 @@ from mcpctl.client.auth import setting_fixes
 from mcpctl.client.auth.oauth import errors, refusals
 from mcpctl.client.auth.oauth.provider_http import Published
 from mcpctl.client.auth.setting_fixes import Fix, SettingNeededError
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 
 if TYPE_CHECKING:
     from mcpctl.client.auth.oauth.account import Account
@@ -123,7 +123,7 @@ class Steps(OAuthSteps):
         return needed
 
     def _needs(self, *needed: Fix) -> SettingNeededError:
-        return SettingNeededError("oauth-failed", self._account.server, needed)
+        return SettingNeededError(Code.OAUTH_FAILED, self._account.server, needed)
 
     def _accepts_issuer(self, received: str, expected: str) -> bool:
         origin = f"https://{urlsplit(expected).netloc}"

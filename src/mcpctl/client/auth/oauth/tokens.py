@@ -22,7 +22,7 @@ from mcpctl.client.auth.login_store import Login
 from mcpctl.client.auth.oauth import errors
 from mcpctl.client.auth.oauth.account import Account
 from mcpctl.client.auth.oauth.steps import Steps, remember
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.secrets import keyring_key
 
 # Logout needs the server's URL to revoke the tokens. A URL may contain a secret, so it is kept in the
@@ -74,7 +74,7 @@ async def _write_store(folder: Path, key: str | None, values: dict[StoreKey, str
             await store.compare_and_set(name, None, value, None)
     except sqlite3.Error as error:
         raise McpctlError(
-            "write-failed", f"cannot save the login: {error}", "check the free space"
+            Code.WRITE_FAILED, f"cannot save the login: {error}", "check the free space"
         ) from error
 
 

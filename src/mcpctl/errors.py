@@ -217,6 +217,9 @@ class Location:
     line: int | None = None
     column: int | None = None
 
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line or 1}"
+
 
 @dataclass(frozen=True)
 class Diagnostic:
@@ -267,7 +270,7 @@ class McpctlError(Exception):
 
     def describe(self) -> str:
         """The location, message, code, hint and stderr as plain text, such as for an MCP client."""
-        at = f"{self.location.path}:{self.location.line or 1}: " if self.location else ""
+        at = f"{self.location}: " if self.location else ""
         stderr = f"\nstderr: {self.stderr}" if self.stderr else ""
         return f"{at}{self.message} [{self.code}]" + (f"; {self.hint}" if self.hint else "") + stderr
 

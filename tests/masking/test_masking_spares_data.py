@@ -72,15 +72,13 @@ def test_a_lock_file_of_the_release_fails_only_on_a_change(cli, serve):
     assert drift(cli) == ['tool "npm_getPackageOwnership" was added']
 
 
-def test_a_masked_cache_of_the_release_opens_but_is_not_served_to_a_model(cli, serve):
+def test_a_cache_of_an_earlier_version_is_not_served_to_a_model(cli, serve):
     serve(*TOOLS)
     cli("connect")
     (cache,) = (cli.home / "mcpctl" / "cache").iterdir()
-    fingerprint = json.loads(cache.read_bytes())["fingerprint"]
-    cli.write(
-        cache, json.dumps(json.loads((BY_RELEASE / "cache.json").read_bytes()) | {"fingerprint": fingerprint})
-    )
-    assert cli("tools", "--cached", "--json").json["servers"][0]["error"] is None
+    old = json.loads(cache.read_bytes()) | {"version": 1, "tools": [tool("masked", description="***")]}
+    cli.write(cache, json.dumps(old))
+    assert cli("tools", "--cached", "--json", code=1).json["servers"][0]["error"]["code"] == "not-cached"
     expected = {f"mcp_npm_{each['name']}": each["inputSchema"] for each in TOOLS}
     assert served(cli) == served(cli) == expected
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from mcpctl.base.text import command_line
 
 UNSAVED = "unsaved"
+UNSAVED_OPTIONS = ("url", "stdio", "env", "header", "bearer_token_env_var")
 UNSAVED_COMMANDS = ("connect", "tools", "call", "resources", "read", "prompts", "prompt")
 _unsaved_words: list[str] = []
 # Options such as `--config dev.json`, without which a suggested command would act on another file.

@@ -156,7 +156,7 @@ def _secrets(app: App, *, missing_too: bool) -> Iterator[Candidate]:
     from mcpctl.config.variables import references
     from mcpctl.secrets import store
 
-    records = store.read(app.paths).records
+    records = store.read(app.paths).secrets
     yield from ((name, f"a stored {record.kind}") for name, record in records.items())
     if missing_too:
         named = {

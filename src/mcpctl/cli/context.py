@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import typer
 
+from mcpctl.base import hints
 from mcpctl.base.paths import Paths, absolute_path
 from mcpctl.errors import UsageError
 from mcpctl.ui.output import Output, Styled
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
     from mcpctl.policy.modes import Name as ModeName
 
 T = TypeVar("T")
-
-UNSAVED_OPTIONS = ("url", "stdio", "env", "header", "bearer_token_env_var")
 
 
 @dataclass
@@ -49,7 +48,7 @@ class App:
 
     @property
     def has_unsaved_server(self) -> bool:
-        return not self.options.keys().isdisjoint(UNSAVED_OPTIONS)
+        return not self.options.keys().isdisjoint(hints.UNSAVED_OPTIONS)
 
     def select(self, names: Sequence[str] | None) -> "list[Server]":
         """The named servers, or all of them."""

@@ -5,7 +5,6 @@ from typing import Any
 
 from mcpctl import masking
 from mcpctl.base import hints
-from mcpctl.cli.context import UNSAVED_OPTIONS
 from mcpctl.config import unsaved_server
 from mcpctl.config.editing import new_entry
 from mcpctl.config.model import Config
@@ -33,7 +32,7 @@ def _words(options: Mapping[str, Any], *, has_secret: bool) -> list[str]:
     if has_secret:
         return ["--url", "URL"] if "url" in options else ["--stdio", "COMMAND"]
     words = []
-    for name in UNSAVED_OPTIONS:
+    for name in hints.UNSAVED_OPTIONS:
         given = options.get(name, [])
         for value in [given] if isinstance(given, str) else given:
             words += [f"--{name.replace('_', '-')}", value]

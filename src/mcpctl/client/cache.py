@@ -11,12 +11,10 @@ from mcpctl.base import files
 from mcpctl.base.paths import Paths
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
+from mcpctl.formats.state_file import StateFormat
 
-# Version 1 is the same without "instructions".
-VERSION = 2
 # A server that is upgraded gets its chance to speak the new protocol within this time.
 REVISION_SECONDS = 7 * 24 * 3600
-_MAX_BYTES = 256 * 1024 * 1024
 
 
 class Entry(NamedTuple):
@@ -36,6 +34,9 @@ class Entry(NamedTuple):
         )
 
 
+_FORMAT = StateFormat("the cache", 2, Entry, durable=False, limit=256 * 1024 * 1024)
+
+
 def _path(paths: Paths, server: Server) -> Path:
     return (
         paths.state
@@ -46,26 +47,17 @@ def _path(paths: Paths, server: Server) -> Path:
 
 def read(paths: Paths, server: Server, *, intact: bool = False) -> Entry | None:
     """With `intact`, None if masking has spoilt a tool, so that no model is given it."""
-    with suppress(McpctlError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        data = json.loads(files.read_bytes(_path(paths, server), _MAX_BYTES) or b"")
-        if (version := data.pop("version")) in (1, VERSION):
-            entry = Entry(**data)
-            # Version 1 masked whatever looked like a secret, even in a schema.
-            at_risk = entry.tools if version == 1 else [tool["name"] for tool in entry.tools]
-            if intact and masking.MASK in str(at_risk):
-                return None
-            named = all(isinstance(tool["name"], str) for tool in entry.tools)
-            return entry if named and isinstance(entry.ignored_discover_at, float | None) else None
-    return None
+    entry = _FORMAT.read_or_none(_path(paths, server))
+    names = [tool.get("name") for tool in entry.tools] if entry else []
+    is_usable = all(isinstance(name, str) and not (intact and masking.MASK in name) for name in names)
+    return entry if is_usable else None
 
 
 def write(paths: Paths, server: Server, entry: Entry) -> None:
-    if server.origin.scope == "unsaved":
-        return
-    data = {"version": VERSION, **entry._asdict(), "tools": masking.mask_data(entry.tools)}
-    data["instructions"] = masking.mask_data(entry.instructions)
-    with suppress(OSError):
-        files.replace(_path(paths, server), json.dumps(data).encode(), durable=False)
+    if server.origin.scope != "unsaved":
+        tools, instructions = masking.mask_data(entry.tools), masking.mask_data(entry.instructions)
+        with suppress(McpctlError):
+            _FORMAT.write(_path(paths, server), entry._replace(tools=tools, instructions=instructions))
 
 
 def forget(paths: Paths, server: Server) -> None:

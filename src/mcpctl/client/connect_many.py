@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from mcpctl.client.connection import ConnectMode, KeepAliveOptions, connect
+from mcpctl.client.connect import connect
+from mcpctl.client.connection import ConnectMode, KeepAliveOptions
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError

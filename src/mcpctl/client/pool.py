@@ -6,8 +6,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 
+from mcpctl.client.connect import connect
 from mcpctl.client.connect_attempt import DownstreamClient
-from mcpctl.client.connection import Connection, ConnectMode, KeepAliveOptions, connect
+from mcpctl.client.connection import Connection, ConnectMode, KeepAliveOptions
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Code, McpctlError

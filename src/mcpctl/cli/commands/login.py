@@ -104,13 +104,13 @@ def _log_in(app: App, name: str, options: _Options) -> Json:
             server = app.config.server(name)
     stored = new.login
     if not app.output.json:
-        scopes = f" (scopes: {', '.join(stored.scopes)})" if stored.scopes else ""
+        scopes = f" (scopes: {', '.join(stored.status.scopes)})" if stored.status.scopes else ""
         app.output.out.line(f'Logged in to "{name}"{scopes}.')
     return {
         "name": name,
-        "issuer": stored.issuer,
-        "scopes": stored.scopes,
-        "encrypted": stored.key_id is not None,
+        "issuer": stored.status.issuer,
+        "scopes": stored.status.scopes,
+        "encrypted": stored.status.key_id is not None,
         "can_refresh": new.can_refresh,
         "expires_at": new.expires_at,
     }

@@ -16,8 +16,8 @@ from mcpctl.client.auth.login_store import Login
 from mcpctl.config.model import Server
 from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import McpctlError
+from mcpctl.formats.state_file import StateFormat
 
-VERSION = 1
 FILE_NAME = "token.json"
 
 
@@ -31,6 +31,15 @@ class AccessToken(NamedTuple):
         return self.renew_at is None or time.time() < self.renew_at
 
 
+class _Copy(NamedTuple):
+    valid_for: str
+    renew_at: float | None
+    token: str
+
+
+_FORMAT = StateFormat("the copy of the access token", 1, _Copy, durable=False)
+
+
 class TokenFile(NamedTuple):
     login: Login
     # None for a login that is not encrypted.
@@ -42,30 +51,23 @@ class TokenFile(NamedTuple):
     def of(cls, paths: Paths, server: Server, login: Login, key: str | None) -> "TokenFile":
         remote, expander = server.remote, Expander(paths.workspace, stored=server.stored)
         oauth = map_strings(lambda text: expander.required(text, "oauth"), dict(remote.oauth))
-        settings = json.dumps([login.id, oauth, remote.scopes, remote.oauth_resource], sort_keys=True)
+        settings = json.dumps([login.status.id, oauth, remote.scopes, remote.oauth_resource], sort_keys=True)
         return cls(login, key, files.digest(settings))
 
     def read(self) -> AccessToken | None:
-        with suppress(McpctlError, ValueError, TypeError, KeyError, RecursionError):
-            data = json.loads(files.read_bytes(self.login.folder / FILE_NAME) or b"")
-            if (data["version"], data["valid_for"]) == (VERSION, self.valid_for):
-                value = self._decrypt(data["token"])
-                if value and urls.is_header_value(value):
-                    masking.remember(value)
-                    return AccessToken(value, None if data["renew_at"] is None else float(data["renew_at"]))
+        copy = _FORMAT.read_or_none(self.login.folder / FILE_NAME)
+        if copy and copy.valid_for == self.valid_for:
+            value = self._decrypt(copy.token)
+            if value and urls.is_header_value(value):
+                masking.remember(value)
+                return AccessToken(value, copy.renew_at)
         return None
 
     def write(self, token: AccessToken) -> None:
-        data = {
-            "version": VERSION,
-            "valid_for": self.valid_for,
-            "renew_at": token.renew_at,
-            "token": self._encrypt(token.value),
-        }
+        copy = _Copy(self.valid_for, token.renew_at, self._encrypt(token.value))
         # The folder is missing if another command has just logged out, and then it must stay so.
-        with suppress(OSError):
-            path = self.login.folder / FILE_NAME
-            files.replace(path, json.dumps(data).encode(), durable=False, make_folder=False)
+        with suppress(McpctlError):
+            _FORMAT.write(self.login.folder / FILE_NAME, copy, make_folder=False)
 
     def delete(self) -> None:
         with suppress(OSError):

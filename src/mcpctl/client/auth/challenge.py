@@ -124,7 +124,7 @@ def rejection(server: Server, endpoint: Endpoint, challenge: Challenge) -> Mcpct
         return McpctlError(Code.OAUTH_FAILED, "the server rejected a new access token", hint)
     if endpoint.login:
         why = "the server rejected the stored login"
-        return login_needed(server.name, challenge, why=why, held=endpoint.login.scopes)
+        return login_needed(server.name, challenge, why=why, held=endpoint.login.status.scopes)
     if "resource_metadata" in challenge.params:
         return login_needed(server.name, challenge)
     return login_needed(

@@ -3,17 +3,23 @@
 Some servers ask for a login only when a certain tool is called, which `login` itself never does.
 """
 
-import json
 from contextlib import suppress
+from typing import NamedTuple
 
-from mcpctl.base import files
 from mcpctl.base.paths import Paths
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.challenge import Challenge
 from mcpctl.errors import McpctlError
+from mcpctl.formats.state_file import StateFormat
 
-VERSION = 1
 _KEPT_PARAMS = ("resource_metadata", "scope")
+
+
+class _Seen(NamedTuple):
+    params: dict[str, str]
+
+
+_FORMAT = StateFormat("the server's last challenge", 1, _Seen, durable=False)
 
 
 def keep(paths: Paths, name: str, url: str, challenge: Challenge) -> None:
@@ -21,14 +27,10 @@ def keep(paths: Paths, name: str, url: str, challenge: Challenge) -> None:
     # A URL that repeats the server's own, secret and all, is one that `login` tries anyway.
     if "?" in params.get("resource_metadata", ""):
         del params["resource_metadata"]
-    with suppress(OSError):
-        data = json.dumps({"version": VERSION, "params": params}).encode()
-        files.replace(login_store.challenge_file(paths, name, url), data, durable=False)
+    with suppress(McpctlError):
+        _FORMAT.write(login_store.challenge_file(paths, name, url), _Seen(params))
 
 
 def read(paths: Paths, name: str, url: str) -> Challenge | None:
-    with suppress(McpctlError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        data = json.loads(files.read_bytes(login_store.challenge_file(paths, name, url)) or b"")
-        if data["version"] == VERSION:
-            return Challenge({key: str(value) for key, value in data["params"].items()})
-    return None
+    seen = _FORMAT.read_or_none(login_store.challenge_file(paths, name, url))
+    return Challenge(seen.params) if seen else None

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from mcpctl.base import hints
 from mcpctl.client import sdk_import
+from mcpctl.client.auth import login_store
 from mcpctl.client.auth.access_token import AccessToken, TokenFile
 from mcpctl.client.auth.challenge import Challenge, login_needed
 from mcpctl.client.auth.credentials import Endpoint
@@ -35,6 +36,9 @@ class TokenSource:
         if endpoint.auth == "oauth" and server.remote.oauth.get("grant"):
             return cls(config, server, endpoint.url, None)
         if not (login := endpoint.login):
+            if endpoint.auth == "oauth":
+                folder = login_store.folder_of(config.paths, server.name, endpoint.url)
+                login_store.require_readable(folder, server.command("login"))
             return None
         file = TokenFile.of(config.paths, server, login, await key_of(server.name, login))
         return cls(config, server, endpoint.url, file)
@@ -88,10 +92,10 @@ class TokenSource:
 
 async def key_of(name: str, login: Login) -> str | None:
     """The key that the login is encrypted with, or None if it is not encrypted."""
-    if not login.key_id:
+    if not login.status.key_id:
         return None
     try:
-        key = await keyring_key.key_with_id(login.key_id)
+        key = await keyring_key.key_with_id(login.status.key_id)
     except keyring_key.NoKeyringError as error:
         message = "the login is encrypted with a key in the OS keyring, which is out of reach here"
         hint = f"use a desktop session, or run {hints.command('login', name)} here to replace the login"

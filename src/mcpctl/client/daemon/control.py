@@ -11,6 +11,7 @@ from mcpctl.base.text import Json
 from mcpctl.client.daemon import records
 from mcpctl.client.daemon.records import Record
 from mcpctl.config.model import Server
+from mcpctl.errors import McpctlError
 
 if TYPE_CHECKING:
     import socket
@@ -83,7 +84,7 @@ def stop(record: Record, *, because: str | None = None) -> bool:
         was_running = True
     clear_away(record)
     if because and (was_running or record.ended):
-        with suppress(OSError):
+        with suppress(McpctlError):
             records.write(record._replace(ended=record.ended or because))
     return was_running
 
@@ -92,7 +93,7 @@ def clear_away(record: Record) -> None:
     """Remove all that a daemon has left, which after a kill may include its server."""
     from mcpctl.base.processes import by_identity
 
-    if record.ended:
+    if record.ended and record.processes:
         by_identity.wait_for_exit(record.processes[0], _EXIT_SECONDS)
     for identity in record.processes:
         by_identity.kill_tree(identity)

@@ -21,7 +21,7 @@ from mcpctl.client.daemon.attached_command import AttachedCommand
 from mcpctl.client.daemon.control import GREETING_SECONDS
 from mcpctl.client.rpc import subscriptions
 from mcpctl.config.model import Config
-from mcpctl.errors import Code
+from mcpctl.errors import Code, McpctlError
 
 _POLL_SECONDS = 1
 _LAST_RESPONSES_SECONDS = 1
@@ -40,7 +40,6 @@ class Daemon:
         self._listener, address = _listen(records.folder(config.paths) / f"{name}.sock")
         pids = filter(None, (os.getpid(), connection.session.attempt.pid))
         self._record = records.Record(
-            Path(f"{records.stem_for(config.paths, server)}.{name}.json"),
             server.name,
             os.path.realpath(server.origin.path),
             records.label(),
@@ -48,6 +47,7 @@ class Daemon:
             keys=[os.urandom(16).hex(), os.urandom(16).hex()],
             processes=list(filter(None, map(by_identity.identity_of, pids))),
             secrets=list(server.stored.records),
+            stored_at=f"{records.stem_for(config.paths, server)}.{name}.json",
         )
 
     @property
@@ -76,8 +76,7 @@ class Daemon:
             self._welcome, sock=self._listener, limit=wire.MAX_LINE_BYTES, backlog=_WAITING_COMMANDS
         )
         try:
-            with files.writing(self._record.path):
-                records.write(self._record)
+            records.write(self._record)
             on_ready()
             while not self._has_ended.is_set():
                 with suppress(TimeoutError):
@@ -112,7 +111,7 @@ class Daemon:
             return
         self._has_ended.set()
         if because and os.path.exists(self._record.path):
-            with suppress(OSError):
+            with suppress(McpctlError):
                 records.write(self._record._replace(ended=because.removesuffix(" before answering")))
         else:
             records.delete(self._record)

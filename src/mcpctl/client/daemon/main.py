@@ -14,7 +14,8 @@ from mcpctl.base.async_helpers import in_daemon_thread
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json
 from mcpctl.client import trace
-from mcpctl.client.connection import ConnectMode, connect
+from mcpctl.client.connect import connect
+from mcpctl.client.connection import ConnectMode
 from mcpctl.client.daemon import wire
 from mcpctl.client.daemon.daemon import Daemon
 from mcpctl.config.load import load

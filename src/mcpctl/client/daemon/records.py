@@ -10,15 +10,12 @@ from mcpctl.base import files
 from mcpctl.base.paths import Paths
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
+from mcpctl.formats.state_file import DamagedError, StateFormat
 
-# A later version must still give `address`, the keys and `processes`, so that any mcpctl can stop any daemon.
-VERSION = 1
 LABEL_VARIABLE = "MCPCTL_SESSION"
 
 
 class Record(NamedTuple):
-    # Its own place. Each daemon has another, so that none can delete its successor's.
-    path: Path
     server: str
     file: str
     label: str
@@ -32,10 +29,20 @@ class Record(NamedTuple):
     secrets: list[str]
     # Once the daemon has ended: why. The next command that uses the server says that its state is lost.
     ended: str | None = None
+    # Where it is stored. Each daemon has another file, so that none can delete its successor's.
+    stored_at: str = ""
+
+    @property
+    def path(self) -> Path:
+        return Path(self.stored_at)
 
     def is_for(self, server: Server) -> bool:
         """Under any label."""
         return (self.file, self.server) == (os.path.realpath(server.origin.path), server.name)
+
+
+# A later version must still give `address`, the keys and `processes`, so that any mcpctl can stop any daemon.
+_FORMAT = StateFormat("its record", 1, Record, durable=False)
 
 
 def label() -> str:
@@ -54,28 +61,34 @@ def stem_for(paths: Paths, server: Server) -> Path:
     )
 
 
-def every(paths: Paths) -> list[Record]:
+def _files(paths: Paths, prefix: str = "") -> list[Path]:
     with suppress(OSError):
-        names = sorted(name for name in os.listdir(folder(paths)) if name.endswith(".json"))
-        return [record for name in names if (record := _read(folder(paths) / name))]
+        names = sorted(os.listdir(folder(paths)))
+        return [folder(paths) / name for name in names if name.startswith(prefix) and name.endswith(".json")]
     return []
 
 
+def every(paths: Paths) -> list[Record]:
+    return [record for path in _files(paths) if (record := _read(path))]
+
+
 def of(paths: Paths, server: Server) -> list[Record]:
-    return [record for record in every(paths) if record.is_for(server) and record.label == label()]
+    return [record for path in _files(paths, stem_for(paths, server).name) if (record := _read(path))]
 
 
 def _read(path: Path) -> Record | None:
-    with suppress(McpctlError, ValueError, TypeError, KeyError):
-        data = json.loads(files.read_bytes(path) or b"")
-        return Record(path, *(data[field] for field in Record._fields[1:]))
+    """A damaged record counts as that of a daemon that has ended. Its daemon does so once the file is gone."""
+    with suppress(McpctlError):
+        try:
+            record = _FORMAT.read(path, even_later=True)
+        except DamagedError as error:
+            record = Record("", "", "", 0, [], [], [], ended=f"{error.location}: {error.message}")
+        return record and record._replace(stored_at=str(path))
     return None
 
 
 def write(record: Record) -> None:
-    data = {"version": VERSION, **record._asdict()}
-    del data["path"]
-    files.replace(record.path, json.dumps(data).encode(), durable=False, make_folder=False)
+    _FORMAT.write(record.path, record, make_folder=False)
 
 
 def delete(record: Record) -> None:

@@ -43,7 +43,7 @@ def fingerprint(config: Config, server: Server) -> str:
     facts: list[object] = [vars(server.transport), values]
     if isinstance(server.transport, Remote):
         login = credentials.stored_login(replace(server, stored=stored), config.paths)
-        facts += [login and login.id, [layer.get("network") for _, layer in config.settings.layers]]
+        facts += [login and login.status.id, [layer.get("network") for _, layer in config.settings.layers]]
     return files.digest(json.dumps(facts, sort_keys=True, default=str))
 
 

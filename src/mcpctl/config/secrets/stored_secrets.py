@@ -47,8 +47,8 @@ def may_use(server: Server, record: Record) -> bool:
 
 def usable_by(server: Server, contents: Store) -> list[str]:
     """The stored secrets that it names and may use, whether or not this environment overrides them."""
-    named = references.storable(server) if contents.records else ()
-    return [name for name in named if name in contents.records and may_use(server, contents.records[name])]
+    named = references.storable(server) if contents.secrets else ()
+    return [name for name in named if name in contents.secrets and may_use(server, contents.secrets[name])]
 
 
 def attach(paths: Paths, file: ServerFile) -> ServerFile:
@@ -74,7 +74,7 @@ def _look_up(server: Server, names: list[str], contents: Store | McpctlError) ->
     records, refusals = {}, {}
     in_arguments = references.in_arguments(server.transport) if isinstance(server.transport, Stdio) else []
     for name in names:
-        if (record := contents.records.get(name)) and may_use(server, record):
+        if (record := contents.secrets.get(name)) and may_use(server, record):
             records[name] = record
         elif record:
             refusals[name] = _not_allowed(server, name, record)

@@ -102,7 +102,13 @@ class Expander:
         """Raises if the store has the name, but not for this server."""
         if self.stored and name in self.stored.refusals:
             refusal = self.stored.refusals[name]
-            raise McpctlError(refusal.code, refusal.message, refusal.hint, variable=refusal.variable)
+            raise McpctlError(
+                refusal.code,
+                refusal.message,
+                refusal.hint,
+                location=refusal.location,
+                variable=refusal.variable,
+            )
         return (self.stored and self.stored.value(name)) or os.environ.get(name)
 
     def _look_up(self, reference: re.Match[str]) -> str | None:

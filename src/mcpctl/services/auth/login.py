@@ -18,7 +18,7 @@ from mcpctl.client.auth.oauth import code_flow, errors, tokens
 from mcpctl.client.auth.oauth.account import Account
 from mcpctl.client.auth.oauth.code_flow import LoginAttempt, LoginUI
 from mcpctl.client.auth.oauth.steps import Steps, remember
-from mcpctl.client.connection import connect
+from mcpctl.client.connect import connect
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import Code, McpctlError
@@ -78,6 +78,7 @@ async def login(
     if grant := account.remote.oauth.get("grant"):
         message = f'"{server.name}" gets its tokens by the {grant} grant, so it has no login step'
         raise McpctlError(Code.AUTH_SHADOWED, message, f"just run {hints.command('connect', server.name)}")
+    login_store.refuse_later_version(login_store.folder_of(config.paths, server.name, account.url))
     # Get the encryption key first, so that a locked keyring fails before the user logs in.
     key = await keyring_key.key_for_writing(config.paths)
     challenge, connect_failure = await _challenge(config, server, account.url)
@@ -143,7 +144,7 @@ def _no_refresh_token_warning(account: Account, new: NewLogin, steps: Steps) -> 
     warning = f"The provider gave no refresh token, so this login ends {end}."
     if steps.unused_offline_scope:
         return f"{warning} To get one, run {account.server.set_command('scopes=offline_access')} and log in again."
-    if not account.authorize_params(new.login.issuer):
+    if not account.authorize_params(new.login.status.issuer):
         line = account.server.set_command("oauth.authorize_params.access_type=offline")
         return f"{warning} Some providers give one after {line} and a new login."
     return warning

@@ -58,7 +58,7 @@ async def _revoke(config: Config, server: Server, folder: Path) -> str | None:
                 return damaged
             account = Account(config, await stored_secrets.unlock(server), url)
             steps = Steps(account)
-            settings = account.settings(stored.issuer if account.has_credentials else None)
+            settings = account.settings(stored.status.issuer if account.has_credentials else None)
             if not (stored_tokens := await account.auth(settings, store, steps).get_tokens()):
                 return "the stored login was for other OAuth settings"
             revoked = await steps.revoke(account.context(settings), remember(stored_tokens))

@@ -58,7 +58,7 @@ def connection_key(config: Config, server: Server) -> Any:
         server.enabled,
         server.origin.scope,
         bool(server.problem),
-        login and login.id,
+        login and login.status.id,
         [record.id for record in server.stored.records.values()],
         network,
     )

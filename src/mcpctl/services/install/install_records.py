@@ -1,23 +1,24 @@
 """Where each installed server came from. The server file cannot say, as Codewhale drops unknown keys."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from mcpctl.base import files
 from mcpctl.base.paths import Paths
 from mcpctl.config.model import Server
-from mcpctl.errors import Code, Location, McpctlError
+from mcpctl.errors import Code, McpctlError
+from mcpctl.formats.state_file import StateFormat
 
-VERSION = 1
-# The real path of the server file, and the server's name.
 Key = tuple[str, str]
 
 
 class Origin(NamedTuple):
+    # The real path of the server file, and the server's name.
+    file: str
+    name: str
     # A registry's URL, or the path of a server.json.
     source: str
     registry_name: str
@@ -36,6 +37,20 @@ class Origin(NamedTuple):
         return self.source.startswith(("http://", "https://"))
 
 
+@dataclass
+class _Installed:
+    servers: list[Origin] = field(default_factory=list)
+
+
+_FORMAT = StateFormat(
+    "the record of installed servers",
+    1,
+    _Installed,
+    Code.BAD_INSTALL_RECORD,
+    "restore it, or delete it; the servers then count as added by hand",
+)
+
+
 def key_of(file: Path, name: str) -> Key:
     return os.path.realpath(file), name
 
@@ -45,31 +60,16 @@ def _path(paths: Paths) -> Path:
 
 
 def read(paths: Paths) -> dict[Key, Origin]:
-    if (data := files.read_bytes(path := _path(paths))) is None:
-        return {}
-    try:
-        document = json.loads(data)
-        if document["version"] == VERSION:
-            return {(each.pop("file"), each.pop("name")): Origin(**each) for each in document["servers"]}
-        what, hint = f"has version {document['version']}, which this mcpctl cannot read", "update mcpctl"
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        what, hint = "is damaged", "restore it, or delete it; the servers then count as added by hand"
-    raise McpctlError(
-        Code.BAD_INSTALL_RECORD, f"the record of installed servers {what}", hint, location=Location(path)
-    )
+    return {(each.file, each.name): each for each in (_FORMAT.read(_path(paths)) or _Installed()).servers}
 
 
 @contextmanager
 def editing(paths: Paths) -> Iterator[dict[Key, Origin]]:
-    with files.writing(path := _path(paths)), files.locked(path):
-        origins = read(paths)
-        yield origins
-        servers = [
-            {"file": file, "name": name, **origin._asdict()}
-            for (file, name), origin in sorted(origins.items())
+    with _FORMAT.editing(_path(paths), _Installed()) as installed:
+        yield (origins := {(each.file, each.name): each for each in installed.servers})
+        installed.servers = [
+            each._replace(file=file, name=name) for (file, name), each in sorted(origins.items())
         ]
-        files.remove_drafts(path)
-        files.replace(path, json.dumps({"version": VERSION, "servers": servers}, indent=2).encode())
 
 
 def forget(paths: Paths, servers: Sequence[Server]) -> None:

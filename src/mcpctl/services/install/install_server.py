@@ -131,7 +131,7 @@ def require_free_name(config: Config, target: Target, entry: Entry, source: str)
 
 def plan(config: Config, target: Target, entry: Entry, source: str, recipe: Recipe, answers: Answers) -> Plan:
     answers.require_complete()
-    stored, earlier = store.read(config.paths).records, _earlier(config, target, entry, source)
+    stored, earlier = store.read(config.paths).secrets, _earlier(config, target, entry, source)
     taken = {
         *os.environ,
         *stored,
@@ -163,8 +163,19 @@ def plan(config: Config, target: Target, entry: Entry, source: str, recipe: Reci
         names[key]: _without_scheme(value, names[key], server) for key, value in answers.secrets.items()
     }
     required = [each.key for each in recipe.inputs if each.is_required]
+    file_and_name = install_records.key_of(
+        edit.target_file(config.paths, project=target.project), target.name
+    )
     origin = Origin(
-        source, entry.name, entry.version, recipe.kind, recipe.package, recipe.version, names, required
+        *file_and_name,
+        source,
+        entry.name,
+        entry.version,
+        recipe.kind,
+        recipe.package,
+        recipe.version,
+        names,
+        required,
     )
     missing = [
         name

@@ -91,7 +91,7 @@ async def plan(config: Config, servers: Sequence[Server]) -> Plan:
 
 
 async def _choose_names(planned: Plan, pieces: list[Piece]) -> None:
-    records = store.read(planned.config.paths).records
+    records = store.read(planned.config.paths).secrets
     loaded = [server for file in planned.config.files for server in file.servers.values()]
     users = {(name, server.name) for server in loaded for name in references.all_of(server)}
     # A name that a reference means already must not come to mean this secret.
@@ -155,7 +155,7 @@ def _store(planned: Plan, key: str | None) -> None:
     new = {name: piece.value for piece, name in planned.names.items() if name not in planned.reused}
     grant_of = {name: stored_secrets.grant_for(planned.after(each)) for name, each in planned.servers.items()}
     with store.editing(planned.config.paths) as contents:
-        if new.keys() & contents.records.keys() or planned.reused.keys() - contents.records.keys():
+        if new.keys() & contents.secrets.keys() or planned.reused.keys() - contents.secrets.keys():
             raise _changed_meanwhile("the secret store")
         for name, value in new.items():
             contents.put(name, values.new_record(name, value, key))
@@ -164,7 +164,7 @@ def _store(planned: Plan, key: str | None) -> None:
 
 
 async def _read_back(planned: Plan) -> None:
-    records = store.read(planned.config.paths).records
+    records = store.read(planned.config.paths).secrets
     for piece, name in planned.names.items():
         if name not in records or await values.value_of(name, records[name]) != piece.value:
             raise _changed_meanwhile(f"the stored secret {name}")

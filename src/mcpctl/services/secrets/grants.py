@@ -23,7 +23,7 @@ def after_typed_edit(
         return [
             name
             for name in named
-            if (record := contents.records.get(name))
+            if (record := contents.secrets.get(name))
             and (name in typed or (old and stored_secrets.may_use(old, record)))
         ]
 
@@ -39,10 +39,10 @@ def after_typed_edit(
 def revoke(paths: Paths, servers: Iterable[Server]) -> None:
     """For servers that were removed, or replaced with an entry that someone else wrote."""
     revoked = {(os.path.realpath(server.origin.path), server.name) for server in servers}
-    records = store.read_or_empty(paths).records.values()
+    records = store.read_or_empty(paths).secrets.values()
     if any(grant[:2] in revoked for record in records for grant in record.grants):
         with store.editing(paths) as contents:
-            for name, record in list(contents.records.items()):
+            for name, record in list(contents.secrets.items()):
                 for grant in record.grants:
                     if grant[:2] in revoked:
                         contents.revoke(name, grant.file, grant.server)

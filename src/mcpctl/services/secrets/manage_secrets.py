@@ -51,7 +51,7 @@ def _servers_by_variable(config: Config) -> dict[str, list[Server]]:
 def listing(config: Config) -> list[Listed]:
     naming, loaded = _servers_by_variable(config), {os.path.realpath(file.path) for file in config.files}
     found = []
-    for name, record in sorted(store.read(config.paths).records.items()):
+    for name, record in sorted(store.read(config.paths).secrets.items()):
         servers = naming.get(name, [])
         allowed = [server for server in servers if stored_secrets.may_use(server, record)]
         refused = [server for server in servers if not stored_secrets.may_use(server, record)]
@@ -93,7 +93,7 @@ def remove(config: Config, names: Sequence[str]) -> list[Listed]:
     with store.editing(config.paths) as contents:
         for name in dict.fromkeys(names):
             _require_stored(contents, name)
-            del contents.records[name]
+            del contents.secrets[name]
             contents.awaited |= {name} & awaited_by(naming.get(name, []))
     _stop_users_of(config, names)
     return removed
@@ -113,9 +113,9 @@ def awaited_by(servers: Sequence[Server]) -> set[str]:
 
 
 def _require_stored(contents: Store, name: str) -> None:
-    if name not in contents.records:
+    if name not in contents.secrets:
         check_name(name)
-        hint = did_you_mean(name, contents.records) or f"store it with {hints.command('secret', 'set', name)}"
+        hint = did_you_mean(name, contents.secrets) or f"store it with {hints.command('secret', 'set', name)}"
         raise McpctlError(Code.UNKNOWN_SECRET, f"there is no stored secret named {name}", hint)
 
 

@@ -3,15 +3,15 @@
 import json
 import os
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from mcpctl.base import files
+from mcpctl.base import files, hints
 from mcpctl.base.paths import Paths
-from mcpctl.errors import Code, Location, McpctlError
+from mcpctl.errors import Code
+from mcpctl.formats.state_file import StateFormat
 
-VERSION = 1
 # Among a server's hashes: it is about to be added, so it may not be in the client's file.
 ABSENT = ""
 
@@ -27,6 +27,16 @@ class Link:
     options: list[str] = field(default_factory=list)
     # For each server, the hash of its entry. During a write, that of both the old and the new one.
     hashes: dict[str, list[str]] = field(default_factory=dict)
+
+
+class _Record(NamedTuple):
+    file: str
+    source: str
+    options: list[str]
+    servers: dict[str, list[str]]
+
+
+_FORMAT = StateFormat("the record of what was synced", 1, _Record, Code.BAD_SYNC_RECORD)
 
 
 def hash_of(normalized: Any) -> str:
@@ -49,33 +59,18 @@ def clients(paths: Paths, *, project: bool) -> list[str]:
 
 
 def read(paths: Paths, client: str, *, project: bool) -> Link:
-    """A damaged record counts as lost, which is safe: sync removes only what it has a record of."""
-    path = path_of(paths, client, project=project)
-    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        record = json.loads(files.read_bytes(path) or b"")
-        if isinstance(record["version"], int) and record["version"] > VERSION:
-            message = f"the record has version {record['version']}, which this mcpctl cannot read"
-            raise McpctlError(Code.BAD_SYNC_RECORD, message, "update mcpctl", location=Location(path))
-        hashes = {name: [*map(str, known)] for name, known in record["servers"].items()}
-        return Link(
-            client,
-            project,
-            str(record["file"]),
-            str(record["source"]),
-            [*map(str, record["options"])],
-            hashes,
-        )
-    return Link(client, project)
+    # Losing the record is safe: sync removes only what it has a record of.
+    forget = hints.command("sync", client, *hints.flags(project=project), "--forget")
+    with_hint = replace(_FORMAT, hint_if_damaged=f"run {forget}, and sync that client again")
+    return Link(client, project, *(with_hint.read(path_of(paths, client, project=project)) or ()))
 
 
 def write(paths: Paths, link: Link) -> None:
-    record = {"version": VERSION, "file": link.file, "source": link.source, "options": link.options}
-    data = json.dumps(record | {"servers": dict(sorted(link.hashes.items()))}).encode()
     path = path_of(paths, link.client, project=link.is_project)
-    if data != files.read_bytes(path):
-        with files.writing(path):
-            files.remove_drafts(path)
-            files.replace(path, data)
+    record = _Record(link.file, link.source, link.options, dict(sorted(link.hashes.items())))
+    if record != _FORMAT.read_or_none(path):
+        files.remove_drafts(path)
+        _FORMAT.write(path, record)
 
 
 def locked(paths: Paths) -> AbstractContextManager[None]:

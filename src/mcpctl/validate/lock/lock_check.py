@@ -58,7 +58,7 @@ def check(config: Config, *, offline: bool) -> Verdict:
 def _usable_lock(file: ServerFile, offline: bool) -> dict[str, Any]:
     path = lockfile.path_of(file)
     if (lock := lockfile.read(file)) is None:
-        message = f"the lock file is {'damaged' if path.exists() else 'missing'}"
+        message = "the lock file is missing"
     elif offline and lock["version"] == 1:
         message = "the lock file is old and holds only tools, so --offline cannot tell what has changed"
     else:

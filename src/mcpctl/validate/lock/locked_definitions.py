@@ -58,15 +58,6 @@ def needs_its_client(server: Server) -> str | None:
     return next((match[0] for _, text in texts if (match := FOREIGN_REFERENCE.search(text))), None)
 
 
-def is_valid(definition: Any) -> bool:
-    return (
-        isinstance(definition, dict)
-        and isinstance(definition.get("sha256"), str)
-        and isinstance(off_by := definition.get("off_by", []), list)
-        and all(isinstance(switch, str) for switch in off_by)
-    )
-
-
 def safe_to_show(before: Any, after: Any) -> Any:
     """The new settings. Where a mask has gone, new text is masked: it may be that secret, under a new name."""
     if not (isinstance(before, dict) and isinstance(after, dict)):

@@ -2,20 +2,21 @@
 
 import difflib
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from mcpctl import masking
 from mcpctl.base import edits, files
-from mcpctl.base.text import to_json
+from mcpctl.base.text import Json, to_json
 from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, ServerFile
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError
-from mcpctl.formats.jsonc import BOM
+from mcpctl.formats.state_file import DamagedError, StateFormat
 from mcpctl.validate.lock import locked_definitions, version_1_masks
 
 VERSION = 2
@@ -27,22 +28,47 @@ _FIELDS = ("title", "description", "inputSchema", "outputSchema", "annotations")
 _Tools = dict[str, dict[str, Any]]
 
 
+class _Hashed(TypedDict):
+    sha256: str
+    off_by: NotRequired[list[str]]
+
+
+class _LockedServer(TypedDict):
+    definition: _Hashed
+    tools: dict[str, _Hashed]
+
+
+class _Lock(TypedDict):
+    source: NotRequired[str]
+    servers: dict[str, _LockedServer]
+    rest: NotRequired[_Hashed]
+
+
+def _with_empty_definitions(lock: Json) -> Json:
+    """Version 1 holds only tools. Its "version" stays, so that no definition is compared."""
+    servers = {name: server | {"definition": {"sha256": ""}} for name, server in lock["servers"].items()}
+    return lock | {"servers": servers}
+
+
+_FORMAT: StateFormat[Any] = StateFormat(
+    "the lock file",
+    VERSION,
+    _Lock,
+    Code.BAD_LOCK_FILE,
+    migrations={1: _with_empty_definitions},
+    limit=MAX_BYTES,
+)
+
+
 def path_of(file: ServerFile) -> Path:
     """mcp.lock.json for the first file that was locked in a folder, and FILE.mcp.lock.json for the others."""
     first, own = file.path.with_name(NAME), file.path.with_name(f"{file.path.name}.{NAME}")
-    try:
-        source = _parse(first)["source"]
-        # Asked first, so that adding a file cannot override a lock that is guarded.
-        if source == file.path.name:
-            return first
-        is_taken = first.with_name(source).exists()
-    except (ValueError, TypeError, KeyError, RecursionError, OSError):
-        is_taken = False
+    source = (_FORMAT.read_or_none(first) or {}).get("source")
+    # Asked first, so that adding a file cannot override a lock that is guarded.
+    if source == file.path.name:
+        return first
+    is_taken = source and os.path.exists(first.parent / source)
     return own if is_taken or own.exists() else first
-
-
-def _parse(path: Path) -> Any:
-    return json.loads((files.read_text(path, MAX_BYTES) or "").removeprefix(BOM))
 
 
 def hashes(status: Status) -> dict[str, str]:
@@ -71,29 +97,17 @@ def _unusable(path: Path, message: str, hint: str) -> McpctlError:
 
 
 def read(file: ServerFile) -> dict[str, Any] | None:
-    """None if the lock file is missing or damaged, so that `lock` can rewrite it. Raises if it is newer."""
-    path = path_of(file)
-    try:
-        data: dict[str, Any] = _parse(path)
-        if (version := data["version"]) > VERSION:
-            raise _unusable(path, f"the lock file has format version {version}", "update mcpctl")
-        servers = data["servers"].values()
-        records = [tool for server in servers for tool in server["tools"].values()]
-        definitions = [server["definition"] for server in servers if version != 1]
-        is_valid = (
-            version in (1, VERSION)
-            and all(isinstance(record["sha256"], str) for record in records)
-            and all(map(locked_definitions.is_valid, definitions))
-            and ("rest" not in data or locked_definitions.is_valid(data["rest"]))
-        )
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        return None
-    return data if is_valid else None
+    """None if there is no lock file."""
+    hint = f"run {file.command('lock')}, and commit the file"
+    return replace(_FORMAT, hint_if_damaged=hint).read(path_of(file))
 
 
 def _read(file: ServerFile) -> dict[str, _Tools] | None:
-    lock = read(file)
-    return None if lock is None else {name: server["tools"] for name, server in lock["servers"].items()}
+    """The tools. A damaged lock file has none, so that `lock` can rewrite it."""
+    with suppress(DamagedError):
+        lock = read(file)
+        return None if lock is None else {name: server["tools"] for name, server in lock["servers"].items()}
+    return None
 
 
 def _connected_in_file(statuses: Sequence[Status], file: ServerFile) -> dict[str, Status]:

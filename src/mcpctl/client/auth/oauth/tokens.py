@@ -50,17 +50,17 @@ class DraftStore(InMemoryOAuthStore):
 
 
 async def save(account: Account, draft: DraftStore, tokens: Tokens, key: str | None) -> Login:
-    login = Login(
-        login_store.folder_of(account.config.paths, account.server.name, account.url),
+    status = login_store.Status(
         id=secrets.token_hex(8),
         source=str(account.server.origin.path),
         issuer=tokens.authorization_server.issuer,
         scopes=list(tokens.scopes),
         key_id=key and keyring_key.key_id(key),
     )
+    login = Login(login_store.folder_of(account.config.paths, account.server.name, account.url), status)
     with login_store.replacing(login) as folder:
         await _write_store(folder, key, {**draft.persistent, URL_KEY: account.url})
-    account.pin(login.issuer)
+    account.pin(login.status.issuer)
     TokenFile.of(account.config.paths, account.server, login, key).write(_access_token(tokens))
     return login
 
@@ -99,7 +99,7 @@ class Renewer:
         try:
             if file is None:
                 return cls(account, await _grant_auth(account), ())
-            return cls(account, await _login_auth(account, file), file.login.scopes)
+            return cls(account, await _login_auth(account, file), file.login.status.scopes)
         except OAuthError as error:
             raise errors.translate(account.server, error) from error
 
@@ -119,7 +119,7 @@ class Renewer:
 
 
 async def _login_auth(account: Account, file: TokenFile) -> UserAuth:
-    issuer = (account.known_issuer() or file.login.issuer) if account.has_credentials else None
+    issuer = (account.known_issuer() or file.login.status.issuer) if account.has_credentials else None
     store = FileOAuthStore(file.login.folder, encryption_key=file.key)
     auth = account.auth(account.settings(issuer), store, Steps(account))
     stored = await auth.get_tokens()

@@ -207,6 +207,8 @@ def test_without_its_record_sync_deletes_nothing(cli, record):
     path.unlink()
     if record is not None:
         cli.write(path, record)
+        assert "mcpctl sync cursor --forget" in cli("sync", code=1).err
+        cli("sync", "cursor", "--forget")
     cli("remove", "git")
     assert states(cli, "cursor", "--force") == {"cursor": {"docs": "same"}}
     assert set(entries(cli, "cursor")) == {"git", "docs"}

@@ -1,6 +1,7 @@
 """The file of stored secrets. Names and grants can be read without the keyring; values cannot."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -78,5 +79,8 @@ def read_or_empty(paths: Paths) -> Store:
     return _FORMAT.read_or_none(path_of(paths)) or Store()
 
 
-def editing(paths: Paths) -> AbstractContextManager[Store]:
-    return _FORMAT.editing(path_of(paths), Store())
+@contextmanager
+def editing(paths: Paths) -> Iterator[Store]:
+    with _FORMAT.editing(path_of(paths), Store()) as contents:
+        yield contents
+        contents.secrets = dict(sorted(contents.secrets.items()))

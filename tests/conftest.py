@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.fakes import Web  # noqa: E402
+from support.forks import ForkServer  # noqa: E402
 from support.harness import Cli  # noqa: E402
 from support.oauth import Guard, provider_at  # noqa: E402
 from support.registry import Registry  # noqa: E402
@@ -15,6 +16,10 @@ from support.registry import Registry  # noqa: E402
 for name in ("SIGINT", "SIGHUP"):
     if (number := getattr(signal, name, None)) and signal.getsignal(number) is signal.SIG_IGN:
         signal.signal(number, lambda received, _frame: sys.exit(128 + received))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--new-python", action="store_true", help="start a new Python for every mcpctl command")
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -27,9 +32,19 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.get_closest_marker("first"))
 
 
+@pytest.fixture(scope="session")
+def fork_server(request, tmp_path_factory):
+    """Windows cannot fork, and macOS's system libraries are not safe in a fork."""
+    if sys.platform != "linux" or request.config.getoption("--new-python"):
+        yield None
+        return
+    yield (server := ForkServer(tmp_path_factory.mktemp("fork-server")))
+    server.close()
+
+
 @pytest.fixture
-def cli(tmp_path):
-    yield (made := Cli(tmp_path.resolve()))
+def cli(tmp_path, fork_server):
+    yield (made := Cli(tmp_path.resolve(), fork_server=fork_server))
     if list(made.home.glob("mcpctl/kept/*.json")):
         made("stop", "--all", cwd=made.root)
 

@@ -12,6 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from support.forks import Fork
+
 ROOT = Path(__file__).parents[2]
 SERVERS = ROOT / "tests" / "support" / "servers"
 MCPCTL = shutil.which("mcpctl", path=Path(sys.executable).parent)
@@ -64,10 +66,14 @@ class Result:
 
 
 class Cli:
-    """Calling it runs mcpctl, and checks the exit code and that there was no traceback."""
+    """Calling it runs mcpctl, and checks the exit code and that there was no traceback.
 
-    def __init__(self, root, program=MCPCTL):
+    With a `fork_server`, mcpctl runs in a fork of it where it can. `new_python=True` on a call rules that out.
+    """
+
+    def __init__(self, root, program=MCPCTL, fork_server=None):
         self.program = program
+        self.fork_server = fork_server
         self.root = root
         self.user_home = root / "home"
         self.home = self.user_home / ".codewhale"
@@ -99,11 +105,15 @@ class Cli:
         assert code is None or result.code == code, f"exit {result.code}\n{result.text}"
         return result
 
-    def start(self, *args, env=None, cwd=None, **options):
+    def start(self, *args, env=None, cwd=None, new_python=False, **options):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         env = {name: value for name, value in (self.env | (env or {})).items() if value is not None}
         command = [self.program, *map(str, args)]
-        return subprocess.Popen(command, env=env, cwd=cwd or self.workspace, **pipes | options)
+        cwd = cwd or self.workspace
+        server = None if new_python or self.program != MCPCTL else self.fork_server
+        if server and server.can_start(env, options):
+            return Fork(server, command, env=env, cwd=cwd, **pipes | options)
+        return subprocess.Popen(command, env=env, cwd=cwd, **pipes | options)
 
     def shell(self, script, shell=("sh", "-e"), **env):
         """Run a script that has mcpctl on its PATH."""

@@ -203,6 +203,7 @@ def test_a_terminal_is_offered_the_setting_and_the_default_is_no(cli, configure)
         approve_next_url(terminal)
         # The wait for a pasted URL must not swallow this answer.
         terminal.expect("[y/N]")
+        terminal.wait_until_idle()
         terminal.type("yes")
         approve_next_url(terminal)
         assert terminal.finish() == 0

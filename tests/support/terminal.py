@@ -5,7 +5,9 @@ import re
 import select
 import time
 
-from support.harness import DEADLINE
+import psutil
+
+from support.harness import DEADLINE, wait_until
 
 
 class Terminal:
@@ -50,6 +52,11 @@ class Terminal:
         while (found := self.text.find(text, self._position)) < 0:
             assert self._read(deadline), f"{text!r} never appeared in:\n{self.text}"
         self._position = found + len(text)
+
+    def wait_until_idle(self):
+        """A question is printed a moment before mcpctl starts to wait for the answer."""
+        process = psutil.Process(self.process.pid)
+        wait_until(lambda: process.status() == psutil.STATUS_SLEEPING, "mcpctl to wait")
 
     def type(self, line):
         os.write(self._main, f"{line}\n".encode())

@@ -42,15 +42,12 @@ demo: .venv/.ready
 		printf '\n$$ mcpctl %s\n' "$$step"; $(BIN)/mcpctl $$step; \
 	done
 
-# Left to test-slow: mcpctl's own servers, code mode, the registry, the docs' examples, and a twentieth
-# of the fault tests.
-SLOW := tests/builtin_servers tests/gateway tests/proxy tests/registry tests/docs tests/stress
-
 test: .venv/.ready
-	$(BIN)/pytest --numprocesses auto $(addprefix --ignore ,$(SLOW))
+	$(BIN)/pytest --numprocesses auto --ignore tests/stress
 
+# A twentieth of the fault tests. One of them waits for a minute.
 test-slow: .venv/.ready
-	$(BIN)/pytest --numprocesses auto $(SLOW)
+	$(BIN)/pytest --numprocesses auto tests/stress
 
 # For one test: make test-windows ARGS="tests/windows/test_main_job.py -k login"
 test-windows:

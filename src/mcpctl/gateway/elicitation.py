@@ -1,7 +1,7 @@
-"""Relays approvals, servers' questions and progress to the client during a call.
+"""Relays approvals, servers' elicitations and progress to the client during a call.
 
 An older client is sent an elicitation request. A 2026-07-28 client gets an `input_required` result,
-and repeats the call with its answer.
+and repeats the call with its response.
 """
 
 import asyncio
@@ -20,10 +20,7 @@ from mcpctl.policy.gate import Answer, Decision, Subject
 from mcpctl.protocol.revisions import MODERN
 from mcpctl.services.calls.gated_calls import CallHandlers
 from mcpctl.serving import approval_form
-
-# A paused call is cancelled if the client has not answered within this time.
-ANSWER_TIMEOUT_SECONDS = 3600
-MAX_PAUSED_CALLS = 256
+from mcpctl.serving.input_required import MAX_PAUSED_CALLS, RESPONSE_TIMEOUT_SECONDS
 
 Context = ServerRequestContext[Any, Any]
 Job = Callable[[CallHandlers], Coroutine[Any, Any, Json]]
@@ -35,7 +32,7 @@ class _ClientChannel:
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.questions: asyncio.Queue[_Elicitation] = asyncio.Queue()
+        self.elicitations: asyncio.Queue[_Elicitation] = asyncio.Queue()
         wants_progress = (context.meta or {}).get("progress_token") is not None
         self.handlers = CallHandlers(
             self._approve, self._relay_elicitation, self._progress if wants_progress else None
@@ -60,9 +57,9 @@ class _ClientChannel:
         if not (supports_url if is_url else supports_form):
             return None
         if self.context.protocol_version == MODERN:
-            answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
-            self.questions.put_nowait((params, answer))
-            return await answer
+            response: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+            self.elicitations.put_nowait((params, response))
+            return await response
         params = {"elicitationId": secrets.token_hex(8), **params} if is_url else params
         related = ServerMessageMetadata(related_request_id=self.context.request_id)
         try:
@@ -76,18 +73,18 @@ class _ClientChannel:
         return await self._ask(params) or {"action": "decline"}
 
     async def _approve(self, subject: Subject, arguments: Json, decision: Decision) -> Answer | None:
-        result = await self._ask(approval_form.question(subject, arguments, decision))
+        result = await self._ask(approval_form.params(subject, arguments, decision))
         return None if result is None else approval_form.answer_in(result, decision)
 
 
 class _ResumableCall:
-    """A call that pauses at each question, until the 2026-07-28 client repeats it with the answer."""
+    """A call that pauses at each elicitation, until the 2026-07-28 client repeats it with the response."""
 
     def __init__(self, name: str, channel: _ClientChannel, task: "asyncio.Task[Json]") -> None:
         self.name = name
         self.channel = channel
         self.task = task
-        self.answer: asyncio.Future[Json] | None = None
+        self.response: asyncio.Future[Json] | None = None
         self.expiry: asyncio.TimerHandle | None = None
 
 
@@ -118,32 +115,32 @@ class CallRunner:
         if call.expiry:
             call.expiry.cancel()
         response = (params.input_responses or {}).get("question")
-        if call.answer and not call.answer.done():
-            is_response = isinstance(response, types.ElicitResult)
-            call.answer.set_result(
+        if call.response and not call.response.done():
+            is_result = isinstance(response, types.ElicitResult)
+            call.response.set_result(
                 response.model_dump(mode="json", exclude_none=True)
-                if response and is_response
+                if response and is_result
                 else {"action": "cancel"}
             )
         return call
 
     async def _run_until_elicitation(self, call: _ResumableCall) -> Json:
-        next_question = asyncio.ensure_future(call.channel.questions.get())
+        next_elicitation = asyncio.ensure_future(call.channel.elicitations.get())
         try:
-            await asyncio.wait([call.task, next_question], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([call.task, next_elicitation], return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
             call.task.cancel()
             raise
         finally:
-            next_question.cancel()
+            next_elicitation.cancel()
         if call.task.done():
             return call.task.result()
-        question, call.answer = next_question.result()
+        params, call.response = next_elicitation.result()
         if len(self._paused) >= MAX_PAUSED_CALLS:
             self._cancel(next(iter(self._paused)))
         self._paused[state := secrets.token_urlsafe(16)] = call
-        call.expiry = asyncio.get_running_loop().call_later(ANSWER_TIMEOUT_SECONDS, self._cancel, state)
-        request = {"method": "elicitation/create", "params": question}
+        call.expiry = asyncio.get_running_loop().call_later(RESPONSE_TIMEOUT_SECONDS, self._cancel, state)
+        request = {"method": "elicitation/create", "params": params}
         return {"resultType": "input_required", "inputRequests": {"question": request}, "requestState": state}
 
     def _cancel(self, state: str) -> None:

@@ -37,9 +37,12 @@ _HARMLESS = (
 _KNOWN = (*_READS, *_HARMLESS, "tools/call", "completion/complete")
 # The parameters that the gate's decision rests on.
 _JUDGED_KEYS = ("name", "arguments", "uri", "ref", "type", "notifications", URIS)
+_POLL_SECONDS = 2
 
 
 class RelayedCalls:
+    """The proxy's `stdio_server.Handler`."""
+
     def __init__(self, config: Config, server: Server, mode: modes.Name | None, client: OtherClient) -> None:
         self._name = server.name
         self._relay = Relay(client)
@@ -47,12 +50,11 @@ class RelayedCalls:
         # The client has an approval of its own for a tool that no rule names.
         self._live = LiveCatalog(config, mode, preapproved=[Row.DEFAULT_ASK], downstream=self._relay)
         self._listed_names: set[str] = set()
-        self.notify = self._relay.notify
         # Gets the cause once a local server has gone. Its state went with it, which the client has to notice.
-        self.server_gone: asyncio.Future[McpctlError] = asyncio.get_running_loop().create_future()
+        self._server_gone: asyncio.Future[McpctlError] = asyncio.get_running_loop().create_future()
         # Why the server could not be reached, if it never was.
-        self.first_failure: McpctlError | None = None
-        self.has_connected = False
+        self._first_failure: McpctlError | None = None
+        self.has_started = False
 
     async def __aenter__(self) -> "RelayedCalls":
         return self
@@ -60,11 +62,23 @@ class RelayedCalls:
     async def __aexit__(self, *exception: object) -> None:
         await self._live.__aexit__(*exception)
 
+    @property
+    def failure(self) -> McpctlError | None:
+        return self._server_gone.result() if self._server_gone.done() else self._first_failure
+
+    async def run(self) -> None:
+        while not self._server_gone.done():
+            self._follow_edits()
+            await asyncio.wait([self._server_gone], timeout=_POLL_SECONDS)
+
+    def notify(self, method: str, params: Json) -> None:
+        self._relay.notify(method, params)
+
     def start_anew(self) -> None:
         """The next request makes a new connection."""
         self._live.caller.pool.forget(self._name)
 
-    def follow_edits(self) -> None:
+    def _follow_edits(self) -> None:
         if not self._live.is_stale:
             return
         before = self._filters()
@@ -84,10 +98,10 @@ class RelayedCalls:
     def _watch(self, connection: Connection) -> None:
         async def report_end() -> None:
             await connection.session.ended.wait()
-            if connection.session.failure and not self.server_gone.done():
-                self.server_gone.set_result(connection.explain(connection.session.failure))
+            if connection.session.failure and not self._server_gone.done():
+                self._server_gone.set_result(connection.explain(connection.session.failure))
 
-        self.has_connected, self.first_failure = True, None
+        self.has_started, self._first_failure = True, None
         if isinstance(connection.status.server.transport, Stdio):
             connection.session.in_background(report_end())
 
@@ -95,7 +109,7 @@ class RelayedCalls:
         self, request: Json, ask: Callable[[Json], Awaitable[Json]], approver: Approver
     ) -> Json:
         """`request` has an `id`, a `method` and `params`. Raises McpctlError for any failure or refusal."""
-        self.follow_edits()
+        self._follow_edits()
         server, caller = self._live.config.server(self._name), self._live.caller
         if not server.enabled:
             raise disabled_error(server)
@@ -109,7 +123,7 @@ class RelayedCalls:
             # The user may fix the cause, and then the very next request has to work.
             if error.code in AUTH_CODES or not caller.pool.is_open(self._name):
                 self.start_anew()
-                self.first_failure = None if self.has_connected else error
+                self._first_failure = None if self.has_started else error
             raise
         if request["method"] == "tools/list":
             self._listed_names.update(tool["name"] for tool in result["tools"])

@@ -1,4 +1,4 @@
-"""The gate's question as an elicitation, for a client to put to its user."""
+"""The gate's request for approval as an elicitation, for a client to put to its user."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from mcpctl.policy.gate import Answer, Decision, Subject
 from mcpctl.protocol import message_shapes
 
 
-def question(subject: Subject, arguments: Json, decision: Decision) -> Json:
+def params(subject: Subject, arguments: Json, decision: Decision) -> Json:
     where = f' on server "{subject.server.name}"' if subject.server else ""
     asked = text.printable(
         f'Allow "{subject.tool or subject.name}"{where}? Asked because of {decision.cause}.'

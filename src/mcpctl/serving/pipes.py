@@ -1,4 +1,4 @@
-"""The standard streams. A thread writes, so that a client that stops reading cannot stall the proxy."""
+"""The standard streams. A thread writes, so that a client that stops reading cannot stall the server."""
 
 import asyncio
 import os
@@ -10,8 +10,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from mcpctl.base.async_helpers import in_daemon_thread
+from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol.message_shapes import MAX_MESSAGE_BYTES
 
+# After the end of input, so that `cat requests | mcpctl proxy NAME` gets its responses.
+LAST_RESPONSES_SECONDS = 2
 _CHUNK_BYTES = 256 * 1024
 # asyncio keeps no reference to a task.
 _readers: list["asyncio.Task[None]"] = []
@@ -42,6 +45,11 @@ def read_lines(on_line: Callable[[bytes], None], on_end: Callable[[], None]) -> 
         loop.add_reader(0, lambda: take(_read_stdin()) or loop.remove_reader(0))
     except (NotImplementedError, OSError):  # the loop can wait neither for a file nor for a Windows pipe
         _readers.append(asyncio.create_task(read_in_thread()))
+
+
+def line_too_long() -> McpctlError:
+    message = f"the client sent a message larger than the limit of {MAX_MESSAGE_BYTES >> 20} MiB"
+    return McpctlError(Code.TOO_LARGE, message, "send one JSON-RPC message a line")
 
 
 def _read_stdin() -> bytes:

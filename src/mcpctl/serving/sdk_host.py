@@ -1,4 +1,4 @@
-"""Running an MCP server on stdin and stdout until the client leaves or a signal arrives."""
+"""Running a server of the MCP SDK on stdin and stdout until the client leaves or a signal arrives."""
 
 import asyncio
 import json
@@ -15,10 +15,10 @@ from mcp.shared.message import SessionMessage
 
 from mcpctl.base import processes, streams
 from mcpctl.base.async_helpers import in_daemon_thread, start_daemon_thread
-from mcpctl.errors import Code, McpctlError, OutputError, find_cause
+from mcpctl.errors import McpctlError, OutputError, find_cause
 from mcpctl.protocol.message_shapes import MAX_MESSAGE_BYTES
+from mcpctl.serving.pipes import LAST_RESPONSES_SECONDS, line_too_long
 
-LAST_RESPONSES_SECONDS = 2.0
 # More than a pipe holds, so the end of input is seen even while the SDK has stopped reading.
 _READ_AHEAD_BYTES = 4 * 1024 * 1024
 _WRITE_BYTES = 64 * 1024
@@ -31,8 +31,7 @@ def host(server: Server[Any], notifications: NotificationOptions | None = None) 
     with redirect_stdout(sys.stderr):
         processes.run(_serve(server, stdio, notifications))
     if stdio.overflowed:
-        message = f"the client sent a message larger than the limit of {MAX_MESSAGE_BYTES >> 20} MiB"
-        raise McpctlError(Code.TOO_LARGE, message, "send one JSON-RPC message a line")
+        raise line_too_long()
 
 
 async def _serve(server: Server[Any], stdio: "_Stdio", notifications: NotificationOptions | None) -> None:
@@ -92,8 +91,8 @@ class _Stdio(anyio.AsyncFile[str]):
         # Not `sys.stdin.buffer`: Python aborts at exit if a daemon thread still holds its lock.
         self._input = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
         self._output = open(sys.stdout.fileno(), "wb", buffering=0, closefd=False)  # noqa: SIM115
-        self._unanswered: set[str] = set()
-        self._answered = asyncio.Event()
+        self._open_requests: set[str] = set()
+        self._responded = asyncio.Event()
         self._lines: asyncio.Queue[bytes] = asyncio.Queue()
         self._bytes_ahead = 0
         self._line_taken = asyncio.Event()
@@ -126,9 +125,9 @@ class _Stdio(anyio.AsyncFile[str]):
         line = data.decode(errors="replace")
         message = _parse(line)
         if "method" in message and "id" in message:
-            self._unanswered.add(str(message["id"]))
+            self._open_requests.add(str(message["id"]))
         elif message.get("method") == "notifications/cancelled" and isinstance(message.get("params"), dict):
-            self._unanswered.discard(str(message["params"].get("requestId")))
+            self._open_requests.discard(str(message["params"].get("requestId")))
         return line
 
     async def write(self, line: Any) -> int:
@@ -139,8 +138,8 @@ class _Stdio(anyio.AsyncFile[str]):
                 raise _ClientGone from error
             raise OutputError(error) from error
         if "method" not in (message := _parse(line)):
-            self._unanswered.discard(str(message.get("id")))
-            self._answered.set()
+            self._open_requests.discard(str(message.get("id")))
+            self._responded.set()
         return len(line)
 
     async def flush(self) -> None:
@@ -167,9 +166,9 @@ class _Stdio(anyio.AsyncFile[str]):
     async def _wait_for_last_responses(self) -> None:
         """The SDK cancels every request at end of input, which would defeat `cat requests | mcpctl serve`."""
         with anyio.move_on_after(LAST_RESPONSES_SECONDS):
-            while self._unanswered:
-                self._answered.clear()
-                await self._answered.wait()
+            while self._open_requests:
+                self._responded.clear()
+                await self._responded.wait()
 
 
 def _parse(line: str) -> dict[str, Any]:

@@ -1,9 +1,11 @@
-"""The client of `proxy`: what is written to it, and the questions that it has yet to answer."""
+"""A stdio server's client: what is written to it, and the requests that wait for its response."""
 
 import asyncio
 import itertools
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from mcpctl import masking
@@ -12,9 +14,9 @@ from mcpctl.errors import Code
 from mcpctl.policy.gate import Answer, Decision, Subject
 from mcpctl.protocol import revisions, rpc_errors
 from mcpctl.protocol.revisions import HANDSHAKE_VERSIONS, MODERN, ClientInfo
-from mcpctl.proxy.input_required import METHODS, Call, PausedCalls
 from mcpctl.serving import approval_form
-from mcpctl.serving.pipes import Writer
+from mcpctl.serving.input_required import METHODS, Call, PausedCalls
+from mcpctl.serving.pipes import LAST_RESPONSES_SECONDS, Writer
 
 # Past this, notifications and log lines are dropped, as the client is not reading them.
 _MAX_BACKLOG_BYTES = 16 * 1024 * 1024
@@ -40,10 +42,23 @@ def client_info_in(request: Json) -> ClientInfo:
     )
 
 
+@contextmanager
+def on_stdio() -> Iterator["Client"]:
+    """At the end, what is still unwritten goes out for as long as the client keeps reading."""
+    stopped_reading = asyncio.Event()
+    stdout, stderr = Writer(1, stopped_reading.set), Writer(2)
+    try:
+        yield Client(stdout, stderr, stopped_reading)
+    finally:
+        stdout.finish(LAST_RESPONSES_SECONDS)
+        stderr.finish(0.1)
+
+
 class Client:
-    def __init__(self, stdout: Writer, stderr: Writer) -> None:
+    def __init__(self, stdout: Writer, stderr: Writer, stopped_reading: asyncio.Event) -> None:
         self.client_info = ClientInfo(HANDSHAKE_VERSIONS[-1], {}, revisions.OWN_CLIENT_INFO.info)
         self.paused_calls = PausedCalls()
+        self.stopped_reading = stopped_reading
         self._stdout, self._stderr = stdout, stderr
         self._ids = itertools.count(1)
         self._waiting: dict[str, asyncio.Future[Json]] = {}
@@ -117,11 +132,11 @@ class Client:
         has_forms = isinstance(elicitation, dict) and ("form" in elicitation or "url" not in elicitation)
         if not has_forms or (self.is_modern and request["method"] not in METHODS):
             return None
-        question = {
+        form = {
             "method": "elicitation/create",
-            "params": approval_form.question(subject, arguments, decision),
+            "params": approval_form.params(subject, arguments, decision),
         }
         try:
-            return approval_form.answer_in(await self.ask(question, call), decision)
+            return approval_form.answer_in(await self.ask(form, call), decision)
         except rpc_errors.ServerError:
             return None

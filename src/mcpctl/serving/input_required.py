@@ -1,4 +1,4 @@
-"""Putting questions to a 2026-07-28 client, which takes them only as the result of a call.
+"""Sending input requests to a 2026-07-28 client, which takes them only as the result of a call.
 
 The call goes on here meanwhile. The client repeats it with its responses and a `requestState`, which names it.
 """
@@ -15,7 +15,8 @@ from mcpctl.protocol import message_shapes, rpc_errors
 
 # The methods whose result may be `input_required`.
 METHODS = ("tools/call", "prompts/get", "resources/read")
-ANSWER_TIMEOUT_SECONDS = 3600
+# A paused call is cancelled if the client has not repeated it within this time.
+RESPONSE_TIMEOUT_SECONDS = 3600
 MAX_PAUSED_CALLS = 256
 _STATE_PREFIX = "mcpctl-"
 
@@ -24,13 +25,13 @@ _STATE_PREFIX = "mcpctl-"
 class Call:
     request: Json
     task: "asyncio.Task[Json]" = field(init=False)
-    # Set when the task has ended, or a question has come.
+    # Set when the task has ended, or an input request has come.
     news: asyncio.Event = field(default_factory=asyncio.Event)
     expiry: asyncio.TimerHandle | None = None
 
 
 @dataclass(eq=False)
-class _Elicitation:
+class _InputRequest:
     key: str
     request: Json
     response: "asyncio.Future[Json]"
@@ -40,7 +41,7 @@ class _Elicitation:
 
 class PausedCalls:
     def __init__(self) -> None:
-        self._questions: list[_Elicitation] = []
+        self._input_requests: list[_InputRequest] = []
         self._running: list[Call] = []
         self._paused: dict[str, Call] = {}
         self._keys = (f"question-{number}" for number in itertools.count(1))
@@ -48,18 +49,17 @@ class PausedCalls:
         self.progress_tokens: dict[str, Any] = {}
 
     async def ask(self, request: Json, call: Call | None = None) -> Json:
-        """Without a call, the question goes with one that is running, or else with the next."""
+        """Without a call, the request goes with one that is running, or else with the next."""
         asked = {name: value for name, value in request.items() if name != "key"}
         response: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
-        self._questions.append(
-            question := _Elicitation(request.get("key") or next(self._keys), asked, response, call)
-        )
+        pending = _InputRequest(request.get("key") or next(self._keys), asked, response, call)
+        self._input_requests.append(pending)
         for running in self._running:
             running.news.set()
         try:
             return await response
         finally:
-            self._questions.remove(question)
+            self._input_requests.remove(pending)
 
     async def run(self, request: Json, job: Callable[[Call], Coroutine[Any, Any, Json]]) -> Json:
         state = request["params"].get("requestState")
@@ -67,11 +67,11 @@ class PausedCalls:
             call = self._resume(state, request)
         else:
             call = Call(request)
-            call.task = asyncio.create_task(self._after_earlier_questions(call, job))
+            call.task = asyncio.create_task(self._after_earlier_input_requests(call, job))
             call.task.add_done_callback(lambda _: self._on_end(call))
         self._running.append(call)
         try:
-            while not call.task.done() and not (questions := self._take_questions(call)):
+            while not call.task.done() and not (requests := self._take_input_requests(call)):
                 call.news.clear()
                 await call.news.wait()
         except asyncio.CancelledError:
@@ -81,34 +81,36 @@ class PausedCalls:
             self._running.remove(call)
         if call.task.done():
             return call.task.result()
-        return {"resultType": "input_required", "inputRequests": questions, "requestState": self._pause(call)}
+        return {"resultType": "input_required", "inputRequests": requests, "requestState": self._pause(call)}
 
-    async def _after_earlier_questions(
+    async def _after_earlier_input_requests(
         self, call: Call, job: Callable[[Call], Coroutine[Any, Any, Json]]
     ) -> Json:
         """An older server asks for roots as it starts, and needs them for its first call."""
-        if earlier := [question.response for question in self._questions if question.call in (None, call)]:
+        if earlier := [each.response for each in self._input_requests if each.call in (None, call)]:
             await asyncio.wait(earlier)
         return await job(call)
 
     def _on_end(self, call: Call) -> None:
         call.news.set()
         self.progress_tokens.pop(str(_progress_token(call.request)), None)
-        for question in self._questions:
-            if question.call is call:
-                question.call = None
+        for pending in self._input_requests:
+            if pending.call is call:
+                pending.call = None
 
-    def _take_questions(self, call: Call) -> Json:
-        own = [each for each in self._questions if each.call in (None, call) and not each.response.done()]
-        for question in own:
-            question.call = call
-        return {question.key: question.request for question in own}
+    def _take_input_requests(self, call: Call) -> Json:
+        own = [
+            each for each in self._input_requests if each.call in (None, call) and not each.response.done()
+        ]
+        for pending in own:
+            pending.call = call
+        return {pending.key: pending.request for pending in own}
 
     def _pause(self, call: Call) -> str:
         if len(self._paused) >= MAX_PAUSED_CALLS:
             self._give_up(next(iter(self._paused)))
         self._paused[state := _STATE_PREFIX + os.urandom(16).hex()] = call
-        call.expiry = asyncio.get_running_loop().call_later(ANSWER_TIMEOUT_SECONDS, self._give_up, state)
+        call.expiry = asyncio.get_running_loop().call_later(RESPONSE_TIMEOUT_SECONDS, self._give_up, state)
         return state
 
     def _resume(self, state: str, request: Json) -> Call:
@@ -123,10 +125,10 @@ class PausedCalls:
             call.expiry.cancel()
         if _progress_token(request) is not None and not call.task.done():
             self.progress_tokens[str(_progress_token(call.request))] = _progress_token(request)
-        for question in self._questions:
-            response = message_shapes.field(request, "params", "inputResponses", question.key)
-            if question.call is call and isinstance(response, dict) and not question.response.done():
-                question.response.set_result(response)
+        for pending in self._input_requests:
+            response = message_shapes.field(request, "params", "inputResponses", pending.key)
+            if pending.call is call and isinstance(response, dict) and not pending.response.done():
+                pending.response.set_result(response)
         return call
 
     def _give_up(self, state: str) -> None:

@@ -1,0 +1,225 @@
+"""The core of an MCP server on stdio: it reads the client's messages, responds, and ends with the client.
+
+What the requests mean is left to a `Handler`.
+"""
+
+import asyncio
+import json
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, Protocol
+
+from mcpctl import masking
+from mcpctl.base.text import Json
+from mcpctl.errors import McpctlError
+from mcpctl.masking import bugs
+from mcpctl.policy.gate import Approver, RefusedError
+from mcpctl.protocol import message_shapes, revisions, rpc_errors
+from mcpctl.protocol.message_shapes import MAX_MESSAGE_BYTES
+from mcpctl.protocol.revisions import MODERN
+from mcpctl.serving import input_required, pipes
+from mcpctl.serving.downstream import Client, client_info_in
+from mcpctl.serving.input_required import Call
+from mcpctl.serving.pipes import LAST_RESPONSES_SECONDS
+from mcpctl.tools import tool_json
+
+log = logging.getLogger(__name__)
+
+MAX_OPEN_REQUESTS = 10_000
+# In place of LAST_RESPONSES_SECONDS, while the handler is still starting.
+_LAST_START_SECONDS = 5
+_HANDSHAKES = (revisions.INITIALIZE, revisions.DISCOVER)
+
+
+class Handler(Protocol):
+    """What one server does with its client's messages."""
+
+    # False while a request would first have to wait for something slow to start.
+    has_started: bool
+
+    @property
+    def failure(self) -> McpctlError | None:
+        """Why the run has failed, if it ends now."""
+
+    async def request(
+        self, request: Json, ask: Callable[[Json], Awaitable[Json]], approver: Approver
+    ) -> Json:
+        """The result of any request, the handshake included. Raises McpctlError for an error response.
+
+        `ask` sends the client a request that belongs to this one, and `approver` shows it an approval form.
+        """
+
+    def notify(self, method: str, params: Json) -> None:
+        """Takes each notification other than `initialized` and `cancelled`."""
+
+    def start_anew(self) -> None:
+        """The client has begun another handshake, in another revision."""
+
+    async def run(self) -> None:
+        """Work between requests. It is cancelled when the client leaves, and ends the server if it returns."""
+
+
+async def serve(name: str, client: Client, handler: Handler) -> McpctlError | None:
+    """Serve until the client or the handler ends, and return any failure. `name` prefixes error responses."""
+    return await _Server(name, client, handler).run()
+
+
+class _Server:
+    def __init__(self, name: str, client: Client, handler: Handler) -> None:
+        self._name, self._client, self._handler = name, client, handler
+        self._input_ended = asyncio.Event()
+        self._input_failure: McpctlError | None = None
+        self._requests: dict[str, asyncio.Task[None]] = {}
+        self._has_client_info = False
+        self._discover_id: Any = None
+        # What the client has yet to do before the server may speak to it.
+        self._steps_to_ready = {"get a response", "go on"}
+
+    async def run(self) -> McpctlError | None:
+        pipes.read_lines(self._on_line, self._input_ended.set)
+        handling = asyncio.create_task(self._handler.run())
+        endings: list[asyncio.Task[Any]] = [
+            handling,
+            asyncio.create_task(self._client.stopped_reading.wait()),
+            asyncio.create_task(self._until_last_response()),
+        ]
+        try:
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+            if handling.done():
+                handling.result()
+                await self._wait_for_responses(LAST_RESPONSES_SECONDS)
+            return self._input_failure or self._handler.failure
+        finally:
+            self._client.paused_calls.close()
+            for task in (unfinished := [*endings, *self._requests.values()]):
+                task.cancel()
+            await asyncio.gather(*unfinished, return_exceptions=True)
+
+    async def _until_last_response(self) -> None:
+        await self._input_ended.wait()
+        await self._wait_for_responses(
+            LAST_RESPONSES_SECONDS if self._handler.has_started else _LAST_START_SECONDS
+        )
+
+    async def _wait_for_responses(self, seconds: float) -> None:
+        if self._requests:
+            await asyncio.wait(self._requests.values(), timeout=seconds)
+
+    def _on_line(self, line: bytes) -> None:
+        if len(line) > MAX_MESSAGE_BYTES:
+            self._input_failure = pipes.line_too_long()
+        elif line.strip():
+            try:
+                # NaN could not be sent on as JSON.
+                parsed = json.loads(line.decode("utf-8-sig"), parse_constant=lambda _: None)
+            except (ValueError, RecursionError):
+                self._client.send(id=None, error={"code": rpc_errors.PARSE_ERROR, "message": "Parse error"})
+                return
+            for item in parsed if isinstance(parsed, list) and parsed else [parsed]:
+                self._on_message(item)
+
+    def _on_message(self, message: Any) -> None:
+        """Only the id, the method and the parameters go on, so nothing else can slip past the gate."""
+        given_id, method, params = (message_shapes.field(message, key) for key in ("id", "method", "params"))
+        params = {} if params is None else params
+        has_id = isinstance(given_id, str | int | float) and not isinstance(given_id, bool)
+        if isinstance(message, dict) and method is None and message.keys() & {"result", "error"}:
+            self._client.on_response(message)
+        elif (
+            not isinstance(method, str)
+            or not isinstance(params, dict)
+            or not isinstance(params.get("_meta", {}), dict)
+        ):
+            self._refuse(given_id if has_id else None, "Invalid request")
+        elif method.startswith("notifications/"):
+            self._on_notification(method, params)
+        elif not has_id:
+            # Some servers would run a call that has no id.
+            log.warning("a request for %s has no id, and is dropped", message_shapes.excerpt(method))
+        elif repr(given_id) in self._requests or len(self._requests) >= MAX_OPEN_REQUESTS:
+            self._refuse(given_id, f"the id is in use, or {MAX_OPEN_REQUESTS:,} requests are open")
+        else:
+            request = {"id": given_id, "method": method, "params": params}
+            self._follow_handshake(request)
+            task = self._requests[repr(given_id)] = asyncio.create_task(self._respond(request))
+            task.add_done_callback(partial(self._forget, repr(given_id)))
+
+    def _forget(self, key: str, task: "asyncio.Task[Any] | None") -> None:
+        if self._requests.get(key) is task:
+            del self._requests[key]
+
+    def _refuse(self, request_id: Any, message: str) -> None:
+        self._client.send(id=request_id, error={"code": rpc_errors.INVALID_REQUEST, "message": message})
+
+    def _on_notification(self, method: str, params: Json) -> None:
+        if method == "notifications/cancelled":
+            if task := self._requests.get(repr(params.get("requestId"))):
+                task.cancel()
+        elif method == "notifications/initialized":
+            self._step_done("go on")
+        else:
+            self._handler.notify(method, params)
+
+    def _step_done(self, step: str) -> None:
+        self._steps_to_ready.discard(step)
+        if not self._steps_to_ready:
+            self._client.set_ready()
+
+    def _follow_handshake(self, request: Json) -> None:
+        if not self._has_client_info or request["method"] in _HANDSHAKES:
+            # A client that tires of waiting for `server/discover` starts again with `initialize`.
+            client_info = client_info_in(request)
+            if self._has_client_info and client_info.version != self._client.client_info.version:
+                self._withdraw_discover()
+                self._handler.start_anew()
+            self._client.client_info, self._has_client_info = client_info, True
+        if request["method"] == revisions.DISCOVER:
+            self._discover_id = request["id"]
+        if request["method"] != revisions.INITIALIZE:
+            self._step_done("go on")
+        if self._client.is_modern:
+            self._client.set_ready()
+
+    def _withdraw_discover(self) -> None:
+        """If it is still open, its response would describe the connection that `initialize` is about to open."""
+        if task := self._requests.pop(repr(self._discover_id), None):
+            task.cancel()
+            error = {"code": rpc_errors.METHOD_NOT_FOUND, "message": "The client has gone on to initialize"}
+            self._client.send(id=self._discover_id, error=error)
+        self._discover_id = None
+
+    async def _respond(self, request: Json) -> None:
+        try:
+            response = {"result": await self._result(request)}
+        except Exception as error:  # the client would otherwise wait for ever
+            response = self._failure_response(request, bugs.as_error(error))
+        self._forget(repr(request["id"]), asyncio.current_task())
+        self._client.send(id=request["id"], **response)
+        self._step_done("get a response")
+
+    def _failure_response(self, request: Json, error: McpctlError) -> Json:
+        if isinstance(error, RefusedError) and request["method"] == "tools/call":
+            # As a result, so that the model reads why.
+            result = tool_json.result(masking.mask(error.describe()), failed=True)
+            return {"result": result | ({"resultType": "complete"} if self._client.is_modern else {})}
+        is_own = not isinstance(error, rpc_errors.ServerError) or not error.rpc_error
+        return {"error": rpc_errors.as_rpc_error(error.with_prefix(self._name) if is_own else error)}
+
+    async def _result(self, request: Json) -> Json:
+        version = message_shapes.field(request, "params", "_meta", revisions.VERSION_KEY)
+        if version not in (None, MODERN):
+            data = {"supported": [MODERN], "requested": version}
+            raise rpc_errors.refusal(
+                rpc_errors.UNSUPPORTED_VERSION, "Unsupported protocol version", data=data
+            )
+
+        async def job(call: Call | None) -> Json:
+            client = self._client
+            return await self._handler.request(
+                request, partial(client.ask, call=call), partial(client.approve, request, call)
+            )
+
+        if self._client.is_modern and request["method"] in input_required.METHODS:
+            return await self._client.paused_calls.run(request, job)
+        return await job(None)

@@ -4,6 +4,7 @@ from collections.abc import Container
 from pathlib import Path
 
 from mcpctl.base import hints
+from mcpctl.base.json_paths import value_at
 from mcpctl.base.paths import Paths, codewhale_file, display_path, path_from_environment
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Code, Diagnostic, Location
@@ -15,9 +16,7 @@ def notice(paths: Paths, settings: Settings, server_file: Path, loaded: Containe
     path, data = settings.layers[-1]
     names = []
     for root in TOML_ROOTS:
-        table: object = data
-        for key in root:
-            table = table.get(key) if isinstance(table, dict) else None
+        table = value_at(data, root)
         if isinstance(table, dict):
             names += [name for name, entry in table.items() if isinstance(entry, dict)]
     is_named = paths.settings_file != (

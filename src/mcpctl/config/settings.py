@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mcpctl.base import files, managed_files
+from mcpctl.base.json_paths import value_at
 from mcpctl.base.paths import absolute_path, codewhale_file, path_from_environment
 from mcpctl.errors import Code, Location, McpctlError
 from mcpctl.formats.toml import parse_toml
@@ -53,9 +54,7 @@ class Settings:
     def find(self, kind: type[T], *keys: str) -> tuple[T, Path] | None:
         """A setting, and the file that sets it."""
         for path, data in self.layers:
-            value: Any = data
-            for key in keys:
-                value = value.get(key) if isinstance(value, dict) else None
+            value = value_at(data, keys)
             if type(value) is kind:
                 return value, path
             if value is not None:

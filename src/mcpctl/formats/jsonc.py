@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from mcpctl.errors import Code, Location, McpctlError
+from mcpctl.formats.tokens import JSONC
 
 KeyPath = tuple[str | int, ...]
 
@@ -20,7 +21,7 @@ MAX_DEPTH = 100
 MAX_DIGITS = 4300
 
 _SPACE = re.compile(r"[ \t\r\n]*")
-_COMMENT = re.compile(r"//[^\r\n]*|/\*.*?\*/", re.DOTALL)
+_COMMENT = re.compile(JSONC.comment)
 _PLAIN_STRING = re.compile(r'"([^"\\\x00-\x1f]*)"')
 _PLAIN_KEY = re.compile(_PLAIN_STRING.pattern + r": ?(?![\s/])")
 _SCALAR = re.compile(r"(?:true|false|null|-?(?:0|[1-9][0-9]*+)(\.[0-9]+)?([eE][-+]?[0-9]++)?)(?![\w.])")

@@ -9,9 +9,7 @@ from mcpctl.base.text import to_json
 from mcpctl.errors import Code, McpctlError
 from mcpctl.formats.encodable import require_encodable
 from mcpctl.formats.jsonc import BOM, Document, KeyPath, Member, Node
-
-# Start offset, end offset, and the text to put between them.
-_Splice = tuple[int, int, str]
+from mcpctl.formats.splices import Splice, spliced
 
 
 class Editor:
@@ -139,7 +137,7 @@ class Editor:
         self._apply(splices)
         self.remove(source)
 
-    def rewrite_comments(self, splices: list[_Splice]) -> None:
+    def rewrite_comments(self, splices: list[Splice]) -> None:
         """Fails if a splice changes anything but a comment."""
         if splices:
             self._apply(splices)
@@ -166,14 +164,9 @@ class Editor:
             raise KeyError(path)
         return self.document.root
 
-    def _apply(self, splices: list[_Splice]) -> None:
+    def _apply(self, splices: list[Splice]) -> None:
         """Splice the text, and check it against `self.value`, which the caller has already updated."""
-        pieces, position = [], 0
-        for start, end, replacement in sorted(splices, key=lambda splice: splice[:2]):
-            pieces += [self.text[position:start], replacement]
-            position = end
-        text = "".join([*pieces, self.text[position:]])
-        edited = Document(text, self.document.path, only=self.document.only)
+        edited = Document(spliced(self.text, splices), self.document.path, only=self.document.only)
         if edited.value != self.value:
             raise McpctlError(
                 Code.EDIT_FAILED, "the edit would not have had the intended result", "edit by hand"
@@ -211,7 +204,7 @@ class Editor:
     def _member(self, key: str | int, value: Any, indent: str | None) -> str:
         return (f"{to_json(key)}: " if isinstance(key, str) else "") + self._layout(value, indent)
 
-    def _insertion(self, container: Node, values: Mapping[Any, Any]) -> list[_Splice]:
+    def _insertion(self, container: Node, values: Mapping[Any, Any]) -> list[Splice]:
         closer = container.end - 1
         # Insert after any trailing comment, including the spaces that end a line comment.
         tail = self.text[
@@ -237,9 +230,9 @@ class Editor:
             return [(end, end, added + ",")]
         return [(last.node.end, last.node.end, ","), (end, end, added)]
 
-    def _removal(self, container: Node, member: Member) -> list[_Splice]:
+    def _removal(self, container: Node, member: Member) -> list[Splice]:
         start, end = member.start, member.node.end
-        splices: list[_Splice] = []
+        splices: list[Splice] = []
         if member.comma is not None and not self.text[end : member.comma].strip():
             end = member.comma + 1
         elif member.comma is not None:

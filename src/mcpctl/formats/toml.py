@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from mcpctl.errors import Code, Location, McpctlError
 from mcpctl.formats.jsonc import BOM, KeyPath
+from mcpctl.formats.tokens import TOML
 
 # Compiled on first use: every command imports this module, and few need a position.
-_STRING = r'''"""(?:\\.|[^\\])*?"{3,5}|\'\'\'.*?\'{3,5}|"(?:\\.|[^"\\])*"|\'[^\']*\''''
-_PART = r"""(?:[\w-]+|"(?:\\.|[^"\\\n])*"|'[^'\n]*')"""
+_PART = rf"(?:[\w-]+|{TOML.string})"
 _KEY = rf"{_PART}(?:[ \t]*\.[ \t]*{_PART})*"
-_GAP = r"(?:[\s,=]+|#[^\n]*)*+"
-_SCALAR = rf"(?s){_STRING}|[^,\]}}\n#]+"
+_GAP = rf"(?:[\s,=]+|{TOML.comment})*+"
+_SCALAR = rf"{TOML.string}|[^,\]}}\n#]+"
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
@@ -31,7 +31,7 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
 
 
 def comments(text: str) -> list[str]:
-    return [comment for comment in re.findall(rf"{_STRING}|(#[^\r\n]*)", text, re.DOTALL) if comment]
+    return [comment for comment in re.findall(rf"{TOML.string}|({TOML.comment})", text) if comment]
 
 
 class Statement(NamedTuple):

@@ -12,6 +12,7 @@ from mcpctl.config.entry import transport_word
 from mcpctl.config.model import Remote, ServerFile
 from mcpctl.formats.jsonc import BOM, Document, KeyPath
 from mcpctl.formats.jsonc_edit import Editor
+from mcpctl.formats.splices import spliced
 
 
 def fix(paths: Paths, file: ServerFile, *, dry_run: bool) -> files.Change:
@@ -28,9 +29,8 @@ def repair(editor: Editor) -> None:
                 _keeping_comments(editor, partial(editor.remove, (key,)))
         _keeping_comments(editor, partial(_merge_roots, editor))
     editor.edit_each({path: _repair_entry for path in _entries(editor.value) if path not in ambiguous})
-    text, commas = editor.text, sorted(editor.document.trailing_commas)
-    kept = (text[start + 1 : end] for start, end in zip([-1, *commas], [*commas, len(text)], strict=True))
-    editor.document = Document("".join(kept).removeprefix(BOM), editor.document.path)
+    text = spliced(editor.text, [(comma, comma + 1, "") for comma in editor.document.trailing_commas])
+    editor.document = Document(text.removeprefix(BOM), editor.document.path)
 
 
 def _entries(root: Mapping[str, Any]) -> Iterator[KeyPath]:

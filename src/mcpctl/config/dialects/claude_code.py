@@ -2,6 +2,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from mcpctl.base.json_paths import value_at
 from mcpctl.config.dialects import switches
 from mcpctl.config.dialects.accepts import (
     COUNT,
@@ -17,9 +18,7 @@ from mcpctl.config.dialects.base import BASIC, Dialect, Key, folder_from
 
 
 def _is_excluded(root: Mapping[str, Any], name: str, workspace: Path) -> bool:
-    value: Any = root
-    for key in ("projects", workspace.as_posix(), "disabledMcpServers"):
-        value = value.get(key) if isinstance(value, dict) else None
+    value = value_at(root, ("projects", workspace.as_posix(), "disabledMcpServers"))
     return isinstance(value, list) and name in value
 
 

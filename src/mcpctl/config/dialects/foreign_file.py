@@ -14,10 +14,10 @@ from mcpctl.config.entry import read_server
 from mcpctl.config.model import Origin, Scope, Server, ServerFile, Source
 from mcpctl.errors import Code, Diagnostic, UsageError, closest
 from mcpctl.formats.jsonc import BOM, Document, KeyPath
+from mcpctl.formats.tokens import JSONC
 from mcpctl.formats.toml import TomlDocument
 
 _FENCED = re.compile(r"^[ \t]*(?:```|~~~)[^\n]*\n(.*?)^[ \t]*(?:```|~~~)", re.MULTILINE | re.DOTALL)
-_BLANK_OR_COMMENT = r"(?:\s|//[^\n]*|/\*.*?\*/)*+"
 
 
 def parse(
@@ -44,13 +44,13 @@ def _parse_paste(text: str, path: Path, dialect: Dialect | None) -> Source:
         for block in _FENCED.finditer(text)
         if re.search(r'"\s*:|^\[mcp_servers', block[1], re.MULTILINE)
     ]
-    if blocks and not re.match(_BLANK_OR_COMMENT + r"[{\"]", text, re.DOTALL):
+    if blocks and JSONC.first_character(text) not in ("{", '"'):
         if len(blocks) > 1:
             raise UsageError(f"the paste holds {len(blocks)} blocks of configuration", "paste one at a time")
         text = "\n" * text.count("\n", 0, blocks[0].start(1)) + blocks[0][1]
     if path.suffix == ".toml" or re.search(r"^[ \t]*\[mcp_servers[.\]]", text, re.MULTILINE):
         return TomlDocument(text, path)
-    if re.match(_BLANK_OR_COMMENT + '"', text, re.DOTALL):
+    if JSONC.first_character(text) == '"':
         return Document(f"{{{text}\n}}", path)
     return parse(text, path, dialect)
 

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from mcpctl.base.json_paths import value_at
 from mcpctl.base.json_strings import map_strings
 from mcpctl.config import schema
 from mcpctl.config.dialects import variables
@@ -83,9 +84,7 @@ def read_all(
     has_root = False
     # A block is often pasted under another client's root key.
     for at in dict.fromkeys([(dialect.root,), *dialect.more_roots(workspace), ("mcpServers",), ("servers",)]):
-        entries: Any = root
-        for key in at:
-            entries = entries.get(key) if isinstance(entries, dict) else None
+        entries = value_at(root, at)
         if not isinstance(entries, dict):
             continue
         has_root = True

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from mcpctl.base.json_paths import value_at
 from mcpctl.config.dialects.accepts import (
     Accepts,
 )
@@ -16,9 +17,7 @@ def profile_folders() -> list[Path]:
 def inputs_of(root: Any) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
     """The values that VS Code asks for. In settings.json they are under "mcp"."""
     for at in (("inputs",), ("mcp", "inputs")):
-        inputs = root
-        for key in at:
-            inputs = inputs.get(key) if isinstance(inputs, dict) else None
+        inputs = value_at(root, at)
         if isinstance(inputs, list):
             yield from (((*at, index), item) for index, item in enumerate(inputs) if isinstance(item, dict))
 

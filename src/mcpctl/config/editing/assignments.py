@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from mcpctl.base import urls
+from mcpctl.base.json_paths import value_at
 from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.text import shorten
 from mcpctl.config import schema
@@ -31,16 +32,6 @@ _EXAMPLES = {
 
 def dotted(path: KeyPath) -> str:
     return ".".join(map(str, path))
-
-
-def value_at(entry: Any, path: KeyPath) -> Any:
-    """None if the entry has nothing there."""
-    for step in path:
-        if isinstance(entry, list) and isinstance(step, int) and step < len(entry):
-            entry = entry[step]
-        else:
-            entry = entry.get(step) if isinstance(entry, dict) else None
-    return entry
 
 
 def resolve(word: str, keys: Mapping[str, schema.Key] = schema.SERVER_KEYS) -> tuple[KeyPath, schema.Key]:

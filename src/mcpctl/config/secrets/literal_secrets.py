@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from mcpctl import masking
-from mcpctl.config.editing.assignments import value_at
+from mcpctl.base.json_paths import value_at
 from mcpctl.config.model import Remote, Server
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.masking.in_settings import VARIABLE_MAPS

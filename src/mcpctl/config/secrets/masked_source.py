@@ -7,24 +7,14 @@ what may be megabytes, so this scan reads only those, and tolerates starting or 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import takewhile
 from typing import Any
 
 from mcpctl import masking
+from mcpctl.base.json_paths import value_at
+from mcpctl.formats.tokens import JSONC, TOML
 from mcpctl.masking import known_secrets, labels, shapes, values
 from mcpctl.masking.spans import Grade, Span, cover, shifted
 
-_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-_TOML_STRING = "|".join(
-    [
-        r'"{3}(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{3,5}',
-        r"'{3}(?:[^']++|'(?!''))*+'{3,5}",
-        r'(?!"{3})' + _STRING,
-        r"(?!'{3})'[^'\n]*+'",
-    ]
-)
-_JSONC_COMMENT = r"//[^\n]*+\n?|/\*(?:[^*]++|\*(?!/))*+\*/"
-_TOML_COMMENT = r"#[^\n]*+\n?"
 _ESCAPE = r"\\(?:u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[\s\S])"
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
 # Deeper brackets are read as if they were not there. The parsers refuse such a file anyway.
@@ -58,9 +48,10 @@ class _Container:
 
 def masked(text: str, context: int, start: int, end: int, *, is_toml: bool) -> str:
     """`text[start:end]` with its secrets masked and its line ends kept. It is read from `context` on."""
-    if (position := _before_token(text, context, is_toml=is_toml)) < context:
+    syntax = TOML if is_toml else JSONC
+    if (position := syntax.token_start(text, context)) < context:
         # A long string starts there, and its key is on the same line.
-        position = _before_token(text, text.rfind("\n", 0, position) + 1, is_toml=is_toml)
+        position = syntax.token_start(text, text.rfind("\n", 0, position) + 1)
     spans = secret_spans(text, position, end, is_toml=is_toml)
     shown = [
         Span(max(span.start, start) - start, min(span.end, end) - start)
@@ -72,41 +63,13 @@ def masked(text: str, context: int, start: int, end: int, *, is_toml: bool) -> s
 
 def secret_spans(text: str, start: int, end: int, *, is_toml: bool) -> list[Span]:
     """Where the secrets are in this part of the text, which starts outside any string or comment."""
-    tokens = list(_tokens(text, start, end, is_toml))
+    tokens = list((TOML if is_toml else JSONC).scan(text, start, end))
     spans = [span for token in tokens if token.lastgroup == "comments" for span in _in_comment(token)]
     root = _tree([token for token in tokens if token.lastgroup != "comments"], is_toml)
     for secret in masking.find_in_setting(root):
-        holder: Any = root
-        for key in secret.path:
-            holder = holder[key]
-        spans.append(
-            Span(holder.offsets[secret.span.start], holder.offsets[secret.span.end], secret.span.grade)
-        )
+        offsets = value_at(root, secret.path).offsets
+        spans.append(Span(offsets[secret.span.start], offsets[secret.span.end], secret.span.grade))
     return spans
-
-
-def jsonc_comments(text: str) -> list[range]:
-    return [
-        range(*token.span()) for token in _tokens(text, 0, len(text), False) if token.lastgroup == "comments"
-    ]
-
-
-def _tokens(text: str, start: int, end: int, is_toml: bool) -> Iterator[re.Match[str]]:
-    string, comment = (_TOML_STRING, _TOML_COMMENT) if is_toml else (_STRING, _JSONC_COMMENT)
-    pattern = (
-        rf"""(?P<comments>(?:(?:{comment})\s*+)++)|(?P<string>{string})|[\[\]{{}}:=]|[^\s"'#/,\[\]{{}}:=]++"""
-    )
-    return takewhile(lambda token: token.start() < end, re.compile(pattern).finditer(text, start))
-
-
-def _before_token(text: str, offset: int, *, is_toml: bool) -> int:
-    """The offset, or the start of the string or comment that it is in. One pattern skips all before it."""
-    if is_toml:
-        skipped = rf"""(?:[^"'#]++|{_TOML_STRING}|{_TOML_COMMENT})*+"""
-    else:
-        skipped = rf'(?:[^"/]++|{_STRING}|{_JSONC_COMMENT})*+'
-    match = re.compile(skipped).match(text, 0, offset)
-    return match.end() if match else 0
 
 
 def _repeats(text: str, spans: list[Span], shown: str) -> Iterator[Span]:

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from mcpctl.base import files
 from mcpctl.config.secrets import masked_source
+from mcpctl.formats.jsonc import Document
+from mcpctl.formats.splices import Splice, spliced
 from mcpctl.masking.values import is_distinctive
-
-# From where, to where, and the text to put there.
-Splice = tuple[int, int, str]
 
 
 def splices(text: str, replacements: Mapping[str, str], *, is_toml: bool = False) -> list[Splice]:
@@ -39,12 +38,11 @@ def _spellings(value: str) -> set[str]:
     return {value, *escaped, *(each.replace("/", "\\/") for each in escaped)}
 
 
-def in_comments(text: str, replacements: Mapping[str, str]) -> list[Splice]:
-    comments = masked_source.jsonc_comments(text)
+def in_comments(document: Document, replacements: Mapping[str, str]) -> list[Splice]:
     return [
         (start, end, new)
-        for start, end, new in splices(text, replacements)
-        if any(start in comment and end - 1 in comment for comment in comments)
+        for start, end, new in splices(document.text, replacements)
+        if any(first <= start and end <= last for first, last in document.comments)
     ]
 
 
@@ -54,11 +52,7 @@ def scrub_folder(folder: Path, replacements: Mapping[str, str]) -> int:
     for path in folder.glob("*"):
         text = (files.read_bytes(path) or b"").decode(errors="surrogateescape")
         if found := splices(text, replacements, is_toml=".toml." in path.name):
-            pieces, position = [], 0
-            for start, end, new in found:
-                pieces += [text[position:start], new]
-                position = end
             with files.writing(path):
-                files.replace(path, "".join([*pieces, text[position:]]).encode(errors="surrogateescape"))
+                files.replace(path, spliced(text, found).encode(errors="surrogateescape"))
             scrubbed += 1
     return scrubbed

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from mcpctl import masking
 from mcpctl.base import files, hints
+from mcpctl.base.json_paths import value_at
 from mcpctl.base.json_strings import strings_in
 from mcpctl.base.paths import Paths, absolute_path, display_path
 from mcpctl.client import cache
@@ -69,7 +70,7 @@ def change(
 
     def change_entry(editor: Editor) -> None:
         declared = edit.declarations(editor, name)
-        if not declared or not isinstance(settings.value_at(editor.value, declared[0]), dict):
+        if not declared or not isinstance(value_at(editor.value, declared[0]), dict):
             line = hints.command("add", name, "--force", "--", "COMMAND")
             message = f'the entry of "{name}" is not an object, so it has no settings'
             raise McpctlError(Code.WRONG_TYPE, message, f"write it anew with {line}")
@@ -165,7 +166,7 @@ def _absent(server: Server, removals: Sequence[KeyPath]) -> Iterator[Diagnostic]
     for path in removals:
         key = settings.dotted(path)
         is_header = "headers" in str(path[0]) and key.lower() in map(str.lower, present)
-        if key not in present and not is_header and settings.value_at(server.entry, path) is None:
+        if key not in present and not is_header and value_at(server.entry, path) is None:
             yield server.finding(
                 "warning", Code.UNKNOWN_KEY, f'"{key}" is not set', did_you_mean(key, present)
             )
@@ -188,7 +189,7 @@ def _after_new_url(
     kept = [
         key
         for key in (*sensitive, *schema.RELAXING_KEYS)
-        if key not in renewed and settings.value_at(new.entry, tuple(key.split("."))) not in (None, {})
+        if key not in renewed and value_at(new.entry, tuple(key.split("."))) not in (None, {})
     ]
     if kept:
         message = f'"{new.name}" has a new host, and keeps what was set for the old one: {", ".join(kept)}'

@@ -179,7 +179,7 @@ def _edit_files(planned: Plan, *, dry_run: bool) -> list[files.Change]:
                 raise _changed_meanwhile(display_path(path))
             edits[server.origin.key_path] = methodcaller("merge", (), planned.after(server).entry)
         editor.edit_each(edits)
-        editor.rewrite_comments(scrubbing.in_comments(editor.text, planned.replacements))
+        editor.rewrite_comments(scrubbing.in_comments(editor.document, planned.replacements))
 
     # A backup would hold the secrets again.
     return [

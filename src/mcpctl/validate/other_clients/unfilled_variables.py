@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from mcpctl.base.json_paths import value_at
 from mcpctl.config.dialects import variables, vscode
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import ImportedEntry
@@ -27,9 +28,7 @@ def check(document: Source, dialect: Dialect, imported: ImportedEntry) -> Iterat
     for ours in ("command", "args", "env", "cwd", "url", "headers"):
         if not (theirs := imported.source_keys.get((ours,))):
             continue
-        value: Any = imported.raw
-        for key in theirs:
-            value = value.get(key) if isinstance(value, dict) else None
+        value = value_at(imported.raw, theirs)
         for path, text in _strings(value, theirs):
             is_argument = ours == "args" or (ours == "command" and path[-1] not in (0, theirs[-1]))
             for match in _REFERENCE.finditer(text):

@@ -23,6 +23,30 @@ def test_servers_in_config_toml_are_pointed_out_until_they_are_imported(cli):
     assert (list(by_name(after)), after.json["diagnostics"]) == (["x", "y"], [])
 
 
+def test_the_import_hint_works_for_servers_outside_codexs_table(cli):
+    cli.write(cli.home / "config.toml", toml("mcp.servers.y"))
+    paste(cli, cli("list").err.partition("No servers")[0])
+    assert list(by_name(cli("list", "--json"))) == ["y"]
+
+
+@pytest.mark.parametrize("command", ["import", "validate"])
+@pytest.mark.parametrize("name", ["pyproject.toml", "gemini.toml"])
+def test_an_unrelated_toml_file_is_not_taken_for_codexs(cli, command, name):
+    file = cli.write(cli.workspace / name, '[servers.alpha]\nip = "10.0.0.1"\n')
+    refused = cli(command, file, code=1)
+    assert "it has no [mcp_servers] table" in refused.out + refused.err
+
+
+def test_a_toml_file_with_codexs_table_is_codexs_under_any_name(cli):
+    file = cli.write(cli.workspace / "team.toml", toml("mcp_servers.x") + 'bearer_token = "${T}"\n')
+    assert "codex loads no server" in cli("validate", file, code=1).out
+
+
+def test_a_toml_file_at_codexs_path_is_codexs_without_the_table(cli):
+    file = cli.write(cli.workspace / ".codex/config.toml", toml("mcp_server.x"))
+    assert 'did you mean "mcp_servers"?' in cli("validate", file).out
+
+
 def test_codexs_file_as_config_says_which_file_was_used(cli):
     cli.servers(time=fake())
     codex = cli.write(cli.user_home / ".codex/config.toml", toml("mcp_servers.time"))

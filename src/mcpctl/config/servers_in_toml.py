@@ -26,8 +26,11 @@ def notice(paths: Paths, settings: Settings, server_file: Path, loaded: Containe
     if not names or (not is_named and all(name in loaded for name in names)):
         return None
     message = f"the servers in {path.name} are not read; mcpctl uses those in {display_path(server_file)}"
-    hint = f"to copy them there, run {hints.command('import', str(path))}"
-    if is_named:
+    # Without Codex's own table, nothing in the file says whose form its servers have.
+    is_codexs = "mcp_servers" in data
+    copy = hints.command("import", str(path), *([] if is_codexs else ["--from", "codex"]))
+    hint = f"to copy them there, run {copy}"
+    if is_named and is_codexs:
         check = hints.command("validate", str(path), "--all")
         hint = f"--config takes only settings from a .toml file; to check its servers, run {check}\n{hint}"
     return Diagnostic("warning", Code.UNREAD_SERVERS, message, hint, location=Location(path))

@@ -39,7 +39,7 @@ DIALECT = Dialect(
     "codex",
     lambda: [folder_from("CODEX_HOME", Path.home() / ".codex") / "config.toml"],
     project_files=(".codex/config.toml",),
-    path_pattern=r"\.toml",
+    path_pattern=r"(/\.codex/|codex)[^/]*\.toml",
     keys={
         **same("command", "args", "env", "cwd", "url", "bearer_token_env_var", "required", "scopes"),
         **same("enabled_tools", "disabled_tools", "oauth_resource", "oauth.client_id", "oauth.callback_port"),

@@ -12,7 +12,7 @@ from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import ImportedEntry, read_all
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Origin, Scope, Server, ServerFile, Source
-from mcpctl.errors import Code, Diagnostic, UsageError, closest
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError, closest
 from mcpctl.formats.jsonc import BOM, Document, KeyPath
 from mcpctl.formats.tokens import JSONC
 from mcpctl.formats.toml import TomlDocument
@@ -56,9 +56,13 @@ def _parse_paste(text: str, path: Path, dialect: Dialect | None) -> Source:
 
 
 def recognise(document: Source, root: dict[str, Any]) -> Dialect:
+    if owner := known_clients.owner_of(document):
+        return owner
     if isinstance(document, TomlDocument):
-        return known_clients.DIALECTS["codex"]
-    return known_clients.by_path(document.path) or known_clients.by_shape(root)
+        message = "this TOML file is not Codex's: it has no [mcp_servers] table"
+        hint = "check that it is the right file; Codex has a table [mcp_servers.NAME] for each server"
+        raise McpctlError(Code.WRONG_TYPE, message, hint, location=Location(document.path))
+    return known_clients.by_shape(root)
 
 
 def as_server(imported: ImportedEntry, document: Source, scope: Scope) -> tuple[Server, list[Diagnostic]]:
@@ -92,7 +96,7 @@ def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope:
     found: list[Diagnostic] = []
     imported_entries = list(read_all(root, dialect, Path.cwd(), document.path))
     # In a file given with --config, mcpctl is the client, and it honours every switch.
-    is_theirs = scope == "checked" and known_clients.by_path(document.path) is not None
+    is_theirs = scope == "checked" and known_clients.owner_of(document) is not None
     for imported in imported_entries:
         dead_switches = _follow_own_switch(imported, dialect) if is_theirs else []
         server, problems = as_server(imported, document, scope)

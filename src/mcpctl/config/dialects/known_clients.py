@@ -22,7 +22,9 @@ from mcpctl.config.dialects import (
     zed,
 )
 from mcpctl.config.dialects.base import BASIC, Dialect
+from mcpctl.config.model import Source
 from mcpctl.errors import UsageError, did_you_mean
+from mcpctl.formats.toml import TomlDocument
 
 # In the order in which their markers are tried.
 _MODULES = (
@@ -41,7 +43,7 @@ _MODULES = (
     claude_desktop,
 )
 DIALECTS: dict[str, Dialect] = {module.DIALECT.name: module.DIALECT for module in _MODULES}
-CODEWHALE = codewhale.DIALECT
+CODEWHALE, CODEX = codewhale.DIALECT, codex.DIALECT
 
 # For a snippet that could be any client's, such as one copied from a README.
 UNKNOWN = Dialect(
@@ -71,6 +73,14 @@ def by_path(path: Path) -> Dialect | None:
     return next(named_so, None) or next(moved, None)
 
 
+def owner_of(document: Source) -> Dialect | None:
+    """The client whose file this is for certain: by its path, or by Codex's table in a TOML file."""
+    by_its_path = by_path(document.path)
+    if isinstance(document, TomlDocument):
+        return CODEX if by_its_path is CODEX or CODEX.root in document.value else None
+    return by_its_path
+
+
 def by_shape(root: Mapping[str, Any]) -> Dialect:
     def holds_servers(key: str) -> bool:
         return isinstance(root.get(key), dict)
@@ -83,9 +93,7 @@ def by_shape(root: Mapping[str, Any]) -> Dialect:
     if not holds_servers("mcpServers"):
         if holds_servers("mcp") and isinstance(root["mcp"].get("servers"), dict):
             return vscode.DIALECT
-        if found := next(
-            (d for d in (zed.DIALECT, opencode.DIALECT, codex.DIALECT) if holds_servers(d.root)), None
-        ):
+        if found := next((d for d in (zed.DIALECT, opencode.DIALECT, CODEX) if holds_servers(d.root)), None):
             return found
     entries = root["mcpServers"] if holds_servers("mcpServers") else root
     text = json.dumps(entries, default=str)

@@ -26,9 +26,9 @@ class _Rejection:
 
 
 def check_file(file: ServerFile) -> Iterator[Diagnostic]:
-    """Only a file's path says whose it is. A shape is a guess, and no ground for an error."""
-    dialect, document = known_clients.by_path(file.path), file.document
-    if file.is_codewhales or dialect is None or document is None:
+    """The owner must be certain. A JSON file's shape is a guess, and no ground for an error."""
+    document = file.document
+    if file.is_codewhales or document is None or not (dialect := known_clients.owner_of(document)):
         return
     if dialect.accepts.not_for and re.search(dialect.accepts.not_for, file.path.as_posix()):
         return

@@ -149,11 +149,11 @@ if sys.platform == "linux":
 
 
 def left_by_root(*paths: Path) -> str | None:
-    """If root owns one of these paths inside a folder of this user's, the hint that mends it and its like."""
+    """If root owns one of these paths inside a folder of this user's, the hint that fixes it and its like."""
     user, group = _own_ids()
     if user == _ROOT or not (found := _roots_among(paths, user)):
         return None
-    # One run under sudo leaves several, and one command should mend them all.
+    # One run under sudo leaves several, and one command should fix them all.
     state = state_folder(home())
     locks = [*(Path(f"{path}.lock") for path in paths), *_children(home(), ".lock")]
     found += _roots_among([*locks, *state_parts(state)], user)

@@ -1,4 +1,4 @@
-"""What the last connection to each server showed. Losing it costs only time, so no error here is an error."""
+"""What the last connection to each server showed. Losing it costs only time, so a failure here is ignored."""
 
 import json
 import time

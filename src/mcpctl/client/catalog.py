@@ -125,7 +125,7 @@ async def list_tools(session: "Session", handshake: "Handshake") -> ToolList:
     left_out: dict[str, Diagnostic] = {}
     for number, entry in enumerate(entries, 1):
         name = message_shapes.field(entry, "name")
-        if problem := tool_definitions.problem(entry) or _header_error(session, entry):
+        if problem := tool_definitions.problem(entry) or _header_problem(session, entry):
             which = (
                 f'"{message_shapes.excerpt(name)}"' if name and isinstance(name, str) else f"number {number}"
             )
@@ -146,12 +146,12 @@ async def list_tools(session: "Session", handshake: "Handshake") -> ToolList:
     return ToolList(list(tools.values()), list(dict.fromkeys(warnings)), left_out)
 
 
-def _header_error(session: "Session", tool: Json) -> str | None:
+def _header_problem(session: "Session", tool: Json) -> str | None:
     if not session.is_modern or session.attempt.transport == "stdio":
         return None
     from mcpctl.client.transports import mcp_headers
 
-    return mcp_headers.schema_error(tool.get("inputSchema"))
+    return mcp_headers.schema_problem(tool.get("inputSchema"))
 
 
 class Catalog:

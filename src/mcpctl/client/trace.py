@@ -65,7 +65,7 @@ class _Traced:
         try:
             await self._transport.send(message)
         except rpc_errors.ServerError as refusal:
-            # An answer that came with an HTTP error status reaches no receiver.
+            # A response that came with an HTTP error status reaches no receiver.
             if refusal.rpc_error:
                 record(
                     self._server,

@@ -90,17 +90,17 @@ def _is_scalar(value: Any) -> bool:
     return isinstance(value, str | int | float) and not isinstance(value, bool)
 
 
-def _name_of(key: str, holder: dict[Any, Any], holder_name: str) -> str:
+def _name_of(key: str, parent: dict[Any, Any], parent_name: str) -> str:
     if key in _VALUE_KEYS:
-        if holder.get("password") is True or holder.get("isSecret") is True:
+        if parent.get("password") is True or parent.get("isSecret") is True:
             return "password"
-        return next((holder[k] for k in ("name", "key", "id") if isinstance(holder.get(k), str)), holder_name)
-    if holder_name in VARIABLE_MAPS:
+        return next((parent[k] for k in ("name", "key", "id") if isinstance(parent.get(k), str)), parent_name)
+    if parent_name in VARIABLE_MAPS:
         return "header_env_var"
-    if key == "key" and "value" in holder:
+    if key == "key" and "value" in parent:
         return ""
     is_grouped = (
-        holder_name.lower() in ("secrets", "tokens", "passwords") and hint_in(key) is NameHint.NOTHING
+        parent_name.lower() in ("secrets", "tokens", "passwords") and hint_in(key) is NameHint.NOTHING
     )
     return "key" if is_grouped else key
 

@@ -116,30 +116,30 @@ def literal_parts(value: str) -> Iterator[tuple[int, str]]:
 
 def under_name(name: str, value: str) -> Iterator[Span]:
     """The value, without a scheme such as "Bearer", if its name makes it a secret."""
-    if (said := hint_in(name)) <= NameHint.NOTHING:
+    if (hint := hint_in(name)) <= NameHint.NOTHING:
         return
-    scheme = r"[A-Za-z][A-Za-z-]{1,30}(?= )|" * (said is NameHint.CREDENTIAL) + SCHEME
+    scheme = r"[A-Za-z][A-Za-z-]{1,30}(?= )|" * (hint is NameHint.CREDENTIAL) + SCHEME
     lead = re.match(rf"\s*+(?:(?:{scheme})(?: ++|$))?", value)
     start = lead.end() if lead else 0
-    if start == len(value) and said is NameHint.SECRET and "auth" not in name.lower():
+    if start == len(value) and hint is NameHint.SECRET and "auth" not in name.lower():
         start = len(value) - len(value.lstrip())  # the password is "token"
     value = value[start:].rstrip()
     # "/hunter2" is more likely a password than a file.
-    is_one_word = said >= NameHint.SECRET and name != "PWD" and re.fullmatch(r"/\w++", value)
+    is_one_word = hint >= NameHint.SECRET and name != "PWD" and re.fullmatch(r"/\w++", value)
     if _is_location(value) and not is_one_word:
         return
     for offset, part in literal_parts(value):
-        if (grade := _grade(said, part)) is not None:
+        if (grade := _grade(hint, part)) is not None:
             yield Span(start + offset, start + offset + len(part), grade)
 
 
-def _grade(said: NameHint, value: str) -> Grade | None:
-    if said is NameHint.CREDENTIAL:
+def _grade(hint: NameHint, value: str) -> Grade | None:
+    if hint is NameHint.CREDENTIAL:
         return grade_of_credential(value)
-    if said is NameHint.SECRET:
+    if hint is NameHint.SECRET:
         is_phrase = value.count(" ") >= 11  # a wallet's twelve words
         return Grade.CERTAIN if is_phrase or is_distinctive(value) else Grade.GUESS
-    if said is NameHint.IF_RANDOM:
+    if hint is NameHint.IF_RANDOM:
         return Grade.UNNAMED if re.fullmatch(r"[\w+/=.%-]++", value) and is_random(value) else None
     if _reads_as_name(value):
         return None

@@ -56,7 +56,7 @@ class SessionExpiredError(McpctlError):
     """The server turned a request away, so it has not run and may be sent again in a new session."""
 
     def __init__(self, if_repeated: McpctlError | None = None) -> None:
-        """`if_repeated` is the likelier cause if a new session gets the same answer."""
+        """`if_repeated` is the likelier cause if a new session gets the same response."""
         hint = "behind a load balancer, the server needs sticky sessions"
         super().__init__(Code.SESSION_EXPIRED, "the server has forgotten this session", hint)
         self.if_repeated = if_repeated or self

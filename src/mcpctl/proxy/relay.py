@@ -13,7 +13,7 @@ from mcpctl.protocol.revisions import MODERN, ClientInfo
 from mcpctl.proxy import translation
 from mcpctl.proxy.subscriptions import Subscriptions
 
-# These may be answered only when the work that they started has ended.
+# These may get their response only when the work that they started has ended.
 _LONG_REQUESTS = ("tools/call", "prompts/get", "tasks/result")
 
 
@@ -71,9 +71,9 @@ class Relay:
             self._connection.session.in_background(self._connection.session.notify(method, params))
 
     async def request(self, connection: Connection, request: Json, ask: OnRequest) -> Json:
-        """The result, in the client's revision. `ask` takes the server's questions meanwhile."""
+        """The result, in the client's revision. `ask` takes the server's own requests meanwhile."""
         method, params, session = request["method"], request["params"], connection.session
-        is_same_generation = session.is_modern == self._is_client_modern
+        needs_translation = session.is_modern != self._is_client_modern
         if connection is not self._connection:
             self._connection = connection
             self.on_connect(connection)
@@ -94,7 +94,7 @@ class Relay:
             self._log_level = level
             if (
                 self._is_client_modern
-                and not is_same_generation
+                and needs_translation
                 and "logging" in connection.handshake.capabilities
             ):
                 await asyncio.wait(
@@ -102,7 +102,7 @@ class Relay:
                 )
         if not self._is_client_modern:
             self._subscriptions.note(connection, method, params)
-        if not is_same_generation:
+        if needs_translation:
             if method in ("ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"):
                 return translation.result_for(self.client_info, method, {})
             params = translation.params_for(params, is_modern=session.is_modern, log_level=self._log_level)
@@ -119,6 +119,6 @@ class Relay:
             params,
             Listener(None, lambda asked: ask({"method": "elicitation/create", "params": asked}), ask),
             timeouts.execute if method in _LONG_REQUESTS else timeouts.read,
-            leaves_tasks=is_same_generation,
+            leaves_tasks=not needs_translation,
         )
         return translation.result_for(self.client_info, method, result)

@@ -133,8 +133,8 @@ class RelayedCalls:
     def _subjects(self, server: Server, method: str, params: Json) -> Iterator[tuple[Subject, Json]]:
         """What the gate has to admit, each with the arguments to show to the user."""
         shown = {key: value for key, value in params.items() if key != "_meta"}
-        for holder in (params, params.get("ref"), params.get("notifications")):
-            _refuse_lookalikes(holder)
+        for fields in (params, params.get("ref"), params.get("notifications")):
+            _refuse_lookalikes(fields)
         if method == "tools/call":
             if not isinstance(name := params.get("name"), str):
                 raise rpc_errors.refusal(rpc_errors.INVALID_PARAMS, "the tool's name must be a string")
@@ -167,10 +167,10 @@ def _folded(text: str) -> str:
     return text.strip().casefold()
 
 
-def _refuse_lookalikes(holder: Any) -> None:
+def _refuse_lookalikes(fields: Any) -> None:
     """Go's JSON parser takes "Name" for "name", so the server could see another tool than the gate did."""
-    if not isinstance(holder, dict):
+    if not isinstance(fields, dict):
         return
-    for key in holder:
+    for key in fields:
         if key not in _JUDGED_KEYS and key.casefold() in map(str.casefold, _JUDGED_KEYS):
             raise rpc_errors.refusal(rpc_errors.INVALID_PARAMS, f'the parameter "{key}" is in the wrong case')

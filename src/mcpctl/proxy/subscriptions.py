@@ -149,6 +149,6 @@ def _announced(connection: Connection) -> list[str]:
     ]
 
 
-def _with_id(holder: Json, client_id: Any) -> Json:
-    meta = holder.get("_meta")
-    return holder | {"_meta": {**(meta if isinstance(meta, dict) else {}), SUBSCRIPTION_KEY: client_id}}
+def _with_id(fields: Json, client_id: Any) -> Json:
+    meta = fields.get("_meta")
+    return fields | {"_meta": {**(meta if isinstance(meta, dict) else {}), SUBSCRIPTION_KEY: client_id}}

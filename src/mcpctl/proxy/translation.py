@@ -82,5 +82,5 @@ def _sound(tool: Json, version: str) -> Json:
     return _without_nulls(tool_definitions.repair(tool, version).definition)
 
 
-def _without_nulls(holder: dict[str, Any]) -> Json:
-    return {key: value for key, value in holder.items() if value is not None}
+def _without_nulls(fields: dict[str, Any]) -> Json:
+    return {key: value for key, value in fields.items() if value is not None}

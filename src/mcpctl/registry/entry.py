@@ -18,23 +18,23 @@ _GENERIC_NAMES = ("", "mcp", "server")
 _MAX_LOCAL_NAME = 32
 
 
-def text(holder: Any, *keys: str) -> str:
+def text(parent: Any, *keys: str) -> str:
     """The first of these keys that has a text or a number. Each is also tried in its older spelling."""
-    values = (get(holder, key) for key in keys)
+    values = (get(parent, key) for key in keys)
     found = next((value for value in values if isinstance(value, str | int | float) and value != ""), "")
     return str(found).lower() if isinstance(found, bool) else str(found)
 
 
-def get(holder: Any, key: str) -> Any:
+def get(parent: Any, key: str) -> Any:
     """ "isSecret" was "is_secret" until September 2025."""
-    value = field(holder, key)
+    value = field(parent, key)
     return (
-        field(holder, re.sub("[A-Z]", lambda upper: f"_{upper[0].lower()}", key)) if value is None else value
+        field(parent, re.sub("[A-Z]", lambda upper: f"_{upper[0].lower()}", key)) if value is None else value
     )
 
 
-def objects(holder: Any, key: str) -> list[Json]:
-    items = get(holder, key)
+def objects(parent: Any, key: str) -> list[Json]:
+    items = get(parent, key)
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 

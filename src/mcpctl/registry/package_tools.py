@@ -62,13 +62,13 @@ async def ask(package: Package, args: Sequence[str], env: Mapping[str, str], fol
 
 def _from_npm(said: str) -> Published | None:
     try:
-        answer = json.loads(said)
+        parsed = json.loads(said)
     except ValueError:
         return None
     # A range gives a list, and a single field its bare value.
     found = [
         {"version": item} if isinstance(item, str) else item
-        for item in (answer if isinstance(answer, list) else [answer])
+        for item in (parsed if isinstance(parsed, list) else [parsed])
     ]
     newest = max(found, key=lambda item: versions.key(text(item, "version")) or ([], 0, []), default=None)
     listed = get(newest, "versions")

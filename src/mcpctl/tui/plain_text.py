@@ -14,7 +14,7 @@ MAX_CHARACTERS = 100_000
 
 
 def plain(words: str, style: str = "", *, masked: bool = True) -> Text:
-    """Most text here is data. The caller masks a message, such as an error's, with `redact.mask`."""
+    """Most text here is data. The caller masks a message, such as an error's, with `masking.mask`."""
     words = masking.mask_data(words) if masked else words
     cut = f"\n… and {len(words) - MAX_CHARACTERS:,} more characters" if len(words) > MAX_CHARACTERS else ""
     return Text(printable(words[:MAX_CHARACTERS], multiline=True) + cut, style)

@@ -1,4 +1,4 @@
-"""The manager's dialogs for approvals, servers' questions and logins."""
+"""The manager's dialogs for approvals, elicitations and logins."""
 
 import asyncio
 from typing import Any

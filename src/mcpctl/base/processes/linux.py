@@ -127,7 +127,7 @@ def reap_orphans_on(loop: asyncio.AbstractEventLoop) -> None:
 
 
 def _reap_orphans() -> None:
-    """Takes no exit status that is awaited: asyncio waits for each family's child, and a library for its own."""
+    """Takes no exit status that is awaited: asyncio waits for each tree's root, and a library for its own."""
     awaited = {tree.pid for tree in _trees}
     # A child that has only just started is known by its mark alone.
     starting = {tree.mark for tree in _trees if not tree.pid}

@@ -98,12 +98,12 @@ class RuntimeApi:
     async def start(self, conversation_id: str, text: str, model: Model, mode: str | None) -> Run:
         path = f"/v1/threads/{conversation_id}/turns"
         try:
-            answer = await self._post(path, prompt=text, model=model.id, mode=mode)
+            response = await self._post(path, prompt=text, model=model.id, mode=mode)
         except HttpStatusError as error:
             if error.status != 409:
                 raise
             raise McpctlError(Code.BUSY, error.message, "wait for it, cancel it, or pass newChat") from error
-        return Run(self._id(self._field(answer, "turn", dict), "id"), conversation_id, model=model.full_id)
+        return Run(self._id(self._field(response, "turn", dict), "id"), conversation_id, model=model.full_id)
 
     async def read(self, run: Run) -> Run:
         if now := self._run(await self._detail(run.conversation_id), run):

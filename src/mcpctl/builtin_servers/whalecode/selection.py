@@ -26,8 +26,8 @@ class Session:
     def folder_of(self, path: Path) -> Path | None:
         """The innermost of the window's folders that contains `path`."""
         real = Path(os.path.realpath(path))
-        holders = [folder for folder in self.folders if real.is_relative_to(os.path.realpath(folder))]
-        return max(holders, key=lambda folder: len(os.path.realpath(folder)), default=None)
+        containing = [folder for folder in self.folders if real.is_relative_to(os.path.realpath(folder))]
+        return max(containing, key=lambda folder: len(os.path.realpath(folder)), default=None)
 
 
 def listing(sessions: Sequence[Session]) -> dict[str, Any]:

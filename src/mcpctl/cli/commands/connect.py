@@ -74,14 +74,14 @@ def connect(ctx: typer.Context, names: OptionalServerNames = None) -> None:
       mcpctl connect git --verbose
     """
     app = app_of(ctx)
-    connected, problems = _connect_all(app, names)
+    results, problems = _connect_all(app, names)
     if app.output.json:
-        app.output.document(json_view.connect_results(connected, problems))
+        app.output.document(json_view.connect_results(results, problems))
     else:
-        messages.diagnostics(app.output.err, [*problems, *connected.diagnostics])
-        status_view.statuses(app.output.out, connected.statuses)
+        messages.diagnostics(app.output.err, [*problems, *results.diagnostics])
+        status_view.statuses(app.output.out, results.statuses)
     say_if_empty(app)
-    raise typer.Exit(0 if connected.ok else 1)
+    raise typer.Exit(0 if results.ok else 1)
 
 
 def tools(
@@ -120,20 +120,20 @@ def tools(
     if (brief and (schema or tool)) or (tool and search is not None):
         raise UsageError("--tool goes with neither --brief nor --search, and --brief not with --schema")
     find_tools.refuse_tool_as_server(app.config, [] if app.has_unsaved_server else names or [])
-    connected, problems = _connect_all(app, names, cached=cached)
-    found = list(connected.catalog.tools.values())
+    results, problems = _connect_all(app, names, cached=cached)
+    found = list(results.catalog.tools.values())
     if search is not None:
         found = find_tools.search(found, search)
         if output.out.is_terminal and not output.json:
             limit = limit or _BEST_MATCHES_ON_A_TERMINAL
     elif tool is not None:
-        found = find_tools.named(connected, tool)
+        found = find_tools.named(results, tool)
     listed = found[:limit]
     if output.json:
         output.document(
             {
                 "tools": [json_view.tool(tool) for tool in listed],
-                **json_view.connect_results(connected, problems),
+                **json_view.connect_results(results, problems),
             }
         )
     else:
@@ -141,19 +141,19 @@ def tools(
             _show(output.out, listed, one=tool is not None, brief=brief, schema=schema)
         if len(listed) < len(found) and output.out.is_terminal:
             output.hint(f"{len(found) - len(listed):,} more; --limit {len(found)} shows them all.")
-        messages.diagnostics(output.err, [*problems, *connected.diagnostics])
-        shown = [status for status in connected.statuses if status.error or status.tools or status.note]
+        messages.diagnostics(output.err, [*problems, *results.diagnostics])
+        shown = [status for status in results.statuses if status.error or status.tools or status.note]
         if tool is not None or (search is not None and output.out.is_terminal):
             shown = [status for status in shown if status.error]
         if listed and shown and output.out.is_terminal:
             output.err.line()
         status_view.statuses(output.err, shown)
-        if connected.statuses and not listed:
+        if results.statuses and not listed:
             output.hint(
-                f"No {'matching ' if search else ''}tools: {status_view.tally(connected.statuses, ())}."
+                f"No {'matching ' if search else ''}tools: {status_view.tally(results.statuses, ())}."
             )
     say_if_empty(app)
-    raise typer.Exit(0 if connected.ok else 1)
+    raise typer.Exit(0 if results.ok else 1)
 
 
 def _show(stream: Stream, listed: "list[Tool]", *, one: bool, brief: bool, schema: bool) -> None:

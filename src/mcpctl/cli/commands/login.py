@@ -70,7 +70,7 @@ def login(
 
 
 def _log_in(app: App, name: str, options: _Options) -> Json:
-    """On a terminal, a failure that a setting would mend becomes an offer to set it and go on."""
+    """On a terminal, a failure that a setting would fix becomes an offer to set it and go on."""
     server = app.config.server(name)
     app.load_sdk()
     from mcpctl.client.auth.setting_fixes import SettingNeededError

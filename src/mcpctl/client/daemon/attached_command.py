@@ -1,4 +1,4 @@
-"""One command, as the daemon sees it: its requests go to the server, and the server's questions come back."""
+"""One command, as the daemon sees it: its requests go to the server, and the server's elicitations come back."""
 
 import asyncio
 import itertools
@@ -32,8 +32,8 @@ class AttachedCommand:
         self._writer = writer
         self._connection = connection
         self._end = end
-        self._question_ids = itertools.count(1)
-        self._answers: dict[int, asyncio.Future[Json]] = {}
+        self._elicitation_ids = itertools.count(1)
+        self._responses: dict[int, asyncio.Future[Json]] = {}
 
     async def serve(self, reader: asyncio.StreamReader) -> None:
         """Until the command has gone. Its open requests are then cancelled, and never sent again."""
@@ -55,7 +55,7 @@ class AttachedCommand:
     def _on_message(self, message: Json) -> None:
         self.has_spoken = True
         if "method" not in message:
-            if (response := self._answers.get(message["id"])) and not response.done():
+            if (response := self._responses.get(message["id"])) and not response.done():
                 response.set_result(message.get("result") or {"action": "cancel"})
         elif message["method"] == "notifications/cancelled":
             if request := self.requests.get(message["params"]["requestId"]):
@@ -97,14 +97,14 @@ class AttachedCommand:
         self.notify({"method": "notifications/progress", "params": params})
 
     async def _ask(self, params: Json) -> Json:
-        question_id = next(self._question_ids)
+        elicitation_id = next(self._elicitation_ids)
         response: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
-        self._answers[question_id] = response
-        self._send({"id": question_id, "method": "elicitation/create", "params": params})
+        self._responses[elicitation_id] = response
+        self._send({"id": elicitation_id, "method": "elicitation/create", "params": params})
         try:
             return await response
         except asyncio.CancelledError:
-            self._send({"method": "notifications/cancelled", "params": {"requestId": question_id}})
+            self._send({"method": "notifications/cancelled", "params": {"requestId": elicitation_id}})
             raise
         finally:
-            del self._answers[question_id]
+            del self._responses[elicitation_id]

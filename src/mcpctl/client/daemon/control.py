@@ -28,7 +28,7 @@ class Greeted(NamedTuple):
 
 
 def greet(record: Record, seconds: float = GREETING_SECONDS, **request: Any) -> Greeted | None:
-    """None if the daemon has gone. Raises OSError if it is there, but does not answer."""
+    """None if the daemon has gone. Raises OSError if it is there, but does not respond."""
     import socket
 
     if record.ended:
@@ -38,8 +38,8 @@ def greet(record: Record, seconds: float = GREETING_SECONDS, **request: Any) -> 
         link = socket.socket()
     else:
         link = socket.socket(socket.AF_UNIX)
-    with ExitStack() as unless_answered:
-        unless_answered.enter_context(link)
+    with ExitStack() as unless_greeted:
+        unless_greeted.enter_context(link)
         link.settimeout(seconds)
         with suppress(FileNotFoundError, ConnectionError, ValueError), link.makefile("rb") as reader:
             link.connect(address)
@@ -47,7 +47,7 @@ def greet(record: Record, seconds: float = GREETING_SECONDS, **request: Any) -> 
             # The daemon says nothing more until it is asked, so the reader keeps nothing back.
             response = json.loads(reader.readline(_MAX_GREETING_BYTES))
             if isinstance(response, dict) and response.get("key") == record.keys[1]:
-                unless_answered.pop_all()
+                unless_greeted.pop_all()
                 return Greeted(link, response)
     return None
 

@@ -14,7 +14,7 @@ class DaemonTransport:
     def __init__(self, link: socket.socket, attempt: ConnectAttempt) -> None:
         self._link = link
         self._stderr = attempt.stderr = attempt.new_stderr_log()
-        # For each open request: its failure, or None once it is answered.
+        # For each open request: its failure, or None once its response has come.
         self._outcomes: dict[int, asyncio.Future[McpctlError | None]] = {}
         self._reading: asyncio.Task[None] | None = None
 

@@ -135,7 +135,7 @@ async def _discover(session: Session) -> Handshake:
 
 
 async def _initialize(session: Session) -> Handshake:
-    """A server should answer with a revision of its own. One that refuses ours is offered older ones."""
+    """A server should respond with a revision of its own. One that refuses ours is offered older ones."""
     client_info, first_refusal = session.attempt.client_info, None
     offers = [version for version in HANDSHAKE_VERSIONS if version <= client_info.version]
     while True:

@@ -1,4 +1,4 @@
-"""Answering the `inputRequests` of a 2026-07-28 result or task."""
+"""Responding to the `inputRequests` of a 2026-07-28 result or task."""
 
 import asyncio
 from collections.abc import Container
@@ -10,7 +10,7 @@ from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 
 
-async def answer_all(requests: Any, listener: Listener, *, answered: Container[str] = ()) -> Json:
+async def responses_to(requests: Any, listener: Listener, *, answered: Container[str] = ()) -> Json:
     """The `inputResponses` to each request whose key is not yet `answered`."""
     if not isinstance(requests := requests or {}, dict):
         raise rpc_errors.protocol_error("the server's inputRequests is not an object")
@@ -23,8 +23,8 @@ async def answer_all(requests: Any, listener: Listener, *, answered: Container[s
         try:
             return dict(zip(open_requests, await asyncio.gather(*asking), strict=True))
         finally:
-            for question in asking:
-                question.cancel()
+            for task in asking:
+                task.cancel()
     responses = {}
     for key, request in open_requests.items():
         method = message_shapes.field(request, "method")

@@ -6,7 +6,7 @@ from mcpctl.base import async_helpers
 from mcpctl.base.text import Json
 from mcpctl.client.connection import Connection
 from mcpctl.client.rpc import tasks
-from mcpctl.client.rpc.input_requests import answer_all
+from mcpctl.client.rpc.input_requests import responses_to
 from mcpctl.client.rpc.session import Call, Listener, OnRequest
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
@@ -70,11 +70,11 @@ async def _rounds(connection: Connection, method: str, params: Json, call: Call,
     params = params | ({"_meta": call.meta} if call.meta else {})
     if method == "tools/call" and not leaves_tasks and tasks.must_be_asked_for(connection, params["name"]):
         params["task"] = {}
-    answers: Json = {}
+    retry_params: Json = {}
     has_listed_again = has_new_token = False
     for _ in range(MAX_ROUNDS):
         try:
-            result = await session.request(method, params | answers)
+            result = await session.request(method, params | retry_params)
         except ServerError as error:
             # Refused before it ran: the tool's schema has changed which arguments go into headers.
             # Without such headers, the code is the server's own, and the tool may have run.
@@ -98,13 +98,13 @@ async def _rounds(connection: Connection, method: str, params: Json, call: Call,
         if result_type != "input_required" or task:
             message = f'the answer to {method} has the type "{message_shapes.excerpt(result_type)}", unknown to mcpctl'
             raise McpctlError(Code.PROTOCOL_ERROR, message, "the request may have run; update mcpctl")
-        answers = await _answers_for(result, call)
+        retry_params = await _retry_params(result, call)
     raise rpc_errors.protocol_error(f"the server still wanted input after {MAX_ROUNDS} rounds")
 
 
-async def _answers_for(result: Json, call: Call) -> Json:
+async def _retry_params(result: Json, call: Call) -> Json:
     """The parameters to add when the request is sent again."""
-    responses = await answer_all(result.get("inputRequests"), call.listener)
+    responses = await responses_to(result.get("inputRequests"), call.listener)
     state = {"requestState": result["requestState"]} if result.get("requestState") is not None else {}
     if not responses and not state:
         # The next request would be the same as the last, and would run the tool again.

@@ -58,7 +58,7 @@ class PendingRequests:
             yield request_id, response
         finally:
             if self._waiting.pop(request_id, None) and method not in _MAY_BE_IGNORED:
-                # An unmatched answer may have been for this request, and must not fail another.
+                # An unmatched response may have been for this request, and must not fail another.
                 self._unmatched.clear()
 
     def note_notification(self) -> None:

@@ -1,4 +1,4 @@
-"""JSON-RPC with one server, over any transport: ids, answers, progress, cancellation and its questions."""
+"""JSON-RPC with one server, over any transport: ids, responses, progress, cancellation and elicitation."""
 
 import asyncio
 import itertools
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _CANCELLATION_SECONDS = 1
-# An HTTP response that ends this soon after its response leaves a connection that the next request can use.
+# An HTTP stream that ends this soon after its JSON-RPC response leaves a connection that the next request can use.
 _LINGER_SECONDS = 0.05
 # The methods whose result says nothing.
 _ACKNOWLEDGED = (
@@ -45,7 +45,7 @@ OnRequest = Callable[[Json], Awaitable[Json]]
 
 
 class Listener(NamedTuple):
-    """Where a call's progress and questions go."""
+    """Where a call's progress and elicitations go."""
 
     on_progress: OnProgress | None
     on_input: OnInput
@@ -60,7 +60,7 @@ class Call:
         self.listener = listener
         self.meta = {"progressToken": progress_token} if listener.on_progress else {}
         self.has_progress = False
-        self.questions: set[asyncio.Task[None]] = set()
+        self.elicitations: set[asyncio.Task[None]] = set()
         self.last_report: asyncio.Task[None] | None = None
 
 
@@ -82,7 +82,7 @@ class Session:
         self._pending = PendingRequests(attempt)
         self._calls: dict[str, Call] = {}
         self._progress_tokens = (f"call-{number}" for number in itertools.count(1))
-        self._questions: dict[str, asyncio.Task[None]] = {}
+        self._elicitations: dict[str, asyncio.Task[None]] = {}
         self._background: set[asyncio.Task[Any]] = set()
         self._cancellations: set[asyncio.Task[Any]] = set()
 
@@ -116,7 +116,7 @@ class Session:
 
     @asynccontextmanager
     async def calling(self, listener: Listener, *, only_reads: bool) -> AsyncIterator[Call]:
-        """While the block runs, progress and questions go to the listener."""
+        """While the block runs, progress and elicitations go to the listener."""
         token = next(self._progress_tokens)
         call = self._calls[token] = Call(listener, token)
         self.needs_time_to_exit |= not only_reads
@@ -129,8 +129,8 @@ class Session:
             raise
         finally:
             del self._calls[token]
-            for question in call.questions:
-                question.cancel()
+            for elicitation in call.elicitations:
+                elicitation.cancel()
 
     def report_progress(self, call: Call, done: float, total: float | None, message: str | None) -> None:
         on_progress, previous = call.listener.on_progress, call.last_report
@@ -254,14 +254,14 @@ class Session:
 
     def _on_cancelled(self, params: Any) -> None:
         request_id = message_shapes.field(params, "requestId")
-        if question := self._questions.get(str(request_id)):
-            question.cancel()
+        if elicitation := self._elicitations.get(str(request_id)):
+            elicitation.cancel()
         else:
             self._pending.end_subscription(request_id)
 
     def _on_request(self, request: Json) -> None:
         method, request_id = request["method"], request["id"]
-        # Before 2026-07-28, nothing says which call a question belongs to. The newest is the likeliest.
+        # Before 2026-07-28, nothing says which call an elicitation belongs to. The newest is the likeliest.
         call = next(reversed(self._calls.values()), None)
         if self.attempt.downstream and method != "ping":
             # It does not end with the call, as a request for roots belongs to none.
@@ -269,7 +269,7 @@ class Session:
             asked = {key: request[key] for key in ("method", "params") if request.get(key) is not None}
             self._start_elicitation(request_id, partial(on_request, asked))
         elif method == "elicitation/create" and call and isinstance(request.get("params"), dict):
-            call.questions.add(
+            call.elicitations.add(
                 self._start_elicitation(request_id, partial(call.listener.on_input, request["params"]))
             )
         elif method == "elicitation/create":
@@ -287,9 +287,9 @@ class Session:
             self.in_background(self._send(id=request_id, error=error))
 
     def _start_elicitation(self, request_id: Any, ask: Callable[[], Awaitable[Json]]) -> "asyncio.Task[None]":
-        question = self._questions[str(request_id)] = self.in_background(self._ask(request_id, ask))
-        question.add_done_callback(lambda _: self._questions.pop(str(request_id), None))
-        return question
+        elicitation = self._elicitations[str(request_id)] = self.in_background(self._ask(request_id, ask))
+        elicitation.add_done_callback(lambda _: self._elicitations.pop(str(request_id), None))
+        return elicitation
 
     async def _ask(self, request_id: Any, ask: Callable[[], Awaitable[Json]]) -> None:
         try:

@@ -59,6 +59,6 @@ async def _keep_subscribed(session: Session, handshake: Handshake, has_worked: a
 
 
 async def catch_up(session: Session, handshake: Handshake) -> None:
-    """Receive what a local server wrote straight after its last answer. The response to a ping comes behind it."""
+    """Receive what a local server wrote straight after its last response. A ping's response comes behind it."""
     if handshake.announces_tool_changes and session.attempt.transport == "stdio" and not session.is_modern:
         await asyncio.wait([session.in_background(session.request("ping", {}))], timeout=_PING_SECONDS)

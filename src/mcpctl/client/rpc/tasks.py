@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from mcpctl.base.text import Json
 from mcpctl.client.connection import Connection
-from mcpctl.client.rpc.input_requests import answer_all
+from mcpctl.client.rpc.input_requests import responses_to
 from mcpctl.client.rpc.session import Call, Session
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
@@ -26,7 +26,7 @@ def must_be_asked_for(connection: Connection, tool_name: str) -> bool:
 
 
 def created_in(result: Json) -> Json | None:
-    """The task, if the server answered with one."""
+    """The task, if the server responded with one."""
     nested = result.get("task")
     has_task_id = message_shapes.field(nested, "taskId") is not None
     if result.get("resultType") != "task" and not (has_task_id and not result.get("content")):
@@ -69,11 +69,11 @@ class _Task:
     async def wait_2026(self) -> Json:
         answered: set[str] = set()
         if self.status != "working" and not any(map(self._state.get, ("result", "error", "inputRequests"))):
-            # The response that creates a task need not hold its result or its questions.
+            # The response that creates a task need not hold its result or its input requests.
             await self._poll()
         while self.status not in _FINAL_STATES:
             requests = self._state.get("inputRequests")
-            if responses := await answer_all(requests, self._call.listener, answered=answered):
+            if responses := await responses_to(requests, self._call.listener, answered=answered):
                 answered.update(responses)
                 await self.request("tasks/update", inputResponses=responses)
             await asyncio.sleep(self._poll_seconds)
@@ -90,7 +90,7 @@ class _Task:
             await self._poll()
         if self.status == "cancelled":
             raise self._ended_without_result()
-        # `tasks/result` lets the server put its questions, and is answered when the task ends.
+        # `tasks/result` lets the server send its elicitations, and gets its response when the task ends.
         polling = self._session.in_background(self._keep_polling())
         fetching = self._session.in_background(self.request("tasks/result"))
         try:

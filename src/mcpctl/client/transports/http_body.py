@@ -41,7 +41,7 @@ class BodyReader:
         on_endpoint: Callable[[str], None] = lambda _url: None,
         on_unreadable: Callable[[McpctlError], None] | None = None,
     ) -> None:
-        """Without `on_unreadable`, a damaged answer makes `read` raise."""
+        """Without `on_unreadable`, a damaged response makes `read` raise."""
         self.last_event_id: str | None = None
         self.retry_seconds = 1.0
         self._attempt = attempt

@@ -128,7 +128,7 @@ def _copy(response: httpx2.Response, **body: Any) -> httpx2.Response:
 
 
 async def _start_of_body(response: httpx2.Response) -> bytes:
-    """The status is the response, so an endless or broken error page must not replace it."""
+    """The status is what counts, so an endless or broken error page must not replace it."""
     start = bytearray()
     try:
         with suppress(httpx2.RequestError, TimeoutError):

@@ -58,7 +58,7 @@ def names_lost_session(said: Any) -> bool:
 
 
 def says_session_is_lost(response: httpx2.Response) -> bool:
-    """The specification asks for 404, but servers also answer 400, 401 and others, and say it in words."""
+    """The specification asks for 404, but servers also respond with 400, 401 and others, and say it in words."""
     if "mcp-session-id" not in response.request.headers or not response.is_client_error:
         return False
     if "www-authenticate" in response.headers:

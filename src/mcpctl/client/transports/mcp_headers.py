@@ -29,7 +29,7 @@ ArgumentPath = tuple[str, ...]
 def of_request(method: str, params: Any, input_schema: Any) -> dict[str, str]:
     """`input_schema` is the called tool's, if it is known."""
     values = {"mcp-method": method, "mcp-name": message_shapes.field(params, _NAME_KEYS.get(method, ""))}
-    if not schema_error(input_schema):
+    if not schema_problem(input_schema):
         for path, schema in _annotated(input_schema, ()):
             values[f"mcp-param-{schema[_ANNOTATION]}"] = message_shapes.field(
                 params, "arguments", *path or ()
@@ -45,7 +45,7 @@ def _encode(value: str | float) -> str:
     return f"=?base64?{b64encode(text.encode(errors='replace')).decode()}?="
 
 
-def schema_error(input_schema: Any) -> str | None:
+def schema_problem(input_schema: Any) -> str | None:
     """Why a tool's `x-mcp-header` annotations are invalid. The protocol then has clients leave the tool out."""
     used = set()
     for path, schema in _annotated(input_schema, ()):

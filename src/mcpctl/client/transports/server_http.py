@@ -66,7 +66,7 @@ class ServerHttp:
         response = await self._send(verb, url, headers, body, token)
         challenge = None if http_errors.says_session_is_lost(response) else Challenge.of(response)
         if challenge and method == revisions.DISCOVER:
-            # Some servers answer 401 to any method that they do not know, so this says nothing about the token.
+            # Some servers respond with 401 to any method that they do not know, so this says nothing about the token.
             self._rejected_for_discover.add(token)
         elif verb != "DELETE":
             is_essential = verb == "POST" or self._attempt.transport == "sse"

@@ -1,4 +1,4 @@
-"""The Streamable HTTP transport: a POST for each message, whose response carries the response."""
+"""The Streamable HTTP transport: a POST for each message, whose HTTP response carries the JSON-RPC one."""
 
 import asyncio
 import logging
@@ -27,17 +27,17 @@ _MAX_RECONNECT_SECONDS = 30
 _GOODBYE_SECONDS = 1
 _SHORT_BODY_SECONDS = 2
 _ABANDONED_KEPT = 1000
-# A response that ends this soon after its response leaves a connection that the next request can use.
+# An HTTP stream that ends this soon after its JSON-RPC response leaves a connection that the next request can use.
 _LINGER_SECONDS = 0.05
 
 
 @dataclass
 class _Exchange:
-    """A request whose answer has not been read to its end."""
+    """A request whose response has not been read to its end."""
 
     request: Json
     reading: asyncio.Timeout
-    is_answered: bool = False
+    has_response: bool = False
     # Whether the server has sent anything else for it, such as progress.
     has_started: bool = False
 
@@ -50,7 +50,7 @@ class StreamableHttpTransport:
         self._session_headers: dict[str, str] = {}
         self._input_schemas: dict[str, Any] = {}
         self._exchanges: dict[str, _Exchange] = {}
-        # The ids of cancelled requests, whose answers may still come.
+        # The ids of cancelled requests, whose responses may still come.
         self._abandoned: deque[str] = deque(maxlen=_ABANDONED_KEPT)
         self._standing_stream: asyncio.Task[None] | None = None
         self._standing_stream_tried = asyncio.Event()
@@ -104,7 +104,7 @@ class StreamableHttpTransport:
             async with exchange.reading:
                 await self._exchange(exchange)
         except (McpctlError, TimeoutError):
-            if not exchange.is_answered:
+            if not exchange.has_response:
                 raise
         except asyncio.CancelledError:
             self._abandoned.append(str(request["id"]))
@@ -123,12 +123,12 @@ class StreamableHttpTransport:
         except McpctlError as error:
             if error.code != Code.DISCONNECTED or not reader.last_event_id:
                 raise
-        if not exchange.is_answered and reader.last_event_id and not _is_modern(request):
+        if not exchange.has_response and reader.last_event_id and not _is_modern(request):
             await self._resume(exchange, reader)
-        if not exchange.is_answered and response.status_code == 202 and self._standing_stream:
+        if not exchange.has_response and response.status_code == 202 and self._standing_stream:
             self._attempt.tolerate("answers a request on the GET stream, not in the response to its POST")
             await asyncio.wait([self._standing_stream])
-        if exchange.is_answered:
+        if exchange.has_response:
             return
         if response.status_code != 200:
             raise rpc_errors.protocol_error(
@@ -139,7 +139,7 @@ class StreamableHttpTransport:
     async def _resume(self, exchange: _Exchange, reader: BodyReader) -> None:
         """A server may close a stream before the response, and send the rest to a GET with Last-Event-ID."""
         fruitless = 0
-        while not exchange.is_answered and fruitless < MAX_RESUMES_WITHOUT_NEWS:
+        while not exchange.has_response and fruitless < MAX_RESUMES_WITHOUT_NEWS:
             await asyncio.sleep(reader.retry_seconds)
             before = reader.last_event_id
             try:
@@ -181,11 +181,11 @@ class StreamableHttpTransport:
         """`exchange` is the request in whose response the message came."""
         if is_response(message):
             answered = self._exchanges.get(given_id := str(message.get("id")))
-            if not answered and exchange and not exchange.is_answered and given_id not in self._abandoned:
+            if not answered and exchange and not exchange.has_response and given_id not in self._abandoned:
                 answered, message = exchange, self._with_id_of(exchange, message)
-            if answered and not answered.is_answered:
+            if answered and not answered.has_response:
                 self._learn_from(answered.request, message.get("result"))
-                answered.is_answered = True
+                answered.has_response = True
                 answered.reading.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
         elif exchange:
             exchange.has_started = True
@@ -198,7 +198,7 @@ class StreamableHttpTransport:
             self._on_message(message)
 
     def _with_id_of(self, exchange: _Exchange, response: Json) -> Json:
-        """A response in the response to a POST can only be for that POST's request, whatever its id says."""
+        """A response on a POST's stream can only be for that POST's request, whatever its id says."""
         could_be_turned_away = "mcp-session-id" in self._session_headers and not exchange.has_started
         if not response.get("error"):
             self._attempt.tolerate("answers with an id that is not the request's")

@@ -113,7 +113,7 @@ class Dialect:
     inherited: Inherited = Inherited()
     # Whether it is usually started from a dock or a menu, and so without the PATH of the user's shell.
     is_desktop: bool = False
-    # If it cannot show a server's question to its user: what to call it when saying so.
+    # If it cannot show a server's elicitation to its user: what to call it when saying so.
     cannot_ask: str | None = None
     is_toml: bool = False
     command_is_list: bool = False

@@ -37,10 +37,10 @@ _LISTS = {
 
 @dataclass(frozen=True)
 class CallHandlers:
-    """A front end's callbacks: approve a call, answer a server's question, show progress."""
+    """A front end's callbacks: approve a call, answer a server's elicitation, show progress."""
 
     approver: Approver
-    # Takes the server's name and its question.
+    # Takes the server's name and the elicitation's parameters.
     on_input: Callable[[str, Json], Awaitable[Json]]
     on_progress: OnProgress | None = None
 
@@ -175,7 +175,7 @@ class Caller:
         *,
         keep_open: bool = False,
     ) -> list[ResourcesAndPrompts]:
-        """A failing server does not affect the others. Without `keep_open`, each is closed after it answers."""
+        """A failing server does not affect the others. Without `keep_open`, each is closed after its response."""
         for kind in kinds:
             await self.gate.admit(
                 Subject(_LISTS[kind][1]), {"servers": [s.name for s in servers]}, handlers.approver

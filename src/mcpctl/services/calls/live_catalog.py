@@ -54,7 +54,7 @@ class LiveCatalog:
             keep_alive=keep_alive,
         )
         # Merely listing its tools is no reason to leave a server running.
-        self._keeping_for_lists = keep_alive and replace(keep_alive, may_start=False)
+        self._keep_alive_for_lists = keep_alive and replace(keep_alive, may_start=False)
         self._discovery_tasks: dict[str, asyncio.Task[None]] = {}
         self._discovery_news = asyncio.Event()
         self._slots = asyncio.Semaphore(connect_many.MAX_AT_ONCE)
@@ -135,7 +135,9 @@ class LiveCatalog:
 
         try:
             async with self._slots:
-                await connect_many.discover_and_linger(self.config, server, report, self._keeping_for_lists)
+                await connect_many.discover_and_linger(
+                    self.config, server, report, self._keep_alive_for_lists
+                )
         finally:
             self._discovery_news.set()
             if self._discovery_tasks.get(server.name) is asyncio.current_task():

@@ -29,7 +29,7 @@ def export(paths: Paths, dialect: Dialect, options: Sequence[str], mode: modes.N
         entry["env"] = passed_on | entry.get("env", {})
         warnings += _nobody_to_ask(dialect, modes.resolve(config.settings, mode))
     except McpctlError as error:
-        # The entry is still right, and works once the error is repaired.
+        # The entry is still right, and works once the error is fixed.
         warnings.append(replace(error.as_diagnostic(), severity="warning"))
     file = load.parse_file(to_json({"servers": {NAME: entry}}), paths.project_file, "user")
     translated = translate([file.servers[NAME]], dialect)

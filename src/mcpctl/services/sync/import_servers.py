@@ -119,7 +119,7 @@ def from_text(
     return ImportSource(
         dialect,
         path,
-        [replace(r, name=name) for r in imported_entries] if name else imported_entries,
+        [replace(each, name=name) for each in imported_entries] if name else imported_entries,
         document,
     )
 
@@ -164,7 +164,7 @@ def only_named(sources: Sequence[ImportSource], names: Sequence[str], *, project
 def only(sources: Sequence[ImportSource], chosen: Sequence[ImportedEntry]) -> list[ImportSource]:
     ids = set(map(id, chosen))
     picked = (
-        replace(source, imported_entries=[r for r in source.imported_entries if id(r) in ids])
+        replace(source, imported_entries=[each for each in source.imported_entries if id(each) in ids])
         for source in sources
     )
     return [source for source in picked if source.imported_entries]

@@ -20,7 +20,7 @@ class Conflict:
     kind: ConflictKind
     # None for a server that is no longer in the server file.
     desired: DesiredEntry | None
-    # The meaning of the client's entry.
+    # The client's entry, normalized.
     theirs: Any
 
 

@@ -34,14 +34,14 @@ class Source:
             server.problem and server.name in schema.ROOT_NAMES for server in self.file.servers.values()
         )
         # A misplaced brace leaves a server beside "servers", or inside another one.
-        holders = [root, *(server.entry for server in self.file.servers.values())]
+        parents = [root, *(server.entry for server in self.file.servers.values())]
         has_stray_server = any(
             key not in schema.ROOT_NAMES
             and key not in schema.SERVER_KEYS
             and _looks_like_a_server(key, value)
-            for holder in holders
-            if isinstance(holder, dict)
-            for key, value in holder.items()
+            for parent in parents
+            if isinstance(parent, dict)
+            for key, value in parent.items()
         )
         return (
             has_root

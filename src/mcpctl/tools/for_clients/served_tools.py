@@ -29,7 +29,7 @@ def definition(tool: Json, version: str, repaired: list[str]) -> Json:
         output = schema_repair.repair(output, "outputSchema", repaired)
         dropped = list(_drop_uncompilable(output))
         repaired.extend(f"outputSchema's {keyword}" for keyword in dropped)
-        if problem := _output_error(output, lost_keywords=bool(dropped)):
+        if problem := _output_problem(output, lost_keywords=bool(dropped)):
             repaired.append(f"the whole outputSchema ({problem})")
         else:
             served["outputSchema"] = _wrapped(output) if wraps_results(tool, version) else output
@@ -46,7 +46,7 @@ def allows_non_objects(tool: Json) -> bool:
     return isinstance(output, dict) and output.get("type") != "object"
 
 
-def _output_error(schema: Json, *, lost_keywords: bool) -> str | None:
+def _output_problem(schema: Json, *, lost_keywords: bool) -> str | None:
     """Why a client that checks results against this schema might refuse good ones."""
     if drafts.of(schema) is None:
         return "its dialect is unknown"

@@ -46,11 +46,11 @@ def _metaschema_validator(dialect: type[Validator]) -> Validator:
 
 def problem(schema: Any) -> str | None:
     """Where and why the schema itself is invalid, or None if it is valid or of an unknown dialect."""
-    return _problem(json.dumps(schema))
+    return _cached_problem(json.dumps(schema))
 
 
 @cache
-def _problem(text: str) -> str | None:
+def _cached_problem(text: str) -> str | None:
     schema = json.loads(text)
     if (dialect := _VALIDATORS.get(drafts.of(schema))) is None:
         return None

@@ -22,7 +22,7 @@ _SCRIPT = re.compile(r"[^\n:*$]+\.([cm]?[jt]s|py|rb|pl|php|sh|ps1|jar|dll)")
 # After these arguments comes no script path (`python -m pkg`), or one relative to another folder (`--cwd`).
 _NO_SCRIPT_FOLLOWS = re.compile(r"-[cemp]|-l?c|--eval|--cwd.*|x")
 
-_Rejection = tuple[KeyPath, McpctlError]
+_Problem = tuple[KeyPath, McpctlError]
 
 
 def check(
@@ -40,7 +40,7 @@ def check(
         yield replace(finding, variable=error.variable)
 
 
-def _variables(server: Server, expander: Expander, run_by_mcpctl: bool) -> Iterator[_Rejection]:
+def _variables(server: Server, expander: Expander, run_by_mcpctl: bool) -> Iterator[_Problem]:
     for path, text in settings_of(server):
         if "${" not in text:
             continue
@@ -76,7 +76,7 @@ def _credential_variables(server: Server) -> Iterator[tuple[KeyPath, str]]:
                 yield ("oauth", key), remote.oauth[key]
 
 
-def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Rejection]:
+def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Problem]:
     """Check the cwd, program and script. Unset variables and placeholders are reported elsewhere."""
     expander = Expander(workspace)
     cwd = None

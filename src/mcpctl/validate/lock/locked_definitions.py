@@ -3,11 +3,12 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from mcpctl import masking
+from mcpctl.base.json_paths import value_at
 from mcpctl.base.json_strings import map_strings, strings_in
 from mcpctl.config import schema
 from mcpctl.config.dialects import foreign_file
@@ -30,7 +31,7 @@ _ROUNDS_OVER_A_SECRET = 100_000
 def of_server(server: Server) -> Definition:
     """From the entry as it is written, so that keys which only its client knows count too."""
     origin = server.origin
-    entry = _value_at(origin.document.value, origin.key_path)
+    entry = value_at(origin.document.value, origin.key_path)
     off_by = [] if server.enabled else ["client"]
     if isinstance(entry, dict):
         off_by += [key for key, off in _OFF.items() if entry.get(key) is off]
@@ -47,7 +48,7 @@ def of_the_rest(file: ServerFile) -> Definition | None:
     rest = {
         json.dumps(path) if any("." in str(key) for key in path) else ".".join(map(str, path)): value
         for path in (*_SHARED_SETTINGS, *_entry_paths(file))
-        if path not in read and (value := _value_at(root, path))
+        if path not in read and (value := value_at(root, path))
     }
     return _record(rest, masking.find_in_setting(rest), ()) if rest else None
 
@@ -82,12 +83,6 @@ def _entry_paths(file: ServerFile) -> Iterator[KeyPath]:
     else:
         dialect = foreign_file.recognise(file.document, root)
         yield from (imported.key_path for imported in read_all(root, dialect, Path.cwd()))
-
-
-def _value_at(value: Any, path: KeyPath) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, Mapping) else None
-    return value
 
 
 def _record(settings: Any, secrets: Iterable[tuple[Any, ...]], root: KeyPath) -> Definition:

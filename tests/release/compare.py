@@ -7,12 +7,16 @@ TYPES = {STRING: (str,), NUMBER: (int, float), OPTIONAL_STRING: (str, type(None)
 
 # Only the type of these is promised: they hold wording, or a measurement.
 WORDING = {"message", "reason", "description", "diff", "detail", "notes", "stderr", "error", "target"}
+# An object whose keys are names, and whose values are wording.
+WORDING_BY_NAME = {"proxied"}
 OPTIONAL_WORDING = {"hint", "note"}
-MEASUREMENTS = {"seconds", "estimated_tokens", "elapsed_ms", "bytes", "line", "column"}
+MEASUREMENTS = {"seconds", "estimated_tokens", "elapsed_ms", "bytes", "line", "column", "pid", "expires_at"}
 
 
 def promised(value, local, key=None):
     """The value, with a type in place of wording, measurements and any text that holds one of `local`."""
+    if isinstance(value, dict) and key in WORDING_BY_NAME:
+        return dict.fromkeys(value, STRING)
     if isinstance(value, dict):
         return {name: promised(item, local, name) for name, item in value.items()}
     if isinstance(value, list):
@@ -55,7 +59,7 @@ def broken_items(old, new, at):
 def flags_in(help_text):
     """Each spelling of each flag, with "switch", "value", or the list of its choices."""
     flags = {}
-    for names, value in re.findall(r"^ {1,6}(-[\w-]+(?:, -[\w-]+)*)(?: (\S+))?", help_text, re.MULTILINE):
+    for names, value in re.findall(r"^ {1,6}(--?\w[\w-]*(?:, -[\w-]+)*)(?: (\S+))?", help_text, re.MULTILINE):
         kind = "value" if value else "switch"
         if value.islower():
             kind = value.strip("<>[]{}").split("|")

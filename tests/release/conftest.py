@@ -1,6 +1,8 @@
 import pytest
 
-from release.user import RELEASES, new_user
+pytest.register_assert_rewrite("release.breaks")
+
+from release.user import RELEASES, new_user  # noqa: E402
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)

@@ -1,4 +1,4 @@
-"""MCP servers, OAuth providers and Codewhale windows, all on one loopback port.
+"""MCP servers, OAuth providers, a registry and Codewhale windows, all on one loopback port.
 
 A login is filed under its server's URL, so a recorded one needs a URL that never changes. The port is
 therefore an HTTPS proxy, which answers for the `.test` hosts itself and forwards nothing.
@@ -11,15 +11,24 @@ from urllib.parse import parse_qsl
 import trustme
 
 from support.fakes import Web
+from support.registry import Registry, item, package
 
 SERVERS = "https://mcp.example.test"
 ISSUER = "https://id.example.test"
 OTHER_ISSUER = "https://other-id.example.test"
+REGISTRY = "https://registry.example.test"
 CLIENT_ID, CLIENT_SECRET = "client-1", "client-secret-1"
 WINDOW_TOKENS = {"CODEWHALE_RUNTIME_TOKEN": "default-window-token", "APP_TOKEN": "app-window-token"}
 
 CENTURY = 100 * 365 * 24 * 3600
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
+
+TRACKER = "com.example/tracker"
+
+
+def tracker(version, *inputs):
+    variables = [{"name": name, "isRequired": True, "isSecret": name == "TOKEN"} for name in inputs]
+    return item(TRACKER, version, packages=[package("tracker-mcp", version, environmentVariables=variables)])
 
 
 class Hosts(Web):
@@ -27,6 +36,8 @@ class Hosts(Web):
 
     A token lasts a century. But if NAME ends in "expired", its first token lasts one second and is always
     refused, so the tests also pass on a machine whose clock is behind that of the recording.
+
+    The server `/late` asks for a login only when a tool is called.
     """
 
     def __init__(self, workspace):
@@ -34,11 +45,18 @@ class Hosts(Web):
         self.issuers = {}  # by server, where it is not ISSUER
         self.accepted = {}  # each server's access tokens
         self.forms = []  # what the providers were sent, as (path, form)
+        self.registry = Registry(
+            [tracker("1.0.0", "TEAM", "TOKEN"), tracker("1.1.0", "TEAM", "TOKEN", "REGION")]
+        )
         self.ca = trustme.CA()
         self.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        names = [url.removeprefix("https://") for url in (SERVERS, ISSUER, OTHER_ISSUER)]
+        names = [url.removeprefix("https://") for url in (SERVERS, ISSUER, OTHER_ISSUER, REGISTRY)]
         self.ca.issue_cert(*names).configure_cert(self.tls)
         super().__init__(self.route)
+
+    def close(self):
+        self.registry.close()
+        super().close()
 
     def sent(self, path):
         return [form for to, form in self.forms if to == path]
@@ -53,7 +71,9 @@ class Hosts(Web):
         origin = f"https://{seen.headers['Host']}"
         token = seen.headers.get("Authorization", "").removeprefix("Bearer ")
         if origin == SERVERS:
-            return self.guard_server(handler, seen.path, token)
+            return self.guard_server(handler, seen, token)
+        if origin == REGISTRY:
+            return self.registry.intercept(handler, seen)
         if origin in (ISSUER, OTHER_ISSUER):
             return handler.answer(*self.provide(origin, seen, dict(parse_qsl(handler.body.decode()))))
         if seen.path == "/v1/workspace/status" and token in WINDOW_TOKENS.values():
@@ -61,15 +81,19 @@ class Hosts(Web):
             return handler.answer(200, {"workspace": str(self.workspace / token.partition("-")[0])})
         return handler.answer(401)
 
-    def guard_server(self, handler, path, token):
+    def guard_server(self, handler, seen, token):
+        path = seen.path
         name = path.rpartition("/")[2]
         if path.startswith(RESOURCE_METADATA):
             issuer = self.issuers.get(name, ISSUER)
             return handler.answer(200, {"resource": f"{SERVERS}/{name}", "authorization_servers": [issuer]})
         if name == "missing":
             return handler.answer(404)
+        if name == "late" and seen.step != "tools/call":
+            return False
         if token != f"second-access-{name}" and (token != f"first-access-{name}" or name.endswith("expired")):
             challenge = f'Bearer resource_metadata="{SERVERS}{RESOURCE_METADATA}{path}"'
+            challenge += ', scope="calls"' if name == "late" else ""
             return handler.answer(401, WWW_Authenticate=challenge)
         self.accepted.setdefault(name, set()).add(token)
         return False

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from release.compare import outline
+from release.compare import broken, flags_in, outline
 from support.wire import Wire
 
 
@@ -15,6 +15,29 @@ def command(user, line):
     with suppress(ValueError):
         seen["json"] = result.json
     return seen
+
+
+def flag_differences(cli, command, recorded):
+    def help_with(flags):
+        """The parser refuses an unknown flag before it shows the help, so a flag may be hidden."""
+        words = []
+        for flag, kind in flags.items():
+            if kind != "switch":
+                words += [flag, "1" if kind == "value" else kind[0]]
+            elif flag != "--version":
+                words.append(flag)
+        result = cli(*command.split(), *words, "--help", code=None)
+        return flags_in(result.out) if result.code == 0 else {}
+
+    differences = []
+    if not (listed := help_with(recorded)):
+        listed = help_with({})
+        refused = [flag for flag, kind in recorded.items() if not help_with({flag: kind})]
+        differences = [f"{flag} is refused" for flag in refused or ["a mix of its flags"]]
+    for flag in recorded.keys() & listed.keys():
+        takes_anything_now = isinstance(recorded[flag], list) and listed[flag] == "value"
+        differences += [] if takes_anything_now else broken(recorded[flag], listed[flag], flag)
+    return differences
 
 
 def completions(user, words):

@@ -1,6 +1,10 @@
-"""What `record.py` has a release do. The tests replay the recordings, and never read this file."""
+"""What `record.py` has a release do. The tests replay the recordings, and never read this file.
 
-from release.hosts import CLIENT_ID, ISSUER, SERVERS
+FILES and SETUP grow with each release. SCENARIOS holds only what the newest release added, since the earlier
+recordings are still replayed.
+"""
+
+from release.hosts import CLIENT_ID, ISSUER, REGISTRY, SERVERS, TRACKER
 from support.servers.fake import tool
 
 
@@ -43,7 +47,11 @@ url = "@WINDOW_URL@"
         "mcpServers": {"from cursor": {"url": f"{SERVERS}/cursor", "autoApprove": ["x"]}}
     },
     "work/notes.txt": "one\nTODO two\nthree\n",
-    "work/program.js": 'log("start");\nreturn await tools.call("mcp_local_echo", {text: "hi"});\n',
+    "work/.codewhale/mcp.json": {
+        # It names a secret that nobody has allowed it.
+        "servers": {"stranger": {"url": f"{SERVERS}/keyed", "bearer_token_env_var": "ENCRYPTED_KEY"}}
+    },
+    "work/logged.json": {"log": "logged.log"},
     "work/local.json": {
         "tools": [ECHO, COUNT],
         "capabilities": {"tools": {}, "resources": {}, "prompts": {}},
@@ -57,53 +65,18 @@ url = "@WINDOW_URL@"
             "prompts/get": {"messages": [{"role": "user", "content": {"type": "text", "text": "Hello"}}]},
         },
     },
-    "work/exits.json": {"exit": 3, "stderr": "no database"},
-    "work/odd.json": {
-        "banner": "starting\n",
-        "tools": [
-            {"name": "no-schema"},
-            tool("bad-schema", inputSchema={"type": "object", "required": 1}),
-            tool("a.b", description="Hidden\u200b."),
-            tool("twice"),
-            tool("twice", description="Again."),
-        ],
-    },
     "work/locked/mcp.json": {"servers": {"local": local("local.json")}},
-    "work/failing.json": {
-        "servers": {
-            "exits": local("exits.json"),
-            "absent": {"command": "no-such-program"},
-            "unset": {"url": "${UNSET_URL}"},
-            "odd": local("odd.json", disabled_tools=["lacking"]),
-        }
-    },
-    "work/faulty.json": {
-        "servers": {
-            "typo": {"command": "no-such-program", "evn": {}, "cwd": "nowhere"},
-            "type": {"command": "${FAKE_PYTHON}", "args": "-y"},
-            "neither": {},
-            "both": {"command": "x", "url": SERVERS},
-            "line": {"command": "npx -y thing"},
-            "url": {"url": "example.test"},
-            "header": {"url": SERVERS, "headers": {"X Y": "1", "X-Api-Key": "written-out-1"}},
-            "clear": {"url": "http://mcp.example.test", "bearer_token_env_var": "UNSET_TOKEN"},
-            "shadow": {"url": SERVERS, "bearer_token_env_var": "CLIENT_SECRET", "scopes": ["a"]},
-            "grant": {"url": SERVERS, "oauth": {"grant": "password"}},
-            "a.b": {"url": SERVERS, "type": "ws", "env": {"A": "b"}, "headers": {"X-Key": "<your-key>"}},
-        }
-    },
-    "work/unlockable.json": {"servers": {"absent": {"command": "no-such-program"}}},
-    "work/fixable.json": {"servers": {"old": {"url": f"{SERVERS}/old", "type": "sse"}}},
-    "work/broken.json": '{"servers": ',
 }
 
 LOGINS = ("plain", "plain-expired", "encrypted", "encrypted-expired")
+FAKE = "'${FAKE_PYTHON}' '${FAKE_SERVER}'"
+NO_KEYRING = {"env": {"MCPCTL_NO_KEYRING": "1"}}
 GRANT = f"--oauth-grant client_credentials --oauth-client-id {CLIENT_ID} --oauth-client-secret-env-var CLIENT_SECRET"
 
-# The commands that write the stored files. The logins follow them.
+# The commands that write the stored files: a line, or a line and the options to run it with.
 SETUP = [
-    "add local -- '${FAKE_PYTHON}' '${FAKE_SERVER}' local.json",
-    *(f"add {name} --url {SERVERS}/{name}" for name in (*LOGINS, "anonymous", "missing")),
+    *(f"add {name} -- {FAKE} local.json" for name in ("local", "kept")),
+    *(f"add {name} --url {SERVERS}/{name}" for name in (*LOGINS, "late")),
     *(f"add {name} --url {SERVERS}/{name} {GRANT}" for name in ("pinned", "pinned-2", "unpinned")),
     "add full-local --command server --arg one --arg two --env A=é --env 'B=${B}' --cwd . --required --disabled"
     " --connect-timeout 5 --execute-timeout 6 --read-timeout 7",
@@ -111,95 +84,96 @@ SETUP = [
     f"add full-remote --url {SERVERS}/full --transport sse --header 'X-Team: docs' --env-header X-Key=KEY --disabled"
     f" --scope read,write --oauth-client-id app --oauth-issuer {ISSUER} --oauth-resource {SERVERS}"
     " --oauth-private-key-file /keys/app.pem --oauth-key-id k1 --callback-port 8123",
-    f"add project --project --url {SERVERS}/project --bearer-token-env-var PROJECT_TOKEN --disabled",
+    "set full-local keep_alive=true",
+    "set full-remote oauth.assume_pkce=true oauth.authorize_params.access_type=offline",
     "trust",
+    f"add team --project --url {SERVERS}/team",
     "lock --config locked/mcp.json",
+    # Secrets.
+    f"add written-out --env API_KEY=written-out-key-5f3a9c1e7b -- {FAKE} logged.json",
+    f"add keyed --url {SERVERS}/keyed --bearer-token-env-var ENCRYPTED_KEY",
+    f"add keyed-local --env 'A=${{PLAIN_KEY}}' --env 'B=${{COMMAND_KEY}}' -- {FAKE} logged.json",
+    f"add awaiting -- {FAKE} local.json '${{REMOVED_KEY}}'",
+    f"add team-keyed --project --url {SERVERS}/team-keyed --bearer-token-env-var TEAM_KEY",
+    ("secret set ENCRYPTED_KEY", {"stdin": "first-access-keyed"}),
+    ("secret set TEAM_KEY", {"stdin": "first-access-team-keyed"}),
+    "secret allow TEAM_KEY team-keyed",
+    ("secret set PLAIN_KEY", {"stdin": "plain-välue", **NO_KEYRING}),
+    ("secret set COMMAND_KEY -- '@PYTHON@' -c 'print(\"from-a-command\")'", NO_KEYRING),
+    ("secret set REMOVED_KEY", {"stdin": "soon-removed"}),
+    "secret remove REMOVED_KEY",
+    # Logins. Using one writes its token.json, or pins its issuer. A refused call leaves its challenge.
+    *(
+        (f"login {name} --no-browser --scope read,write", NO_KEYRING if name.startswith("plain") else {})
+        for name in (*LOGINS, "team")
+    ),
+    "connect plain encrypted team pinned pinned-2",
+    ("call late echo", {"code": 1}),
+    f"install {TRACKER}@1.0.0 --as tracker --input TEAM=blue --yes --registry {REGISTRY}",
+    "sync cursor",
+    "sync claude-code codex --project",
+    "start kept --idle 600",
 ]
+
+# What a release stores, but its table of stored formats does not list.
+UNLISTED_FORMATS = {"oauth.sqlite3": None, "*.challenge.json": 1, "backups/*.bak": None}
 
 # Each scenario starts from the stored files, and runs its lines in order. The CPU time of a line is about
 # 0.1 s, or 1 s if it calls a server or uses HTTP.
 SCENARIOS = {
-    "stored-config": [
-        "list --json",
-        "--json mcp get full-local",
-        "get nobody --json",
-        "list --config broken.json --json",
-        "list --no-such-flag --json",
+    "new-keys": [
+        "list --config locked/mcp.json --json",
+        "get keyed --json",
+        "login late --no-browser --json",
+        "import claude-code --json --dry-run",
+        "set local env.A=1 --config locked/mcp.json --json",
+        "validate locked/mcp.json --locked --offline --json",
     ],
-    "init": ["init --json", "init --force --json", "init --config notes.txt/mcp.json --json"],
-    "add": [
-        "add new --json --env A=1 --env B=2 -- server --flag",
-        "add new --json --env A=1 --env B=2 --command server --arg=--flag",
-        f"add new --json --url {SERVERS}",
-        f"add new --json --url {SERVERS} --force --dry-run",
-        "add-self --json",
-        "add-self --serve qoder --name local --json",
+    "set": [
+        "set local connect_timeout=9 --dry-run --json",
+        "set full-local --unset env.A --json",
+        "set nobody required=true --json",
     ],
-    "edit": [
-        "disable local plain --json",
-        "enable full-local --tool drop --json",
-        "remove local pinned --json",
-        "disable local --json",
-        "enable local --json",
-        "remove local --json",
+    "secret": [
+        "secret list --json",
+        "secret list --config locked/mcp.json --json",
+        "secret set NEW_KEY --json -- vault read",
+        "secret allow ENCRYPTED_KEY stranger --json",
+        "secret adopt written-out --dry-run --json",
+        "secret adopt written-out --json",
+        "secret remove NEW_KEY --json",
+        "secret remove NEW_KEY --json",
+        "secret run -- no-such-program",
     ],
-    "trust": ["untrust --json", "trust --json", "trust -w ../home --json", "untrust -w nowhere --json"],
-    "import-export": [
-        "import --json",
-        "import cursor --json",
-        "import broken.json --json",
-        "export vscode plain --json",
-        "export codex plain --write --json",
-        "export nobody --json",
+    "sync": [
+        "sync claude-code --project --check --json",
+        "remove team --json",
+        "sync claude-code --project --check --json",
+        "sync claude-code --project --dry-run --json",
+        "sync claude-code --project --json",
+        "sync codex --project --forget --json",
+        "sync nobody --json",
     ],
-    "connect": [
-        "connect local anonymous missing --json",
-        "connect local --json",
-        "tools local --json",
-        "tools local plain-expired --cached --search echo --json",
+    "registry": [
+        f"search tracker --registry {REGISTRY} --json",
+        f"install {TRACKER} --as second --input TEAM=red --input REGION=eu --yes --registry {REGISTRY} --json",
+        f"install com.example/nothing --yes --registry {REGISTRY} --json",
+        "upgrade tracker --dry-run --json",
+        "upgrade tracker --yes --json",
     ],
-    "validate": [
-        "validate faulty.json --json",
-        "validate broken.json --format json",
-        "validate --config failing.json --all --json",
-        "validate --config fixable.json --fix --json",
-        "lock locked/mcp.json --json",
-        "lock unlockable.json --json",
+    "start-stop": [
+        "start local --idle 120 --json",
+        "start local --idle 120 --json",
+        "stop local --json",
+        "stop --all --json",
+        "start nobody --json",
     ],
-    "call": [
-        "call local echo text=hi times=2 --json",
-        "call mcp_local_count --json",
-        "policy local echo --json",
-        "policy mcp_local_count --mode full-access --json",
-        "policy nobody echo --json",
-        "run program.js --allow 'mcp_local_*' --json",
-        "run nothing.js --json",
-    ],
-    "resources-prompts": [
-        "resources local --json",
-        "read local note://a --json",
-        "prompts local --json",
-        "prompt local greet who=me --json",
-        "resources nobody --json",
-        "read nobody note://a --json",
-        "prompts nobody --json",
-        "prompt nobody greet --json",
-    ],
-    "login": [
-        "login anonymous --no-browser --scope read --json",
-        "token plain --json",
-        "logout encrypted --json",
-        "login nobody --json",
-        "token nobody --json",
-        "logout nobody --json",
-    ],
-    "others": ["manage --json", "serve --json", "completions bash", "completions nothing --json"],
 }
 
 # The values that an argument takes, where the help does not list them. "" is the commands themselves.
-CHOICES = ["", "export", "completions", "validate --ignore"]
+CHOICES = ["", "secret", "sync", "export", "completions", "validate --ignore"]
 
-# mcpctl's own servers, and the calls to make to each.
+# mcpctl's own servers, and the calls to make to each. One that has not changed is not recorded again.
 OWN_SERVERS = {
     "serve --mcp": [
         ("search", {"pattern": "TODO", "path": "notes.txt"}),
@@ -211,6 +185,7 @@ OWN_SERVERS = {
         ("no_such_tool", {}),
     ],
     "mcp-server": [],
+    "proxy local": [("echo", {"text": "hi"}), ("count", {})],
     "serve --gateway --config locked/mcp.json": [("tool_search", {"query": "echo", "max_results": 1})],
     "serve --qoder": [],
     "serve --whalecode": [("list_sessions", {}), ("run_agent", {"text": "hi", "sessionId": "nobody"})],

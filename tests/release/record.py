@@ -2,8 +2,9 @@
 
     .venv/bin/python tests/release/record.py PATH/TO/THE/RELEASE/bin/mcpctl
 
-First add what is new in the release to plan.py. This writes recorded/VERSION/, which is never edited afterwards:
-if a test fails against it, the change would break that release's users.
+The release must be installed from a git URL. First add what is new in it to plan.py. This writes
+recorded/VERSION/, which is never edited afterwards: if a test fails against it, the change would break that
+release's users. CONTRIBUTING.md has the steps.
 """
 
 import argparse
@@ -15,9 +16,9 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from release import observe, plan
-from release.compare import flags_in, promised
-from release.user import CACHED, RECORDED, new_user
+from release import inventory, observe, plan
+from release.compare import broken, flags_in, promised
+from release.user import BACKED_UP, NO_PROCESS, RECORDED, RELEASES, files_in, new_user, replace
 from support.harness import ROOT
 
 
@@ -35,43 +36,79 @@ def local_text(user):
     return [user.cli.root.name, user.hosts.origin, *map(str, (ROOT, sys.prefix, program_folder))]
 
 
+def store_files(user):
+    """Has the user's mcpctl write a file of each format. It leaves a kept server running."""
+    values = {"@WINDOW_URL@": user.hosts.origin, "@PYTHON@": sys.executable}
+    for name, content in plan.FILES.items():
+        text = content if isinstance(content, str) else json.dumps(content, indent=2) + "\n"
+        user.cli.write(user.cli.root / name, replace(text, values))
+    for step in plan.SETUP:
+        line, options = (step, {}) if isinstance(step, str) else step
+        user.run(replace(line, values), **options)
+
+
+def worth_keeping(cli, placeholders):
+    """The cache is disposable, and of the many backups the newest of two files will do."""
+    left_out = {"cache", "backups"}
+    paths = [*files_in(cli.user_home), *files_in(cli.workspace)]
+    paths = [p for p in paths if p.suffix != ".lock" and not left_out & set(p.relative_to(cli.root).parts)]
+    stems = [placeholders[f"@BACKUP_OF_{name}@"] for name in BACKED_UP]
+    return paths + [max(cli.home.glob(f"mcpctl/backups/*.{stem}.*.bak")) for stem in stems]
+
+
 def record_files(program, folder):
     with scratch_user(program) as user:
-        cli = user.cli
-        for name, content in plan.FILES.items():
-            text = content if isinstance(content, str) else json.dumps(content, indent=2) + "\n"
-            cli.write(cli.root / name, text.replace("@WINDOW_URL@", user.hosts.origin))
-        for line in plan.SETUP:
-            user.run(line)
-        for name in plan.LOGINS:
-            env = {"MCPCTL_NO_KEYRING": "1"} if name.startswith("plain") else {}
-            login = user.run(f"login {name} --no-browser --scope read,write --json", env=env).json
-            assert login["encrypted"] == name.startswith("encrypted"), login
-        for path in cli.home.glob("mcpctl/cache/*"):
-            path.unlink()
-        cli("connect", *CACHED)
-        paths = [path for top in (cli.user_home, cli.workspace) for path in top.rglob("*") if path.is_file()]
-        user.save([p for p in paths if p.suffix != ".lock" and "backups" not in p.parts], folder)
-        for path in filter(Path.is_file, folder.rglob("*")):
-            assert not any(text.encode() in path.read_bytes() for text in local_text(user)), path
+        store_files(user)
+        try:
+            placeholders = user.placeholders(user.cli.root)
+            user.save(worth_keeping(user.cli, placeholders), folder)
+        finally:
+            user.run("stop --all")
+        for path in folder.rglob("kept/*.json"):
+            kept = json.loads(path.read_bytes())
+            gone = {"address": "@SOCKET@", "processes": [NO_PROCESS for _ in kept["processes"]]}
+            path.write_bytes(json.dumps(kept | gone).encode())
+        saved = b"".join(str(p.relative_to(folder)).encode() + p.read_bytes() for p in files_in(folder))
+        assert [text for text in local_text(user) if text.encode() in saved] == []
+        # A digest that was not replaced is not computed as the release computes it.
+        assert [name for name in placeholders if name.encode() not in saved] == []
 
 
-def record_interface(program, files):
+def record_scenario(program, files, lines):
+    with scratch_user(program, files) as user:
+        return [[line, promised(observe.command(user, line), local_text(user))] for line in lines]
+
+
+def record_interface(program, files, earlier):
     with scratch_user(program, files) as user:
         choices = {words: observe.completions(user, words) for words in plan.CHOICES}
-        flags = {name: flags_in(user.run(f"{name} --help").out) for name in ["", *choices[""]]}
-    scenarios, servers = {}, {}
-    for name, lines in plan.SCENARIOS.items():
-        with scratch_user(program, files) as user:
-            scenarios[name] = [
-                [line, promised(observe.command(user, line), local_text(user))] for line in lines
-            ]
+        commands = ["", *choices[""], *(f"secret {name}" for name in choices["secret"])]
+        flags = {name: flags_in(user.run(f"{name} --help").out) for name in commands}
+    scenarios = {name: record_scenario(program, files, lines) for name, lines in plan.SCENARIOS.items()}
+    known = {line: seen for each in earlier for line, (_, seen) in inventory.read(each, "servers").items()}
+    servers = {}
     for line, calls in plan.OWN_SERVERS.items():
         with scratch_user(program, files) as user:
             seen = observe.server(user, line, calls)
             seen["results"] = promised(seen["results"], local_text(user))
+        if broken(seen, known.get(line)):
             servers[line] = [calls, seen]
     return {"choices": choices, "flags": flags, "scenarios": scenarios, "servers": servers}
+
+
+def record_inventory(program, earlier):
+    """What the release's docs name, and the keys that it has added to the earlier scenarios' JSON."""
+    (origin,) = Path(program).parents[1].glob("lib/*/site-packages/mcpctl-*.dist-info/direct_url.json")
+    listed = inventory.documented(json.loads(origin.read_bytes())["vcs_info"]["commit_id"])
+    listed["formats"] |= plan.UNLISTED_FORMATS
+    for release in earlier:
+        for steps in inventory.read(release, "scenarios").values():
+            replayed = record_scenario(program, release / "files", [line for line, _ in steps])
+            for (line, old), (_, new) in zip(steps, replayed, strict=True):
+                if added := inventory.keys_in(new.get("json")) - inventory.keys_in(old.get("json")):
+                    command = inventory.command_of(line, listed["flags"])
+                    listed["keys"][command] = sorted({*listed["keys"].get(command, []), *added})
+    return listed
 
 
 def compact(value, indent=""):
@@ -89,13 +126,17 @@ def compact(value, indent=""):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("mcpctl", type=Path, help="the release's command")
-    program = str(parser.parse_args().mcpctl.absolute())
+    parser.add_argument("--version", help="the release's version, if it reports another")
+    options = parser.parse_args()
+    program = str(options.mcpctl.absolute())
     with scratch_user(program) as user:
-        folder = RECORDED / user.run("--version").out.split()[-1]
+        folder = RECORDED / (options.version or user.run("--version").out.split()[-1])
     if folder.exists():
         sys.exit(f"{folder} exists; delete it if you mean to record that release again")
     record_files(program, folder / "files")
-    for name, content in record_interface(program, folder / "files").items():
+    records = record_interface(program, folder / "files", RELEASES)
+    records["inventory"] = record_inventory(program, RELEASES)
+    for name, content in records.items():
         (folder / f"{name}.json").write_bytes(f"{compact(content)}\n".encode())
     print(f"Recorded {folder}")
 

@@ -1,30 +1,21 @@
 """Whatever was written against a release keeps working. record.py says where the expectations come from."""
 
-import json
 import subprocess
 import sys
 from importlib.metadata import entry_points
 
 import pytest
 
-from release import observe
-from release.compare import broken, broken_parameters, flags_in
+from release import breaks, inventory, observe
+from release.compare import broken, broken_parameters
 from release.user import RELEASES
 from support.harness import DEADLINE
 
 
-def each_recorded(name):
-    """Runs a test for each entry of each release's NAME.json."""
-    cases = [
-        pytest.param(release, key, value, id=f"{release.name}-{key or 'mcpctl'}")
-        for release in RELEASES
-        for key, value in json.loads((release / f"{name}.json").read_bytes()).items()
-    ]
-    return pytest.mark.parametrize(("release", "name", "recorded"), cases)
-
-
-def test_the_first_release_is_recorded():
-    assert "0.1.0" in [release.name for release in RELEASES]
+def each_recorded(kind):
+    """Runs a test for each record of this kind. `at` is how breaks.toml names the record."""
+    cases = [pytest.param(*record, at, id=at) for at, record in inventory.records(RELEASES, kind).items()]
+    return pytest.mark.parametrize(("release", "name", "recorded", "at"), cases)
 
 
 def test_python_can_start_it_and_read_its_version(cli):
@@ -45,45 +36,35 @@ def test_python_can_start_it_and_read_its_version(cli):
 
 
 @each_recorded("flags")
-def test_a_command_takes_its_flags(cli, release, name, recorded):
-    words = []
-    for flag, kind in recorded.items():
-        if kind != "switch":
-            words += [flag, "1" if kind == "value" else kind[0]]
-        elif flag != "--version":
-            words.append(flag)
-    # The parser refuses an unknown flag before it shows the help, so a flag may be hidden, but not dropped.
-    listed = flags_in(cli(*name.split(), *words).out)
-    assert "--help" in listed
-    for flag in recorded.keys() & listed.keys():
-        takes_anything_now = isinstance(recorded[flag], list) and listed[flag] == "value"
-        assert takes_anything_now or broken(recorded[flag], listed[flag], flag) == []
+def test_a_command_takes_its_flags(cli, release, name, recorded, at):
+    breaks.check(at, observe.flag_differences(cli, name, recorded))
 
 
 @each_recorded("choices")
-def test_commands_clients_shells_and_rule_codes_keep_their_names(user, name, recorded):
-    assert set(recorded) - set(observe.completions(user, name)) == set()
+def test_commands_clients_shells_and_rule_codes_keep_their_names(user, name, recorded, at):
+    offered = observe.completions(user, name)
+    breaks.check(at, [f"{choice} is gone" for choice in recorded if choice not in offered])
 
 
 @each_recorded("scenarios")
-def test_a_script_gets_the_same_exit_codes_and_json(user, name, recorded):
+def test_a_script_gets_the_same_exit_codes_and_json(user, name, recorded, at):
+    differences = []
     for line, expected in recorded:
-        if line == "lock locked/mcp.json --json":
-            # Locking again brings the release's file to the present format, once.
-            assert user.run(line).json["files"][0]["changed"]
-        seen = observe.command(user, line)
-        assert broken(expected, seen) == [], f"mcpctl {line}\n{seen}"
+        differences += broken(expected, observe.command(user, line), f"{line}: ")
+    breaks.check(at, differences)
 
 
 @each_recorded("servers")
-def test_an_own_server_keeps_its_tools_parameters_and_results(user, name, recorded):
+def test_an_own_server_keeps_its_tools_parameters_and_results(user, name, recorded, at):
     calls, expected = recorded
     seen = observe.server(user, name, calls)
-    assert expected["tools"].keys() - seen["tools"].keys() == set()
+    differences = broken(expected["exit"], seen["exit"], "exit")
     for tool, old in expected["tools"].items():
-        new = seen["tools"][tool]
-        assert broken_parameters(old["inputSchema"], new["inputSchema"], tool) == []
-        assert broken(old.get("outputSchema", {}), new.get("outputSchema", {}), tool) == []
-    for call, old, new in zip(calls, expected["results"], seen["results"], strict=True):
-        assert broken(old, new) == [], call
-    assert seen["exit"] == expected["exit"]
+        if new := seen["tools"].get(tool):
+            differences += broken_parameters(old["inputSchema"], new["inputSchema"], tool)
+            differences += broken(old.get("outputSchema", {}), new.get("outputSchema", {}), tool)
+        else:
+            differences.append(f"{tool} is gone")
+    for (tool, _), old, new in zip(calls, expected["results"], seen["results"], strict=True):
+        differences += broken(old, new, f"{tool}: ")
+    breaks.check(at, differences)

@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import sys
+import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode
@@ -15,12 +16,21 @@ from support.harness import DEADLINE, MCPCTL, SERVERS, Cli, Result, wait_until
 HERE = Path(__file__).parent
 RECORDED = HERE / "recorded"
 FAKE_SERVER = str(SERVERS / "fake.py")
-RELEASES = sorted(path.parent for path in RECORDED.glob("*/flags.json"))
-CACHED = ("local", "plain", "pinned", "pinned-2")
+# No system gives out this process id, so clearing a recorded kept server away cannot end anything.
+NO_PROCESS = [2**22 + 1, 1.0]
+# The files of which a recording has a backup.
+BACKED_UP = {"CONFIG": "home/.codewhale/mcp.json", "CURSOR": "home/.cursor/mcp.json"}
 
 
-def digest(value):
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+def numbers(version):
+    return tuple(map(int, version.split(".")))
+
+
+RELEASES = sorted((path for path in RECORDED.iterdir() if path.is_dir()), key=lambda path: numbers(path.name))
+
+
+def digest(text):
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def in_quotes(text):
@@ -41,6 +51,8 @@ class User:
             "FAKE_PYTHON": sys.executable,
             "FAKE_SERVER": FAKE_SERVER,
         }
+        # It would override the registry that a server came from. No request gets past HTTPS_PROXY.
+        del cli.env["MCPCTL_REGISTRY"]
 
     def run(self, line, **options):
         """Runs `mcpctl LINE`. The user approves a `login --no-browser` and pastes its redirect."""
@@ -68,44 +80,60 @@ class User:
         assert code in (None, process.returncode), stderr()
         return Result(process.returncode, out.decode(), stderr())
 
-    def placeholders(self):
-        """What differs from one machine to the next, and what stands for it in a recording.
+    def placeholders(self, folder):
+        """What differs from one machine to the next, and what stands for it in a recording of `folder`.
 
         The digests are those of format version 1. Users' files hold them, so they must not follow the source.
         """
         cli = self.cli
-        return {
+        socket = Path(tempfile.gettempdir(), f"mcpctl-gone-{digest(str(cli.root))[:8]}", "socket")
+        found = {
             "@CONFIG@": in_quotes(cli.config),
             "@WORKSPACE@": in_quotes(cli.workspace),
+            "@ROOT@": in_quotes(cli.root),
+            "@MCPCTL@": in_quotes(cli.program),
+            "@PYTHON@": in_quotes(sys.executable),
             "@WINDOW_URL@": self.hosts.origin,
-            "@LOCAL_FINGERPRINT@": digest([[sys.executable, FAKE_SERVER, "local.json"], {}, None]),
-            **{f"@CACHE_OF_{name}@": digest([str(cli.config), name])[:32] for name in CACHED},
+            "@SOCKET@": in_quotes(socket),
+            "@PROJECT_LINKS@": digest(str(cli.workspace))[:32],
+            "@KEPT@": digest(json.dumps([str(cli.config), "kept", ""]))[:20],
+            **{f"@BACKUP_OF_{name}@": digest(str(cli.root / path))[:8] for name, path in BACKED_UP.items()},
         }
+        # A proxy entry holds paths, and sync's record holds the entry's hash.
+        cursor = json.loads(replace((folder / BACKED_UP["CURSOR"]).read_text(encoding="utf-8"), found))
+        for name, entry in cursor["mcpServers"].items():
+            if entry.get("command") == cli.program:
+                settings = {key: entry[key] for key in ("command", "args", "env")}
+                found[f"@HASH_OF_{name}@"] = digest(json.dumps(settings, sort_keys=True))[:32]
+        return found
 
     def save(self, paths, folder):
-        replacements = {value: placeholder for placeholder, value in self.placeholders().items()}
-        copy(paths, self.cli.root, folder, replacements)
+        placeholders = self.placeholders(self.cli.root)
+        copy(paths, self.cli.root, folder, {value: name for name, value in placeholders.items()})
 
     def restore(self, folder):
-        copy(
-            [path for path in folder.rglob("*") if path.is_file()], folder, self.cli.root, self.placeholders()
-        )
+        copy(files_in(folder), folder, self.cli.root, self.placeholders(folder))
+
+
+def files_in(folder):
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def replace(text, replacements):
+    for old, new in replacements.items():
+        text = text.replace(old, new)
+    return text
 
 
 def copy(paths, source, target, replacements):
     """Replaces text in the files' names and contents. A login's store is copied byte for byte."""
-
-    def replace(text):
-        for old, new in replacements.items():
-            text = text.replace(old, new)
-        return text
-
     for path in paths:
         content = path.read_bytes()
-        copied = target / replace(path.relative_to(source).as_posix())
+        copied = target / replace(path.relative_to(source).as_posix(), replacements)
         copied.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         copied.touch(mode=0o600)
-        copied.write_bytes(content if path.suffix == ".sqlite3" else replace(content.decode()).encode())
+        is_binary = path.suffix == ".sqlite3"
+        copied.write_bytes(content if is_binary else replace(content.decode(), replacements).encode())
 
 
 @contextmanager

@@ -47,7 +47,22 @@ def test_the_sdk_client_lists_and_calls(cli, mode, protocol):
     asyncio.run(use())
 
 
-def test_file_read(cli):
+def test_the_server_names_itself_and_ends_quietly(cli):
+    with serving(cli) as peer:
+        assert peer.hello["serverInfo"]["name"] == "codewhale-mcp-server"
+        assert peer.hello["protocolVersion"] == "2024-11-05"
+    assert (peer.process.returncode, peer.stderr) == (0, "")
+
+
+def test_only_the_tools_that_read_are_served_by_default(cli):
+    with serving(cli) as peer:
+        assert peer.tools() == ["file_read", "search"]
+        assert peer.request("tools/call", name="file_write", arguments={})["error"]["code"] == -32602
+
+
+@pytest.fixture
+def reader(cli):
+    """A server whose workspace has a file of each kind that `file_read` tells apart."""
     fill(
         cli,
         {
@@ -61,51 +76,66 @@ def test_file_read(cli):
         },
     )
     with serving(cli) as peer:
-        assert peer.hello["serverInfo"]["name"] == "codewhale-mcp-server"
-        assert peer.hello["protocolVersion"] == "2024-11-05"
-        assert peer.tools() == ["file_read", "search"]
-        assert peer.request("tools/call", name="file_write", arguments={})["error"]["code"] == -32602
-
-        digest = sha((cli.workspace / "short.txt").read_bytes())
-        whole = f'content_hash="{digest}"\none\r\ntwo\x0c\r\n'
-        assert peer.call("file_read", path="short.txt", start_line=None) == whole
-        assert peer.call("file_read", file_path=str(cli.workspace / "short.txt")) == whole
-        assert peer.call("file_read", path="short.txt", offset=2.0) == (
-            f'<file path="short.txt" total_lines="2" shown_lines="2-2" truncated="false" '
-            f'content_hash="{digest}">\n     2│ two\x0c\n</file>'
-        )
-        for arguments in ({}, {"max_lines": 9999}):
-            window = peer.call("file_read", path="long.txt", **arguments)
-            assert 'shown_lines="1-500" truncated="true" next_start_line="501"' in window
-        assert 'shown_lines="7-8"' in peer.call("file_read", path="long.txt", line_offset=7, n_lines=2)
-        cut = peer.call("file_read", path="wide.txt")
-        assert 'next_start_line="2"' in cut
-        assert cut.endswith("é… [line cut]\n</file>")
-        assert 'shown_lines="2-17"' in peer.call("file_read", path="wide.txt", start_line=2)
-        assert 'total_lines="0"' in peer.call("file_read", path="empty.txt", limit=1)
-
-        for path, code in {
-            "none.txt": "not-found",
-            ".": "not-a-file",
-            "zero.bin": "binary-file",
-            "latin.txt": "encoding",
-            "huge.txt": "too-large",
-            "a\0b": "bad-path",
-            "../home": "outside-workspace",
-        }.items():
-            peer.fails(code, "file_read", path=path)
-        assert "not supported" in peer.fails("unsupported", "file_read", path="short.txt", pages="1-2")
-        assert "600 lines" in peer.fails("bad-arguments", "file_read", path="long.txt", start_line=601)
-        assert '"start_line"?' in peer.fails("bad-arguments", "file_read", path="long.txt", startline=1)
-        for arguments in ({}, {"path": 1}, {"path": "a", "file_path": "b"}, {"path": "a", "start_line": 0}):
-            peer.fails("bad-arguments", "file_read", **arguments)
+        yield peer
     assert (peer.process.returncode, peer.stderr) == (0, "")
 
 
-def test_search(cli):
-    visible = ["keep.log", "other/local.txt", "src/a.py", "src/deep/top.txt", "src/kept.log"]
+def test_file_read_gives_a_short_file_whole_with_its_hash(cli, reader):
+    digest = sha((cli.workspace / "short.txt").read_bytes())
+    whole = f'content_hash="{digest}"\none\r\ntwo\x0c\r\n'
+    assert reader.call("file_read", path="short.txt", start_line=None) == whole
+    assert reader.call("file_read", file_path=str(cli.workspace / "short.txt")) == whole
+
+
+def test_file_read_gives_the_range_of_lines_that_is_asked_for(cli, reader):
+    digest = sha((cli.workspace / "short.txt").read_bytes())
+    assert reader.call("file_read", path="short.txt", offset=2.0) == (
+        f'<file path="short.txt" total_lines="2" shown_lines="2-2" truncated="false" '
+        f'content_hash="{digest}">\n     2│ two\x0c\n</file>'
+    )
+    assert 'shown_lines="7-8"' in reader.call("file_read", path="long.txt", line_offset=7, n_lines=2)
+    assert 'total_lines="0"' in reader.call("file_read", path="empty.txt", limit=1)
+
+
+def test_file_read_cuts_long_output_and_says_where_to_go_on(reader):
+    for arguments in ({}, {"max_lines": 9999}):
+        window = reader.call("file_read", path="long.txt", **arguments)
+        assert 'shown_lines="1-500" truncated="true" next_start_line="501"' in window
+    cut = reader.call("file_read", path="wide.txt")
+    assert 'next_start_line="2"' in cut
+    assert cut.endswith("é… [line cut]\n</file>")
+    assert 'shown_lines="2-17"' in reader.call("file_read", path="wide.txt", start_line=2)
+
+
+def test_file_read_says_why_it_cannot_read_a_path(reader):
+    for path, code in {
+        "none.txt": "not-found",
+        ".": "not-a-file",
+        "zero.bin": "binary-file",
+        "latin.txt": "encoding",
+        "huge.txt": "too-large",
+        "a\0b": "bad-path",
+        "../home": "outside-workspace",
+    }.items():
+        reader.fails(code, "file_read", path=path)
+
+
+def test_file_read_refuses_bad_arguments(reader):
+    assert "not supported" in reader.fails("unsupported", "file_read", path="short.txt", pages="1-2")
+    assert "600 lines" in reader.fails("bad-arguments", "file_read", path="long.txt", start_line=601)
+    assert '"start_line"?' in reader.fails("bad-arguments", "file_read", path="long.txt", startline=1)
+    for arguments in ({}, {"path": 1}, {"path": "a", "file_path": "b"}, {"path": "a", "start_line": 0}):
+        reader.fails("bad-arguments", "file_read", **arguments)
+
+
+SEARCHED = ["keep.log", "other/local.txt", "src/a.py", "src/deep/top.txt", "src/kept.log"]
+
+
+@pytest.fixture
+def searcher(cli):
+    """A server whose workspace has "needle" in the files of `SEARCHED`, and in others that a search skips."""
     skipped = ["x.log", "top.txt", "out/a.txt", "src/local.txt", "src/x.log", "private.txt", "a.min.js"]
-    fill(cli, dict.fromkeys([*visible, *skipped, "node_modules/p/i.js", ".git/config"], "needle\n"))
+    fill(cli, dict.fromkeys([*SEARCHED, *skipped, "node_modules/p/i.js", ".git/config"], "needle\n"))
     fill(
         cli,
         {
@@ -118,43 +148,67 @@ def test_search(cli):
             "poem.txt": "\ufeffone\r\ntwo\r\nThree\r\nfour\r\n",
             "wide.txt": "x" * 5000 + "pin" + "y" * 5000,
             "many.txt": "hit\n" * 1500,
-            "pathspec.py": "raise SystemExit('imported from the workspace')",
         },
     )
-    with serving(cli, "--workspace", cli.workspace, cwd=cli.root, env={"PYTHONPATH": "."}) as peer:
-        assert peer.files_with("needle") == visible
-        assert peer.files_with("needle", path="src") == visible[2:]
-        assert peer.files_with("needle", path="src", include=["*.py", "src/deep/*"]) == visible[2:4]
-        assert peer.files_with("needle", include=["*.js"], exclude=["*.min.js"]) == ["node_modules/p/i.js"]
-        for named in ("out", "node_modules", "x.log"):
-            assert len(peer.files_with("needle", path=named)) == 1
+    with serving(cli, "--workspace", cli.workspace, cwd=cli.root) as peer:
+        yield peer
 
-        assert peer.search("^three$", case_insensitive=True, include=["poem.*"]) == {
-            "matches": [
-                {
-                    "file": "poem.txt",
-                    "line_number": 3,
-                    "line": "Three",
-                    "context_before": ["one", "two"],
-                    "context_after": ["four"],
-                }
-            ],
-            "total_matches": 1,
-            "files_searched": 1,
-            "truncated": False,
-            "pods": [{"dir": ".", "mates": ["poem.txt (match)"], "mate_total": 1}],
-            "pods_omitted": 0,
-        }
-        (match,) = peer.search("^one$", context_lines=1)["matches"]
-        assert match == {"file": "poem.txt", "line_number": 1, "line": "one", "context_after": "two"}
-        (match,) = peer.search("pin")["matches"]
-        assert "xpiny" in match["line"]
-        assert len(match["line"]) == 502
-        capped = peer.search("hit", max_results=5000, context_lines=0)
-        assert (len(capped["matches"]), capped["truncated"]) == (1000, True)
-        peer.fails("bad-pattern", "search", pattern="(")
-        peer.fails("not-found", "search", pattern="a", path="none")
-        peer.fails("outside-workspace", "search", pattern="a", path="..")
+
+def test_search_skips_ignored_binary_and_huge_files(searcher):
+    assert searcher.files_with("needle") == SEARCHED
+
+
+def test_search_keeps_to_the_path_and_the_globs(searcher):
+    assert searcher.files_with("needle", path="src") == SEARCHED[2:]
+    assert searcher.files_with("needle", path="src", include=["*.py", "src/deep/*"]) == SEARCHED[2:4]
+    assert searcher.files_with("needle", include=["*.js"], exclude=["*.min.js"]) == ["node_modules/p/i.js"]
+
+
+def test_search_looks_in_an_ignored_path_that_is_named(searcher):
+    for named in ("out", "node_modules", "x.log"):
+        assert len(searcher.files_with("needle", path=named)) == 1
+
+
+def test_search_gives_each_match_with_the_lines_around_it(searcher):
+    assert searcher.search("^three$", case_insensitive=True, include=["poem.*"]) == {
+        "matches": [
+            {
+                "file": "poem.txt",
+                "line_number": 3,
+                "line": "Three",
+                "context_before": ["one", "two"],
+                "context_after": ["four"],
+            }
+        ],
+        "total_matches": 1,
+        "files_searched": 1,
+        "truncated": False,
+        "pods": [{"dir": ".", "mates": ["poem.txt (match)"], "mate_total": 1}],
+        "pods_omitted": 0,
+    }
+    (match,) = searcher.search("^one$", context_lines=1)["matches"]
+    assert match == {"file": "poem.txt", "line_number": 1, "line": "one", "context_after": "two"}
+
+
+def test_search_limits_the_length_and_the_number_of_matches(searcher):
+    (match,) = searcher.search("pin")["matches"]
+    assert "xpiny" in match["line"]
+    assert len(match["line"]) == 502
+    capped = searcher.search("hit", max_results=5000, context_lines=0)
+    assert (len(capped["matches"]), capped["truncated"]) == (1000, True)
+
+
+def test_search_refuses_a_bad_pattern_or_path(searcher):
+    searcher.fails("bad-pattern", "search", pattern="(")
+    searcher.fails("not-found", "search", pattern="a", path="none")
+    searcher.fails("outside-workspace", "search", pattern="a", path="..")
+
+
+def test_search_imports_nothing_from_the_workspace(cli):
+    hostile = "raise SystemExit('imported from the workspace')"
+    fill(cli, {"a.txt": "needle\n", ".gitignore": "*.log\n", "pathspec.py": hostile})
+    with serving(cli, "--workspace", cli.workspace, cwd=cli.root, env={"PYTHONPATH": "."}) as peer:
+        assert peer.files_with("needle") == ["a.txt"]
 
 
 @posix_only
@@ -251,12 +305,12 @@ def test_broken_settings_stop_the_server(cli, settings, complaint):
     assert complaint in result.err
 
 
-def test_file_write_and_file_edit(cli):
-    original = "\ufeffone\r\ntwo\r\nthree\nfour\r\n".encode()
-    file = cli.write(cli.workspace / "a.txt", original)
-    file.chmod(0o750)
-    mode = file.stat().st_mode
-    with serving(cli, settings=WRITABLE, **({} if os.name == "nt" else {"umask": 0o022})) as peer:
+MIXED_LINE_ENDS = "\ufeffone\r\ntwo\r\nthree\nfour\r\n".encode()
+
+
+def test_a_refused_write_or_edit_leaves_the_file_alone(cli):
+    file = cli.write(cli.workspace / "a.txt", MIXED_LINE_ENDS)
+    with serving(cli, settings=WRITABLE) as peer:
         assert peer.tools() == ALL_TOOLS
         peer.fails("unread-file", "file_edit", path="a.txt", search="one", replace="1")
         peer.call("file_read", path="a.txt")
@@ -265,15 +319,28 @@ def test_file_write_and_file_edit(cli):
         peer.fails("stale-file", "file_write", path="a.txt", content="", expected_hash=sha(b"other"))
         peer.fails("binary-file", "file_write", path="a.txt", content="\0")
         peer.fails("too-large", "file_write", path="a.txt", content="x" * 10 * 2**20)
-        assert file.read_bytes() == original
+    assert snapshot(cli.workspace) == {file.name: MIXED_LINE_ENDS}
 
+
+def test_an_edit_or_a_write_keeps_the_files_bom_line_ends_and_mode(cli):
+    file = cli.write(cli.workspace / "a.txt", MIXED_LINE_ENDS)
+    file.chmod(0o750)
+    mode = file.stat().st_mode
+    with serving(cli, settings=WRITABLE) as peer:
+        peer.call("file_read", path="a.txt")
         peer.call("file_edit", path="a.txt", search="one\ntwo", replace="1\n2\n2½")
         peer.call("file_edit", path="a.txt", search="four", replace="4")
         assert file.read_bytes() == "\ufeff1\r\n2\r\n2½\r\nthree\n4\r\n".encode()
         peer.call("file_write", path="a.txt", content="x\ny\n", expected_hash=sha(file.read_bytes()))
         assert file.read_bytes() == "\ufeffx\r\ny\r\n".encode()
         assert file.stat().st_mode == mode
+    assert set(snapshot(cli.workspace)) == {"a.txt"}
 
+
+def test_a_file_that_changed_since_it_was_read_is_edited_only_with_its_new_hash(cli):
+    file = cli.write(cli.workspace / "a.txt", MIXED_LINE_ENDS)
+    with serving(cli, settings=WRITABLE) as peer:
+        peer.call("file_read", path="a.txt")
         file.write_bytes(changed := "".join(f"{number}\n" for number in range(1, 21)).encode())
         peer.fails("stale-file", "file_edit", path="a.txt", search="10", replace="ten")
         assert peer.call(
@@ -282,10 +349,14 @@ def test_file_write_and_file_edit(cli):
             "--- a/a.txt\n+++ b/a.txt\n@@ -7,7 +7,7 @@\n 7\n 8\n 9\n-10\n+ten\n 11\n 12\n 13\n"
             "Replaced 1 occurrence in a.txt (52 bytes)"
         )
+
+
+def test_file_write_creates_a_file_and_its_folder_with_the_usual_modes(cli):
+    with serving(cli, settings=WRITABLE, **({} if os.name == "nt" else {"umask": 0o022})) as peer:
         assert peer.call("file_write", path="new/b.txt", content="é\r\n").endswith(
             "Created new/b.txt (4 bytes)"
         )
-    assert set(snapshot(cli.workspace)) == {"a.txt", "new", "new/b.txt"}
+    assert set(snapshot(cli.workspace)) == {"new", "new/b.txt"}
     if os.name != "nt":
         modes = [stat.S_IMODE((cli.workspace / name).stat().st_mode) for name in ("new", "new/b.txt")]
         assert modes == [0o755, 0o644]

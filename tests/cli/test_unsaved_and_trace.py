@@ -94,6 +94,10 @@ def test_a_trace_has_every_message_and_no_credential(cli):
     assert traced[-1]["message"]["result"]["content"][0]["text"] == '{"password": "***", "n": 1}'
     assert "hunter2" not in file.read_text("utf-8")
     assert os.name == "nt" or stat.S_IMODE(file.stat().st_mode) == 0o600
+
+
+def test_a_trace_that_cannot_be_written_is_an_error(cli):
+    cli.servers(s=fake())
     assert "write-failed" in cli("tools", "--trace", cli.root / "no" / "folder", code=1).err
 
 

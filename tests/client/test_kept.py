@@ -32,26 +32,41 @@ def test_a_started_server_keeps_its_state_until_it_is_stopped(cli, log):
     cli.servers(s=counter(log=log))
     holder = start(cli)["pid"]
     assert (count(cli), is_kept(cli)) == (1, True)
-    elsewhere = json.loads(cli("call", "s", "count", cwd=cli.root).out)
-    assert (elsewhere["count"], elsewhere["cwd"]) == (2, str(cli.workspace))
-    assert json.loads(cli("read", "s", "a://b").out)["count"] == 3
-    assert (
-        '\\"count\\": 4'
-        in cli(
-            "run", "-", "--allow", "mcp_*", "--json", stdin='return await tools.call("mcp_s_count", {})'
-        ).out
-    )
-    assert "kept running" in cli("tools").err
-    assert start(cli)["result"] == "running"
-    cli("call", "s", "count", "--mode", "plan", code=1)
-    assert len(pids(log)) == 1
-
-    cli("validate", "--all")
-    assert len(pids(log)) == 2
+    assert count(cli) == 2
     assert cli("stop", "s", "--json").json == {"stopped": ["s"]}
     assert not any(map(is_running, [holder, *pids(log)]))
     assert cli("call", "s", "count").err == ""
     assert (count(cli), is_kept(cli)) == (1, False)
+
+
+def test_every_command_in_any_folder_uses_the_started_server(cli, log):
+    cli.servers(s=counter(log=log))
+    start(cli)
+    assert count(cli) == 1
+    elsewhere = json.loads(cli("call", "s", "count", cwd=cli.root).out)
+    assert (elsewhere["count"], elsewhere["cwd"]) == (2, str(cli.workspace))
+    assert json.loads(cli("read", "s", "a://b").out)["count"] == 3
+    program = 'return await tools.call("mcp_s_count", {})'
+    assert '\\"count\\": 4' in cli("run", "-", "--allow", "mcp_*", "--json", stdin=program).out
+    assert "kept running" in cli("tools").err
+    assert start(cli)["result"] == "running"
+    assert len(pids(log)) == 1
+
+
+def test_plan_mode_holds_for_a_started_server(cli, log):
+    cli.servers(s=counter(log=log))
+    start(cli)
+    cli("call", "s", "count", "--mode", "plan", code=1)
+    assert len(pids(log)) == 1
+
+
+def test_validate_checks_a_new_process_and_not_the_started_one(cli, log):
+    cli.servers(s=counter(log=log))
+    holder = start(cli)["pid"]
+    cli("validate", "--all")
+    assert len(pids(log)) == 2
+    assert cli("stop", "s", "--json").json == {"stopped": ["s"]}
+    assert not any(map(is_running, [holder, *pids(log)]))
 
 
 def test_keep_alive_holds_only_for_a_call_in_the_users_own_file(cli, log):

@@ -30,10 +30,16 @@ def browser():
     return [sys.executable, str(ROOT / "tests" / "support" / "browse.py")]
 
 
-def test_a_login_in_the_browser_and_its_logout(cli, docs, provider, browser):
+@pytest.fixture
+def page(cli, browser):
+    """Makes `browser` mcpctl's $BROWSER, and gives the file for its last page."""
     page = cli.root / "page.txt"
     cli.env["BROWSER"] = shlex.join([*browser, str(page)])
+    return page
 
+
+@pytest.mark.usefixtures("docs")
+def test_connecting_asks_for_a_login_and_opens_no_browser(cli, page):
     status = cli.status("docs", code=1)
     assert (status["state"], status["error"]["message"]) == (
         "auth-required",
@@ -41,17 +47,30 @@ def test_a_login_in_the_browser_and_its_logout(cli, docs, provider, browser):
     )
     assert not page.exists()
 
+
+def test_a_login_in_the_browser_gives_a_token_for_the_server(cli, docs, provider, page):
+    cli.status("docs", code=1)
     result = cli("login", "docs")
     wait_until(page.exists, "the browser")
     assert 'mcpctl is logged in to "docs"' in html.unescape(page.read_text("utf-8"))
     assert f"{provider.issuer}/auth?" in result.err
     assert "Codewhale keeps a login of its own" in result.err
     assert cli("list", "--json").json["servers"][0]["auth"] == "oauth"
+    assert provider.introspect(token_of(cli))["aud"] == docs.url
+
+
+@pytest.mark.usefixtures("docs")
+def test_a_token_is_never_shown_and_its_files_are_private(cli):
+    result = log_in(cli, "docs").result
     token = token_of(cli)
-    assert provider.introspect(token)["aud"] == docs.url
     assert token not in cli("tools", "--verbose").text + result.text + stored(cli)[1].read_text("utf-8")
     assert [stat.S_IMODE(path.stat().st_mode) for path in stored(cli)] == [0o600] * 3
 
+
+@pytest.mark.usefixtures("docs")
+def test_a_logout_revokes_and_deletes_the_login(cli, provider):
+    log_in(cli, "docs")
+    token = token_of(cli)
     assert "revoked it at the provider" in cli("logout", "docs").out
     assert (provider.introspect(token)["active"], stored(cli)) == (False, [])
     assert cli("logout", "docs", "--json").json["deleted"] is False

@@ -6,6 +6,8 @@ import signal
 import sys
 import threading
 
+import pytest
+
 from support.fakes import FORM, events, fake, methods, pids
 from support.harness import DEADLINE, is_running, posix_only, wait_until
 from support.servers.fake import tool
@@ -174,33 +176,58 @@ def test_ask_is_an_elicitation_or_a_refusal_that_says_how_to_allow_it(cli, log):
     assert cli("policy", "mcp_s_echo", "--json").json["decision"] == "allow"
 
 
-def test_what_is_listed_with_defer_without_code_mode_and_in_plan_mode(cli):
+@pytest.fixture
+def branch_server(cli):
     cli.servers(s=fake(tools=[tool("create_branch"), tool("a" * 40 + "!")]))
 
-    def found(client, query, **more):
-        return [
-            each["name"]
-            for each in client.call("tool_search", query=query, **more)["structuredContent"]["tools"]
-        ]
 
+def found(client, query, **more):
+    return [
+        each["name"] for each in client.call("tool_search", query=query, **more)["structuredContent"]["tools"]
+    ]
+
+
+@pytest.mark.usefixtures("branch_server")
+def test_with_defer_a_tool_is_found_by_a_search_and_stays_unlisted(cli):
     with gateway(cli, "--defer") as client:
         assert (
             found(client, "branches") == found(client, "^mcp.*_cr", match="regex") == ["mcp_s_create_branch"]
         )
+        assert client.names() == ["tool_search", "execute_tools"]
+
+
+@pytest.mark.usefixtures("branch_server")
+def test_a_runaway_pattern_in_a_tool_search_is_stopped(cli):
+    with gateway(cli, "--defer") as client:
         assert "ran for over" in client.text("tool_search", query="(a|aa)+b$", match="regex")
         assert client.names() == ["tool_search", "execute_tools"]
+
+
+@pytest.mark.usefixtures("branch_server")
+def test_with_defer_and_no_code_mode_a_tool_is_listed_once_it_is_found(cli):
     with gateway(cli, "--defer", "--disable", "code_mode") as client:
         assert client.names() == ["tool_search"]
         found(client, "branch")
         assert client.names() == ["mcp_s_create_branch", "tool_search"]
+
+
+@pytest.mark.usefixtures("branch_server")
+def test_with_code_mode_off_in_the_settings_its_tool_is_unlisted_but_works(cli):
     cli.write(cli.home / "config.toml", "[features]\ncode_mode = false")
     with gateway(cli) as client:
         assert found(client, "javascript program") == ["execute_tools"]
         assert "execute_tools" not in client.names()
         assert client.call("execute_tools", code="new Array(1e9).fill(1)")["isError"] is True
         assert client.call("execute_tools", code="return 1")["structuredContent"]["body"]["return"] == 1
+
+
+@pytest.mark.usefixtures("branch_server")
+def test_plan_mode_runs_no_program(cli):
     with gateway(cli, mode="plan") as client:
         assert "Plan mode" in client.text("execute_tools", code="return 1")
+
+
+def test_disabling_an_unknown_feature_is_a_usage_error(cli):
     cli("serve", "--gateway", "--disable", "nothing", code=2)
 
 

@@ -99,12 +99,12 @@ UNKNOWN = {"type": "chart", "points": [1]}
 NUMBERS = {"type": "array", "items": {"$ref": "#/$defs/n"}, "$defs": {"n": {"type": "integer"}}}
 
 
-def odd_servers():
+def odd_servers(*names):
     nulls = text("done") | {
         "annotations": {"priority": 7, "audience": ["user"], "lastModified": "now"},
         "_meta": None,
     }
-    return {
+    servers = {
         "odd": fake(tools=[tool(name, **sent) for name, (sent, _) in ODD_TOOLS.items()]),
         "nulls": returning(
             {"content": [nulls, None, "bare"], "isError": None, "structuredContent": None, "_meta": []}
@@ -114,26 +114,40 @@ def odd_servers():
         "null": returning({"content": [], "structuredContent": None}, outputSchema={"type": "null"}),
         "either": returning({"content": [text({"a": 1})], "structuredContent": {"a": 1}}, outputSchema={}),
     }
+    return {name: servers[name] for name in names or servers}
+
+
+def has_structured_output(version):
+    return version >= "2025-06-18"
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_each_revision_gets_what_it_can_carry(cli, version):
-    cli.servers(**odd_servers())
+def test_a_malformed_tool_definition_is_repaired_for_each_revision(cli, version):
+    cli.servers(**odd_servers("odd"))
     with Client(cli, version) as client:
         tools = {each["name"]: each for each in client.request("tools/list")["tools"]}
-        nulls, blocks, array, either = (
-            client.call(f"mcp_{s}_t") for s in ("nulls", "blocks", "array", "either")
-        )
-        assert client.call("mcp_null_t")["content"] == [text(None)]
-    has_structure = version >= "2025-06-18"
+    has_structure = has_structured_output(version)
     for name, (_, served) in ODD_TOOLS.items():
         expected = {key: value for key, value in served.items() if has_structure or key != "outputSchema"}
         assert tools[f"mcp_odd_{name}"] == tool(name, **expected) | {"name": f"mcp_odd_{name}"}
     assert "inputSchema.properties, inputSchema.required" in client.err
-    assert "content.annotations.priority" in client.err
 
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_malformed_result_is_repaired_for_each_revision(cli, version):
+    cli.servers(**odd_servers("nulls"))
+    with Client(cli, version) as client:
+        nulls = client.call("mcp_nulls_t")
+    assert "content.annotations.priority" in client.err
     assert nulls["content"] == [text("done") | {"annotations": {"audience": ["user"]}}, text("bare")]
     assert not nulls.keys() & {"isError", "structuredContent"}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_content_that_a_revision_lacks_arrives_in_a_form_that_it_has(cli, version):
+    cli.servers(**odd_servers("blocks"))
+    with Client(cli, version) as client:
+        blocks = client.call("mcp_blocks_t")
     embedded = {
         "type": "resource",
         "resource": {"uri": "mcpctl://content", "mimeType": "audio/wav", "blob": "AAAA"},
@@ -141,16 +155,24 @@ def test_each_revision_gets_what_it_can_carry(cli, version):
     audio = (
         [AUDIO] if version > "2024-11-05" else [text({"type": "audio", "mimeType": "audio/wav"}), embedded]
     )
-    link = LINK if has_structure else text(LINK)
+    link = LINK if has_structured_output(version) else text(LINK)
     assert blocks["content"] == [*audio, link, text(UNKNOWN), text({"type": "image", "data": "?"})]
 
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_each_revision_gets_the_structured_content_that_it_can_carry(cli, version):
+    cli.servers(**odd_servers("array", "null", "either"))
+    with Client(cli, version) as client:
+        tools = {each["name"]: each for each in client.request("tools/list")["tools"]}
+        array, either = client.call("mcp_array_t"), client.call("mcp_either_t")
+        assert client.call("mcp_null_t")["content"] == [text(None)]
     assert either["content"] == [text({"a": 1})]
     output = tools["mcp_array_t"].get("outputSchema")
     if version == MODERN:
         assert (array["structuredContent"], either["structuredContent"], output) == ([1], {"a": 1}, NUMBERS)
         return
     assert array["content"] == [text([1])]
-    if has_structure:
+    if has_structured_output(version):
         assert (array["structuredContent"], either["structuredContent"]) == (
             {"result": [1]},
             {"result": {"a": 1}},

@@ -33,36 +33,54 @@ def rules(cli, **actions):
     cli.write(cli.home / "permissions.toml", text)
 
 
-@BOTH_SIDES
-def test_all_that_the_two_sides_speak_passes_through(cli, modern, revision):
-    def answer(params):
-        return (
-            {"model": "m", "role": "assistant"}
-            if "maxTokens" in params
-            else {"roots": [{"uri": "file:///a"}]}
-        )
+def answer_roots_or_sampling(params):
+    return {"model": "m", "role": "assistant"} if "maxTokens" in params else {"roots": [{"uri": "file:///a"}]}
 
+
+@pytest.fixture
+def capable(cli, modern, revision):
+    """A client with roots and sampling, whose proxy leads to a server that asks for both."""
     cli.servers(s=asking(revision))
-    with proxy(cli, on_question=answer, modern=modern, capabilities={"roots": {}, "sampling": {}}) as client:
-        info = client.greeting["_meta"][f"{META}serverInfo"] if modern else client.greeting["serverInfo"]
-        assert info == {"name": "asking", "version": "7"}
-        seen = json.loads(client.text("who"))
-        assert (seen["info"]["name"], seen["capabilities"].keys() - {"extensions"}) == (
-            "test",
-            {"roots", "sampling"},
-        )
-        answers = json.loads(client.text("ask"))
-        assert answers == {"roots": answer({}), "sample": answer({"maxTokens": 5})}
-        result = client.request("tools/call", name="who", _meta={"progressToken": "mine"})
-        assert result.get("resultType") == ("complete" if modern else None)
-        assert client.notifications[-1]["params"]["progressToken"] == "mine"
-        assert client.request("acme/custom", x=1)["got"] == 1
-        assert client.request("acme/other")["error"] == {
-            "code": -32601,
-            "message": "Method not found",
-            "data": "as sent",
-        }
+    capabilities = {"roots": {}, "sampling": {}}
+    with proxy(cli, on_question=answer_roots_or_sampling, modern=modern, capabilities=capabilities) as client:
+        yield client
     assert client.process.returncode == 0
+
+
+@BOTH_SIDES
+def test_each_side_sees_the_others_name_and_capabilities(capable, modern):
+    info = capable.greeting["_meta"][f"{META}serverInfo"] if modern else capable.greeting["serverInfo"]
+    assert info == {"name": "asking", "version": "7"}
+    seen = json.loads(capable.text("who"))
+    assert (seen["info"]["name"], seen["capabilities"].keys() - {"extensions"}) == (
+        "test",
+        {"roots", "sampling"},
+    )
+
+
+@BOTH_SIDES
+def test_roots_and_sampling_pass_through(capable):
+    assert json.loads(capable.text("ask")) == {
+        "roots": answer_roots_or_sampling({}),
+        "sample": answer_roots_or_sampling({"maxTokens": 5}),
+    }
+
+
+@BOTH_SIDES
+def test_progress_and_the_result_arrive_in_the_clients_own_terms(capable, modern):
+    result = capable.request("tools/call", name="who", _meta={"progressToken": "mine"})
+    assert result.get("resultType") == ("complete" if modern else None)
+    assert capable.notifications[-1]["params"]["progressToken"] == "mine"
+
+
+@BOTH_SIDES
+def test_an_unknown_method_passes_through_with_its_result_or_error(capable):
+    assert capable.request("acme/custom", x=1)["got"] == 1
+    assert capable.request("acme/other")["error"] == {
+        "code": -32601,
+        "message": "Method not found",
+        "data": "as sent",
+    }
 
 
 @BOTH_SIDES
@@ -103,26 +121,44 @@ def test_it_reaches_the_servers_that_tools_reaches(cli, web, modern):
             assert client.text("echo", a=1) == '{"a": 1}'
 
 
-def test_filters_and_rules_hold_and_follow_edits(cli, log):
+@pytest.fixture
+def restricted(cli, log):
+    """A client of a proxy with one tool filtered out, and with one tool and the resources denied."""
     tools = [tool(name) for name in ("echo", "off", "denied")]
     cli.servers(s=fake({"disabled_tools": ["off"]}, tools=tools, log=log, results=READS))
     rules(cli, mcp_s_denied="deny", mcp_read_resource="deny")
     with proxy(cli) as client:
-        assert client.names() == ["echo", "denied"]
-        assert client.text("echo", a=1) == '{"a": 1}'
-        for name, why in {"off": "disabled_tools", " OFF": "disabled_tools", "denied": "deny rule"}.items():
-            assert why in client.text(name)
-        assert "deny rule" in client.request("resources/read", uri="file:///a")["error"]["message"]
-        assert "deny rule" in client.request("resources/subscribe", uri="file:///a")["error"]["message"]
-        assert client.request("prompts/get", name="p") == {"messages": []}
-
-        cli("disable", "s", "--tool", "echo")
-        assert client.call("echo")["isError"]
-        cli.write(cli.home / "permissions.toml", "[[rules")
-        assert "unusable rules file" in client.request("prompts/get", name="p")["error"]["message"]
-        assert "unusable rules file" in client.request("acme/custom")["error"]["message"]
-    assert [each["params"]["name"] for each in sent(log, "tools/call")] == ["echo"]
+        yield client
     assert len(pids(log)) == 1
+
+
+def test_a_filtered_or_denied_tool_never_reaches_the_server(restricted, log):
+    assert restricted.names() == ["echo", "denied"]
+    for name, why in {"off": "disabled_tools", " OFF": "disabled_tools", "denied": "deny rule"}.items():
+        assert why in restricted.text(name)
+    assert restricted.text("echo", a=1) == '{"a": 1}'
+    assert [each["params"]["name"] for each in sent(log, "tools/call")] == ["echo"]
+
+
+def test_a_rule_against_resources_stops_reads_and_subscriptions_but_not_prompts(restricted):
+    assert "deny rule" in restricted.request("resources/read", uri="file:///a")["error"]["message"]
+    assert "deny rule" in restricted.request("resources/subscribe", uri="file:///a")["error"]["message"]
+    assert restricted.request("prompts/get", name="p") == {"messages": []}
+
+
+def test_a_tool_that_is_disabled_meanwhile_is_refused(cli, restricted, log):
+    assert restricted.text("echo", a=1) == '{"a": 1}'
+    cli("disable", "s", "--tool", "echo")
+    assert restricted.call("echo")["isError"]
+    assert restricted.request("prompts/get", name="p") == {"messages": []}
+    assert [each["params"]["name"] for each in sent(log, "tools/call")] == ["echo"]
+
+
+def test_a_rules_file_that_breaks_meanwhile_stops_requests(cli, restricted):
+    assert restricted.request("prompts/get", name="p") == {"messages": []}
+    cli.write(cli.home / "permissions.toml", "[[rules")
+    assert "unusable rules file" in restricted.request("prompts/get", name="p")["error"]["message"]
+    assert "unusable rules file" in restricted.request("acme/custom")["error"]["message"]
 
 
 def test_plan_mode_never_and_a_managed_rule_refuse(cli, log):

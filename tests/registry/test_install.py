@@ -117,15 +117,33 @@ def test_a_terminal_is_asked_and_the_key_goes_to_the_store(cli, registry):
     assert cli("get", "acme", "--json").json["stored_secrets"] == ["MCP_ACME_API_KEY"]
 
 
-def test_a_name_is_never_guessed_and_nothing_is_saved_unasked(cli, registry):
+@pytest.fixture
+def namesakes(registry):
     registry.items = [item(name, remotes=[remote()]) for name in (NAME, "org.other/acme", "org.other/lone")]
+
+
+@pytest.mark.usefixtures("namesakes")
+def test_a_short_name_is_never_guessed(cli):
     assert "`mcpctl install org.other/acme`" in cli("install", "acme", "--dry-run", code=1).err
     assert "https://example.com/mcp" in cli("install", "lone", "--dry-run").out
     assert "`mcpctl install org.other/lone`" in cli("install", "lone", "--yes", code=2).err
+    assert not cli.home.exists()
+
+
+@pytest.mark.usefixtures("namesakes")
+def test_nothing_is_saved_unasked(cli):
     assert "--yes" in cli("install", NAME, code=2).err
+    assert not cli.home.exists()
+
+
+@pytest.mark.usefixtures("namesakes")
+def test_a_version_that_the_registry_lacks_is_not_installed(cli):
     assert "not-in-registry" in cli("install", f"{NAME}@2", "--yes", code=1).err
     assert not cli.home.exists()
 
+
+@pytest.mark.usefixtures("namesakes")
+def test_a_server_json_file_installs_and_takes_the_name(cli, registry):
     cli.write(cli.workspace / "server.json", "\ufeff" + json.dumps(registry.items[0]["server"]))
     cli("install", "server.json", "--yes", "--project")
     assert "acme" in json.loads((cli.workspace / ".codewhale/mcp.json").read_bytes())["servers"]

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from support.fakes import events, fake
 from support.harness import posix_only
 from support.terminal import Terminal
@@ -7,7 +9,9 @@ from support.terminal import Terminal
 KEYS = [f"{start}81kQp0vLm3Tt7YbN42" for start in ("Aa", "Bb", "Cc", "Dd", "Ee", "Ff")]
 
 
-def test_servers_get_what_they_got_and_no_other_file_holds_it(cli, log, web):
+@pytest.fixture
+def remote(cli, log, web):
+    """Writes a config, and a backup of it, with a key in each place that can hold one. Gives its HTTP server."""
     remote, local = web(), fake(log=log)
     database = f"postgres://me:{KEYS[2]}@db/app"
     servers = {
@@ -28,7 +32,35 @@ def test_servers_get_what_they_got_and_no_other_file_holds_it(cli, log, web):
     }
     cli.write(cli.config, f"// old: {KEYS[0]}\n" + json.dumps({"servers": servers}, indent=2))
     cli("set", "one", "read_timeout=9")
+    return remote
 
+
+def servers_after_the_comment(path):
+    return json.loads(path.read_text("utf-8").partition("\n")[2])["servers"]
+
+
+@pytest.mark.usefixtures("remote")
+def test_validate_suggests_adopting_a_literal_key(cli):
+    assert "`mcpctl secret adopt one`" in cli("validate", "--offline").out
+
+
+@pytest.mark.usefixtures("remote")
+def test_a_dry_run_writes_nothing_and_shows_no_key(cli):
+    text = cli.config.read_bytes()
+    preview = cli("secret", "adopt", "--dry-run")
+    assert cli.config.read_bytes() == text
+    assert not (cli.home / "mcpctl" / "secrets.json").exists()
+    assert not any(key in preview.text for key in KEYS)
+
+
+@pytest.mark.usefixtures("remote")
+def test_the_report_says_how_to_start_codewhale_and_shows_no_key(cli):
+    done = cli("secret", "adopt")
+    assert "`mcpctl secret run -- codewhale`" in done.err
+    assert not any(key in done.text for key in KEYS)
+
+
+def test_servers_get_what_they_got_before(cli, log, remote):
     def observe():
         log.unlink(missing_ok=True)
         remote.seen.clear()
@@ -36,19 +68,16 @@ def test_servers_get_what_they_got_and_no_other_file_holds_it(cli, log, web):
         started = [(event["argv"], event["env"]) for event in events(log) if "argv" in event]
         return sorted(started, key=str), remote.seen[0].path, dict(remote.seen[0].headers)
 
-    before, text = observe(), cli.config.read_bytes()
-    assert "`mcpctl secret adopt one`" in cli("validate", "--offline").out
-    preview = cli("secret", "adopt", "--dry-run")
-    assert cli.config.read_bytes() == text
-    assert not (cli.home / "mcpctl" / "secrets.json").exists()
-
-    done = cli("secret", "adopt")
-    assert "`mcpctl secret run -- codewhale`" in done.err
-    assert not any(key in done.text + preview.text for key in KEYS)
+    before = observe()
+    cli("secret", "adopt")
     assert observe() == before
-    comment, _, body = cli.config.read_text("utf-8").partition("\n")
-    now = json.loads(body)["servers"]
-    assert comment.startswith("// old: ${")
+
+
+@pytest.mark.usefixtures("remote")
+def test_each_key_becomes_a_reference(cli):
+    cli("secret", "adopt")
+    now = servers_after_the_comment(cli.config)
+    assert cli.config.read_text("utf-8").startswith("// old: ${")
     assert now["one"]["env"] == {
         "API_KEY": "${ONE_API_KEY}",
         "DATABASE_URL": "${DATABASE_URL}",
@@ -57,11 +86,28 @@ def test_servers_get_what_they_got_and_no_other_file_holds_it(cli, log, web):
     }
     assert now["two"]["args"][-1] == "${TWO_TOKEN}"
     assert (now["docs"]["bearer_token_env_var"], "headers" in now["docs"]) == ("DOCS_TOKEN", False)
+
+
+@pytest.mark.usefixtures("remote")
+def test_no_file_but_the_store_holds_a_key_afterwards(cli):
+    cli("connect")
+    cli("secret", "adopt")
+    cli("connect")
     for path in (path for path in cli.user_home.rglob("*") if path.is_file() and path.name != "secrets.json"):
         assert not any(key.encode() in path.read_bytes() for key in KEYS), path
+
+
+@pytest.mark.usefixtures("remote")
+def test_the_backup_gets_the_same_references(cli):
+    cli("secret", "adopt")
     (backup,) = (cli.home / "mcpctl" / "backups").iterdir()
-    restored = json.loads(backup.read_text("utf-8").partition("\n")[2])["servers"]
+    restored, now = map(servers_after_the_comment, (backup, cli.config))
     assert restored["one"]["env"] == now["one"]["env"]
+
+
+@pytest.mark.usefixtures("remote")
+def test_a_second_run_finds_nothing_to_move(cli):
+    cli("secret", "adopt")
     assert "no secret to move" in cli("secret", "adopt").out
 
 

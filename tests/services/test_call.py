@@ -252,7 +252,9 @@ def test_tools_shows_signatures_schemas_and_searches(cli, log):
     assert not log.exists()
 
 
-def test_resources_and_prompts(cli):
+@pytest.fixture
+def library(cli):
+    """A server with a resource and a prompt, one with neither, and one that fails."""
     results = {
         "resources/list": {"resources": [{"uri": "a://1", "name": "one"}, {"name": "no uri"}]},
         "resources/read": {"contents": [{"uri": "a://1", "text": "no line end"}]},
@@ -262,11 +264,31 @@ def test_resources_and_prompts(cli):
     cli.servers(
         s=fake(capabilities={"resources": {}, "prompts": {}}, results=results), bare=fake(), dead=fake(exit=1)
     )
+
+
+@pytest.mark.usefixtures("library")
+def test_resources_lists_the_sound_ones_and_reports_the_rest(cli):
     listed = cli("resources", "--json", code=1).json
     assert listed["resources"] == [{"uri": "a://1", "name": "one", "server": "s"}]
     assert [found["code"] for found in listed["diagnostics"]] == ["invalid-item"]
+
+
+@pytest.mark.usefixtures("library")
+def test_read_prints_a_resource_as_it_is_even_in_plan_mode(cli):
     assert cli("read", "s", "a://1", "--mode", "plan").out == "no line end"
+
+
+@pytest.mark.usefixtures("library")
+def test_prompts_lists_each_with_its_arguments(cli):
     assert cli("prompts", "s", "bare").out == "s greet(who: string)\n"
+
+
+@pytest.mark.usefixtures("library")
+def test_prompt_prints_the_messages(cli):
     assert cli("prompt", "s", "greet", "who=007").out == "Hello\n"
+
+
+@pytest.mark.usefixtures("library")
+def test_prompt_names_a_missing_argument_or_the_nearest_prompt(cli):
     assert '"who" must be given' in cli("prompt", "s", "greet", code=2).err
     assert 'did you mean "greet"?' in cli("prompt", "s", "gret", code=1).err

@@ -1,28 +1,51 @@
 import json
 import tomllib
 
+import pytest
+
 from support.fakes import fake
 from support.wire import Wire
 
 
-def test_an_exported_entry_runs_the_server_with_no_key_in_it(cli):
+@pytest.fixture
+def entry(cli):
+    """A configured server with a stored secret, two variables and a literal key."""
     entry = fake({"env": {"A": "${STORED}", "B": "${PLAIN}", "C": "${LEVEL:-1}", "TOKEN": "hunter2-x9"}})
     cli.servers(s=entry)
     cli("secret", "set", "STORED", stdin="Zx81kQp0vLm3Tt7YbN42")
+    return entry
+
+
+@pytest.mark.usefixtures("entry")
+def test_an_exported_entry_runs_the_server_with_no_key_in_it(cli):
     written = cli("export", "claude-code", "--proxy", "--json").json["mcpServers"]["s"]
     assert written["env"] == {"PLAIN": "${PLAIN}", "LEVEL": "${LEVEL:-}"}
     assert (written["command"], written["args"]) == (cli.program, ["proxy", "s"])
     with Wire(cli.start(*written["args"], env={"PLAIN": "x"})) as client:
         assert client.names() == ["echo"]
 
+
+@pytest.mark.usefixtures("entry")
+def test_codex_is_told_to_pass_on_the_variables_that_the_proxy_needs(cli):
     codex = tomllib.loads(cli("export", "codex", "--proxy").out)["mcp_servers"]["s"]
     assert {"PLAIN", "DBUS_SESSION_BUS_ADDRESS"} <= set(codex["env_vars"])
+
+
+@pytest.mark.usefixtures("entry")
+def test_for_a_client_without_variables_the_hint_is_to_store_them(cli):
     assert "`mcpctl secret set PLAIN`" in cli("export", "claude-desktop", "--proxy").err
+
+
+@pytest.mark.usefixtures("entry")
+def test_a_projects_file_names_mcpctl_without_a_path(cli):
     cli("export", "cursor", "--proxy", "--project", "--write")
     assert (
         json.loads((cli.workspace / ".cursor/mcp.json").read_bytes())["mcpServers"]["s"]["command"]
         == "mcpctl"
     )
+
+
+def test_the_own_list_is_never_replaced_by_proxy_entries(cli, entry):
     cli("export", "codewhale", "--proxy", "--write", "--force", code=2)
     assert cli.entries() == {"s": entry}
 

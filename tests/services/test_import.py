@@ -175,7 +175,9 @@ def test_a_paste_that_is_unclear_says_what_would_settle_it(cli):
     assert cli.entries() == {"a": {"command": "x"}, "b": {"command": "x", "execute_timeout": 60}}
 
 
-def test_names_conflicts_secrets_and_one_bad_entry(cli, log):
+@pytest.fixture
+def mixed_paste(cli, log):
+    """Entries to import: a known one, a conflict, two names that collide, and an invalid one."""
     cli.servers(same={"command": "x"}, other={"command": "mine"})
     entries = {
         "same": {"command": "x", "args": []},
@@ -184,22 +186,34 @@ def test_names_conflicts_secrets_and_one_bad_entry(cli, log):
         "my-db-v2": {"command": "y"},
         "bad": {"command": "x", "args": "-y"},
     }
-    paste = json.dumps({"mcpServers": entries})
+    yield json.dumps({"mcpServers": entries})
+    assert not log.exists(), "import started a server"
+
+
+def test_a_dry_run_shows_a_new_name_and_writes_nothing(cli, mixed_paste):
     before = cli.config.read_bytes()
-    preview = cli("import", "-", "--dry-run", stdin=paste, code=1)
+    preview = cli("import", "-", "--dry-run", stdin=mixed_paste, code=1)
     assert cli.config.read_bytes() == before
     assert 'my-db-v2-2  added, renamed from "my db.v2"' in preview.out
+
+
+def test_a_literal_key_is_pointed_out_and_not_shown(cli, mixed_paste):
+    preview = cli("import", "-", "--dry-run", stdin=mixed_paste, code=1)
     assert "env.API_KEY=${API_KEY}" in preview.err
     assert "s3cret" not in preview.text
-    results = [
-        server["result"] for server in cli("import", "-", "--json", stdin=paste, code=1).json["servers"]
-    ]
-    assert results == ["unchanged", "conflict", "added", "added", "invalid"]
+
+
+def test_a_conflict_or_a_bad_entry_does_not_stop_the_others(cli, mixed_paste):
+    servers = cli("import", "-", "--json", stdin=mixed_paste, code=1).json["servers"]
+    assert [server["result"] for server in servers] == ["unchanged", "conflict", "added", "added", "invalid"]
+
+
+def test_only_force_replaces_an_entry_that_differs(cli, mixed_paste):
+    cli("import", "-", stdin=mixed_paste, code=1)
     assert cli.entries()["other"] == {"command": "mine"}
-    cli("import", "-", "--force", stdin=paste, code=1)
+    cli("import", "-", "--force", stdin=mixed_paste, code=1)
     assert cli.entries()["other"] == {"command": "theirs"}
     assert len(cli.entries()) == 4
-    assert not log.exists()
 
 
 def test_a_projects_paths_keep_their_meaning(cli):

@@ -42,7 +42,9 @@ def files_with(cli, text):
     return [path.name for path in found if text.encode() in path.read_bytes()]
 
 
-def test_a_name_resolves_from_the_environment_and_then_from_the_store(cli, log, web):
+@pytest.fixture
+def remote(cli, log, web):
+    """Configures a local and a remote server that use KEY, and one that does not. Gives the remote one."""
     remote = web()
     cli.servers(
         local=fake(KEYED, log=log),
@@ -53,13 +55,18 @@ def test_a_name_resolves_from_the_environment_and_then_from_the_store(cli, log, 
         },
         other=fake(),
     )
+    return remote
+
+
+@pytest.mark.usefixtures("remote")
+def test_an_unset_name_fails_its_servers_and_says_how_to_store_it(cli):
     failed = cli("connect", "--json", code=1)
     assert codes(failed) == {"local": "unset-variable", "other": None, "remote": "unset-variable"}
     assert failed.out.count("`mcpctl secret set KEY`") == 2
 
-    stored = store(cli, value=f"\ufeff{SECRET}\r\n")
-    assert "local, remote" in stored.out
-    assert "No OS keyring" in stored.err
+
+def test_a_name_resolves_from_the_environment_and_then_from_the_store(cli, log, remote):
+    store(cli, value=f"\ufeff{SECRET}\r\n")
     for env in ({}, {"KEY": ""}, {"KEY": "from-ci"}):
         assert SECRET not in cli("connect", "--verbose", env=env).text
     assert given(log) == [SECRET, SECRET, "from-ci"]
@@ -69,8 +76,19 @@ def test_a_name_resolves_from_the_environment_and_then_from_the_store(cli, log, 
         f"Bearer {SECRET}",
         SECRET,
     )
+
+
+@pytest.mark.usefixtures("remote")
+def test_without_a_keyring_a_value_is_in_one_private_file(cli):
+    assert "No OS keyring" in store(cli).err
+    cli("connect", "--verbose")
     assert files_with(cli, SECRET) == ["secrets.json"]
     assert os.name == "nt" or stat.S_IMODE((cli.home / "mcpctl" / "secrets.json").stat().st_mode) == 0o600
+
+
+@pytest.mark.usefixtures("remote")
+def test_set_and_list_name_the_servers_that_use_a_secret(cli):
+    assert "local, remote" in store(cli).out
     (listed,) = cli("secret", "list", "--json").json["secrets"]
     assert (listed["name"], listed["kind"], listed["used_by"]) == ("KEY", "value", ["local", "remote"])
 

@@ -39,18 +39,38 @@ def snapshot(cli):
     }
 
 
-def test_every_kind_of_edit_arrives_and_says_so(cli):
+@pytest.fixture
+def linked(cli):
+    """Cursor and Codex are in step with two servers, and Cursor has one of its own."""
+    cli.servers(git=GIT, docs=DOCS)
+    put(cli, "cursor", {"mine": {"command": "x"}})
+    cli("sync", "cursor", "codex")
+
+
+def test_without_a_link_sync_names_a_client_that_it_found(cli):
     cli.servers(git=GIT, docs=DOCS)
     put(cli, "cursor", {"mine": {"command": "x"}})
     assert "`mcpctl sync cursor`" in cli("sync").err
+
+
+def test_the_first_sync_adds_every_server(cli):
+    cli.servers(git=GIT, docs=DOCS)
+    put(cli, "cursor", {"mine": {"command": "x"}})
     assert states(cli, "cursor", "codex") == {
         name: {"git": "added", "docs": "added"} for name in ("cursor", "codex")
     }
+
+
+@pytest.mark.usefixtures("linked")
+def test_a_sync_of_clients_that_are_in_step_writes_nothing(cli):
     before = snapshot(cli)
     assert "in step, 2 servers" in cli("sync").out
     cli("sync", "--check")
     assert snapshot(cli) == before
 
+
+@pytest.mark.usefixtures("linked")
+def test_every_kind_of_edit_arrives_and_says_so(cli):
     edits = [("add", "new", "--", "node"), ("set", "git", "env.A=b"), ("disable", "docs"), ("remove", "new")]
     for edit in edits:
         assert "codex, cursor are behind: run `mcpctl sync`." in cli(*edit).err
@@ -61,17 +81,35 @@ def test_every_kind_of_edit_arrives_and_says_so(cli):
         cli("sync")
     assert entries(cli, "cursor") == {"mine": {"command": "x"}, "git": GIT | {"env": {"A": "b"}}}
     assert entries(cli, "codex") == {"git": GIT | {"env": {"A": "b"}}, "docs": DOCS | {"enabled": False}}
+
+
+@pytest.mark.usefixtures("linked")
+def test_an_edit_that_no_client_gets_leaves_none_behind(cli):
     assert "behind" not in cli("set", "git", "description=mine").err
+    assert states(cli) == {name: {"git": "same", "docs": "same"} for name in ("cursor", "codex")}
+
+
+@pytest.mark.usefixtures("linked")
+def test_a_server_that_is_enabled_again_returns_to_each_client(cli):
+    cli("disable", "docs")
+    cli("sync")
     assert "behind" in cli("enable", "docs").err
     assert states(cli) == {
         "codex": {"git": "same", "docs": "changed"},
         "cursor": {"git": "same", "docs": "added"},
     }
 
+
+@pytest.mark.usefixtures("linked")
+def test_a_forgotten_client_keeps_its_entries(cli):
     cli("sync", "cursor", "--forget")
     cli("remove", "git", "docs")
     assert states(cli) == {"codex": {"git": "removed", "docs": "removed"}}
     assert set(entries(cli, "cursor")) == {"mine", "git", "docs"}
+
+
+@pytest.mark.usefixtures("linked")
+def test_codewhale_is_no_client_to_sync(cli):
     cli("sync", "codewhale", code=2)
 
 

@@ -42,8 +42,9 @@ demo: .venv/.ready
 		printf '\n$$ mcpctl %s\n' "$$step"; $(BIN)/mcpctl $$step; \
 	done
 
+# With a new Python for every command: make test ARGS=--new-python
 test: .venv/.ready
-	$(BIN)/pytest --numprocesses auto --ignore tests/stress
+	$(BIN)/pytest --numprocesses auto --ignore tests/stress $(ARGS)
 
 # A twentieth of the fault tests. One of them waits for a minute.
 test-slow: .venv/.ready
@@ -62,7 +63,7 @@ corpus: .venv/.ready
 	CORPUS="$(DIR)" $(BIN)/pytest --numprocesses auto tests/corpus
 
 stress: .venv/.ready
-	STRESS=1 $(BIN)/pytest --numprocesses auto tests/stress tests/formats tests/masking tests/client/test_cpu_fair_timeout.py
+	STRESS=1 $(BIN)/pytest --numprocesses auto --new-python tests/stress tests/formats tests/masking tests/client/test_cpu_fair_timeout.py
 
 # Installing the dev tools afterwards leaves every satisfied requirement as it is.
 lowest:

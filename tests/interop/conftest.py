@@ -35,5 +35,10 @@ def oidc_provider_at(registration=True):
 
 
 @pytest.fixture
+def fork_server():
+    """None: these tests run mcpctl exactly as a user does, in a new Python each time."""
+
+
+@pytest.fixture
 def start_provider():
     return oidc_provider_at

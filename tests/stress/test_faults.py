@@ -154,6 +154,7 @@ def test_a_refresh_that_a_kill_holds_up_says_so(cli, docs, provider):
 
 @pytest.mark.parametrize("command", [("validate", "--all"), ("call", "a", "echo", "text=hi", "--yes")])
 def test_an_interrupt_at_any_moment_leaves_no_process(cli, command):
+    cli.fork_server = None  # the moments include Python's start
     rng, mark = random.Random(2), uuid.uuid4().hex
     # A shell's background job ignores Ctrl-C and outlives the server.
     launcher = ["-c", 'sleep 300 >/dev/null 2>&1 & exec "$@"', "sh", sys.executable]

@@ -30,6 +30,7 @@ LAZY_LIBRARIES = [
     "rich.console",
     "rich.table",
     "tomlkit",
+    "tomllib",
 ]
 
 

@@ -11,7 +11,6 @@ The options that bend the protocol:
 import json
 import os
 import signal
-import subprocess
 import sys
 import time
 
@@ -109,6 +108,8 @@ def record(options, event):
 
 
 def start_grandchild(kind):
+    import subprocess  # a quarter of this server's start-up, and few tests need it
+
     script = "import signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); time.sleep(300)"
     return subprocess.Popen([sys.executable, "-c", script], start_new_session=kind == "own-session").pid
 

@@ -16,7 +16,7 @@ from mcpctl.client.auth.challenge import LoginNeededError, TokenNeededError, tok
 from mcpctl.client.auth.login_store import Login
 from mcpctl.client.auth.oauth import code_flow, errors, tokens
 from mcpctl.client.auth.oauth.account import Account
-from mcpctl.client.auth.oauth.code_flow import LoginAttempt, LoginUI
+from mcpctl.client.auth.oauth.login_attempt import LoginAttempt, LoginUI
 from mcpctl.client.auth.oauth.steps import Steps, remember
 from mcpctl.client.connect import connect
 from mcpctl.client.status import Status

@@ -24,7 +24,6 @@ from mcpctl.client.auth import login_store
 from mcpctl.client.auth.oauth import known_providers
 from mcpctl.client.auth.oauth.known_providers import KnownProvider
 from mcpctl.client.auth.oauth.provider_http import ProviderHttp, Published
-from mcpctl.client.auth.oauth.steps import Steps
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import Code, McpctlError
@@ -88,7 +87,7 @@ class Account:
     def _pin_key(self) -> tuple[Any, str, str, str]:
         return self.config.paths, self.server.name, self.url, self.option("client_id") or ""
 
-    async def issuer(self, steps: Steps) -> str | None:
+    async def issuer(self, steps: OAuthSteps) -> str | None:
         """The issuer of a pre-registered client: configured, pinned, or else discovered now."""
         if not self.has_credentials:
             return None

@@ -1,45 +1,13 @@
 """The authorization code flow: the browser is redirected to a loopback port, or the user pastes that URL."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol
 from urllib.parse import parse_qs
 
 from mcp.client.oauth import OAuthError, UserAuth
 
 from mcpctl.client.auth.oauth import callback, errors, redirects
-from mcpctl.client.auth.oauth.account import Account
-from mcpctl.client.auth.oauth.steps import Steps
-from mcpctl.client.auth.oauth.tokens import DraftStore
+from mcpctl.client.auth.oauth.login_attempt import LoginAttempt
 from mcpctl.errors import Code, McpctlError
-
-
-class LoginUI(Protocol):
-    """A front end's callbacks for a login: open a URL, show a code, warn, read a pasted URL."""
-
-    def open_url(self, url: str) -> None: ...
-
-    def show_code(self, url: str, code: str) -> None: ...
-
-    def warn(self, message: str) -> None: ...
-
-    async def pasted_url(self) -> str | None:
-        """The next line that the user pastes, or None at the end of input."""
-
-
-@dataclass(frozen=True)
-class LoginAttempt:
-    """What the browser flow and the device flow need for one login."""
-
-    account: Account
-    steps: Steps
-    issuer: str | None
-    scopes: Sequence[str]
-    ui: LoginUI
-    draft: DraftStore
-    # Writes the login to disk. It runs before the browser is shown the success page.
-    save: Callable[[UserAuth], Awaitable[None]]
 
 
 async def in_browser(attempt: LoginAttempt, port: int | None) -> None:

@@ -15,7 +15,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from mcpctl import masking
 from mcpctl.base import hints, urls
 from mcpctl.client.auth.oauth import errors, refusals
-from mcpctl.client.auth.oauth.code_flow import LoginAttempt
+from mcpctl.client.auth.oauth.login_attempt import LoginAttempt
 from mcpctl.client.auth.oauth.provider_http import in_standard_form
 from mcpctl.client.transports import http_client, http_errors
 from mcpctl.config.model import Server

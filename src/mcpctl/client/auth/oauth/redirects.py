@@ -4,7 +4,7 @@ import asyncio
 import re
 import secrets
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import httpx2
@@ -12,11 +12,9 @@ from mcp.client.oauth import AuthorizationRequest, OAuthError, UserAuth
 
 from mcpctl.client.auth import setting_fixes
 from mcpctl.client.auth.oauth.callback import Address
+from mcpctl.client.auth.oauth.login_attempt import LoginAttempt
 from mcpctl.client.auth.setting_fixes import SettingNeededError
 from mcpctl.errors import Code, McpctlError
-
-if TYPE_CHECKING:
-    from mcpctl.client.auth.oauth.code_flow import LoginAttempt
 
 SESSION = "terminal"
 _TRIAL_SECONDS = 5
@@ -33,7 +31,7 @@ class Started(NamedTuple):
     request: AuthorizationRequest
 
 
-async def start_authorization(attempt: "LoginAttempt", address: Address, port: int) -> Started:
+async def start_authorization(attempt: LoginAttempt, address: Address, port: int) -> Started:
     if uri := address.redirect_uri(port):
         return await _register_and_start(attempt, [uri], is_fixed=True)
     # A pre-registered client needs a fixed redirect URI. Otherwise the path holds a hash of the issuer,
@@ -62,7 +60,7 @@ async def start_authorization(attempt: "LoginAttempt", address: Address, port: i
     return started
 
 
-async def _register_and_start(attempt: "LoginAttempt", uris: list[str], *, is_fixed: bool) -> Started:
+async def _register_and_start(attempt: LoginAttempt, uris: list[str], *, is_fixed: bool) -> Started:
     """If the provider refuses to register the client, try the other URI, and then asking for less."""
     refusals = []
     for registration in ({}, *_SIMPLER_REGISTRATIONS):
@@ -84,7 +82,7 @@ async def _register_and_start(attempt: "LoginAttempt", uris: list[str], *, is_fi
     raise refusals[0]
 
 
-async def _is_refused(attempt: "LoginAttempt", url: str, **changes: str) -> bool:
+async def _is_refused(attempt: LoginAttempt, url: str, **changes: str) -> bool:
     """Whether the authorization page shows an error. An empty value leaves its parameter out.
 
     The trial has another state and code challenge, so a code that it may bring is of no use to anyone.

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from mcp.client.oauth import (
@@ -25,12 +24,10 @@ from mcpctl import masking
 from mcpctl.base import urls
 from mcpctl.client.auth import setting_fixes
 from mcpctl.client.auth.oauth import errors, refusals
+from mcpctl.client.auth.oauth.account import Account
 from mcpctl.client.auth.oauth.provider_http import Published
 from mcpctl.client.auth.setting_fixes import Fix, SettingNeededError
 from mcpctl.errors import Code, McpctlError
-
-if TYPE_CHECKING:
-    from mcpctl.client.auth.oauth.account import Account
 
 
 def remember(tokens: Tokens) -> Tokens:
@@ -43,7 +40,7 @@ def remember(tokens: Tokens) -> Tokens:
 class Steps(OAuthSteps):
     def __init__(
         self,
-        account: "Account",
+        account: Account,
         challenge: Challenge | None = None,
         *,
         uses_pkce: bool = False,

@@ -12,6 +12,7 @@ from mcpctl.base import hints
 from mcpctl.base.paths import Paths, display_path
 from mcpctl.config.schema import MAX_SECONDS
 from mcpctl.config.settings import Settings
+from mcpctl.config.variables import OURS
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError, Severity, did_you_mean
 from mcpctl.formats.jsonc import Document, KeyPath
 from mcpctl.formats.toml import TomlDocument
@@ -81,14 +82,15 @@ class Remote:
         `Authorization: Bearer ${TOKEN}` gives `(("bearer_token_env_var",), "TOKEN")`.
         None if there is no such setting, or if using it would change which credential wins.
         """
-        match = re.fullmatch(r"(?i:(Bearer) +)?\$\{(?:env:)?([A-Za-z0-9_]+)\}", value.strip())
+        bearer = re.match(r"(?i)bearer +", value := value.strip())
+        found = OURS.whole(value[bearer.end() :] if bearer else value)
         same_name = [name for name in (*self.headers, *self.env_headers) if name.lower() == header.lower()]
-        if not match or match[2] in ("workspaceFolder", "userHome") or len(same_name) > 1:
+        if not found or found.kind != "variable" or found.default is not None or len(same_name) > 1:
             return None
-        if not match[1]:
-            return ("env_headers", header), match[2]
-        can_use_bearer = header.lower() == "authorization" and self.bearer_token_env_var in (None, match[2])
-        return (("bearer_token_env_var",), match[2]) if can_use_bearer else None
+        if not bearer:
+            return ("env_headers", header), found.name
+        can_use_bearer = header.lower() == "authorization" and self.bearer_token_env_var in (None, found.name)
+        return (("bearer_token_env_var",), found.name) if can_use_bearer else None
 
     def name_header_variables(self, entry: dict[str, Any]) -> None:
         """Turn each of the entry's headers that has a `variable_setting` into that setting."""

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from mcpctl.base import urls
+from mcpctl.config.variables import may_hold_reference
 from mcpctl.errors import Code, Severity, closest
 from mcpctl.formats.jsonc import KeyPath
 
@@ -245,7 +246,11 @@ def oauth_error(oauth: Mapping[str, Any]) -> str | None:
         (name for name in oauth.get("authorize_params", ()) if name.lower() in _PROTOCOL_PARAMS), None
     ):
         return f'oauth.authorize_params cannot replace the protocol\'s own "{own}"'
-    if (uri := oauth.get("redirect_uri")) and "${" not in uri and not urls.is_loopback_redirect(uri):
+    if (
+        (uri := oauth.get("redirect_uri"))
+        and not may_hold_reference(uri)
+        and not urls.is_loopback_redirect(uri)
+    ):
         return "oauth.redirect_uri must be an http:// URL on localhost, 127.0.0.1 or [::1]"
     return None
 

@@ -14,6 +14,7 @@ from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.config import schema
 from mcpctl.config.editing import edit, new_entry
+from mcpctl.config.variables import may_hold_reference
 from mcpctl.errors import Code, Diagnostic
 from mcpctl.services.edit import edit_servers
 from mcpctl.ui import messages
@@ -30,7 +31,7 @@ def _seconds_option(help: str) -> Any:
 
 def _absolute(path: str | None) -> str | None:
     """A relative path would be resolved against whichever folder the client runs in."""
-    return path if not path or "${" in path else str(absolute_path(path))
+    return path if not path or may_hold_reference(path) else str(absolute_path(path))
 
 
 def add(

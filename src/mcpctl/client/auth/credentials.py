@@ -14,7 +14,8 @@ from mcpctl.base.paths import Paths
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.login_store import Login
 from mcpctl.config.model import Remote, Server
-from mcpctl.config.variables.expand import REFERENCE, Expander
+from mcpctl.config.variables import OURS
+from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import McpctlError
 
 AuthSource = Literal["header", "bearer-token", "url", "oauth"]
@@ -63,7 +64,7 @@ def has_credentials(server: Server) -> bool:
     is_secret = any(
         masking.is_secret_name(name) or masking.find(value) for name, value in _sent_headers(server).items()
     )
-    in_url = masking.find(REFERENCE.sub("value", remote.url))
+    in_url = masking.find(OURS.fill(remote.url, "value"))
     is_configured = remote.env_headers or remote.oauth or server.stored.records
     return bool(is_secret or in_url or is_configured or auth_source(server) != "oauth")
 

@@ -15,7 +15,7 @@ from mcpctl.config.launch import launch as launching
 from mcpctl.config.launch.launch import Launch
 from mcpctl.config.launch.program_advice import arguments_setting, what_to_install
 from mcpctl.config.model import Server, Stdio
-from mcpctl.config.variables.expand import REFERENCE
+from mcpctl.config.variables import OURS
 from mcpctl.errors import McpctlError
 
 MAX_VARIABLES = 5
@@ -61,7 +61,7 @@ def advise(server: Server, launch: Launch, said: Sequence[str]) -> Iterator[str]
 
 def _unset_in_arguments(stdio: Stdio, launch: Launch) -> Iterator[str]:
     line = " ".join(launch.argv[1:])
-    names = [name for name, _ in REFERENCE.findall(line) if name not in launch.env]
+    names = [found.name for found in OURS.references(line) if found.name not in launch.env]
     # A shell's script may define a variable itself.
     names = [name for name in names if not (stdio.is_shell and re.search(rf"\b{name}(=| in )", line))]
     for name in list(dict.fromkeys(names))[:MAX_VARIABLES]:

@@ -12,13 +12,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mcpctl.config.dialects.accepts import Accepts
+from mcpctl.config.variables import Syntax
 from mcpctl.formats.jsonc import KeyPath
 
-# "plain" is ${VAR} and ${VAR:-x}; "shell" adds $VAR; "env" is ${env:VAR}; "braces" is {env:VAR}.
-Syntax = Literal["none", "plain", "shell", "env", "braces"]
 # How their value differs from ours. "negated" is `enabled` for our `disabled`; "words" is a space-separated
 # string for our list; "reference" is "${VAR}" for our "VAR"; "starred" is a list in which "*" means all.
-Form = Literal["same", "negated", "milliseconds", "words", "reference", "starred"]
+ValueForm = Literal["same", "negated", "milliseconds", "words", "reference", "starred"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Key:
     """Their name for one of our settings. A dot means nesting, as in "oauth.clientId"."""
 
     name: str
-    form: Form = "same"
+    form: ValueForm = "same"
 
     @property
     def path(self) -> tuple[str, ...]:
@@ -92,13 +91,10 @@ class Dialect:
     types: Mapping[str, str | None] = field(
         default_factory=lambda: {"stdio": None, "http": None, "sse": None}
     )
-    syntax: Syntax = "none"
-    # Whether an unset $name becomes empty. Otherwise it stays as typed.
-    empties_unset: bool = False
+    # The references that it fills in.
+    syntax: Syntax = field(default_factory=Syntax)
     # Why its syntax cannot be relied on, if it cannot.
     variables_caveat: str | None = None
-    # Whether it knows ${workspaceFolder} and ${userHome}.
-    has_folders: bool = False
     # What a URL without a type means. "by-path" is SSE if it ends in /sse.
     bare_url: Literal["http", "sse", "by-path"] = "http"
     # Their keys that are not imported, each with the reason to show, or None to drop it silently.
@@ -125,6 +121,10 @@ class Dialect:
     is_excluded: Callable[[Mapping[str, Any], str, Path], bool] = lambda _root, _name, _workspace: False
     # Given a server file, a test for the names that the client's other files turn off.
     switched_off: Callable[[Path], Callable[[str], bool]] = lambda _file: lambda _name: False
+
+    @property
+    def can_pass_on_variables(self) -> bool:
+        return bool(self.syntax.forms) or "env_vars" in self.keys
 
 
 def folder_from(variable: str, default: Path) -> Path:

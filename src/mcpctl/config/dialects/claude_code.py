@@ -15,6 +15,7 @@ from mcpctl.config.dialects.accepts import (
     Shape,
 )
 from mcpctl.config.dialects.base import BASIC, Dialect, Key, folder_from
+from mcpctl.config.variables import Form, Syntax
 
 
 def _is_excluded(root: Mapping[str, Any], name: str, workspace: Path) -> bool:
@@ -53,7 +54,7 @@ DIALECT = Dialect(
         "oauth.callback_port": Key("oauth.callbackPort"),
     },
     types={"stdio": "stdio", "http": "http", "sse": "sse"},
-    syntax="plain",
+    syntax=Syntax(Form.PLAIN, Form.PROJECT_DIR),
     ignored_keys={
         "headersHelper": "mcpctl runs no command to get headers; use env_headers",
         "oauth.authServerMetadataUrl": "name the provider with oauth.issuer, if discovery does not find it",

@@ -13,6 +13,7 @@ from mcpctl.config.dialects.accepts import (
 )
 from mcpctl.config.dialects.base import APPROVAL, BASIC, Dialect, Key, folder_from, same
 from mcpctl.config.dialects.vscode import profile_folders
+from mcpctl.config.variables import Form, Syntax
 
 _LOGIN_STATE = (
     *("clientInformation", "codeVerifier", "discoveryState", "redirectUrl"),
@@ -53,7 +54,7 @@ DIALECT = Dialect(
         "oauth.client_id": Key("oauthClient.clientId"),
     },
     types={"stdio": "stdio", "http": "streamableHttp", "sse": "sse"},
-    syntax="env",
+    syntax=Syntax(Form.ENV, Form.EDITOR_VALUE, empties_unset=True),
     bare_url="sse",
     defaults={"timeout": 60},
     cannot_ask="cline",

@@ -1,6 +1,7 @@
 from mcpctl.base.paths import codewhale_file
 from mcpctl.config import schema
 from mcpctl.config.dialects.base import APPROVAL, Dialect, same
+from mcpctl.config.variables import Form, Syntax
 
 _HANDLED_SEPARATELY = (
     "type",
@@ -23,8 +24,7 @@ DIALECT = Dialect(
         *(f"oauth.{key}" for key in schema.OAUTH_KEYS),
     ),
     root="servers",
-    syntax="plain",
-    has_folders=True,
+    syntax=Syntax(Form.PLAIN, Form.PROJECT_DIR, Form.EDITOR_FOLDER),
     ignored_keys={
         "always_allow_tools": APPROVAL,
         "keep_alive": "only you can choose to leave a server running",

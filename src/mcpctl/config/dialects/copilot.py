@@ -12,6 +12,7 @@ from mcpctl.config.dialects.accepts import (
     Shape,
 )
 from mcpctl.config.dialects.base import BASIC, ONE_TIMEOUT, Dialect, Inherited, Key, folder_from, same
+from mcpctl.config.variables import Form, Syntax
 
 
 def _home() -> Path:
@@ -29,7 +30,7 @@ DIALECT = Dialect(
     path_pattern=r"/\.copilot/[^/]+|/\.github/mcp\.json|copilot[^/]*",
     keys={**BASIC, **same("cwd", "disabled"), **ONE_TIMEOUT, "enabled_tools": Key("tools", "starred")},
     types={"stdio": "local", "http": "http", "sse": "sse"},
-    syntax="shell",
+    syntax=Syntax(Form.PLAIN, Form.BARE),
     markers=("tools", "local"),
     switched_off=lambda _file: switches.listed_in([_home() / "settings.json"], "disabledMcpServers"),
     inherited=Inherited(hidden="^GITHUB_TOKEN$"),

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from mcpctl.config.dialects.base import BASIC, Dialect, Key
+from mcpctl.config.variables import Form, Syntax
 
 DIALECT = Dialect(
     "cursor",
@@ -13,8 +14,7 @@ DIALECT = Dialect(
         "oauth.client_id": Key("auth.CLIENT_ID"),
         "oauth.client_secret_env_var": Key("auth.CLIENT_SECRET", "reference"),
     },
-    syntax="env",
-    has_folders=True,
+    syntax=Syntax(Form.ENV, Form.EDITOR_FOLDER, Form.EDITOR_VALUE, empties_unset=True),
     ignored_keys={"envFile": 'mcpctl reads no env file; list the variables in "env"'},
     markers=("envFile", "auth", "${env:"),
     is_desktop=True,

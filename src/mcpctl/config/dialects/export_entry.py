@@ -150,7 +150,7 @@ def _translate_variables(
             )
 
         is_for_shell = is_argument and isinstance(transport, Stdio) and transport.is_shell
-        if not is_for_shell and variables.has_accidental_reference(text, dialect):
+        if not is_for_shell and variables.has_accidental_reference(text, dialect.syntax):
             # The text may be a password, so it is not shown.
             exported.lost.append(
                 f'the text in "{where}", part of which it takes for a variable; put the value in a variable'
@@ -186,5 +186,5 @@ def _in_their_form(value: Any, key: Key, dialect: Dialect) -> Any:
     if key.form == "words":
         return " ".join(value)
     if key.form == "reference":
-        return variables.reference(value, dialect)
+        return dialect.syntax.write(value)
     return value

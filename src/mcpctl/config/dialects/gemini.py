@@ -23,6 +23,7 @@ from mcpctl.config.dialects.base import (
     folder_from,
     same,
 )
+from mcpctl.config.variables import Form, Syntax
 
 _DISCOVERED = "mcpctl discovers the provider's endpoints"
 
@@ -62,7 +63,7 @@ DIALECT = Dialect(
         "oauth.client_secret_env_var": Key("oauth.clientSecret", "reference"),
     },
     types={"stdio": None, "http": "http", "sse": "sse"},
-    syntax="shell",
+    syntax=Syntax(Form.PLAIN, Form.BARE, empties_unset=True),
     # A bare URL meant SSE in older releases, and means HTTP first in newer ones.
     bare_url="by-path",
     ignored_keys={
@@ -79,7 +80,6 @@ DIALECT = Dialect(
     markers=("httpUrl", "trust", "includeTools", "excludeTools"),
     is_excluded=excluded_by_mcp_lists,
     inherited=Inherited(hidden="TOKEN|SECRET|PASSWORD|PASSWD|KEY|AUTH|CREDENTIAL|CREDS|PRIVATE|CERT"),
-    empties_unset=True,
     cannot_ask="gemini, when run headless,",
     switched_off=_switched_off,
     accepts=Accepts(

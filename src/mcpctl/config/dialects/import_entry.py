@@ -1,7 +1,6 @@
 """Converts another client's entries to ours, recording each setting's position and what was dropped."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,6 +15,7 @@ from mcpctl.config.dialects.base import BASIC, Dialect, Key
 from mcpctl.config.dialects.known_clients import DIALECTS
 from mcpctl.config.entry import TRANSPORT_WORDS, transport_word
 from mcpctl.config.model import Stdio
+from mcpctl.config.variables import OURS
 from mcpctl.errors import closest
 from mcpctl.formats.jsonc import KeyPath
 
@@ -155,11 +155,11 @@ def _convert_setting(imported: ImportedEntry, ours: str, key: Key, value: Any, d
     elif ours == "scopes" and isinstance(value, str):
         value = value.split()
     elif key.form == "reference":
-        reference = re.fullmatch(r"\$\{(\w+)\}", variables.to_ours(str(value), dialect, for_shell=False))
-        if not reference:
+        reference = OURS.whole(variables.to_ours(str(value), dialect.syntax, for_shell=False))
+        if not reference or reference.default is not None:
             imported.dropped[key.name] = f"put it in a variable, and name that in {ours}"
             return
-        value = reference[1]
+        value = reference.name
     elif isinstance(value, dict):
         value = {name: item for name, item in value.items() if item is not None}
     *parents, last = path = tuple(ours.split("."))
@@ -209,5 +209,5 @@ def _convert_transport(imported: ImportedEntry, dialect: Dialect) -> None:
 def _translate_variables(entry: dict[str, Any], dialect: Dialect) -> None:
     is_shell = Stdio(str(entry.get("command", ""))).is_shell
     for key in entry.keys() & {"command", "args", "env", "cwd", "url", "headers", "oauth"}:
-        translate = partial(variables.to_ours, dialect=dialect, for_shell=is_shell and key == "args")
+        translate = partial(variables.to_ours, syntax=dialect.syntax, for_shell=is_shell and key == "args")
         entry[key] = map_strings(translate, entry[key])

@@ -23,6 +23,7 @@ from mcpctl.config.dialects import (
 )
 from mcpctl.config.dialects.base import BASIC, Dialect
 from mcpctl.config.model import Source
+from mcpctl.config.variables import Form, Syntax
 from mcpctl.errors import UsageError, did_you_mean
 from mcpctl.formats.toml import TomlDocument
 
@@ -52,7 +53,7 @@ UNKNOWN = Dialect(
     project_files=(),
     path_pattern="",
     keys=BASIC,
-    syntax="plain",
+    syntax=Syntax(Form.PLAIN, Form.PROJECT_DIR),
     ignored_keys={
         "timeout": "it is seconds in some clients and milliseconds in others; say whose it is with --from"
     },

@@ -11,6 +11,7 @@ from mcpctl.config.dialects.accepts import (
     Shape,
 )
 from mcpctl.config.dialects.base import BASIC, ONE_TIMEOUT, Dialect, Key, same, xdg_config
+from mcpctl.config.variables import Form, Syntax
 
 _NAMES = ("opencode.json", "opencode.jsonc")
 
@@ -40,7 +41,7 @@ DIALECT = Dialect(
     },
     root="mcp",
     types={"stdio": "local", "http": "remote", "sse": "remote"},
-    syntax="braces",
+    syntax=Syntax(Form.BRACES, Form.FILE, empties_unset=True),
     ignored_keys={"oauth.redirectUri": "set mcp_oauth_callback_url in config.toml"},
     command_is_list=True,
     cannot_ask="opencode",

@@ -12,6 +12,7 @@ from mcpctl.config.dialects.accepts import (
     Shape,
 )
 from mcpctl.config.dialects.base import APPROVAL, Key, folder_from
+from mcpctl.config.variables import Form, Syntax
 
 _KINDS = {
     **dict.fromkeys(("command", "url", "cwd"), STRING),
@@ -40,7 +41,7 @@ DIALECT = replace(
     bare_url="http",
     ignored_keys={**gemini.DIALECT.ignored_keys, "alwaysAllow": APPROVAL, "requireApproval": APPROVAL},
     markers=("requireApproval",),
-    empties_unset=False,
+    syntax=Syntax(Form.PLAIN, Form.BARE),
     cannot_ask=None,
     switched_off=lambda _file: lambda _name: False,
     accepts=Accepts(

@@ -1,76 +1,70 @@
 """Translates variable references between a client's syntax, such as ${env:VAR}, and our ${VAR}."""
 
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.variables.expand import FOLDERS, REFERENCE
+from mcpctl.config.variables import OURS, Form, Reference, Syntax
 
-_THEIR_REFERENCES = {
-    "env": re.compile(r"\$\{env:(\w+)\}"),
-    "braces": re.compile(r"(?<!\$)\{env:(\w+)\}"),
-    "shell": re.compile(r"\$([A-Za-z_]\w*)", re.ASCII),
-}
-_TEMPLATES = {"plain": "${%s}", "shell": "${%s}", "env": "${env:%s}", "braces": "{env:%s}"}
+# VS Code's references get pasted into any client's file.
+_PASTED = {Form.ENV, Form.EDITOR_FOLDER, Form.EDITOR_VALUE}
 
 
-def to_ours(text: str, dialect: Dialect, *, for_shell: bool) -> str:
-    """Only the client's own syntax is touched: any other `$x` was meant for the program."""
-    if dialect.syntax in _THEIR_REFERENCES and not (dialect.syntax == "shell" and for_shell):
-        text = _THEIR_REFERENCES[dialect.syntax].sub(
-            lambda match: f"${{{match[1]}}}" if _is_meant_as_variable(match[1], dialect) else match[0], text
-        )
-    if dialect.syntax == "braces":
-        text = re.sub(r"(?<!\$)\{file:([^{}]+)\}", r"${file:\1}", text)
-    if dialect.syntax == "plain":
-        text = text.replace("${CLAUDE_PROJECT_DIR}", "${workspaceFolder}")
-    # VS Code's ${env:VAR} and ${pathSeparator} get pasted into any client's file, so always translate them.
-    # A shell's arguments keep ${env:VAR}, which PowerShell expands itself.
-    if not for_shell:
-        text = _THEIR_REFERENCES["env"].sub(r"${\1}", text)
-    return re.sub(r"\$\{(/|pathSeparator)\}", lambda _: os.sep, text)
+def to_ours(text: str, syntax: Syntax, *, for_shell: bool) -> str:
+    """Only the client's own syntax and VS Code's are touched: any other `$x` was meant for the program."""
+
+    def translate(reference: Reference) -> str | None:
+        name = reference.name
+        match reference.form:
+            case Form.PROJECT_DIR:
+                return OURS.write("workspaceFolder")
+            case Form.EDITOR_FOLDER if name in ("/", "pathSeparator"):
+                return os.sep
+            case Form.FILE:
+                return f"${reference.text}"
+            case Form.BARE:
+                # Where an unset $name stays as typed, `pa$sword` works, and has to stay text.
+                is_variable = not for_shell and (syntax.empties_unset or name.isupper() or name in os.environ)
+            case Form.ENV:
+                # PowerShell expands ${env:VAR} in its arguments itself.
+                is_variable = Form.ENV in syntax or not for_shell
+            case _:
+                is_variable = reference.kind == "variable"
+        return OURS.write(name) if is_variable else None
+
+    # ${VAR:-default} is ours already, but its default may need translating.
+    return Syntax(*syntax.forms - {Form.PLAIN}, *_PASTED).fill(text, translate)
 
 
-def _is_meant_as_variable(name: str, dialect: Dialect) -> bool:
-    """Where an unset $name stays as typed, `pa$sword` works, and has to stay text."""
-    return dialect.syntax != "shell" or dialect.empties_unset or name.isupper() or name in os.environ
-
-
-def has_accidental_reference(text: str, dialect: Dialect) -> bool:
+def has_accidental_reference(text: str, syntax: Syntax) -> bool:
     """Whether the client would take some of our literal text for a variable."""
-    pattern = _THEIR_REFERENCES.get(dialect.syntax)
-    return bool(pattern and pattern.search(REFERENCE.sub(" ", text)))
-
-
-def reference(name: str, dialect: Dialect) -> str:
-    return _TEMPLATES[dialect.syntax] % name
+    return bool(Syntax(*syntax.forms & {Form.BARE, Form.BRACES}).references(OURS.fill(text, " ")))
 
 
 def to_theirs(
     text: str, dialect: Dialect, note: Callable[[str], None], keep: Callable[[str], bool]
 ) -> str | None:
     """None if the client cannot expand a reference in it. `keep` selects variables to leave as written."""
-    expressible = True
+    syntax, expressible = dialect.syntax, True
 
-    def translate(match: re.Match[str]) -> str:
+    def translate(reference: Reference) -> str | None:
         nonlocal expressible
-        name, default = match.groups()
-        if name == "userHome" and not dialect.has_folders:
+        name, is_folder = reference.name, reference.kind == "folder"
+        if Form.EDITOR_FOLDER in syntax if is_folder else keep(name):
+            return None
+        if name == "userHome":
             return str(Path.home())
-        if (name in FOLDERS and dialect.has_folders) or (name not in FOLDERS and keep(name)):
-            return match[0]
-        if name in FOLDERS or dialect.syntax == "none":
+        if is_folder or not syntax.forms:
             expressible = False
-            return match[0]
-        if default is not None and dialect.syntax in ("plain", "shell"):
-            return f"${{{name}:-{default}}}"
-        if default is not None:
+            return None
+        if reference.default is not None:
+            if Form.PLAIN in syntax:
+                return f"${{{name}:-{reference.default}}}"
             note(f"the default of ${{{name}}}")
         if dialect.variables_caveat:
             note(f"${{{name}}} for certain: {dialect.variables_caveat}")
-        return reference(name, dialect)
+        return syntax.write(name)
 
-    translated = REFERENCE.sub(translate, text)
+    translated = OURS.fill(text, translate)
     return translated if expressible else None

@@ -7,6 +7,7 @@ from mcpctl.config.dialects.accepts import (
     Accepts,
 )
 from mcpctl.config.dialects.base import BASIC, Dialect, Key, application_data, same
+from mcpctl.config.variables import Form, Syntax
 from mcpctl.formats.jsonc import KeyPath
 
 
@@ -30,8 +31,7 @@ DIALECT = Dialect(
     keys={**BASIC, **same("cwd"), "oauth.client_id": Key("oauth.clientId")},
     root="servers",
     types={"stdio": "stdio", "http": "http", "sse": "sse"},
-    syntax="env",
-    has_folders=True,
+    syntax=Syntax(Form.ENV, Form.EDITOR_FOLDER, Form.INPUT, Form.EDITOR_VALUE, empties_unset=True),
     ignored_keys={
         "envFile": 'mcpctl reads no env file; list the variables in "env"',
         "sandboxEnabled": "mcpctl has no sandbox, so the server runs with all your rights",

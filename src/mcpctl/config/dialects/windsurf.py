@@ -12,6 +12,7 @@ from mcpctl.config.dialects.base import (
     same,
     xdg_config,
 )
+from mcpctl.config.variables import Form, Syntax
 
 
 def _user_files() -> list[Path]:
@@ -27,7 +28,7 @@ DIALECT = Dialect(
     project_files=(),
     path_pattern=r"/mcp_config\.json|windsurf[^/]*",
     keys={**BASIC, **same("disabled"), "url": Key("serverUrl"), "disabled_tools": Key("disabledTools")},
-    syntax="env",
+    syntax=Syntax(Form.ENV, Form.EDITOR_VALUE, empties_unset=True),
     bare_url="by-path",
     markers=("serverUrl", "disabledTools"),
     is_desktop=True,

@@ -13,6 +13,7 @@ from mcpctl.base.text import shorten
 from mcpctl.config import schema
 from mcpctl.config.editing import new_entry
 from mcpctl.config.entry import TRANSPORT_WORDS, transport_word
+from mcpctl.config.variables import may_hold_reference
 from mcpctl.config.variables.expand import is_variable_name
 from mcpctl.errors import Code, McpctlError, UsageError
 from mcpctl.formats.jsonc import Document, KeyPath
@@ -118,7 +119,7 @@ def _check(path: KeyPath, value: Any) -> None:
 
 def _check_text(path: KeyPath, text: str) -> None:
     name = dotted(path)
-    if path == ("url",) and "${" not in text:
+    if path == ("url",) and not may_hold_reference(text):
         urls.parse(text)
     if path[0] in HEADER_KEYS and len(path) == 2:
         urls.check_header(str(path[1]), text)

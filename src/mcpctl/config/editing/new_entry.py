@@ -12,6 +12,7 @@ from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, path_from_environment
 from mcpctl.config import schema
 from mcpctl.config.entry import transport_word
+from mcpctl.config.variables import may_hold_reference
 from mcpctl.config.variables.expand import is_variable_name
 from mcpctl.errors import Code, McpctlError, UsageError
 
@@ -100,7 +101,7 @@ def entry(words: Sequence[str], settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _check(given: Mapping[str, Any]) -> None:
-    if "url" in given and "${" not in given["url"]:
+    if "url" in given and not may_hold_reference(given["url"]):
         urls.parse(given["url"])
     for name, value in [*given.get("headers", {}).items(), *given.get("env_headers", {}).items()]:
         urls.check_header(name, value)

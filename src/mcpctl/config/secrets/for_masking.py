@@ -7,7 +7,7 @@ from typing import Any
 from mcpctl import masking
 from mcpctl.base.json_strings import map_strings, strings_in
 from mcpctl.config.model import Remote, Server
-from mcpctl.config.variables.expand import REFERENCE
+from mcpctl.config.variables import OURS, may_hold_reference
 
 
 def remember(servers: Iterable[Server]) -> None:
@@ -17,7 +17,7 @@ def remember(servers: Iterable[Server]) -> None:
         masking.remember_found(server.secrets)
         if isinstance(server.transport, Remote):
             masking.remember(*_credentials(server.transport))
-        if "${" in str(server.entry):
+        if may_hold_reference(str(server.entry)):
             _remember_expanded(server.entry)
 
 
@@ -37,9 +37,9 @@ def _credentials(remote: Remote) -> Iterator[str]:
 
 def _remember_expanded(entry: Any) -> None:
     # Either name may mark the secret: "DB": "${DB_PASSWORD}", or "DB_PASSWORD": "${DB}".
-    names = {match[1] for _, text in strings_in(entry) for match in REFERENCE.finditer(text)}
+    names = {found.name for _, text in strings_in(entry) for found in OURS.references(text)}
     variables = {name: value for name in names if (value := os.environ.get(name))}
     if variables:
         remember_environment(variables)
-        expanded = map_strings(lambda text: REFERENCE.sub(lambda m: variables.get(m[1], m[0]), text), entry)
+        expanded = map_strings(lambda text: OURS.fill(text, lambda found: variables.get(found.name)), entry)
         masking.remember_found(masking.find_in_setting(expanded))

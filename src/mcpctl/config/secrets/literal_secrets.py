@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from mcpctl import masking
 from mcpctl.base.json_paths import value_at
 from mcpctl.config.model import Remote, Server
+from mcpctl.config.variables import Form, Syntax, may_hold_reference
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.masking.in_settings import VARIABLE_MAPS
 
@@ -54,13 +55,14 @@ def pieces(server: Server, secrets: list[masking.Secret]) -> Iterator[Piece]:
     """For secrets that `can_be_referenced`."""
     for path in dict.fromkeys(secret.path for secret in secrets):
         text, key = str(value_at(server.entry, path)), str(path[-1])
-        if path[0] != "args" and (default := re.fullmatch(r"\$\{(\w+):-([^${}]+)\}", text)):
-            yield Piece(server.name, path, 0, len(text), default[2], default[1])
-        elif path[0] == "env" and "${" not in text:
+        whole = Syntax(Form.PLAIN).whole(text)
+        if path[0] != "args" and whole and whole.default and "$" not in whole.default:
+            yield Piece(server.name, path, 0, len(text), whole.default, whole.name)
+        elif path[0] == "env" and not may_hold_reference(text):
             # The whole value, as nobody would store only the password of DATABASE_URL under that name.
             is_plain = re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII)
             yield Piece(server.name, path, 0, len(text), text, key if is_plain else variable_name(key))
-        elif (path[0] == "headers" and "${" not in text) or _names_a_variable(path):
+        elif (path[0] == "headers" and not may_hold_reference(text)) or _names_a_variable(path):
             is_bearer = path[0] == "headers" and key.lower() == "authorization"
             scheme = re.match(r"(?i)\s*bearer +", text) if is_bearer else None
             start = scheme.end() if scheme else 0

@@ -9,13 +9,10 @@ from pathlib import Path
 from mcpctl import masking
 from mcpctl.base import hints
 from mcpctl.config.model import Server, StoredSecrets
+from mcpctl.config.variables import FOREIGN, OURS, Reference, may_hold_reference
 from mcpctl.errors import Code, McpctlError
 
-REFERENCE = re.compile(r"\$\{(?:env:)?([A-Za-z0-9_]+)(?::-([^${}]*(?:\$\{\w+\}[^${}]*)?))?\}")
-# Other clients prompt for these, or read them from a file or a command.
-FOREIGN_REFERENCE = re.compile(r"\$\{(?:input|file|command|config):[^${}]*\}")
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-FOLDERS = ("workspaceFolder", "userHome")
 
 
 def is_variable_name(text: str) -> bool:
@@ -58,33 +55,32 @@ class Expander:
         """An error for each reference that cannot be expanded."""
         hint = "replace it with a ${VARIABLE}"
         found = [
-            McpctlError(Code.UNSET_VARIABLE, f"{where} needs another client to fill in {foreign}", hint)
-            for foreign in FOREIGN_REFERENCE.findall(text)
+            McpctlError(Code.UNSET_VARIABLE, f"{where} needs another client to fill in {foreign.text}", hint)
+            for foreign in FOREIGN.references(text)
         ]
-        for match in REFERENCE.finditer(text):
+        for reference in OURS.references(text):
             try:
-                if self._look_up(match) is None:
-                    found.append(self._unset(match[1], where))
+                if self._look_up(reference) is None:
+                    found.append(self._unset(reference.name, where))
             except McpctlError as refusal:
                 found.append(refusal)
         return found
 
     def required(self, text: str, where: str) -> str:
         """Expand every reference, or fail naming the first one that cannot be."""
-        if self.is_filled or "${" not in text:
+        if self.is_filled or not may_hold_reference(text):
             return text
         if problems := self.problems(text, where):
             raise problems[0]
-        return REFERENCE.sub(lambda match: self._look_up(match) or "", text)
+        return OURS.fill(text, self._look_up)
 
     def arguments(self, words: tuple[str, ...], left_to_child: Container[str]) -> list[str]:
         """Expand the variables that are set. The rest stay as written, for a shell or wrapper to expand."""
 
-        def substitute(match: re.Match[str]) -> str:
-            value = None if self.is_filled or match[1] in left_to_child else self._look_up(match)
-            return match[0] if value is None else value
+        def value(reference: Reference) -> str | None:
+            return None if self.is_filled or reference.name in left_to_child else self._look_up(reference)
 
-        return [REFERENCE.sub(substitute, word) for word in words]
+        return [OURS.fill(word, value) for word in words]
 
     def mapping(self, values: Mapping[str, str], where: str) -> dict[str, str]:
         return {key: self.required(value, f'"{where}.{key}"') for key, value in values.items()}
@@ -111,13 +107,10 @@ class Expander:
             )
         return (self.stored and self.stored.value(name)) or os.environ.get(name)
 
-    def _look_up(self, reference: re.Match[str]) -> str | None:
-        name, default = reference.groups()
-        if name == "workspaceFolder":
-            return str(self.workspace)
-        if name == "userHome":
-            return str(Path.home())
-        value = self._variable(name)
-        if not value and default is not None:
-            return REFERENCE.sub(lambda inner: self._look_up(inner) or "", default)
+    def _look_up(self, reference: Reference) -> str | None:
+        if reference.kind == "folder":
+            return str(Path.home() if reference.name == "userHome" else self.workspace)
+        value = self._variable(reference.name)
+        if not value and reference.default is not None:
+            return OURS.fill(reference.default, lambda inner: self._look_up(inner) or "")
         return value

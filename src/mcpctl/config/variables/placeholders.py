@@ -2,7 +2,7 @@
 
 import re
 
-from mcpctl.config.variables.expand import REFERENCE
+from mcpctl.config.variables import OURS
 
 _PLACEHOLDER = re.compile(
     r"(?:^|[\s=/:])<[a-z][\w .'-]{2,60}>(?![^<]*</)|(?<![a-z])your[-_ ](?=[a-z])|[/\\]path[/\\]to[/\\]|^path/to/"
@@ -13,4 +13,4 @@ _PLACEHOLDER = re.compile(
 
 
 def is_placeholder(text: str) -> bool:
-    return _PLACEHOLDER.search(REFERENCE.sub("", text)) is not None
+    return _PLACEHOLDER.search(OURS.fill(text, "")) is not None

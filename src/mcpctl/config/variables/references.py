@@ -1,18 +1,17 @@
 """The variables that a server's entry names."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from mcpctl.base.json_strings import strings_in
 from mcpctl.config.model import Remote, Server, Stdio
-from mcpctl.config.variables.expand import FOLDERS, is_variable_name
+from mcpctl.config.variables import FOLDERS, Form, Syntax
+from mcpctl.config.variables.expand import is_variable_name
 
-# Also finds a reference inside another one's default.
-_NAME = re.compile(r"\$\{(?:env:)?(\w+)(?=\}|:-)", re.ASCII)
+_OPENINGS = Syntax(Form.OUR_OPENING)
 
 
 def in_texts(texts: Iterable[str]) -> list[str]:
-    return [name for text in texts if "${" in text for name in _NAME.findall(text) if name not in FOLDERS]
+    return [found.name for text in texts for found in _OPENINGS.references(text) if found.name not in FOLDERS]
 
 
 def in_arguments(stdio: Stdio) -> list[str]:
@@ -51,4 +50,4 @@ def all_of(server: Server) -> list[str]:
 
 def with_default(server: Server) -> set[str]:
     """Those that are written as ${NAME:-default}, which need not be set."""
-    return set(re.findall(r"\$\{(?:env:)?(\w+):-", str(server.entry)))
+    return {found.name for found in _OPENINGS.references(str(server.entry)) if found.default is not None}

@@ -16,7 +16,7 @@ from mcpctl.config import load, schema
 from mcpctl.config.editing import assignments as settings
 from mcpctl.config.editing import edit
 from mcpctl.config.model import Config, Remote, Server, ServerFile
-from mcpctl.config.variables import references
+from mcpctl.config.variables import may_hold_reference, references
 from mcpctl.errors import Code, Diagnostic, McpctlError, UsageError, did_you_mean
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.formats.jsonc_edit import Editor
@@ -115,7 +115,7 @@ def _with_absolute_paths(server: Server, values: dict[KeyPath, Any]) -> dict[Key
     """As in `add`: a relative path would count from whichever folder the client runs in."""
     for path in _PATH_SETTINGS:
         is_in_project = path == ("cwd",) and server.origin.scope == "project"
-        if values.get(path) and "${" not in values[path] and not is_in_project:
+        if values.get(path) and not may_hold_reference(values[path]) and not is_in_project:
             values[path] = str(absolute_path(values[path]))
     return values
 

@@ -7,11 +7,9 @@ from dataclasses import dataclass, field
 
 from mcpctl import masking
 from mcpctl.base import hints
+from mcpctl.config.variables import Form, Syntax, may_hold_reference
 from mcpctl.errors import UsageError, did_you_mean
 from mcpctl.registry.inputs import Input
-
-# Such as ${TOKEN}, or Bearer ${TOKEN}.
-_ONLY_A_REFERENCE = r"(\w{1,20} )?\$\{[A-Za-z_]\w*\}"
 
 
 @dataclass
@@ -32,7 +30,7 @@ class Answers:
             if not equals or not value:
                 raise UsageError("expected --input KEY=VALUE")
             wanted = self._named(key)
-            if (wanted.is_secret or masking.find(value)) and not re.fullmatch(_ONLY_A_REFERENCE, value):
+            if (wanted.is_secret or masking.find(value)) and not _is_only_a_reference(value):
                 line = hints.command("secret", "set", "NAME")
                 hint = f"leave it out, or store it with {line} and give --input '{wanted.key}=${{NAME}}'"
                 raise UsageError(f"{wanted.key} is a secret, which others could see in an argument", hint)
@@ -41,7 +39,7 @@ class Answers:
             self.values.setdefault(wanted.key, []).append(_checked(wanted, value))
 
     def take_typed(self, wanted: Input, typed: str) -> None:
-        if (wanted.is_secret or masking.find(typed)) and not re.fullmatch(_ONLY_A_REFERENCE, typed):
+        if (wanted.is_secret or masking.find(typed)) and not _is_only_a_reference(typed):
             masking.remember(typed)
             self.secrets[wanted.key] = typed
         else:
@@ -71,8 +69,14 @@ class Answers:
         raise UsageError(f"it has no input {hints.word_or('of that name', bare)}", hint)
 
 
+def _is_only_a_reference(value: str) -> bool:
+    """Such as ${TOKEN}, or Bearer ${TOKEN}."""
+    reference = Syntax(Form.PLAIN).whole(re.sub(r"^\w{1,20} ", "", value))
+    return reference is not None and reference.default is None
+
+
 def _checked(wanted: Input, value: str) -> str:
-    if "${" in value:
+    if may_hold_reference(value):
         return value
     choices = ("true", "false") if wanted.format == "boolean" else wanted.choices
     if choices and value not in choices:

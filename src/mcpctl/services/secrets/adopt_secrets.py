@@ -18,9 +18,9 @@ from mcpctl.config.launch import launch
 from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.config.secrets import literal_secrets, scrubbing, stored_secrets
 from mcpctl.config.secrets.literal_secrets import Piece
-from mcpctl.config.variables import references
+from mcpctl.config.variables import FOLDERS, references
 from mcpctl.config.variables.code_variables import chooses_code
-from mcpctl.config.variables.expand import FOLDERS, is_variable_name
+from mcpctl.config.variables.expand import is_variable_name
 from mcpctl.config.variables.placeholders import is_placeholder
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.formats.jsonc_edit import Editor

@@ -8,8 +8,8 @@ from mcpctl.base import hints
 from mcpctl.client.daemon import control
 from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.config.secrets import stored_secrets
-from mcpctl.config.variables import references
-from mcpctl.config.variables.expand import FOLDERS, is_variable_name
+from mcpctl.config.variables import FOLDERS, references
+from mcpctl.config.variables.expand import is_variable_name
 from mcpctl.errors import Code, Diagnostic, McpctlError, UsageError, did_you_mean
 from mcpctl.secrets import store
 from mcpctl.secrets.store import Grant, Record, Store

@@ -12,7 +12,7 @@ from mcpctl.config.dialects.export_entry import DISABLED, write_entry
 from mcpctl.config.editing import client_file
 from mcpctl.config.model import Server, Stdio
 from mcpctl.config.secrets import stored_secrets
-from mcpctl.config.variables import references
+from mcpctl.config.variables import Form, references
 from mcpctl.config.variables.placeholders import is_placeholder
 from mcpctl.errors import Code, Diagnostic
 from mcpctl.services.sync import links
@@ -85,7 +85,7 @@ def _proxy_reason(server: Server, dialect: Dialect, proxy: ProxyEntries, lacking
         return f"{dialect.name} cannot express {lacking[0].removesuffix(', which is left out')}"
     if proxy.is_portable and _has_absolute_path(server):
         return "its absolute path is never copied"
-    if proxy.is_portable and not dialect.has_folders:
+    if proxy.is_portable and Form.EDITOR_FOLDER not in dialect.syntax:
         texts = (text for _, text in strings_in(server.entry))
         return (
             f"{dialect.name} cannot express ${{userHome}}"

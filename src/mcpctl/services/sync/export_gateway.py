@@ -45,7 +45,7 @@ def _withheld_variables(config: Config, dialect: Dialect) -> list[str]:
         for name in references.all_of(server)
         if name not in server.stored.records
     }
-    if dialect.syntax != "none" or "env_vars" in dialect.keys:
+    if dialect.can_pass_on_variables:
         # Such as a proxy, the way to the keyring, or a managed policy.
         needed |= {name for name in os.environ if launch.is_inherited(name) or name.startswith("MCPCTL_")}
     # The gateway uses no registry and no kept server.

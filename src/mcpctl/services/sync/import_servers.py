@@ -23,7 +23,7 @@ from mcpctl.config.entry import read_server
 from mcpctl.config.launch import launch, relative_paths
 from mcpctl.config.launch.runs_mcpctl import serves_our_servers
 from mcpctl.config.model import Origin, Remote, Source
-from mcpctl.config.variables.expand import FOREIGN_REFERENCE
+from mcpctl.config.variables import FOREIGN, Reference
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError, did_you_mean
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.secrets import store
@@ -232,9 +232,9 @@ def _convert(
 def _translate_variables(
     text: str, *, project: Path | None, into_project: bool, variables: dict[str, str], notes: list[str]
 ) -> str:
-    def as_variable(reference: re.Match[str]) -> str:
-        name = _variable_for(reference[0], variables)
-        if (note := f"{reference[0]} became ${{{name}}}; set that variable") not in notes:
+    def as_variable(reference: Reference) -> str:
+        name = _variable_for(reference.text, variables)
+        if (note := f"{reference.text} became ${{{name}}}; set that variable") not in notes:
             notes.append(note)
         return f"${{{name}}}"
 
@@ -244,7 +244,7 @@ def _translate_variables(
         text = text.replace("${workspaceFolder}", str(project))
     if not into_project:
         text = text.replace("${userHome}", str(Path.home()))
-    return FOREIGN_REFERENCE.sub(as_variable, text)
+    return FOREIGN.fill(text, as_variable)
 
 
 def _variable_for(reference: str, taken: dict[str, str]) -> str:

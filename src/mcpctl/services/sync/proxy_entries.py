@@ -12,7 +12,7 @@ from mcpctl.config.dialects.export_entry import ExportedEntry, write_entry
 from mcpctl.config.editing import new_entry
 from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.config.secrets import stored_secrets
-from mcpctl.config.variables import references
+from mcpctl.config.variables import Form, references
 from mcpctl.config.variables.expand import VARIABLE_NAME
 from mcpctl.secrets.store import Store
 
@@ -55,7 +55,7 @@ class ProxyEntries:
         name = ["--", server.name] if server.name.startswith("-") else [server.name]
         words = [*self._command, "proxy", *workspace, *self.options, *name]
         passed_on = self._passed_on(server, dialect)
-        can_pass_on = dialect.syntax != "none" or "env_vars" in dialect.keys
+        can_pass_on = dialect.can_pass_on_variables
         stdio = Stdio(words[0], tuple(words[1:]), (passed_on if can_pass_on else {}) | self._own_files)
         # The client's own limits apply in front of the proxy.
         limits: dict[str, Any] = {
@@ -74,7 +74,7 @@ class ProxyEntries:
 
     def lacking(self, server: Server, dialect: Dialect) -> list[str]:
         """The variables that the server needs, and that neither this client nor the store would give it."""
-        if dialect.syntax != "none" or "env_vars" in dialect.keys:
+        if dialect.can_pass_on_variables:
             return []
         optional = references.with_default(server)
         return [
@@ -100,7 +100,7 @@ class ProxyEntries:
             names += [*_NETWORK_VARIABLES, *map(str.lower, _NETWORK_VARIABLES[:4])] if is_remote else ()
         # With an empty default, the client does not complain of a variable that the proxy can do without.
         optional = names if self.is_portable else references.with_default(server)
-        has_defaults = dialect.syntax in ("plain", "shell")
+        has_defaults = Form.PLAIN in dialect.syntax
         return {
             name: f"${{{name}:-}}" if has_defaults and name in optional else f"${{{name}}}" for name in names
         }

@@ -13,14 +13,12 @@ from mcpctl.client.auth import credentials
 from mcpctl.config import schema
 from mcpctl.config.editing.edit import CODEWHALE_MAX_BYTES
 from mcpctl.config.model import Config, Remote, Server, ServerFile, Stdio
-from mcpctl.config.variables.expand import REFERENCE
+from mcpctl.config.variables import FOLDERS, OURS, may_hold_reference
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.formats.jsonc import BOM, Document, KeyPath
 from mcpctl.validate.checks import secret_advice
 from mcpctl.validate.checks.static import label, settings_of
 
-_PLAIN_REFERENCE = re.compile(r"\$\{[A-Za-z0-9_]+\}")
-_FOLDERS = {"workspaceFolder", "userHome"}
 _OPERATION_KEYS = {"effect", "binding_sha256", "input_schema"}
 
 
@@ -119,15 +117,14 @@ def _references(server: Server, fixable: str) -> Iterator[tuple[KeyPath, str, st
     for path, text in settings_of(server):
         if path[0] in ("command", "cwd") and text.startswith("~"):
             yield path, f"does not expand ~ in {label(path)}", "write the full path"
-        if "${" not in text:
-            continue
-        names = {reference[1] for reference in REFERENCE.finditer(text)}
+        names = {reference.name for reference in OURS.references(text)}
         if path[0] == "env":
-            if "${" in _PLAIN_REFERENCE.sub("", text) or names & _FOLDERS:
+            rest = OURS.fill(text, lambda found: "" if found.text == OURS.write(found.name) else None)
+            if may_hold_reference(rest) or names & FOLDERS:
                 yield (
                     path,
                     f"fails on anything but a plain ${{VAR}} in {label(path)}",
-                    "write the full path" if names & _FOLDERS else "write ${VAR}, with no prefix or default",
+                    "write the full path" if names & FOLDERS else "write ${VAR}, with no prefix or default",
                 )
         elif path[0] == "headers" and names and isinstance(transport, Remote):
             hint = (
@@ -138,7 +135,7 @@ def _references(server: Server, fixable: str) -> Iterator[tuple[KeyPath, str, st
             yield path, f"sends {label(path)} without expanding it", hint
         elif path[0] == "args" and isinstance(transport, Stdio):
             if (unexpanded := names - set(transport.env)) and not transport.is_shell:
-                variables = sorted(unexpanded - _FOLDERS)
+                variables = sorted(unexpanded - FOLDERS)
                 hint = secret_advice.in_arguments(variables[0]) if variables else "write the full path"
                 yield path, f"does not expand variables in {label(path)}", hint
         elif names:
@@ -150,7 +147,7 @@ def _references(server: Server, fixable: str) -> Iterator[tuple[KeyPath, str, st
 
 def _holds_secret(url: str, variables: set[str]) -> bool:
     """Whether writing the variables' values would put a secret into the URL."""
-    filled = REFERENCE.sub("Sample-value-1", url)
+    filled = OURS.fill(url, "Sample-value-1")
     return any(map(masking.is_secret_name, variables)) or bool(masking.find(filled))
 
 

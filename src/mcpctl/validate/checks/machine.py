@@ -10,8 +10,8 @@ from pathlib import Path
 from mcpctl.client.auth import credentials
 from mcpctl.config.launch import launch
 from mcpctl.config.model import Remote, Server, Stdio
-from mcpctl.config.variables import references
-from mcpctl.config.variables.expand import FOREIGN_REFERENCE, Expander
+from mcpctl.config.variables import FOREIGN, references
+from mcpctl.config.variables.expand import Expander
 from mcpctl.config.variables.placeholders import is_placeholder
 from mcpctl.errors import Code, Diagnostic, McpctlError, Severity
 from mcpctl.formats.jsonc import KeyPath
@@ -42,9 +42,7 @@ def check(
 
 def _variables(server: Server, expander: Expander, run_by_mcpctl: bool) -> Iterator[_Problem]:
     for path, text in settings_of(server):
-        if "${" not in text:
-            continue
-        ours = text if run_by_mcpctl else FOREIGN_REFERENCE.sub("", text)
+        ours = text if run_by_mcpctl else FOREIGN.fill(text, "")
         if path[0] == "args":
             # Any other unset variable stays there as text.
             refusals = expander.stored.refusals if expander.stored else {}
@@ -56,7 +54,7 @@ def _variables(server: Server, expander: Expander, run_by_mcpctl: bool) -> Itera
     if not isinstance(server.transport, Remote):
         return
     for path, name in _credential_variables(server):
-        if not run_by_mcpctl and FOREIGN_REFERENCE.search(name):
+        if not run_by_mcpctl and FOREIGN.references(name):
             continue
         try:
             expander.credential(name, label(path))

@@ -8,7 +8,7 @@ from mcpctl.client.auth import credentials
 from mcpctl.config import schema
 from mcpctl.config.launch import launch, packages
 from mcpctl.config.model import Remote, Server, Stdio
-from mcpctl.config.variables.expand import FOREIGN_REFERENCE, REFERENCE
+from mcpctl.config.variables import FOREIGN, OURS, may_hold_reference
 from mcpctl.config.variables.placeholders import is_placeholder
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.formats.jsonc import KeyPath
@@ -94,7 +94,7 @@ def _remote(server: Server, remote: Remote) -> Iterator[Diagnostic]:
             except McpctlError as error:
                 yield server.finding("error", error.code, error.message, error.hint, key, name)
     # Variables are checked when connecting. Here each becomes "1", which is valid in a host, port or path.
-    url = FOREIGN_REFERENCE.sub("1", REFERENCE.sub("1", remote.url))
+    url = FOREIGN.fill(OURS.fill(remote.url, "1"), "1")
     if remote.url.startswith("${") or is_placeholder(url):
         return
     try:
@@ -102,10 +102,8 @@ def _remote(server: Server, remote: Remote) -> Iterator[Diagnostic]:
     except McpctlError as error:
         yield server.finding("error", error.code, error.message, error.hint, "url")
         return
-    host_is_known = (
-        "${" not in remote.url.partition("://")[2].partition("/")[0].rpartition("@")[2].partition(":")[0]
-    )
-    if host_is_known and credentials.has_credentials(server):
+    host = remote.url.partition("://")[2].partition("/")[0].rpartition("@")[2].partition(":")[0]
+    if not may_hold_reference(host) and credentials.has_credentials(server):
         try:
             credentials.require_encryption(server, parts)
         except McpctlError as error:

@@ -14,7 +14,7 @@ from mcpctl.config import schema
 from mcpctl.config.dialects import foreign_file
 from mcpctl.config.dialects.import_entry import read_all
 from mcpctl.config.model import Server, ServerFile
-from mcpctl.config.variables.expand import FOREIGN_REFERENCE
+from mcpctl.config.variables import FOREIGN
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.validate.lock.exempt_secrets import without_exempt
 
@@ -56,7 +56,7 @@ def of_the_rest(file: ServerFile) -> Definition | None:
 def needs_its_client(server: Server) -> str | None:
     """A reference such as ${input:key}, without which mcpctl cannot start another client's server."""
     texts = () if server.origin.is_codewhales else strings_in(server.entry)
-    return next((match[0] for _, text in texts if (match := FOREIGN_REFERENCE.search(text))), None)
+    return next((found.text for _, text in texts for found in FOREIGN.references(text)), None)
 
 
 def safe_to_show(before: Any, after: Any) -> Any:

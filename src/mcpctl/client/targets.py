@@ -54,14 +54,14 @@ def fingerprint(config: Config, server: Server) -> str:
         require_usable(server)
         values = [server.stored.value(name) or os.environ.get(name) for name in references.all_of(server)]
         login = credentials.stored_login(server, config.paths)
-        return files.digest(json.dumps([vars(server.transport), values, login and login.status.id]))
+        return files.digest(json.dumps([server.transport.as_json(), values, login and login.status.id]))
     return fingerprint_of(server, resolve(config, server))
 
 
 def fingerprint_of(server: Server, target: Launch | Endpoint) -> str:
     """The same, for a server that is resolved already and uses no stored secret."""
     if isinstance(target, Endpoint):
-        oauth = [target.login and target.login.status.id, server.remote.oauth, server.remote.scopes]
+        oauth = [target.login and target.login.status.id, server.remote.oauth.written, server.remote.scopes]
         return files.digest(json.dumps([target.url, target.headers, server.transport_name, oauth]))
     assert isinstance(server.transport, Stdio)
     own_env = {name: target.env[name] for name in server.transport.env}

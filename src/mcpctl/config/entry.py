@@ -114,19 +114,8 @@ def _transport(settings: Mapping[str, Any], report: schema.Report) -> Stdio | Re
         hint = 'mcpctl speaks "stdio", "http" and "sse"'
         report("warning", Code.UNKNOWN_TRANSPORT, f'the transport "{settings[key]}" is ignored', hint, (key,))
     if not settings.get("url"):
-        args = tuple(settings.get("args", ()))
-        return Stdio(settings.get("command", ""), args, settings.get("env", {}), settings.get("cwd"))
-    return Remote(
-        settings["url"].strip(),
-        sse=word == "sse",
-        headers=settings.get("headers", {}),
-        env_headers=settings.get("env_http_headers", {}) | settings.get("env_headers", {}),
-        bearer_token_env_var=settings.get("bearer_token_env_var"),
-        scopes=tuple(settings.get("scopes", ())),
-        oauth_resource=settings.get("oauth_resource"),
-        oauth=settings.get("oauth", {}),
-        insecure_http_host=settings.get("insecure_http_host"),
-    )
+        return Stdio.of(settings)
+    return Remote.of({**settings, "url": settings["url"].strip(), "sse": word == "sse"})
 
 
 def _timeouts(

@@ -9,6 +9,7 @@ from mcpctl.base import urls
 from mcpctl.config.variables import may_hold_reference
 from mcpctl.errors import Code, Severity, closest
 from mcpctl.formats.jsonc import KeyPath
+from mcpctl.masking.in_settings import VARIABLE_MAPS
 
 Kind = Literal["text", "flag", "seconds", "port", "list", "map", "object", "other"]
 # Severity, code, message, hint, and where in the checked value.
@@ -80,6 +81,15 @@ SERVER_KEYS = {
     "description": Key("other", "A note for people"),
 }
 
+BEARER_KEY = "bearer_token_env_var"
+# The settings that hold the name of a credential's variable. The suffix alone makes a key one of them.
+VARIABLE_SETTINGS: tuple[KeyPath, ...] = tuple(
+    path
+    for name, key in SERVER_KEYS.items()
+    for path in [(name,), *((name, inner) for inner in key.keys)]
+    if path[-1].endswith("_env_var")
+)
+
 LOCAL_ONLY = ("args", "env", "cwd")
 REMOTE_ONLY = (
     "headers",
@@ -145,6 +155,11 @@ _TYPES: dict[str, type] = {
     "object": dict,
     "other": object,
 }
+
+
+def names_variable(path: KeyPath) -> bool:
+    """Whether the value at this place in an entry is a variable's name, as TOKEN, rather than ${TOKEN}."""
+    return path in VARIABLE_SETTINGS or path[0] in VARIABLE_MAPS
 
 
 def fits(kind: Kind, value: Any) -> bool:

@@ -36,8 +36,8 @@ def summarise(server: Server, paths: Paths, *, show_secrets: bool = False) -> Su
 def _auth(server: Server, remote: Remote, paths: Paths) -> str | None:
     if (source := credentials.auth_source(server)) != "oauth":
         return source
-    if grant := remote.oauth.get("grant"):
-        return str(grant).replace("_", "-")
+    if grant := remote.oauth.grant:
+        return grant.replace("_", "-")
     if credentials.stored_login(server, paths):
         return "oauth"
     # With no OAuth settings, only connecting would show whether the server needs a login.

@@ -83,10 +83,8 @@ def _repair_entry(entry: Editor) -> None:
         _keeping_comments(entry, partial(_type_to_transport, entry))
     settings = schema.check(entry.value, schema.SERVER_KEYS, lambda *_finding: None)
     if all(key in settings for key in ("env_headers", "env_http_headers") if entry.value.get(key)):
-        env_headers = settings.get("env_http_headers", {}) | settings.get("env_headers", {})
-        remote = Remote(
-            "", False, settings.get("headers", {}), env_headers, entry.value.get("bearer_token_env_var")
-        )
+        # A bearer variable of the wrong type must not be overwritten either.
+        remote = Remote.of(settings | {schema.BEARER_KEY: entry.value.get(schema.BEARER_KEY)})
         for name, value in remote.headers.items():
             if setting := remote.variable_setting(name, value):
                 _keeping_comments(entry, partial(_header_to_variable, entry, name, *setting))

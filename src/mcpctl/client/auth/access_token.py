@@ -50,7 +50,7 @@ class TokenFile(NamedTuple):
     @classmethod
     def of(cls, paths: Paths, server: Server, login: Login, key: str | None) -> "TokenFile":
         remote, expander = server.remote, Expander(paths.workspace, stored=server.stored)
-        oauth = map_strings(lambda text: expander.required(text, "oauth"), dict(remote.oauth))
+        oauth = map_strings(lambda text: expander.required(text, "oauth"), dict(remote.oauth.written))
         settings = json.dumps([login.status.id, oauth, remote.scopes, remote.oauth_resource], sort_keys=True)
         return cls(login, key, files.digest(settings))
 

@@ -10,6 +10,7 @@ from mcpctl.base.text import Json
 from mcpctl.client.auth import credentials
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.config.model import Server
+from mcpctl.config.schema import BEARER_KEY
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes
 
@@ -101,7 +102,7 @@ def fixed_token_hint(server: Server) -> str:
     variable = f"{re.sub(r'[^A-Za-z0-9]+', '_', server.name).strip('_').upper()}_TOKEN".lstrip("0123456789")
     store, use = (
         hints.command("secret", "set", variable),
-        server.set_command(f"bearer_token_env_var={variable}"),
+        server.set_command(f"{BEARER_KEY}={variable}"),
     )
     return f"put its token in the variable {variable}, or store it with {store}; then run {use}"
 
@@ -110,7 +111,7 @@ def rejection(server: Server, endpoint: Endpoint, challenge: Challenge) -> Mcpct
     """The failure for a challenge that no new token could answer."""
     if endpoint.auth != "oauth":
         return _credentials_rejected(credentials.describe(server.remote, endpoint.auth), challenge)
-    if server.remote.oauth.get("grant"):
+    if server.remote.oauth.grant:
         if challenge.wants_more_scopes:
             scopes = dict.fromkeys([*server.remote.scopes, *filter(hints.is_plain_word, challenge.scopes)])
             line = server.set_command(f"scopes={json.dumps(list(scopes))}")

@@ -13,7 +13,7 @@ from mcpctl.base import urls
 from mcpctl.base.paths import Paths
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.login_store import Login
-from mcpctl.config.model import Remote, Server
+from mcpctl.config.model import Credential, Remote, Server
 from mcpctl.config.variables import OURS
 from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import McpctlError
@@ -54,9 +54,19 @@ def auth_source(server: Server) -> AuthSource:
     remote = server.remote
     if any(name.lower() == "authorization" for name in (*_sent_headers(server), *remote.env_headers)):
         return "header"
-    if remote.bearer_token_env_var:
+    if remote.bearer:
         return "bearer-token"
     return "url" if re.match(r"\w+://[^/?#]*@", remote.url) else "oauth"
+
+
+def variables_in_use(server: Server) -> list[Credential]:
+    """The server's credentials, without those that another one wins over."""
+    source = auth_source(server)
+    return [
+        each
+        for each in server.remote.credentials
+        if (not each.prefix or source == "bearer-token") and (each.path[0] != "oauth" or source == "oauth")
+    ]
 
 
 def has_credentials(server: Server) -> bool:
@@ -72,7 +82,7 @@ def has_credentials(server: Server) -> bool:
 def describe(remote: Remote, source: AuthSource) -> str:
     return {
         "header": "the configured Authorization header",
-        "bearer-token": f"the token in {remote.bearer_token_env_var}",
+        "bearer-token": f"the token in {remote.bearer and remote.bearer.variable}",
         "url": "the user and password in the URL",
         "oauth": "the OAuth token",
     }[source]
@@ -97,19 +107,17 @@ def stored_login(server: Server, paths: Paths) -> Login | None:
 
 def endpoint(server: Server, paths: Paths) -> Endpoint:
     """Expand the URL and headers. Raises if a variable is unset or a credential would go over plain HTTP."""
-    remote, expander = server.remote, Expander.of(server, paths.workspace)
+    expander = Expander.of(server, paths.workspace)
     url = _expanded_url(server, paths)
     parts = urls.parse(url)
     headers = {
         name.lower(): value for name, value in expander.mapping(_sent_headers(server), "headers").items()
     }
-    for name, variable in remote.env_headers.items():
-        headers[name.lower()] = expander.credential(variable, f'"{name}" in env_headers')
+    for each in variables_in_use(server):
+        if each.header:
+            where = str(each.path[0]) if each.prefix else f'"{each.header}" in env_headers'
+            headers[each.header.lower()] = each.prefix + expander.credential(each.variable, where)
     auth = auth_source(server)
-    if auth == "bearer-token" and remote.bearer_token_env_var:
-        headers["authorization"] = (
-            f"Bearer {expander.credential(remote.bearer_token_env_var, 'bearer_token_env_var')}"
-        )
     if parts.username is not None:
         # Take user:password out of the URL, where it would override a configured Authorization header.
         url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()

@@ -33,7 +33,7 @@ class TokenSource:
     @classmethod
     async def of(cls, config: Config, server: Server, endpoint: Endpoint) -> "TokenSource | None":
         """None for a server with neither a login nor a grant."""
-        if endpoint.auth == "oauth" and server.remote.oauth.get("grant"):
+        if endpoint.auth == "oauth" and server.remote.oauth.grant:
             return cls(config, server, endpoint.url, None)
         if not (login := endpoint.login):
             if endpoint.auth == "oauth":

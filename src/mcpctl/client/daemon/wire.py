@@ -40,7 +40,7 @@ def fingerprint(config: Config, server: Server) -> str:
     """All that makes it this server, except the folder. It opens no keyring, and runs no secret's command."""
     stored = replace(server.stored, values=None)
     values = [stored.value(name) or os.environ.get(name) for name in references.all_of(server)]
-    facts: list[object] = [vars(server.transport), values]
+    facts: list[object] = [server.transport.as_json(), values]
     if isinstance(server.transport, Remote):
         login = credentials.stored_login(replace(server, stored=stored), config.paths)
         facts += [login and login.status.id, [layer.get("network") for _, layer in config.settings.layers]]

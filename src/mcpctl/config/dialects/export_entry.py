@@ -1,9 +1,11 @@
 """Converts a server to another client's entry, listing what is lost. Variables are never expanded."""
 
 import math
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
+from mcpctl.config import schema
 from mcpctl.config.dialects import variables
 from mcpctl.config.dialects.base import ONE_TIMEOUT, Dialect, Key
 from mcpctl.config.dialects.known_clients import CODEWHALE
@@ -42,14 +44,12 @@ class ExportedEntry:
 
 def _settings(server: Server) -> dict[str, Any]:
     """The settings that have a value, under dotted names such as "oauth.client_id"."""
-    transport = server.transport
-    settings: dict[str, Any]
-    if isinstance(transport, Stdio):
-        settings = vars(transport) | {"args": list(transport.args), "env": dict(transport.env)}
-    else:
-        settings = {key: value for key, value in vars(transport).items() if key not in ("sse", "oauth")}
-        settings |= {"headers": dict(transport.headers), "scopes": list(transport.scopes)}
-        settings |= {f"oauth.{key}": value for key, value in transport.oauth.items()}
+    settings = server.transport.as_json()
+    settings.pop("sse", None)
+    for group in server.transport.groups:
+        settings |= {f"{group}.{key}": value for key, value in settings.pop(group).items()}
+    # Converting changes the maps in place.
+    settings = {key: copy(value) for key, value in settings.items()}
     settings |= {"disabled": not server.enabled, "required": server.required}
     for key in ("enabled_tools", "disabled_tools"):
         # The server's set also has the tools of another spelling, such as disabledTools.
@@ -116,15 +116,16 @@ def _share_timeout(
 def _convert_variable_settings(server: Server, settings: dict[str, Any], dialect: Dialect) -> None:
     """Convert between ${VAR} values and keys that name a variable (env_headers), to suit the client."""
     if isinstance(server.transport, Remote) and "env_headers" not in dialect.keys:
-        added = {name: f"${{{variable}}}" for name, variable in settings.pop("env_headers", {}).items()}
+        remote = server.transport
+        added = {
+            each.header: each.header_value for each in remote.credentials if each.path[0] == "env_headers"
+        }
         overridden = {name.lower() for name in added}
-        headers = {
-            k: v for k, v in settings.pop("headers", {}).items() if k.lower() not in overridden
-        } | added
-        if (variable := settings.pop("bearer_token_env_var", None)) and "authorization" not in map(
-            str.lower, headers
-        ):
-            headers["Authorization"] = f"Bearer ${{{variable}}}"
+        headers = {k: v for k, v in remote.headers.items() if k.lower() not in overridden} | added
+        if remote.bearer and "authorization" not in map(str.lower, headers):
+            headers[remote.bearer.header] = remote.bearer.header_value
+        for key in ("headers", "env_headers", schema.BEARER_KEY):
+            settings.pop(key, None)
         if headers:
             settings["headers"] = headers
     elif isinstance(server.transport, Remote):

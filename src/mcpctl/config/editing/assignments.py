@@ -123,8 +123,7 @@ def _check_text(path: KeyPath, text: str) -> None:
         urls.parse(text)
     if path[0] in HEADER_KEYS and len(path) == 2:
         urls.check_header(str(path[1]), text)
-    names_variable = path[0] in HEADER_KEYS[1:] or (path[0] != "env" and name.endswith("_env_var"))
-    if names_variable and not is_variable_name(text):
+    if schema.names_variable(path) and not is_variable_name(text):
         message = f'"{name}" takes the name of a variable, not its value'
         raise UsageError(message, f"write {name}=MY_TOKEN, without a $")
     if name in ("transport", "type") and transport_word(text) not in TRANSPORT_WORDS:

@@ -107,8 +107,11 @@ def _check(given: Mapping[str, Any]) -> None:
         urls.check_header(name, value)
     if problem := schema.oauth_error(given.get("oauth", {})):
         raise UsageError(problem, "`mcpctl add --help` lists the --oauth-… options")
-    named = [value for key, value in (given | given.get("oauth", {})).items() if key.endswith("_env_var")]
-    if not all(map(is_variable_name, [*named, *given.get("env_headers", {}).values()])):
+    named = [value for key, value in given.items() if (key,) in schema.VARIABLE_SETTINGS]
+    for key, inner in given.items():
+        if isinstance(inner, dict):
+            named += [value for name, value in inner.items() if schema.names_variable((key, name))]
+    if not all(map(is_variable_name, named)):
         raise UsageError("expected the name of a variable, not its value", "write MY_TOKEN, without a $")
     if not is_encodable(given):
         hint = "check the terminal's encoding, and the names of the folders in any path"

@@ -27,9 +27,8 @@ def remember_environment(variables: Mapping[str, str]) -> None:
 
 
 def _credentials(remote: Remote) -> Iterator[str]:
-    oauth = (name for key, name in remote.oauth.items() if key.endswith("_env_var"))
-    for name in (remote.bearer_token_env_var, *remote.env_headers.values(), *oauth):
-        if value := os.environ.get(name or "", "").strip():
+    for credential in remote.credentials:
+        if value := os.environ.get(credential.variable, "").strip():
             yield value
             # "Bearer abc" may be echoed as "abc".
             yield from masking.find(value, "Authorization")

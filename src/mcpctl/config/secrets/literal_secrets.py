@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from mcpctl import masking
 from mcpctl.base.json_paths import value_at
 from mcpctl.config.model import Remote, Server
+from mcpctl.config.schema import names_variable
 from mcpctl.config.variables import Form, Syntax, may_hold_reference
 from mcpctl.formats.jsonc import KeyPath
-from mcpctl.masking.in_settings import VARIABLE_MAPS
 
 
 class Piece(NamedTuple):
@@ -31,24 +31,13 @@ def variable_name(*parts: str) -> str:
     return name if name[:1].isalpha() else f"MCP_{name}".rstrip("_")
 
 
-def _names_a_variable(path: KeyPath) -> bool:
-    return str(path[-1]).endswith("_env_var") or path[0] in VARIABLE_MAPS
-
-
 def can_be_referenced(server: Server, path: KeyPath) -> bool:
     if not path or server.problem or not server.origin.is_codewhales:
         return False
     if not isinstance(server.transport, Remote):
         return path[0] in ("env", "args")
     is_own_setting = path[0] in ("url", "headers") or path[:2] == ("oauth", "authorize_params")
-    return is_own_setting or path[0] in VARIABLE_MAPS or path in _VARIABLE_SETTINGS
-
-
-_VARIABLE_SETTINGS = (
-    ("bearer_token_env_var",),
-    ("oauth", "client_secret_env_var"),
-    ("oauth", "assertion_env_var"),
-)
+    return is_own_setting or names_variable(path)
 
 
 def pieces(server: Server, secrets: list[masking.Secret]) -> Iterator[Piece]:
@@ -62,7 +51,7 @@ def pieces(server: Server, secrets: list[masking.Secret]) -> Iterator[Piece]:
             # The whole value, as nobody would store only the password of DATABASE_URL under that name.
             is_plain = re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII)
             yield Piece(server.name, path, 0, len(text), text, key if is_plain else variable_name(key))
-        elif (path[0] == "headers" and not may_hold_reference(text)) or _names_a_variable(path):
+        elif (path[0] == "headers" and not may_hold_reference(text)) or names_variable(path):
             is_bearer = path[0] == "headers" and key.lower() == "authorization"
             scheme = re.match(r"(?i)\s*bearer +", text) if is_bearer else None
             start = scheme.end() if scheme else 0
@@ -104,7 +93,7 @@ def with_references(server: Server, names: Mapping[Piece, str]) -> dict[str, Any
     for piece in sorted(names, key=lambda piece: -piece.start):
         holder, key = value_at(entry, piece.path[:-1]), piece.path[-1]
         text = str(holder[key])
-        reference = names[piece] if _names_a_variable(piece.path) else f"${{{names[piece]}}}"
+        reference = names[piece] if names_variable(piece.path) else f"${{{names[piece]}}}"
         holder[key] = text[: piece.start] + reference + text[piece.end :]
     if any(piece.path[0] == "headers" for piece in names):
         server.remote.name_header_variables(entry)

@@ -36,7 +36,7 @@ def _target(server: Server, is_own_file: bool) -> object:
         env = sorted(item for item in transport.env.items() if not is_own_file or chooses_code(item[0]))
         return [transport.command, transport.args, transport.cwd, env]
     origin = re.match(r"\w+://[^/?#$]*(?=[/?#]|$)", transport.url)
-    provider = [transport.oauth.get(key) for key in ("issuer", "accept_issuer")]
+    provider = [transport.oauth.issuer, transport.oauth.accept_issuer]
     return [origin[0].lower() if origin else transport.url, *provider]
 
 

@@ -86,7 +86,7 @@ class Expander:
         return {key: self.required(value, f'"{where}.{key}"') for key, value in values.items()}
 
     def credential(self, name: str, where: str) -> str:
-        """The value of a variable that a setting such as "bearer_token_env_var" names."""
+        """The value of a variable that a setting names, as a Credential's."""
         if not (value := (self._variable(name) or "").strip()):
             raise self._unset(name, where)
         return value

@@ -21,15 +21,14 @@ def in_arguments(stdio: Stdio) -> list[str]:
 
 def in_requests(remote: Remote) -> list[str]:
     """Those whose values are sent with every request."""
-    named = [remote.bearer_token_env_var or "", *remote.env_headers.values()]
-    return [*in_texts([remote.url, *remote.headers.values()]), *filter(is_variable_name, filter(None, named))]
+    # The bearer token is first, as exports and fingerprints keep this order.
+    named = [each.variable for each in sorted(remote.credentials, key=lambda c: not c.prefix) if each.header]
+    return [*in_texts([remote.url, *remote.headers.values()]), *filter(is_variable_name, named)]
 
 
-def _in_oauth(remote: Remote) -> Iterator[str]:
-    yield from in_texts(text for _, text in strings_in(dict(remote.oauth)))
-    yield from (
-        name for key, name in remote.oauth.items() if key.endswith("_env_var") and is_variable_name(name)
-    )
+def _in_groups(remote: Remote) -> Iterator[str]:
+    yield from in_texts(text for _, text in strings_in(remote.groups))
+    yield from filter(is_variable_name, (each.variable for each in remote.credentials if not each.header))
 
 
 def storable(server: Server) -> list[str]:
@@ -38,7 +37,7 @@ def storable(server: Server) -> list[str]:
     if isinstance(transport, Stdio):
         names = [*in_texts(transport.env.values()), *in_arguments(transport)]
     else:
-        names = [*in_requests(transport), *_in_oauth(transport)]
+        names = [*in_requests(transport), *_in_groups(transport)]
     return list(dict.fromkeys(names))
 
 

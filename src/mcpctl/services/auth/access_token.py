@@ -6,6 +6,7 @@ from mcpctl.client.auth.challenge import login_needed
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.auth.token_source import TokenSource
 from mcpctl.config.model import Config, Remote, Server
+from mcpctl.config.schema import BEARER_KEY
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.errors import Code, McpctlError
 
@@ -40,7 +41,7 @@ def _unset_command(server: Server, source: credentials.AuthSource) -> str:
         for name in server.entry.get(key) or ()
         if name.lower() == "authorization"
     ]
-    keys += ["bearer_token_env_var"] if server.remote.bearer_token_env_var else []
+    keys += [BEARER_KEY] if server.remote.bearer else []
     return server.set_command(*(word for key in keys for word in ("--unset", key)))
 
 

@@ -75,7 +75,7 @@ async def login(
 ) -> NewLogin:
     server, endpoint = await oauth_endpoint(config, server)
     account = Account(config, server, endpoint.url)
-    if grant := account.remote.oauth.get("grant"):
+    if grant := account.remote.oauth.grant:
         message = f'"{server.name}" gets its tokens by the {grant} grant, so it has no login step'
         raise McpctlError(Code.AUTH_SHADOWED, message, f"just run {hints.command('connect', server.name)}")
     login_store.refuse_later_version(login_store.folder_of(config.paths, server.name, account.url))
@@ -173,6 +173,6 @@ async def servers_that_need_one(config: Config) -> tuple[list[Server], list[Stat
 
 def _asked_on_a_call(config: Config, server: Server) -> bool:
     url = credentials.login_url(server, config.paths) or ""
-    has_token = server.remote.oauth.get("grant") or credentials.stored_login(server, config.paths)
-    is_set_up = server.remote.oauth.get("client_id") or server.remote.scopes
+    has_token = server.remote.oauth.grant or credentials.stored_login(server, config.paths)
+    is_set_up = server.remote.oauth.client_id or server.remote.scopes
     return not has_token and bool(is_set_up or seen_challenges.read(config.paths, server.name, url))

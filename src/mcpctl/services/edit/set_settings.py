@@ -20,7 +20,6 @@ from mcpctl.config.variables import may_hold_reference, references
 from mcpctl.errors import Code, Diagnostic, McpctlError, UsageError, did_you_mean
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.formats.jsonc_edit import Editor
-from mcpctl.masking.in_settings import VARIABLE_MAPS
 from mcpctl.services.edit import edit_servers
 from mcpctl.services.secrets import grants
 from mcpctl.validate.checks import static
@@ -106,8 +105,7 @@ def _typed_variables(values: Mapping[KeyPath, Any]) -> set[str]:
     names: set[str] = set()
     for path, value in values.items():
         for inner, text in strings_in(value, path):
-            is_a_name = str(inner[-1]).endswith("_env_var") or inner[0] in VARIABLE_MAPS
-            names.update([text] if is_a_name else references.in_texts([text]))
+            names.update([text] if schema.names_variable(inner) else references.in_texts([text]))
     return names
 
 
@@ -185,7 +183,7 @@ def _after_new_url(
     if urlsplit(old_url).hostname == urlsplit(new_url).hostname:
         return
     renewed = {settings.dotted(path[:length]) for path in given for length in (1, 2)}
-    sensitive = (*settings.HEADER_KEYS, "bearer_token_env_var", "oauth.client_secret_env_var")
+    sensitive = (*settings.HEADER_KEYS, schema.BEARER_KEY, "oauth.client_secret_env_var")
     kept = [
         key
         for key in (*sensitive, *schema.RELAXING_KEYS)

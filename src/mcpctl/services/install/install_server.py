@@ -12,6 +12,7 @@ from mcpctl.base.paths import absolute_path
 from mcpctl.config import load
 from mcpctl.config.editing import edit, import_merge, new_entry
 from mcpctl.config.model import Config
+from mcpctl.config.schema import BEARER_KEY
 from mcpctl.config.secrets.literal_secrets import variable_name
 from mcpctl.config.variables import references
 from mcpctl.errors import Code, Diagnostic, McpctlError, UsageError
@@ -208,7 +209,7 @@ def _new_secret_name(server: str, key: str, taken: set[str]) -> str:
 
 
 def _without_scheme(value: str, name: str, server: dict[str, Any]) -> str:
-    return re.sub(r"(?i)^\s*bearer +", "", value) if server.get("bearer_token_env_var") == name else value
+    return re.sub(r"(?i)^\s*bearer +", "", value) if server.get(BEARER_KEY) == name else value
 
 
 def _warnings(

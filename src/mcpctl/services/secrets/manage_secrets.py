@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from mcpctl.base import hints
 from mcpctl.client.daemon import control
 from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.config.schema import BEARER_KEY
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.config.variables import FOLDERS, references
 from mcpctl.config.variables.expand import is_variable_name
@@ -78,9 +79,7 @@ def allow(config: Config, name: str, server: Server) -> None:
         _require_stored(contents, name)
         if name not in references.storable(server):
             setting = (
-                f"env.{name}=${{{name}}}"
-                if isinstance(server.transport, Stdio)
-                else f"bearer_token_env_var={name}"
+                f"env.{name}=${{{name}}}" if isinstance(server.transport, Stdio) else f"{BEARER_KEY}={name}"
             )
             hint = server.advise("name it in the entry, which allows it too", setting)
             raise McpctlError(Code.SECRET_UNUSED, f'server "{server.name}" does not name {name}', hint)

@@ -55,8 +55,9 @@ class ProxyEntries:
         name = ["--", server.name] if server.name.startswith("-") else [server.name]
         words = [*self._command, "proxy", *workspace, *self.options, *name]
         passed_on = self._passed_on(server, dialect)
-        can_pass_on = dialect.can_pass_on_variables
-        stdio = Stdio(words[0], tuple(words[1:]), (passed_on if can_pass_on else {}) | self._own_files)
+        stdio = Stdio(
+            words[0], tuple(words[1:]), (passed_on if dialect.can_pass_on_variables else {}) | self._own_files
+        )
         # The client's own limits apply in front of the proxy.
         limits: dict[str, Any] = {
             key: math.ceil(server.entry[key])
@@ -68,7 +69,7 @@ class ProxyEntries:
             server.name, stdio, server.origin, limits, server.timeouts, server.enabled, is_required
         )
         exported = write_entry(entry, dialect)
-        if not can_pass_on:
+        if not dialect.can_pass_on_variables:
             exported.lost += [f"the variable {name}" for name in self.lacking(server, dialect)]
         return exported
 

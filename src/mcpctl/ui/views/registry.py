@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from mcpctl.base import text
 from mcpctl.base.text import Json
+from mcpctl.config.model import Remote
 from mcpctl.registry.entry import Entry
 from mcpctl.registry.inputs import Input
 from mcpctl.registry.recipes import Choices
@@ -67,9 +68,8 @@ def plan(stream: Stream, entry: Entry, planned: "Plan", optional: Sequence[Input
     """All that will be run or sent is shown whole."""
     server = planned.entry
     headers = [f"{name}: {value}" for name, value in server.get("headers", {}).items()]
-    headers += [f"{name}: ${{{variable}}}" for name, variable in server.get("env_headers", {}).items()]
     headers += [
-        f"Authorization: Bearer ${{{name}}}" for name in filter(None, [server.get("bearer_token_env_var")])
+        f"{each.header}: {each.header_value}" for each in Remote.of(server).credentials if each.header
     ]
     more = len(optional) - _MAX_OPTIONAL_SHOWN
     keys = ", ".join(each.key for each in optional[:_MAX_OPTIONAL_SHOWN]) + (

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from mcpctl.base import hints
 from mcpctl.base.paths import Paths, display_path
 from mcpctl.base.text import Json
+from mcpctl.config.schema import BEARER_KEY
 from mcpctl.secrets import store
 from mcpctl.services.secrets.manage_secrets import Listed
 from mcpctl.ui.output import Output, Span, Stream, Styled
@@ -57,7 +58,7 @@ def stored(output: Output, secret: Listed) -> None:
     output.result(document(secret), f"Stored {what}.{users}")
     if not users and not secret.not_allowed:
         local = hints.command("set", "SERVER", f"env.{secret.name}=${{{secret.name}}}")
-        remote = hints.command("set", "SERVER", f"bearer_token_env_var={secret.name}")
+        remote = hints.command("set", "SERVER", f"{BEARER_KEY}={secret.name}")
         output.hint(
             f"No server names it yet. Give it to a local one with {local}, or a remote one with {remote}."
         )

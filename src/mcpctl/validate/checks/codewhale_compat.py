@@ -163,14 +163,14 @@ def _remote(server: Server, remote: Remote, fixable: str) -> Iterator[tuple[KeyP
             'ignores "insecure_http_host"',
             "it sends no credentials over plain HTTP",
         )
-    if remote.oauth.get("client_id") and not remote.oauth.get("issuer"):
+    if remote.oauth.client_id and not remote.oauth.issuer:
         yield (
             ("oauth", "client_id"),
             'needs "oauth.issuer" beside "oauth.client_id"',
             "add the provider's issuer URL",
         )
     ignored_keys = ("grant", "client_secret_env_var", "private_key_file")
-    if key := next((key for key in ignored_keys if key in remote.oauth), None):
+    if key := next((key for key in ignored_keys if key in remote.oauth.written), None):
         yield (
             ("oauth", key),
             f'ignores "oauth.{key}"',

@@ -53,25 +53,13 @@ def _variables(server: Server, expander: Expander, run_by_mcpctl: bool) -> Itera
         yield from ((path, error) for error in problems)
     if not isinstance(server.transport, Remote):
         return
-    for path, name in _credential_variables(server):
+    for path, name, *_ in credentials.variables_in_use(server):
         if not run_by_mcpctl and FOREIGN.references(name):
             continue
         try:
             expander.credential(name, label(path))
         except McpctlError as error:
             yield path, error
-
-
-def _credential_variables(server: Server) -> Iterator[tuple[KeyPath, str]]:
-    remote = server.remote
-    yield from ((("env_headers", header), name) for header, name in remote.env_headers.items())
-    source = credentials.auth_source(server)
-    if source == "bearer-token" and remote.bearer_token_env_var:
-        yield ("bearer_token_env_var",), remote.bearer_token_env_var
-    if source == "oauth":
-        for key in ("client_secret_env_var", "assertion_env_var"):
-            if remote.oauth.get(key):
-                yield ("oauth", key), remote.oauth[key]
 
 
 def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Problem]:

@@ -3,10 +3,11 @@
 import re
 
 from mcpctl.config.model import Server
+from mcpctl.config.schema import BEARER_KEY
 from mcpctl.formats.jsonc import KeyPath
 
 # Codewhale expands variables only in "env", so "${NAME}" in "args" or "url" would only move the problem.
-IN_URL = 'send the secret in a header, and name its variable in "bearer_token_env_var" or "env_headers"'
+IN_URL = f'send the secret in a header, and name its variable in "{BEARER_KEY}" or "env_headers"'
 
 
 def in_arguments(variable: str) -> str:
@@ -51,7 +52,7 @@ def _by_hand(server: Server, path: KeyPath) -> str:
 def _in_header(server: Server, header: str, variable: str) -> str:
     value = str(server.entry["headers"][header])
     if header.lower() == "authorization" and value.lower().startswith("bearer "):
-        what, setting = 'the token, without "Bearer",', "bearer_token_env_var"
+        what, setting = 'the token, without "Bearer",', BEARER_KEY
     else:
         what, setting = "the whole value", f"env_headers.{header}"
     line = server.set_command(f"{setting}={variable}", "--unset", f"headers.{header}")

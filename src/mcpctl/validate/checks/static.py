@@ -117,8 +117,8 @@ def _shadowed(server: Server, remote: Remote) -> Iterator[Diagnostic]:
         (("headers", name), '"env_headers"') for name in remote.headers if name.lower() in from_variables
     ]
     winner = credentials.describe(remote, source)
-    if source == "header" and remote.bearer_token_env_var:
-        shadowed.append((("bearer_token_env_var",), winner))
+    if source == "header" and remote.bearer:
+        shadowed.append((remote.bearer.path, winner))
     if source != "oauth":
         shadowed += [
             ((key,), winner) for key in ("oauth", "scopes", "oauth_resource") if getattr(remote, key)

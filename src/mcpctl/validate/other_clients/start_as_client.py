@@ -13,6 +13,7 @@ from mcpctl.config.dialects.fill_variables import Filler
 from mcpctl.config.dialects.import_entry import ImportedEntry, read_entry
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Config, Server
+from mcpctl.config.schema import BEARER_KEY
 from mcpctl.config.secrets import for_masking
 from mcpctl.errors import Code, Diagnostic
 from mcpctl.validate.checks import desktop_path
@@ -20,7 +21,7 @@ from mcpctl.validate.other_clients import acceptance
 
 _FILLED_KEYS = ("command", "args", "env", "cwd", "url", "headers")
 # Settings that mcpctl understands in any file, but that a client without such a key ignores.
-_OPTIONAL_KEYS = ("env", "cwd", "headers", "env_headers", "bearer_token_env_var")
+_OPTIONAL_KEYS = ("env", "cwd", "headers", "env_headers", BEARER_KEY)
 
 
 def start(

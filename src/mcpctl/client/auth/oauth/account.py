@@ -48,33 +48,35 @@ class Account:
         return Expander(self.config.paths.workspace, stored=self.server.stored)
 
     def option(self, key: str) -> str | None:
-        value = self.remote.oauth.get(key)
-        return self._expander.required(str(value), f"oauth.{key}") if value else None
+        """One of the text settings, expanded only now, so that an unused one may name an unset variable."""
+        value = getattr(self.remote.oauth, key)
+        return self._expander.required(value, f"oauth.{key}") if value else None
 
     def provider(self, issuer: str) -> KnownProvider:
         """What this provider needs: its row in the table, with the server's own settings on top."""
         known, oauth = known_providers.find(issuer), self.remote.oauth
-        own_params = oauth.get("authorize_params", {})
+        # Whoever names a resource wants it sent, as Entra's older endpoints need.
+        sends_resource = known.send_resource or bool(self.remote.oauth_resource)
         return replace(
             known,
-            assume_pkce=oauth.get("assume_pkce", known.assume_pkce),
-            # Whoever names a resource wants it sent, as Entra's older endpoints need.
-            send_resource=oauth.get("send_resource", known.send_resource or bool(self.remote.oauth_resource)),
-            prefers_localhost=known.prefers_localhost and not oauth.get("redirect_uri"),
+            assume_pkce=known.assume_pkce if oauth.assume_pkce is None else oauth.assume_pkce,
+            send_resource=sends_resource if oauth.send_resource is None else oauth.send_resource,
+            prefers_localhost=known.prefers_localhost and not oauth.redirect_uri,
             authorize_params={
-                name: value for name, value in known.authorize_params.items() if name not in own_params
+                name: value
+                for name, value in known.authorize_params.items()
+                if name not in oauth.authorize_params
             },
         )
 
     def authorize_params(self, issuer: str) -> dict[str, str]:
-        own = self.remote.oauth.get("authorize_params", {})
-        expanded = self._expander.mapping(own, "oauth.authorize_params")
+        expanded = self._expander.mapping(self.remote.oauth.authorize_params, "oauth.authorize_params")
         return {**self.provider(issuer).authorize_params, **expanded}
 
     @property
     def has_credentials(self) -> bool:
         """Whether a client id or grant is configured. The issuer is then pinned, so no other gets the secrets."""
-        return bool(self.remote.oauth.get("client_id") or self.remote.oauth.get("grant"))
+        return bool(self.remote.oauth.client_id or self.remote.oauth.grant)
 
     def known_issuer(self) -> str | None:
         return self.option("issuer") or login_store.pinned_issuer(*self._pin_key)
@@ -158,7 +160,7 @@ class Account:
         )
 
     def _grant(self) -> Any:
-        grant = self.remote.oauth.get("grant")
+        grant = self.remote.oauth.grant
         if grant == "jwt_bearer":
             assertion = self._expander.credential(
                 self.option("assertion_env_var") or "", "oauth.assertion_env_var"

@@ -45,10 +45,10 @@ class Address:
             if problem := schema.oauth_error({"redirect_uri": own}):
                 raise McpctlError(Code.OAUTH_SETTINGS, problem, "correct the variable that it refers to")
             parts = urls.parse(own)
-            port = port or parts.port or account.remote.oauth.get("callback_port") or 0
+            port = port or parts.port or account.remote.oauth.callback_port or 0
             host = "127.0.0.1" if parts.hostname == "localhost" else parts.hostname
             return cls(host or "", port, own, takes_any_port=parts.port is None)
-        port = port or account.remote.oauth.get("callback_port")
+        port = port or account.remote.oauth.callback_port
         if not port and (found := settings.find(int, "mcp_oauth_callback_port")):
             port, file = found
             if not 0 < port < 65536:

@@ -33,7 +33,7 @@ def check(document: Source, dialect: Dialect, imported: ImportedEntry) -> Iterat
                     reference.form is Form.PLAIN or (reference.form is Form.ENV and is_shell)
                 )
                 is_defined = is_shell or (isinstance(env, dict) and reference.name in env)
-                if (is_for_program and is_defined) or reference.name == "/":
+                if (is_for_program and is_defined) or reference.text == "${/}":
                     continue
                 if finding := _undefined_input(reference, dialect, document) or _judge(
                     reference, dialect, is_certain=dialect.accepts.was_run and not is_for_program

@@ -99,24 +99,29 @@ def test_a_stored_secret_that_it_repeats_is_masked_by_the_command_too(cli):
     assert SECRET not in done.err
 
 
-def test_a_changed_definition_is_said_and_runs_no_secrets_command(cli):
+@pytest.fixture
+def runs(cli):
+    """Configures a server whose key comes from a command. Gives a file that gains an "x" at each run of it."""
     cli.servers(s=counter({"env": {"KEY": "${KEY}"}}))
     runs = cli.root / "runs"
-    cli(
-        "secret",
-        "set",
-        "KEY",
-        "--",
-        sys.executable,
-        "-c",
-        f"open({str(runs)!r}, 'a').write('x'); print('Zx81' + 'kQp0vLm3Tt7YbN42')",
-    )
+    program = f"open({str(runs)!r}, 'a').write('x'); print('Zx81' + 'kQp0vLm3Tt7YbN42')"
+    cli("secret", "set", "KEY", "--", sys.executable, "-c", program)
+    return runs
+
+
+@pytest.mark.usefixtures("runs")
+def test_a_started_servers_secret_is_in_no_file_and_not_visible_on_its_daemon(cli):
     holder = psutil.Process(start(cli)["pid"])
     assert json.loads(cli("call", "s", "count").out)["key"] == SECRET
     assert SECRET not in str([holder.cmdline(), holder.environ()])
     assert not [
         path for path in cli.home.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()
     ]
+
+
+def test_a_changed_definition_is_said_and_runs_no_secrets_command(cli, runs):
+    start(cli)
+    assert count(cli) == 1
     cli("set", "s", "execute_timeout=99", "disabled_tools=other")
     assert count(cli) == 2
     assert "definition-changed" in cli("call", "s", "count", env={"KEY": "other"}, code=1).err

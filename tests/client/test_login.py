@@ -171,10 +171,12 @@ def test_insufficient_scope_prints_a_login_line_that_works(cli, docs, guard):
     assert cli.status("docs")["state"] == "connected"
 
 
-def test_a_forged_or_refused_callback_stores_nothing_and_its_text_stays_text(cli, docs, provider):
-    def call_back(login, **query):
-        return Browser().open(f"{login.asked['redirect_uri']}?{urlencode(query)}")
+def call_back(login, **query):
+    return Browser().open(f"{login.asked['redirect_uri']}?{urlencode(query)}")
 
+
+@pytest.mark.usefixtures("docs")
+def test_a_forged_callback_is_ignored_and_a_refusal_is_shown_as_plain_text(cli, provider):
     with Login(cli, "docs") as login:
         assert call_back(login, code="x", state="forged", iss=provider.issuer).status == 400
         refusal = {"error": "access_denied", "error_description": "<script>no</script>\x1b[2J"}
@@ -182,9 +184,19 @@ def test_a_forged_or_refused_callback_stores_nothing_and_its_text_stays_text(cli
         assert "Login failed" in page.text
         assert "&lt;script&gt;no" in page.text
         assert "\x1b" not in login.finish(code=1).text
+    assert stored(cli) == []
+
+
+@pytest.mark.usefixtures("docs")
+def test_a_callback_from_another_issuer_stores_nothing(cli):
     with Login(cli, "docs") as login:
         call_back(login, code="x", state=login.asked["state"], iss="https://other.example")
         assert "iss" in login.finish(code=1).err
+    assert stored(cli) == []
+
+
+@pytest.mark.usefixtures("docs")
+def test_a_login_that_times_out_stores_nothing(cli):
     assert "[timeout]" in cli("login", "docs", "--timeout", 1, code=1).err
     assert stored(cli) == []
 

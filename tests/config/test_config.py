@@ -105,25 +105,41 @@ def test_the_server_file_is_found_in_codewhales_order(cli):
     assert names(cli, "--config", cli.write(cli.root / "flag.json", one_server("flag")), env=env) == ["flag"]
 
 
-def test_a_project_file_counts_only_while_trusted(cli):
+@pytest.fixture
+def project(cli):
+    """A project's file, not yet trusted, whose server has the name of one of the user's."""
     cli.servers(shared={"command": "users"})
-    project = cli.write(
+    return cli.write(
         cli.workspace / ".codewhale" / "mcp.json", '{"servers": {"shared": {"command": "ours"}}}'
     )
-    settings = cli.write(cli.home / "config.toml", '# mine\r\nmodel = "x"  # keep\r\n')
+
+
+@pytest.mark.usefixtures("project")
+def test_a_project_file_counts_only_while_trusted(cli):
     assert "mcpctl trust" in cli("list").err
+    cli("trust")
+    assert cli("get", "shared", "--json").json["target"] == "ours"
+    assert cli("get", "shared", "--json", "--config", cli.config).json["target"] == "users"
+    cli("untrust")
+    assert cli("get", "shared", "--json").json["target"] == "users"
+
+
+@pytest.mark.usefixtures("project")
+def test_trust_adds_to_the_settings_and_keeps_their_text(cli):
+    settings = cli.write(cli.home / "config.toml", '# mine\r\nmodel = "x"  # keep\r\n')
     cli("trust")
     assert settings.read_bytes().startswith(b'# mine\r\nmodel = "x"  # keep\r\n')
     assert tomllib.loads(settings.read_text("utf-8"))["projects"] == {
         str(cli.workspace): {"trust_level": "trusted"}
     }
+
+
+def test_an_edit_of_a_trusted_projects_server_goes_to_its_file(cli, project):
+    cli("trust")
     cli("disable", "shared")
     assert json.loads(project.read_text("utf-8"))["servers"]["shared"]["disabled"] is True
     assert cli.entries() == {"shared": {"command": "users"}}
     assert cli("get", "shared", "--json").json["target"] == "ours"
-    assert cli("get", "shared", "--json", "--config", cli.config).json["target"] == "users"
-    cli("untrust")
-    assert cli("get", "shared", "--json").json["target"] == "users"
 
 
 def test_an_approval_by_hash_survives_our_edits_but_not_others(cli):

@@ -23,13 +23,20 @@ COMMENTED = """\
 """
 
 
-def test_init_writes_a_private_starter_and_then_leaves_it_alone(cli):
+def test_init_writes_a_private_starter(cli):
     assert cli("init", "--json").json["result"] == "created"
     assert cli.entries()["example"]["disabled"] is True
     assert os.name == "nt" or stat.S_IMODE(cli.config.stat().st_mode) == 0o600
+
+
+def test_init_leaves_an_existing_file_alone(cli):
     cli.write(cli.config, b"\xff broken")
     assert cli("init", "--json").json["result"] == "unchanged"
     assert cli.config.read_bytes() == b"\xff broken"
+
+
+def test_init_force_replaces_a_broken_file_and_keeps_a_private_backup(cli):
+    cli.write(cli.config, b"\xff broken")
     backup = cli("init", "--force", "--json").json["backup"]
     with open(backup, "rb") as old:
         assert old.read() == b"\xff broken"

@@ -36,7 +36,13 @@ def test_one_tool_is_shown_with_a_line_that_calls_it(cli):
     assert "filter.author string" in words
     called = json.loads(cli.shell(shown.splitlines()[-1]).stdout)
     assert called == {"path": "PATH", "state": "a_rather_long_choice_0", "filter": {}}
+
+
+def test_one_tool_can_be_chosen_by_its_full_name(cli):
     assert [each["tool"] for each in cli("tools", "--tool", "mcp_s_log", "--json").json["tools"]] == ["log"]
+
+
+def test_a_misspelt_or_misplaced_tool_name_gets_a_hint(cli):
     assert 'did you mean "log"' in cli("tools", "--tool", "lgo", code=1).err
     for words in (["s", "log"], ["log"]):
         assert "`mcpctl tools s --tool log`" in cli("tools", *words, code=1).err

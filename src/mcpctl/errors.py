@@ -14,6 +14,7 @@ class Code(StrEnum):
     """Every error and warning has one of these. Scripts rely on the values, so none is ever renamed."""
 
     AMBIGUOUS_NAME = "ambiguous-name"
+    AMBIGUOUS_SERVER = "ambiguous-server"
     APPROVAL_NEEDED = "approval-needed"
     AUTH_REQUIRED = "auth-required"
     AUTH_SHADOWED = "auth-shadowed"

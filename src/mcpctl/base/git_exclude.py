@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from mcpctl.base import edits, files
+from mcpctl.base import edits, repository
 from mcpctl.errors import McpctlError
 
 
@@ -16,7 +16,7 @@ def exclude(path: Path) -> None:
         top = next((folder for folder in path.parents if (folder / ".git").exists()), None)
         if top is None:
             return
-        listing = _git_folder(top) / "info" / "exclude"
+        listing = repository.git_folder(top) / "info" / "exclude"
         # An unpacked archive can hold any `.git`, so follow no link out of it.
         if listing.resolve() != listing or not (listing.parent.parent / "HEAD").is_file():
             return
@@ -31,15 +31,3 @@ def exclude(path: Path) -> None:
             return lines + (b"" if lines[-1:] in (b"", b"\n") else b"\n") + pattern + b"\n"
 
         edits.rewrite(listing, append)
-
-
-def _git_folder(top: Path) -> Path:
-    folder = top / ".git"
-    # In a submodule or a linked worktree, `.git` is a file that names the folder.
-    if folder.is_file():
-        folder = top / _first_line(folder).removeprefix("gitdir: ")
-    return (folder / _first_line(folder / "commondir")).resolve()
-
-
-def _first_line(path: Path) -> str:
-    return os.fsdecode(files.read_bytes(path) or b"").partition("\n")[0].strip()

@@ -8,6 +8,13 @@ from mcpctl.base.text import command_line
 UNSAVED = "unsaved"
 UNSAVED_OPTIONS = ("url", "stdio", "env", "header", "bearer_token_env_var")
 UNSAVED_COMMANDS = ("connect", "tools", "call", "resources", "read", "prompts", "prompt")
+# The commands in which --user and --project choose the file that a server's name is looked up in.
+CHOOSING_COMMANDS = (
+    *UNSAVED_COMMANDS,
+    *("list", "get", "set", "enable", "disable", "remove", "rename", "upgrade", "login", "logout", "token"),
+    *("policy", "start", "stop", "proxy", "run", "validate", "lock", "secret allow", "secret adopt"),
+)
+_chosen_file: list[str] = []
 _unsaved_words: list[str] = []
 # Options such as `--config dev.json`, without which a suggested command would act on another file.
 _options_in_use: dict[str, str] = {}
@@ -16,6 +23,11 @@ _options_in_use: dict[str, str] = {}
 def keep_options(options: dict[str, str]) -> None:
     _options_in_use.clear()
     _options_in_use.update(options)
+
+
+def keep_chosen_file(chosen: str | None) -> None:
+    """Without it, a suggested command could act on the other file's server of that name."""
+    _chosen_file[:] = [f"--{chosen}"] if chosen else []
 
 
 def options_in_use() -> dict[str, str]:
@@ -34,6 +46,9 @@ def command(*words: str, config: str | None = None) -> str:
     options = _options_in_use | ({"--config": config} if config else {})
     end = words.index("--") if "--" in words else len(words)
     in_use = [word for option in options.items() for word in option]
+    chooses = words[0] in CHOOSING_COMMANDS or " ".join(words[:2]) in CHOOSING_COMMANDS
+    if chooses and not config and {"--user", "--project", "--repo"}.isdisjoint(words[:end]):
+        in_use += _chosen_file
     return f"`{command_line(['mcpctl', *words[:end], *in_use, *words[end:]])}`"
 
 

@@ -4,10 +4,14 @@ import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from mcpctl.errors import Code, McpctlError
+from mcpctl.base import repository
+from mcpctl.errors import Code, McpctlError, UsageError
 
 SERVER_FILE_VARIABLES = ("CODEWHALE_MCP_CONFIG", "DEEPSEEK_MCP_CONFIG")
+_PROJECT_FILE = Path(".codewhale", "mcp.json")
+ChosenFile = Literal["user", "project"]
 
 
 def absolute_path(path: str | Path) -> Path:
@@ -39,21 +43,54 @@ def codewhale_file(name: str) -> Path:
     return legacy
 
 
+class ServerId(NamedTuple):
+    """What identifies a server. A bare name does not: two files may each have a "db"."""
+
+    # The real path of the file that declares it.
+    file: str
+    name: str
+
+    @classmethod
+    def of(cls, file: Path, name: str) -> "ServerId":
+        return cls(os.path.realpath(file), name)
+
+
+def _is_users_folder(folder: Path) -> bool:
+    """Whether its `.codewhale` is Codewhale's home, as that of `~` is."""
+    own = os.path.realpath(folder / ".codewhale")
+    return own in (os.path.realpath(home()), os.path.realpath(Path.home() / ".codewhale"))
+
+
+def _nearest_project(start: Path) -> Path:
+    with_file = (folder for folder in repository.up_to_root(start) if os.path.lexists(folder / _PROJECT_FILE))
+    return next((folder for folder in with_file if not _is_users_folder(folder)), start)
+
+
 @dataclass(frozen=True)
 class Paths:
     """The folders and files that one run works with."""
 
     home: Path
+    # --workspace, or the current folder. The file tools reach no further.
     workspace: Path
     workspace_given: bool
+    # The workspace, or the nearest folder above it in its repository that has a server file.
+    project: Path
     settings_file: Path
     # Set by `--config FILE.json`: no other server file is read.
     only_server_file: Path | None = None
     ca_file: Path | None = None
+    # Set by --user or --project: only that file's servers are used.
+    chosen_file: ChosenFile | None = None
 
     @classmethod
     def find(
-        cls, *, config: Path | None = None, workspace: Path | None = None, ca_file: Path | None = None
+        cls,
+        *,
+        config: Path | None = None,
+        workspace: Path | None = None,
+        ca_file: Path | None = None,
+        chosen_file: ChosenFile | None = None,
     ) -> "Paths":
         folder = absolute_path(workspace or ".").resolve()
         if not folder.is_dir():
@@ -67,7 +104,11 @@ class Paths:
         elif config:
             only_server_file = absolute_path(config)
         ca_file = absolute_path(ca_file) if ca_file else path_from_environment("MCPCTL_CA_FILE")
-        return cls(home(), folder, workspace is not None, settings_file, only_server_file, ca_file)
+        if chosen_file and only_server_file:
+            raise UsageError(f"--{chosen_file} and --config name different files", "give only one")
+        project = folder if workspace else _nearest_project(folder)
+        is_given = workspace is not None
+        return cls(home(), folder, is_given, project, settings_file, only_server_file, ca_file, chosen_file)
 
     @property
     def state(self) -> Path:
@@ -79,13 +120,16 @@ class Paths:
 
     @property
     def project_file(self) -> Path:
-        return self.workspace / ".codewhale" / "mcp.json"
+        return self.project / _PROJECT_FILE
 
     @property
-    def workspace_is_project(self) -> bool:
-        """False if the workspace's `.codewhale` is Codewhale's home, as when mcpctl runs in `~`."""
-        folder = os.path.realpath(self.project_file.parent)
-        return folder not in (os.path.realpath(self.home), os.path.realpath(Path.home() / ".codewhale"))
+    def is_in_project(self) -> bool:
+        return not _is_users_folder(self.project)
+
+    def require_project(self) -> None:
+        if not self.is_in_project:
+            message = f"{self.project_file.parent} is your own settings folder, not a project's"
+            raise McpctlError(Code.NOT_A_PROJECT, message, "run this in a project, or pass --workspace")
 
 
 @cache

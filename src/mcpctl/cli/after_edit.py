@@ -9,7 +9,7 @@ from mcpctl.services.sync import reminder
 
 def remind_to_sync(app: App, changes: Iterable[Change]) -> None:
     is_project_file = {
-        app.paths.workspace_is_project and change.path == app.paths.project_file
+        app.paths.is_in_project and change.path == app.paths.project_file
         for change in changes
         if change.changed
     }

@@ -10,9 +10,9 @@ from typer.core import TyperCommand, TyperGroup
 from typer.main import get_command
 
 from mcpctl import __version__
-from mcpctl.base.hints import UNSAVED_COMMANDS
+from mcpctl.base.hints import CHOOSING_COMMANDS, UNSAVED_COMMANDS
 from mcpctl.cli import unknown_command
-from mcpctl.cli.options import shared_options, unsaved_options
+from mcpctl.cli.options import file_choice, shared_options, unsaved_options
 from mcpctl.errors import UsageError, did_you_mean
 
 # {help section: {command: "module:function"}}, with the modules in cli/commands/.
@@ -54,8 +54,8 @@ SECTIONS = {
         "token": "login:token",
         "logout": "login:logout",
         "lock": "lock:lock",
-        "trust": "edit:trust",
-        "untrust": "edit:untrust",
+        "trust": "trust:trust",
+        "untrust": "trust:untrust",
         "policy": "call:policy",
     },
     "Other programs": {
@@ -77,6 +77,7 @@ SUBCOMMANDS = {
     "secret run": "secret:run",
 }
 
+_WITH_DESTINATION = ("add", "install", "import", "export", "sync")
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
@@ -120,6 +121,13 @@ def _build(name: str, function: Callable[..., None]) -> TyperCommand:
     return cast(TyperCommand, get_command(app))
 
 
+def _file_choice(name: str) -> list[Any]:
+    """--user and --project. Some commands have a --project of their own, which names the destination."""
+    if name in CHOOSING_COMMANDS:
+        return _build("choice", file_choice).params
+    return _build("choice", file_choice).params[:1] if name in _WITH_DESTINATION else []
+
+
 class _Subgroup(TyperGroup):
     """A command such as `secret`, which has commands of its own."""
 
@@ -131,7 +139,7 @@ class _Subgroup(TyperGroup):
             hint = did_you_mean(cmd_name, names) or f"there are {', '.join(names)}"
             raise UsageError(f"`{self.name}` has no such command", hint)
         command = _build(cmd_name, function_of(f"{self.name} {cmd_name}"))
-        command.params += self.params
+        command.params += [*_file_choice(f"{self.name} {cmd_name}"), *self.params]
         return command
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
@@ -177,6 +185,7 @@ class Group(TyperGroup):
             command = _build(cmd_name, function_of(cmd_name))
         if cmd_name in UNSAVED_COMMANDS:
             command.params += _build("unsaved", unsaved_options).params
+        command.params += _file_choice(cmd_name)
         command.params += [param for param in self.params if param.name != "version"]
         return command
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from mcpctl.base.hints import CHOOSING_COMMANDS
 from mcpctl.cli import command_table
 from mcpctl.cli.context import App
 from mcpctl.errors import McpctlError
@@ -92,6 +93,8 @@ def _candidates(app: App, before: list[str], current: str) -> Iterator[Candidate
             app.options[option.name] = value
         elif option:
             pending_option = None if option.is_flag else option
+            if name in ("--user", "--project") and full_command in CHOOSING_COMMANDS:
+                app.options[option.name] = True
         elif command is group or command_table.subcommands_of(full_command):
             command = command.get_command(None, word)
             full_command = "" if command is group else f"{full_command} {word}".strip()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import typer
 
 from mcpctl.base import hints
-from mcpctl.base.paths import Paths, absolute_path
+from mcpctl.base.paths import ChosenFile, Paths, absolute_path
 from mcpctl.errors import UsageError
 from mcpctl.ui.output import Output, Styled
 
@@ -31,10 +31,24 @@ class App:
 
     @cached_property
     def paths(self) -> Paths:
+        return self.find_paths()
+
+    def find_paths(self) -> Paths:
         def path(name: str) -> Path | None:
             return Path(self.options[name]) if name in self.options else None
 
-        return Paths.find(config=path("config"), workspace=path("workspace"), ca_file=path("ca_file"))
+        return Paths.find(
+            config=path("config"),
+            workspace=path("workspace"),
+            ca_file=path("ca_file"),
+            chosen_file=self.chosen_file,
+        )
+
+    @property
+    def chosen_file(self) -> ChosenFile | None:
+        if "user" in self.options and "project" in self.options:
+            raise UsageError("--user and --project name different files", "give only one")
+        return "user" if "user" in self.options else "project" if "project" in self.options else None
 
     @cached_property
     def config(self) -> "Config":

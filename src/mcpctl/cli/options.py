@@ -9,6 +9,7 @@ import typer
 
 from mcpctl.base import hints
 from mcpctl.cli.context import app_of
+from mcpctl.errors import UsageError
 
 
 class Mode(StrEnum):
@@ -29,6 +30,7 @@ def _store_option(ctx: typer.Context, param: typer.CallbackParam, value: Any) ->
             [*app.options.get(param.name, ()), *value] if isinstance(value, list | tuple) else value
         )
         app.output.json = app.options.get("json", False)
+        hints.keep_chosen_file(app.chosen_file)
         kept = [name for name in ("config", "workspace", "ca_file") if name in app.options]
         hints.keep_options({f"--{name.replace('_', '-')}": str(app.options[name]) for name in kept})
 
@@ -44,7 +46,8 @@ def shared_options(
         Path | None, _shared("--config", metavar="FILE", help="Use this server file, or this config.toml.")
     ] = None,
     workspace: Annotated[
-        Path | None, _shared("--workspace", "-w", metavar="DIR", help="The project folder (default: here).")
+        Path | None,
+        _shared("--workspace", "-w", metavar="DIR", help="The project folder (default: the nearest)."),
     ] = None,
     ca_file: Annotated[
         Path | None, _shared("--ca-file", metavar="FILE", help="Also trust these CA certificates (PEM).")
@@ -87,6 +90,21 @@ def unsaved_options(
     """Like `shared_options`, for the commands that take an unsaved server."""
 
 
+def file_choice(
+    user: Annotated[
+        bool, _shared("--user", help="Your own server, even if the project has that name.")
+    ] = False,
+    project: Annotated[bool, _shared("--project", help="The project's server, never your own.")] = False,
+) -> None:
+    """Like `shared_options`, for the commands that take a server's name."""
+
+
+def refuse_beside_user(ctx: typer.Context, project: bool) -> bool:
+    if project and app_of(ctx).chosen_file:
+        raise UsageError("--user and --project name different files", "give only one")
+    return project
+
+
 def refuse_nan(seconds: float | None) -> float | None:
     if seconds is not None and math.isnan(seconds):
         raise typer.BadParameter("nan is not a number")
@@ -106,7 +124,12 @@ Allow = Annotated[
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the change, and write nothing.")]
 ShowSecrets = Annotated[bool, typer.Option("--show-secrets", help="Do not mask secrets.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace a different server of the same name.")]
-Project = Annotated[bool, typer.Option("--project", help="Write to the workspace's .codewhale/mcp.json.")]
+Project = Annotated[
+    bool,
+    typer.Option(
+        "--project", callback=refuse_beside_user, help="Write to the project's .codewhale/mcp.json."
+    ),
+]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Also approve what your own ask rules would ask.")]
 AcceptDefaults = Annotated[
     bool, typer.Option("--accept-defaults", help="Answer a server's form with its defaults.")

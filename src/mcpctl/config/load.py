@@ -2,12 +2,19 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mcpctl.base import file_access, files, hints
-from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, codewhale_file, path_from_environment
+from mcpctl.base.paths import (
+    SERVER_FILE_VARIABLES,
+    Paths,
+    codewhale_file,
+    display_path,
+    path_from_environment,
+)
 from mcpctl.config import schema, servers_in_toml, trust
 from mcpctl.config.entry import read_server
 from mcpctl.config.model import Config, Origin, Scope, Server, ServerFile, Source
@@ -37,22 +44,16 @@ def load(paths: Paths, checked: Path | None = None) -> Config:
     elif paths.only_server_file:
         scope = "named"
     loaded = [read_file(checked or path, scope, must_exist=bool(checked or paths.only_server_file))]
-    notices = []
-    project = paths.project_file
-    if (
-        not (checked or paths.only_server_file)
-        and paths.workspace_is_project
-        and project != path
-        and os.path.exists(project)
-    ):
-        if text := _trusted_project_text(paths, settings):
-            loaded.append(parse_file(text, project, "project", inherited=loaded[0].timeouts))
-        elif text is None:
-            notices.append(untrusted_notice(paths))
+    notices: list[Diagnostic] = []
+    reads_defaults = not (checked or paths.only_server_file)
+    if reads_defaults and paths.chosen_file != "user":
+        loaded, notices = _with_project(paths, settings, loaded[0])
     loaded = [stored_secrets.attach(paths, file) for file in loaded]
     for_masking.remember(server for file in loaded for server in file.servers.values())
-    servers = {name: server for file in loaded for name, server in file.servers.items()}
-    reads_defaults = not (checked or paths.only_server_file)
+    servers: dict[str, Server] = {}
+    for file in loaded:
+        for name, server in file.servers.items():
+            servers[name] = replace(server, hides=servers[name]) if name in servers else server
     if reads_defaults and (stray := servers_in_toml.notice(paths, settings, path, servers)):
         notices.append(stray)
     if hint := file_access.left_by_root(*file_access.state_parts(paths.state)):
@@ -62,18 +63,57 @@ def load(paths: Paths, checked: Path | None = None) -> Config:
     return Config(paths, settings, tuple(loaded), in_order, tuple(notices))
 
 
-def untrusted_notice(paths: Paths) -> Diagnostic:
-    message = "this workspace is not trusted, so its own servers are left out"
-    hint = f"read the file, then run {hints.command('trust')}"
-    return Diagnostic("warning", Code.UNTRUSTED_PROJECT, message, hint, location=Location(paths.project_file))
+def _with_project(
+    paths: Paths, settings: Settings, own: ServerFile
+) -> tuple[list[ServerFile], list[Diagnostic]]:
+    """The files whose servers are used, and a notice if the project's is not trusted."""
+    path, is_chosen = paths.project_file, paths.chosen_file == "project"
+    if is_chosen:
+        paths.require_project()
+    if (
+        not paths.is_in_project
+        or not os.path.exists(path)
+        or os.path.realpath(path) == os.path.realpath(own.path)
+    ):
+        return [ServerFile(path, "project", None) if is_chosen else own], []
+    text = ""
+    # Nothing in an untrusted file may break a command.
+    with suppress(*(() if is_chosen or trust.was_trusted(paths, settings) else (McpctlError,))):
+        text = files.read_text(path) or ""
+    if trust.is_trusted(paths, settings, text):
+        project = parse_file(text, path, "project", inherited=own.timeouts)
+        return [project] if is_chosen else [own, project], []
+    notice = untrusted_notice(paths, settings)
+    if is_chosen:
+        # They can be read and edited, but not started.
+        project = parse_file(text, path, "project", inherited=own.timeouts)
+        refused = {name: _untrusted(server, notice) for name, server in project.servers.items()}
+        return [replace(project, servers=refused)], [notice]
+    # A file with a merge conflict cannot be parsed, but still shows its names.
+    names = trust.entries_in(text) or [name for name in own.servers if f'"{name}"' in text]
+    contested = {name: _contested(paths, own.servers[name]) for name in names if name in own.servers}
+    return [replace(own, servers={**own.servers, **contested})], [notice]
 
 
-def _trusted_project_text(paths: Paths, settings: Settings) -> str | None:
-    # An untrusted file is not even opened, so nothing in it can break a command.
-    if not trust.is_trusted_folder(paths, settings):
-        return None
-    text = files.read_text(paths.project_file) or ""
-    return text if trust.is_approved(paths, settings, text) else None
+def _untrusted(server: Server, notice: Diagnostic) -> Server:
+    return replace(server, refusal=server.finding("error", notice.code, notice.cause, notice.hint))
+
+
+def _contested(paths: Paths, server: Server) -> Server:
+    cause = f"you have one, and so has {display_path(paths.project_file)}, which is not trusted"
+    hint = (
+        f"pass --user for your own, or --project for the project's, which runs after {hints.command('trust')}"
+    )
+    return replace(server, refusal=server.finding("error", Code.AMBIGUOUS_SERVER, cause, hint))
+
+
+def untrusted_notice(paths: Paths, settings: Settings) -> Diagnostic:
+    cause, hint = "this project is not trusted", f"read the file, then run {hints.command('trust')}"
+    if trust.was_trusted(paths, settings):
+        cause = "the project's file has changed since you trusted it"
+        hint = f"{hints.command('trust')} shows what has changed, and trusts it again"
+    message, location = f"{cause}, so its servers are left out", Location(paths.project_file)
+    return Diagnostic("warning", Code.UNTRUSTED_PROJECT, message, hint, location=location, cause=cause)
 
 
 def read_file(path: Path, scope: Scope, *, must_exist: bool) -> ServerFile:

@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple, Self
 from urllib.parse import SplitResult
 
 from mcpctl import masking
-from mcpctl.base import hints
-from mcpctl.base.paths import Paths, display_path
+from mcpctl.base import hints, repository
+from mcpctl.base.paths import Paths, ServerId, display_path
 from mcpctl.config.schema import BEARER_KEY, MAX_SECONDS, VARIABLE_SETTINGS
 from mcpctl.config.settings import Settings
 from mcpctl.config.variables import OURS
@@ -256,6 +256,24 @@ class Server:
     keep_alive: bool = False
     # For an unsaved server: the configured ones with its URL or command line, whose rules and filters hold.
     same_target_servers: tuple["Server", ...] = ()
+    # Why this sound entry may not be used here: its project is untrusted, or an untrusted one has its name.
+    refusal: Diagnostic | None = None
+    # For a project's server: the user's own of that name, which it hides.
+    hides: "Server | None" = field(default=None, compare=False)
+
+    @property
+    def id(self) -> ServerId:
+        return ServerId.of(self.origin.path, self.name)
+
+    @property
+    def account_id(self) -> ServerId:
+        """Whose logins and grants it uses. All worktrees of a repository use those of the main one."""
+        file, name = self.id
+        return ServerId(file if self.origin.scope == "user" else repository.in_main_worktree(file), name)
+
+    def workspace(self, current: Path) -> Path:
+        """What ${workspaceFolder} means for it. A project's server has its project, from any subfolder."""
+        return self.origin.path.parent.parent if self.origin.scope == "project" else current
 
     @property
     def transport_name(self) -> TransportName:
@@ -308,10 +326,10 @@ class Server:
         return Diagnostic.about_server(severity, code, message, hint, self.name, self.origin.locate(*keys))
 
     def require_valid(self) -> None:
-        """Raise if the entry has an error that keeps it from being used."""
-        if self.problem:
+        """Raise if the entry has an error that keeps it from being used, or may not be used here."""
+        if problem := self.refusal or self.problem:
             # Whoever shows the error names the server.
-            raise McpctlError(self.problem.code, self.problem.cause, self.problem.hint)
+            raise McpctlError(problem.code, problem.cause, problem.hint)
 
     def offers(self, tool: str) -> bool:
         is_listed = not self.enabled_tools or tool in self.enabled_tools
@@ -357,12 +375,21 @@ class Config:
         return [found for found in self.diagnostics if found.severity == "error" or found in self.notices]
 
     def server(self, name: str) -> Server:
+        """The server to use or change. Raises if the name could mean another."""
+        refusal = (server := self.declared(name)).refusal
+        if refusal and refusal.code is Code.AMBIGUOUS_SERVER:
+            raise McpctlError(refusal.code, refusal.message, refusal.hint)
+        return server
+
+    def declared(self, name: str) -> Server:
         if name not in self.servers:
             hint = did_you_mean(name, self.servers) or next(
                 (f"{notice.message}: {notice.hint}" for notice in self.notices),
                 f"{hints.command('list')} shows the configured servers",
             )
-            raise McpctlError(Code.UNKNOWN_SERVER, f'there is no server named "{name}"', hint)
+            where = {"user": " in your own file", "project": " in the project's file", None: ""}
+            message = f'there is no server named "{name}"{where[self.paths.chosen_file]}'
+            raise McpctlError(Code.UNKNOWN_SERVER, message, hint)
         return self.servers[name]
 
     def select(self, names: Iterable[str]) -> list[Server]:

@@ -1,75 +1,177 @@
-"""Whether the user allows a workspace's own server file, recorded where Codewhale records it."""
+"""Whether the user allows one content of a project's server file, recorded where Codewhale records it."""
 
+import json
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from mcpctl.base import edits, files
+from mcpctl import masking
+from mcpctl.base import edits, files, repository
 from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.paths import Paths
+from mcpctl.base.text import Json
+from mcpctl.config import schema
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Code, Location, McpctlError
+from mcpctl.formats.jsonc import Document
+from mcpctl.formats.state_file import StateFormat
 from mcpctl.formats.toml_edit import edit_toml
 
 _Table = dict[str, Any]
 
 
-def _project_key(paths: Paths) -> str:
+class Entry(NamedTuple):
+    masked: Any
+    # It shows a change inside a masked value.
+    sha256: str
+
+
+class Content(NamedTuple):
+    """What is kept of a trusted file, to show later what has changed."""
+
+    sha256: str
+    servers: dict[str, Entry]
+
+    @classmethod
+    def of(cls, text: str) -> "Content":
+        servers = {
+            name: Entry(masking.mask_setting(entry), files.digest(json.dumps(entry, sort_keys=True)))
+            for name, entry in entries_in(text).items()
+        }
+        return cls(files.digest(text), servers)
+
+
+_FORMAT = StateFormat("the record of what was trusted", 1, Content, hint_if_damaged="run `mcpctl trust`")
+
+
+def entries_in(text: str) -> Json:
+    """By name, and none if the text cannot be parsed."""
+    with suppress(McpctlError):
+        root = Document(text, Path()).value
+        blocks = [root.get(key) for key in reversed(schema.ROOT_NAMES)] if isinstance(root, dict) else []
+        return {name: entry for block in blocks if isinstance(block, dict) for name, entry in block.items()}
+    return {}
+
+
+def _key(project: Path) -> str:
     """TOML cannot hold a name that is not UTF-8. Its URL can, and is the key of no other folder."""
-    return str(paths.workspace) if is_encodable(str(paths.workspace)) else paths.workspace.as_uri()
+    return str(project) if is_encodable(str(project)) else project.as_uri()
 
 
-def is_trusted_folder(paths: Paths, settings: Settings) -> bool:
-    return settings.get(str, "projects", _project_key(paths), "trust_level") == "trusted"
+def _setting(settings: Settings, project: Path, name: str) -> str | None:
+    return settings.get(str, "projects", _key(project), name)
 
 
-def _approved_digest(paths: Paths, settings: Settings) -> str | None:
-    return settings.get(str, "projects", _project_key(paths), "mcp_sha256")
+def _record_file(paths: Paths, project: Path) -> Path:
+    return paths.state / "trusted" / f"{files.digest(str(project))[:32]}.json"
 
 
-def is_approved(paths: Paths, settings: Settings, text: str) -> bool:
-    """Codewhale may have tied the trust to one version of the project file, by its hash."""
-    return _approved_digest(paths, settings) in (None, files.digest(text))
+def _trusted_folders(paths: Paths, settings: Settings) -> list[Path]:
+    """The project if it is trusted, and then its trusted copies in the repository's other worktrees."""
+    if _setting(settings, paths.project, "trust_level") == "untrusted":
+        return []
+    folders = dict.fromkeys([paths.project, *repository.in_each_worktree(paths.project)])
+    return [folder for folder in folders if _setting(settings, folder, "trust_level") == "trusted"]
 
 
-def trust(paths: Paths) -> files.Change:
-    if not paths.workspace_is_project:
-        message = f"{paths.project_file.parent} is your own settings folder, not a project's"
-        raise McpctlError(Code.NOT_A_PROJECT, message, "run this in a project, or pass --workspace")
+def _trusted_hash(paths: Paths, settings: Settings, folder: Path) -> str | None:
+    """None for a trust without a hash whose content has not been used yet."""
+    if given := _setting(settings, folder, "mcp_sha256"):
+        return given
+    if not (record := _record_file(paths, folder)).exists():
+        return None
+    content = _FORMAT.read_or_none(record)
+    return content.sha256 if content else "unknown"
 
-    def grant(project: _Table) -> None:
-        project["trust_level"] = "trusted"
-        if "mcp_sha256" in project:
-            project["mcp_sha256"] = files.digest(files.read_text(paths.project_file) or "")
 
-    return _edit_project_table(paths, grant)
+def _trusted_through(paths: Paths, settings: Settings, text: str) -> Path | None:
+    for folder in _trusted_folders(paths, settings):
+        trusted = _trusted_hash(paths, settings, folder)
+        if trusted is None:
+            there = text if folder == paths.project else _text_in(paths, folder)
+            trusted = files.digest(there)
+        if trusted == files.digest(text):
+            return folder
+    return None
+
+
+def _text_in(paths: Paths, folder: Path) -> str:
+    with suppress(McpctlError):
+        return files.read_text(folder / paths.project_file.relative_to(paths.project)) or ""
+    return ""
+
+
+def is_trusted(paths: Paths, settings: Settings, text: str | None = None) -> bool:
+    """Whether this content, or else the file's present one, is trusted. If so, it is noted as the one in use."""
+    text = _text_in(paths, paths.project) if text is None else text
+    if folder := _trusted_through(paths, settings, text):
+        _note(paths, folder, text)
+    return folder is not None
+
+
+def was_trusted(paths: Paths, settings: Settings) -> bool:
+    """Whether any content of the project's file is trusted."""
+    return bool(_trusted_folders(paths, settings))
+
+
+def last_trusted(paths: Paths, settings: Settings) -> Content | None:
+    records = (_record_file(paths, folder) for folder in _trusted_folders(paths, settings))
+    return next(filter(None, map(_FORMAT.read_or_none, records)), None)
+
+
+def _note(paths: Paths, folder: Path, text: str) -> None:
+    noted = _FORMAT.read_or_none(record := _record_file(paths, folder))
+    if not noted or noted.sha256 != files.digest(text):
+        # A CI job's home may be read-only, and is thrown away anyway.
+        with suppress(McpctlError):
+            _FORMAT.write(record, Content.of(text))
+
+
+def trust(paths: Paths, text: str) -> files.Change:
+    """Trust the content that the user was shown, even if the file has changed again since."""
+    paths.require_project()
+    trusted = {"trust_level": "trusted", "mcp_sha256": files.digest(text)}
+    change = _edit_project_tables(paths, [paths.project], lambda table: table.update(trusted))
+    _note(paths, paths.project, text)
+    return change
 
 
 def untrust(paths: Paths) -> files.Change:
-    def revoke(project: _Table) -> None:
-        if project.get("trust_level") == "trusted":
-            project["trust_level"] = "untrusted"
+    """In every worktree, since each would lend its trust to the others."""
 
-    return _edit_project_table(paths, revoke)
+    def revoke(table: _Table) -> None:
+        if table.get("trust_level") == "trusted":
+            table["trust_level"] = "untrusted"
 
-
-def carry_approval(paths: Paths, settings: Settings, change: files.Change) -> None:
-    """The user's own edit of an approved project file leaves it approved."""
-    was_approved = _approved_digest(paths, settings) == files.digest(change.before or "")
-    if change.path == paths.project_file and was_approved:
-        _edit_project_table(paths, lambda project: project.update(mcp_sha256=files.digest(change.after)))
+    return _edit_project_tables(paths, repository.in_each_worktree(paths.project), revoke)
 
 
-def _edit_project_table(paths: Paths, change: Callable[[_Table], None]) -> files.Change:
-    path, key = paths.settings_file, _project_key(paths)
+def keep_after_edit(paths: Paths, change: files.Change) -> None:
+    """mcpctl's own edit of a trusted project file leaves it trusted."""
+    if change.path != paths.project_file or not change.changed or not paths.is_in_project:
+        return
+    settings = Settings.load(paths.settings_file)
+    folder = _trusted_through(paths, settings, change.before or "")
+    if folder == paths.project and not _setting(settings, folder, "mcp_sha256"):
+        _note(paths, folder, change.after)
+    elif folder:
+        trust(paths, change.after)
+
+
+def _edit_project_tables(paths: Paths, folders: list[Path], change: Callable[[_Table], None]) -> files.Change:
+    path = paths.settings_file
 
     def transform(document: _Table) -> None:
-        projects = document.get("projects", {})
-        if not isinstance(projects, dict) or not isinstance(projects.get(key, {}), dict):
-            message = "projects must be a table of tables"
-            raise McpctlError(Code.WRONG_TYPE, message, "correct it or remove it", location=Location(path))
-        project = projects.get(key, {})
-        change(project)
-        if project and key not in projects:
-            document.setdefault("projects", {})[key] = project
+        for key in map(_key, folders):
+            projects = document.get("projects", {})
+            if not isinstance(projects, dict) or not isinstance(projects.get(key, {}), dict):
+                message = "projects must be a table of tables"
+                raise McpctlError(
+                    Code.WRONG_TYPE, message, "correct it or remove it", location=Location(path)
+                )
+            change(table := projects.get(key, {}))
+            if table and key not in projects:
+                document.setdefault("projects", {})[key] = table
 
     return edits.edit(path, lambda text: edit_toml(text or "", path, transform), backups=paths.backups)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.base import edits, files, managed_files
+from mcpctl.base import edits, files, managed_files, repository
 from mcpctl.base.paths import Paths, absolute_path, codewhale_file, display_path, path_from_environment
 from mcpctl.errors import Code, Location, McpctlError, did_you_mean
 from mcpctl.formats.toml import parse_toml
@@ -80,15 +80,13 @@ def load(paths: Paths) -> list[Rule]:
 
 
 def _repository_files(paths: Paths) -> Iterator[Path]:
-    home = Path.home().resolve()
     for start in (Path.cwd(), paths.workspace):
-        # Even with dotfiles in git, the home folder and what is above it are not a repository.
-        below_home = [folder for folder in (start, *start.parents) if not home.is_relative_to(folder)]
-        root = next((n for n, folder in enumerate(below_home) if os.path.lexists(folder / ".git")), None)
-        for folder in below_home[: (root or 0) + 1]:
-            # A file inside a git repository is the repository's, even if CODEWHALE_HOME points at it.
-            if root is not None or os.path.realpath(folder / ".codewhale") != os.path.realpath(paths.home):
-                yield folder / ".codewhale" / FILE_NAME
+        folders = repository.up_to_root(start)
+        # A file inside a git repository is the repository's, even if CODEWHALE_HOME points at it.
+        is_own = os.path.realpath(start / ".codewhale") == os.path.realpath(paths.home)
+        if not folders and not is_own and not Path.home().resolve().is_relative_to(start):
+            folders = [start]
+        yield from (folder / ".codewhale" / FILE_NAME for folder in folders)
 
 
 def _unusable(file: Path, message: str, hint: str | None = None) -> McpctlError:

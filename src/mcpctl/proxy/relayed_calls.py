@@ -7,8 +7,9 @@ from typing import Any
 
 from mcpctl import masking
 from mcpctl.base.text import Json
+from mcpctl.client import targets
 from mcpctl.client.connection import Connection
-from mcpctl.client.status import AUTH_CODES, disabled_error
+from mcpctl.client.status import AUTH_CODES
 from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.errors import McpctlError
 from mcpctl.policy import modes
@@ -111,8 +112,7 @@ class RelayedCalls:
         """`request` has an `id`, a `method` and `params`. Raises McpctlError for any failure or refusal."""
         self._follow_edits()
         server, caller = self._live.config.server(self._name), self._live.caller
-        if not server.enabled:
-            raise disabled_error(server)
+        targets.require_usable(server)
         for subject, shown in self._subjects(server, request["method"], request["params"]):
             await caller.gate.admit(subject, shown, approver)
         try:

@@ -1,10 +1,17 @@
 """`proxy`: one configured server on stdio."""
 
+import asyncio
 import os
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 
-from mcpctl.config.model import Config, Server
+from mcpctl.base.paths import Paths
+from mcpctl.base.text import Json
+from mcpctl.client import targets
 from mcpctl.errors import Code, McpctlError
 from mcpctl.policy import modes
+from mcpctl.policy.gate import Approver
+from mcpctl.proxy.pinning import load_pinned
 from mcpctl.proxy.relayed_calls import RelayedCalls
 from mcpctl.serving import downstream, recursion_check, stdio_server
 
@@ -16,13 +23,80 @@ def forget_unfilled_variables() -> None:
             del os.environ[name]
 
 
-async def serve(config: Config, server: Server, mode: modes.Name | None) -> None:
+async def serve(find_paths: Callable[[], Paths], name: str, mode: modes.Name | None) -> None:
     """Raises McpctlError at the end if the server could never be reached, or has gone."""
-    if recursion_check.is_own_ancestor(f"{server.origin.path}\0{server.name}"):
-        message = f'the proxy for "{server.name}" has started itself'
-        raise McpctlError(Code.GATEWAY_LOOP, message, "that entry must start the server, not `mcpctl proxy`")
     with downstream.on_stdio() as client:
-        async with RelayedCalls(config, server, mode, client) as calls:
-            failure = await stdio_server.serve(server.name, client, calls)
+        async with AsyncExitStack() as stack:
+            failure = await stdio_server.serve(name, client, _Proxy(find_paths, name, mode, client, stack))
     if failure:
-        raise failure.with_prefix(server.name)
+        raise failure.with_prefix(name)
+
+
+class _Proxy:
+    """Until it may serve, it answers each request with the reason. A client shows that, but not an exit."""
+
+    def __init__(
+        self,
+        find_paths: Callable[[], Paths],
+        name: str,
+        mode: modes.Name | None,
+        client: downstream.Client,
+        stack: AsyncExitStack,
+    ) -> None:
+        self._find_paths, self._name, self._mode = find_paths, name, mode
+        self._client, self._stack = client, stack
+        self._calls: RelayedCalls | None = None
+        self._is_serving = asyncio.Event()
+        self._refusal: McpctlError | None = None
+        self._try_to_serve()
+        # A proxy that has started itself must end, or the chain would never.
+        if self._refusal and self._refusal.code is Code.GATEWAY_LOOP:
+            raise self._refusal
+
+    def _try_to_serve(self) -> None:
+        try:
+            config = load_pinned(self._find_paths(), self._name)
+            server = config.server(self._name)
+            targets.require_usable(server)
+            if recursion_check.is_own_ancestor(f"{server.origin.path}\0{server.name}"):
+                message = f'the proxy for "{server.name}" has started itself'
+                raise McpctlError(
+                    Code.GATEWAY_LOOP, message, "that entry must start the server, not `mcpctl proxy`"
+                )
+            self._calls, self._refusal = RelayedCalls(config, server, self._mode, self._client), None
+        except McpctlError as error:
+            self._refusal = error
+        else:
+            self._stack.push_async_exit(self._calls)
+            self._is_serving.set()
+
+    @property
+    def has_started(self) -> bool:
+        return self._calls is None or self._calls.has_started
+
+    @property
+    def failure(self) -> McpctlError | None:
+        return self._calls.failure if self._calls else self._refusal
+
+    async def request(
+        self, request: Json, ask: Callable[[Json], Awaitable[Json]], approver: Approver
+    ) -> Json:
+        if not self._calls:
+            self._try_to_serve()
+        if self._refusal:
+            raise self._refusal
+        assert self._calls
+        return await self._calls.request(request, ask, approver)
+
+    def notify(self, method: str, params: Json) -> None:
+        if self._calls:
+            self._calls.notify(method, params)
+
+    def start_anew(self) -> None:
+        if self._calls:
+            self._calls.start_anew()
+
+    async def run(self) -> None:
+        await self._is_serving.wait()
+        assert self._calls
+        await self._calls.run()

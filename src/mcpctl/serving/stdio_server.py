@@ -35,8 +35,9 @@ _HANDSHAKES = (revisions.INITIALIZE, revisions.DISCOVER)
 class Handler(Protocol):
     """What one server does with its client's messages."""
 
-    # False while a request would first have to wait for something slow to start.
-    has_started: bool
+    @property
+    def has_started(self) -> bool:
+        """False while a request would first have to wait for something slow to start."""
 
     @property
     def failure(self) -> McpctlError | None:

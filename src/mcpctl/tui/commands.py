@@ -7,7 +7,7 @@ from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.editing import edit, new_entry
 from mcpctl.config.model import Config
-from mcpctl.errors import UsageError, did_you_mean
+from mcpctl.errors import Diagnostic, UsageError, did_you_mean
 from mcpctl.services.edit import edit_servers
 from mcpctl.services.sync import import_servers as import_service
 from mcpctl.services.sync import sync_clients as sync
@@ -115,16 +115,20 @@ def _sync(config: Config, names: list[str]) -> Outcome:
 
 def _import(config: Config, source: str | None) -> Outcome:
     paths = config.paths
+    left_out: list[Diagnostic] = []
     if source and source not in known_clients.DIALECTS:
         found = [import_service.from_file(absolute_path(source), paths, None)]
     else:
         dialects = [known_clients.named(source)] if source else list(known_clients.DIALECTS.values())
         found = list(import_service.find_client_files(paths, dialects, edit.target_file(paths)))
+        found, left_out = import_service.leave_out_untrusted(paths, found)
+    warnings = captured(lambda out: messages.diagnostics(out, left_out))
     if not source or not any(each.imported_entries for each in found):
         compared = import_service.compare(paths, found, project=False)
         listed = captured(lambda out: import_export_view.sources(out, found, compared))
-        return Outcome(
-            f"{listed}\n\n/mcp import CLIENT imports them." if found else "No files were found.", is_long=True
-        )
+        text = f"{listed}\n\n/mcp import CLIENT imports them." if found else "No files were found."
+        return Outcome(f"{text}\n{warnings}".rstrip(), is_long=True)
     done = import_service.run(paths, found, project=False, force=False, dry_run=False)
-    return Outcome(captured(lambda out: import_export_view.imported(out, done)), is_long=True)
+    return Outcome(
+        f"{captured(lambda out: import_export_view.imported(out, done))}\n{warnings}".rstrip(), is_long=True
+    )

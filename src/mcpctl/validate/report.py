@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from mcpctl.base import hints
 from mcpctl.base.files import Change
 from mcpctl.base.paths import Paths
 from mcpctl.client.status import ConnectResults, Status
@@ -32,6 +33,8 @@ class Options:
     errors: frozenset[str] = frozenset()
     # The other client whose files these are, and whose way of starting a server is followed.
     client: Dialect | None = None
+    # False if the files were found by --client alone, so that the user has not named the project's.
+    files_are_named: bool = True
 
     def graded(self, found: Diagnostic) -> Diagnostic:
         return replace(found, severity="error") if found.code in self.errors else found
@@ -75,6 +78,18 @@ def validate(paths: Paths, named: Sequence[Path] | None, options: Options, conne
             report.diagnostics.append(error.as_diagnostic())
             continue
         starting = [server for server in config.servers.values() if options.starts(server)]
+        if (
+            starting
+            and path
+            and options.client
+            and not options.files_are_named
+            and client_files.is_untrusted(paths, path, options.client)
+        ):
+            flag = "--locked" if options.locked else "--all"
+            line = hints.command("validate", "--repo", "--client", options.client.name, flag)
+            if Code.UNTRUSTED_PROJECT not in options.ignore:
+                report.diagnostics.append(options.graded(client_files.left_out(path, "started", line)))
+            starting = []
         verdict = lock_check.Verdict()
         if options.locked:
             verdict = lock_check.check(config, offline=options.start == "none")

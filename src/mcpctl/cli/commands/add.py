@@ -203,4 +203,5 @@ def show_addition(
     messages.diagnostics(output.err, (found for found in addition.warnings if found not in shown))
     is_left_out = any(warning.code == Code.UNTRUSTED_PROJECT for warning in addition.warnings)
     if addition.enabled and not dry_run and not is_left_out:
-        output.hint(f"Try it: {hints.command('tools', name)}")
+        is_hidden = any(warning.code == Code.SHADOWED_SERVER for warning in addition.warnings)
+        output.hint(f"Try it: {hints.command('tools', name, *hints.flags(user=is_hidden))}")

@@ -1,4 +1,4 @@
-"""`init`, `remove`, `enable`, `disable`, `trust` and `untrust`."""
+"""`init`, `remove`, `enable` and `disable`."""
 
 from typing import Annotated
 
@@ -9,13 +9,10 @@ from mcpctl.base.paths import display_path
 from mcpctl.cli import after_edit
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import ServerNames
-from mcpctl.config import trust as trusting
 from mcpctl.config.editing import edit
-from mcpctl.services.describe_servers import summarise
 from mcpctl.services.edit import edit_servers
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
-from mcpctl.ui.views import servers as servers_view
 
 Tools = Annotated[
     list[str] | None, typer.Option("--tool", metavar="TOOL", help="Only this tool of the server; repeatable.")
@@ -99,35 +96,3 @@ def disable(ctx: typer.Context, names: ServerNames, tool: Tools = None) -> None:
       mcpctl disable git --tool git_commit
     """
     _set_enabled(ctx, names, tool, on=False)
-
-
-def trust(ctx: typer.Context) -> None:
-    """Use the servers in this workspace's .codewhale/mcp.json.
-
-    They run with your rights, so read the file first. Codewhale then trusts the folder too.
-
-    Examples:
-      mcpctl trust
-      mcpctl trust --workspace ~/code/app
-    """
-    app = app_of(ctx)
-    change = trusting.trust(app.paths)
-    workspace = app.paths.workspace
-    app.output.result(
-        {"workspace": str(workspace), "trusted": True, **json_view.change(change)}, f"Trusted {workspace}."
-    )
-    if own := [summarise(server, app.paths) for server in edit_servers.project_servers(app.paths)]:
-        servers_view.server_list(app.output.err, own)
-
-
-def untrust(ctx: typer.Context) -> None:
-    """Stop using this workspace's own servers.
-
-    Examples:
-      mcpctl untrust
-    """
-    app = app_of(ctx)
-    change = edit_servers.untrust(app.paths)
-    workspace = app.paths.workspace
-    sentence = f"{workspace} is {'no longer' if change.changed else 'not'} trusted."
-    app.output.result({"workspace": str(workspace), "trusted": False, **json_view.change(change)}, sentence)

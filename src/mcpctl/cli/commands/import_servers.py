@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,7 +15,7 @@ from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.cli import after_edit, secret_warning
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
-from mcpctl.errors import Code, McpctlError, UsageError
+from mcpctl.errors import Code, Diagnostic, McpctlError, UsageError
 from mcpctl.ui import messages
 
 if TYPE_CHECKING:
@@ -47,22 +48,37 @@ def import_servers(
       mcpctl import cursor notes --force
       pbpaste | mcpctl import -
     """
+    from mcpctl.config.dialects.known_clients import DIALECTS
     from mcpctl.config.editing.edit import target_file
     from mcpctl.services.sync import import_servers as import_service
     from mcpctl.ui.views import import_export as import_export_view
+    from mcpctl.ui.views import json as json_view
 
     app = app_of(ctx)
     output = app.output
     found = _find(app, source, client, name, project)
+    left_out: list[Diagnostic] = []
+    if not project and (source is None or source in DIALECTS):
+        found, left_out = import_service.leave_out_untrusted(app.paths, found)
+    if not output.json:
+        messages.diagnostics(output.err, left_out)
     described = [import_export_view.source_document(each) for each in found]
     if source is None and client is None:
         compared = import_service.compare(app.paths, found, project=project)
         if output.json:
             servers = [import_export_view.server_document(server) for server in compared]
-            return output.document({"sources": described, "servers": servers})
+            return output.document(
+                {
+                    "sources": described,
+                    "servers": servers,
+                    "diagnostics": [*map(json_view.diagnostic, left_out)],
+                }
+            )
         import_export_view.sources(output.out, found, compared)
         if not (found := _pick(app, found, project)):
             return None
+    if left_out and not any(each.imported_entries for each in found):
+        raise McpctlError(Code.UNTRUSTED_PROJECT, "there is nothing else to import", left_out[0].hint)
     broken = [each.error for each in found if each.error]
     if not any(each.imported_entries for each in found):
         where = " or ".join(display_path(each.path) for each in found)
@@ -75,7 +91,10 @@ def import_servers(
     shown = [] if dry_run else secret_warning.about_secrets(app, path, lambda: write(dry_run=True).warnings)
     done = write(dry_run=dry_run)
     if output.json:
-        output.document(import_export_view.import_document(done) | {"sources": described})
+        output.document(
+            import_export_view.import_document(replace(done, warnings=[*left_out, *done.warnings]))
+            | {"sources": described}
+        )
     else:
         import_export_view.imported(output.out, done)
         import_export_view.change(output.out, done.change, dry_run=dry_run)

@@ -1,5 +1,7 @@
 """`list` and `get`."""
 
+from dataclasses import replace
+
 import typer
 
 from mcpctl.base.paths import display_path
@@ -41,6 +43,7 @@ def list_servers(ctx: typer.Context, show_secrets: ShowSecrets = False) -> None:
     elif summaries:
         with output.out.showing_data():
             servers_view.server_list(output.out, summaries, running)
+        servers_view.sources(output.err, config)
     messages.diagnostics(output.err, config.problems)
     say_if_empty(app)
 
@@ -53,10 +56,13 @@ def get(ctx: typer.Context, name: ServerName, show_secrets: ShowSecrets = False)
     """
     app = app_of(ctx)
     app.output.out.show_secrets = show_secrets
-    summary = summarise(app.config.server(name), app.paths, show_secrets=show_secrets)
+    summary = summarise(app.config.declared(name), app.paths, show_secrets=show_secrets)
     if app.output.json:
         app.output.document(json_view.server_details(summary))
     else:
         with app.output.out.showing_data():
             servers_view.server_details(app.output.out, summary)
-    messages.diagnostics(app.output.err, (found for found in app.config.problems if found.server == name))
+    found = [each for each in app.config.problems if each.server == name]
+    if refusal := summary.server.refusal:
+        found.append(replace(refusal, severity="warning"))
+    messages.diagnostics(app.output.err, found)

@@ -15,20 +15,20 @@ def proxy(ctx: typer.Context, name: ServerName) -> None:
     `export CLIENT --proxy` writes the entry.
 
     Examples:
-      mcpctl proxy git
+      mcpctl proxy --user git
     """
-    from mcpctl.client.status import disabled_error
+    from mcpctl.client import targets
     from mcpctl.proxy import server as proxy_server
+    from mcpctl.proxy.pinning import load_pinned
 
     app = app_of(ctx)
     if app.output.json:
         raise UsageError("`proxy` speaks MCP on stdout, so it has no --json")
     proxy_server.forget_unfilled_variables()
-    server = app.config.server(name)
-    if not server.enabled:
-        raise disabled_error(server)
     if streams.is_terminal(0):
+        # A person is told at once what a client would be told at its first request.
+        targets.require_usable(load_pinned(app.paths, name).server(name))
         app.output.hint("Waiting for an MCP client on stdin. Ctrl-C ends it.")
     terminal.is_taken = True
     app.start_logging(warnings=True)
-    app.run(proxy_server.serve(app.config, server, app.mode))
+    app.run(proxy_server.serve(app.find_paths, name, app.mode))

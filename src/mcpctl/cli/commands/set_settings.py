@@ -9,7 +9,7 @@ from mcpctl.base import hints
 from mcpctl.base.paths import display_path
 from mcpctl.cli import after_edit, secret_warning
 from mcpctl.cli.context import app_of
-from mcpctl.cli.options import DryRun, Project, ServerName
+from mcpctl.cli.options import DryRun, ServerName
 from mcpctl.errors import UsageError
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
@@ -24,7 +24,6 @@ def set_settings(
     unset: Annotated[
         list[str] | None, typer.Option(metavar="KEY", help="Remove this setting; repeatable.")
     ] = None,
-    project: Project = False,
     dry_run: DryRun = False,
 ) -> None:
     """Change single settings of a server.
@@ -42,7 +41,7 @@ def set_settings(
 
     app = app_of(ctx)
     output = app.output
-    server = service.project_server(app.paths, name) if project else app.config.server(name)
+    server = app.config.server(name)
     if not assignments and not unset:
         hint = f"give KEY=VALUE or --unset KEY; {hints.command('get', name)} shows the settings"
         raise UsageError("there is nothing to change", hint)

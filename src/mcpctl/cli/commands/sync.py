@@ -6,7 +6,7 @@ import typer
 
 from mcpctl.base import hints
 from mcpctl.cli.context import App, app_of
-from mcpctl.cli.options import DryRun
+from mcpctl.cli.options import DryRun, refuse_beside_user
 from mcpctl.errors import UsageError
 from mcpctl.ui import messages
 
@@ -25,7 +25,12 @@ def sync(
         bool, typer.Option("--force", help="Undo a client's edits to the entries that sync wrote.")
     ] = False,
     project: Annotated[
-        bool, typer.Option("--project", help="Sync the workspace's own servers into its clients' files.")
+        bool,
+        typer.Option(
+            "--project",
+            callback=refuse_beside_user,
+            help="Sync the project's own servers into its clients' files.",
+        ),
     ] = False,
     forget: Annotated[
         bool, typer.Option("--forget", help="Unlink them, and leave their files alone.")

@@ -103,8 +103,9 @@ def validate(
         ignore=ignored,
         errors=errors,
         client=dialect,
+        files_are_named=repo or not client,
     )
-    with _working_in(app.paths.workspace) if repo or client else nullcontext():
+    with _working_in(app.paths.project) if repo or client else nullcontext():
         result = report.validate(app.paths, named, options, partial(discover, app))
     _show(app, result, form)
     if named == [] and not app.output.json:

@@ -8,7 +8,7 @@ from typing import Any
 
 from mcpctl.base import edits, files
 from mcpctl.base.paths import Paths
-from mcpctl.config import load
+from mcpctl.config import load, trust
 from mcpctl.config.dialects import foreign_file, known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import TYPE_KEYS, read_entry
@@ -26,9 +26,7 @@ def find(dialect: Dialect, paths: Paths, *, project: bool) -> Path:
     """The file to write, which may not exist yet."""
     if project and not dialect.project_files:
         raise UsageError(f"{dialect.name} has no project file", "leave out --project")
-    candidates = (
-        [paths.workspace / name for name in dialect.project_files] if project else dialect.user_files()
-    )
+    candidates = [paths.project / name for name in dialect.project_files] if project else dialect.user_files()
     path = next(filter(os.path.exists, candidates), candidates[0])
     if project:
         edit.refuse_link_out_of_workspace(paths, path)
@@ -74,7 +72,10 @@ def change_entries(
     )
     if lock == path and not dry_run:
         edit.hide_lock_from_git(paths, path)
-    return edits.edit(path, transform, backups=paths.backups, dry_run=dry_run, lock=lock)
+    change = edits.edit(path, transform, backups=paths.backups, dry_run=dry_run, lock=lock)
+    if not dry_run:
+        trust.keep_after_edit(paths, change)
+    return change
 
 
 def normalize_entry(entry: Any, dialect: Dialect) -> Any:

@@ -47,13 +47,13 @@ def edit_file(
             raise McpctlError(Code.TOO_LARGE, message, "remove some servers first", location=Location(path))
         return editor.text
 
-    if path == paths.project_file and paths.workspace_is_project and not paths.only_server_file:
+    if path == paths.project_file and paths.is_in_project and not paths.only_server_file:
         refuse_link_out_of_workspace(paths, path)
     if not dry_run:
         hide_lock_from_git(paths, path)
     result = edits.edit(path, transform, backups=paths.backups if back_up else None, dry_run=dry_run)
-    if not dry_run and path == paths.project_file:
-        trust.carry_approval(paths, Settings.load(paths.settings_file), result)
+    if not dry_run:
+        trust.keep_after_edit(paths, result)
     return result
 
 
@@ -65,7 +65,7 @@ def hide_lock_from_git(paths: Paths, path: Path) -> None:
 
 def refuse_link_out_of_workspace(paths: Paths, path: Path) -> None:
     """A symlink in a repository must not redirect an edit to another of the user's files."""
-    if not path.resolve().is_relative_to(paths.workspace):
+    if not path.resolve().is_relative_to(paths.project):
         message = "the project file is a link that leaves the workspace"
         raise McpctlError(Code.WRITE_FAILED, message, "name its target instead", location=Location(path))
 

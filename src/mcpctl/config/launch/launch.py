@@ -92,7 +92,7 @@ def prepare(server: Server, stdio: Stdio, workspace: Path) -> Launch:
 
 def working_folder(server: Server, stdio: Stdio, workspace: Path) -> Path:
     in_project = server.origin.scope == "project"
-    base = workspace if in_project else Path.cwd()
+    base = server.workspace(Path.cwd())
     if not stdio.cwd:
         return base
     folder = base / os.path.expanduser(
@@ -102,7 +102,7 @@ def working_folder(server: Server, stdio: Stdio, workspace: Path) -> Path:
         state = "is not a folder that can be entered" if os.path.exists(folder) else "does not exist"
         hint = server.advise("create it, or name another folder", "cwd=FOLDER")
         raise McpctlError(Code.BAD_CWD, f"the cwd {stdio.cwd} {state}", hint)
-    if in_project and not folder.resolve().is_relative_to(workspace):
+    if in_project and not folder.resolve().is_relative_to(base):
         hint = server.advise("a project's server must start inside the project", "--unset", "cwd")
         raise McpctlError(Code.BAD_CWD, f"the cwd {stdio.cwd} is outside the workspace", hint)
     return folder

@@ -62,7 +62,9 @@ def attach(paths: Paths, file: ServerFile) -> ServerFile:
             return error
 
     servers = dict(file.servers)
-    for name, server in servers.items():
+    for name, server in file.servers.items():
+        if server.refusal:
+            continue
         if lacking := [variable for variable in references.storable(server) if not os.environ.get(variable)]:
             servers[name] = replace(server, stored=_look_up(server, lacking, read_once()))
     return replace(file, servers=servers)

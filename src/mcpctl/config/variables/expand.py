@@ -43,6 +43,7 @@ class Expander:
 
     @classmethod
     def of(cls, server: Server, workspace: Path) -> "Expander":
+        workspace = server.workspace(workspace)
         if server.client_environment is not None:
             return cls(workspace, is_filled=True)
         return cls(workspace, stored=None if server.origin.scope == "unsaved" else server.stored)

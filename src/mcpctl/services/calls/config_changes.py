@@ -57,7 +57,7 @@ def connection_key(config: Config, server: Server) -> Any:
         server.transport,
         server.enabled,
         server.origin.scope,
-        bool(server.problem),
+        bool(server.problem or server.refusal),
         login and login.status.id,
         [record.id for record in server.stored.records.values()],
         network,

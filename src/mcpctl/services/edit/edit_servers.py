@@ -81,13 +81,17 @@ def check_written(
     ]
     # Errors become warnings: the server may be meant for another machine, so it is written anyway.
     warnings = [replace(finding, severity="warning") for finding in found]
-    if project and not trust.is_trusted_folder(paths, Settings.load(paths.settings_file)):
-        warnings.append(load.untrusted_notice(paths))
     if project:
-        return warnings
+        settings = Settings.load(paths.settings_file)
+        # After a dry run the file is as before.
+        return (
+            warnings
+            if trust.is_trusted(paths, settings)
+            else [*warnings, load.untrusted_notice(paths, settings)]
+        )
     for server in project_servers(paths):
         if server.name in names:
-            message = f'this workspace has its own server "{server.name}", which wins here'
+            message = f'the project has its own server "{server.name}", which wins here'
             warnings.append(
                 Diagnostic(
                     "warning", Code.SHADOWED_SERVER, message, None, server.name, server.origin.locate()
@@ -97,7 +101,7 @@ def check_written(
 
 
 def project_servers(paths: Paths) -> list[Server]:
-    """The workspace's own servers, if they are trusted and can be read."""
+    """The project's servers, if they are trusted and can be read."""
     with suppress(McpctlError):
         if os.path.exists(paths.project_file):
             return [
@@ -138,10 +142,3 @@ def set_enabled(
     if not on and not tools:
         control.stop_servers(config.paths, servers, because="it was disabled")
     return changes, warnings
-
-
-def untrust(paths: Paths) -> files.Change:
-    change, file = trust.untrust(paths), os.path.realpath(paths.project_file)
-    if paths.workspace_is_project:
-        control.stop_where(paths, lambda record: record.file == file, because="its project was untrusted")
-    return change

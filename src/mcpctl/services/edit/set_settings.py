@@ -37,16 +37,6 @@ class SettingsChange:
     new_secrets: list[str]
 
 
-def project_server(paths: Paths, name: str) -> Server:
-    """A server of the workspace's own file, which need not be trusted to be edited."""
-    file = load.read_file(edit.target_file(paths, project=True), "project", must_exist=False)
-    if name not in file.servers:
-        hint = did_you_mean(name, file.servers) or "without --project, the file that declares it is edited"
-        message = f'there is no server named "{name}" in {display_path(file.path)}'
-        raise McpctlError(Code.UNKNOWN_SERVER, message, hint)
-    return file.servers[name]
-
-
 def change(
     config: Config,
     server: Server,

@@ -134,7 +134,9 @@ def _is_still_from(origin: Origin, server: Server, package: Package | None) -> b
 async def _ask_package_tool(
     config: Config, finding: Finding, stdio: Stdio, package: Package, pin: bool
 ) -> None:
-    expander = Expander(config.paths.workspace)
+    # npm and pip read settings from the folder that they run in.
+    finding.server.require_valid()
+    expander = Expander.of(finding.server, config.paths.workspace).without_store()
     env = dict(zip(stdio.env, expander.arguments(tuple(stdio.env.values()), ()), strict=True))
     folder = launch.working_folder(finding.server, stdio, config.paths.workspace)
     published = await package_tools.ask(package, expander.arguments(stdio.args, ()), env, folder)

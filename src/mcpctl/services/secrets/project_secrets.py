@@ -16,7 +16,7 @@ def is_project_file(paths: Paths, path: Path) -> bool:
     from mcpctl.config.dialects import known_clients
 
     folders = Path(os.path.realpath(path)).parents
-    in_workspace = paths.workspace_is_project and paths.workspace in folders
+    in_workspace = paths.is_in_project and paths.project in folders
     if not in_workspace and not any(os.path.exists(folder / ".git") for folder in folders):
         return False
     own = (file for dialect in known_clients.DIALECTS.values() for file in dialect.user_files())

@@ -1,6 +1,7 @@
 """What each server should be in one client's file: its own entry, a proxy entry, or nothing."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -36,6 +37,8 @@ class DesiredEntry:
     warnings: list[Diagnostic] = field(default_factory=list)
     # The same server without the proxy, or with it.
     other_form: dict[str, Any] | None = None
+    # Gives its proxy entry without --user or --project.
+    unpinned_form: Callable[[], dict[str, Any]] | None = None
 
     @cached_property
     def normalized(self) -> Any:
@@ -44,6 +47,12 @@ class DesiredEntry:
     @cached_property
     def hash(self) -> str:
         return links.hash_of(self.normalized)
+
+    def is_unpinned_form(self, normalized: Any) -> bool:
+        return bool(
+            self.unpinned_form
+            and client_file.normalize_entry(self.unpinned_form(), self.dialect) == normalized
+        )
 
     def is_other_form(self, normalized: Any) -> bool:
         return (
@@ -66,7 +75,13 @@ def of(server: Server, dialect: Dialect, proxy: ProxyEntries) -> DesiredEntry:
             "warning", Code.NOT_EXPORTED, message, f"rename it in {server.origin.path.name}"
         )
         return DesiredEntry(dialect, None, is_left_alone=True, warnings=[warning])
-    desired = DesiredEntry(dialect, exported.entry, proxy_reason=reason, lost=exported.minor)
+    desired = DesiredEntry(
+        dialect,
+        exported.entry,
+        proxy_reason=reason,
+        lost=exported.minor,
+        unpinned_form=lambda: proxy.write(server, dialect, pins_file=False).entry,
+    )
     if reason:
         warnings = [_lacks_variable(server, dialect, name) for name in proxy.lacking(server, dialect)]
         return replace(desired, warnings=warnings, other_form=None if direct.skipped else direct.entry)

@@ -50,10 +50,10 @@ def translate(
     """Without `use_proxy`, a warning names the proxy wherever it would help."""
     export = Export(dialect)
     for server in servers:
-        if server.problem:
-            message = f"{server.problem.message}, so the server is left out"
+        if problem := server.refusal or server.problem:
+            message = f"{problem.message}, so the server is left out"
             export.warnings.append(
-                replace(server.problem, severity="warning", code=Code.NOT_EXPORTED, message=message)
+                replace(problem, severity="warning", code=Code.NOT_EXPORTED, message=message)
             )
             continue
         exported = proxy.write(server, dialect) if proxy and use_proxy else write_entry(server, dialect)

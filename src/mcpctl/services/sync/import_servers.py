@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.base import files
+from mcpctl.base import files, hints
 from mcpctl.base.json_strings import map_strings
 from mcpctl.base.paths import Paths, display_path
 from mcpctl.config import load, schema, servers_in_toml
@@ -30,6 +30,7 @@ from mcpctl.secrets import store
 from mcpctl.services.edit import edit_servers
 from mcpctl.services.secrets import grants
 from mcpctl.services.sync import links
+from mcpctl.validate.other_clients import client_files
 
 Outcome = Literal["added", "replaced", "unchanged", "conflict", "skipped", "invalid"]
 
@@ -97,7 +98,7 @@ class ImportResult:
 def from_text(
     text: str, path: Path, paths: Paths, dialect: Dialect | None, name: str | None = None
 ) -> ImportSource:
-    document = foreign_file.parse_for_import(text, path, dialect, paths.workspace)
+    document = foreign_file.parse_for_import(text, path, dialect, paths.project)
     root = load.root_object(document)
     if looks_like_server(root):
         if not name:
@@ -110,7 +111,7 @@ def from_text(
     if dialect.is_toml:
         dialect = replace(dialect, more_roots=lambda _workspace: list(servers_in_toml.TOML_ROOTS))
     imported_entries = [
-        loose_forms.reread(each, dialect) for each in read_all(root, dialect, paths.workspace, path)
+        loose_forms.reread(each, dialect) for each in read_all(root, dialect, paths.project, path)
     ]
     if problem := next(iter(load.duplicates(document)), None):
         raise McpctlError(problem.code, problem.message, "remove one first", location=problem.location)
@@ -135,13 +136,28 @@ def find_client_files(paths: Paths, dialects: Sequence[Dialect], target: Path) -
     """Find the clients' files. A broken one is yielded with its error, and the search goes on."""
     for dialect in dialects:
         for path in dict.fromkeys(
-            [*dialect.user_files(), *(paths.workspace / name for name in dialect.project_files)]
+            [*dialect.user_files(), *(paths.project / name for name in dialect.project_files)]
         ):
             if os.path.exists(path) and path != target:
                 try:
                     yield from_file(path, paths, dialect)
                 except McpctlError as error:
                     yield ImportSource(dialect, path, error=error)
+
+
+def leave_out_untrusted(
+    paths: Paths, sources: Sequence[ImportSource]
+) -> tuple[list[ImportSource], list[Diagnostic]]:
+    """For files that mcpctl found by itself: an untrusted project's servers do not enter the user's file."""
+    strangers = {
+        source.path: client_files.is_untrusted(paths, source.path, source.dialect) for source in sources
+    }
+    warnings = [
+        client_files.left_out(source.path, "imported", hints.command("import", display_path(source.path)))
+        for source in sources
+        if strangers[source.path] and source.imported_entries
+    ]
+    return [source for source in sources if not strangers[source.path]], warnings
 
 
 def only_named(sources: Sequence[ImportSource], names: Sequence[str], *, project: bool) -> list[ImportSource]:

@@ -44,7 +44,7 @@ def hash_of(normalized: Any) -> str:
 
 
 def _folder(paths: Paths, *, project: bool) -> Path:
-    return paths.state / "sync" / (files.digest(str(paths.workspace))[:32] if project else "user")
+    return paths.state / "sync" / (files.digest(str(paths.project))[:32] if project else "user")
 
 
 def path_of(paths: Paths, client: str, *, project: bool) -> Path:

@@ -82,6 +82,7 @@ class Planner:
                 plan.hashes[name] = [their_hash]
                 return "same"
             is_ours |= is_other_form and (self.link.is_project or not was_written)
+            is_ours = is_ours or desired.is_unpinned_form(theirs)
         if not desired and not is_ours and not was_written:
             return None
         if name in self.link.hashes:

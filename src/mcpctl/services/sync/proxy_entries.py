@@ -49,11 +49,14 @@ class ProxyEntries:
         found = {} if self.is_portable else {name: path_from_environment(name) for name in _PATH_VARIABLES}
         return {name: str(path) for name, path in found.items() if path}
 
-    def write(self, server: Server, dialect: Dialect) -> ExportedEntry:
+    def write(self, server: Server, dialect: Dialect, *, pins_file: bool = True) -> ExportedEntry:
+        """0.2.0 wrote entries that did not pin the file, which sync has to recognise as its own."""
+        is_pinned = pins_file and server.origin.scope in ("user", "project")
+        pin = [f"--{server.origin.scope}"] if is_pinned else []
         is_from_project = server.origin.scope == "project" and not self.is_portable
-        workspace = ["--workspace", str(self.paths.workspace)] if is_from_project else []
+        workspace = ["--workspace", str(self.paths.project)] if is_from_project else []
         name = ["--", server.name] if server.name.startswith("-") else [server.name]
-        words = [*self._command, "proxy", *workspace, *self.options, *name]
+        words = [*self._command, "proxy", *workspace, *self.options, *pin, *name]
         passed_on = self._passed_on(server, dialect)
         stdio = Stdio(
             words[0], tuple(words[1:]), (passed_on if dialect.can_pass_on_variables else {}) | self._own_files

@@ -60,9 +60,8 @@ def read(paths: Paths, *, project: bool, needs_trust: bool = False) -> Source:
     """Only the user's own file, or only the workspace's. Nothing in it is expanded or run."""
     if paths.only_server_file:
         raise UsageError("sync follows only your own server file, or the project's", "leave out --config")
-    if project and not paths.workspace_is_project:
-        message = f"{paths.project_file.parent} is your own settings folder, not a project's"
-        raise McpctlError(Code.NOT_A_PROJECT, message, "run this in a project, or pass --workspace")
+    if project:
+        paths.require_project()
     settings = Settings.load(paths.settings_file)
     path = paths.project_file if project else load.main_file(paths, settings)
     file = load.read_file(path, "project" if project else "user", must_exist=False)
@@ -72,11 +71,9 @@ def read(paths: Paths, *, project: bool, needs_trust: bool = False) -> Source:
         raise McpctlError(
             Code.MISSING_FILE, message, f"restore it, or fill it with {start}", location=Location(path)
         )
-    if project and needs_trust:
-        is_trusted = trust.is_trusted_folder(paths, settings)
-        if not is_trusted or not trust.is_approved(paths, settings, file.document.text):
-            notice = load.untrusted_notice(paths)
-            message = "this workspace is not trusted, so its servers are given to no client"
-            raise McpctlError(notice.code, message, notice.hint, location=notice.location)
+    if project and needs_trust and not trust.is_trusted(paths, settings, file.document.text):
+        notice = load.untrusted_notice(paths, settings)
+        message = f"{notice.cause}, so its servers are given to no client"
+        raise McpctlError(notice.code, message, notice.hint, location=notice.location)
     for_masking.remember(file.servers.values())
     return Source(file, project)

@@ -81,9 +81,9 @@ def found_here(paths: Paths, *, project: bool) -> dict[str, Path]:
     found = {}
     for name, dialect in TARGETS.items():
         candidates = (
-            [paths.workspace / file for file in dialect.project_files] if project else dialect.user_files()
+            [paths.project / file for file in dialect.project_files] if project else dialect.user_files()
         )
-        shared_folders = (Path.home(), paths.workspace, paths.workspace / ".github")
+        shared_folders = (Path.home(), paths.project, paths.project / ".github")
         in_own_folder = [
             file for file in candidates if file.parent not in shared_folders and os.path.isdir(file.parent)
         ]

@@ -57,6 +57,7 @@ def server(summary: Summary) -> Json:
         "auth": summary.auth,
         "source": str(configured.origin.path),
         "scope": configured.origin.scope,
+        "hides": configured.hides and str(configured.hides.origin.path),
         "stored_secrets": list(configured.stored.records),
     }
 

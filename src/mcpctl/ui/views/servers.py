@@ -3,7 +3,9 @@
 from collections.abc import Container, Sequence
 
 from mcpctl.base import text
-from mcpctl.config.model import Server
+from mcpctl.base.paths import display_path
+from mcpctl.config.model import Config, Server
+from mcpctl.errors import Code
 from mcpctl.services.describe_servers import Summary
 from mcpctl.ui.messages import position
 from mcpctl.ui.output import Span, Stream, Styled
@@ -12,6 +14,8 @@ from mcpctl.ui.output import Span, Stream, Styled
 def _state(server: Server) -> Styled:
     if server.problem:
         return Styled("invalid", "bad")
+    if server.refusal:
+        return Styled("untrusted" if server.refusal.code is Code.UNTRUSTED_PROJECT else "ambiguous", "warn")
     if not server.enabled:
         return Styled("disabled", "dim")
     return Styled("required" if server.required else "enabled", "good")
@@ -32,6 +36,17 @@ def server_list(stream: Stream, summaries: Sequence[Summary], running: Container
     stream.table(rows, header=["NAME", "STATE", "TRANSPORT", "SCOPE", "AUTH", "TARGET"])
 
 
+def sources(stream: Stream, config: Config) -> None:
+    """Which file each scope is, and which servers are hidden. With only the user's file there is no doubt."""
+    if any(file.scope == "project" for file in config.files):
+        for file in config.files:
+            stream.message(Styled(f"{file.scope}: {display_path(file.path)}", "dim"))
+    if hidden := [f'"{name}"' for name, server in config.servers.items() if server.hides]:
+        stream.message(
+            Styled(f"The project hides your own {', '.join(hidden)}; --user chooses yours.", "dim")
+        )
+
+
 def server_details(stream: Stream, summary: Summary) -> None:
     server = summary.server
     facts: dict[str, Span] = {
@@ -46,7 +61,8 @@ def server_details(stream: Stream, summary: Summary) -> None:
             ]
         ),
         "timeouts": str(server.timeouts),
-        "source": position(server.origin.locate()),
+        "source": f"{position(server.origin.locate())} ({server.origin.scope})",
+        "hides": f"{position(server.hides.origin.locate())} (user)" if server.hides else "",
     }
     stream.line(Styled(server.name, "name"))
     for label, value in facts.items():

@@ -31,6 +31,7 @@ def check(
     """Where another client runs the server, `${input:…}` and the like are fine: it fills them in."""
     if not server.enabled or server.problem:
         return
+    workspace = server.workspace(workspace)
     stored = server.stored if run_by_mcpctl and server.client_environment is None else None
     problems = list(_variables(server, Expander(workspace, stored=stored), run_by_mcpctl))
     if isinstance(server.transport, Stdio):

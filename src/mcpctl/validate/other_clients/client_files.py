@@ -7,9 +7,11 @@ from pathlib import Path
 
 from mcpctl.base import files
 from mcpctl.base.paths import Paths, absolute_path, display_path
+from mcpctl.config import trust
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.errors import Code, McpctlError
+from mcpctl.config.settings import Settings
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 
 
 def in_workspace(paths: Paths) -> list[Path]:
@@ -18,11 +20,11 @@ def in_workspace(paths: Paths) -> list[Path]:
 
 
 def _project_files(paths: Paths, dialect: Dialect) -> list[Path]:
-    if dialect is known_clients.CODEWHALE and not paths.workspace_is_project:
+    if dialect is known_clients.CODEWHALE and not paths.is_in_project:
         return []
     # In the home folder, .codex/config.toml and the like are the user's files, and not a project's.
-    users = {os.path.realpath(file.parent) for file in dialect.user_files()} - {str(paths.workspace)}
-    candidates = (paths.workspace / name for name in dialect.project_files)
+    users = {os.path.realpath(file.parent) for file in dialect.user_files()} - {str(paths.project)}
+    candidates = (paths.project / name for name in dialect.project_files)
     # A broken link counts, so that it is reported.
     return [
         file for file in candidates if os.path.lexists(file) and os.path.realpath(file.parent) not in users
@@ -37,9 +39,21 @@ def of_client(paths: Paths, dialect: Dialect, *, only_project: bool) -> list[Pat
     users = [absolute_path(file) for file in dialect.user_files()]
     if found := [*filter(os.path.lexists, users), *in_project]:
         return found
-    places = [*users, *(paths.workspace / name for name in dialect.project_files)]
+    places = [*users, *(paths.project / name for name in dialect.project_files)]
     hint = f"looked for {', '.join(map(display_path, places))}; to check a file elsewhere, name it"
     raise McpctlError(Code.MISSING_FILE, f"{dialect.name} has no server file here", hint)
+
+
+def is_untrusted(paths: Paths, file: Path, dialect: Dialect) -> bool:
+    """Whether it came with a project that the user has not trusted."""
+    is_projects = paths.is_in_project and file in _project_files(paths, dialect)
+    return is_projects and not trust.is_trusted(paths, Settings.load(paths.settings_file))
+
+
+def left_out(file: Path, verb: str, command: str) -> Diagnostic:
+    message = f"this project is not trusted, so the servers of this file are not {verb}"
+    hint = f"read it, then include them with {command}"
+    return Diagnostic("warning", Code.UNTRUSTED_PROJECT, message, hint, location=Location(file))
 
 
 def unchecked(paths: Paths, checked: Container[Path | None]) -> list[Path]:

@@ -36,7 +36,7 @@ def start(
         return []
     skipped = {found.server for found in refusals if found.code == Code.CLIENT_SKIPS_SERVER}
     loaded = {server.name: server for server in servers if server.name not in skipped}
-    fillers = {name: Filler(dialect, config.paths.workspace, os.environ) for name in loaded}
+    fillers = {name: Filler(dialect, config.paths.project, os.environ) for name in loaded}
     statuses = []
     for status in connect(config, [_as_started(server, fillers[name]) for name, server in loaded.items()]):
         server = loaded[status.server.name]
@@ -46,7 +46,7 @@ def start(
             warnings += _unset_variables(server, fillers[server.name])
         if dialect.is_desktop:
             environment = desktop_path.environment()
-            from_dock = _as_started(server, Filler(dialect, config.paths.workspace, environment))
+            from_dock = _as_started(server, Filler(dialect, config.paths.project, environment))
             warnings += desktop_path.check(from_dock, dialect.name)
         # Reports and the lock file get the entry as it is written, without the values of its variables.
         statuses.append(replace(status, server=server, warnings=tuple(warnings)))

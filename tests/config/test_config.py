@@ -3,6 +3,7 @@ import json
 import os
 import sys
 import tomllib
+from unittest.mock import ANY
 
 import pytest
 
@@ -25,6 +26,7 @@ def test_list_is_sorted_and_starts_nothing(cli, log, web):
     )
     first, second = cli("list", "--json").json["servers"]
     assert first == {
+        "hides": None,
         "stored_secrets": [],
         "running": False,
         "name": "a",
@@ -130,7 +132,7 @@ def test_trust_adds_to_the_settings_and_keeps_their_text(cli):
     cli("trust")
     assert settings.read_bytes().startswith(b'# mine\r\nmodel = "x"  # keep\r\n')
     assert tomllib.loads(settings.read_text("utf-8"))["projects"] == {
-        str(cli.workspace): {"trust_level": "trusted"}
+        str(cli.workspace): {"trust_level": "trusted", "mcp_sha256": ANY}
     }
 
 
@@ -225,5 +227,5 @@ def test_validate_fails_on_a_warning_only_when_strict(cli):
 def test_trust_moves_no_other_setting(cli, text):
     settings, expected = cli.write(cli.home / "config.toml", text), tomllib.loads(text)
     cli("trust")
-    expected["projects"][str(cli.workspace)] = {"trust_level": "trusted"}
+    expected["projects"][str(cli.workspace)] = {"trust_level": "trusted", "mcp_sha256": ANY}
     assert tomllib.loads(settings.read_text("utf-8")) == expected

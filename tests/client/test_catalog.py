@@ -86,13 +86,15 @@ def test_a_corrupt_cache_is_replaced(cli):
         assert entry.read_bytes() == good
 
 
-def test_a_cache_of_version_1_is_read(cli):
+def test_a_cache_of_version_1_is_ignored_and_then_replaced(cli):
     cli.servers(s=fake())
     cli("tools")
     (path,) = (cli.home / "mcpctl" / "cache").iterdir()
     entry = json.loads(path.read_bytes())
     assert (entry["version"], entry.pop("instructions")) == (2, None)
     cli.write(path, json.dumps(entry | {"version": 1}))
+    assert "[not-cached]" in cli("tools", "--cached", code=1).err
+    cli("tools")
     assert "mcp_s_echo" in cli("tools", "--cached").out
 
 

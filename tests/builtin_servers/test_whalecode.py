@@ -376,7 +376,7 @@ def test_a_broken_file_can_be_mended_while_serving(cli, api):
 
 
 def paths_of(cli):
-    return Paths(cli.home, cli.workspace, False, cli.home / "config.toml")
+    return Paths(cli.home, cli.workspace, False, cli.workspace, cli.home / "config.toml")
 
 
 def test_the_default_window_needs_a_token_and_no_file(cli, monkeypatch):

@@ -138,7 +138,7 @@ def test_export_then_import_is_the_identity_unless_export_warned(tmp_path, clien
     ours = parse_file(json.dumps({"servers": entries}), tmp_path / "mcp.json", "user")
     export = export_servers.translate(list(ours.servers.values()), dialect)
     target = tmp_path / "imported.json"
-    paths = Paths(tmp_path, tmp_path, True, tmp_path / "config.toml", target)
+    paths = Paths(tmp_path, tmp_path, True, tmp_path, tmp_path / "config.toml", target)
     source = import_service.from_text(export.text(show_secrets=True), Path("stdin"), paths, dialect)
     import_service.run(paths, [source], project=False, force=False, dry_run=False)
     imported = json.loads(target.read_text("utf-8"))["servers"]

@@ -20,7 +20,7 @@ def entry(cli):
 def test_an_exported_entry_runs_the_server_with_no_key_in_it(cli):
     written = cli("export", "claude-code", "--proxy", "--json").json["mcpServers"]["s"]
     assert written["env"] == {"PLAIN": "${PLAIN}", "LEVEL": "${LEVEL:-}"}
-    assert (written["command"], written["args"]) == (cli.program, ["proxy", "s"])
+    assert (written["command"], written["args"]) == (cli.program, ["proxy", "--user", "s"])
     with Wire(cli.start(*written["args"], env={"PLAIN": "x"})) as client:
         assert client.names() == ["echo"]
 

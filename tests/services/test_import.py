@@ -217,6 +217,7 @@ def test_only_force_replaces_an_entry_that_differs(cli, mixed_paste):
 
 
 def test_a_projects_paths_keep_their_meaning(cli):
+    cli("trust")
     entry = {"command": "node", "args": ["./server.js", "${workspaceFolder}/data"]}
     cli.write(cli.workspace / ".cursor" / "mcp.json", json.dumps({"mcpServers": {"s": entry}}))
     cli("import", "cursor")
@@ -264,6 +265,7 @@ def test_without_an_argument_every_source_shows_and_nothing_is_written(cli):
 @posix_only
 @pytest.mark.usefixtures("clients")
 def test_on_a_terminal_the_user_picks(cli):
+    cli("trust")
     with Terminal(cli, "import") as terminal:
         for answer in ("9", "2-3"):
             terminal.expect("Import which?")

@@ -27,6 +27,7 @@ def test_a_skipped_server_fails_the_import_but_not_the_others(cli):
 
 
 def test_a_projects_server_keeps_its_folder_if_it_needs_it(cli):
+    cli("trust")
     cli.write(cli.workspace / "srv" / "x.py", "")
     needing = {
         "script": {"command": "python", "args": ["srv/x.py"]},

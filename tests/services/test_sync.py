@@ -123,7 +123,7 @@ def test_a_key_or_a_filter_goes_through_the_proxy(cli):
     assert "behind" in cli("secret", "set", "KEY", stdin=SECRET[::-1]).err
     assert "through mcpctl proxy: it uses the stored secret KEY" in cli("sync").out
     for name, entry in entries(cli, "cursor").items():
-        assert (entry["command"], entry["args"]) == (cli.program, ["proxy", name])
+        assert (entry["command"], entry["args"]) == (cli.program, ["proxy", "--user", name])
     assert entries(cli, "gemini")["filtered"]["excludeTools"] == ["echo"]
     with Wire(cli.start(*entries(cli, "cursor")["filtered"]["args"])) as client:
         assert client.names() == []
@@ -144,7 +144,7 @@ def test_a_key_that_was_moved_to_the_store_before_linking_is_the_one_difference_
     ]
     cli(*commands_in(conflict["hint"])[0])
     assert states(cli) == {"cursor": {"docs": "same"}}
-    assert entries(cli, "cursor")["docs"]["args"] == ["proxy", "docs"]
+    assert entries(cli, "cursor")["docs"]["args"] == ["proxy", "--user", "docs"]
 
 
 def test_a_conflict_is_shown_and_either_side_can_win(cli):

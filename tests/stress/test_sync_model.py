@@ -88,7 +88,7 @@ def assert_has(file, servers):
     for name in entries.keys() - {"foreign"}:
         server, entry, text = servers[name], entries[name], json.dumps(entries[name])
         assert (entry.get("disabled") is True or entry.get("enabled") is False) == ("disabled" in server)
-        if f'"proxy", "{name}"' not in text:
+        if f'"proxy", "--user", "{name}"' not in text:
             needed = re.findall(r"v\d+|\"x\"|/srv|X-Team", json.dumps(server))
             assert all(text.count(word) == needed.count(word) for word in needed), (server, entry)
             assert "API_KEY" not in str(server)

@@ -80,6 +80,7 @@ def test_client_takes_its_own_files_only(cli):
     ],
 )
 def test_a_server_gets_what_its_client_would_give_it(cli, log, client, file, arguments, inherited):
+    cli("trust")
     write(cli, file, s=recorder(log, "${A}", "$A", "${env:A}", "${UNSET}", "${UNSET:-d}", env={"B": "${A}"}))
     env = {"A": "a", "MY_TOKEN": "hunter2-hunter2"}
     report = cli("validate", "--client", client, "--all", "--json", env=env, code=None).json
@@ -91,6 +92,7 @@ def test_a_server_gets_what_its_client_would_give_it(cli, log, client, file, arg
 
 
 def test_codex_passes_on_only_the_variables_that_are_named(cli, log):
+    cli("trust")
     entry = recorder(log, env_vars=["A", "UNSET"])
     lines = [f"{key} = {json.dumps(value)}" for key, value in entry.items()]
     cli.write(cli.workspace / ".codex/config.toml", "\n".join(["[mcp_servers.s]", *lines]))
@@ -99,6 +101,7 @@ def test_codex_passes_on_only_the_variables_that_are_named(cli, log):
 
 
 def test_headers_follow_the_client_and_a_prompt_cannot_be_answered(cli, log, web):
+    cli("trust")
     remote = web()
     headers = {"X-Theirs": "${env:A}", "X-Ours": "${A}"}
     servers = {"web": {"url": remote.url, "headers": headers}, "asks": recorder(log, "${input:key}")}
@@ -110,6 +113,7 @@ def test_headers_follow_the_client_and_a_prompt_cannot_be_answered(cli, log, web
 
 
 def test_what_the_client_ignores_has_no_effect(cli, log):
+    cli("trust")
     write(cli, ".mcp.json", skipped=fake({"env": {"PORT": 1}}), s=recorder(log, cwd=str(cli.root)))
     report = cli("validate", "--client", "claude-code", "--all", "--json", code=1).json
     assert states(report) == {"skipped": "not-started", "s": "connected"}
@@ -118,6 +122,7 @@ def test_what_the_client_ignores_has_no_effect(cli, log):
 
 @posix_only
 def test_a_desktop_app_may_lack_the_path_of_the_shell(cli):
+    cli("trust")
     folder = cli.root / "bin"
     cli.write(folder / "my-runtime", f'#!/bin/sh\nexec "{sys.executable}" "$@"\n').chmod(0o755)
     cli.write(folder / "my-launcher", "#!/usr/bin/env my-runtime\n").chmod(0o755)

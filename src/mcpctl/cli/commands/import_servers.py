@@ -58,7 +58,8 @@ def import_servers(
     output = app.output
     found = _find(app, source, client, name, project)
     left_out: list[Diagnostic] = []
-    if not project and (source is None or source in DIALECTS):
+    only_lists = source is None and client is None and (output.json or not _can_pick(app))
+    if not project and not only_lists and (source is None or source in DIALECTS):
         found, left_out = import_service.leave_out_untrusted(app.paths, found)
     if not output.json:
         messages.diagnostics(output.err, left_out)
@@ -139,6 +140,10 @@ def _find(
     return found
 
 
+def _can_pick(app: App) -> bool:
+    return app.output.out.is_terminal and streams.is_terminal(0)
+
+
 def _pick(app: App, found: "list[ImportSource]", project: bool) -> "list[ImportSource]":
     """Ask which servers to import, and return the sources with only those."""
     from mcpctl.services.sync.import_servers import only
@@ -150,7 +155,7 @@ def _pick(app: App, found: "list[ImportSource]", project: bool) -> "list[ImportS
             f"No other client has servers here. {hints.command('import', '-', *flags)} takes a paste."
         )
         return []
-    if not (app.output.out.is_terminal and streams.is_terminal(0)):
+    if not _can_pick(app):
         for client in dict.fromkeys(source.dialect.name for source in found if source.imported_entries):
             app.output.hint(f"{hints.command('import', client, *flags)} imports those of {client}.")
         return []

@@ -42,5 +42,5 @@ class TerminalLoginPrompts:
 async def offer_settings(stream: Stream, failure: McpctlError) -> bool:
     """The default is no, as a hostile server can provoke this question."""
     messages.error(stream, failure)
-    stream.write("Run that command now, and go on? [y/N] ")
-    return (await read_line() or "").strip().lower() in ("y", "yes")
+    answer = await read_line(lambda: stream.write("Run that command now, and go on? [y/N] "))
+    return (answer or "").strip().lower() in ("y", "yes")

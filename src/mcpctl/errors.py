@@ -59,6 +59,7 @@ class Code(StrEnum):
     CROSS_ORIGIN = "cross-origin"
     DECLINED = "declined"
     DEFINITION_CHANGED = "definition-changed"
+    KEPT_ELSEWHERE = "kept-elsewhere"
     DEPRECATED = "deprecated"
     DESKTOP_PATH = "desktop-path"
     DISABLED = "disabled"

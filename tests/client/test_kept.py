@@ -39,12 +39,11 @@ def test_a_started_server_keeps_its_state_until_it_is_stopped(cli, log):
     assert (count(cli), is_kept(cli)) == (1, False)
 
 
-def test_every_command_in_any_folder_uses_the_started_server(cli, log):
+def test_every_command_in_its_folder_uses_the_started_server(cli, log):
     cli.servers(s=counter(log=log))
     start(cli)
     assert count(cli) == 1
-    elsewhere = json.loads(cli("call", "s", "count", cwd=cli.root).out)
-    assert (elsewhere["count"], elsewhere["cwd"]) == (2, str(cli.workspace))
+    assert count(cli) == 2
     assert json.loads(cli("read", "s", "a://b").out)["count"] == 3
     program = 'return await tools.call("mcp_s_count", {})'
     assert '\\"count\\": 4' in cli("run", "-", "--allow", "mcp_*", "--json", stdin=program).out

@@ -38,11 +38,7 @@ _FORMAT = StateFormat("the cache", 2, Entry, durable=False, limit=256 * 1024 * 1
 
 
 def _path(paths: Paths, server: Server) -> Path:
-    return (
-        paths.state
-        / "cache"
-        / f"{files.digest(json.dumps([str(server.origin.path), server.name]))[:32]}.json"
-    )
+    return paths.state / "cache" / f"{files.digest(json.dumps(server.id))[:32]}.json"
 
 
 def read(paths: Paths, server: Server, *, intact: bool = False) -> Entry | None:

@@ -11,6 +11,7 @@ from mcpctl.client import cache, tool_definitions
 from mcpctl.client.auth import credentials
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.catalog import Tool
+from mcpctl.client.daemon import sameness
 from mcpctl.client.status import Status, disabled_error
 from mcpctl.config.launch import launch
 from mcpctl.config.launch.launch import Launch
@@ -53,6 +54,8 @@ def fingerprint(config: Config, server: Server) -> str:
         # A stand-in may leave the URL invalid, so the entry is not resolved.
         require_usable(server)
         values = [server.stored.value(name) or os.environ.get(name) for name in references.all_of(server)]
+        if workspace := sameness.in_effect(server, sameness.of_caller(config.paths, server)).workspace:
+            values.append(workspace)
         login = credentials.stored_login(server, config.paths)
         return files.digest(json.dumps([server.transport.as_json(), values, login and login.status.id]))
     return fingerprint_of(server, resolve(config, server))

@@ -84,10 +84,10 @@ def call(
 
 
 def _say_how_to_keep_a_browser(app: App, server: "Server") -> None:
-    from mcpctl.client.daemon import records
+    from mcpctl.client.daemon import sameness
     from mcpctl.services.calls import keep_servers
 
-    if keep_servers.is_browser(server) and not records.of(app.paths, server):
+    if keep_servers.is_browser(server) and not sameness.daemons_for(app.paths, server):
         app.output.hint(
             f"The browser has closed. To keep its page between calls, run {server.command('start')}."
         )

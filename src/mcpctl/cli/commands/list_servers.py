@@ -7,7 +7,7 @@ import typer
 from mcpctl.base.paths import display_path
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName, ShowSecrets
-from mcpctl.client.daemon import control
+from mcpctl.client.daemon import control, sameness
 from mcpctl.services.describe_servers import summarise
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
@@ -35,7 +35,9 @@ def list_servers(ctx: typer.Context, show_secrets: ShowSecrets = False) -> None:
     summaries = [
         summarise(server, app.paths, show_secrets=show_secrets) for server in config.servers.values()
     ]
-    running = control.running(app.paths, config.servers.values())
+    running, elsewhere = control.running(app.paths, config.servers.values())
+    for name, daemons in elsewhere.items():
+        app.output.hint(f'"{name}" is kept running in {sameness.where(daemons)}, and not for this folder.')
     if output.json:
         problems = [json_view.diagnostic(found) for found in config.problems]
         listed = [json_view.server(each) | {"running": each.server.name in running} for each in summaries]

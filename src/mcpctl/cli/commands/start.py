@@ -108,7 +108,13 @@ def stop(
     stopped = keep_servers.stop(app.paths, names) if names else keep_servers.stop_all(app.paths)
     stopped_names = [record.server for record in stopped]
     lines = [
-        f'Stopped "{record.server}"' + (f" of {record.label}." if record.label else ".") for record in stopped
+        f'Stopped "{record.server}"'
+        + (f" of {record.label}" if record.label else "")
+        + (f" in {record.folder}." if record.folder and stopped_names.count(record.server) > 1 else ".")
+        for record in stopped
     ]
     lines += [f'"{name}" was not running.' for name in names or () if name not in stopped_names]
     app.output.result({"stopped": stopped_names}, *(lines or ["No server was running."]))
+    for name in set(names or ()) - set(stopped_names):
+        for file in sorted({record.file for record in keep_servers.kept_as(app.paths, name)}):
+            app.output.hint(f'The "{name}" of {file} is still running.')

@@ -9,7 +9,7 @@ from mcpctl import masking
 from mcpctl.client import trace
 from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.connection import Connection, ConnectMode, KeepAliveOptions
-from mcpctl.client.daemon import control, records, starting
+from mcpctl.client.daemon import control, sameness, starting
 from mcpctl.client.daemon.control import Greeted
 from mcpctl.client.daemon.transport import DaemonTransport
 from mcpctl.client.rpc import subscriptions
@@ -27,6 +27,8 @@ async def join(
     """None if the server is not kept, and is not to be. The caller closes the session."""
     for _attempt in range(2):
         greeted = _greet(config, server, keep_alive)
+        if not greeted:
+            _refuse_if_kept_elsewhere(config, server)
         if not greeted and keep_alive.may_start and server.keep_alive:
             await starting.start(config, server)
             greeted = _greet(config, server, keep_alive)
@@ -40,7 +42,7 @@ async def join(
 
 def _greet(config: Config, server: Server, keep_alive: KeepAliveOptions) -> Greeted | None:
     restart = f"{server.command('start')} starts it anew, and {server.command('stop')} ends it; either loses its state"
-    for record in records.of(config.paths, server):
+    for record in sameness.daemons_for(config.paths, server):
         try:
             greeted = control.greet(record, use=True)
         except OSError as error:
@@ -56,6 +58,18 @@ def _greet(config: Config, server: Server, keep_alive: KeepAliveOptions) -> Gree
         else:
             return greeted
     return None
+
+
+def _refuse_if_kept_elsewhere(config: Config, server: Server) -> None:
+    """That one would act on the wrong folder, and a new one would lack the state that the user expects."""
+    if others := control.running(config.paths, [server]).elsewhere.get(server.name):
+        hint = f"{server.command('start')} keeps another for this folder"
+        if sameness.in_effect(server, sameness.of_caller(config.paths, server)).workspace:
+            hint += "; its entry uses ${workspaceFolder}, so no two workspaces can share one"
+        elif server.origin.scope != "project":
+            hint += f"\nto share one, give it a full path as its cwd: {server.set_command('cwd=FOLDER')}"
+        message = f"it is kept running in {sameness.where(others)}, and does not serve this folder"
+        raise McpctlError(Code.KEPT_ELSEWHERE, message, hint)
 
 
 def state_lost(server: Server, because: str) -> Diagnostic:

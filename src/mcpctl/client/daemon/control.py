@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json
-from mcpctl.client.daemon import records
+from mcpctl.client.daemon import records, sameness
 from mcpctl.client.daemon.records import Record
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
@@ -65,12 +65,25 @@ def is_running(record: Record) -> bool:
         return True
 
 
-def running(paths: Paths, servers: Iterable[Server]) -> set[str]:
-    """The names of those that are kept under the current label."""
+class Running(NamedTuple):
+    # The names of the servers that are kept for this caller.
+    here: set[str]
+    # For each of the others that is kept, the daemons that serve other folders.
+    elsewhere: dict[str, list[Record]]
+
+
+def running(paths: Paths, servers: Iterable[Server]) -> Running:
+    """Under the current label."""
     own = [record for record in records.every(paths) if record.label == records.label()]
-    return {
-        server.name for server in servers for record in own if record.is_for(server) and is_running(record)
-    }
+    found = Running(set(), {})
+    for server in servers:
+        named = (record for record in own if record.server == server.name)
+        alive = [record for record in named if record.id == server.id and is_running(record)]
+        if any(sameness.is_same_server(record, paths, server) for record in alive):
+            found.here.add(server.name)
+        elif alive:
+            found.elsewhere[server.name] = alive
+    return found
 
 
 def stop(record: Record, *, because: str | None = None) -> bool:
@@ -109,4 +122,5 @@ def stop_where(
 
 
 def stop_servers(paths: Paths, servers: Sequence[Server], *, because: str | None = None) -> None:
-    stop_where(paths, lambda record: any(map(record.is_for, servers)), because=because)
+    meant = {server.id for server in servers}
+    stop_where(paths, lambda record: record.id in meant, because=because)

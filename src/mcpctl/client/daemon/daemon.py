@@ -16,7 +16,7 @@ from mcpctl.base import files
 from mcpctl.base.processes import by_identity
 from mcpctl.base.text import Json
 from mcpctl.client.connection import Connection
-from mcpctl.client.daemon import records, wire
+from mcpctl.client.daemon import records, sameness, wire
 from mcpctl.client.daemon.attached_command import AttachedCommand
 from mcpctl.client.daemon.control import GREETING_SECONDS
 from mcpctl.client.rpc import subscriptions
@@ -39,15 +39,18 @@ class Daemon:
         self._has_ended = asyncio.Event()
         self._listener, address = _listen(records.folder(config.paths) / f"{name}.sock")
         pids = filter(None, (os.getpid(), connection.session.attempt.pid))
+        starter = sameness.of_caller(config.paths, server)
         self._record = records.Record(
             server.name,
-            os.path.realpath(server.origin.path),
+            server.id.file,
             records.label(),
             address,
             keys=[os.urandom(16).hex(), os.urandom(16).hex()],
             processes=list(filter(None, map(by_identity.identity_of, pids))),
             secrets=list(server.stored.records),
             stored_at=f"{records.stem_for(config.paths, server)}.{name}.json",
+            folder=starter.working,
+            workspace=starter.workspace,
         )
 
     @property

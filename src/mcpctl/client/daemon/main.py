@@ -16,7 +16,7 @@ from mcpctl.base.text import Json
 from mcpctl.client import trace
 from mcpctl.client.connect import connect
 from mcpctl.client.connection import ConnectMode
-from mcpctl.client.daemon import wire
+from mcpctl.client.daemon import starting, wire
 from mcpctl.client.daemon.daemon import Daemon
 from mcpctl.config.load import load
 from mcpctl.config.model import Config, Server
@@ -37,6 +37,7 @@ def _load(order: Json) -> tuple[Config, Server]:
         for name, value in order["paths"].items()
     }
     config = load(Paths(**given))
+    hints.keep_chosen_file(config.paths.chosen_file)
     server = config.server(order["server"])
     if wire.fingerprint(config, server) != order["fingerprint"]:
         raise McpctlError(Code.DEFINITION_CHANGED, "its definition changed during the start", "try again")
@@ -58,8 +59,7 @@ async def _hold(order: Json) -> None:
 
     watching = asyncio.create_task(end_with_the_starter())
     async with connect(config, server, ConnectMode.FOLLOW) as connection:
-        if (error := connection.status.error) and error.code != Code.SERVER_ERROR:
-            raise error
+        starting.require_keepable(connection)
         daemon = Daemon(config, connection, order["idle"])
 
         def on_ready() -> None:

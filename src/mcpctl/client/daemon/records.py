@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mcpctl.base import files
-from mcpctl.base.paths import Paths
+from mcpctl.base.paths import Paths, ServerId
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
 from mcpctl.formats.state_file import DamagedError, StateFormat
@@ -31,14 +31,17 @@ class Record(NamedTuple):
     ended: str | None = None
     # Where it is stored. Each daemon has another file, so that none can delete its successor's.
     stored_at: str = ""
+    # Those of the command that started it, as `sameness.of_caller` gives them.
+    folder: str = ""
+    workspace: str = ""
 
     @property
     def path(self) -> Path:
         return Path(self.stored_at)
 
-    def is_for(self, server: Server) -> bool:
-        """Under any label."""
-        return (self.file, self.server) == (os.path.realpath(server.origin.path), server.name)
+    @property
+    def id(self) -> ServerId:
+        return ServerId(self.file, self.server)
 
 
 # A later version must still give `address`, the keys and `processes`, so that any mcpctl can stop any daemon.
@@ -55,10 +58,7 @@ def folder(paths: Paths) -> Path:
 
 def stem_for(paths: Paths, server: Server) -> Path:
     """How the names of this server's files begin, under the current label."""
-    return (
-        folder(paths)
-        / files.digest(json.dumps([os.path.realpath(server.origin.path), server.name, label()]))[:20]
-    )
+    return folder(paths) / files.digest(json.dumps([*server.id, label()]))[:20]
 
 
 def _files(paths: Paths, prefix: str = "") -> list[Path]:
@@ -73,6 +73,7 @@ def every(paths: Paths) -> list[Record]:
 
 
 def of(paths: Paths, server: Server) -> list[Record]:
+    """Under the current label, whichever folder they were started in."""
     return [record for path in _files(paths, stem_for(paths, server).name) if (record := _read(path))]
 
 

@@ -15,7 +15,9 @@ from mcpctl.base import files, hints, processes
 from mcpctl.base.async_helpers import in_daemon_thread
 from mcpctl.base.text import Json
 from mcpctl.client import targets, trace
-from mcpctl.client.daemon import control, records, wire
+from mcpctl.client.connect import connect
+from mcpctl.client.connection import Connection, ConnectMode
+from mcpctl.client.daemon import control, records, sameness, wire
 from mcpctl.config.model import Config, Server
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.errors import Code, McpctlError
@@ -45,24 +47,58 @@ def why_outdated(config: Config, server: Server, facts: Json) -> str | None:
 
 
 async def start(config: Config, server: Server, idle: float | None = None) -> Started:
-    """A daemon of an earlier definition is replaced. One that is up to date only takes the new `idle`."""
+    """A daemon of an earlier definition is replaced. One that is up to date only takes the new `idle`.
+
+    Those that serve other folders are left alone.
+    """
     targets.require_usable(server)
     lost_because = None
     result: Result = "started"
+    is_working = False
     async with _in_turn(records.stem_for(config.paths, server)):
-        for record in records.of(config.paths, server):
+        earlier = sameness.daemons_for(config.paths, server)
+        for record in earlier:
             try:
                 facts = control.ask(record, idle=idle)
                 outdated = facts and why_outdated(config, server, facts)
             except OSError:
                 facts, outdated = None, "it no longer answered"
             if facts and not outdated:
+                await _stop([other for other in earlier if other != record])
                 return Started(server, "running", facts)
+            is_working = is_working or bool(facts)
             lost_because = outdated or record.ended or KILLED
             result = "restarted" if outdated else result
-            await in_daemon_thread(partial(control.stop, record))
-        facts = await _spawn(config, await stored_secrets.unlock(server), idle or IDLE_SECONDS)
+        unlocked = await stored_secrets.unlock(server)
+        if is_working:
+            await _try_out(config, unlocked)
+        await _stop(earlier)
+        facts = await _spawn(config, unlocked, idle or IDLE_SECONDS)
     return Started(server, result, facts, lost_because)
+
+
+async def _stop(daemons: list[records.Record]) -> None:
+    for record in daemons:
+        await in_daemon_thread(partial(control.stop, record))
+
+
+def require_keepable(connection: Connection) -> None:
+    """A server that only refuses to list its tools may still have resources or prompts."""
+    if (error := connection.status.error) and error.code != Code.SERVER_ERROR:
+        raise error
+
+
+async def _try_out(config: Config, server: Server) -> None:
+    """This process is not the one to keep: that must start after the earlier one has saved its data."""
+    try:
+        async with connect(config, server, ConnectMode.FOLLOW) as connection:
+            require_keepable(connection)
+    except McpctlError as error:
+        left = (
+            f"the earlier one is left running; if two cannot run at once, run {server.command('stop')} first"
+        )
+        error.hint = f"{error.hint}\n{left}" if error.hint else left
+        raise
 
 
 @asynccontextmanager

@@ -15,6 +15,7 @@ from mcpctl import __version__
 from mcpctl.base import files
 from mcpctl.base.text import Json
 from mcpctl.client.auth import credentials
+from mcpctl.client.daemon import sameness
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.config.variables import references
 from mcpctl.errors import Code, McpctlError
@@ -37,10 +38,11 @@ async def messages(reader: asyncio.StreamReader) -> AsyncIterator[Json]:
 
 
 def fingerprint(config: Config, server: Server) -> str:
-    """All that makes it this server, except the folder. It opens no keyring, and runs no secret's command."""
+    """All that makes it this server. It opens no keyring, and runs no secret's command."""
     stored = replace(server.stored, values=None)
     values = [stored.value(name) or os.environ.get(name) for name in references.all_of(server)]
-    facts: list[object] = [server.transport.as_json(), values]
+    folders = sameness.in_effect(server, sameness.of_caller(config.paths, server))
+    facts: list[object] = [server.id, folders, server.transport.as_json(), values]
     if isinstance(server.transport, Remote):
         login = credentials.stored_login(replace(server, stored=stored), config.paths)
         facts += [login and login.status.id, [layer.get("network") for _, layer in config.settings.layers]]

@@ -61,6 +61,7 @@ def possible_owners(config: Config, name: str) -> list[Server]:
     hint = did_you_mean(name, config.servers) if not name.startswith("mcp_") else None
     if name in ("file_read", "search"):
         hint = f"run {hints.command('add-self')}, then {hints.command('call', 'codewhale', name)}"
+    hint = hint or next((f"{notice.message}: {notice.hint}" for notice in config.notices), None)
     hint = hint or f"write mcp_SERVER_TOOL, or SERVER TOOL; {hints.command('tools')} lists them"
     raise McpctlError(Code.UNKNOWN_TOOL, f'no server could have a tool named "{name}"', hint)
 
@@ -71,7 +72,7 @@ def possible_subjects(config: Config, name: str, tool: str | None) -> list[Subje
         return [Subject.of_tool(config.server(name), tool)]
     if name in (*READ_ONLY, "execute_tools"):
         return [Subject(name)]
-    return [_guess_subject(config, server, name) for server in possible_owners(config, name)]
+    return [_guess_subject(config, config.server(each.name), name) for each in possible_owners(config, name)]
 
 
 def _guess_subject(config: Config, server: Server, name: str) -> Subject:

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from mcpctl.base.paths import Paths
+from mcpctl.base import hints
+from mcpctl.base.paths import Paths, ServerId
 from mcpctl.client.daemon import control, records
 from mcpctl.client.daemon.records import Record
-from mcpctl.config.load import load
+from mcpctl.config.load import load, main_file
 from mcpctl.config.model import Config, Server, Stdio
-from mcpctl.errors import McpctlError
+from mcpctl.config.settings import Settings
+from mcpctl.errors import Code, McpctlError
 
 if TYPE_CHECKING:
     from mcpctl.client.daemon.starting import Started
@@ -39,19 +40,40 @@ def stop_all(paths: Paths) -> list[Record]:
 
 
 def stop(paths: Paths, names: Sequence[str]) -> list[Record]:
-    """A name that is not configured here still stops a kept server, such as one of another project."""
-    kept = [record for record in records.every(paths) if record.label == records.label()]
-    for name in set(names) - {record.server for record in kept}:
-        load(paths).server(name)
-    meant = []
-    for name in names:
-        named = [record for record in kept if record.server == name]
-        with suppress(McpctlError):
-            server = load(paths).server(name)
-            meant += [record for record in named if record.is_for(server)]
-            continue
-        meant += named
-    return control.stop_where(paths, meant.__contains__)
+    """Each server is stopped in every folder where it is kept."""
+    meant = {_meant(paths, name) for name in names}
+    return control.stop_where(paths, lambda record: record.label == records.label() and record.id in meant)
+
+
+def kept_as(paths: Paths, name: str) -> list[Record]:
+    """The running daemons of this name and the current label, from any file."""
+    named = (each for each in records.every(paths) if (each.server, each.label) == (name, records.label()))
+    return list(filter(control.is_running, named))
+
+
+def _meant(paths: Paths, name: str) -> ServerId:
+    """A kept server can be stopped even if its file is broken, untrusted, or another project's."""
+    kept = {record.id for record in kept_as(paths, name)}
+    try:
+        return load(paths).server(name).id
+    except McpctlError as error:
+        own = ServerId.of(main_file(paths, Settings.load(paths.settings_file)), name)
+        projects = ServerId.of(paths.project_file, name)
+        if paths.chosen_file:
+            kept &= {own if paths.chosen_file == "user" else projects}
+        elif error.code is Code.AMBIGUOUS_SERVER:
+            kept &= set() if own in kept else {projects}
+        elif projects in kept:
+            return projects
+        if not kept:
+            raise
+    if len(kept) > 1:
+        message = (
+            f'several files have a kept server "{name}": {", ".join(sorted(each.file for each in kept))}'
+        )
+        hint = f"run this in the project that you mean, or run {hints.command('stop', '--all')}"
+        raise McpctlError(Code.AMBIGUOUS_SERVER, message, hint)
+    return kept.pop()
 
 
 def is_browser(server: Server) -> bool:

@@ -23,6 +23,8 @@ class Code(StrEnum):
     BAD_ARGUMENTS = "bad-arguments"
     BAD_CURSOR = "bad-cursor"
     BAD_CWD = "bad-cwd"
+    MISSING_ENV_FILE = "missing-env-file"
+    BAD_ENV_FILE = "bad-env-file"
     BAD_ENTRY = "bad-entry"
     BAD_HEADER = "bad-header"
     BAD_INSTALL_RECORD = "bad-install-record"

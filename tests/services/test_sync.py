@@ -393,6 +393,6 @@ def test_a_proxied_server_that_the_client_turned_off_can_be_turned_off_here(cli)
 def test_removing_a_disabled_server_names_the_clients_own_keys_that_go_with_it(cli):
     cli.servers(git=GIT)
     cli("sync", "cursor")
-    put(cli, "cursor", {"git": GIT | {"envFile": ".env"}})
+    put(cli, "cursor", {"git": GIT | {"note": "mine"}})
     cli("disable", "git")
-    assert "its own envFile went with it" in cli("sync").out
+    assert "its own note went with it" in cli("sync").out

@@ -67,7 +67,7 @@ def fingerprint_of(server: Server, target: Launch | Endpoint) -> str:
         oauth = [target.login and target.login.status.id, server.remote.oauth.written, server.remote.scopes]
         return files.digest(json.dumps([target.url, target.headers, server.transport_name, oauth]))
     assert isinstance(server.transport, Stdio)
-    own_env = {name: target.env[name] for name in server.transport.env}
+    own_env = {name: target.env[name] for name in (*server.transport.env, *target.from_file)}
     folder_matters = server.transport.cwd or _depends_on_folder(server.transport, target, own_env)
     return files.digest(
         json.dumps([target.argv, own_env, str(target.cwd) if folder_matters else server.transport.cwd])

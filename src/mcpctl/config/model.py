@@ -114,6 +114,7 @@ class Stdio(_Transport):
     args: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     cwd: str | None = None
+    env_file: str | None = None
 
     @property
     def program(self) -> str:

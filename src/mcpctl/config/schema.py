@@ -56,6 +56,7 @@ SERVER_KEYS = {
     "command": Key("text", "The program of a local server; no shell is involved", True),
     "args": Key("list", "The program's arguments, one an item"),
     "env": Key("map", "Variables added to the program's environment"),
+    "env_file": Key("text", "A dotenv file that is read at each start; env wins over it", True),
     "cwd": Key("text", "The folder that the program starts in", True),
     "url": Key("text", "The endpoint of a remote server", True),
     "transport": Key("text", '"sse" skips Streamable HTTP', True),
@@ -90,7 +91,7 @@ VARIABLE_SETTINGS: tuple[KeyPath, ...] = tuple(
     if path[-1].endswith("_env_var")
 )
 
-LOCAL_ONLY = ("args", "env", "cwd")
+LOCAL_ONLY = ("args", "env", "env_file", "cwd")
 REMOTE_ONLY = (
     "headers",
     "env_headers",

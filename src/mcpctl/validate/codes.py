@@ -33,6 +33,8 @@ ERRORS = {
 MACHINE = {
     Code.COMMAND_NOT_FOUND: "`command` is not on PATH, or its path does not exist",
     Code.NOT_EXECUTABLE: "`command` is a file that cannot be run",
+    Code.MISSING_ENV_FILE: "`env_file` does not exist",
+    Code.BAD_ENV_FILE: "`env_file` cannot be read, or has a line that is not `NAME=VALUE`",
     Code.BAD_CWD: "`cwd` does not exist, or leaves its project",
     Code.MISSING_SCRIPT: "The script that an interpreter is given does not exist",
     Code.UNSET_VARIABLE: "A variable that the server needs is unset",

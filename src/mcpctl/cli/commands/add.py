@@ -45,6 +45,7 @@ def add(
     env: Annotated[
         list[str] | None, _text_option("KEY=VALUE", "A variable; the value may be '${VAR}'.")
     ] = None,
+    env_file: Annotated[str | None, _text_option("FILE", "A dotenv file, read at each start.")] = None,
     cwd: Annotated[str | None, _text_option("DIR", "The folder to start it in.")] = None,
     url: Annotated[str | None, _text_option("ADDRESS", "The endpoint of a remote server.")] = None,
     transport: Annotated[str | None, _text_option("sse", "Skip Streamable HTTP.")] = None,
@@ -112,6 +113,7 @@ def add(
         "command": command,
         "args": arg,
         "env": new_entry.pairs(env, "=", "--env KEY=VALUE"),
+        "env_file": env_file if project else _absolute(env_file),
         "cwd": cwd if project else _absolute(cwd),
         "url": url,
         "transport": transport,

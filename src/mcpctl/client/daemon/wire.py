@@ -16,6 +16,7 @@ from mcpctl.base import files
 from mcpctl.base.text import Json
 from mcpctl.client.auth import credentials
 from mcpctl.client.daemon import sameness
+from mcpctl.config.launch import env_file
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.config.variables import references
 from mcpctl.errors import Code, McpctlError
@@ -43,6 +44,7 @@ def fingerprint(config: Config, server: Server) -> str:
     values = [stored.value(name) or os.environ.get(name) for name in references.all_of(server)]
     folders = sameness.in_effect(server, sameness.of_caller(config.paths, server))
     facts: list[object] = [server.id, folders, server.transport.as_json(), values]
+    facts.append(env_file.read_or_none(server, config.paths.workspace))
     if isinstance(server.transport, Remote):
         login = credentials.stored_login(replace(server, stored=stored), config.paths)
         facts += [login and login.status.id, [layer.get("network") for _, layer in config.settings.layers]]

@@ -17,7 +17,8 @@ from mcpctl.formats.jsonc import KeyPath
 
 # How their value differs from ours. "negated" is `enabled` for our `disabled`; "words" is a space-separated
 # string for our list; "reference" is "${VAR}" for our "VAR"; "starred" is a list in which "*" means all.
-ValueForm = Literal["same", "negated", "milliseconds", "words", "reference", "starred"]
+# "full-path" is a path that must not be relative.
+ValueForm = Literal["same", "negated", "milliseconds", "full-path", "words", "reference", "starred"]
 
 
 @dataclass(frozen=True)

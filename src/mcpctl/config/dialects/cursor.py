@@ -10,12 +10,12 @@ DIALECT = Dialect(
     path_pattern=r"/\.cursor/[^/]+|cursor[^/]*",
     keys={
         **BASIC,
+        "env_file": Key("envFile"),
         "scopes": Key("auth.scopes"),
         "oauth.client_id": Key("auth.CLIENT_ID"),
         "oauth.client_secret_env_var": Key("auth.CLIENT_SECRET", "reference"),
     },
     syntax=Syntax(Form.ENV, Form.EDITOR_FOLDER, Form.EDITOR_VALUE, empties_unset=True),
-    ignored_keys={"envFile": 'mcpctl reads no env file; list the variables in "env"'},
     markers=("envFile", "auth", "${env:"),
     is_desktop=True,
 )

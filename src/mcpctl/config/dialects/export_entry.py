@@ -1,6 +1,7 @@
 """Converts a server to another client's entry, listing what is lost. Variables are never expanded."""
 
 import math
+import re
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
@@ -171,7 +172,7 @@ def _translate_variables(
             settings[key] = kept
         else:
             settings.pop(key, None)
-    for key in ("command", "args", "cwd", "url"):
+    for key in ("command", "args", "env_file", "cwd", "url"):
         if key in settings:
             words = [translate(word, key) for word in (settings[key] if key == "args" else [settings[key]])]
             settings[key] = words if key == "args" else words[0]
@@ -184,6 +185,10 @@ def _in_their_form(value: Any, key: Key, dialect: Dialect) -> Any:
         return not value
     if key.form == "milliseconds":
         return value * 1000
+    if key.form == "full-path" and value:
+        # VS Code opens the path as it is: it expands no ~, and does not count from the workspace.
+        value = re.sub(r"^~(?=[/\\])", "${userHome}", value)
+        return value if re.match(r"[/\\$]|[A-Za-z]:", value) else f"${{workspaceFolder}}/{value}"
     if key.form == "words":
         return " ".join(value)
     if key.form == "reference":

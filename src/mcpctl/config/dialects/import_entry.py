@@ -208,6 +208,6 @@ def _convert_transport(imported: ImportedEntry, dialect: Dialect) -> None:
 
 def _translate_variables(entry: dict[str, Any], dialect: Dialect) -> None:
     is_shell = Stdio(str(entry.get("command", ""))).is_shell
-    for key in entry.keys() & {"command", "args", "env", "cwd", "url", "headers", "oauth"}:
+    for key in entry.keys() & {"command", "args", "env", "env_file", "cwd", "url", "headers", "oauth"}:
         translate = partial(variables.to_ours, syntax=dialect.syntax, for_shell=is_shell and key == "args")
         entry[key] = map_strings(translate, entry[key])

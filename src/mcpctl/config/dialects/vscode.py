@@ -28,12 +28,16 @@ DIALECT = Dialect(
     lambda: [folder / "mcp.json" for folder in profile_folders()],
     project_files=(".vscode/mcp.json",),
     path_pattern=r"/\.vscode/[^/]+|/User/(mcp|settings)\.json|vscode[^/]*",
-    keys={**BASIC, **same("cwd"), "oauth.client_id": Key("oauth.clientId")},
+    keys={
+        **BASIC,
+        **same("cwd"),
+        "env_file": Key("envFile", "full-path"),
+        "oauth.client_id": Key("oauth.clientId"),
+    },
     root="servers",
     types={"stdio": "stdio", "http": "http", "sse": "sse"},
     syntax=Syntax(Form.ENV, Form.EDITOR_FOLDER, Form.INPUT, Form.EDITOR_VALUE, empties_unset=True),
     ignored_keys={
-        "envFile": 'mcpctl reads no env file; list the variables in "env"',
         "sandboxEnabled": "mcpctl has no sandbox, so the server runs with all your rights",
         **dict.fromkeys(("dev", "gallery", "version")),
     },

@@ -84,6 +84,8 @@ def normalize_entry(entry: Any, dialect: Dialect) -> Any:
         return entry
     given = {key: value for key, value in entry.items() if (key, value) not in dialect.defaults.items()}
     settings = read_entry("", (), given, dialect, translate=False).entry
+    if isinstance(path := settings.get("env_file"), str):
+        settings["env_file"] = path.removeprefix("${workspaceFolder}/")
     oauth = settings.pop("oauth", None)
     settings |= {f"oauth.{key}": value for key, value in oauth.items()} if isinstance(oauth, dict) else {}
     return {

@@ -16,7 +16,7 @@ from mcpctl.config.variables import may_hold_reference
 from mcpctl.config.variables.expand import is_variable_name
 from mcpctl.errors import Code, McpctlError, UsageError
 
-_LOCAL_KEYS = {"args": "--arg", "env": "--env", "cwd": "--cwd"}
+_LOCAL_KEYS = {"args": "--arg", "env": "--env", "env_file": "--env-file", "cwd": "--cwd"}
 _REMOTE_KEYS = {
     "transport": "--transport",
     "headers": "--header",

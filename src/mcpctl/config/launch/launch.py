@@ -11,9 +11,9 @@ from typing import NamedTuple
 from mcpctl import masking
 from mcpctl.base import programs
 from mcpctl.base.paths import display_path
-from mcpctl.config.launch import program_advice
+from mcpctl.config.launch import env_file, program_advice
 from mcpctl.config.model import Server, Stdio
-from mcpctl.config.secrets import for_masking
+from mcpctl.config.secrets import for_masking, stored_secrets
 from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import Code, McpctlError
 
@@ -50,6 +50,8 @@ class Launch(NamedTuple):
     argv: tuple[str, ...]
     env: Mapping[str, str]
     cwd: Path
+    # The variables that its env file gave.
+    from_file: tuple[str, ...] = ()
 
 
 def is_inherited(name: str) -> bool:
@@ -84,10 +86,13 @@ def environment(
 
 def prepare(server: Server, stdio: Stdio, workspace: Path) -> Launch:
     expander = Expander.of(server, workspace)
-    env = environment(expander.mapping(stdio.env, "env"), server.client_environment)
+    from_file = env_file.read(server, workspace)
+    if stdio.env_file:
+        stored_secrets.require_still_allowed(server, from_file)
+    env = environment(from_file | expander.mapping(stdio.env, "env"), server.client_environment)
     cwd = working_folder(server, stdio, workspace)
     program = find_program(server, stdio, expander, env, cwd)
-    return Launch((program, *expander.arguments(stdio.args, stdio.env)), env, cwd)
+    return Launch((program, *expander.arguments(stdio.args, stdio.env)), env, cwd, tuple(from_file))
 
 
 def working_folder(server: Server, stdio: Stdio, workspace: Path) -> Path:

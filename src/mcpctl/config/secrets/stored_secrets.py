@@ -6,9 +6,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 from mcpctl.base import files
 from mcpctl.base.paths import Paths
+from mcpctl.config.launch import env_file
 from mcpctl.config.model import Server, ServerFile, Stdio, StoredSecrets
 from mcpctl.config.variables import references
 from mcpctl.config.variables.expand import unset_variable
@@ -21,12 +23,12 @@ def grant_for(server: Server) -> Grant:
     return _grant(server, is_own_file=server.origin.scope == "user")
 
 
-def _grant(server: Server, *, is_own_file: bool) -> Grant:
-    target = json.dumps([is_own_file, _target(server, is_own_file)])
+def _grant(server: Server, *, is_own_file: bool, from_file: Mapping[str, str] | None = None) -> Grant:
+    target = json.dumps([is_own_file, _target(server, is_own_file, from_file)])
     return Grant(os.path.realpath(server.origin.path), server.name, files.digest(target))
 
 
-def _target(server: Server, is_own_file: bool) -> object:
+def _target(server: Server, is_own_file: bool, from_file: Mapping[str, str] | None) -> object:
     """All that decides who gets to see a secret."""
     transport = server.transport
     if isinstance(transport, Stdio):
@@ -34,15 +36,30 @@ def _target(server: Server, is_own_file: bool) -> object:
 
         # In a file that others can change, any variable might send the secret elsewhere, as API_URL would.
         env = sorted(item for item in transport.env.items() if not is_own_file or chooses_code(item[0]))
-        return [transport.command, transport.args, transport.cwd, env]
+        target: list[object] = [transport.command, transport.args, transport.cwd, env]
+        if transport.env_file:
+            # All of it counts, as even the user's own entry may name a file that a `git pull` changes.
+            if from_file is None:
+                from_file = env_file.read_or_none(server, Path.cwd()) or {}
+            target += [transport.env_file, sorted(from_file.items())]
+        return target
     origin = re.match(r"\w+://[^/?#$]*(?=[/?#]|$)", transport.url)
     provider = [transport.oauth.issuer, transport.oauth.accept_issuer]
     return [origin[0].lower() if origin else transport.url, *provider]
 
 
-def may_use(server: Server, record: Record) -> bool:
+def may_use(server: Server, record: Record, from_file: Mapping[str, str] | None = None) -> bool:
     """The user's own file stays that when --config names it."""
-    return any(_grant(server, is_own_file=is_own) in record.grants for is_own in (True, False))
+    return any(
+        _grant(server, is_own_file=is_own, from_file=from_file) in record.grants for is_own in (True, False)
+    )
+
+
+def require_still_allowed(server: Server, from_file: Mapping[str, str]) -> None:
+    """A proxy or a gateway may start a server long after `attach`, when its env file says something else."""
+    for name, record in server.stored.records.items():
+        if not may_use(server, record, from_file):
+            raise _not_allowed(server, name, record)
 
 
 def usable_by(server: Server, contents: Store) -> list[str]:
@@ -89,6 +106,8 @@ def _not_allowed(server: Server, name: str, record: Record) -> McpctlError:
     message = f"it may not use the stored secret {name}"
     if grant_for(server)[:2] in [grant[:2] for grant in record.grants]:
         what = "command or variables have" if isinstance(server.transport, Stdio) else "address has"
+        if isinstance(server.transport, Stdio) and server.transport.env_file:
+            what = f"command, variables or env file {server.transport.env_file} have"
         message += f", as its {what} changed since that was allowed"
     hint = (
         f"read it with {server.command('get')}; if you trust it, run {server.secret_command('allow', name)}"

@@ -32,7 +32,7 @@ def _in_groups(remote: Remote) -> Iterator[str]:
 
 
 def storable(server: Server) -> list[str]:
-    """Those that the secret store may fill in: all but the ones in "command" and "cwd"."""
+    """Those that the secret store may fill in: all but the ones in "command", "cwd" and "env_file"."""
     transport = server.transport
     if isinstance(transport, Stdio):
         names = [*in_texts(transport.env.values()), *in_arguments(transport)]
@@ -43,7 +43,11 @@ def storable(server: Server) -> list[str]:
 
 def all_of(server: Server) -> list[str]:
     transport = server.transport
-    in_paths = in_texts([transport.command, transport.cwd or ""]) if isinstance(transport, Stdio) else []
+    in_paths = (
+        in_texts([transport.command, transport.cwd or "", transport.env_file or ""])
+        if isinstance(transport, Stdio)
+        else []
+    )
     return list(dict.fromkeys([*storable(server), *in_paths]))
 
 

@@ -24,7 +24,7 @@ from mcpctl.services.edit import edit_servers
 from mcpctl.services.secrets import grants
 from mcpctl.validate.checks import static
 
-_PATH_SETTINGS = (("cwd",), ("oauth", "private_key_file"))
+_PATH_SETTINGS = (("cwd",), ("env_file",), ("oauth", "private_key_file"))
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def _typed_variables(values: Mapping[KeyPath, Any]) -> set[str]:
 def _with_absolute_paths(server: Server, values: dict[KeyPath, Any]) -> dict[KeyPath, Any]:
     """As in `add`: a relative path would count from whichever folder the client runs in."""
     for path in _PATH_SETTINGS:
-        is_in_project = path == ("cwd",) and server.origin.scope == "project"
+        is_in_project = path in (("cwd",), ("env_file",)) and server.origin.scope == "project"
         if values.get(path) and not may_hold_reference(values[path]) and not is_in_project:
             values[path] = str(absolute_path(values[path]))
     return values

@@ -114,7 +114,7 @@ def _has_absolute_path(server: Server) -> bool:
     stdio = server.transport
     if not isinstance(stdio, Stdio):
         return False
-    texts = (stdio.command, *stdio.args, stdio.cwd or "", *stdio.env.values())
+    texts = (stdio.command, *stdio.args, stdio.cwd or "", stdio.env_file or "", *stdio.env.values())
     return any(map(_ABSOLUTE_PATH.search, texts))
 
 

@@ -239,6 +239,8 @@ def _convert(
         imported.notes.append(
             f'set "cwd" to {display_path(Path(entry["cwd"]))}, as its paths count from that project'
         )
+    if project and (env_file := entry.get("env_file")) and not env_file.startswith(("$", "~")):
+        entry["env_file"] = os.path.normpath(project / env_file)
     if entry.get("oauth", {}).get("client_id") and source.dialect is not known_clients.CODEWHALE:
         imported.notes.append("its OAuth client may allow only the other client's redirect URI")
     imported.entry = {key: entry[key] for key in schema.SERVER_KEYS if entry.get(key)}

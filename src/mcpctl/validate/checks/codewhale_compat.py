@@ -106,6 +106,9 @@ def check_server(file: ServerFile, server: Server) -> Iterator[Diagnostic]:
     found = [*_references(server, fixable)]
     if {"env_headers", "env_http_headers"} <= server.entry.keys():
         found.append((("env_http_headers",), 'rejects "env_http_headers" beside "env_headers"', "keep one"))
+    if isinstance(server.transport, Stdio) and server.transport.env_file:
+        hint = 'it starts the server without those variables; if you use it there, name them in "env"'
+        found.append((("env_file",), 'ignores "env_file"', hint))
     if isinstance(server.transport, Remote):
         found += _remote(server, server.transport, fixable)
     for path, what, hint in found:

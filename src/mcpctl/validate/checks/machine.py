@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mcpctl.client.auth import credentials
-from mcpctl.config.launch import launch
+from mcpctl.config.launch import env_file, launch
 from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.config.variables import FOREIGN, references
 from mcpctl.config.variables.expand import Expander
@@ -73,8 +73,13 @@ def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Problem]:
         if error.code == Code.BAD_CWD and not is_placeholder(stdio.cwd or ""):
             yield ("cwd",), error
     own_path = {}
+    try:
+        own_path = {k: v for k, v in env_file.read(server, workspace).items() if k.upper() == "PATH"}
+    except McpctlError as error:
+        if not FOREIGN.references(stdio.env_file or ""):
+            yield ("env_file",), error
     with suppress(McpctlError):
-        own_path = expander.mapping({k: v for k, v in stdio.env.items() if k.upper() == "PATH"}, "env")
+        own_path |= expander.mapping({k: v for k, v in stdio.env.items() if k.upper() == "PATH"}, "env")
     try:
         if cwd or not os.path.dirname(stdio.command):
             launch.find_program(server, stdio, expander, launch.environment(own_path), cwd or workspace)

@@ -27,7 +27,7 @@ _STEERS = (
     r"(?i)(?:process|program|command|cmd|script|exec|helper|askpass|hook|plugin|module|provider|options|opts"
     r"|args|file|path|dir|url|uri|host|server|endpoint|proxy|issuer|var|env|name)s?\Z"
 )
-_NEVER_IN = ("cwd", "env_headers", "env_http_headers", "env_vars")
+_NEVER_IN = ("cwd", "env_file", "envFile", "env_headers", "env_http_headers", "env_vars")
 
 
 def without_exempt(entry: Any, secrets: Iterable[tuple[KeyPath, str]]) -> tuple[Any, bool]:

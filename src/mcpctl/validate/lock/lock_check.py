@@ -38,6 +38,7 @@ def check(config: Config, *, offline: bool) -> Verdict:
             verdict.diagnostics.append(error.as_diagnostic())
             continue
         found = list(_drift(file, lock) if lock["version"] > 1 else _drift_of_names(file, lock))
+        found += _drift_of_env_files(config, file, lock)
         verdict.diagnostics += found
         # A finding about no one server may bear on each.
         refused = {finding.server for finding in found}
@@ -109,6 +110,18 @@ def _drift(file: ServerFile, lock: Mapping[str, Any]) -> Iterator[Diagnostic]:
         yield Diagnostic(
             "error", Code.SERVER_DRIFT, message, _hint(file), None, Location(file.path), _diff(before, after)
         )
+
+
+def _drift_of_env_files(config: Config, file: ServerFile, lock: Mapping[str, Any]) -> Iterator[Diagnostic]:
+    for name, server in file.servers.items():
+        before = lock["servers"].get(name, {}).get("definition", {}).get("env_file_names")
+        if before is None:
+            continue
+        after = locked_definitions.env_file_names(server, config.paths.workspace)
+        if after is not None and after != before:
+            message = "its env file has other variables"
+            finding = server.finding("error", Code.SERVER_DRIFT, message, _hint(file), "env_file")
+            yield replace(finding, detail=lockfile.diff({"names": before}, {"names": after}))
 
 
 def _diff(before: Definition, after: Definition) -> str:

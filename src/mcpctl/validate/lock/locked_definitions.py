@@ -1,4 +1,4 @@
-"""What the lock records of how each server is started or reached. All of it comes from the file alone."""
+"""What the lock records of how each server is started or reached. No variable is expanded in it."""
 
 import hashlib
 import json
@@ -13,9 +13,11 @@ from mcpctl.base.json_strings import map_strings, strings_in
 from mcpctl.config import schema
 from mcpctl.config.dialects import foreign_file
 from mcpctl.config.dialects.import_entry import read_all
-from mcpctl.config.model import Server, ServerFile
+from mcpctl.config.launch import env_file
+from mcpctl.config.model import Server, ServerFile, Stdio
 from mcpctl.config.variables import FOREIGN
 from mcpctl.formats.jsonc import KeyPath
+from mcpctl.masking.values import is_random
 from mcpctl.validate.lock.exempt_secrets import without_exempt
 
 # "settings" is for people to read, and "sha256" is what is compared.
@@ -39,6 +41,16 @@ def of_server(server: Server) -> Definition:
     # Another client reads only its own root key, so a move between two of them turns a server on.
     root = () if origin.is_codewhales else origin.key_path[:-1]
     return {**_record(entry, server.secrets, root), "off_by": off_by}
+
+
+def env_file_names(server: Server, workspace: Path) -> list[str] | None:
+    """None if it has no env file, or if that cannot be read here, as an ignored one in CI."""
+    if not (isinstance(server.transport, Stdio) and server.transport.env_file):
+        return None
+    if (variables := env_file.read_or_none(server, workspace)) is None:
+        return None
+    # The last line of an unquoted base64 key reads as a name.
+    return sorted({masking.MASK if is_random(name) and not name.isupper() else name for name in variables})
 
 
 def of_the_rest(file: ServerFile) -> Definition | None:

@@ -14,7 +14,7 @@ from mcpctl.base import edits, files
 from mcpctl.base.text import Json, to_json
 from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status
-from mcpctl.config.model import Config, ServerFile
+from mcpctl.config.model import Config, Server, ServerFile
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.formats.state_file import DamagedError, StateFormat
 from mcpctl.validate.lock import locked_definitions, version_1_masks
@@ -125,11 +125,16 @@ def write(config: Config, statuses: Sequence[Status]) -> list[files.Change]:
             continue
         if path.is_symlink():
             raise _unusable(path, "the lock file is a symlink", "replace it with a file")
-        changes.append(_write_one(file, connected))
+        changes.append(_write_one(file, connected, config.paths.workspace))
     return changes
 
 
-def _write_one(file: ServerFile, connected: Mapping[str, Status]) -> files.Change:
+def _definition(server: Server, workspace: Path) -> locked_definitions.Definition:
+    names = locked_definitions.env_file_names(server, workspace)
+    return locked_definitions.of_server(server) | ({} if names is None else {"env_file_names": names})
+
+
+def _write_one(file: ServerFile, connected: Mapping[str, Status], workspace: Path) -> files.Change:
     path = path_of(file)
     change = files.Change(path, None, "")
 
@@ -141,7 +146,7 @@ def _write_one(file: ServerFile, connected: Mapping[str, Status]) -> files.Chang
             "version": VERSION,
             "source": file.path.name,
             "servers": {
-                name: {"definition": locked_definitions.of_server(server), "tools": servers.get(name, {})}
+                name: {"definition": _definition(server, workspace), "tools": servers.get(name, {})}
                 for name, server in file.servers.items()
             },
         }

@@ -19,9 +19,9 @@ from mcpctl.errors import Code, Diagnostic
 from mcpctl.validate.checks import desktop_path
 from mcpctl.validate.other_clients import acceptance
 
-_FILLED_KEYS = ("command", "args", "env", "cwd", "url", "headers")
+_FILLED_KEYS = ("command", "args", "env", "env_file", "cwd", "url", "headers")
 # Settings that mcpctl understands in any file, but that a client without such a key ignores.
-_OPTIONAL_KEYS = ("env", "cwd", "headers", "env_headers", BEARER_KEY)
+_OPTIONAL_KEYS = ("env", "env_file", "cwd", "headers", "env_headers", BEARER_KEY)
 
 
 def start(

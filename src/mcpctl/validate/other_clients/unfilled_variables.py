@@ -21,7 +21,7 @@ def check(document: Source, dialect: Dialect, imported: ImportedEntry) -> Iterat
         return
     is_shell = Stdio(str(imported.entry.get("command", ""))).is_shell
     env = imported.entry.get("env")
-    for ours in ("command", "args", "env", "cwd", "url", "headers"):
+    for ours in ("command", "args", "env", "env_file", "cwd", "url", "headers"):
         if not (theirs := imported.source_keys.get((ours,))):
             continue
         value = value_at(imported.raw, theirs)

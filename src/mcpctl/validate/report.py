@@ -173,6 +173,9 @@ def _static(config: Config, options: Options, started: dict[str, Status]) -> Ite
             for found in check_server(
                 file, server, workspace, starting=status is not None, pinned=options.pinned
             ):
+                # An env file is ignored by git, so a checkout that is only compared with its lock has none.
+                if found.code == Code.MISSING_ENV_FILE and options.locked and options.start == "none":
+                    continue
                 # If the server connected, findings such as missing-script were false alarms.
                 if not (status and status.state == "connected" and found.code in codes.MACHINE):
                     yield found

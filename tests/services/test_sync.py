@@ -241,7 +241,7 @@ def test_without_its_record_sync_deletes_nothing(cli, record):
     cli.servers(git=GIT, docs=DOCS)
     cli("sync", "cursor")
     (path,) = (cli.home / "mcpctl" / "sync").rglob("*.json")
-    assert json.loads(path.read_bytes())["version"] == 1
+    assert json.loads(path.read_bytes())["version"] == 2
     path.unlink()
     if record is not None:
         cli.write(path, record)

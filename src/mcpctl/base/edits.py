@@ -58,7 +58,7 @@ def rewrite(
         if lock and file_access.is_another_users(path):
             if transform(files.read_bytes(path, limit)) is None:
                 return None
-            _require_writable(path)
+            require_writable(path)
             files.require_replaceable(path)
         with files.locked(lock) if lock else nullcontext():
             if lock:
@@ -85,7 +85,7 @@ def _attempt(path: Path, transform: Rewrite, backups: Path | None, limit: int) -
     if new is None:
         return None
     if old is not None:
-        _require_writable(path)
+        require_writable(path)
     backup = _back_up(path, old, backups) if backups and old is not None else None
     try:
         files.replace_if_unchanged(path, old, new)
@@ -103,7 +103,7 @@ def _require_at_rest(path: Path, content: bytes | None) -> None:
     files.require_unchanged(path, content)
 
 
-def _require_writable(path: Path) -> None:
+def require_writable(path: Path) -> None:
     """A replace needs write access only to the folder, so check the file's own."""
     if os.path.exists(path) and not os.access(path, os.W_OK):
         hint = file_access.left_by_root(path) or "make it writable, then try again"

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from mcpctl.base import edits, files, managed_files, repository
 from mcpctl.base.paths import Paths, absolute_path, codewhale_file, display_path, path_from_environment
 from mcpctl.errors import Code, Location, McpctlError, did_you_mean
+from mcpctl.formats.jsonc import BOM
 from mcpctl.formats.toml import parse_toml
 from mcpctl.formats.toml_edit import edit_toml
 from mcpctl.tools import names
@@ -40,6 +41,7 @@ class Rule:
     source: Source
     file: Path
     number: int
+    workspace: str | None = None
 
     def covers(self, spellings: Sequence[str]) -> bool:
         """Whether the rule matches any of a tool's names. Only allow rules are case-sensitive."""
@@ -68,14 +70,16 @@ def sources(paths: Paths) -> dict[Path, Source]:
     return found | dict.fromkeys(filter(None, [MANAGED_FILE, _managed_file_from_environment()]), "managed")
 
 
-def load(paths: Paths) -> list[Rule]:
+def load(paths: Paths, *, in_any_workspace: bool = False) -> list[Rule]:
     """Raises McpctlError if any of the files is unusable: a rule that cannot be read might be a deny."""
     rules: list[Rule] = []
     for file, source in sources(paths).items():
         text = files.read_text(file) if os.path.isdir(file.parent) else None
         if text is None and (file == _managed_file_from_environment() or os.path.islink(file)):
             raise _unusable(file, "there is no such file")
-        rules += _parse(parse_toml(text, file) if text else {}, file, source, paths)
+        rules += _parse(
+            parse_toml(text, file) if text else {}, file, source, None if in_any_workspace else paths
+        )
     return rules
 
 
@@ -93,7 +97,7 @@ def _unusable(file: Path, message: str, hint: str | None = None) -> McpctlError:
     return McpctlError(Code.BAD_RULES, message, hint, location=Location(file))
 
 
-def _parse(data: dict[str, Any], file: Path, source: Source, paths: Paths) -> Iterator[Rule]:
+def _parse(data: dict[str, Any], file: Path, source: Source, paths: Paths | None) -> Iterator[Rule]:
     tables = data.pop("rules", [])
     if data or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise _unusable(file, "it must hold only [[rules]] tables")
@@ -110,15 +114,15 @@ def _parse(data: dict[str, Any], file: Path, source: Source, paths: Paths) -> It
         if "workspace" in table and not os.path.isabs(os.path.expanduser(table["workspace"])):
             raise _unusable(file, f"the workspace of rule {number} is not an absolute path")
         if _applies_here(table, action, source, paths):
-            yield Rule(tool, action, source, file, number)
+            yield Rule(tool, action, source, file, number, table.get("workspace"))
 
 
-def _applies_here(table: dict[str, Any], action: str, source: Source, paths: Paths) -> bool:
+def _applies_here(table: dict[str, Any], action: str, source: Source, paths: Paths | None) -> bool:
     # Only the user may allow. A path or command condition cannot be checked for an MCP tool, so an
     # allow rule with one is skipped, while an ask or deny rule applies regardless.
     if action == "allow" and (source != "user" or {"path", "command", "command_exact"} & table.keys()):
         return False
-    if "workspace" not in table:
+    if "workspace" not in table or paths is None:
         return True
     folders = [paths.workspace] if action == "allow" else [paths.workspace, Path.cwd()]
     return any(folder.is_relative_to(absolute_path(table["workspace"]).resolve()) for folder in folders)
@@ -138,3 +142,29 @@ def allow_always(paths: Paths, tool: str) -> Rule:
 
     edits.edit(file, lambda text: edit_toml(text or "", file, append), backups=paths.backups)
     return Rule(name, "allow", "user", file, number)
+
+
+def rewrite(paths: Paths, copied: Sequence[Rule], moved: Sequence[Rule], *, dry_run: bool) -> files.Change:
+    """Copy or change the user's rules of these numbers, to name these tools. Their conditions stay."""
+    import tomlkit
+
+    file = user_file()
+    if not copied and not moved:
+        return files.Change(file, "", "")
+    planned_on = files.read_text(file)
+
+    def append(document: dict[str, Any]) -> None:
+        document["rules"] += [document["rules"][rule.number - 1] | {"tool": rule.tool} for rule in copied]
+
+    def transform(text: str | None) -> str:
+        if not text or text != planned_on:
+            raise _unusable(file, "another program changed it meanwhile", "try again")
+        if moved:
+            body = text.removeprefix(BOM)
+            document: Any = tomlkit.parse(body)
+            for rule in moved:
+                document["rules"][rule.number - 1]["tool"] = rule.tool
+            text = text.removesuffix(body) + tomlkit.dumps(document)
+        return edit_toml(text, file, append)
+
+    return edits.edit(file, transform, backups=paths.backups, dry_run=dry_run)

@@ -23,10 +23,10 @@ def safe_form(name: str) -> str:
     """The name itself if model APIs accept it, or else a sanitised prefix plus an 8-digit hash of the name."""
     if is_plain(name) and len(name) <= MAX_LENGTH:
         return name
-    return f"{_stem(name)}_{files.digest(name)[:_DIGEST_LENGTH]}"
+    return f"{stem(name)}_{files.digest(name)[:_DIGEST_LENGTH]}"
 
 
-def _stem(name: str) -> str:
+def stem(name: str) -> str:
     return _INVALID_CHARACTER.sub("_", name)[: MAX_LENGTH - _DIGEST_LENGTH - 1]
 
 
@@ -37,4 +37,4 @@ def looks_like_stand_in(name: str) -> bool:
 def could_own(server: str, name: str) -> bool:
     """Whether a tool of this server could have that full name, or that safe form."""
     prefix = full_name(server, "")
-    return name.startswith(prefix) or (looks_like_stand_in(name) and name.startswith(_stem(prefix)))
+    return name.startswith(prefix) or (looks_like_stand_in(name) and name.startswith(stem(prefix)))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from mcpctl.base import hints
@@ -61,18 +61,19 @@ class DesiredEntry:
         )
 
 
-def of(server: Server, dialect: Dialect, proxy: ProxyEntries) -> DesiredEntry:
+def of(server: Server, dialect: Dialect, proxy: ProxyEntries, their_name: str) -> DesiredEntry:
     if server.problem:
         return DesiredEntry(dialect, None, is_left_alone=True)
-    direct = exported = write_entry(server, dialect)
+    proxied = partial(proxy.write, server, dialect, their_name=their_name)
+    direct = exported = write_entry(replace(server, name=their_name), dialect)
     if reason := _proxy_reason(server, dialect, proxy, direct.needs_proxy_for):
-        exported = proxy.write(server, dialect)
+        exported = proxied()
     if exported.skipped == DISABLED:
         return DesiredEntry(dialect, None)
     if exported.skipped:
         message = f"it is left out, as {dialect.name} cannot express {exported.skipped}"
         warning = server.finding(
-            "warning", Code.NOT_EXPORTED, message, f"rename it in {server.origin.path.name}"
+            "warning", Code.NOT_EXPORTED, message, f"rename it with {server.command('rename', 'NEW')}"
         )
         return DesiredEntry(dialect, None, is_left_alone=True, warnings=[warning])
     desired = DesiredEntry(
@@ -80,14 +81,14 @@ def of(server: Server, dialect: Dialect, proxy: ProxyEntries) -> DesiredEntry:
         exported.entry,
         proxy_reason=reason,
         lost=exported.minor,
-        unpinned_form=lambda: proxy.write(server, dialect, pins_file=False).entry,
+        unpinned_form=lambda: proxied(pins_file=False).entry,
     )
     if reason:
         warnings = [_lacks_variable(server, dialect, name) for name in proxy.lacking(server, dialect)]
         return replace(desired, warnings=warnings, other_form=None if direct.skipped else direct.entry)
     if proxy.is_portable and references.storable(server):
         # Whoever synced the project last may keep these in the secret store.
-        return replace(desired, other_form=proxy.write(server, dialect).entry)
+        return replace(desired, other_form=proxied().entry)
     return desired
 
 

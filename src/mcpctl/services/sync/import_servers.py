@@ -70,6 +70,8 @@ class ImportedServer:
     notes: list[str] = field(default_factory=list)
     # True if it was skipped though its own client would load it as a server.
     is_lost: bool = False
+    # Our name for it, if its client is linked and keeps another.
+    linked_name: str | None = None
     # From the server of the same name that was there before.
     differences: list[Difference] = field(default_factory=list)
 
@@ -293,6 +295,8 @@ def run(
         for converted in source.imported_entries
     ]
     wanted = [server for server in servers if server.entry]
+    path = edit.target_file(paths, project=project)
+    _use_our_names(paths, sources, wanted, path)
     _make_names_unique(wanted)
 
     def change(editor: Editor) -> None:
@@ -305,7 +309,6 @@ def run(
             server.outcome = "unchanged" if server.name in seen else outcomes[server.name]
             seen.add(server.name)
 
-    path = edit.target_file(paths, project=project)
     file_change = (
         edit.edit_file(paths, path, change, dry_run=dry_run) if wanted else files.Change(path, "", "")
     )
@@ -329,6 +332,20 @@ def compare(paths: Paths, sources: Sequence[ImportSource], *, project: bool) -> 
     return []
 
 
+def _use_our_names(
+    paths: Paths, sources: Sequence[ImportSource], servers: Sequence[ImportedServer], target: Path
+) -> None:
+    for source in sources:
+        link = links.of_file(paths, source.dialect.name, source.path)
+        if not link or link.source != os.path.realpath(target):
+            continue
+        for server in servers:
+            theirs = server.original_name
+            is_synced = server.source is source and server.converted.key_path == (source.dialect.root, theirs)
+            if is_synced and link.our_name(theirs) != theirs:
+                server.name = server.linked_name = link.our_name(theirs)
+
+
 def _against_present(server: ImportedServer, editor: Editor) -> dict[str, Any]:
     """The entry to write. Notes how it differs from the one that is there."""
     if not (declared := edit.declarations(editor, server.name)):
@@ -347,10 +364,13 @@ def _settle_conflicts(
 ) -> None:
     for source in sources:
         taken = {
-            server.name: links.hash_of(client_file.normalize_entry(server.converted.raw, source.dialect))
+            server.original_name: links.hash_of(
+                client_file.normalize_entry(server.converted.raw, source.dialect)
+            )
             for server in servers
             if server.source is source and server.outcome != "conflict"
-            if server.converted.key_path == (source.dialect.root, server.name)
+            if server.converted.key_path == (source.dialect.root, server.original_name)
+            if server.name == (server.linked_name or server.original_name)
         }
         if taken:
             links.accept(paths, source.dialect.name, source.path, taken)
@@ -370,5 +390,7 @@ def _revoke_secrets(paths: Paths, change: files.Change, names: Sequence[str], *,
 def _make_names_unique(servers: Sequence[ImportedServer]) -> None:
     """Give different servers different names. A server that kept its original name has priority."""
     taken: dict[str, Any] = {}
-    for server in sorted(servers, key=lambda server: server.name != server.original_name):
+    for server in sorted(
+        servers, key=lambda server: server.name != (server.linked_name or server.original_name)
+    ):
         server.name = _unique_name(server.name, "-", edit.definition(server.entry), taken)

@@ -2,18 +2,29 @@
 
 import json
 import os
+from collections.abc import Collection
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcpctl.base import files, hints
 from mcpctl.base.paths import Paths
+from mcpctl.base.text import Json
 from mcpctl.errors import Code
 from mcpctl.formats.state_file import StateFormat
 
 # Among a server's hashes: it is about to be added, so it may not be in the client's file.
 ABSENT = ""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """How one client gets one server. Each field has a default, which is what a server without choices gets."""
+
+    # What the client calls it, if not what we do. The client's own rules use that name.
+    name: str | None = None
 
 
 @dataclass
@@ -25,8 +36,31 @@ class Link:
     source: str = ""
     # Options such as --ca-file, for its proxy entries.
     options: list[str] = field(default_factory=list)
-    # For each server, the hash of its entry. During a write, that of both the old and the new one.
+    # By the client's name, the hash of each entry. During a write, that of both the old and the new one.
     hashes: dict[str, list[str]] = field(default_factory=dict)
+    # By our name.
+    choices: dict[str, Choices] = field(default_factory=dict)
+
+    def their_name(self, ours: str) -> str:
+        return self.choices.get(ours, Choices()).name or ours
+
+    def our_name(self, theirs: str) -> str:
+        return next((ours for ours, each in self.choices.items() if each.name == theirs), theirs)
+
+    def with_name(self, ours: str, theirs: str) -> "Link":
+        chosen = replace(self.choices.get(ours, Choices()), name=None if theirs == ours else theirs)
+        return replace(self, choices=self.choices | {ours: chosen})
+
+    def with_names_for(self, servers: Collection[str], *, keep_all: bool) -> "Link":
+        """Forgets the choices for other servers. One whose name the client uses for another gets a number."""
+        link = replace(self, choices={n: c for n, c in self.choices.items() if keep_all or n in servers})
+        for ours in servers:
+            if link.their_name(ours) == ours != link.our_name(ours):
+                taken = {*servers, *link.hashes, *map(link.their_name, link.choices)}
+                link = link.with_name(
+                    ours, next(name for n in count(2) if (name := f"{ours}-{n}") not in taken)
+                )
+        return link
 
 
 class _Record(NamedTuple):
@@ -34,9 +68,16 @@ class _Record(NamedTuple):
     source: str
     options: list[str]
     servers: dict[str, list[str]]
+    choices: dict[str, Choices]
 
 
-_FORMAT = StateFormat("the record of what was synced", 1, _Record, Code.BAD_SYNC_RECORD)
+def _without_choices(record: Json) -> Json:
+    return record | {"choices": {}}
+
+
+_FORMAT = StateFormat(
+    "the record of what was synced", 2, _Record, Code.BAD_SYNC_RECORD, migrations={1: _without_choices}
+)
 
 
 def hash_of(normalized: Any) -> str:
@@ -67,7 +108,8 @@ def read(paths: Paths, client: str, *, project: bool) -> Link:
 
 def write(paths: Paths, link: Link) -> None:
     path = path_of(paths, link.client, project=link.is_project)
-    record = _Record(link.file, link.source, link.options, dict(sorted(link.hashes.items())))
+    choices = {name: each for name, each in sorted(link.choices.items()) if each != Choices()}
+    record = _Record(link.file, link.source, link.options, dict(sorted(link.hashes.items())), choices)
     if record != _FORMAT.read_or_none(path):
         files.remove_drafts(path)
         _FORMAT.write(path, record)
@@ -85,6 +127,11 @@ def forget(paths: Paths, client: str, *, project: bool) -> bool:
     with locked(paths):
         path_of(paths, client, project=project).unlink(missing_ok=True)
     return True
+
+
+def of_file(paths: Paths, client: str, file: Path) -> Link | None:
+    linked = (read(paths, client, project=p) for p in (False, True) if client in clients(paths, project=p))
+    return next((link for link in linked if link.file == str(file)), None)
 
 
 def accept(paths: Paths, client: str, file: Path, hashes: dict[str, str]) -> None:

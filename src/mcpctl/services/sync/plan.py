@@ -26,6 +26,8 @@ class Conflict:
 
 @dataclass
 class Plan:
+    """Entries go by the client's names."""
+
     states: dict[str, State] = field(default_factory=dict)
     # The entries to write. None removes one.
     edits: dict[str, dict[str, Any] | None] = field(default_factory=dict)

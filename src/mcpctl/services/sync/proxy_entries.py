@@ -49,7 +49,9 @@ class ProxyEntries:
         found = {} if self.is_portable else {name: path_from_environment(name) for name in _PATH_VARIABLES}
         return {name: str(path) for name, path in found.items() if path}
 
-    def write(self, server: Server, dialect: Dialect, *, pins_file: bool = True) -> ExportedEntry:
+    def write(
+        self, server: Server, dialect: Dialect, *, pins_file: bool = True, their_name: str | None = None
+    ) -> ExportedEntry:
         """0.2.0 wrote entries that did not pin the file, which sync has to recognise as its own."""
         is_pinned = pins_file and server.origin.scope in ("user", "project")
         pin = [f"--{server.origin.scope}"] if is_pinned else []
@@ -69,7 +71,13 @@ class ProxyEntries:
         }
         is_required = server.required and "required" in dialect.keys
         entry = Server(
-            server.name, stdio, server.origin, limits, server.timeouts, server.enabled, is_required
+            their_name or server.name,
+            stdio,
+            server.origin,
+            limits,
+            server.timeouts,
+            server.enabled,
+            is_required,
         )
         exported = write_entry(entry, dialect)
         if not dialect.can_pass_on_variables:

@@ -17,7 +17,7 @@ from mcpctl.secrets import store
 from mcpctl.services.sync import desired_entries, links, source
 from mcpctl.services.sync.desired_entries import DesiredEntry
 from mcpctl.services.sync.links import Link
-from mcpctl.services.sync.plan import Conflict, Plan, Planner
+from mcpctl.services.sync.plan import Conflict, Plan, Planner, State
 from mcpctl.services.sync.proxy_entries import ProxyEntries
 from mcpctl.services.sync.source import Source
 
@@ -42,6 +42,17 @@ class SyncedClient:
     # None if the file could not be read or written.
     change: files.Change | None = None
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    # By the client's name, which `desired` and `plan` go by.
+    our_names: Mapping[str, str] = field(default_factory=dict)
+
+    def label(self, theirs: str) -> str:
+        """Our name for an entry. One that is left over may have the name of another of our servers."""
+        is_taken = theirs in self.our_names.values()
+        return self.our_names.get(theirs, f"{theirs} in {self.name}" if is_taken else theirs)
+
+    @property
+    def states(self) -> dict[str, State]:
+        return {self.label(name): state for name, state in self.plan.states.items()}
 
 
 @dataclass(frozen=True)
@@ -128,12 +139,16 @@ def _sync_client(
         # So that it stays linked if its file turns out to be broken.
         links.write(paths, link)
 
-    client.desired = _desired(servers, dialect, proxy, link)
     may_remove = servers.is_whole and (link.source == servers.real_path or options.force)
-    planner = Planner(dialect, link, client.desired, options.force, may_remove)
+    link = link.with_names_for(servers.file.servers, keep_all=not may_remove)
 
     def decide(existing: Mapping[str, Any]) -> Mapping[str, dict[str, Any] | None]:
-        client.plan = planner.plan(existing)
+        nonlocal link
+        client.desired = _desired(servers, dialect, proxy, link)
+        if link.is_project and (found := _under_other_names(client.desired, existing, link)) != link:
+            link, client.desired = found, _desired(servers, dialect, proxy, found)
+        client.our_names = {link.their_name(name): name for name in servers.file.servers}
+        client.plan = Planner(dialect, link, client.desired, options.force, may_remove).plan(existing)
         if client.plan.edits and not options.dry_run:
             links.write(paths, replace(link, hashes=client.plan.hashes_during_write(link)))
         return client.plan.edits
@@ -151,16 +166,33 @@ def _sync_client(
 
 def _desired(servers: Source, dialect: Dialect, proxy: ProxyEntries, link: Link) -> dict[str, DesiredEntry]:
     proxy = replace(proxy, options=link.options)
-    return {name: desired_entries.of(server, dialect, proxy) for name, server in servers.file.servers.items()}
+    by_their_name = {link.their_name(name): server for name, server in servers.file.servers.items()}
+    return {name: desired_entries.of(server, dialect, proxy, name) for name, server in by_their_name.items()}
+
+
+def _under_other_names(desired: Mapping[str, DesiredEntry], existing: Mapping[str, Any], link: Link) -> Link:
+    """A colleague or a CI job has no record of a rename, so knows the entry by its content."""
+    spare = {name: entry for name, entry in existing.items() if name not in desired}
+    for name, wanted in desired.items():
+        if wanted.entry is None or name in existing or name in link.hashes:
+            continue
+        for theirs, entry in spare.items():
+            normalized = client_file.normalize_entry(entry, wanted.dialect)
+            if normalized == wanted.normalized or wanted.is_other_form(normalized):
+                link = link.with_name(link.our_name(name), theirs)
+                del spare[theirs]
+                break
+    return link
 
 
 def _explain(conflict: Conflict, link: Link) -> Diagnostic:
-    name, client = conflict.name, link.client
+    name, client = link.our_name(conflict.name), link.client
+    called = "" if name == conflict.name else f' (as "{conflict.name}")'
     ours = conflict.desired and conflict.desired.normalized
     message = {
-        "edited": f'server "{name}" was edited in {client}',
-        "deleted": f'server "{name}" was deleted in {client}',
-        "foreign": f'{client} has another server named "{name}", which sync did not write',
+        "edited": f'server "{name}" was edited in {client}{called}',
+        "deleted": f'server "{name}" was deleted in {client}{called}',
+        "foreign": f'{client} has another server named "{conflict.name}", which sync did not write',
     }[conflict.kind]
     if ours is None:
         message += f", and is {'disabled' if conflict.desired else 'removed'} in mcpctl"
@@ -176,12 +208,12 @@ def _explain(conflict: Conflict, link: Link) -> Diagnostic:
 
 
 def _ways_out(conflict: Conflict, link: Link, fields: Sequence[str]) -> Iterator[str]:
-    name, client, project = conflict.name, link.client, hints.flags(project=link.is_project)
+    name, client, project = link.our_name(conflict.name), link.client, hints.flags(project=link.is_project)
     is_proxied = bool(conflict.desired and conflict.desired.proxy_reason)
     is_disabled = conflict.desired is not None and conflict.desired.entry is None
     if conflict.kind != "foreign":
         yield f"to keep mcpctl's: {hints.command('sync', client, *project, '--force')}"
-    elif is_disabled:
+    elif is_disabled or name != conflict.name:
         yield f"to keep mcpctl's: remove it in {client}"
     else:
         # Sync never touches an entry that it did not write, even with --force.
@@ -189,7 +221,7 @@ def _ways_out(conflict: Conflict, link: Link, fields: Sequence[str]) -> Iterator
         yield f"to keep mcpctl's: {hints.command('export', client, name, *project, *flags)}"
 
     origin = display_path(Path(link.file)) if link.is_project else client
-    take_theirs = hints.command("import", origin, name, *project, "--force")
+    take_theirs = hints.command("import", origin, conflict.name, *project, "--force")
     if conflict.kind == "deleted":
         yield f"to drop it everywhere: {hints.command('remove', name)}"
     elif is_disabled:
@@ -222,6 +254,7 @@ def behind(paths: Paths, *, project: bool) -> list[str]:
         proxy = ProxyEntries(paths, store.read(paths), is_portable=project)
         for dialect in linked(paths, project=project):
             link = links.read(paths, dialect.name, project=project)
+            link = link.with_names_for(servers.file.servers, keep_all=not servers.is_whole)
             entries = _desired(servers, dialect, proxy, link)
             if link.hashes.keys() - entries.keys() or any(
                 _is_behind(link.hashes.get(n), e) for n, e in entries.items()

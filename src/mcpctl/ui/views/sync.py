@@ -43,7 +43,9 @@ def changes(stream: Stream, done: Synced, *, dry_run: bool) -> None:
         stream.message(Styled(client.name, "name"), Styled(f"  {file}", "dim"), f"  {verdict}", indent=4)
         for name, state in listed.items():
             remark = Styled(_remark(client, name, state), "dim")
-            stream.message("  ", _MARKS[state], " ", Styled(name, "name"), f"  {state}", remark, indent=6)
+            label = client.label(name)
+            said = f'  {state} as "{name}"' if client.our_names.get(name, name) != name else f"  {state}"
+            stream.message("  ", _MARKS[state], " ", Styled(label, "name"), said, remark, indent=6)
         if dry_run and client.change:
             messages.diff(stream, messages.diff_lines(client.change))
 
@@ -61,7 +63,7 @@ def _remark(client: SyncedClient, name: str, state: str) -> str:
 
 def table(stream: Stream, done: Synced) -> None:
     """Servers by clients. Those that do not fit the terminal go into a further table."""
-    names = list(dict.fromkeys(name for client in done.clients for name in client.plan.states))
+    names = list(dict.fromkeys(name for client in done.clients for name in client.states))
     room = (stream.columns or 10**6) - max(map(text.width, ["SERVER", *names]))
     groups: list[list[SyncedClient]] = [[]]
     for client in done.clients:
@@ -85,7 +87,7 @@ def table(stream: Stream, done: Synced) -> None:
 
 
 def _cell(client: SyncedClient, name: str) -> Styled:
-    state = "error" if client.change is None else client.plan.states.get(name, "-")
+    state = "error" if client.change is None else client.states.get(name, "-")
     return Styled(state, _STYLES.get(state, "warn"))
 
 
@@ -94,9 +96,12 @@ def document(done: Synced, *, with_diffs: bool) -> dict[str, Any]:
         {
             "client": client.name,
             "file": client.file and str(client.file),
-            "servers": client.plan.states,
+            "servers": client.states,
+            "names": {ours: theirs for theirs, ours in client.our_names.items() if ours != theirs},
             "proxied": {
-                name: each.proxy_reason for name, each in client.desired.items() if each.proxy_reason
+                client.label(name): each.proxy_reason
+                for name, each in client.desired.items()
+                if each.proxy_reason
             },
             "other_servers": client.plan.others,
             "backup": client.change and client.change.backup and str(client.change.backup),

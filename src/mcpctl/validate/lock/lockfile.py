@@ -16,6 +16,7 @@ from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server, ServerFile
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError
+from mcpctl.formats.jsonc import BOM
 from mcpctl.formats.state_file import DamagedError, StateFormat
 from mcpctl.validate.lock import locked_definitions, version_1_masks
 
@@ -155,6 +156,28 @@ def _write_one(file: ServerFile, connected: Mapping[str, Status], workspace: Pat
         before = None if old is None else files.decode(old, path)
         change = files.Change(path, before, to_json(content, sort_keys=True) + "\n")
         return change.after.encode() if change.changed else None
+
+    edits.rewrite(path, transform, limit=MAX_BYTES)
+    return change
+
+
+def rename(file: ServerFile, old: str, new: str, *, dry_run: bool) -> files.Change:
+    """Move the record as it is, so that what had drifted still has."""
+    path = path_of(file)
+    change = files.Change(path, "", "")
+    if old not in (read(file) or {}).get("servers", ()):
+        return change
+    if path.is_symlink():
+        raise _unusable(path, "the lock file is a symlink", "replace it with a file")
+
+    def transform(data: bytes | None) -> bytes | None:
+        nonlocal change
+        before = files.decode(data or b"{}", path)
+        content = json.loads(before.removeprefix(BOM))
+        if old in content.get("servers", ()):
+            content["servers"][new] = content["servers"].pop(old)
+            change = files.Change(path, before, to_json(content, sort_keys=True) + "\n")
+        return change.after.encode() if change.changed and not dry_run else None
 
     edits.rewrite(path, transform, limit=MAX_BYTES)
     return change

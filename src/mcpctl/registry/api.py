@@ -53,14 +53,23 @@ def named_url(given: str | None) -> str | None:
     return url.rstrip("/").removesuffix("/v0.1")
 
 
+def _owns_token(url: str) -> bool:
+    """The token is for the registry that the environment names beside it."""
+    try:
+        first, second = (httpx2.URL(each) for each in (url, os.environ.get(URL_VARIABLE, "").strip()))
+    except httpx2.InvalidURL:
+        return False
+    return (first.scheme, first.host, first.port) == (second.scheme, second.host, second.port)
+
+
 class Registry:
-    def __init__(self, config: Config, url: str | None, *, may_send_token: bool = True) -> None:
+    def __init__(self, config: Config, url: str | None) -> None:
         """Without a URL, it is the public registry."""
         self.url = url or f"https://{PUBLIC_HOST}"
         parts = urls.parse(self.url)
         is_public = f".{parts.hostname}".rstrip(".").endswith(f".{PUBLIC_HOST}")
         headers = {"accept": "application/json"}
-        if (token := os.environ.get(TOKEN_VARIABLE, "").strip()) and may_send_token and not is_public:
+        if (token := os.environ.get(TOKEN_VARIABLE, "").strip()) and _owns_token(self.url) and not is_public:
             masking.remember(token)
             urls.check_header("Authorization", token)
             if urls.is_cleartext(parts):
@@ -163,6 +172,6 @@ def _refusal(response: httpx2.Response) -> McpctlError:
     status, said = response.status_code, text(_json_in(response), "detail", "error", "title")
     hint = "try again later" if status in _RETRIED else "check the registry's address"
     if status in (401, 403):
-        hint = f"put a token that it accepts in {TOKEN_VARIABLE}"
+        hint = f"put a token that it accepts in {TOKEN_VARIABLE}, and its address in {URL_VARIABLE}"
     message = f"the registry answered HTTP {status}" + (f": {message_shapes.excerpt(said)}" if said else "")
     return McpctlError(Code.of_http(status), message, hint)

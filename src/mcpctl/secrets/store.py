@@ -1,12 +1,12 @@
 """The file of stored secrets. Names and grants can be read without the keyring; values cannot."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from mcpctl.base.paths import Paths
+from mcpctl.base.paths import Paths, ServerId
 from mcpctl.errors import Code
 from mcpctl.formats.state_file import StateFormat
 
@@ -38,23 +38,18 @@ class Store:
     secrets: dict[str, Record] = field(default_factory=dict)
     # Secrets that "args" names, but that have no value. Any other unset variable there is passed on as text.
     awaited: set[str] = field(default_factory=set)
+    # For a removed secret, the servers that named it in vain. Storing it again must not let them in.
+    refused: dict[str, list[ServerId]] = field(default_factory=dict)
 
     def put(self, name: str, record: Record) -> None:
         """A secret that is set again keeps its grants."""
         old = self.secrets.get(name)
         self.secrets[name] = record._replace(grants=old.grants if old else ())
         self.awaited.discard(name)
+        self.refused.pop(name, None)
 
-    def allow(self, name: str, grant: Grant) -> None:
-        """This replaces the grant for an earlier definition of the same server."""
-        self.revoke(name, grant.file, grant.server)
-        record = self.secrets[name]
-        self.secrets[name] = record._replace(grants=(*record.grants, grant))
-
-    def revoke(self, name: str, file: str, server: str) -> None:
-        record = self.secrets[name]
-        kept = (grant for grant in record.grants if (grant.file, grant.server) != (file, server))
-        self.secrets[name] = record._replace(grants=tuple(kept))
+    def set_grants(self, name: str, grants: Iterable[Grant]) -> None:
+        self.secrets[name] = self.secrets[name]._replace(grants=tuple(dict.fromkeys(grants)))
 
 
 _FORMAT = StateFormat(

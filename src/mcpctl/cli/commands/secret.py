@@ -47,7 +47,8 @@ def set_secret(
 ) -> None:
     """Store a secret, or a command that prints it.
 
-    The value comes from a hidden prompt, or from stdin. The servers of your own file that name it may use it.
+    The value comes from a hidden prompt, or from stdin. A new secret goes to the servers that name it, in
+    your own file and the trusted project's. A new value changes only the value.
 
     Examples:
       mcpctl secret set DOCS_TOKEN < token.txt
@@ -68,7 +69,7 @@ def set_secret(
     key = app.run(keyring_key.key_for_writing(app.paths))
     source = sources.Command.here(words) if words else secret_input.read(name)
     secrets_view.stored(
-        app.output, manage_secrets.put(app.config, name, values.new_record(name, source, key))
+        app.output, app.paths, *manage_secrets.put(app.config, name, values.new_record(name, source, key))
     )
     if sentence := reminder.sentence(app.paths, project=False):
         app.output.hint(sentence)
@@ -98,7 +99,7 @@ def list_secrets(ctx: typer.Context) -> None:
     else:
         output.hint(f"No secrets are stored. Store one with {hints.command('secret', 'set', 'NAME')}.")
     for each in secrets:
-        secrets_view.remarks(output, each)
+        secrets_view.remarks(output, app.paths, each)
 
 
 def allow(ctx: typer.Context, name: SecretName, server_name: ServerName) -> None:
@@ -148,9 +149,10 @@ def adopt(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first on a terminal.")] = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Move the keys that are in the server file into the store.
+    """Move the keys that are in the server files into the store.
 
-    References take their place, in the file and in mcpctl's backups. Codewhale then needs `secret run`.
+    It covers your own file and the trusted project's. References take the keys' place, there and in
+    mcpctl's backups. Codewhale then needs `secret run`.
 
     Examples:
       mcpctl secret adopt --dry-run
@@ -160,9 +162,8 @@ def adopt(
 
     app = app_of(ctx)
     output, config = app.output, app.config
-    planned = app.run(
-        adopt_secrets.plan(config, config.select(names) if names else [*config.files[0].servers.values()])
-    )
+    every = [server for file in config.files for server in file.servers.values()]
+    planned = app.run(adopt_secrets.plan(config, config.select(names) if names else every))
     changes, cleaned, warnings = adopt_secrets.preview(planned), 0, planned.left
     sentence = "There is no secret to move."
     if planned.names:
@@ -205,7 +206,7 @@ def run(
 ) -> None:
     """Start a program with the stored secrets in its environment.
 
-    It gets those that the enabled servers may use. Its signals and its exit code are its own.
+    It gets those that every enabled server that names them may use. Its signals and its exit code are its own.
 
     Examples:
       mcpctl secret run -- codewhale

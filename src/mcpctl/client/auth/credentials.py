@@ -16,7 +16,6 @@ from mcpctl.client.auth.login_store import Login
 from mcpctl.config.model import Credential, Remote, Server
 from mcpctl.config.variables import OURS
 from mcpctl.config.variables.expand import Expander
-from mcpctl.errors import McpctlError
 
 AuthSource = Literal["header", "bearer-token", "url", "oauth"]
 
@@ -88,27 +87,15 @@ def describe(remote: Remote, source: AuthSource) -> str:
     }[source]
 
 
-def _expanded_url(server: Server, paths: Paths) -> str:
-    return Expander.of(server, paths.workspace).required(server.remote.url, "url").strip()
-
-
-def login_url(server: Server, paths: Paths) -> str | None:
-    """The URL that identifies the server's login. None for a stdio server, or if it uses an unset variable."""
-    try:
-        return _expanded_url(server, paths) if isinstance(server.transport, Remote) else None
-    except McpctlError:
-        return None
-
-
 def stored_login(server: Server, paths: Paths) -> Login | None:
-    url = login_url(server, paths) if server.origin.scope != "unsaved" else None
-    return login_store.read(login_store.folder_of(paths, server.name, url)) if url else None
+    url = login_store.url_of(paths, server) if server.origin.scope != "unsaved" else None
+    return login_store.find(paths, server, url) if url else None
 
 
 def endpoint(server: Server, paths: Paths) -> Endpoint:
     """Expand the URL and headers. Raises if a variable is unset or a credential would go over plain HTTP."""
     expander = Expander.of(server, paths.workspace)
-    url = _expanded_url(server, paths)
+    url = expander.required(server.remote.url, "url").strip()
     parts = urls.parse(url)
     headers = {
         name.lower(): value for name, value in expander.mapping(_sent_headers(server), "headers").items()

@@ -1,7 +1,8 @@
 """Finds, replaces and deletes the logins on disk, without the SDK, the network or the keyring.
 
-Each login is a folder named by hashes of the server's name and URL. It holds the SDK's token store
-and status.json, which has no secrets.
+Each login is a folder named by hashes of the server's `account_id` and URL. It holds the SDK's token store
+and status.json, which has no secrets. Up to 0.2.0 the first hash was of the bare name: such a folder is
+"old" here, and moves at its first use.
 """
 
 import json
@@ -10,11 +11,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mcpctl.base import file_access, files, hints
-from mcpctl.base.paths import Paths
+from mcpctl.base import file_access, files
+from mcpctl.base.paths import Paths, ServerId
+from mcpctl.config.model import Remote, Server
+from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import Code, McpctlError
 from mcpctl.formats.state_file import StateFormat
 
@@ -22,6 +26,7 @@ TOKEN_TIMEOUT_SECONDS = 15
 # The SDK's lock on a login outlives a killed holder. It lasts the token timeout, and 45 s for its own steps.
 REFRESH_LOCK_SECONDS = TOKEN_TIMEOUT_SECONDS + 45
 _STATUS = "status.json"
+_CHALLENGE = ".challenge.json"
 
 
 class Status(NamedTuple):
@@ -41,7 +46,7 @@ class Login(NamedTuple):
 
 
 _STATUS_FORMAT = StateFormat("the stored login", 1, Status, Code.AUTH_REQUIRED)
-# For each hash of a URL and a client id, the issuer.
+# For each hash of a URL and a client id, the issuer. None sets an old pin aside.
 _PINS_FORMAT = StateFormat("the record of issuers", 1, dict[str, Any])
 
 
@@ -49,12 +54,51 @@ def root(paths: Paths) -> Path:
     return paths.state / "logins"
 
 
-def _prefix(name: str) -> str:
-    return files.digest(name)[:16]
+def _prefix(owner: ServerId | str) -> str:
+    """A bare name gives the old prefix."""
+    return files.digest(owner if isinstance(owner, str) else json.dumps(owner))[:16]
 
 
-def folder_of(paths: Paths, name: str, url: str) -> Path:
-    return root(paths) / f"{_prefix(name)}-{files.digest(url)[:32]}"
+def _folder(paths: Paths, owner: ServerId | str, url: str) -> Path:
+    return root(paths) / f"{_prefix(owner)}-{files.digest(url)[:32]}"
+
+
+def url_of(paths: Paths, server: Server) -> str | None:
+    """The URL that identifies the server's login. None for a stdio server, or if it uses an unset variable."""
+    if isinstance(server.transport, Remote):
+        with suppress(McpctlError):
+            return Expander.of(server, paths.workspace).required(server.transport.url, "url").strip()
+    return None
+
+
+def _may_take(paths: Paths, server: Server, old: Path) -> bool:
+    if not os.path.lexists(old):
+        return False
+    from mcpctl.client.auth import old_logins
+
+    login = read(old)
+    return old_logins.may_take(paths, server, old.name.partition("-")[2], login and login.status.source)
+
+
+def folder_of(paths: Paths, server: Server, url: str) -> Path:
+    """Where the server's login is, or would go. This moves nothing."""
+    own, old = _folder(paths, server.account_id, url), _folder(paths, server.name, url)
+    return old if not os.path.lexists(own) and _may_take(paths, server, old) else own
+
+
+def find(paths: Paths, server: Server, url: str) -> Login | None:
+    # Another command may move an old one between the two steps.
+    return read(folder_of(paths, server, url)) or read(_folder(paths, server.account_id, url))
+
+
+def claim(paths: Paths, server: Server, url: str) -> Path:
+    """The folder to use. An old login becomes this server's alone, or on a read-only home stays in place."""
+    own = _folder(paths, server.account_id, url)
+    if (found := folder_of(paths, server, url)) == own:
+        return own
+    with suppress(OSError):
+        os.rename(found, own)
+    return found if os.path.lexists(found) else own
 
 
 def read(folder: Path) -> Login | None:
@@ -72,11 +116,26 @@ def refuse_later_version(folder: Path) -> None:
         _STATUS_FORMAT.refuse_later_version(folder / _STATUS)
 
 
-def folders_of_server(paths: Paths, name: str, url: str | None, source: Path) -> list[Path]:
-    """The server's login, and those that it left behind under earlier URLs."""
-    current = folder_of(paths, name, url) if url else None
-    named = root(paths).glob(f"{_prefix(name)}-*/")
-    return [f for f in named if f == current or ((login := read(f)) and login.status.source == str(source))]
+def folders_of_server(paths: Paths, server: Server) -> list[Path]:
+    """Its login, and those that it left behind under earlier URLs. Not an old one that another project made."""
+    url = url_of(paths, server)
+    is_users = server.origin.scope == "user"
+    old = [
+        folder
+        for folder in root(paths).glob(f"{_prefix(server.name)}-*/")
+        if (is_users and url and folder == _folder(paths, server.name, url))
+        or ((login := read(folder)) and os.path.realpath(login.status.source) == server.id.file)
+        if _may_take(paths, server, folder)
+    ]
+    return [*root(paths).glob(f"{_prefix(server.account_id)}-*/"), *old]
+
+
+def folders_of_twins(paths: Paths, server: Server) -> set[Path]:
+    """The logins that other worktrees have for this server at another URL."""
+    from mcpctl.config import worktrees
+
+    urls = {url_of(paths, twin) for twin in worktrees.twins(server)} - {url_of(paths, server)}
+    return {_folder(paths, server.account_id, url) for url in urls if url}
 
 
 @contextmanager
@@ -105,32 +164,76 @@ def delete(folder: Path) -> None:
             folder.unlink()
 
 
-def challenge_file(paths: Paths, name: str, url: str) -> Path:
-    return folder_of(paths, name, url).with_suffix(".challenge.json")
+def challenge_files(paths: Paths, server: Server, url: str) -> list[Path]:
+    """Its own, and then the old one."""
+    return [_folder(paths, owner, url).with_suffix(_CHALLENGE) for owner in (server.account_id, server.name)]
 
 
-def _pins_file(paths: Paths, name: str) -> Path:
-    return root(paths) / f"{_prefix(name)}.issuers.json"
+def _pins_file(paths: Paths, owner: ServerId | str) -> Path:
+    return root(paths) / f"{_prefix(owner)}.issuers.json"
 
 
-def pinned_issuer(paths: Paths, name: str, url: str, client_id: str) -> str | None:
+def _pins(paths: Paths, server: Server) -> dict[str, Any]:
+    """Old pins do not say whose they are, so they stay, and protect every server of that name."""
+    hint = f"delete it, or name the issuer with {server.set_command('oauth.issuer=URL')}"
+    read_pins = replace(_PINS_FORMAT, hint_if_damaged=hint).read
+    old, own = (read_pins(_pins_file(paths, owner)) or {} for owner in (server.name, server.account_id))
+    return old | own
+
+
+def pinned_issuer(paths: Paths, server: Server, url: str, client_id: str) -> str | None:
     """The issuer that this client's credentials were first sent to. A logout does not clear it."""
-    hint = f"delete it, or name the issuer with {hints.command('set', name, 'oauth.issuer=URL')}"
-    pins = replace(_PINS_FORMAT, hint_if_damaged=hint).read(_pins_file(paths, name)) or {}
-    return pins.get(files.digest(json.dumps([url, client_id])))
+    return _pins(paths, server).get(files.digest(json.dumps([url, client_id])))
 
 
-def pin_issuer(paths: Paths, name: str, url: str, client_id: str, issuer: str) -> None:
+def pin_issuer(paths: Paths, server: Server, url: str, client_id: str, issuer: str) -> None:
     # A failed write is ignored: a CI job's home may be read-only, and is thrown away anyway.
-    with suppress(OSError, McpctlError), files.locked(root(paths) / "logins"):
-        pins = _PINS_FORMAT.read(path := _pins_file(paths, name)) or {}
-        _PINS_FORMAT.write(path, pins | {files.digest(json.dumps([url, client_id])): issuer})
+    with suppress(OSError, McpctlError):
+        _add_pins(paths, server.account_id, {files.digest(json.dumps([url, client_id])): issuer})
 
 
-def forget(paths: Paths, name: str, url: str | None, source: Path) -> None:
-    """Delete what is stored for a server that is being removed."""
-    for folder in folders_of_server(paths, name, url, source):
-        delete(folder)
-    if not any(root(paths).glob(f"{_prefix(name)}-*/")):
-        for path in [_pins_file(paths, name), *root(paths).glob(f"{_prefix(name)}-*.challenge.json")]:
-            delete(path)
+def _add_pins(paths: Paths, owner: ServerId, pins: dict[str, Any]) -> None:
+    with files.writing(path := _pins_file(paths, owner)), files.locked(root(paths) / "logins"):
+        _PINS_FORMAT.write(path, (_PINS_FORMAT.read(path) or {}) | pins)
+
+
+def forget(paths: Paths, server: Server) -> None:
+    """Delete what is stored for a server that no worktree has any more."""
+    owner = server.account_id
+    challenges = root(paths).glob(f"{_prefix(owner)}-*{_CHALLENGE}")
+    for path in [*folders_of_server(paths, server), *challenges, _pins_file(paths, owner)]:
+        delete(path)
+    if old := _PINS_FORMAT.read_or_none(_pins_file(paths, server.name)):
+        _add_pins(paths, owner, dict.fromkeys(old))
+
+
+def rename(paths: Paths, server: Server, new_name: str, *, keep_old: bool) -> None:
+    """Carry its logins, pins and challenges to the new name. `keep_old` copies them, for another worktree."""
+    from mcpctl.config import worktrees
+
+    owner = server.account_id._replace(name=new_name)
+    if pins := {key: issuer for key, issuer in _pins(paths, server).items() if issuer}:
+        _add_pins(paths, owner, pins)
+    if url := url_of(paths, server):
+        claim(paths, server, url)
+    # Old ones first, so that the server's own replace them.
+    carried = [
+        *root(paths).glob(f"{_prefix(server.name)}-*{_CHALLENGE}"),
+        *root(paths).glob(f"{_prefix(server.account_id)}-*{_CHALLENGE}"),
+        *reversed(folders_of_server(paths, server)),
+    ]
+    is_name_in_use = bool(worktrees.twins(replace(server, name=new_name)))
+    for path in carried:
+        target = path.with_name(f"{_prefix(owner)}-{path.name.partition('-')[2]}")
+        if is_name_in_use and os.path.lexists(target):
+            continue
+        delete(target)
+        with files.writing(target):
+            if not path.is_dir():
+                shutil.copy(path, target)
+            elif keep_old:
+                shutil.copytree(path, target)
+            else:
+                file_access.when_not_in_use(partial(os.rename, path, target))
+    if not keep_old:
+        forget(paths, server)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from mcpctl.base.paths import Paths
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.challenge import Challenge
+from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
 from mcpctl.formats.state_file import StateFormat
 
@@ -22,15 +23,15 @@ class _Seen(NamedTuple):
 _FORMAT = StateFormat("the server's last challenge", 1, _Seen, durable=False)
 
 
-def keep(paths: Paths, name: str, url: str, challenge: Challenge) -> None:
+def keep(paths: Paths, server: Server, url: str, challenge: Challenge) -> None:
     params = {key: challenge.params[key] for key in _KEPT_PARAMS if key in challenge.params}
     # A URL that repeats the server's own, secret and all, is one that `login` tries anyway.
     if "?" in params.get("resource_metadata", ""):
         del params["resource_metadata"]
     with suppress(McpctlError):
-        _FORMAT.write(login_store.challenge_file(paths, name, url), _Seen(params))
+        _FORMAT.write(login_store.challenge_files(paths, server, url)[0], _Seen(params))
 
 
-def read(paths: Paths, name: str, url: str) -> Challenge | None:
-    seen = _FORMAT.read_or_none(login_store.challenge_file(paths, name, url))
-    return Challenge(seen.params) if seen else None
+def read(paths: Paths, server: Server, url: str) -> Challenge | None:
+    stored = map(_FORMAT.read_or_none, login_store.challenge_files(paths, server, url))
+    return next((Challenge(seen.params) for seen in stored if seen), None)

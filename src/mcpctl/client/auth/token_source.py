@@ -35,10 +35,11 @@ class TokenSource:
         """None for a server with neither a login nor a grant."""
         if endpoint.auth == "oauth" and server.remote.oauth.grant:
             return cls(config, server, endpoint.url, None)
-        if not (login := endpoint.login):
-            if endpoint.auth == "oauth":
-                folder = login_store.folder_of(config.paths, server.name, endpoint.url)
-                login_store.require_readable(folder, server.command("login"))
+        if endpoint.auth != "oauth" or server.origin.scope == "unsaved":
+            return None
+        folder = login_store.claim(config.paths, server, endpoint.url)
+        if not (login := login_store.read(folder)):
+            login_store.require_readable(folder, server.command("login"))
             return None
         file = TokenFile.of(config.paths, server, login, await key_of(server.name, login))
         return cls(config, server, endpoint.url, file)

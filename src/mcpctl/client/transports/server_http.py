@@ -140,7 +140,7 @@ class ServerHttp:
         """`login` sees for itself what happens while connecting."""
         is_saved = self._server.origin.scope != "unsaved"
         if self._endpoint.auth == "oauth" and not self._attempt.waiting_for and is_saved:
-            seen_challenges.keep(self._paths, self._server.name, self._endpoint.url, challenge)
+            seen_challenges.keep(self._paths, self._server, self._endpoint.url, challenge)
 
     async def _publishes_oauth_metadata(self) -> bool:
         """True also where that cannot be told, since `login` then says more."""

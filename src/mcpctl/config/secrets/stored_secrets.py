@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from mcpctl.base import files
+from mcpctl.base import files, repository
 from mcpctl.base.paths import Paths
 from mcpctl.config.launch import env_file
 from mcpctl.config.model import Server, ServerFile, Stdio, StoredSecrets
@@ -25,7 +25,7 @@ def grant_for(server: Server) -> Grant:
 
 def _grant(server: Server, *, is_own_file: bool, from_file: Mapping[str, str] | None = None) -> Grant:
     target = json.dumps([is_own_file, _target(server, is_own_file, from_file)])
-    return Grant(os.path.realpath(server.origin.path), server.name, files.digest(target))
+    return Grant(*server.account_id, files.digest(target))
 
 
 def _target(server: Server, is_own_file: bool, from_file: Mapping[str, str] | None) -> object:
@@ -48,11 +48,22 @@ def _target(server: Server, is_own_file: bool, from_file: Mapping[str, str] | No
     return [origin[0].lower() if origin else transport.url, *provider]
 
 
-def may_use(server: Server, record: Record, from_file: Mapping[str, str] | None = None) -> bool:
+def is_for(server: Server, grant: Grant) -> bool:
+    """Whether it was given to this server, as it is or was. 0.2.0 named a linked worktree's own file."""
+    if grant.server != server.name:
+        return False
+    file = server.account_id.file
+    return grant.file == file or repository.in_main_worktree(grant.file) == file
+
+
+def holds(server: Server, grant: Grant, from_file: Mapping[str, str] | None = None) -> bool:
     """The user's own file stays that when --config names it."""
-    return any(
-        _grant(server, is_own_file=is_own, from_file=from_file) in record.grants for is_own in (True, False)
-    )
+    targets = (_grant(server, is_own_file=is_own, from_file=from_file).target for is_own in (True, False))
+    return is_for(server, grant) and grant.target in targets
+
+
+def may_use(server: Server, record: Record, from_file: Mapping[str, str] | None = None) -> bool:
+    return any(holds(server, grant, from_file) for grant in record.grants)
 
 
 def require_still_allowed(server: Server, from_file: Mapping[str, str]) -> None:
@@ -104,7 +115,7 @@ def _look_up(server: Server, names: list[str], contents: Store | McpctlError) ->
 
 def _not_allowed(server: Server, name: str, record: Record) -> McpctlError:
     message = f"it may not use the stored secret {name}"
-    if grant_for(server)[:2] in [grant[:2] for grant in record.grants]:
+    if any(is_for(server, grant) for grant in record.grants):
         what = "command or variables have" if isinstance(server.transport, Stdio) else "address has"
         if isinstance(server.transport, Stdio) and server.transport.env_file:
             what = f"command, variables or env file {server.transport.env_file} have"

@@ -57,7 +57,7 @@ async def _challenge(config: Config, server: Server, url: str) -> tuple[Challeng
             raise
         failure = error
     if challenge is None:
-        challenge = seen_challenges.read(config.paths, server.name, url)
+        challenge = seen_challenges.read(config.paths, server, url)
     if challenge is None:
         return None, failure
     return Challenge(server_url=url, params=dict(challenge.params)), None
@@ -78,7 +78,7 @@ async def login(
     if grant := account.remote.oauth.grant:
         message = f'"{server.name}" gets its tokens by the {grant} grant, so it has no login step'
         raise McpctlError(Code.AUTH_SHADOWED, message, f"just run {hints.command('connect', server.name)}")
-    login_store.refuse_later_version(login_store.folder_of(config.paths, server.name, account.url))
+    login_store.refuse_later_version(login_store.folder_of(config.paths, server, account.url))
     # Get the encryption key first, so that a locked keyring fails before the user logs in.
     key = await keyring_key.key_for_writing(config.paths)
     challenge, connect_failure = await _challenge(config, server, account.url)
@@ -172,7 +172,7 @@ async def servers_that_need_one(config: Config) -> tuple[list[Server], list[Stat
 
 
 def _asked_on_a_call(config: Config, server: Server) -> bool:
-    url = credentials.login_url(server, config.paths) or ""
+    url = login_store.url_of(config.paths, server) or ""
     has_token = server.remote.oauth.grant or credentials.stored_login(server, config.paths)
     is_set_up = server.remote.oauth.client_id or server.remote.scopes
-    return not has_token and bool(is_set_up or seen_challenges.read(config.paths, server.name, url))
+    return not has_token and bool(is_set_up or seen_challenges.read(config.paths, server, url))

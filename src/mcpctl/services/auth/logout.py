@@ -9,7 +9,7 @@ from mcp.client.oauth import FileOAuthStore, OAuthError
 
 from mcpctl.base.async_helpers import in_daemon_thread
 from mcpctl.client import cache
-from mcpctl.client.auth import credentials, login_store
+from mcpctl.client.auth import login_store
 from mcpctl.client.auth.challenge import LoginNeededError
 from mcpctl.client.auth.oauth import errors, tokens
 from mcpctl.client.auth.oauth.account import Account
@@ -34,8 +34,11 @@ class Logout:
 async def logout(config: Config, server: Server) -> Logout:
     require_remote(server)
     await in_daemon_thread(lambda: control.stop_servers(config.paths, [server], because="you logged out"))
-    url = credentials.login_url(server, config.paths)
-    folders = login_store.folders_of_server(config.paths, server.name, url, server.origin.path)
+    if url := login_store.url_of(config.paths, server):
+        # Otherwise its next use would find an old login.
+        login_store.claim(config.paths, server, url)
+    others = login_store.folders_of_twins(config.paths, server)
+    folders = [each for each in login_store.folders_of_server(config.paths, server) if each not in others]
     reasons = []
     for folder in folders:
         try:

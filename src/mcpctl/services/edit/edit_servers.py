@@ -1,7 +1,7 @@
 """Add, remove, enable and disable servers, including warnings and the clean-up of caches and logins."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -10,9 +10,9 @@ from typing import Any
 from mcpctl.base import files
 from mcpctl.base.paths import Paths
 from mcpctl.client import cache
-from mcpctl.client.auth import credentials, login_store
+from mcpctl.client.auth import login_store
 from mcpctl.client.daemon import control
-from mcpctl.config import load, trust
+from mcpctl.config import load, trust, worktrees
 from mcpctl.config.editing import edit
 from mcpctl.config.model import Config, Scope, Server, ServerFile
 from mcpctl.config.secrets import for_masking, stored_secrets
@@ -43,16 +43,18 @@ def add(
     project: bool = False,
     force: bool = False,
     dry_run: bool = False,
+    typed: Collection[str] | None = None,
 ) -> Addition:
+    """`typed` are the secrets that the user named or gave, if the entry is not all of the user's typing."""
     path = edit.target_file(paths, project=project)
     outcome, change = edit.add(paths, path, name, entry, force=force, dry_run=dry_run)
     server = written_file(paths, change, project=project).servers[name]
-    secrets = grants.after_typed_edit(paths, None, server, references.storable(server), dry_run=dry_run)
-    warnings = [
-        found
-        for found in check_written(paths, change, [name], project=project)
-        if found.code != Code.SECRET_NOT_ALLOWED
-    ]
+    old = None
+    if outcome != "added":
+        old = load.parse_file(change.before or change.after, path, server.origin.scope).servers.get(name)
+    typed = references.storable(server) if typed is None else typed
+    secrets, warnings = grants.after_typed_edit(paths, old, server, typed, dry_run=dry_run)
+    warnings += check_written(paths, change, [name], project=project)
     return Addition(name, not entry.get("disabled"), outcome, change, tuple(warnings), secrets)
 
 
@@ -68,7 +70,7 @@ _parse = lru_cache(maxsize=1)(load.parse_file)
 def check_written(
     paths: Paths, change: files.Change, names: Sequence[str], *, project: bool
 ) -> list[Diagnostic]:
-    """Warnings about the servers that were just written."""
+    """Warnings about the servers that were just written. Those about grants come from `grants`."""
     from mcpctl.validate.report import check_server
 
     file = stored_secrets.attach(paths, written_file(paths, change, project=project))
@@ -78,6 +80,7 @@ def check_written(
         for name in names
         if name in file.servers
         for finding in check_server(file, file.servers[name], paths.workspace)
+        if finding.code != Code.SECRET_NOT_ALLOWED
     ]
     # Errors become warnings: the server may be meant for another machine, so it is written anyway.
     warnings = [replace(finding, severity="warning") for finding in found]
@@ -117,8 +120,8 @@ def remove(config: Config, servers: Sequence[Server]) -> list[files.Change]:
     install_records.forget(config.paths, servers)
     for server in servers:
         cache.forget(config.paths, server)
-        url = credentials.login_url(server, config.paths)
-        login_store.forget(config.paths, server.name, url, server.origin.path)
+        if not worktrees.twins(server):
+            login_store.forget(config.paths, server)
     return changes
 
 

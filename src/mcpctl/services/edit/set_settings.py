@@ -11,7 +11,7 @@ from mcpctl.base.json_paths import value_at
 from mcpctl.base.json_strings import strings_in
 from mcpctl.base.paths import Paths, absolute_path, display_path
 from mcpctl.client import cache
-from mcpctl.client.auth import credentials
+from mcpctl.client.auth import credentials, login_store
 from mcpctl.config import load, schema
 from mcpctl.config.editing import assignments as settings
 from mcpctl.config.editing import edit
@@ -81,12 +81,10 @@ def change(
     typed = _typed_variables(values)
     # Another program's edit since the load is not the user's to approve.
     old = read(made.before or "").servers.get(name)
-    granted = grants.after_typed_edit(config.paths, old, now, typed, dry_run=dry_run)
+    granted, refusals = grants.after_typed_edit(config.paths, old, now, typed, dry_run=dry_run)
     warnings = [replace(found, severity="warning") for found in file.diagnostics if found.server == name]
     warnings += edit_servers.check_written(config.paths, made, [name], project=origin.scope == "project")
-    warnings += [*_absent(server, removals), *_after_new_url(config.paths, server, now, values)]
-    if dry_run:
-        warnings = [found for found in warnings if found.code != Code.SECRET_NOT_ALLOWED]
+    warnings += [*refusals, *_absent(server, removals), *_after_new_url(config.paths, server, now, values)]
     assigned, removed = [*map(settings.dotted, values)], [*map(settings.dotted, removals)]
     return SettingsChange(assigned, removed, made, warnings, [each for each in granted if each in typed])
 
@@ -163,7 +161,7 @@ def _absent(server: Server, removals: Sequence[KeyPath]) -> Iterator[Diagnostic]
 def _after_new_url(
     paths: Paths, old: Server, new: Server, given: Mapping[KeyPath, Any]
 ) -> Iterator[Diagnostic]:
-    old_url, new_url = credentials.login_url(old, paths), credentials.login_url(new, paths)
+    old_url, new_url = login_store.url_of(paths, old), login_store.url_of(paths, new)
     if not old_url or not new_url or old_url == new_url:
         return
     if credentials.stored_login(old, paths) and not credentials.stored_login(new, paths):

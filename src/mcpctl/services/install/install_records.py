@@ -7,12 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from mcpctl.base.paths import Paths
+from mcpctl.base.paths import Paths, ServerId
 from mcpctl.config.model import Server
 from mcpctl.errors import Code, McpctlError
 from mcpctl.formats.state_file import StateFormat
-
-Key = tuple[str, str]
 
 
 class Origin(NamedTuple):
@@ -51,22 +49,20 @@ _FORMAT = StateFormat(
 )
 
 
-def key_of(file: Path, name: str) -> Key:
-    return os.path.realpath(file), name
-
-
 def _path(paths: Paths) -> Path:
     return paths.state / "installed.json"
 
 
-def read(paths: Paths) -> dict[Key, Origin]:
-    return {(each.file, each.name): each for each in (_FORMAT.read(_path(paths)) or _Installed()).servers}
+def read(paths: Paths) -> dict[ServerId, Origin]:
+    return {
+        ServerId(each.file, each.name): each for each in (_FORMAT.read(_path(paths)) or _Installed()).servers
+    }
 
 
 @contextmanager
-def editing(paths: Paths) -> Iterator[dict[Key, Origin]]:
+def editing(paths: Paths) -> Iterator[dict[ServerId, Origin]]:
     with _FORMAT.editing(_path(paths), _Installed()) as installed:
-        yield (origins := {(each.file, each.name): each for each in installed.servers})
+        yield (origins := {ServerId(each.file, each.name): each for each in installed.servers})
         installed.servers = [
             each._replace(file=file, name=name) for (file, name), each in sorted(origins.items())
         ]
@@ -77,4 +73,4 @@ def forget(paths: Paths, servers: Sequence[Server]) -> None:
     if os.path.exists(_path(paths)):
         with suppress(McpctlError), editing(paths) as origins:
             for server in servers:
-                origins.pop(key_of(server.origin.path, server.name), None)
+                origins.pop(server.id, None)

@@ -8,7 +8,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from mcpctl.base import hints
-from mcpctl.base.paths import absolute_path
+from mcpctl.base.paths import ServerId, absolute_path
 from mcpctl.config import load
 from mcpctl.config.editing import edit, import_merge, new_entry
 from mcpctl.config.model import Config
@@ -105,12 +105,14 @@ class Plan:
     missing_secrets: list[str]
     warnings: list[Diagnostic]
     preview: Addition
+    # The secrets whose name or value the user has just given. The registry chose the rest of the entry.
+    typed: list[str]
 
 
 def _earlier(config: Config, target: Target, entry: Entry, source: str) -> Origin | None:
     """How this same entry was installed under this name before, if it was."""
     file = edit.target_file(config.paths, project=target.project)
-    origin = install_records.read(config.paths).get(install_records.key_of(file, target.name))
+    origin = install_records.read(config.paths).get(ServerId.of(file, target.name))
     return origin if origin and (origin.source, origin.registry_name) == (source, entry.name) else None
 
 
@@ -154,8 +156,16 @@ def plan(config: Config, target: Target, entry: Entry, source: str, recipe: Reci
     server = new_entry.entry([], settings | {"transport": settings.get("transport") == "sse" and "sse"})
     old = _present_entry(config, target) if earlier else {}
     server = server | {key: value for key, value in old.items() if key not in import_merge.TARGET_KEYS}
+    typed = [names[key] for key in answers.secrets]
+    typed += references.in_texts(value for given in answers.values.values() for value in given)
     preview = edit_servers.add(
-        config.paths, target.name, server, project=target.project, force=target.force, dry_run=True
+        config.paths,
+        target.name,
+        server,
+        project=target.project,
+        force=target.force,
+        dry_run=True,
+        typed=typed,
     )
     if fatal := next((found for found in preview.warnings if found.code in _FATAL_CODES), None):
         raise recipes.refusal(entry, [fatal.message])
@@ -164,9 +174,7 @@ def plan(config: Config, target: Target, entry: Entry, source: str, recipe: Reci
         names[key]: _without_scheme(value, names[key], server) for key, value in answers.secrets.items()
     }
     required = [each.key for each in recipe.inputs if each.is_required]
-    file_and_name = install_records.key_of(
-        edit.target_file(config.paths, project=target.project), target.name
-    )
+    file_and_name = ServerId.of(edit.target_file(config.paths, project=target.project), target.name)
     origin = Origin(
         *file_and_name,
         source,
@@ -195,7 +203,7 @@ def plan(config: Config, target: Target, entry: Entry, source: str, recipe: Reci
         warnings.append(
             Diagnostic("warning", Code.LEFT_OUT, f"the new entry lacks {', '.join(lost)}", hint, target.name)
         )
-    return Plan(target, origin, server, secrets, missing, warnings, preview)
+    return Plan(target, origin, server, secrets, missing, warnings, preview, typed)
 
 
 def _new_secret_name(server: str, key: str, taken: set[str]) -> str:
@@ -246,9 +254,11 @@ async def carry_out(config: Config, planned: Plan) -> tuple[Addition, bool]:
             contents.awaited |= awaited
             for name, value in planned.secrets.items():
                 contents.put(name, values.new_record(name, value, key))
-    addition = edit_servers.add(paths, target.name, planned.entry, project=target.project, force=target.force)
+    addition = edit_servers.add(
+        paths, target.name, planned.entry, project=target.project, force=target.force, typed=planned.typed
+    )
     with install_records.editing(paths) as origins:
-        origins[install_records.key_of(addition.change.path, target.name)] = planned.origin
+        origins[ServerId.of(addition.change.path, target.name)] = planned.origin
     return addition, key is not None or not planned.secrets
 
 
@@ -260,8 +270,8 @@ def with_remarks(addition: Addition, planned: Plan) -> Addition:
     ]
     for secret in planned.missing_secrets:
         hint = f"store it with {hints.command('secret', 'set', secret)}"
-        if planned.target.project:
-            hint += f", and then run {hints.command('secret', 'allow', secret, name)}"
+        if any(found.code == Code.UNTRUSTED_PROJECT for found in kept):
+            hint = f"once the project is trusted, {hint}"
         kept.append(
             Diagnostic(
                 "warning", Code.UNSET_VARIABLE, f'server "{name}" still needs its secret {secret}', hint, name

@@ -74,15 +74,14 @@ async def check(config: Config, servers: Sequence[Server], url: str | None, *, p
         named = named_url(url)
         address = named if url and named else origin.source
         if address not in registries:
-            # The token is for the registry that the environment names, if it names one.
-            registries[address] = Registry(config, address, may_send_token=named in (None, address))
+            registries[address] = Registry(config, address)
             stack.push_async_exit(registries[address])
         return registries[address]
 
     async def check_one(server: Server) -> Finding:
         finding, origin = (
             Finding(server),
-            origins.get(install_records.key_of(server.origin.path, server.name)),
+            origins.get(server.id),
         )
         try:
             async with slots:
@@ -267,10 +266,11 @@ def _follow_up(config: Config, findings: Sequence[Finding], change: files.Change
     for finding in findings:
         name = finding.server.name
         finding.result = "pinned" if finding.result == "unpinned" else "upgraded"
-        grants.after_typed_edit(config.paths, finding.server, file.servers[name], ())
+        for found in grants.after_typed_edit(config.paths, finding.server, file.servers[name], ()).warnings:
+            finding.note(found.code, found.cause, found.hint)
         if finding.origin:
             with install_records.editing(config.paths) as origins:
-                origins[install_records.key_of(change.path, name)] = finding.origin
+                origins[finding.server.id] = finding.origin
 
 
 def reviews_needed(config: Config, changes: Sequence[files.Change]) -> list[Diagnostic]:

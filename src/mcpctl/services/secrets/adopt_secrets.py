@@ -9,14 +9,14 @@ from operator import methodcaller
 from pathlib import Path
 
 from mcpctl import masking
-from mcpctl.base import files
+from mcpctl.base import files, hints
 from mcpctl.base.paths import display_path
 from mcpctl.config import load
 from mcpctl.config.editing import edit
 from mcpctl.config.entry import read_server
 from mcpctl.config.launch import launch
 from mcpctl.config.model import Config, Server, Stdio
-from mcpctl.config.secrets import literal_secrets, scrubbing, stored_secrets
+from mcpctl.config.secrets import literal_secrets, scrubbing
 from mcpctl.config.secrets.literal_secrets import Piece
 from mcpctl.config.variables import FOLDERS, references
 from mcpctl.config.variables.code_variables import chooses_code
@@ -83,7 +83,11 @@ async def plan(config: Config, servers: Sequence[Server]) -> Plan:
             planned.left.append(
                 server.finding("warning", Code.LITERAL_SECRET, message, "take it out by hand", *path)
             )
-        if movable:
+        if movable and server.name in planned.servers:
+            message = "its secrets stay for now, as your own server of that name goes first"
+            hint = f"then run {hints.command('secret', 'adopt', server.name, '--project')}"
+            planned.left.append(server.finding("warning", Code.LITERAL_SECRET, message, hint))
+        elif movable:
             planned.servers[server.name] = server
             pieces += literal_secrets.pieces(server, movable)
     await _choose_names(planned, pieces)
@@ -146,21 +150,22 @@ async def carry_out(planned: Plan) -> Adoption:
     cleaned = scrubbing.scrub_folder(paths.backups, planned.replacements)
     changes = _edit_files(planned, dry_run=False)
     for server in planned.servers.values():
-        grants.after_typed_edit(paths, server, planned.after(server), ())
+        own = [name for piece, name in planned.names.items() if piece.server == server.name]
+        grants.after_typed_edit(paths, server, planned.after(server), own)
     warnings = [found for change in changes for found in _still_written_out(planned, change)]
     return Adoption(changes, cleaned, key is not None, warnings)
 
 
 def _store(planned: Plan, key: str | None) -> None:
     new = {name: piece.value for piece, name in planned.names.items() if name not in planned.reused}
-    grant_of = {name: stored_secrets.grant_for(planned.after(each)) for name, each in planned.servers.items()}
+    after = {name: planned.after(each) for name, each in planned.servers.items()}
     with store.editing(planned.config.paths) as contents:
         if new.keys() & contents.secrets.keys() or planned.reused.keys() - contents.secrets.keys():
             raise _changed_meanwhile("the secret store")
         for name, value in new.items():
             contents.put(name, values.new_record(name, value, key))
         for piece, name in planned.names.items():
-            contents.allow(name, grant_of[piece.server])
+            grants.allow(contents, name, after[piece.server])
 
 
 async def _read_back(planned: Plan) -> None:

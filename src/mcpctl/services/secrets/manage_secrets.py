@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from mcpctl.base import hints
+from mcpctl.base import hints, repository
 from mcpctl.client.daemon import control
+from mcpctl.config import load
 from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.config.schema import BEARER_KEY
 from mcpctl.config.secrets import stored_secrets
@@ -14,6 +15,7 @@ from mcpctl.config.variables.expand import is_variable_name
 from mcpctl.errors import Code, Diagnostic, McpctlError, UsageError, did_you_mean
 from mcpctl.secrets import store
 from mcpctl.secrets.store import Grant, Record, Store
+from mcpctl.services.secrets import grants
 
 MAX_NAME_LENGTH = 128
 
@@ -50,27 +52,34 @@ def _servers_by_variable(config: Config) -> dict[str, list[Server]]:
 
 
 def listing(config: Config) -> list[Listed]:
-    naming, loaded = _servers_by_variable(config), {os.path.realpath(file.path) for file in config.files}
+    naming = _servers_by_variable(config)
+    loaded = {repository.in_main_worktree(os.path.realpath(file.path)) for file in config.files}
     found = []
     for name, record in sorted(store.read(config.paths).secrets.items()):
         servers = naming.get(name, [])
         allowed = [server for server in servers if stored_secrets.may_use(server, record)]
         refused = [server for server in servers if not stored_secrets.may_use(server, record)]
-        found.append(
-            Listed(name, record, allowed, refused, [g for g in record.grants if g.file not in loaded])
-        )
+        elsewhere = [
+            grant for grant in record.grants if repository.in_main_worktree(grant.file) not in loaded
+        ]
+        found.append(Listed(name, record, allowed, refused, elsewhere))
     return found
 
 
-def put(config: Config, name: str, record: Record) -> Listed:
-    """Store the secret, and grant it to the servers of the user's own file that name it."""
+def put(config: Config, name: str, record: Record) -> tuple[Listed, list[Server]]:
+    """Store the secret. Returns also the servers that gain it, which only a new name's do."""
+    # A server may have been added while the user typed.
+    config = load.load(config.paths)
+    naming = _servers_by_variable(config).get(name, [])
+    trusted = [server for server in naming if not (server.origin.scope == "project" and server.refusal)]
     with store.editing(config.paths) as contents:
+        refused = contents.refused.get(name, [])
+        granted = [] if name in contents.secrets else [s for s in trusted if s.account_id not in refused]
         contents.put(name, record)
-        for server in config.files[0].servers.values():
-            if name in references.storable(server):
-                contents.allow(name, stored_secrets.grant_for(server))
+        for server in granted:
+            grants.allow(contents, name, server)
     _stop_users_of(config, [name])
-    return next(each for each in listing(config) if each.name == name)
+    return next(each for each in listing(config) if each.name == name), granted
 
 
 def allow(config: Config, name: str, server: Server) -> None:
@@ -83,7 +92,7 @@ def allow(config: Config, name: str, server: Server) -> None:
             )
             hint = server.advise("name it in the entry, which allows it too", setting)
             raise McpctlError(Code.SECRET_UNUSED, f'server "{server.name}" does not name {name}', hint)
-        contents.allow(name, stored_secrets.grant_for(server))
+        grants.allow(contents, name, server)
 
 
 def remove(config: Config, names: Sequence[str]) -> list[Listed]:
@@ -94,6 +103,9 @@ def remove(config: Config, names: Sequence[str]) -> list[Listed]:
             _require_stored(contents, name)
             del contents.secrets[name]
             contents.awaited |= {name} & awaited_by(naming.get(name, []))
+        for each in removed:
+            if each.not_allowed:
+                contents.refused[each.name] = [server.account_id for server in each.not_allowed]
     _stop_users_of(config, names)
     return removed
 
@@ -125,14 +137,20 @@ async def environment(config: Config) -> tuple[dict[str, str], list[Diagnostic]]
     servers = [server for server in config.servers.values() if server.enabled]
     records = {name: record for server in servers for name, record in server.stored.records.items()}
     values, warnings = {}, []
-    for name, record in records.items():
+    for server in servers:
+        if server.refusal and references.storable(server):
+            warnings.append(replace(server.refusal, severity="warning"))
+        for name, refusal in server.stored.refusals.items():
+            message, hint = refusal.message, refusal.hint
+            # An environment cannot be given to some of a program's servers and not to others.
+            if name in records:
+                message += "; the program could pass it to this server, so it does not get it"
+                hint = f"{hint}\n{server.advise_switch('or turn it off', 'disable')}"
+            warnings.append(server.finding("warning", refusal.code, message, hint))
+    refused = {name for server in servers for name in server.stored.refusals}
+    for name in (each for each in records if each not in refused):
         try:
-            values[name] = await value_of(name, record)
+            values[name] = await value_of(name, records[name])
         except McpctlError as error:
             warnings.append(error.as_diagnostic("warning"))
-    for server in servers:
-        for name, refusal in server.stored.refusals.items():
-            # An environment cannot be given to some of a program's servers and not to others.
-            also = "; the program gets it for another server, and may pass it to this one" * (name in values)
-            warnings.append(server.finding("warning", refusal.code, refusal.message + also, refusal.hint))
     return values, warnings

@@ -315,13 +315,11 @@ def run(
     written = [server.name for server in wanted if server.outcome in ("added", "replaced")]
     if not dry_run:
         _settle_conflicts(paths, sources, wanted)
-    if written and not dry_run:
-        _revoke_secrets(paths, file_change, written, project=project)
-    return ImportResult(
-        servers,
-        file_change,
-        edit_servers.check_written(paths, file_change, written, project=project) if written else [],
-    )
+    warnings: list[Diagnostic] = []
+    if written:
+        warnings += _revoke_secrets(paths, file_change, written, project=project, dry_run=dry_run)
+        warnings += edit_servers.check_written(paths, file_change, written, project=project)
+    return ImportResult(servers, file_change, warnings)
 
 
 def compare(paths: Paths, sources: Sequence[ImportSource], *, project: bool) -> list[ImportedServer]:
@@ -376,15 +374,16 @@ def _settle_conflicts(
             links.accept(paths, source.dialect.name, source.path, taken)
 
 
-def _revoke_secrets(paths: Paths, change: files.Change, names: Sequence[str], *, project: bool) -> None:
-    """An imported entry is someone else's, even if it has the name and the command of an earlier one."""
-    if os.path.exists(store.path_of(paths)):
-        old = load.parse_file(change.before or "", change.path, "user").servers
-        new = edit_servers.written_file(paths, change, project=project).servers
-        changed = [
-            new[name] for name in names if name not in old or old[name].transport != new[name].transport
-        ]
-        grants.revoke(paths, changed)
+def _revoke_secrets(
+    paths: Paths, change: files.Change, names: Sequence[str], *, project: bool, dry_run: bool
+) -> list[Diagnostic]:
+    if not os.path.exists(store.path_of(paths)):
+        return []
+    new = edit_servers.written_file(paths, change, project=project)
+    old = load.parse_file(change.before or "", change.path, new.scope).servers
+    pairs = [(old.get(name), new.servers[name]) for name in names]
+    changed = [(was, now) for was, now in pairs if not was or was.transport != now.transport]
+    return grants.after_import(paths, changed, dry_run=dry_run)
 
 
 def _make_names_unique(servers: Sequence[ImportedServer]) -> None:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 from mcpctl.base import hints
 from mcpctl.base.paths import Paths, display_path
 from mcpctl.base.text import Json
+from mcpctl.config.model import Server
 from mcpctl.config.schema import BEARER_KEY
 from mcpctl.secrets import store
+from mcpctl.services.secrets.grants import allow_command
 from mcpctl.services.secrets.manage_secrets import Listed
 from mcpctl.ui.output import Output, Span, Stream, Styled
 
@@ -30,7 +32,7 @@ def document(secret: Listed) -> Json:
 def _users(secret: Listed) -> str:
     return ", ".join(
         [
-            *(server.name for server in secret.used_by),
+            *(server.name + " (project)" * (server.origin.scope == "project") for server in secret.used_by),
             *(f"{grant.server} ({display_path(Path(grant.file))})" for grant in secret.elsewhere),
         ]
     )
@@ -44,25 +46,26 @@ def table(stream: Stream, secrets: Sequence[Listed]) -> None:
     stream.table(rows, header=["NAME", "KIND", "USED BY"])
 
 
-def remarks(output: Output, secret: Listed) -> None:
+def remarks(output: Output, paths: Paths, secret: Listed) -> None:
     for server in secret.not_allowed:
-        allow = server.secret_command("allow", secret.name)
+        allow = allow_command(paths, secret.name, server)
         output.hint(f'"{server.name}" names {secret.name}, but may use it only after {allow}.')
     if secret.is_overridden:
         output.hint(f"{secret.name} is also set in this environment, which wins over the store.")
 
 
-def stored(output: Output, secret: Listed) -> None:
+def stored(output: Output, paths: Paths, secret: Listed, granted: Sequence[Server]) -> None:
     what = f"the command for {secret.name}" if secret.record.kind == "command" else secret.name
     users = f" It may be used by {_users(secret)}." if _users(secret) else ""
-    output.result(document(secret), f"Stored {what}.{users}")
+    gained = [{"file": str(server.origin.path), "server": server.name} for server in granted]
+    output.result(document(secret) | {"granted": gained}, f"Stored {what}.{users}")
     if not users and not secret.not_allowed:
         local = hints.command("set", "SERVER", f"env.{secret.name}=${{{secret.name}}}")
         remote = hints.command("set", "SERVER", f"{BEARER_KEY}={secret.name}")
         output.hint(
             f"No server names it yet. Give it to a local one with {local}, or a remote one with {remote}."
         )
-    remarks(output, secret)
+    remarks(output, paths, secret)
 
 
 def not_encrypted(stream: Stream, paths: Paths) -> None:

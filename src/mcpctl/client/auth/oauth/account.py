@@ -86,8 +86,8 @@ class Account:
             login_store.pin_issuer(*self._pin_key, issuer)
 
     @property
-    def _pin_key(self) -> tuple[Any, str, str, str]:
-        return self.config.paths, self.server.name, self.url, self.option("client_id") or ""
+    def _pin_key(self) -> tuple[Any, Server, str, str]:
+        return self.config.paths, self.server, self.url, self.option("client_id") or ""
 
     async def issuer(self, steps: OAuthSteps) -> str | None:
         """The issuer of a pre-registered client: configured, pinned, or else discovered now."""

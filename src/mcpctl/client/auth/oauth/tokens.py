@@ -57,7 +57,7 @@ async def save(account: Account, draft: DraftStore, tokens: Tokens, key: str | N
         scopes=list(tokens.scopes),
         key_id=key and keyring_key.key_id(key),
     )
-    login = Login(login_store.folder_of(account.config.paths, account.server.name, account.url), status)
+    login = Login(login_store.claim(account.config.paths, account.server, account.url), status)
     with login_store.replacing(login) as folder:
         await _write_store(folder, key, {**draft.persistent, URL_KEY: account.url})
     account.pin(login.status.issuer)

@@ -209,7 +209,7 @@ def test_only_a_server_that_was_granted_the_secret_gets_it(cli, log, web):
     refused("connect", "s")
     cli.write(project, json.dumps({"servers": {"s": entry}}))
     cli("trust")
-    assert "only after `mcpctl secret allow KEY s`" in store(cli).err
+    assert "only after `mcpctl secret allow KEY s --project`" in store(cli).err
     refused("connect", "s")
     assert not methods(log)
 
@@ -227,7 +227,7 @@ def test_what_the_user_types_is_granted_and_a_grant_holds_for_one_origin(cli, we
     assert "may use the stored secret KEY" in cli("add", "s", first.url, "--bearer-token-env-var", "KEY").err
     cli.servers(s=cli.entries()["s"] | {"url": f"{first.origin}/other", "read_timeout": 9})
     cli("connect", "s", "--config", cli.config)
-    cli("set", "s", f"url={second.url}")
+    cli("set", "s", f"url={second.url}", "bearer_token_env_var=KEY")
     cli("connect", "s")
     cli.servers(s=cli.entries()["s"] | {"url": first.url})
     assert "address has changed" in cli("validate", "--offline").out

@@ -123,7 +123,9 @@ def allow_command(paths: Paths, name: str, server: Server) -> str:
     flags = hints.flags(project=server.origin.scope == "project")
     if server.origin.scope == "user" and paths.is_in_project:
         with suppress(McpctlError):
-            flags = hints.flags(user=server.name in trust.entries_in(files.read_text(paths.project_file) or ""))
+            flags = hints.flags(
+                user=server.name in trust.entries_in(files.read_text(paths.project_file) or "")
+            )
     return hints.command("secret", "allow", name, server.name, *flags)
 
 

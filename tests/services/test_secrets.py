@@ -217,6 +217,7 @@ def test_only_a_server_that_was_granted_the_secret_gets_it(cli, log, web):
     cli("connect", "s")
     for pulled in ({"args": [*entry["args"], "x"]}, {"env": {"KEY": "${KEY}", "API_URL": "elsewhere"}}):
         cli.write(project, json.dumps({"servers": {"s": entry | pulled}}))
+        cli("trust")
         refused("connect", "s")
     assert given(log) == [SECRET]
 

@@ -81,6 +81,6 @@ def test_another_programs_command_leads_to_the_one_that_does_the_job(cli, word):
 
 
 def test_a_command_is_not_suggested_for_its_letters_alone(cli):
-    assert "remove" not in cli("rename", "a", "b", code=2).err
+    assert "remove" not in cli("resume", "a", "b", code=2).err
     assert "did you mean" not in cli("restart", code=2).err
     assert 'did you mean "list"?' in cli("lsit", code=2).err

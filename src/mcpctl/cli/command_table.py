@@ -36,6 +36,7 @@ SECTIONS = {
         "set": "set_settings:set_settings",
         "enable": "edit:enable",
         "disable": "edit:disable",
+        "rename": "rename:rename",
         "remove": "edit:remove",
         "init": "edit:init",
         "add-self": "add:add_self",

@@ -14,6 +14,7 @@ _SAME_JOB = {
     "ls servers": ("list",),
     "show info inspect describe": ("get",),
     "rm delete del uninstall": ("remove",),
+    "mv move": ("rename",),
     "create new": ("add",),
     "kill": ("stop",),
     "find": ("search",),
@@ -44,8 +45,6 @@ def _hint(name: str, rest: Sequence[str], commands: Collection[str]) -> str:
         return f"{hints.command(*words, *(() if has_secret else rest))} does that"
     if name == "restart":
         return f"run {hints.command('stop', 'NAME')}, and then {hints.command('start', 'NAME')}"
-    if name in ("rename", "mv", "move"):
-        return f"change the server's name in its file, which {hints.command('get', 'NAME')} shows"
     match = closest(name, commands) or ""
     is_slip = difflib.SequenceMatcher(None, name, match).ratio() >= _MIN_LIKENESS
     if match and (is_slip or sorted(name) == sorted(match) or match.startswith(name)):

@@ -1,0 +1,136 @@
+"""Renaming a server, with all that is kept under its name."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mcpctl.base import edits, files, hints
+from mcpctl.base.paths import display_path
+from mcpctl.client import cache
+from mcpctl.client.auth import login_store
+from mcpctl.client.daemon import control
+from mcpctl.config import load, trust, worktrees
+from mcpctl.config.editing import edit
+from mcpctl.config.model import Config, Server
+from mcpctl.errors import Code, Location, McpctlError, UsageError
+from mcpctl.formats.jsonc_edit import Editor
+from mcpctl.policy import rules
+from mcpctl.policy.renamed_rules import Renaming, RuleChanges
+from mcpctl.services.install import install_records
+from mcpctl.services.secrets import grants
+from mcpctl.services.sync import renamed_server
+from mcpctl.services.sync.renamed_server import Followed
+from mcpctl.validate.lock import lockfile
+
+
+@dataclass(frozen=True)
+class Renamed:
+    # The server file's comes first.
+    changes: list[files.Change]
+    rules: RuleChanges
+    clients: list[Followed]
+    # The other file, if it has a server of the old name too.
+    namesake_in: Path | None
+    was_stopped: bool = False
+
+
+def rename(config: Config, server: Server, new: str, *, dry_run: bool) -> Renamed:
+    paths = config.paths
+    edit.check_name(new)
+    if new == server.name:
+        raise UsageError(f'it is named "{new}" already', "give another name")
+    other_file = _other_file(config, server)
+    other_names = _names_in(other_file) if other_file else []
+    if other_file and new in other_names:
+        effect = "hide" if server.origin.scope == "project" else "be hidden by"
+        message = f'"{new}" would {effect} the server of that name in {display_path(other_file)}'
+        raise McpctlError(Code.SERVER_EXISTS, message, "choose another name, or rename that server first")
+    rule_changes = _rule_changes(config, server, new, other_names)
+
+    def write(*, dry_run: bool) -> Renamed:
+        # Copies first, so that the server is at no moment without its restrictions.
+        ruled = rules.rewrite(paths, rule_changes.copied, rule_changes.moved, dry_run=dry_run)
+        main = edit.edit_file(
+            paths, server.origin.path, lambda editor: _rename_key(editor, server, new), dry_run=dry_run
+        )
+        clients = renamed_server.follow(paths, server, new, dry_run=dry_run)
+        file = next(file for file in config.files if file.path == server.origin.path)
+        locked = lockfile.rename(file, server.name, new, dry_run=dry_run)
+        changes = [main, ruled, locked, *(client.change for client in clients)]
+        namesake_in = other_file if server.name in other_names else None
+        return Renamed([each for each in changes if each.changed], rule_changes, clients, namesake_in)
+
+    # Whatever can be seen to fail does so before the first write.
+    planned = write(dry_run=True)
+    for change in planned.changes:
+        edits.require_writable(change.path)
+    origins = install_records.read(paths)
+    if dry_run:
+        return planned
+    done = write(dry_run=False)
+    stopped = control.stop_where(paths, lambda record: record.id == server.id)
+    if server.id in origins or (server.id.file, new) in origins:
+        with install_records.editing(paths) as origins:
+            origins.pop((server.id.file, new), None)
+            if origin := origins.pop(server.id, None):
+                origins[server.id.file, new] = origin
+    if cached := cache.read(paths, server):
+        cache.write(paths, replace(server, name=new), cached)
+    cache.forget(paths, server)
+    keep_old = bool(worktrees.twins(server))
+    login_store.rename(paths, server, new, keep_old=keep_old)
+    grants.rename(paths, server, new, keep_old=keep_old)
+    return replace(done, was_stopped=bool(stopped))
+
+
+def _rename_key(editor: Editor, server: Server, new: str) -> None:
+    if taken := edit.declarations(editor, new):
+        message, hint = f'a server named "{new}" already exists', "choose another name, or remove that server"
+        raise McpctlError(Code.SERVER_EXISTS, message, hint, location=editor.document.locate(taken[0]))
+    declared = edit.declarations(editor, server.name)
+    location = Location(server.origin.path)
+    if not declared:
+        message = f'there is no server named "{server.name}" in this file'
+        raise McpctlError(Code.UNKNOWN_SERVER, message, f"run {hints.command('list')}", location=location)
+    if len(declared) > 1 or any(at == declared[0] for at, _ in editor.document.duplicates):
+        message = f'server "{server.name}" is given twice'
+        raise McpctlError(Code.DUPLICATE_NAME, message, "remove one first", location=location)
+    editor.rename(declared[0], new)
+
+
+def _other_file(config: Config, server: Server) -> Path | None:
+    """The project's for one of the user's servers, trusted or not, and the user's for a project's."""
+    paths = config.paths
+    if paths.only_server_file or not paths.is_in_project:
+        return None
+    other = load.main_file(paths, config.settings) if server.origin.scope == "project" else paths.project_file
+    return None if os.path.realpath(other) == server.id.file else other
+
+
+def _names_in(path: Path) -> list[str]:
+    with suppress(McpctlError):
+        return list(trust.entries_in(files.read_text(path) or ""))
+    return []
+
+
+def _rule_changes(config: Config, server: Server, new: str, other_names: list[str]) -> RuleChanges:
+    cached = cache.read(config.paths, server)
+    renaming = Renaming(
+        server.name,
+        new,
+        [tool["name"] for tool in cached.tools] if cached else [],
+        [*(name for name in _names_in(server.origin.path) if name != server.name), *other_names],
+        takes_allow_rules=server.origin.scope == "user",
+    )
+    paths = config.paths
+    # The user's server is used in other projects too, unless they have their own of that name.
+    folders = (config.settings.get(dict, "projects") or ()) if server.origin.scope == "user" else ()
+    projects = [
+        replace(paths, workspace=Path(each), project=Path(each))
+        for each in folders
+        if os.path.isabs(each) and os.path.isdir(each)
+    ]
+    places = [paths, *(each for each in projects if server.name not in _names_in(each.project_file))]
+    found = (rule for place in places for rule in rules.load(place, in_any_workspace=True))
+    return renaming.changes(list(dict.fromkeys(found)))

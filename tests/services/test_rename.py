@@ -1,0 +1,189 @@
+import json
+import tomllib
+
+import pytest
+
+from support.fakes import fake
+
+GIT = {"command": "uvx", "args": ["mcp-server-git"]}
+PROXIED = GIT | {"disabled_tools": ["git_reset"]}
+
+
+def write_rules(cli, *rules, folder=None):
+    text = "".join(f'[[rules]]\ntool = "{tool}" # why\naction = "{action}"\n' for action, tool in rules)
+    cli.write((folder or cli.home) / "permissions.toml", text)
+
+
+def rules(cli):
+    tables = tomllib.loads((cli.home / "permissions.toml").read_text("utf-8"))["rules"]
+    return [(table["action"], table["tool"]) for table in tables]
+
+
+def cursor_file(cli):
+    return cli.user_home / ".cursor" / "mcp.json"
+
+
+def in_cursor(cli):
+    return json.loads(cursor_file(cli).read_bytes())["mcpServers"]
+
+
+def project(cli, **servers):
+    cli.write(cli.workspace / ".codewhale" / "mcp.json", json.dumps({"servers": servers}))
+    cli("trust")
+
+
+def test_only_the_key_changes(cli):
+    text = '{"servers": {\n  // mine\n  "db" : {"command": "db"}, "z": {"command": "z"}}}'
+    cli.write(cli.config, text)
+    assert cli("rename", "db", "pg", "--json").json["name"] == "pg"
+    assert cli.config.read_text("utf-8") == text.replace('"db" :', '"pg" :')
+
+
+def test_a_dry_run_writes_nothing(cli):
+    cli.servers(db=PROXIED)
+    write_rules(cli, ("deny", "mcp_db_x"))
+    cli("sync", "cursor")
+    before = {path: path.read_bytes() for path in cli.root.rglob("*") if path.is_file()}
+    assert "mcp_pg_x" in cli("rename", "db", "pg", "--dry-run").out
+    assert {path: path.read_bytes() for path in cli.root.rglob("*") if path.is_file()} == before
+
+
+@pytest.mark.parametrize(("new", "why"), [("z", "already exists"), ("theirs", "be hidden by")])
+def test_a_name_in_use_is_refused(cli, new, why):
+    cli.servers(db=GIT, z=GIT)
+    project(cli, theirs=GIT)
+    assert why in cli("rename", "db", new, code=1).err
+
+
+@pytest.mark.parametrize(
+    ("tool", "copies"),
+    [
+        ("mcp_db_drop", ["mcp_pg_drop"]),
+        ("MCP_DB_Drop*", ["mcp_pg_Drop*"]),
+        ("mcp_db_*", ["mcp_pg_*"]),
+        ("mcp_d*", ["mcp_pg_*"]),
+        ("mcp_*", []),
+        ("mcp_dbx_*", []),
+    ],
+)
+def test_a_deny_rule_is_copied(cli, tool, copies):
+    cli.servers(db=GIT)
+    write_rules(cli, ("deny", tool))
+    cli("rename", "db", "pg")
+    assert rules(cli) == [("deny", each) for each in (tool, *copies)]
+
+
+def test_a_rule_with_a_safe_name_is_copied(cli):
+    from mcpctl.tools.names import safe_form
+
+    cli.servers(**{"my.db": GIT})
+    write_rules(cli, ("ask", safe_form("mcp_my.db_drop")))
+    cli("rename", "my.db", "pg")
+    assert rules(cli)[1:] == [("ask", "mcp_pg_drop")]
+
+
+def test_an_allow_rule_moves_with_the_users_server(cli):
+    cli.servers(db=GIT)
+    write_rules(cli, ("allow", "mcp_db_read"))
+    cli("rename", "db", "pg")
+    assert rules(cli) == [("allow", "mcp_pg_read")]
+
+
+def test_a_projects_server_keeps_its_trust_and_takes_no_allow_rule(cli):
+    project(cli, db=fake())
+    write_rules(cli, ("allow", "mcp_db_*"))
+    cli("rename", "db", "pg")
+    assert rules(cli) == [("allow", "mcp_db_*")]
+    assert cli.status("pg")["state"] == "connected"
+
+
+def test_an_allow_rule_that_would_newly_match_refuses(cli):
+    cli.servers(db=GIT)
+    write_rules(cli, ("allow", "mcp_p*"))
+    assert "mcp_p*" in cli("rename", "db", "pg", code=1).err
+
+
+def test_a_repositorys_rule_that_would_stop_matching_refuses(cli):
+    cli.servers(db=GIT)
+    write_rules(cli, ("ask", "mcp_db_*"), folder=cli.workspace / ".codewhale")
+    assert "mcp_pg_*" in cli("rename", "db", "pg", code=1).err
+    assert list(cli.entries()) == ["db"]
+
+
+def test_a_rule_of_another_trusted_project_refuses(cli):
+    cli.servers(db=GIT)
+    project(cli, theirs=GIT)
+    write_rules(cli, ("deny", "mcp_db_*"), folder=cli.workspace / ".codewhale")
+    assert "mcp_pg_*" in cli("rename", "db", "pg", cwd=cli.user_home, code=1).err
+
+
+def test_a_kept_server_is_stopped(cli):
+    cli.servers(db=fake())
+    cli("start", "db")
+    try:
+        assert cli("rename", "db", "pg", "--json").json["stopped"]
+    finally:
+        cli("stop", "--all")
+
+
+def test_a_granted_secret_follows(cli, web):
+    cli.servers(db={"url": (server := web()).url, "bearer_token_env_var": "DB_TOKEN"})
+    cli("secret", "set", "DB_TOKEN", stdin="Zx81kQp0vLm3Tt7YbN42")
+    cli("rename", "db", "pg")
+    assert cli.status("pg")["state"] == "connected"
+    assert server.requests("tools/list")
+
+
+def test_the_lock_still_holds(cli):
+    cli.servers(db=fake())
+    cli("lock")
+    cli("rename", "db", "pg")
+    assert "pg" in cli("validate", "--locked").out
+
+
+def test_a_client_keeps_its_name_and_its_proxy_entry_follows(cli):
+    cli.servers(db=PROXIED)
+    cli("sync", "cursor", "codex", "opencode")
+    cli("rename", "db", "pg")
+    assert in_cursor(cli)["db"]["args"][-2:] == ["--user", "pg"]
+    assert [each["servers"] for each in cli("sync", "--check", "--json").json["clients"]] == [
+        {"pg": "same"}
+    ] * 3
+
+
+def test_a_new_server_of_the_old_name_does_not_take_the_clients_entry(cli):
+    cli.servers(db=GIT)
+    cli("sync", "cursor")
+    cli("rename", "db", "pg")
+    cli.servers(pg=GIT, db={"command": "other"})
+    cli("sync")
+    assert {name: each["command"] for name, each in in_cursor(cli).items()} == {"db": "uvx", "db-2": "other"}
+
+
+def test_a_clients_edit_is_imported_under_our_name(cli):
+    cli.servers(db=GIT)
+    cli("sync", "cursor")
+    cli("rename", "db", "pg")
+    cli.write(cursor_file(cli), json.dumps({"mcpServers": {"db": {"command": "edited"}}}))
+    assert "import cursor db --force" in " ".join(cli("sync", code=1).err.split())
+    cli("import", "cursor", "db", "--force")
+    assert cli.entries() == {"pg": {"command": "edited"}}
+    cli("sync", "--check")
+
+
+def test_a_project_is_in_step_without_the_record_of_the_rename(cli):
+    project(cli, db=GIT)
+    cli("sync", "cursor", "--project")
+    cli("rename", "db", "pg")
+    cli("sync", "cursor", "--project", "--forget")
+    assert cli("sync", "cursor", "--project", "--check", "--json").json["clients"][0]["names"] == {"pg": "db"}
+
+
+def test_a_link_of_version_1_is_migrated(cli):
+    cli.servers(db=GIT)
+    cli("sync", "cursor")
+    (path,) = (cli.home / "mcpctl" / "sync").rglob("*.json")
+    record = json.loads(path.read_bytes())
+    del record["choices"]
+    cli.write(path, json.dumps(record | {"version": 1}))
+    assert cli("rename", "db", "pg", "--json").json["clients"] == [{"client": "cursor", "name": "db"}]

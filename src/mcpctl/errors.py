@@ -308,7 +308,7 @@ class OutputError(McpctlError):
 
 
 class Interrupted(BaseException):
-    """A signal ended the command. Its child processes have already been stopped."""
+    """A signal ended the command. Its child processes are stopped or stopping."""
 
     def __init__(self, signal_number: int) -> None:
         self.exit_code = 128 + signal_number

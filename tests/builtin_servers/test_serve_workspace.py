@@ -164,7 +164,9 @@ def test_search_keeps_to_the_path_and_the_globs(searcher):
     assert searcher.files_with("needle", include=["*.js"], exclude=["*.min.js"]) == ["node_modules/p/i.js"]
 
 
-def test_search_looks_in_an_ignored_path_that_is_named(searcher):
+def test_search_looks_in_an_ignored_path_that_is_named_and_allowed(cli, searcher):
+    searcher.fails("approval-needed", "search", pattern="needle", path="out")
+    cli.write(cli.home / "permissions.toml", '[[rules]]\ntool = "search"\naction = "allow"\n')
     for named in ("out", "node_modules", "x.log"):
         assert len(searcher.files_with("needle", path=named)) == 1
 

@@ -1,22 +1,51 @@
 """How long a local server may take to exit by itself."""
 
+import signal
+
 import pytest
 
 from support.fakes import fake
-from support.harness import posix_only
+from support.harness import DEADLINE, is_running, posix_only
 from support.servers.fake import tool
 
 pytestmark = posix_only
 
-# Runs the server, and a second after its exit creates the file $0.
-SAVES_LATE = '"$@"; sleep 1; touch "$0"'
+# Runs the server. Then it writes its id to $0.pid, waits for $0.go, and saves.
+SAVES_WHEN_TOLD = 'echo $$ > "$0.pid"; "$@"; until [ -e "$0.go" ]; do sleep 0.02; done; touch "$0"'
 
 
-@pytest.mark.parametrize(("annotations", "is_waited_for"), [({}, True), ({"readOnlyHint": True}, False)])
-def test_a_server_gets_time_to_save_unless_the_tool_only_reads(cli, annotations, is_waited_for):
-    server, saved = fake(tools=[tool("echo", annotations=annotations)]), cli.root / "saved"
-    cli.servers(
-        s={"command": "sh", "args": ["-c", SAVES_LATE, str(saved), server["command"], *server["args"]]}
-    )
-    cli("call", "s", "echo")
-    assert saved.exists() == is_waited_for
+def lingering(saved, **behaviour):
+    server = fake(tools=[tool("echo", annotations={"readOnlyHint": True})], **behaviour)
+    return {"command": "sh", "args": ["-c", SAVES_WHEN_TOLD, str(saved), server["command"], *server["args"]]}
+
+
+@pytest.mark.parametrize(
+    "command", ["call s echo", "tools", "connect", "validate --all", "resources", "lock"]
+)
+def test_the_answer_comes_while_the_server_still_has_time_to_save(cli, command):
+    cli.servers(s=lingering(saved := cli.root / "saved"))
+    with cli.start(*command.split(), "--json") as process:
+        assert process.stdout.readline()
+        cli.write(cli.root / "saved.go", "")
+        assert process.wait(DEADLINE) == 0
+    assert saved.exists()
+
+
+def test_a_server_that_failed_to_connect_has_time_to_save(cli):
+    saved = cli.root / "saved"
+    cli.servers(s=lingering(saved, ignore=["tools/list"]) | {"connect_timeout": 1})
+    with cli.start("connect", "--json") as process:
+        assert process.stdout.readline()
+        cli.write(cli.root / "saved.go", "")
+        assert process.wait(DEADLINE) == 1
+    assert saved.exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_after_the_answer_leaves_nothing_running(cli, number):
+    cli.servers(s=lingering(cli.root / "saved"))
+    with cli.start("call", "s", "echo", "--json") as process:
+        assert process.stdout.readline()
+        process.send_signal(number)
+        assert process.wait(DEADLINE) == 128 + number
+    assert not is_running(int((cli.root / "saved.pid").read_bytes()))

@@ -11,7 +11,10 @@ from typing import BinaryIO
 from mcpctl.base import file_access
 from mcpctl.errors import Code, Location, McpctlError
 
-MAX_FILE_BYTES = 16 * 1024 * 1024
+# A client may keep its history beside its servers, as Claude Code does.
+MAX_FILE_BYTES = 256 * 1024 * 1024
+# For what holds only settings, and is parsed in full.
+MAX_SETTINGS_BYTES = 16 * 1024 * 1024
 LOCK_WAIT_SECONDS = 30
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from mcpctl.base import streams
-from mcpctl.errors import Code
+from mcpctl.errors import Code, Interrupted
 
 COMPLETE_COMMAND = "__complete"
 
@@ -17,9 +17,16 @@ def main() -> NoReturn:
     # Start-up allocates a lot and frees little, so collect garbage less often.
     gc.set_threshold(50_000)
     try:
-        code = _run(sys.argv[1:])
+        try:
+            code = _run(sys.argv[1:])
+        finally:
+            # The answer is out, so now wait for the servers. A command that started none has not loaded this.
+            if processes := sys.modules.get("mcpctl.base.processes"):
+                processes.finish()
     except KeyboardInterrupt:
         code = 130
+    except Interrupted as interruption:
+        code = interruption.exit_code
     # Child processes have ended and output is flushed, so skip the interpreter's 40 ms shutdown.
     os._exit(code)
 
@@ -30,7 +37,7 @@ def _run(arguments: list[str]) -> int:
     from mcpctl import masking
     from mcpctl.cli import command_table
     from mcpctl.cli.context import App
-    from mcpctl.errors import Interrupted, McpctlError, OutputError, UsageError
+    from mcpctl.errors import McpctlError, OutputError, UsageError
 
     app = App(arguments)
     try:

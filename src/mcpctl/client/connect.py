@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from mcpctl.base import processes
 from mcpctl.client import cache, targets
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.connect_attempt import ConnectAttempt, DownstreamClient
@@ -31,10 +32,6 @@ from mcpctl.client.connection import Connection, ConnectMode, KeepAliveOptions, 
 
 log = logging.getLogger(__name__)
 
-# How long a server gets to exit by itself once its stdin is closed. After mere reading it has nothing to save.
-GRACE_AFTER_READING = 0.05
-GRACE_AFTER_CHANGES = 2.0
-
 
 @asynccontextmanager
 async def connect(
@@ -55,7 +52,7 @@ async def connect(
             try:
                 yield kept
             finally:
-                await kept.session.close(grace=0)
+                await kept.session.close()
             return
     # Outside the deadline, as a keyring or a vault may wait for the user.
     server = await stored_secrets.unlock(server)
@@ -65,6 +62,8 @@ async def connect(
         from mcpctl.client.auth import token_source
 
         tokens = await token_source.TokenSource.of(config, server, target)
+    if isinstance(target, Launch):
+        await processes.make_way_for(server.name)
     connector = _Connector(config, server, target, connect_mode, tokens, anonymous, downstream)
     attempt, started = connector.attempt, time.monotonic()
     deadline = attempt.deadline = asyncio.timeout(server.timeouts.connect)
@@ -88,8 +87,7 @@ async def connect(
             connection.status = replace(connection.status, note=note)
         yield connection
     finally:
-        session = connection.session
-        await session.close(grace=GRACE_AFTER_CHANGES if session.needs_time_to_exit else GRACE_AFTER_READING)
+        await connection.session.close()
 
 
 @dataclass
@@ -151,7 +149,7 @@ class _Connector:
                 attempt.waiting_for = "the list of tools"
                 await self._list_tools(connection)
         except BaseException:
-            await session.close(grace=0)
+            await session.close()
             raise
         return connection
 

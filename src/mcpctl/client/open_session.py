@@ -5,6 +5,7 @@ import logging
 from functools import partial
 from typing import TYPE_CHECKING
 
+from mcpctl.base import processes
 from mcpctl.client import trace
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.connect_attempt import ConnectAttempt
@@ -62,7 +63,7 @@ async def _open(transport: Transport, attempt: ConnectAttempt) -> tuple[Session,
         await session.transport.open(session)
         return session, await handshake(session)
     except BaseException:
-        await session.close(grace=0)
+        await session.close()
         raise
 
 
@@ -75,6 +76,7 @@ async def _open_local(launch: Launch, attempt: ConnectAttempt) -> tuple[Session,
         # Some old servers exit on `server/discover`, and some bridges take it for the handshake.
         log.info("%s: %s; starting again without %s", attempt.server_name, error.message, revisions.DISCOVER)
     attempt.avoids_discover = True
+    await processes.make_way_for(attempt.server_name)
     return await _open(StdioTransport(launch, attempt), attempt)
 
 

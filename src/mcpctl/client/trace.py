@@ -77,8 +77,8 @@ class _Traced:
     async def listen(self) -> None:
         await self._transport.listen()
 
-    async def close(self, *, grace: float) -> None:
-        await self._transport.close(grace=grace)
+    async def close(self) -> None:
+        await self._transport.close()
 
     def on_message(self, message: Json) -> None:
         record(self._server, "receive", message)

@@ -79,7 +79,7 @@ def _with_project(
     text = ""
     # Nothing in an untrusted file may break a command.
     with suppress(*(() if is_chosen or trust.was_trusted(paths, settings) else (McpctlError,))):
-        text = files.read_text(path) or ""
+        text = files.read_text(path, files.MAX_SETTINGS_BYTES) or ""
     if trust.is_trusted(paths, settings, text):
         project = parse_file(text, path, "project", inherited=own.timeouts)
         return [project] if is_chosen else [own, project], []
@@ -117,7 +117,8 @@ def untrusted_notice(paths: Paths, settings: Settings) -> Diagnostic:
 
 
 def read_file(path: Path, scope: Scope, *, must_exist: bool) -> ServerFile:
-    text = files.read_text(path)
+    may_be_a_clients = scope in ("named", "checked")
+    text = files.read_text(path, files.MAX_FILE_BYTES if may_be_a_clients else files.MAX_SETTINGS_BYTES)
     if text is not None:
         return parse_file(text, path, scope)
     if must_exist:
@@ -130,8 +131,13 @@ def parse_file(
     text: str, path: Path, scope: Scope, inherited: Mapping[str, float] | None = None
 ) -> ServerFile:
     """`inherited` are the user's timeouts, which replace a project file's top-level timeouts."""
-    document = TomlDocument(text, path) if path.suffix == ".toml" else Document(text, path)
-    if scope in ("named", "checked") and (other_clients_file := _as_foreign_file(document, scope)):
+    document, may_be_a_clients = None, scope in ("named", "checked")
+    if may_be_a_clients:
+        from mcpctl.config.dialects import foreign_file
+
+        document = foreign_file.parse_state_file(text, path, None, Path.cwd())
+    document = document or (TomlDocument(text, path) if path.suffix == ".toml" else Document(text, path))
+    if may_be_a_clients and (other_clients_file := _as_foreign_file(document, scope)):
         return other_clients_file
     root = root_object(document)
     found: list[Diagnostic] = []

@@ -18,7 +18,7 @@ _TYPE_NAMES: dict[type, str] = {str: "a string", int: "a whole number", bool: "t
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    text = files.read_text(path)
+    text = files.read_text(path, files.MAX_SETTINGS_BYTES)
     return parse_toml(text, path) if text else {}
 
 

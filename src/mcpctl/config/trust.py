@@ -98,7 +98,10 @@ def _trusted_through(paths: Paths, settings: Settings, text: str) -> Path | None
 
 def _text_in(paths: Paths, folder: Path) -> str:
     with suppress(McpctlError):
-        return files.read_text(folder / paths.project_file.relative_to(paths.project)) or ""
+        return (
+            files.read_text(folder / paths.project_file.relative_to(paths.project), files.MAX_SETTINGS_BYTES)
+            or ""
+        )
     return ""
 
 

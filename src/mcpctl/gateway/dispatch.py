@@ -100,11 +100,20 @@ class ToolDispatcher:
             tool = await self.live_catalog.find(known.name if known else name)
             return await self.live_catalog.caller.call(tool, args, handlers)
         if name in READ_TOOLS:
-            await self.live_catalog.caller.gate.admit(Subject(name), args, handlers.approver)
-            return await self._workspace_tools.call(name, args)
+            return await self._read_workspace(name, args, handlers)
         value = await self._call_builtin(name, args, handlers)
         failed = name == "execute_tools" and not value["success"]
         return tool_json.result(to_json(value, indent=None), value, failed=failed)
+
+    async def _read_workspace(self, name: str, args: Json, handlers: CallHandlers) -> Json:
+        decision = await self.live_catalog.caller.gate.admit(Subject(name), args, handlers.approver)
+
+        async def admit(subject: Subject) -> None:
+            # Under an ask rule, this very call has just been approved.
+            if decision.action != "ask":
+                await self.live_catalog.caller.gate.admit(subject, args, handlers.approver)
+
+        return await self._workspace_tools.call(name, args, admit)
 
     async def run_program(self, code: str, handlers: CallHandlers, *, whole_return: bool = False) -> Json:
         await self.live_catalog.caller.gate.admit(Subject("execute_tools"), {"code": code}, handlers.approver)

@@ -56,6 +56,8 @@ class Subject:
     server: Server | None = None
     # The tool's name on its server. None for a built-in tool.
     tool: str | None = None
+    # Why a file that a built-in tool would show is private, as a `Decision`'s cause.
+    private_file: str | None = None
 
     @classmethod
     def of_tool(cls, server: Server, tool: str) -> "Subject":
@@ -83,11 +85,15 @@ class Decision:
     file: Path | None = None
     # What would let the call run.
     remedy: str | None = None
+    # False where an allow rule would open much more than what is asked about.
+    may_be_saved: bool = True
 
     @property
     def answers(self) -> tuple[Answer, ...]:
         """The prompt's choices. "always" saves an allow rule, which is useless where an ask rule outranks it."""
-        return ("once", "always", "no") if self.row == Row.DEFAULT_ASK else ("once", "no")
+        return (
+            ("once", "always", "no") if self.row == Row.DEFAULT_ASK and self.may_be_saved else ("once", "no")
+        )
 
 
 class RefusedError(McpctlError):
@@ -201,7 +207,7 @@ class Gate:
                 rule.file,
                 "approve it when asked (--yes on a command line), or remove the rule",
             )
-        if subject.is_read_only:
+        if subject.is_read_only and not subject.private_file:
             return Decision("allow", Row.BUILT_IN, "being read-only")
         if subject.tool is None and subject.name == "execute_tools":
             return Decision("allow", Row.BUILT_IN, "each call in a program being gated by itself")
@@ -223,9 +229,10 @@ class Gate:
         return Decision(
             "ask",
             Row.DEFAULT_ASK,
-            "the default of asking before a tool runs",
+            subject.private_file or "the default of asking before a tool runs",
             None,
             f"{self._allow_rule_hint(subject)}, or pass --allow",
+            may_be_saved=not subject.private_file,
         )
 
     @cached_property
@@ -241,6 +248,14 @@ class Gate:
         decision = self.decide(subject)
         return _refused(subject, decision) if decision.action == "deny" else None
 
+    def refusal_without_asking(self, subject: Subject) -> RefusedError | None:
+        """For a front end that can neither ask nor take --allow."""
+        decision = self.decide(subject)
+        if decision.action != "ask":
+            return self.refusal(subject)
+        remedy = self._allow_rule_hint(subject) if decision.row == Row.DEFAULT_ASK else "remove that rule"
+        return _nobody_to_ask(subject, replace(decision, remedy=remedy))
+
     async def admit(self, subject: Subject, arguments: dict[str, Any], approver: Approver) -> Decision:
         """Ask for approval if it is needed. Raises RefusedError unless the call may run."""
         decision = self.decide(subject)
@@ -250,8 +265,7 @@ class Gate:
             return decision
         answer = await approver(subject, arguments, decision)
         if answer is None:
-            message = f"{subject.name} needs approval because of {decision.cause}, and there is nobody to ask"
-            raise RefusedError(Code.APPROVAL_NEEDED, message, decision)
+            raise _nobody_to_ask(subject, decision)
         if answer == "no":
             raise RefusedError(
                 Code.DECLINED,
@@ -278,6 +292,11 @@ class Gate:
                 return _refused(subject, Decision("deny", Row.DENIED, cause, subject.server.origin.path))
             subject = replace(subject, server=server)
         return Gate.load(config, self.given_mode, allowed=self.allowed).refusal(subject)
+
+
+def _nobody_to_ask(subject: Subject, decision: Decision) -> RefusedError:
+    message = f"{subject.name} needs approval because of {decision.cause}, and there is nobody to ask"
+    return RefusedError(Code.APPROVAL_NEEDED, message, decision)
 
 
 def _refused(subject: Subject, decision: Decision) -> RefusedError:

@@ -74,7 +74,7 @@ def load(paths: Paths, *, in_any_workspace: bool = False) -> list[Rule]:
     """Raises McpctlError if any of the files is unusable: a rule that cannot be read might be a deny."""
     rules: list[Rule] = []
     for file, source in sources(paths).items():
-        text = files.read_text(file) if os.path.isdir(file.parent) else None
+        text = files.read_text(file, files.MAX_SETTINGS_BYTES) if os.path.isdir(file.parent) else None
         if text is None and (file == _managed_file_from_environment() or os.path.islink(file)):
             raise _unusable(file, "there is no such file")
         rules += _parse(

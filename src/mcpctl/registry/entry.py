@@ -62,7 +62,7 @@ class Entry:
 
     @classmethod
     def from_file(cls, path: Path) -> "Entry":
-        if (content := files.read_text(path)) is None:
+        if (content := files.read_text(path, files.MAX_SETTINGS_BYTES)) is None:
             raise McpctlError(
                 Code.MISSING_FILE, "there is no such file", "check the path", location=Location(path)
             )

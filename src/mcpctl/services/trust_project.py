@@ -30,7 +30,10 @@ class Review:
 
 def review(paths: Paths) -> Review:
     paths.require_project()
-    settings, text = Settings.load(paths.settings_file), files.read_text(paths.project_file) or ""
+    settings, text = (
+        Settings.load(paths.settings_file),
+        files.read_text(paths.project_file, files.MAX_SETTINGS_BYTES) or "",
+    )
     if not trust.was_trusted(paths, settings) or trust.is_trusted(paths, settings, text):
         return Review(text, False, [])
     # A file that cannot be parsed would look as if all its servers were removed.

@@ -3,13 +3,13 @@
 import os
 import stat
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from mcpctl.base import file_access, files
 from mcpctl.base.text import Json, to_json
-from mcpctl.errors import UsageError
+from mcpctl.errors import Code, Diagnostic, UsageError
+from mcpctl.ui import messages
 from mcpctl.ui.output import Stream, Styled
 
 _RECORD_START = b'{"time"'
@@ -18,7 +18,7 @@ _ARROWS = {"send": Styled("→", "good"), "receive": Styled("←", "warn"), "std
 
 def sink_for(target: str, stderr: Stream) -> Callable[[Json], None]:
     if target != "-":
-        return partial(_append, _open_private(Path(target).expanduser()))
+        return _appender(Path(target).expanduser(), stderr)
     if stderr.is_terminal:
         return partial(_show, stderr)
     return lambda record: stderr.write(to_json(record, indent=None) + "\n")
@@ -45,12 +45,24 @@ def _holds_other_text(path: Path) -> bool:
         return file.read(len(_RECORD_START)) not in (b"", _RECORD_START)
 
 
-def _append(descriptor: int, record: Json) -> None:
-    rest = memoryview(f"{to_json(record, indent=None)}\n".encode())
-    # A full disk must not cost a call that is under way.
-    with suppress(OSError):
-        while rest:
-            rest = rest[os.write(descriptor, rest) :]
+def _appender(path: Path, stderr: Stream) -> Callable[[Json], None]:
+    descriptor, has_failed = _open_private(path), False
+
+    def append(record: Json) -> None:
+        nonlocal has_failed
+        rest = memoryview(f"{to_json(record, indent=None)}\n".encode())
+        try:
+            # Nothing follows a failure, as it would be joined to half a line.
+            while rest and not has_failed:
+                rest = rest[os.write(descriptor, rest) :]
+        except OSError as error:
+            # A full disk must not cost a call that is under way.
+            has_failed = True
+            message = f"the trace stops here, as {path} cannot be written: {error.strerror}"
+            hint = "make room, or give --trace another file"
+            messages.diagnostics(stderr, [Diagnostic("warning", Code.WRITE_FAILED, message, hint)])
+
+    return append
 
 
 def _show(stream: Stream, record: Json) -> None:

@@ -10,7 +10,7 @@ FATAL = {
     Code.ENCODING: "The file is not UTF-8",
     Code.MISSING_FILE: "A file that was named does not exist",
     Code.UNREADABLE_FILE: "The file cannot be opened, or is not a regular file",
-    Code.TOO_LARGE: "The file is larger than 16 MiB",
+    Code.TOO_LARGE: "The file is larger than 256 MiB, or 16 MiB for your own or the project's server file",
     Code.TOO_DEEP: "The file is nested more than 100 levels deep",
     Code.BAD_LOCK_FILE: "mcp.lock.json is missing, damaged, or of a newer format; with `--offline`, of version 1",
     Code.SERVER_DRIFT: "With `--locked`: a server was added, removed, changed or turned on",

@@ -3,9 +3,9 @@
 What differs by platform is in `posix.py`, `linux.py` and `windows.py`. `system.py` picks from them.
 """
 
-from mcpctl.base.processes.child import Child
+from mcpctl.base.processes.child import Child, make_way_for
 from mcpctl.base.processes.cpu import cpu_seconds
-from mcpctl.base.processes.event_loop import run
+from mcpctl.base.processes.event_loop import finish, run
 from mcpctl.base.processes.system import start_detached
 
-__all__ = ["Child", "cpu_seconds", "run", "start_detached"]
+__all__ = ["Child", "cpu_seconds", "finish", "make_way_for", "run", "start_detached"]

@@ -9,7 +9,10 @@ from typing import cast
 
 from mcpctl.base.processes.system import ProcessTree
 
+EXIT_GRACE_SECONDS = 2.0
 TERMINATE_GRACE_SECONDS = 2.0
+# Each still holds two pipes, and macOS allows 256 open files by default.
+MAX_STOPPING = 40
 _POLL_SECONDS = 0.002
 _DRAIN_SECONDS = 0.2
 
@@ -19,12 +22,20 @@ running: set["Child"] = set()
 class Child(asyncio.SubprocessProtocol):
     """A child process and its descendants. Its output goes to the callbacks as it arrives."""
 
-    def __init__(self, on_stdout: Callable[[bytes], None], on_stderr: Callable[[bytes], None]) -> None:
+    def __init__(
+        self,
+        on_stdout: Callable[[bytes], None],
+        on_stderr: Callable[[bytes], None],
+        *,
+        server: str | None = None,
+    ) -> None:
+        """A `server`, given by its name, gets time to exit by itself."""
+        self.server = server
         self._readers = {1: on_stdout, 2: on_stderr}
         self._tree = ProcessTree()
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
-        self._stopping: asyncio.Task[None] | None = None
+        self.stopping: asyncio.Task[None] | None = None
         self.stdout_closed = asyncio.Event()
 
     async def start(self, argv: Sequence[str], *, env: Mapping[str, str], cwd: Path | None = None) -> None:
@@ -36,7 +47,7 @@ class Child(asyncio.SubprocessProtocol):
             # Abandoning the spawn half-way would lose track of the process.
             with suppress(OSError, ValueError):
                 await spawning
-                await self.stop(grace=0)
+                self.begin_stop()
             raise
 
     async def _spawn(self, argv: Sequence[str], env: Mapping[str, str], cwd: Path | None) -> None:
@@ -89,18 +100,25 @@ class Child(asyncio.SubprocessProtocol):
                 await self._drained.wait()
         return cast(int, self.exit_status)
 
-    async def stop(self, *, grace: float) -> None:
-        """Close stdin, wait up to `grace` seconds, then terminate and at last kill it with its descendants."""
-        self._stopping = self._stopping or asyncio.create_task(self._stop(grace))
-        await asyncio.shield(self._stopping)
+    def begin_stop(self) -> "asyncio.Task[None]":
+        """Close stdin now. The event loop then waits, terminates, and at last kills it with its descendants."""
+        if not self.stopping:
+            self._tree.before_stop()
+            self.close_stdin()
+            self.stopping = asyncio.create_task(self._stop())
+        return self.stopping
+
+    async def stop(self) -> None:
+        await asyncio.shield(self.begin_stop())
 
     def kill(self) -> None:
         self._tree.end(force=True)
 
-    async def _stop(self, grace: float) -> None:
-        self._tree.before_stop()
-        self.close_stdin()
-        await _wait_until(self._exited.is_set, grace)
+    async def _stop(self) -> None:
+        if self.server is not None:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(EXIT_GRACE_SECONDS):
+                    await self._exited.wait()
         for force in (False, True):
             self._tree.end(force=force)
             if await _wait_until(
@@ -109,6 +127,17 @@ class Child(asyncio.SubprocessProtocol):
                 break
         running.discard(self)
         self._transport.close()
+
+
+async def make_way_for(server: str) -> None:
+    """Wait for this server's last process, which may hold a lock or a port, and while too many are stopping."""
+    while True:
+        stopping = {
+            child.stopping: child.server for child in running if child.stopping and not child.stopping.done()
+        }
+        if len(stopping) < MAX_STOPPING and server not in stopping.values():
+            return
+        await asyncio.wait(stopping, return_when=asyncio.FIRST_COMPLETED)
 
 
 async def _wait_until(condition: Callable[[], bool], seconds: float) -> bool:

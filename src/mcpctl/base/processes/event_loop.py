@@ -1,4 +1,8 @@
-"""The event loop of a command, and what signals do to it."""
+"""The event loop of a command, and what signals do to it.
+
+`run` returns while servers are still exiting, so that the command prints its answer first. The loop and the
+signal handlers then stay until `finish`, which every entry point calls last.
+"""
 
 import asyncio
 import signal
@@ -17,42 +21,87 @@ def _kill_children() -> None:
         child.kill()
 
 
-def run(main: Coroutine[Any, Any, T]) -> T:
-    """Run a command's async part, and leave no process behind however it ends.
+class _Supervisor:
+    """The first Ctrl-C, SIGTERM or SIGHUP ends the command, but not its servers' time to exit. A second kills them."""
 
-    The first Ctrl-C, SIGTERM or SIGHUP cancels `main`, which stops its children gracefully. A second signal
-    kills them at once.
-    """
-    received: list[int] = []
+    def __init__(self) -> None:
+        self._runner = asyncio.Runner()
+        self._loop = self._runner.get_loop()
+        self._main: asyncio.Task[Any] | None = None
+        self._is_between_runs = False
+        self._received: list[int] = []
+        reap_orphans_on(self._loop)
+        names = [name for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+        handlers = {getattr(signal, name): signal.getsignal(getattr(signal, name)) for name in names}
+        # A signal that is already ignored, as SIGHUP is under `nohup`, stays ignored.
+        self._previous = {number: each for number, each in handlers.items() if each is not signal.SIG_IGN}
+        for number in self._previous:
+            signal.signal(number, self._on_signal)
 
-    async def supervise() -> T:
-        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(main)
+    def _on_signal(self, number: int, _frame: object) -> None:
+        self._received.append(number)
+        if len(self._received) > 1:
+            _kill_children()
+        if self._is_between_runs:
+            self._is_between_runs = False
+            raise KeyboardInterrupt if number == signal.SIGINT else Interrupted(number)
+        if self._main and not self._main.done():
+            self._loop.call_soon_threadsafe(self._main.cancel)
 
-        def on_signal(number: int, _frame: object) -> None:
-            received.append(number)
-            if len(received) > 1:
-                _kill_children()
-            if not task.done():
-                loop.call_soon_threadsafe(task.cancel)
-
-        reap_orphans_on(loop)
-        for number in previous:
-            signal.signal(number, on_signal)
+    def run(self, main: Coroutine[Any, Any, T]) -> T:
+        self._is_between_runs = False
+        self._main = task = self._loop.create_task(main)
         try:
-            return await task
+            if self._received:
+                task.cancel()
+            return self._loop.run_until_complete(task)
         finally:
-            await asyncio.gather(*(child.stop(grace=0) for child in list(running)))
+            self._loop.run_until_complete(_end_all_but_the_stopping())
+            self._is_between_runs = not self._received
+            if not running:
+                finish()
+            if self._received:
+                raise Interrupted(self._received[0])
 
-    names = [name for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
-    handlers = {getattr(signal, name): signal.getsignal(getattr(signal, name)) for name in names}
-    # A signal that is already ignored, as SIGHUP is under `nohup`, stays ignored.
-    previous = {number: handler for number, handler in handlers.items() if handler is not signal.SIG_IGN}
-    try:
-        return asyncio.run(supervise())
-    finally:
-        _kill_children()
-        kill_orphans()
-        for number, handler in previous.items():
-            signal.signal(number, signal.SIG_IGN if received else handler)
-        if received:
-            raise Interrupted(received[0])
+    def finish(self) -> None:
+        self._is_between_runs = False
+        try:
+            if stopping := [child.stopping for child in running if child.stopping]:
+                self._loop.run_until_complete(asyncio.wait(stopping))
+            self._runner.close()
+        finally:
+            _kill_children()
+            kill_orphans()
+            for number, handler in self._previous.items():
+                signal.signal(number, signal.SIG_IGN if self._received else handler)
+        if self._received:
+            raise Interrupted(self._received[0])
+
+
+async def _end_all_but_the_stopping() -> None:
+    spared = {asyncio.current_task(), *(child.begin_stop() for child in list(running))}
+    leftovers = asyncio.all_tasks() - spared
+    for task in leftovers:
+        task.cancel()
+    await asyncio.gather(*leftovers, return_exceptions=True)
+    # One of those tasks may have been starting a child.
+    for child in list(running):
+        child.begin_stop()
+
+
+_supervisor: _Supervisor | None = None
+
+
+def run(main: Coroutine[Any, Any, T]) -> T:
+    """Run a command's async part. However it ends, every child is then stopped or stopping."""
+    global _supervisor
+    _supervisor = _supervisor or _Supervisor()
+    return _supervisor.run(main)
+
+
+def finish() -> None:
+    """Wait for the children that are stopping, and leave no process behind. Raises `Interrupted` after a signal."""
+    global _supervisor
+    supervisor, _supervisor = _supervisor, None
+    if supervisor:
+        supervisor.finish()

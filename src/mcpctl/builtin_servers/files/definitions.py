@@ -60,7 +60,7 @@ _FILE_READ = _tool(
 _SEARCH = _tool(
     "search",
     "Search the workspace's text files for a regular expression. Matches line by line, and skips binary "
-    "files and whatever .gitignore ignores.",
+    "files, files of keys and whatever .gitignore ignores.",
     closed_object(
         "pattern",
         pattern=field("string", "A regular expression, in Python's syntax", maxLength=10_000),

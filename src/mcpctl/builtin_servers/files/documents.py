@@ -3,13 +3,16 @@
 import hashlib
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from mcpctl.base import file_access, files
+from mcpctl.base.safe_regex import Budget
+from mcpctl.builtin_servers.files import private_files
+from mcpctl.builtin_servers.files.definitions import SEARCH_SECONDS
 from mcpctl.builtin_servers.files.path_guard import PathGuard
 from mcpctl.errors import Code, McpctlError
 from mcpctl.formats.jsonc import BOM
@@ -71,12 +74,16 @@ class Documents:
     guard: PathGuard
     seen: SeenHashes
     new_file_mode: int
+    # The private files that this call may see.
+    approved: Container[Path]
 
     def open(self, given: str, *, writing: bool = False) -> Document:
         path = self.guard.resolve(given, writing=writing)
         name = self.guard.show(path)
         if path.is_dir() or given.endswith(("/", os.sep)):
             raise McpctlError(Code.NOT_A_FILE, f"{given or name} is a folder", "name a file")
+        # For a write too: its diff shows the old text, and a failed match tells what is not there.
+        private_files.require_approval(self.guard, given, path, self.approved, Budget(SEARCH_SECONDS))
         try:
             data = files.read_bytes(path, MAX_FILE_BYTES)
             text = files.decode(data or b"", path)

@@ -73,8 +73,8 @@ class PathGuard:
         files += [Path(entry) for entry in home_files if entry.is_symlink()]
         return cls(
             paths.workspace,
-            tuple({_fold(os.path.realpath(folder)) + os.sep for folder in folders}),
-            tuple({_fold(path) for file in files for path in _real_paths(file)}),
+            tuple({fold(os.path.realpath(folder)) + os.sep for folder in folders}),
+            tuple({fold(path) for file in files for path in _real_paths(file)}),
             frozenset(filter(None, map(_file_id, [*folders, *files, *map(Path, home_files)]))),
         )
 
@@ -97,7 +97,7 @@ class PathGuard:
             raise McpctlError(Code.BAD_PATH, f"{given} leads through a loop of symbolic links")
         if not real.is_relative_to(self.root):
             raise outside
-        names = {_fold(part) for part in (*Path(os.path.normpath(named)).parts, *real.parts)}
+        names = {fold(part) for part in (*Path(os.path.normpath(named)).parts, *real.parts)}
         if names & _CONFIG_FOLDERS or any(map(self.is_protected, (real, *real.parents))):
             message = (
                 f"{given} is protected: it belongs to mcpctl's or Codewhale's configuration or credentials"
@@ -113,7 +113,7 @@ class PathGuard:
 
     def is_protected(self, real: Path) -> bool:
         """Whether this file or folder itself is protected. The caller must check its parents."""
-        folded = _fold(str(real))
+        folded = fold(str(real))
         folder, name = os.path.split(folded)
         # NAME.lock, NAME.bak and the temporary .NAME.x go with NAME.
         companions = (f"{folded}.", os.path.join(folder, f"{name.removeprefix('.')}."))
@@ -128,7 +128,7 @@ class PathGuard:
         return printable(real.relative_to(self.root).as_posix())
 
 
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
     """Normalise case and Unicode, as a case-insensitive file system does."""
     if text.isascii():
         return text.lower()

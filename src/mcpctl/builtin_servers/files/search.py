@@ -1,14 +1,14 @@
 """`search`: the lines of the workspace's text files that match a regular expression."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import partial
 from pathlib import Path
 
 from mcpctl.base import files, safe_regex
 from mcpctl.base.safe_regex import Budget, Pattern, PatternError
 from mcpctl.base.text import Json, to_json
-from mcpctl.builtin_servers.files import lines
+from mcpctl.builtin_servers.files import lines, private_files
 from mcpctl.builtin_servers.files.definitions import MAX_CONTEXT_LINES, MAX_RESULTS
 from mcpctl.builtin_servers.files.documents import MAX_FILE_BYTES
 from mcpctl.builtin_servers.files.path_guard import PathGuard
@@ -21,14 +21,15 @@ MAX_LINE_CHARACTERS = 500
 MAX_RESPONSE_BYTES = 1024 * 1024
 MAX_PODS = 8
 MAX_POD_MATES = 8
+MAX_SKIPPED_NAMES = 20
 
 
-async def search(guard: PathGuard, arguments: Json, seconds: float) -> Json:
+async def search(guard: PathGuard, arguments: Json, seconds: float, approved: Container[Path]) -> Json:
     start = guard.resolve(arguments["path"])
     if not start.exists():
         raise McpctlError(Code.NOT_FOUND, f"{guard.show(start)} does not exist", "check the path")
     try:
-        answer = await safe_regex.in_thread(partial(_scan, guard, start, arguments), seconds)
+        answer = await safe_regex.in_thread(partial(_scan, guard, start, arguments, approved), seconds)
     except TimeoutError:
         hint = (
             "narrow it with path or include, or simplify the pattern: nested repeats like (a+)+ may never end"
@@ -37,18 +38,23 @@ async def search(guard: PathGuard, arguments: Json, seconds: float) -> Json:
     return result(to_json(answer, indent=None))
 
 
-def _scan(guard: PathGuard, start: Path, arguments: Json, budget: Budget) -> Json:
+def _scan(guard: PathGuard, start: Path, arguments: Json, approved: Container[Path], budget: Budget) -> Json:
+    private_files.require_approval(guard, arguments["path"], start, approved, budget)
     pattern = _compile(arguments["pattern"], arguments["case_insensitive"])
     context = min(arguments["context_lines"], MAX_CONTEXT_LINES)
     wanted = min(arguments["max_results"], MAX_RESULTS)
     matches: list[Json] = []
     pods: list[Json] = []
+    withheld: list[str] = []
     searched, bytes_left, truncated = 0, MAX_RESPONSE_BYTES, False
     for folder_files in walk(guard, start, arguments.get("include", []), arguments["exclude"], budget):
         matched = set()
         for path in folder_files:
             budget.seconds_left()
             if (text := _text_of(path)) is None:
+                continue
+            if path != start and private_files.is_key_like(path.relative_to(start).parts, text):
+                withheld.append(guard.show(path))
                 continue
             searched += 1
             for found in _matches_in(text, pattern, context, budget):
@@ -71,7 +77,7 @@ def _scan(guard: PathGuard, start: Path, arguments: Json, budget: Budget) -> Jso
         "truncated": truncated,
         "pods": pods[:MAX_PODS],
         "pods_omitted": len(pods[MAX_PODS:]),
-    }
+    } | ({"key_files_skipped": withheld[:MAX_SKIPPED_NAMES]} if withheld else {})
 
 
 def _compile(pattern: str, ignore_case: bool) -> Pattern:

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mcpctl.base.paths import Paths
-from mcpctl.base.text import printable
+from mcpctl.base.text import Json, printable
 from mcpctl.builtin_servers.files import settings
 from mcpctl.builtin_servers.files.definitions import DEFINITIONS
-from mcpctl.builtin_servers.files.tools import WorkspaceTools
+from mcpctl.builtin_servers.files.tools import WorkspaceTools, failure
 from mcpctl.client import sdk_import
+from mcpctl.config.load import load
+from mcpctl.errors import McpctlError
+from mcpctl.policy.gate import Gate, Subject
 
 NAME = "codewhale-mcp-server"
 APPROVAL_REQUIRED = -32001
@@ -28,9 +31,19 @@ def serve(paths: Paths, protected: Sequence[Path]) -> None:
     from mcpctl.serving import static_server
 
     definitions = {name: DEFINITIONS[name] for name in chosen.exposed}
-    static_server.serve(
-        NAME, definitions, lambda name, given, _: tools.call(name, given), refusals=_refusals(chosen)
-    )
+
+    async def admit(subject: Subject) -> None:
+        # This server cannot ask, and no mode stands in for a rule.
+        if refusal := Gate.load(load(paths), "ask").refusal_without_asking(subject):
+            raise refusal
+
+    async def call(name: str, given: Json, _progress: object) -> Json:
+        try:
+            return await tools.call(name, given, admit)
+        except McpctlError as error:
+            return failure(error)
+
+    static_server.serve(NAME, definitions, call, refusals=_refusals(chosen))
 
 
 def _refusals(chosen: settings.Settings) -> dict[str, tuple[int, str]]:

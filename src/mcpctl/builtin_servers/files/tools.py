@@ -1,7 +1,7 @@
 """Calling a workspace tool: JSON arguments in, an MCP result out, and no SDK."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,12 @@ from typing import Any
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json, printable
 from mcpctl.builtin_servers.files import file_read, search, write_tools
-from mcpctl.builtin_servers.files.definitions import ALIASES, DEFINITIONS, SEARCH_SECONDS
+from mcpctl.builtin_servers.files.definitions import ALIASES, DEFINITIONS, READ_TOOLS, SEARCH_SECONDS
 from mcpctl.builtin_servers.files.documents import Documents, SeenHashes, default_file_mode
 from mcpctl.builtin_servers.files.path_guard import PathGuard, workspace_refusal
+from mcpctl.builtin_servers.files.private_files import NeedsApproval
 from mcpctl.errors import Code, McpctlError
+from mcpctl.policy.gate import Subject
 from mcpctl.tools.arguments import ArgumentError, check
 from mcpctl.tools.tool_json import result
 
@@ -40,34 +42,48 @@ class WorkspaceTools:
         # With one thread, a write whose call was cancelled still ends before the next call, and before exit.
         self._thread = ThreadPoolExecutor(max_workers=1)
 
-    async def call(self, name: str, arguments: Mapping[str, Any]) -> Json:
-        """Calls run one at a time, in order. A failure is a result with `isError`."""
+    async def call(
+        self, name: str, arguments: Mapping[str, Any], admit: Callable[[Subject], Awaitable[object]]
+    ) -> Json:
+        """Calls run one at a time, in order. A failure is a result with `isError`.
+
+        `admit` raises to keep a private file from the call. Other calls go on while it asks.
+        """
+        approved: set[Path] = set()
+        while True:
+            try:
+                return await self._attempt(name, arguments, approved)
+            except NeedsApproval as needed:
+                await admit(Subject(name if name in READ_TOOLS else "file_read", private_file=needed.cause))
+                approved.add(needed.path)
+
+    async def _attempt(self, name: str, arguments: Mapping[str, Any], approved: set[Path]) -> Json:
         try:
             if self.refusal:
                 raise McpctlError(Code.NO_WORKSPACE, self.refusal)
             checked = _normalise(name, arguments)
             async with self._lock:
-                return await self._run(name, checked)
+                return await self._run(name, checked, approved)
         except McpctlError as error:
-            return _failure(error)
+            return failure(error)
         except OSError as error:
-            return _failure(McpctlError(Code.IO_ERROR, str(error)))
+            return failure(McpctlError(Code.IO_ERROR, str(error)))
         except UnicodeEncodeError as error:
-            return _failure(
+            return failure(
                 McpctlError(Code.BAD_ARGUMENTS, f"an argument is not valid Unicode: {error.reason}")
             )
 
-    async def _run(self, name: str, arguments: Json) -> Json:
+    async def _run(self, name: str, arguments: Json, approved: set[Path]) -> Json:
         in_thread = asyncio.get_running_loop().run_in_executor
         # Built for each call, because a login or an edit may have replaced a protected file since the last.
         guard = await in_thread(self._thread, PathGuard.build, self._paths, self._protected)
         if name == "search":
-            return await search.search(guard, arguments, self._search_timeout)
-        documents = Documents(guard, self._seen, self._new_file_mode)
+            return await search.search(guard, arguments, self._search_timeout, approved)
+        documents = Documents(guard, self._seen, self._new_file_mode, approved)
         return await in_thread(self._thread, _FILE_TOOLS[name], documents, arguments)
 
 
-def _failure(error: McpctlError) -> Json:
+def failure(error: McpctlError) -> Json:
     text = f"{error.message}; {error.hint}" if error.hint else error.message
     return result(printable(text), {"code": error.code}, failed=True)
 

@@ -11,7 +11,7 @@ from pathspec import GitIgnoreSpec
 from pathspec.pattern import RegexMatchResult
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-from mcpctl.base import files
+from mcpctl.base import files, repository
 from mcpctl.base.safe_regex import Budget, Pattern
 from mcpctl.builtin_servers.files import lines
 from mcpctl.builtin_servers.files.path_guard import PathGuard
@@ -21,6 +21,7 @@ MAX_IGNORE_FILE_BYTES = 1024 * 1024
 # A glob within both limits cannot backtrack for long, and matches many times faster without a timeout.
 _SIMPLE_GLOB_LENGTH = 255
 _SIMPLE_GLOB_WILDCARDS = 2
+_EXCLUDES_FILE = re.compile(r'^[ \t]*excludesfile[ \t]*=[ \t]*"?([^"#;\r\n]+)', re.IGNORECASE | re.MULTILINE)
 
 # Each .gitignore's patterns, deepest first, with the length of its folder's path to strip off.
 _Rules = tuple[tuple[int, GitIgnoreSpec], ...]
@@ -59,12 +60,7 @@ def walk(
     if not start.is_dir():
         yield [start]
         return
-    rules: _Rules = ()
-    for above in reversed(start.parents):
-        if above.is_relative_to(guard.root):
-            rules = _rules_in(guard, above, rules, budget)
-    if _is_ignored(_prefix(start), rules):
-        rules = ()
+    rules = _rules_above(guard, start, budget) or ()
     # A glob such as "src/*.py" may be meant from the workspace or from the folder that is searched.
     origins = {len(_prefix(guard.root)), len(_prefix(start))}
     exclude_origins = origins if not excluded.match_file(_prefix(start)[min(origins) :]) else {max(origins)}
@@ -72,7 +68,7 @@ def walk(
     while pending:
         folder, rules = pending.pop()
         budget.seconds_left()
-        rules = _rules_in(guard, folder, rules, budget)
+        rules = _rules_in(folder, rules, budget)
         found, below = [], []
         for path, is_folder in _entries(folder):
             budget.seconds_left()
@@ -89,6 +85,35 @@ def walk(
                 found.append(path)
         yield found
         pending += reversed(below)
+
+
+def is_ignored(guard: PathGuard, path: Path, budget: Budget) -> bool:
+    return _rules_above(guard, path, budget) is None
+
+
+def _rules_above(guard: PathGuard, path: Path, budget: Budget) -> _Rules | None:
+    """The rules that reach this path, or None if they ignore it or a folder that it is in."""
+    outer = repository.up_to_root(guard.root)[:0:-1]
+    inner = [each for each in (*reversed(path.parents), path) if each.is_relative_to(guard.root)]
+    rules: _Rules = ()
+    for each in (*outer, *inner):
+        if _is_ignored(_prefix(each) if each.is_dir() else each.as_posix(), rules):
+            # A workspace inside an ignored folder was chosen all the same.
+            if not guard.root.is_relative_to(each):
+                return None
+            rules = ()
+        if each != path:
+            rules = _rules_in(each, rules, budget)
+    return rules
+
+
+def _users_ignore_file() -> Path:
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git"
+    for config in (Path.home() / ".gitconfig", folder / "config"):
+        with suppress(McpctlError):
+            if named := _EXCLUDES_FILE.findall(files.read_text(config, MAX_IGNORE_FILE_BYTES) or ""):
+                return Path(os.path.expanduser(named[-1].strip()))
+    return folder / "ignore"
 
 
 def _matches(globs: GitIgnoreSpec, full: str, origins: set[int]) -> bool:
@@ -119,19 +144,22 @@ def _globs(patterns: Iterable[str], budget: Budget) -> GitIgnoreSpec:
         raise McpctlError(Code.BAD_ARGUMENTS, str(error), "write globs as in a .gitignore file") from error
 
 
-def _rules_in(guard: PathGuard, folder: Path, inherited: _Rules, budget: Budget) -> _Rules:
+def _rules_in(folder: Path, inherited: _Rules, budget: Budget) -> _Rules:
     patterns: list[GitIgnoreSpecPattern] = []
-    for file in (folder / ".git" / "info" / "exclude", folder / ".gitignore"):
-        if not os.path.isfile(file):
-            continue
-        with suppress(McpctlError):
-            data = files.read_bytes(guard.resolve(str(file)), MAX_IGNORE_FILE_BYTES) or b""
-            for line in lines.split(data.decode("utf-8-sig", errors="surrogateescape")):
-                with suppress(ValueError, re.error):  # git passes over a malformed pattern too
-                    patterns.append(_glob(lines.strip_ending(line), budget))
+    sources = [folder / ".gitignore"]
     # A repository inside the workspace does not obey the ignore files around it.
     if os.path.exists(folder / ".git"):
         inherited = ()
+        with suppress(OSError, ValueError):
+            sources[:0] = [_users_ignore_file(), repository.git_folder(folder) / "info" / "exclude"]
+    for file in sources:
+        if not os.path.isfile(file):
+            continue
+        with suppress(McpctlError):
+            data = files.read_bytes(file, MAX_IGNORE_FILE_BYTES) or b""
+            for line in lines.split(data.decode("utf-8-sig", errors="surrogateescape")):
+                with suppress(ValueError, re.error):  # git passes over a malformed pattern too
+                    patterns.append(_glob(lines.strip_ending(line), budget))
     return ((len(_prefix(folder)), _spec(patterns)), *inherited) if patterns else inherited
 
 

@@ -76,7 +76,7 @@ class Runner:
                     status = await child.wait()
         finally:
             with anyio.CancelScope(shield=True):
-                await child.stop(grace=0)
+                await child.stop()
         return Run(
             stdout[:limit].decode("utf-8-sig", "replace"),
             stderr[:limit].decode("utf-8-sig", "replace"),

@@ -78,6 +78,10 @@ def call(
     else:
         show_result(app, result, results.of_call, None if failed else destination, called)
     if failed:
+        from mcpctl.base import processes
+
+        # A server may log the reason after it has answered.
+        processes.finish()
         messages.stderr_lines(app.output.err, stderr(), "    ")
     _say_how_to_keep_a_browser(app, app.config.server(tool.server))
     raise typer.Exit(1 if failed else 0)

@@ -101,7 +101,7 @@ async def _connect(server: Server, greeted: Greeted, connect_mode: ConnectMode) 
         if connect_mode is not ConnectMode.READ:
             await _list_tools(connection, connect_mode)
     except BaseException:
-        await session.close(grace=0)
+        await session.close()
         raise
     connection.status = replace(connection.status, seconds=time.monotonic() - started)
     return connection

@@ -69,7 +69,6 @@ class Daemon:
 
     async def run(self, on_ready: Callable[[], None]) -> None:
         session = self._connection.session
-        session.needs_time_to_exit = True
         session.attempt.stderr.listeners.append(lambda line: self._tell_all({"stderr": line}))
         session.in_background(
             self._connection.follow_changes(lambda _: self._tell_all({"method": subscriptions.TOOLS_CHANGED}))

@@ -84,5 +84,9 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with suppress(Interrupted, KeyboardInterrupt):
+        try:
+            main()
+        finally:
+            processes.finish()
     os._exit(0)

@@ -35,7 +35,7 @@ class DaemonTransport:
     async def listen(self) -> None:
         """Every message comes over the one socket."""
 
-    async def close(self, *, grace: float) -> None:
+    async def close(self) -> None:
         """The daemon cancels whatever this command still has open."""
         if self._reading:
             self._reading.cancel()

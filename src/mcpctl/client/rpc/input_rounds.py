@@ -42,10 +42,8 @@ async def request(
     listener = Listener(
         listener.on_progress, untimed(listener.on_input), listener.on_request and untimed(listener.on_request)
     )
-    only_reads = method != "tools/call" or _is_read_only(connection, params["name"])
-    calling = connection.session.calling(listener, only_reads=only_reads)
     try:
-        async with deadline, calling as call:
+        async with deadline, connection.session.calling(listener) as call:
             return await _rounds(connection, method, params, call, leaves_tasks)
     except TimeoutError as error:
         message = f"no answer to {method} within {seconds:g} s, so it was cancelled; it may have run in part"
@@ -57,12 +55,6 @@ async def request(
         ) from error
     except McpctlError as error:
         raise connection.explain(error) from None
-
-
-def _is_read_only(connection: Connection, tool_name: str) -> bool:
-    """The server's own word is enough here, as it only decides how soon that server is stopped."""
-    definitions = (tool.definition for tool in connection.status.listed if tool.own_name == tool_name)
-    return message_shapes.field(next(definitions, None), "annotations", "readOnlyHint") is True
 
 
 async def _rounds(connection: Connection, method: str, params: Json, call: Call, leaves_tasks: bool) -> Json:

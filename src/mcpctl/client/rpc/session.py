@@ -73,8 +73,6 @@ class Session:
         # Why the whole connection has ended, if it has.
         self.failure: McpctlError | None = None
         self.ended = asyncio.Event()
-        # Whether a call may have left the server with something to save, or to abandon, before it exits.
-        self.needs_time_to_exit = False
         self.notification_handlers: dict[str, Callable[[Any], None]] = {
             "notifications/progress": self._on_progress,
             "notifications/cancelled": self._on_cancelled,
@@ -115,18 +113,14 @@ class Session:
         await self._send(method=method, **({"params": params} if params else {}))
 
     @asynccontextmanager
-    async def calling(self, listener: Listener, *, only_reads: bool) -> AsyncIterator[Call]:
+    async def calling(self, listener: Listener) -> AsyncIterator[Call]:
         """While the block runs, progress and elicitations go to the listener."""
         token = next(self._progress_tokens)
         call = self._calls[token] = Call(listener, token)
-        self.needs_time_to_exit |= not only_reads
         try:
             yield call
             if call.last_report:
                 await asyncio.wait([call.last_report])
-        except BaseException:
-            self.needs_time_to_exit = True
-            raise
         finally:
             del self._calls[token]
             for elicitation in call.elicitations:
@@ -153,7 +147,7 @@ class Session:
         """For a cancellation, which its own task can no longer wait for."""
         self._cancellations.add(self.in_background(job))
 
-    async def close(self, *, grace: float) -> None:
+    async def close(self) -> None:
         try:
             if self._cancellations:
                 await asyncio.wait(self._cancellations, timeout=_CANCELLATION_SECONDS)
@@ -162,7 +156,7 @@ class Session:
                 task.cancel()
             await asyncio.gather(*self._background, return_exceptions=True)
         finally:
-            await self.transport.close(grace=grace)
+            await self.transport.close()
 
     def on_message(self, message: Json) -> None:
         if message.get("jsonrpc") != "2.0":

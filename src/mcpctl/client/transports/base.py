@@ -29,5 +29,5 @@ class Transport(Protocol):
     async def listen(self) -> None:
         """From now on, also receive the messages that belong to no request."""
 
-    async def close(self, *, grace: float) -> None:
-        """A local server gets `grace` seconds to exit by itself. Safe to call if `open` failed."""
+    async def close(self) -> None:
+        """Does not wait for a local server to exit. Safe to call if `open` failed."""

@@ -49,7 +49,7 @@ class SseTransport:
     async def listen(self) -> None:
         """Every message comes over the one stream."""
 
-    async def close(self, *, grace: float) -> None:
+    async def close(self) -> None:
         if self._stream:
             self._stream.cancel()
             await asyncio.wait([self._stream])

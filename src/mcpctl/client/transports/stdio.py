@@ -27,7 +27,7 @@ class StdioTransport:
         self._launch = launch
         self._attempt = attempt
         self._stderr = attempt.new_stderr_log()
-        self._child = Child(self._read_stdout, self._stderr.feed)
+        self._child = Child(self._read_stdout, self._stderr.feed, server=attempt.server_name)
         self._watcher: asyncio.Task[None] | None = None
         self._has_overflowed = False
 
@@ -53,11 +53,13 @@ class StdioTransport:
     async def listen(self) -> None:
         """Every message comes over the one pipe."""
 
-    async def close(self, *, grace: float) -> None:
+    async def close(self) -> None:
         if self._watcher is None:
             return
         self._watcher.cancel()
-        await self._child.stop(grace=grace)
+        self._child.begin_stop().add_done_callback(lambda _: self._log_stderr())
+
+    def _log_stderr(self) -> None:
         self._stderr.end_line()
         if log.isEnabledFor(logging.INFO):
             for line in self._stderr.excerpt(VERBOSE_LINES).splitlines():
@@ -76,7 +78,7 @@ class StdioTransport:
         self._reader.flush()
         self._receiver.on_end(self._exit_error(self._child.exit_status))
         # A pool keeps a broken connection until its next use, and the server's helpers must not wait for that.
-        await self._child.stop(grace=0)
+        self._child.begin_stop()
 
     def _exit_error(self, status: int | None) -> McpctlError:
         hint = None
@@ -99,7 +101,7 @@ class StdioTransport:
         except McpctlError as error:
             self._has_overflowed = True
             self._receiver.on_end(error)
-            self._child.kill()
+            self._child.begin_stop()
 
 
 def _spawn_failure(program: str, error: OSError | ValueError) -> McpctlError:

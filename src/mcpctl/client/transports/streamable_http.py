@@ -76,7 +76,7 @@ class StreamableHttpTransport:
             self._standing_stream = self._standing_stream or asyncio.create_task(self._keep_standing_stream())
             await self._standing_stream_tried.wait()
 
-    async def close(self, *, grace: float) -> None:
+    async def close(self) -> None:
         if self._standing_stream:
             self._standing_stream.cancel()
             await asyncio.wait([self._standing_stream])

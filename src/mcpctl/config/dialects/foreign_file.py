@@ -28,9 +28,14 @@ def parse(
 
 
 def parse_for_import(text: str, path: Path, dialect: Dialect | None, workspace: Path) -> Source:
+    return parse_state_file(text, path, dialect, workspace) or _parse_paste(text, path, dialect)
+
+
+def parse_state_file(text: str, path: Path, dialect: Dialect | None, workspace: Path) -> Source | None:
+    """Only the servers of a file that is mostly a client's history. None for any other file."""
     owner = dialect or known_clients.by_path(path)
     if owner is None or path.name != owner.state_file:
-        return _parse_paste(text, path, dialect)
+        return None
     # The whole of each project's object, as it also says which servers are off.
     projects = [at[:-1] for at in owner.more_roots(workspace)]
     return parse(text, path, owner, only=[(owner.root,), ("servers",), *projects])

@@ -118,4 +118,4 @@ async def started() -> AsyncIterator[Engine]:
         watcher.cancel()
         engine.stop_watchdog()
         engine.child.kill()
-        await engine.child.stop(grace=0)
+        await engine.child.stop()

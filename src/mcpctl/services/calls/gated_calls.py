@@ -136,7 +136,7 @@ class Caller:
         return await self._request(server, "tools/call", params, handlers, timeout or server.timeouts.execute)
 
     async def watch_stderr(self, tool: Tool) -> Callable[[], str]:
-        """Gives what the tool's server writes from now on. That is complete once the pool is closed."""
+        """Gives what the tool's server writes from now on. That is complete once the server has exited."""
         async with self.pool.using(tool.server) as connection:
             stderr = connection.session.attempt.stderr
         return partial(stderr.excerpt, since=stderr.size)

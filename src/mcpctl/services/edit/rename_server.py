@@ -70,11 +70,12 @@ def rename(config: Config, server: Server, new: str, *, dry_run: bool) -> Rename
         return planned
     done = write(dry_run=False)
     stopped = control.stop_where(paths, lambda record: record.id == server.id)
-    if server.id in origins or (server.id.file, new) in origins:
+    new_id = server.id._replace(name=new)
+    if server.id in origins or new_id in origins:
         with install_records.editing(paths) as origins:
-            origins.pop((server.id.file, new), None)
+            origins.pop(new_id, None)
             if origin := origins.pop(server.id, None):
-                origins[server.id.file, new] = origin
+                origins[new_id] = origin
     if cached := cache.read(paths, server):
         cache.write(paths, replace(server, name=new), cached)
     cache.forget(paths, server)

@@ -100,7 +100,7 @@ def test_no_file_but_the_store_holds_a_key_afterwards(cli):
 @pytest.mark.usefixtures("remote")
 def test_the_backup_gets_the_same_references(cli):
     cli("secret", "adopt")
-    (backup,) = (cli.home / "mcpctl" / "backups").iterdir()
+    backup = min((cli.home / "mcpctl" / "backups").iterdir())
     restored, now = map(servers_after_the_comment, (backup, cli.config))
     assert restored["one"]["env"] == now["one"]["env"]
 

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from mcpctl.base import file_access, files
+from mcpctl.base import file_access, files, journal
 from mcpctl.errors import Code, McpctlError
 
-BACKUPS_KEPT = 20
 ATTEMPTS = 5
 # How long another program gets to finish a save.
 _SAVE_SECONDS = 0.1
@@ -26,6 +25,7 @@ def edit(
     backups: Path | None,
     dry_run: bool = False,
     lock: Path | None = None,
+    kind: journal.Kind = "file",
 ) -> files.Change:
     """`rewrite` for text, under the lock of `lock` or else of the file. A missing file's text is None."""
     before: str | None = None
@@ -37,7 +37,7 @@ def edit(
         after = transform(before)
         return None if dry_run or after == (before or "") else after.encode()
 
-    backup = rewrite(path, as_bytes, backups=backups, lock=None if dry_run else lock or path)
+    backup = rewrite(path, as_bytes, backups=backups, lock=None if dry_run else lock or path, kind=kind)
     return files.Change(path, before, after, backup)
 
 
@@ -48,10 +48,12 @@ def rewrite(
     backups: Path | None = None,
     lock: Path | None = None,
     limit: int = files.MAX_FILE_BYTES,
+    kind: journal.Kind | None = "file",
 ) -> Path | None:
     """Lock, read, transform, back up and replace. Returns the backup's path.
 
     Most programs do not take the lock. If one saves the file meanwhile, `transform` runs again.
+    Without a `kind`, the write is no part of the command's change.
     """
     with files.writing(path):
         # Refuse before locking: a lock file of ours beside another user's file would shut that user out.
@@ -66,12 +68,19 @@ def rewrite(
             for attempt in range(ATTEMPTS):
                 time.sleep(attempt * _SAVE_SECONDS / ATTEMPTS)
                 with suppress(files.ChangedError):
-                    return _attempt(path, transform, backups, limit)
+                    return _attempt(path, transform, backups, limit, kind, lock)
     message = f"another program saved {path} during each of {ATTEMPTS} attempts to edit it"
-    raise McpctlError(Code.WRITE_FAILED, message, "nothing was changed; close that program, or try again")
+    raise McpctlError(Code.WRITE_FAILED, message, "close that program, or try again")
 
 
-def _attempt(path: Path, transform: Rewrite, backups: Path | None, limit: int) -> Path | None:
+def _attempt(
+    path: Path,
+    transform: Rewrite,
+    backups: Path | None,
+    limit: int,
+    kind: journal.Kind | None,
+    lock: Path | None,
+) -> Path | None:
     old = files.read_bytes(path, limit)
     # A program that saves in place first empties the file, and then fills it a piece at a time.
     if old == b"":
@@ -88,13 +97,13 @@ def _attempt(path: Path, transform: Rewrite, backups: Path | None, limit: int) -
         require_writable(path)
     backup = _back_up(path, old, backups) if backups and old is not None else None
     try:
+        if kind:
+            journal.write(path, old, new, kind, backup=backup, lock=lock)
         files.replace_if_unchanged(path, old, new)
     except OSError:
         if backup:
             backup.unlink(missing_ok=True)
         raise
-    if backup:
-        _remove_old_backups(path, backup.parent)
     return backup
 
 
@@ -117,14 +126,8 @@ def _backup_stem(path: Path) -> str:
 def _back_up(path: Path, data: bytes, backups: Path) -> Path:
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
     moment = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}.{nanoseconds:09}"
+    # A kill leaves a draft behind. Those of this file are not in use, as its lock is held.
+    for draft in backups.glob(f".{glob.escape(_backup_stem(path))}.*.mcpctl"):
+        draft.unlink(missing_ok=True)
     files.replace(backup := backups / f"{_backup_stem(path)}.{moment}.bak", data)
     return backup
-
-
-def _remove_old_backups(path: Path, backups: Path) -> None:
-    # The edit is done, so it must not be reported as failed.
-    with suppress(OSError):
-        for old in sorted(backups.glob(f"{glob.escape(_backup_stem(path))}.*.bak"))[:-BACKUPS_KEPT]:
-            old.unlink(missing_ok=True)
-        for draft in backups.glob(f".{glob.escape(_backup_stem(path))}.*.mcpctl"):
-            draft.unlink(missing_ok=True)

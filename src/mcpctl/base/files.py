@@ -218,7 +218,7 @@ def writing(path: Path) -> Iterator[None]:
         if isinstance(error, PermissionError) and os.name == "nt":
             remedy += ", and close any program that has it open"
         message = f"cannot write {path}: {error.strerror}"
-        raise McpctlError(Code.WRITE_FAILED, message, f"nothing was changed; {remedy}") from error
+        raise McpctlError(Code.WRITE_FAILED, message, remedy) from error
 
 
 def digest(text: str) -> str:

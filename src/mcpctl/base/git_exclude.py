@@ -30,4 +30,4 @@ def exclude(path: Path) -> None:
                 return None
             return lines + (b"" if lines[-1:] in (b"", b"\n") else b"\n") + pattern + b"\n"
 
-        edits.rewrite(listing, append)
+        edits.rewrite(listing, append, kind=None)

@@ -25,6 +25,7 @@ SECTIONS = {
         "tools": "connect:tools",
         "call": "call:call",
         "validate": "validate:validate",
+        "undo": "undo:undo",
         "manage": "manage:manage",
     },
     "Get and change servers": {

@@ -35,7 +35,7 @@ def _run(arguments: list[str]) -> int:
     import typer
 
     from mcpctl import masking
-    from mcpctl.cli import command_table
+    from mcpctl.cli import command_table, one_change
     from mcpctl.cli.context import App
     from mcpctl.errors import McpctlError, OutputError, UsageError
 
@@ -45,7 +45,8 @@ def _run(arguments: list[str]) -> int:
             from mcpctl.cli.completion import answer
 
             return answer(app, arguments[1:])
-        return command_table.root().main(arguments, "mcpctl", standalone_mode=False, obj=app) or 0
+        with one_change.of(app):
+            return command_table.root().main(arguments, "mcpctl", standalone_mode=False, obj=app) or 0
     except Interrupted as interruption:
         return interruption.exit_code
     except typer.Abort:

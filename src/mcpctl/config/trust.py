@@ -177,4 +177,6 @@ def _edit_project_tables(paths: Paths, folders: list[Path], change: Callable[[_T
             if table and key not in projects:
                 document.setdefault("projects", {})[key] = table
 
-    return edits.edit(path, lambda text: edit_toml(text or "", path, transform), backups=paths.backups)
+    return edits.edit(
+        path, lambda text: edit_toml(text or "", path, transform), backups=paths.backups, kind="backup-only"
+    )

@@ -11,5 +11,5 @@ def require_encodable(value: Any, path: Path) -> None:
     """TOML has no way to write bytes that are not UTF-8, and Codewhale refuses a JSON file that tries."""
     if not is_encodable(value):
         message = "the edit would store a path or other text that is not valid UTF-8"
-        hint = "nothing was changed; rename the folder, or use a symlink to it that has a UTF-8 name"
+        hint = "rename the folder, or use a symlink to it that has a UTF-8 name"
         raise McpctlError(Code.ENCODING, message, hint, location=Location(path))

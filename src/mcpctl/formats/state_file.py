@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from mcpctl.base import files
+from mcpctl.base import files, journal
 from mcpctl.base.text import Json
 from mcpctl.errors import Code, Location, McpctlError
 from mcpctl.formats import typed_json
@@ -37,6 +37,8 @@ class StateFormat(Generic[T]):
     # False where a power cut may lose it, which saves the wait for the disk.
     durable: bool = True
     limit: int = files.MAX_FILE_BYTES
+    # Whether its writes are part of the command's change, which `undo` takes back.
+    is_undone: bool = False
 
     def read(self, path: Path, *, even_later: bool = False) -> T | None:
         """None if there is no such file. `even_later` is for a format whose later versions only add keys."""
@@ -108,4 +110,12 @@ class StateFormat(Generic[T]):
                 Code.TOO_LARGE, message, "remove something from it first", location=Location(path)
             )
         with files.writing(path):
+            if self.is_undone:
+                journal.write(path, files.read_bytes(path, self.limit), data, "record")
             files.replace(path, data, durable=self.durable, make_folder=make_folder)
+
+    def delete(self, path: Path) -> None:
+        with files.writing(path):
+            if self.is_undone:
+                journal.write(path, files.read_bytes(path, self.limit), None, "record")
+            path.unlink(missing_ok=True)

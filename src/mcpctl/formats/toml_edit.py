@@ -51,9 +51,7 @@ def edit_toml(text: str, path: Path, change: Callable[[_Table], None]) -> str:
             if parse_toml(edited, path) == wanted and not Counter(comments(text)) - Counter(comments(edited)):
                 return BOM + edited if text.startswith(BOM) else edited
     message = "the edit could not be made without losing a comment or moving a setting"
-    raise McpctlError(
-        Code.EDIT_FAILED, message, "nothing was changed; edit it by hand", location=Location(path)
-    )
+    raise McpctlError(Code.EDIT_FAILED, message, "edit it by hand", location=Location(path))
 
 
 def _removed_keys(old: _Table, wanted: _Table, at: KeyPath = ()) -> Iterator[KeyPath]:

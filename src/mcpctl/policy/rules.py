@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.base import edits, files, managed_files, repository
+from mcpctl.base import edits, files, journal, managed_files, repository
 from mcpctl.base.paths import Paths, absolute_path, codewhale_file, display_path, path_from_environment
 from mcpctl.errors import Code, Location, McpctlError, did_you_mean
 from mcpctl.formats.jsonc import BOM
@@ -141,6 +141,7 @@ def allow_always(paths: Paths, tool: str) -> Rule:
         number = len(tables)
 
     edits.edit(file, lambda text: edit_toml(text or "", file, append), backups=paths.backups)
+    journal.commit()
     return Rule(name, "allow", "user", file, number)
 
 

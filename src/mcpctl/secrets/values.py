@@ -4,10 +4,12 @@ import asyncio
 import json
 import os
 import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from mcpctl import masking
 from mcpctl.base import hints
+from mcpctl.base.async_helpers import start_daemon_thread
 from mcpctl.errors import Code, McpctlError
 from mcpctl.secrets import keyring_key, sources
 from mcpctl.secrets.sources import Command
@@ -65,6 +67,25 @@ async def _read(name: str, record: Record) -> str:
         value = await sources.run(name, Command(**json.loads(value)))
     remember(value)
     return value
+
+
+def decrypt_all(secrets: Iterable[tuple[str, Record]]) -> dict[str, str | McpctlError]:
+    """By id. This blocks, and works whether or not an event loop is running."""
+
+    async def one_by_one() -> dict[str, str | McpctlError]:
+        found: dict[str, str | McpctlError] = {}
+        keyring_failure = None
+        for name, record in secrets:
+            try:
+                found[record.id] = (record.key_id and keyring_failure) or await _decrypt(name, record)
+            except McpctlError as error:
+                found[record.id] = error
+                keyring_failure = None if error.code is Code.SECRET_UNREADABLE else error
+        return found
+
+    found = start_daemon_thread(lambda: asyncio.run(one_by_one())).result()
+    masking.remember(*(value for value in found.values() if isinstance(value, str)))
+    return found
 
 
 def remember(value: str) -> None:

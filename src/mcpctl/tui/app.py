@@ -10,6 +10,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import DataTable, Input, OptionList, Static, Tab, Tabs
 
 from mcpctl import masking
+from mcpctl.base import journal
 from mcpctl.base.paths import display_path
 from mcpctl.client.status import Status
 from mcpctl.config.model import Server
@@ -123,12 +124,16 @@ class Manager(App[None]):
         self._start(
             self._actions.connect([server for server in self._live_catalog.servers if server.required])
         )
+        for notice in self._live_catalog.config.notices:
+            self.warn("; ".join(filter(None, [notice.message, notice.hint])))
 
     def _start(self, job: Coroutine[Any, Any, None]) -> None:
         async def guarded() -> None:
             try:
                 await job
+                journal.commit()
             except Exception as error:  # Textual's traceback would show locals, secrets included
+                journal.roll_back()
                 message = bugs.as_error(error).describe()
                 self.notify(plain(masking.mask(message)).plain, severity="error", markup=False, timeout=10)
 

@@ -52,7 +52,6 @@ def import_servers(
     from mcpctl.config.editing.edit import target_file
     from mcpctl.services.sync import import_servers as import_service
     from mcpctl.ui.views import import_export as import_export_view
-    from mcpctl.ui.views import json as json_view
 
     app = app_of(ctx)
     output = app.output
@@ -68,13 +67,7 @@ def import_servers(
         compared = import_service.compare(app.paths, found, project=project)
         if output.json:
             servers = [import_export_view.server_document(server) for server in compared]
-            return output.document(
-                {
-                    "sources": described,
-                    "servers": servers,
-                    "diagnostics": [*map(json_view.diagnostic, left_out)],
-                }
-            )
+            return output.document({"sources": described, "servers": servers})
         import_export_view.sources(output.out, found, compared)
         if not (found := _pick(app, found, project)):
             return None

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from mcpctl.base import streams, text
+from mcpctl.base import journal, streams, text
 from mcpctl.base.text import Json
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName
@@ -100,6 +100,7 @@ def _log_in(app: App, name: str, options: _Options) -> Json:
                 raise McpctlError(error.code, f'not logged in to "{name}"; nothing was changed') from error
             offered.append(error.assignments)
             set_settings.change(app.config, server, error.assignments)
+            journal.commit()
             del app.config  # to read the file again
             server = app.config.server(name)
     stored = new.login

@@ -125,6 +125,9 @@ def allow(ctx: typer.Context, name: SecretName, server_name: ServerName) -> None
 def remove(
     ctx: typer.Context,
     names: Annotated[list[str], typer.Argument(metavar="SECRET...", help="The secrets' names.")],
+    erase: Annotated[
+        bool, typer.Option("--erase", help="Keep no value for `undo`, nor an earlier one.")
+    ] = False,
 ) -> None:
     """Delete stored secrets.
 
@@ -132,10 +135,12 @@ def remove(
       mcpctl secret remove DOCS_TOKEN
     """
     app = app_of(ctx)
-    removed = manage_secrets.remove(app.config, names)
-    app.output.result(
-        {"removed": [each.name for each in removed]}, *(f"Removed {each.name}." for each in removed)
-    )
+    removed = manage_secrets.remove(app.config, names, erase=erase)
+    gone = sorted(set(names))
+    app.output.result({"removed": gone}, *(f"{'Erased' if erase else 'Removed'} {name}." for name in gone))
+    if not erase:
+        line = hints.command("secret", "remove", *gone, "--erase")
+        app.output.hint(f"The store keeps the value for `mcpctl undo`. {line} erases it now.")
     for each in removed:
         if each.used_by and not each.is_overridden:
             app.output.hint(

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mcpctl.base import file_access, files
+from mcpctl.base import file_access, files, journal
 from mcpctl.base.paths import Paths, ServerId
 from mcpctl.config.model import Remote, Server
 from mcpctl.config.variables.expand import Expander
@@ -208,7 +208,10 @@ def forget(paths: Paths, server: Server) -> None:
 
 
 def rename(paths: Paths, server: Server, new_name: str, *, keep_old: bool) -> None:
-    """Carry its logins, pins and challenges to the new name. `keep_old` copies them, for another worktree."""
+    """Carry its logins, pins and challenges to the new name. `keep_old` copies the logins, for another worktree.
+
+    The old name's pins stay, so that they protect it again after `undo`.
+    """
     from mcpctl.config import worktrees
 
     owner = server.account_id._replace(name=new_name)
@@ -234,6 +237,5 @@ def rename(paths: Paths, server: Server, new_name: str, *, keep_old: bool) -> No
             elif keep_old:
                 shutil.copytree(path, target)
             else:
+                journal.move(path, target)
                 file_access.when_not_in_use(partial(os.rename, path, target))
-    if not keep_old:
-        forget(paths, server)

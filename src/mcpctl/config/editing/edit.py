@@ -36,7 +36,7 @@ def target_file(paths: Paths, *, project: bool = False) -> Path:
 
 
 def edit_file(
-    paths: Paths, path: Path, change: Callable[[Editor], None], *, dry_run: bool = False, back_up: bool = True
+    paths: Paths, path: Path, change: Callable[[Editor], None], *, dry_run: bool = False
 ) -> files.Change:
     def transform(text: str | None) -> str:
         editor = Editor(text or "", path)
@@ -51,7 +51,7 @@ def edit_file(
         refuse_link_out_of_workspace(paths, path)
     if not dry_run:
         hide_lock_from_git(paths, path)
-    result = edits.edit(path, transform, backups=paths.backups if back_up else None, dry_run=dry_run)
+    result = edits.edit(path, transform, backups=paths.backups, dry_run=dry_run)
     if not dry_run:
         trust.keep_after_edit(paths, result)
     return result

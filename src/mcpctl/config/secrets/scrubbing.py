@@ -8,14 +8,14 @@ from pathlib import Path
 from mcpctl.base import files
 from mcpctl.config.secrets import masked_source
 from mcpctl.formats.jsonc import Document
-from mcpctl.formats.splices import Splice, spliced
+from mcpctl.formats.splices import Splice
 from mcpctl.masking.values import is_distinctive
 
 
 def splices(text: str, replacements: Mapping[str, str], *, is_toml: bool = False) -> list[Splice]:
     """Where the text holds these secrets. One as weak as "postgres" counts only in a secret's place."""
     by_spelling = {
-        spelling: value for value in replacements for spelling in _spellings(value) if spelling in text
+        spelling: value for value in replacements for spelling in set(spellings(value)) if spelling in text
     }
     if not by_spelling:
         return []
@@ -33,9 +33,10 @@ def splices(text: str, replacements: Mapping[str, str], *, is_toml: bool = False
     return chosen
 
 
-def _spellings(value: str) -> set[str]:
-    escaped = {json.dumps(value, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)}
-    return {value, *escaped, *(each.replace("/", "\\/") for each in escaped)}
+def spellings(value: str) -> list[str]:
+    """How a file may write it. `undo` stores a position in this list, so its order stays."""
+    escaped = [json.dumps(value, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)]
+    return [value, *escaped, *(each.replace("/", "\\/") for each in escaped)]
 
 
 def in_comments(document: Document, replacements: Mapping[str, str]) -> list[Splice]:
@@ -46,13 +47,9 @@ def in_comments(document: Document, replacements: Mapping[str, str]) -> list[Spl
     ]
 
 
-def scrub_folder(folder: Path, replacements: Mapping[str, str]) -> int:
-    """Rewrite each file there that holds one of the secrets. Returns how many did."""
-    scrubbed = 0
-    for path in folder.glob("*"):
-        text = (files.read_bytes(path) or b"").decode(errors="surrogateescape")
-        if found := splices(text, replacements, is_toml=".toml." in path.name):
-            with files.writing(path):
-                files.replace(path, spliced(text, found).encode(errors="surrogateescape"))
-            scrubbed += 1
-    return scrubbed
+def count_holding(folder: Path, replacements: Mapping[str, str]) -> int:
+    """How many files there hold one of the secrets."""
+    texts = {path: (files.read_bytes(path) or b"").decode(errors="replace") for path in folder.glob("*.bak")}
+    return sum(
+        bool(splices(text, replacements, is_toml=".toml." in path.name)) for path, text in texts.items()
+    )

@@ -259,7 +259,7 @@ def _empty_listing(connection: Connection) -> ResourcesAndPrompts:
 
 
 def _with_server_name(server: Server, error: BaseException) -> BaseException:
-    if not isinstance(error, McpctlError) or error.code == Code.DISABLED:
+    if not isinstance(error, McpctlError) or error.code in (Code.DISABLED, Code.AMBIGUOUS_SERVER):
         return error
     return error.with_prefix(server.name)
 

@@ -4,10 +4,10 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
-from mcpctl.base import files
+from mcpctl.base import files, journal
 from mcpctl.base.paths import Paths
 from mcpctl.client import cache
 from mcpctl.client.auth import login_store
@@ -121,7 +121,9 @@ def remove(config: Config, servers: Sequence[Server]) -> list[files.Change]:
     for server in servers:
         cache.forget(config.paths, server)
         if not worktrees.twins(server):
-            login_store.forget(config.paths, server)
+            has_login = bool(login_store.folders_of_server(config.paths, server))
+            lost = f'the login to "{server.name}", which was deleted' if has_login else None
+            journal.when_done(partial(login_store.forget, config.paths, server), lost=lost)
     return changes
 
 

@@ -46,6 +46,7 @@ _FORMAT = StateFormat(
     _Installed,
     Code.BAD_INSTALL_RECORD,
     "restore it, or delete it; the servers then count as added by hand",
+    is_undone=True,
 )
 
 

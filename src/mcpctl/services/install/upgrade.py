@@ -256,7 +256,7 @@ def _change_versions(findings: Sequence[Finding], editor: Editor) -> None:
             raise McpctlError(
                 Code.WRITE_FAILED,
                 f'server "{server.name}" was edited meanwhile',
-                "nothing was changed; try again",
+                "try again",
             )
         editor.set((*at, finding.edit[0]), finding.edit[1])
 

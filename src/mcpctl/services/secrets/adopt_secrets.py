@@ -141,13 +141,13 @@ def preview(planned: Plan) -> list[files.Change]:
 
 
 async def carry_out(planned: Plan) -> Adoption:
-    """The file is edited last, so that a failure or a kill before that loses nothing."""
     paths = planned.config.paths
     preview(planned)
     key = await keyring_key.key_for_writing(paths)
     _store(planned, key)
     await _read_back(planned)
-    cleaned = scrubbing.scrub_folder(paths.backups, planned.replacements)
+    # They are cleaned once the change is complete.
+    cleaned = scrubbing.count_holding(paths.backups, planned.replacements)
     changes = _edit_files(planned, dry_run=False)
     for server in planned.servers.values():
         own = [name for piece, name in planned.names.items() if piece.server == server.name]
@@ -186,9 +186,8 @@ def _edit_files(planned: Plan, *, dry_run: bool) -> list[files.Change]:
         editor.edit_each(edits)
         editor.rewrite_comments(scrubbing.in_comments(editor.document, planned.replacements))
 
-    # A backup would hold the secrets again.
     return [
-        edit.edit_file(planned.config.paths, path, partial(change, path), dry_run=dry_run, back_up=False)
+        edit.edit_file(planned.config.paths, path, partial(change, path), dry_run=dry_run)
         for path in dict.fromkeys(server.origin.path for server in planned.servers.values())
     ]
 

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
-from mcpctl.base import hints, repository
+from mcpctl.base import hints, journal, repository
 from mcpctl.client.daemon import control
 from mcpctl.config import load
 from mcpctl.config.model import Config, Server, Stdio
@@ -95,17 +96,21 @@ def allow(config: Config, name: str, server: Server) -> None:
         grants.allow(contents, name, server)
 
 
-def remove(config: Config, names: Sequence[str]) -> list[Listed]:
-    """All of them or none. Returns them as they were."""
+def remove(config: Config, names: Sequence[str], *, erase: bool = False) -> list[Listed]:
+    """All of them or none. Returns them as they were. `erase` also drops the values that `undo` would need."""
     removed, naming = [each for each in listing(config) if each.name in names], _servers_by_variable(config)
     with store.editing(config.paths) as contents:
+        retired = {each.name for each in contents.retired.values()} if erase else set()
         for name in dict.fromkeys(names):
-            _require_stored(contents, name)
-            del contents.secrets[name]
+            if name not in retired:
+                _require_stored(contents, name)
+            contents.secrets.pop(name, None)
             contents.awaited |= {name} & awaited_by(naming.get(name, []))
         for each in removed:
             if each.not_allowed:
                 contents.refused[each.name] = [server.account_id for server in each.not_allowed]
+    if erase:
+        journal.when_done(partial(store.erase_retired, config.paths, names))
     _stop_users_of(config, names)
     return removed
 

@@ -76,7 +76,12 @@ def _without_choices(record: Json) -> Json:
 
 
 _FORMAT = StateFormat(
-    "the record of what was synced", 2, _Record, Code.BAD_SYNC_RECORD, migrations={1: _without_choices}
+    "the record of what was synced",
+    2,
+    _Record,
+    Code.BAD_SYNC_RECORD,
+    migrations={1: _without_choices},
+    is_undone=True,
 )
 
 
@@ -125,7 +130,7 @@ def forget(paths: Paths, client: str, *, project: bool) -> bool:
     if client not in clients(paths, project=project):
         return False
     with locked(paths):
-        path_of(paths, client, project=project).unlink(missing_ok=True)
+        _FORMAT.delete(path_of(paths, client, project=project))
     return True
 
 

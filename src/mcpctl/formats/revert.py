@@ -1,0 +1,101 @@
+"""Taking one edit back out of a JSONC or TOML text that others have saved since."""
+
+from collections.abc import Iterator
+from operator import methodcaller
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mcpctl.formats.jsonc import Document, KeyPath
+from mcpctl.formats.jsonc_edit import Editor
+from mcpctl.formats.toml import parse_toml
+from mcpctl.formats.toml_edit import edit_toml
+
+ABSENT: Any = object()
+# An object with one of these keys is reverted whole or not at all: half of a server or a secret is neither.
+_WHOLE = ("command", "url", "serverUrl", "httpUrl", "grants", "sha256")
+
+
+class Revert(NamedTuple):
+    at: KeyPath
+    # Either may be ABSENT.
+    earlier: Any
+    now: Any
+    # True if someone else has changed it too, so that it stays.
+    is_conflict: bool = False
+
+
+def present_or(side: Any, empty: Any) -> Any:
+    return empty if side is ABSENT else side
+
+
+def between(before: Any, after: Any, now: Any, at: KeyPath = ()) -> Iterator[Revert]:
+    """What takes the edit from `before` to `after` out of `now`."""
+    if before in (after, now):
+        return
+    sides = [side for side in (before, after, now) if side is not ABSENT]
+    is_object = all(
+        isinstance(side, dict) and not (at and any(key in side for key in _WHOLE)) for side in sides
+    )
+    if is_object and now is not ABSENT and (now != after or (at == () or before is not ABSENT)):
+        old, new = present_or(before, {}), present_or(after, {})
+        for key in old | new:
+            yield from between(old.get(key, ABSENT), new.get(key, ABSENT), now.get(key, ABSENT), (*at, key))
+    elif now == after:
+        yield Revert(at, before, now)
+    elif now is not ABSENT and all(isinstance(side, list) for side in sides):
+        old_items, new_items = present_or(before, []), present_or(after, [])
+        kept = [item for item in now if item in old_items or item not in new_items]
+        yield Revert(
+            at, kept + [item for item in old_items if item not in new_items and item not in now], now
+        )
+    else:
+        yield Revert(at, before, now, is_conflict=True)
+
+
+def in_text(before: str, after: str, now: str, path: Path) -> tuple[str, list[Revert]]:
+    """The text without the edit, and the conflicts, which stay as they are."""
+    is_toml = path.suffix == ".toml"
+    old, new, present = (
+        parse_toml(text, path) if is_toml else Document(text, path).value or {}
+        for text in (before, after, now)
+    )
+    found = list(between(old, new, present))
+    reverts = [each for each in found if not each.is_conflict]
+    if is_toml:
+        text = edit_toml(now, path, lambda table: apply(reverts, table))
+    else:
+        text = _edit_jsonc(Editor(now, path), reverts)
+    return text, [each for each in found if each.is_conflict]
+
+
+def apply(reverts: list[Revert], root: Any) -> None:
+    for at, earlier, _, _ in reverts:
+        parent = root
+        for key in at[:-1]:
+            parent = parent[key]
+        if earlier is ABSENT:
+            del parent[at[-1]]
+        else:
+            parent[at[-1]] = earlier
+
+
+def _edit_jsonc(editor: Editor, reverts: list[Revert]) -> str:
+    """In batches, as each edit parses the whole text again."""
+    removed: dict[KeyPath, set[str]] = {}
+    added: dict[KeyPath, dict[Any, Any]] = {}
+    changed = {}
+    for at, earlier, now, _ in reverts:
+        if earlier is ABSENT:
+            removed.setdefault(at[:-1], set()).add(str(at[-1]))
+        elif now is ABSENT:
+            added.setdefault(at[:-1], {})[at[-1]] = earlier
+        elif isinstance(now, dict) and isinstance(earlier, dict):
+            changed[at] = methodcaller("merge", (), earlier)
+        else:
+            editor.merge(at, earlier)
+    editor.edit_each(changed)
+    for parent, keys in removed.items():
+        editor.remove_all(parent, keys)
+    for parent, members in added.items():
+        editor.add(parent, members)
+    return editor.text

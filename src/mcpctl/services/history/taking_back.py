@@ -1,0 +1,139 @@
+"""Taking a step back: for `undo`, for a command that failed, and for one that was killed."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from mcpctl.base import edits, files, journal
+from mcpctl.base.paths import Paths, display_path
+from mcpctl.config import trust
+from mcpctl.config.editing import differences
+from mcpctl.config.editing.differences import Difference
+from mcpctl.formats import revert
+from mcpctl.secrets import store
+from mcpctl.services.history import secrets_in_copies, steps
+from mcpctl.services.history.recording import hash_of
+from mcpctl.services.history.steps import Step, Write
+
+
+@dataclass
+class Outcome:
+    changes: list[files.Change] = field(default_factory=list)
+    # Every file that it changes, mcpctl's own included.
+    files: list[Path] = field(default_factory=list)
+    not_restored: list[str] = field(default_factory=list)
+    # For each sentence there that is about a conflict: from the earlier entry to the present one.
+    differences: dict[str, list[Difference]] = field(default_factory=dict)
+    # The stored secrets that it writes out, for each file.
+    keys_written: dict[Path, list[str]] = field(default_factory=dict)
+
+
+def take_back(paths: Paths, step: Step, *, dry_run: bool, backups: Path | None = None) -> Outcome:
+    outcome = Outcome(not_restored=list(step.lost))
+    for write in step.writes:
+        if write.kind == "secrets":
+            _take_back_secrets(paths, step, write, outcome, dry_run)
+        else:
+            _take_back_file(paths, step, write, outcome, dry_run, backups)
+    for source, target in () if dry_run else reversed(step.moves):
+        if os.path.lexists(target) and not os.path.lexists(source):
+            with files.writing(Path(source)):
+                journal.move(Path(target), Path(source))
+                os.rename(target, source)
+    outcome.files = list(dict.fromkeys(reversed(outcome.files)))
+    return outcome
+
+
+def without_recording(paths: Paths, step: Step) -> None:
+    """For a step that was never finished. If this is cut short too, it can simply run again."""
+    happened = [write for write in step.writes if not write.before or (paths.state / write.before).exists()]
+    with journal.paused():
+        take_back(paths, replace(step, writes=happened), dry_run=False)
+
+
+def _take_back_file(
+    paths: Paths, step: Step, write: Write, outcome: Outcome, dry_run: bool, backups: Path | None
+) -> None:
+    path, shown = Path(write.path), display_path(Path(write.path))
+    before, secrets = secrets_in_copies.original(paths, step, write.before) if write.before else (None, {})
+    now = restored = None
+    conflicts: list[revert.Revert] = []
+
+    def transform(present: bytes | None) -> bytes | None:
+        nonlocal now, restored, conflicts
+        now = restored = present
+        if hash_of(present) in write.hashes:
+            restored = before
+        elif present is not None and present != before:
+            after = secrets_in_copies.original(paths, step, write.after)[0] if write.after else None
+            earlier, left, text = (files.decode(each or b"", path) for each in (before, after, present))
+            text, conflicts = revert.in_text(earlier, left, text, path)
+            restored = text.encode()
+        return None if dry_run or restored == present else restored
+
+    lock = Path(write.lock) if write.lock and not dry_run and os.path.exists(path) else None
+    backups = backups if write.kind == "file" else None
+    edits.rewrite(path, transform, backups=backups, lock=lock, limit=steps.MAX_COPY_BYTES, kind=write.kind)
+    if now is None and before is not None and restored is None:
+        outcome.not_restored.append(f"{shown}, which has been deleted since")
+    for conflict in conflicts if write.kind == "file" else ():
+        sentence = f'"{".".join(map(str, conflict.at))}" in {shown}, which has been changed since'
+        outcome.not_restored.append(sentence)
+        sides = (revert.present_or(side, {}) for side in (conflict.earlier, conflict.now))
+        outcome.differences[sentence] = differences.between(*sides)
+    if restored == now:
+        return
+    outcome.files.append(path)
+    old_text, new_text = ((each or b"").decode(errors="replace") for each in (now, restored))
+    change = files.Change(path, old_text, new_text)
+    outcome.changes += [change] if write.kind == "file" else []
+    outcome.not_restored += [
+        f"the value of {name} in {shown}, which was erased"
+        for name, value in secrets.items()
+        if value is None
+    ]
+    if written := [
+        name for name, value in secrets.items() if value and new_text.count(value) > old_text.count(value)
+    ]:
+        outcome.keys_written[path] = written
+    if not dry_run:
+        if restored is None:
+            _delete(write, now)
+        trust.keep_after_edit(replace(paths, project=path.parent.parent), change)
+
+
+def _delete(write: Write, content: bytes | None) -> None:
+    with files.writing(path := Path(write.path)):
+        journal.write(path, content, None, write.kind)
+        files.require_unchanged(path, content)
+        # A link that led nowhere was there before.
+        os.unlink(os.path.realpath(path))
+    with suppress(OSError):
+        for folder in write.new_folders:
+            os.rmdir(folder)
+
+
+def _take_back_secrets(paths: Paths, step: Step, write: Write, outcome: Outcome, dry_run: bool) -> None:
+    before, after = (
+        json.loads(secrets_in_copies.original(paths, step, copy or "")[0])
+        for copy in (write.before, write.after)
+    )
+
+    def change(contents: store.Store) -> None:
+        now = json.loads(contents.outline())
+        found = list(revert.between(before, after, now))
+        revert.apply([each for each in found if not each.is_conflict], now)
+        unchanged = contents.outline()
+        erased = contents.take_outline(now)
+        outcome.not_restored += [f"the secret {name}, which was erased" for name in erased]
+        outcome.not_restored += [
+            f"the secret {each.at[-1]}, which has been changed since" for each in found if each.is_conflict
+        ]
+        outcome.files += [Path(write.path)] if contents.outline() != unchanged else []
+
+    if dry_run:
+        return change(store.read(paths))
+    with store.editing(paths) as contents:
+        return change(contents)

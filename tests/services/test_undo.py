@@ -1,0 +1,189 @@
+"""`undo`, and the backups that it works from."""
+
+import json
+import tomllib
+
+import pytest
+
+from support.fakes import counter, fake
+from support.oauth import log_in
+from support.projects import named, who_answers, write_project
+
+KEY, NEW_KEY = "Zx81kQp0vLm3Tt7YbN42", "Ab12kQp0vLm3Tt7YbN99"
+AS_SAVED = '\ufeff{\r\n\t// mine\r\n\t"servers": {"git": {"command": "git-server"},},\r\n}'
+
+
+def files_of(cli):
+    """All but locks, and the state that no command's change includes."""
+    skipped = {"backups", "history", "cache", "locks", "trusted"}
+    found = (path for path in cli.root.rglob("*") if path.is_file() and path.suffix != ".lock")
+    return {path: path.read_bytes() for path in found if skipped.isdisjoint(path.relative_to(cli.root).parts)}
+
+
+def copies(cli):
+    return b"".join(path.read_bytes() for path in cli.home.rglob("*.bak"))
+
+
+def cursor_file(cli):
+    return cli.user_home / ".cursor" / "mcp.json"
+
+
+def edit(path, change):
+    change(content := json.loads(path.read_bytes()))
+    path.write_text(json.dumps(content), "utf-8")
+
+
+def commands(cli):
+    return [step["command"] for step in cli("undo", "--list", "--json").json["steps"]]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["add", "new", "--", "x"],
+        ["remove", "git"],
+        ["set", "git", "required=true"],
+        ["init", "--force"],
+        ["sync", "cursor", "codex"],
+        ["export", "zed", "--write"],
+        ["rename", "git", "vcs"],
+        ["sync", "vscode", "--forget"],
+    ],
+    ids=" ".join,
+)
+def test_every_file_comes_back_byte_for_byte(cli, words):
+    cli.write(cli.config, AS_SAVED)
+    cli.write(cursor_file(cli), '{ "mcpServers":{} }')
+    cli("sync", "vscode")
+    before = files_of(cli)
+    cli(*words)
+    assert files_of(cli) != before
+    assert cli("undo", "--json").json["not_restored"] == []
+    assert files_of(cli) == before
+
+
+def test_again_goes_further_back_until_nothing_is_left(cli):
+    for name in "ab":
+        cli("add", name, "--", "x")
+    cli("undo")
+    assert list(cli.entries()) == ["a"]
+    cli("undo")
+    assert not cli.config.exists()
+    assert cli("undo", "--json", code=1).json["error"]["code"] == "nothing-to-undo"
+
+
+def test_trust_and_a_command_that_changed_nothing_are_no_steps(cli):
+    write_project(cli)
+    cli("add", "a", "--", "x")
+    for words in (["add", "a", "--", "x"], ["trust"], ["add", "b", "--dry-run", "--", "x"]):
+        cli(*words)
+    assert commands(cli) == ["add a"]
+
+
+def test_a_dry_run_shows_the_diff_and_writes_nothing(cli):
+    cli("add", "a", "--", "x")
+    before = files_of(cli)
+    assert '"a"' in cli("undo", "--dry-run").out
+    assert (files_of(cli), commands(cli)) == (before, ["add a"])
+
+
+def test_a_clients_later_edits_stay(cli):
+    cli.servers(a={"command": "x"})
+    cli("sync", "cursor")
+    edit(cursor_file(cli), lambda file: file["mcpServers"].update(theirs={"command": "y"}))
+    cli("undo")
+    assert json.loads(cursor_file(cli).read_bytes()) == {"mcpServers": {"theirs": {"command": "y"}}}
+
+
+def test_later_edits_of_a_toml_file_stay(cli):
+    cli.servers(a={"command": "x"})
+    cli("sync", "codex")
+    file = cli.user_home / ".codex" / "config.toml"
+    cli.write(file, 'model = "m"  # chosen\n' + file.read_text("utf-8"))
+    cli("undo")
+    assert "# chosen" in file.read_text("utf-8")
+    assert not tomllib.loads(file.read_text("utf-8")).get("mcp_servers")
+
+
+def test_an_entry_that_both_touched_is_shown_and_left(cli):
+    cli.servers(a={"command": "x"}, b={"command": "x"})
+    cli("disable", "a", "b")
+    edit(cli.config, lambda file: file["servers"]["a"].update(command="y"))
+    assert 'command: was "x", and is "y"' in cli("undo").out
+    assert cli.entries() == {"a": {"command": "y", "enabled": False, "disabled": True}, "b": {"command": "x"}}
+
+
+def test_undoing_a_projects_edit_keeps_its_trust(cli):
+    write_project(cli, db=named("project"))
+    cli("trust")
+    cli("remove", "db")
+    cli("undo")
+    assert who_answers(cli, "db") == "project"
+
+
+def test_it_names_a_login_that_it_cannot_bring_back(cli, docs):
+    log_in(cli, "docs")
+    cli("remove", "docs")
+    (lost,) = cli("undo", "--json").json["not_restored"]
+    assert "login" in lost
+
+
+def test_a_login_follows_an_undone_rename(cli, docs):
+    log_in(cli, "docs")
+    cli("rename", "docs", "manual")
+    cli("undo")
+    assert cli.status("docs")["state"] == "connected"
+
+
+@pytest.mark.parametrize("words", [["set", "KEY"], ["remove", "KEY"]], ids=" ".join)
+def test_a_secret_comes_back_with_its_grants(cli, words):
+    cli.servers(s=counter({"env": {"KEY": "${KEY}"}}))
+    cli("secret", "set", "KEY", stdin=KEY)
+    cli("secret", *words, stdin=NEW_KEY)
+    cli("undo")
+    assert who_answers(cli, "s") == KEY
+    assert KEY.encode() not in copies(cli)
+
+
+def test_an_erased_secret_is_gone_at_once_and_undo_says_so(cli):
+    cli("secret", "set", "KEY", stdin=KEY)
+    cli("secret", "set", "KEY", stdin=NEW_KEY)
+    assert "--erase" in cli("secret", "remove", "KEY").text
+    cli("secret", "remove", "KEY", "--erase")
+    state = b"".join(path.read_bytes() for path in cli.home.rglob("*") if path.is_file())
+    assert KEY.encode() not in state
+    assert NEW_KEY.encode() not in state
+    assert cli("undo", "--json").json["not_restored"] == ["the secret KEY, which was erased"]
+
+
+def test_no_backup_holds_a_stored_secret_whenever_it_was_made(cli):
+    cli.write(cursor_file(cli), json.dumps({"mcpServers": {"s": fake({"env": {"API_KEY": KEY}})}}))
+    for words in (["import", "cursor"], ["set", "s", "required=true"], ["secret", "adopt"]):
+        cli(*words)
+    cli("export", "cursor", "s", "--proxy", "--write", "--force")
+    assert copies(cli)
+    assert KEY.encode() not in copies(cli)
+
+
+def test_a_key_is_written_back_only_after_asking(cli):
+    cli.servers(s=fake({"env": {"API_KEY": KEY}}))
+    before = cli.config.read_bytes()
+    cli("secret", "adopt")
+    cli("secret", "set", "API_KEY", stdin=NEW_KEY)
+    cli("undo")
+    assert "API_KEY" in cli("undo", code=2).err
+    assert KEY.encode() not in cli.config.read_bytes()
+    cli("undo", "--yes")
+    assert cli.config.read_bytes() == before
+    assert cli("secret", "list", "--json").json["secrets"] == []
+
+
+def test_the_first_backup_stays_and_old_steps_and_their_secrets_go(cli):
+    cli.write(cli.config, AS_SAVED)
+    cli("secret", "set", "KEY", stdin=KEY)
+    cli("secret", "remove", "KEY")
+    for number in range(1, 34):
+        cli("set", "git", f"read_timeout={number}")
+    backups = sorted(cli.home.glob("mcpctl/backups/*"))
+    assert (len(commands(cli)), len(backups), backups[0].read_bytes()) == (30, 31, AS_SAVED.encode())
+    assert KEY not in (cli.home / "mcpctl" / "secrets.json").read_text("utf-8")

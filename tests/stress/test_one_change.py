@@ -1,0 +1,55 @@
+"""A kill after any file operation of a command leaves all of its change, or none, by the next command."""
+
+import json
+
+import pytest
+
+from support.harness import posix_only
+from support.killing import killed_runs
+from support.registry import item, package
+
+pytestmark = posix_only
+KEY = "Zx81kQp0vLm3Tt7YbN42"
+
+
+def outcome(cli):
+    """What the user can see. The first command here does the repair."""
+    secrets = cli("secret", "list", "--json").json["secrets"]
+    patterns = (
+        "*/mcp.json",
+        "*/*.toml",
+        ".codewhale/mcpctl/installed.json",
+        ".codewhale/mcpctl/sync/*/*.json",
+    )
+    found = {path: path.read_bytes() for pattern in patterns for path in cli.user_home.glob(pattern)}
+    records = json.loads(found.pop(cli.home / "mcpctl" / "installed.json", b"{}")).get("servers", [])
+    return secrets, records, found, len(cli("undo", "--list", "--json").json["steps"])
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["install", "com.example/tool", "--as", "second", "--yes"],
+        ["upgrade", "tool", "--yes"],
+        ["set", "keyed", "command=other"],
+        ["rename", "keyed", "renamed"],
+        ["secret", "adopt"],
+        ["sync"],
+        ["undo"],
+    ],
+    ids=lambda words: words[0],
+)
+def test_a_killed_command_is_all_or_nothing(cli, registry, words):
+    cli.servers(
+        keyed={"command": "a", "env": {"A": "${A}"}}, literal={"command": "b", "env": {"API_KEY": KEY}}
+    )
+    cli.write(cli.home / "permissions.toml", '[[rules]]\ntool = "mcp_keyed_drop"\naction = "deny"\n')
+    cli("secret", "set", "A", stdin="a-value")
+    cli("sync", "cursor", "codex")
+    registry.items.append(item("com.example/tool", packages=[package("tool")]))
+    cli("install", "com.example/tool", "--yes")
+    registry.items.append(item("com.example/tool", "2.0.0", packages=[package("tool", "2.0.0")]))
+    before = outcome(cli)
+    *killed, after = (outcome(cli) for _ in killed_runs(cli, *words))
+    assert after != before
+    assert [each for each in killed if each not in (before, after)] == []

@@ -4,6 +4,8 @@ import tomllib
 import pytest
 
 from support.fakes import fake
+from support.oauth import log_in
+from support.registry import item, package
 
 GIT = {"command": "uvx", "args": ["mcp-server-git"]}
 PROXIED = GIT | {"disabled_tools": ["git_reset"]}
@@ -187,3 +189,26 @@ def test_a_link_of_version_1_is_migrated(cli):
     del record["choices"]
     cli.write(path, json.dumps(record | {"version": 1}))
     assert cli("rename", "db", "pg", "--json").json["clients"] == [{"client": "cursor", "name": "db"}]
+
+
+def test_a_login_follows(cli, docs):
+    log_in(cli, "docs")
+    cli("rename", "docs", "manual")
+    assert cli.status("manual")["state"] == "connected"
+
+
+def test_the_install_record_follows(cli, registry):
+    registry.items.append(item("com.example/tool", packages=[package("tool")]))
+    cli("install", "com.example/tool", "--yes")
+    cli("rename", "tool", "mine")
+    registry.items.append(item("com.example/tool", "2.0.0", packages=[package("tool", "2.0.0")]))
+    cli("upgrade", "mine", "--yes")
+    assert "2.0.0" in json.dumps(cli.entries()["mine"])
+
+
+def test_a_managed_rule_that_would_stop_matching_refuses(cli):
+    cli.servers(db=GIT)
+    write_rules(cli, ("deny", "mcp_db_drop"), folder=cli.root / "managed")
+    env = {"MCPCTL_MANAGED_POLICY": str(cli.root / "managed" / "permissions.toml")}
+    assert "mcp_pg_drop" in cli("rename", "db", "pg", env=env, code=1).err
+    assert list(cli.entries()) == ["db"]

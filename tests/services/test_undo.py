@@ -187,3 +187,60 @@ def test_the_first_backup_stays_and_old_steps_and_their_secrets_go(cli):
     backups = sorted(cli.home.glob("mcpctl/backups/*"))
     assert (len(commands(cli)), len(backups), backups[0].read_bytes()) == (30, 31, AS_SAVED.encode())
     assert KEY not in (cli.home / "mcpctl" / "secrets.json").read_text("utf-8")
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_rules_come_back_beside_later_rules_and_comments(cli, ending):
+    cli.servers(db={"command": "x"})
+    first = '# mine\n[[rules]]\ntool = "mcp_db_q" # safe\naction = "allow"\n'
+    first += '\n[[rules]]\ntool = "mcp_db_drop"\naction = "deny"\n'
+    later = '\n# later\n[[rules]]\ntool = "x" # why\naction = "ask"\n'
+    file = cli.write(cli.home / "permissions.toml", first)
+    cli("rename", "db", "pg")
+    file.write_bytes((file.read_text("utf-8") + later).replace("\n", ending).encode())
+    cli("undo")
+    assert file.read_bytes() == (first + later).replace("\n", ending).encode()
+
+
+def test_a_removed_entry_comes_back_in_its_place_with_its_comments(cli):
+    text = '{"servers": {\n  "a": {\n    "command": "x" // why\n  },\n'
+    text += '  "b": {"command": "x"},\n  "c": {"command": "x"}\n}}\n'
+    cli.write(cli.config, text)
+    cli("remove", "a")
+    cli.write(cli.config, cli.config.read_text("utf-8").replace('"c"', '"d"'))
+    cli("undo")
+    assert cli.config.read_text("utf-8") == text.replace('"c"', '"d"')
+
+
+def test_a_renamed_entry_that_stays_keeps_its_deny_rule(cli):
+    cli.servers(db={"command": "x"})
+    file = cli.write(cli.home / "permissions.toml", '[[rules]]\ntool = "mcp_db_drop"\naction = "deny"\n')
+    cli("rename", "db", "pg")
+    edit(cli.config, lambda file: file["servers"]["pg"].update(command="y"))
+    assert "permissions.toml" in cli("undo").out
+    assert "pg" in cli.entries()
+    assert "mcp_pg_drop" in file.read_text("utf-8")
+
+
+def test_an_adopted_key_stays_stored_for_an_entry_that_stays(cli):
+    cli.servers(s=named(KEY))
+    cli("secret", "adopt")
+    edit(cli.config, lambda file: file["servers"]["s"].update(required=True))
+    assert "stays stored" in cli("undo", "--yes").out
+    assert who_answers(cli, "s") == KEY
+
+
+def test_an_entry_that_was_never_trusted_does_not_come_back_trusted(cli):
+    write_project(cli, db=named("project"), unwanted=named("unwanted"))
+    cli("remove", "--project", "unwanted")
+    cli("trust")
+    assert cli("undo", "--json").json["command"] == "remove unwanted"
+    assert "changed since you trusted" in cli("call", "--project", "unwanted", "count", code=1).err
+
+
+def test_a_file_that_is_broken_now_is_left_and_its_backup_is_named(cli):
+    cli.servers(a={"command": "x"})
+    cli("disable", "a")
+    cli.write(cli.config, "{")
+    assert ".bak" in cli("undo", code=1).err
+    assert (cli.config.read_text("utf-8"), commands(cli)) == ("{", ["disable a"])

@@ -53,3 +53,19 @@ def test_a_killed_command_is_all_or_nothing(cli, registry, words):
     *killed, after = (outcome(cli) for _ in killed_runs(cli, *words))
     assert after != before
     assert [each for each in killed if each not in (before, after)] == []
+
+
+@pytest.mark.parametrize("fault", ["SIGINT", "full"])
+def test_ctrl_c_or_a_full_disk_leaves_all_or_nothing(cli, fault):
+    cli.servers(db={"command": "a", "disabled_tools": ["x"]})
+    cli.write(cli.home / "permissions.toml", '[[rules]]\ntool = "mcp_db_drop"\naction = "deny"\n')
+    before, outcomes, said = outcome(cli), [], ""
+    for result in killed_runs(cli, "rename", "db", "pg", fault=fault):
+        if "nothing was changed" in result.err:
+            assert all(path.read_bytes() == content for path, content in before[2].items())
+        outcomes.append(outcome(cli))
+        said += result.err
+    assert ("nothing was changed" if fault == "full" else "taken back") in said
+    *failed, after = outcomes
+    assert after != before
+    assert [each for each in failed if each not in (before, after)] == []

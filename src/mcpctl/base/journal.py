@@ -83,6 +83,10 @@ def commit() -> None:
         recorder.commit()
 
 
+def is_open() -> bool:
+    return _open is not None
+
+
 def roll_back() -> bool:
     """Take back the writes since the last commit. If that fails, the next command does it."""
     global _open

@@ -46,7 +46,11 @@ def _run(arguments: list[str]) -> int:
 
             return answer(app, arguments[1:])
         with one_change.of(app):
-            return command_table.root().main(arguments, "mcpctl", standalone_mode=False, obj=app) or 0
+            code: int = command_table.root().main(arguments, "mcpctl", standalone_mode=False, obj=app) or 0
+            # Typer turns Ctrl-C into this code. Half of a change must not be committed.
+            if code == 130:
+                raise KeyboardInterrupt
+            return code
     except Interrupted as interruption:
         return interruption.exit_code
     except typer.Abort:

@@ -10,9 +10,11 @@ from mcpctl import masking
 from mcpctl.base import journal, paths
 from mcpctl.cli.command_table import COMMANDS
 from mcpctl.cli.context import App
-from mcpctl.errors import Code, McpctlError, OutputError
+from mcpctl.errors import Code, Diagnostic, McpctlError, OutputError
 
 _MAX_WORDS = 5
+# They take no value, so a name may follow them.
+_SWITCHES = ("--user", "--project", "--force", "--yes", "-y", "--json")
 
 
 @contextmanager
@@ -30,8 +32,15 @@ def of(app: App) -> Iterator[None]:
         journal.commit()
         raise
     except BaseException as error:
-        is_rolled_back = journal.roll_back()
-        if isinstance(error, McpctlError) and not is_rolled_back:
+        has_written, is_rolled_back = journal.is_open(), journal.roll_back()
+        if has_written and is_rolled_back and not isinstance(error, McpctlError):
+            from mcpctl.ui import messages
+
+            message = "the command was cut short, so what it had written was taken back"
+            messages.diagnostics(
+                app.output.err, [Diagnostic("warning", Code.ROLLED_BACK, message, "run it again")]
+            )
+        elif isinstance(error, McpctlError) and not is_rolled_back:
             error.hint = "\n".join(filter(None, [error.hint, "the next command takes back what was written"]))
         elif (
             isinstance(error, McpctlError)
@@ -54,7 +63,9 @@ def _recover(app: App) -> None:
 
 def _label(arguments: Sequence[str]) -> str:
     """The command and the names after it. Options and values are left out, as they may hold a secret."""
-    words = dropwhile(lambda word: word not in COMMANDS, arguments)
+    words = dropwhile(
+        lambda word: word not in COMMANDS, (each for each in arguments if each not in _SWITCHES)
+    )
     names = takewhile(
         lambda word: re.fullmatch(r"[\w.@][\w.@/-]{0,80}", word) and not masking.find(word), words
     )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -116,6 +117,18 @@ def is_trusted(paths: Paths, settings: Settings, text: str | None = None) -> boo
 def was_trusted(paths: Paths, settings: Settings) -> bool:
     """Whether any content of the project's file is trusted."""
     return bool(_trusted_folders(paths, settings))
+
+
+def is_untrusted_content(paths: Paths, path: Path, content: bytes | None) -> bool:
+    """Whether this would be a project's server file, and is not known to be trusted with this content."""
+    paths = replace(paths, project=path.parent.parent)
+    if path != paths.project_file:
+        return False
+    with suppress(McpctlError):
+        return not _trusted_through(
+            paths, Settings.load(paths.settings_file), files.decode(content or b"", path)
+        )
+    return True
 
 
 def last_trusted(paths: Paths, settings: Settings) -> Content | None:

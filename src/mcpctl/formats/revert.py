@@ -1,11 +1,15 @@
 """Taking one edit back out of a JSONC or TOML text that others have saved since."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
+from difflib import SequenceMatcher
 from operator import methodcaller
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mcpctl.formats.jsonc import Document, KeyPath
+from mcpctl.errors import McpctlError
+from mcpctl.formats.jsonc import BOM, Document, KeyPath
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.formats.toml import parse_toml
 from mcpctl.formats.toml_edit import edit_toml
@@ -13,6 +17,8 @@ from mcpctl.formats.toml_edit import edit_toml
 ABSENT: Any = object()
 # An object with one of these keys is reverted whole or not at all: half of a server or a secret is neither.
 _WHOLE = ("command", "url", "serverUrl", "httpUrl", "grants", "sha256")
+# Comparing lines takes quadratic time at worst.
+_MAX_LINES_TO_COMPARE = 2000
 
 
 class Revert(NamedTuple):
@@ -45,27 +51,63 @@ def between(before: Any, after: Any, now: Any, at: KeyPath = ()) -> Iterator[Rev
     elif now is not ABSENT and all(isinstance(side, list) for side in sides):
         old_items, new_items = present_or(before, []), present_or(after, [])
         kept = [item for item in now if item in old_items or item not in new_items]
-        yield Revert(
-            at, kept + [item for item in old_items if item not in new_items and item not in now], now
-        )
+        for position, item in enumerate(old_items):
+            if item not in new_items and item not in now:
+                kept.insert(position, item)
+        yield Revert(at, kept, now)
     else:
         yield Revert(at, before, now, is_conflict=True)
 
 
 def in_text(before: str, after: str, now: str, path: Path) -> tuple[str, list[Revert]]:
     """The text without the edit, and the conflicts, which stay as they are."""
-    is_toml = path.suffix == ".toml"
-    old, new, present = (
-        parse_toml(text, path) if is_toml else Document(text, path).value or {}
-        for text in (before, after, now)
-    )
-    found = list(between(old, new, present))
+    found = list(between(*(_parse(text, path) for text in (before, after, now))))
     reverts = [each for each in found if not each.is_conflict]
-    if is_toml:
-        text = edit_toml(now, path, lambda table: apply(reverts, table))
-    else:
-        text = _edit_jsonc(Editor(now, path), reverts)
-    return text, [each for each in found if each.is_conflict]
+    conflicts = [each for each in found if each.is_conflict]
+    if not reverts:
+        return now, conflicts
+    # Whole lines bring back comments and order too, but only parsing shows that they mean the right thing.
+    if (text := _by_lines(before, after, now)) is not None:
+        apply(reverts, wanted := _parse(now, path))
+        with suppress(McpctlError):
+            if _parse(text, path) == wanted and (
+                path.suffix == ".toml" or not Document(text, path).duplicates
+            ):
+                return text, conflicts
+    if path.suffix == ".toml":
+        return edit_toml(now, path, lambda table: apply(reverts, table)), conflicts
+    return _edit_jsonc(Editor(now, path), reverts), conflicts
+
+
+def _parse(text: str, path: Path) -> Any:
+    if path.suffix == ".toml":
+        return parse_toml(text, path)
+    # Many times faster, and the large files are plain JSON.
+    with suppress(ValueError, RecursionError):
+        return json.loads(text.removeprefix(BOM), parse_constant=str)
+    return Document(text, path).value or {}
+
+
+def _by_lines(before: str, after: str, now: str) -> str | None:
+    """None unless each run of lines that the edit wrote is still there."""
+    if max(text.count("\n") for text in (before, after, now)) > _MAX_LINES_TO_COMPARE:
+        return None
+    ending = "\r\n" if "\r\n" in now else "\n"
+    old, new, present = (
+        text.removeprefix(BOM).replace("\r\n", "\n").split("\n") for text in (before, after, now)
+    )
+    if (mark := BOM * now.startswith(BOM)) + ending.join(present) != now:
+        return None
+    kept = SequenceMatcher(None, new, present, autojunk=False).get_matching_blocks()
+    for tag, start, end, first, last in reversed(
+        SequenceMatcher(None, new, old, autojunk=False).get_opcodes()
+    ):
+        if tag != "equal":
+            shifts = [run.b - run.a for run in kept if run.a <= start and end <= run.a + run.size]
+            if not shifts:
+                return None
+            present[start + shifts[0] : end + shifts[0]] = old[first:last]
+    return mark + ending.join(present)
 
 
 def apply(reverts: list[Revert], root: Any) -> None:

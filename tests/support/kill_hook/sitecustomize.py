@@ -3,12 +3,15 @@
 Counting starts when a path below $KILL_FOLDER is first opened for writing. A timer almost never hits
 the millisecond in which a file is half written; this hits every step of it.
 
+With $FAULT it kills nothing, but sends that signal, or for "full" lets no file grow from then on.
+
 With $SAVE_FILE it kills nothing. It saves that JSON file as a client would, with one more item in "saves",
 and does so again after every $SAVE_EVERY further operations. $SAVE_HOW is "rename" or "in-place".
 """
 
 import json
 import os
+import resource
 import signal
 import sys
 from pathlib import Path
@@ -24,8 +27,10 @@ def count(_frame, event, function):
         if left == 0 and "SAVE_FILE" in os.environ:
             save(Path(os.environ["SAVE_FILE"]))
             left = int(os.environ.get("SAVE_EVERY", 0))
+        elif left == 0 and os.environ.get("FAULT") == "full":
+            resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
         elif left == 0:
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), signal.Signals[os.environ.get("FAULT", "SIGKILL")])
 
 
 def save(file):

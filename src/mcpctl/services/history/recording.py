@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mcpctl.base import files, journal
 from mcpctl.base.paths import Paths
+from mcpctl.config import trust
 from mcpctl.errors import McpctlError
 from mcpctl.secrets import store
 from mcpctl.services.history import steps, upkeep
@@ -53,6 +54,7 @@ class Recorder:
             before = str(backup.relative_to(self._state)) if backup else self._copy(path, old)
             new_folders = [str(folder) for folder in path.parents if not folder.exists()]
             write = Write(str(path), kind, str(lock) if lock else None, before, None, new_folders=new_folders)
+            write.was_untrusted = kind == "file" and trust.is_untrusted_content(self._paths, path, old)
             self._step.writes.insert(0, write)
         write.after = self._copy(path, new)
         write.hashes.append(hash_of(new))
@@ -109,9 +111,12 @@ class Recorder:
             else:
                 upkeep.delete(self._file)
         new_copies = [*self._backups, *(self._state / copy for copy in step.copies)]
-        upkeep.run(self._paths, None if step.secret_ids else new_copies)
-        for action in self._deferred:
-            action()
+        try:
+            upkeep.run(self._paths, None if step.secret_ids else new_copies)
+        finally:
+            # The next command repeats an interrupted upkeep, but not these.
+            for action in self._deferred:
+                action()
 
     def roll_back(self) -> bool:
         from mcpctl.services.history import taking_back

@@ -39,6 +39,8 @@ class Write:
     hashes: list[str] = field(default_factory=list)
     # The folders that the command made for it, innermost first.
     new_folders: list[str] = field(default_factory=list)
+    # For a project's server file: the earlier content was not trusted, so `undo` must not make it so.
+    was_untrusted: bool = False
 
 
 @dataclass

@@ -11,7 +11,9 @@ from mcpctl.base.paths import Paths, display_path
 from mcpctl.config import trust
 from mcpctl.config.editing import differences
 from mcpctl.config.editing.differences import Difference
+from mcpctl.errors import Code, McpctlError
 from mcpctl.formats import revert
+from mcpctl.policy import rules
 from mcpctl.secrets import store
 from mcpctl.services.history import secrets_in_copies, steps
 from mcpctl.services.history.recording import hash_of
@@ -28,13 +30,18 @@ class Outcome:
     differences: dict[str, list[Difference]] = field(default_factory=dict)
     # The stored secrets that it writes out, for each file.
     keys_written: dict[Path, list[str]] = field(default_factory=dict)
+    # The text of each entry that stays as someone else has changed it. It is empty for a deleted one.
+    left: list[str] = field(default_factory=list)
 
 
 def take_back(paths: Paths, step: Step, *, dry_run: bool, backups: Path | None = None) -> Outcome:
     outcome = Outcome(not_restored=list(step.lost))
-    for write in step.writes:
+    # Rules and secrets go last, since an entry that stays still needs them.
+    for write in sorted(step.writes, key=lambda write: (write.kind == "secrets", _is_rules(write))):
         if write.kind == "secrets":
             _take_back_secrets(paths, step, write, outcome, dry_run)
+        elif _is_rules(write) and any(outcome.left):
+            outcome.not_restored.append(f"{display_path(Path(write.path))}, whose rules guard what stays")
         else:
             _take_back_file(paths, step, write, outcome, dry_run, backups)
     for source, target in () if dry_run else reversed(step.moves):
@@ -44,6 +51,10 @@ def take_back(paths: Paths, step: Step, *, dry_run: bool, backups: Path | None =
                 os.rename(target, source)
     outcome.files = list(dict.fromkeys(reversed(outcome.files)))
     return outcome
+
+
+def _is_rules(write: Write) -> bool:
+    return Path(write.path).name == rules.FILE_NAME
 
 
 def without_recording(paths: Paths, step: Step) -> None:
@@ -75,12 +86,22 @@ def _take_back_file(
 
     lock = Path(write.lock) if write.lock and not dry_run and os.path.exists(path) else None
     backups = backups if write.kind == "file" else None
-    edits.rewrite(path, transform, backups=backups, lock=lock, limit=steps.MAX_COPY_BYTES, kind=write.kind)
+    try:
+        edits.rewrite(
+            path, transform, backups=backups, lock=lock, limit=steps.MAX_COPY_BYTES, kind=write.kind
+        )
+    except McpctlError as error:
+        if error.code in (Code.SYNTAX, Code.ENCODING, Code.EDIT_FAILED) and write.before:
+            earlier = f"the file from before `mcpctl {step.command}` is {paths.state / write.before}"
+            error.hint = "\n".join(filter(None, [error.hint, earlier]))
+        raise
     if now is None and before is not None and restored is None:
+        outcome.left.append("")
         outcome.not_restored.append(f"{shown}, which has been deleted since")
     for conflict in conflicts if write.kind == "file" else ():
         sentence = f'"{".".join(map(str, conflict.at))}" in {shown}, which has been changed since'
         outcome.not_restored.append(sentence)
+        outcome.left.append(str(revert.present_or(conflict.now, "")))
         sides = (revert.present_or(side, {}) for side in (conflict.earlier, conflict.now))
         outcome.differences[sentence] = differences.between(*sides)
     if restored == now:
@@ -101,7 +122,13 @@ def _take_back_file(
     if not dry_run:
         if restored is None:
             _delete(write, now)
-        trust.keep_after_edit(replace(paths, project=path.parent.parent), change)
+        if not write.was_untrusted or _only_removes(change):
+            trust.keep_after_edit(replace(paths, project=path.parent.parent), change)
+
+
+def _only_removes(change: files.Change) -> bool:
+    present = trust.entries_in(change.before or "")
+    return all(present.get(name) == entry for name, entry in trust.entries_in(change.after).items())
 
 
 def _delete(write: Write, content: bytes | None) -> None:
@@ -115,6 +142,20 @@ def _delete(write: Write, content: bytes | None) -> None:
             os.rmdir(folder)
 
 
+def _is_still_needed(change: revert.Revert, outcome: Outcome) -> bool:
+    """Whether the step stored this secret for an entry that stays. The store may hold its only copy."""
+    if (
+        not outcome.left
+        or change.is_conflict
+        or change.at[0] != "secrets"
+        or change.earlier is not revert.ABSENT
+    ):
+        return False
+    name = str(change.at[-1])
+    is_written_back = any(name in names for names in outcome.keys_written.values())
+    return not is_written_back or any(name in entry for entry in outcome.left)
+
+
 def _take_back_secrets(paths: Paths, step: Step, write: Write, outcome: Outcome, dry_run: bool) -> None:
     before, after = (
         json.loads(secrets_in_copies.original(paths, step, copy or "")[0])
@@ -124,7 +165,11 @@ def _take_back_secrets(paths: Paths, step: Step, write: Write, outcome: Outcome,
     def change(contents: store.Store) -> None:
         now = json.loads(contents.outline())
         found = list(revert.between(before, after, now))
-        revert.apply([each for each in found if not each.is_conflict], now)
+        needed = [each for each in found if _is_still_needed(each, outcome)]
+        outcome.not_restored += [
+            f"the secret {each.at[-1]}, which stays stored for its entry" for each in needed
+        ]
+        revert.apply([each for each in found if not each.is_conflict and each not in needed], now)
         unchanged = contents.outline()
         erased = contents.take_outline(now)
         outcome.not_restored += [f"the secret {name}, which was erased" for name in erased]

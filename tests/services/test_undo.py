@@ -244,3 +244,10 @@ def test_a_file_that_is_broken_now_is_left_and_its_backup_is_named(cli):
     cli.write(cli.config, "{")
     assert ".bak" in cli("undo", code=1).err
     assert (cli.config.read_text("utf-8"), commands(cli)) == ("{", ["disable a"])
+
+
+def test_adopt_says_how_to_cover_an_untrusted_project(cli):
+    write_project(cli, s=named(KEY))
+    assert "secret adopt --project" in cli("secret", "adopt").text
+    cli("secret", "adopt", "--project")
+    assert commands(cli) == ["secret adopt"]

@@ -171,6 +171,9 @@ def adopt(
     planned = app.run(adopt_secrets.plan(config, config.select(names) if names else every))
     changes, cleaned, warnings = adopt_secrets.preview(planned), 0, planned.left
     sentence = "There is no secret to move."
+    if not names and any(notice.code is Code.UNTRUSTED_PROJECT for notice in config.notices):
+        line = hints.command("secret", "adopt", "--project")
+        output.hint(f"The project is not trusted, so its file is left out. {line} covers it.")
     if planned.names:
         if not output.json:
             with output.out.showing_data():

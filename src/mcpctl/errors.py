@@ -197,6 +197,7 @@ class Code(StrEnum):
     UNUSED_KEY = "unused-key"
     URL_CHANGED = "url-changed"
     USAGE = "usage"
+    VAULT_REFERENCE = "vault-reference"
     WINDOW_CLOSED = "window-closed"
     WINDOW_REFUSED = "window-refused"
     WITHDRAWN = "withdrawn"

@@ -22,7 +22,9 @@ class Index:
     """Finds many secrets in one pass over a text."""
 
     def __init__(self) -> None:
-        self._by_start: dict[str, set[str]] = {}
+        # The lengths of the secrets that start so. Keys of one provider share a start, and mostly a length.
+        self._by_start: dict[str, set[int]] = {}
+        self._secrets: set[str] = set()
         self._shortest = sys.maxsize
         self._starts: re.Pattern[str] | None = None
 
@@ -34,10 +36,14 @@ class Index:
             # A server may print one line of a private key, one cookie, or one key of a list.
             spellings.update(filter(values.is_random, re.split(r"[\s,;:=]", secret)))
         for spelling in map(str.strip, spellings):
-            if len(spelling) >= MIN_SEARCHED_LENGTH:
-                self._by_start.setdefault(spelling[:MIN_SEARCHED_LENGTH], set()).add(spelling)
-                self._shortest = min(self._shortest, len(spelling))
-        self._starts = None
+            self.add_exactly(spelling)
+
+    def add_exactly(self, spelling: str) -> None:
+        if len(spelling) >= MIN_SEARCHED_LENGTH and spelling not in self._secrets:
+            self._secrets.add(spelling)
+            self._by_start.setdefault(spelling[:MIN_SEARCHED_LENGTH], set()).add(len(spelling))
+            self._shortest = min(self._shortest, len(spelling))
+            self._starts = None
 
     def spans(self, text: str) -> Iterator[Span]:
         if not self._by_start or len(text) < self._shortest:
@@ -48,9 +54,10 @@ class Index:
             classes = "".join(f"[{re.escape(column)}]" for column in columns)
             starts = self._starts = re.compile(f"(?=({classes}))")
         for match in starts.finditer(text):
-            for secret in self._by_start.get(match[1], ()):
-                if text.startswith(secret, match.start()):
-                    yield Span(match.start(), match.start() + len(secret))
+            for length in self._by_start.get(match[1], ()):
+                start, end = match.start(), match.start() + length
+                if end <= len(text) and text[start:end] in self._secrets:
+                    yield Span(start, end)
 
 
 certain = Index()

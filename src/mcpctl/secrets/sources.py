@@ -37,9 +37,9 @@ class Command(NamedTuple):
 
 
 def clean(data: bytes, what: str) -> str:
-    """The value without the BOM and the last line end that editors and shells add. `what` names the data."""
+    """The value without the BOM, spaces and blank lines that come with a paste or a file. `what` names the data."""
     try:
-        value = data.decode("utf-8-sig").rstrip("\r\n")
+        value = data.decode("utf-8-sig").strip().strip("\ufeff\u200b").strip()
     except UnicodeDecodeError:
         value = None
     if len(data) > MAX_VALUE_BYTES:
@@ -48,7 +48,7 @@ def clean(data: bytes, what: str) -> str:
     if value is None or "\0" in value:
         hint = "give it as UTF-8, not UTF-16 (Notepad's \"Unicode\", PowerShell 5's `>`) or binary data"
         raise McpctlError(Code.ENCODING, f"{what} is not UTF-8 text", hint)
-    if not value.strip():
+    if not value:
         raise McpctlError(Code.EMPTY_SECRET, f"{what} is empty", "a secret needs a value")
     return value
 

@@ -36,11 +36,18 @@ def new_record(name: str, source: str | Command, key: str | None) -> Record:
     """Without a key, the record is not encrypted."""
     kind: Kind = "value" if isinstance(source, str) else "command"
     data = source if isinstance(source, str) else json.dumps(source._asdict())
-    if key:
-        from mcpctl.secrets import encryption
+    record = Record(kind, os.urandom(8).hex(), None, data)
+    return encrypted(name, record, key) if key else record
 
-        data = encryption.encrypt(key, data, label=_label(name, kind))
-    return Record(kind, os.urandom(8).hex(), keyring_key.key_id(key) if key else None, data)
+
+def encrypted(name: str, record: Record, key: str) -> Record:
+    """It keeps its id, by which backups and `undo` know it."""
+    if record.key_id:
+        return record
+    from mcpctl.secrets import encryption
+
+    data = encryption.encrypt(key, record.data, label=_label(name, record.kind))
+    return record._replace(key_id=keyring_key.key_id(key), data=data)
 
 
 async def value_of(name: str, record: Record, *, rejected: str | None = None) -> str:
@@ -101,7 +108,7 @@ async def _decrypt(name: str, record: Record) -> str:
         key = await keyring_key.key_with_id(record.key_id)
     except keyring_key.NoKeyringError as error:
         message = f"the secret {name} is encrypted with a key in the OS keyring, which is out of reach here"
-        hint = f"use a desktop session, set {name} in the environment, or replace it with {store_again}"
+        hint = f"use a desktop session, or set {name} in the environment"
         raise McpctlError(Code.KEYRING_UNAVAILABLE, message, hint) from error
     from mcpctl.secrets import encryption
 

@@ -54,7 +54,8 @@ def set_secret(
       mcpctl secret set DOCS_TOKEN < token.txt
       mcpctl secret set GITHUB_TOKEN -- gh auth token
     """
-    from mcpctl.secrets import keyring_key, sources, values
+    from mcpctl.secrets import sources, values, vault_references
+    from mcpctl.services.secrets import store_key
     from mcpctl.ui.prompts import secret_input
 
     app = app_of(ctx)
@@ -66,7 +67,7 @@ def set_secret(
         raise UsageError("a value is never taken from an argument, which others can see", hint)
     # Any error in the files or the keyring shows before the user types.
     manage_secrets.listing(app.config)
-    key = app.run(keyring_key.key_for_writing(app.paths))
+    key = app.run(store_key.for_writing(app.paths))
     source = sources.Command.here(words) if words else secret_input.read(name)
     secrets_view.stored(
         app.output, app.paths, *manage_secrets.put(app.config, name, values.new_record(name, source, key))
@@ -75,6 +76,10 @@ def set_secret(
         app.output.hint(sentence)
     if key is None:
         secrets_view.not_encrypted(app.output.err, app.paths)
+    if isinstance(source, str) and (reader := vault_references.reader(source, must_be_a_key=True)):
+        message = "the value says where a key is in a vault, and servers would get that text"
+        hint = vault_references.advice(name, reader)
+        messages.diagnostics(app.output.err, [Diagnostic("warning", Code.VAULT_REFERENCE, message, hint)])
     if isinstance(source, sources.Command) and not source.program:
         message, hint = (
             "the command's program is not on PATH",

@@ -113,6 +113,9 @@ def endpoint(server: Server, paths: Paths) -> Endpoint:
         if "authorization" not in headers:
             auth, headers["authorization"] = "url", f"Basic {pair}"
     headers = {name: value.strip() for name, value in headers.items() if name not in RESERVED_HEADERS}
+    if "authorization" in headers:
+        # A key is often copied together with its scheme.
+        headers["authorization"] = re.sub(r"(?i)^(bearer[ \t]+){2,}", "Bearer ", headers["authorization"])
     for name, value in headers.items():
         urls.check_header(name, value)
     # Check the expanded values too: a variable may hold a secret.

@@ -19,16 +19,20 @@ from mcpctl.secrets import store
 from mcpctl.secrets.store import Grant, Record, Store
 
 
-def grant_for(server: Server) -> Grant:
-    return _grant(server, is_own_file=server.origin.scope == "user")
+def _from_file(server: Server, workspace: Path) -> Mapping[str, str]:
+    return env_file.read_or_none(server, workspace) or {}
 
 
-def _grant(server: Server, *, is_own_file: bool, from_file: Mapping[str, str] | None = None) -> Grant:
+def grant_for(server: Server, workspace: Path) -> Grant:
+    return _grant(server, server.origin.scope == "user", _from_file(server, workspace))
+
+
+def _grant(server: Server, is_own_file: bool, from_file: Mapping[str, str]) -> Grant:
     target = json.dumps([is_own_file, _target(server, is_own_file, from_file)])
     return Grant(*server.account_id, files.digest(target))
 
 
-def _target(server: Server, is_own_file: bool, from_file: Mapping[str, str] | None) -> object:
+def _target(server: Server, is_own_file: bool, from_file: Mapping[str, str]) -> object:
     """All that decides who gets to see a secret."""
     transport = server.transport
     if isinstance(transport, Stdio):
@@ -39,8 +43,6 @@ def _target(server: Server, is_own_file: bool, from_file: Mapping[str, str] | No
         target: list[object] = [transport.command, transport.args, transport.cwd, env]
         if transport.env_file:
             # All of it counts, as even the user's own entry may name a file that a `git pull` changes.
-            if from_file is None:
-                from_file = env_file.read_or_none(server, Path.cwd()) or {}
             target += [transport.env_file, sorted(from_file.items())]
         return target
     origin = re.match(r"\w+://[^/?#$]*(?=[/?#]|$)", transport.url)
@@ -56,27 +58,35 @@ def is_for(server: Server, grant: Grant) -> bool:
     return grant.file == file or repository.in_main_worktree(grant.file) == file
 
 
-def holds(server: Server, grant: Grant, from_file: Mapping[str, str] | None = None) -> bool:
+def _holds(server: Server, grant: Grant, from_file: Mapping[str, str]) -> bool:
     """The user's own file stays that when --config names it."""
-    targets = (_grant(server, is_own_file=is_own, from_file=from_file).target for is_own in (True, False))
+    targets = (_grant(server, is_own, from_file).target for is_own in (True, False))
     return is_for(server, grant) and grant.target in targets
 
 
-def may_use(server: Server, record: Record, from_file: Mapping[str, str] | None = None) -> bool:
-    return any(holds(server, grant, from_file) for grant in record.grants)
+def holds(server: Server, grant: Grant, workspace: Path) -> bool:
+    return is_for(server, grant) and _holds(server, grant, _from_file(server, workspace))
+
+
+def may_use(server: Server, record: Record, workspace: Path) -> bool:
+    return any(holds(server, grant, workspace) for grant in record.grants)
 
 
 def require_still_allowed(server: Server, from_file: Mapping[str, str]) -> None:
     """A proxy or a gateway may start a server long after `attach`, when its env file says something else."""
     for name, record in server.stored.records.items():
-        if not may_use(server, record, from_file):
+        if not any(_holds(server, grant, from_file) for grant in record.grants):
             raise _not_allowed(server, name, record)
 
 
-def usable_by(server: Server, contents: Store) -> list[str]:
+def usable_by(server: Server, contents: Store, workspace: Path) -> list[str]:
     """The stored secrets that it names and may use, whether or not this environment overrides them."""
     named = references.storable(server) if contents.secrets else ()
-    return [name for name in named if name in contents.secrets and may_use(server, contents.secrets[name])]
+    return [
+        name
+        for name in named
+        if name in contents.secrets and may_use(server, contents.secrets[name], workspace)
+    ]
 
 
 def attach(paths: Paths, file: ServerFile) -> ServerFile:
@@ -94,17 +104,19 @@ def attach(paths: Paths, file: ServerFile) -> ServerFile:
         if server.refusal:
             continue
         if lacking := [variable for variable in references.storable(server) if not os.environ.get(variable)]:
-            servers[name] = replace(server, stored=_look_up(server, lacking, read_once()))
+            servers[name] = replace(server, stored=_look_up(server, lacking, read_once(), paths.workspace))
     return replace(file, servers=servers)
 
 
-def _look_up(server: Server, names: list[str], contents: Store | McpctlError) -> StoredSecrets:
+def _look_up(
+    server: Server, names: list[str], contents: Store | McpctlError, workspace: Path
+) -> StoredSecrets:
     if isinstance(contents, McpctlError):
         return StoredSecrets(refusals=dict.fromkeys(names, contents))
     records, refusals = {}, {}
     in_arguments = references.in_arguments(server.transport) if isinstance(server.transport, Stdio) else []
     for name in names:
-        if (record := contents.secrets.get(name)) and may_use(server, record):
+        if (record := contents.secrets.get(name)) and may_use(server, record, workspace):
             records[name] = record
         elif record:
             refusals[name] = _not_allowed(server, name, record)

@@ -23,8 +23,8 @@ from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Remote, Server
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import rpc_errors
-from mcpctl.secrets import keyring_key
 from mcpctl.services.auth.access_token import oauth_endpoint
+from mcpctl.services.secrets import store_key
 
 # Windows cannot format a later time.
 _YEAR_3000 = 32_503_680_000
@@ -80,7 +80,7 @@ async def login(
         raise McpctlError(Code.AUTH_SHADOWED, message, f"just run {hints.command('connect', server.name)}")
     login_store.refuse_later_version(login_store.folder_of(config.paths, server, account.url))
     # Get the encryption key first, so that a locked keyring fails before the user logs in.
-    key = await keyring_key.key_for_writing(config.paths)
+    key = await store_key.for_writing(config.paths)
     challenge, connect_failure = await _challenge(config, server, account.url)
     steps = Steps(account, challenge, uses_pkce=not device, tell=ui.warn)
     draft, saved = tokens.DraftStore(), []

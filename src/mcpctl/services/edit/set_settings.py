@@ -171,7 +171,8 @@ def _after_new_url(
     if urlsplit(old_url).hostname == urlsplit(new_url).hostname:
         return
     renewed = {settings.dotted(path[:length]) for path in given for length in (1, 2)}
-    sensitive = (*settings.HEADER_KEYS, schema.BEARER_KEY, "oauth.client_secret_env_var")
+    named = [settings.dotted(each.path) for each in new.remote.credentials if each.path[0] != "env_headers"]
+    sensitive = (*settings.HEADER_KEYS, *named, "oauth.private_key_file")
     kept = [
         key
         for key in (*sensitive, *schema.RELAXING_KEYS)

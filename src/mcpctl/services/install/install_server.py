@@ -20,12 +20,13 @@ from mcpctl.protocol.message_shapes import excerpt
 from mcpctl.registry import recipes
 from mcpctl.registry.entry import Entry
 from mcpctl.registry.recipes import Recipe
-from mcpctl.secrets import keyring_key, store, values
+from mcpctl.secrets import store, values
 from mcpctl.services.edit import edit_servers
 from mcpctl.services.edit.edit_servers import Addition
 from mcpctl.services.install import install_records
 from mcpctl.services.install.input_values import Answers
 from mcpctl.services.install.install_records import Origin
+from mcpctl.services.secrets import store_key
 
 if TYPE_CHECKING:
     from mcpctl.registry.search import Found
@@ -247,7 +248,7 @@ def _warnings(
 async def carry_out(config: Config, planned: Plan) -> tuple[Addition, bool]:
     """Returns also whether its secrets, if it has any, are encrypted."""
     paths, target = config.paths, planned.target
-    key = await keyring_key.key_for_writing(paths) if planned.secrets else None
+    key = await store_key.for_writing(paths) if planned.secrets else None
     awaited = set(planned.missing_secrets) & set(references.in_texts(planned.entry.get("args", ())))
     if planned.secrets or awaited:
         with store.editing(paths) as contents:

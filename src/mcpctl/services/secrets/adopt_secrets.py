@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from operator import methodcaller
 from pathlib import Path
@@ -16,7 +16,7 @@ from mcpctl.config.editing import edit
 from mcpctl.config.entry import read_server
 from mcpctl.config.launch import launch
 from mcpctl.config.model import Config, Server, Stdio
-from mcpctl.config.secrets import literal_secrets, scrubbing
+from mcpctl.config.secrets import literal_secrets, scrubbing, stored_secrets
 from mcpctl.config.secrets.literal_secrets import Piece
 from mcpctl.config.variables import FOLDERS, references
 from mcpctl.config.variables.code_variables import chooses_code
@@ -24,9 +24,9 @@ from mcpctl.config.variables.expand import is_variable_name
 from mcpctl.config.variables.placeholders import is_placeholder
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.formats.jsonc_edit import Editor
-from mcpctl.secrets import keyring_key, store, values
+from mcpctl.secrets import store, values, vault_references
 from mcpctl.secrets.store import Record
-from mcpctl.services.secrets import grants
+from mcpctl.services.secrets import grants, store_key
 from mcpctl.validate.checks import static, stray_secrets
 
 
@@ -42,9 +42,16 @@ class Plan:
     # The secrets that have to stay where they are.
     left: list[Diagnostic] = field(default_factory=list)
 
-    def after(self, server: Server) -> Server:
-        own = {piece: name for piece, name in self.names.items() if piece.server == server.name}
-        return read_server(server.name, literal_secrets.with_references(server, own), server.origin, {})[0]
+    @cached_property
+    def after(self) -> dict[str, Server]:
+        """The servers with their references. Ask only once the names are chosen."""
+        own: dict[str, dict[Piece, str]] = {name: {} for name in self.servers}
+        for piece, name in self.names.items():
+            own[piece.server][piece] = name
+        return {
+            name: read_server(name, literal_secrets.with_references(server, own[name]), server.origin, {})[0]
+            for name, server in self.servers.items()
+        }
 
     @property
     def unread_by_codewhale(self) -> list[str]:
@@ -75,7 +82,7 @@ async def plan(config: Config, servers: Sequence[Server]) -> Plan:
     planned = Plan(config)
     pieces: list[Piece] = []
     for server in servers:
-        secrets = [secret for secret in server.secrets if not is_placeholder(secret.value)]
+        secrets = [secret for secret in server.secrets if _is_a_key(secret.value)]
         movable = [secret for secret in secrets if literal_secrets.can_be_referenced(server, secret.path)]
         for path in dict.fromkeys(secret.path for secret in secrets if secret not in movable):
             why = "the entry has an error" if server.problem else "no variable is filled in there"
@@ -92,6 +99,10 @@ async def plan(config: Config, servers: Sequence[Server]) -> Plan:
             pieces += literal_secrets.pieces(server, movable)
     await _choose_names(planned, pieces)
     return planned
+
+
+def _is_a_key(value: str) -> bool:
+    return not is_placeholder(value) and not vault_references.reader(value)
 
 
 async def _choose_names(planned: Plan, pieces: list[Piece]) -> None:
@@ -143,29 +154,32 @@ def preview(planned: Plan) -> list[files.Change]:
 async def carry_out(planned: Plan) -> Adoption:
     paths = planned.config.paths
     preview(planned)
-    key = await keyring_key.key_for_writing(paths)
+    key = await store_key.for_writing(paths)
     _store(planned, key)
     await _read_back(planned)
     # They are cleaned once the change is complete.
     cleaned = scrubbing.count_holding(paths.backups, planned.replacements)
     changes = _edit_files(planned, dry_run=False)
-    for server in planned.servers.values():
-        own = [name for piece, name in planned.names.items() if piece.server == server.name]
-        grants.after_typed_edit(paths, server, planned.after(server), own)
     warnings = [found for change in changes for found in _still_written_out(planned, change)]
     return Adoption(changes, cleaned, key is not None, warnings)
 
 
 def _store(planned: Plan, key: str | None) -> None:
     new = {name: piece.value for piece, name in planned.names.items() if name not in planned.reused}
-    after = {name: planned.after(each) for name, each in planned.servers.items()}
-    with store.editing(planned.config.paths) as contents:
+    paths = planned.config.paths
+    with store.editing(paths) as contents:
         if new.keys() & contents.secrets.keys() or planned.reused.keys() - contents.secrets.keys():
             raise _changed_meanwhile("the secret store")
+        # A reference in "args" changes the command that the server's other secrets were allowed for.
+        due = [
+            (name, server.name)
+            for server in planned.servers.values()
+            for name in stored_secrets.usable_by(server, contents, paths.workspace)
+        ]
         for name, value in new.items():
             contents.put(name, values.new_record(name, value, key))
-        for piece, name in planned.names.items():
-            grants.allow(contents, name, after[piece.server])
+        for name, server_name in [*due, *((name, piece.server) for piece, name in planned.names.items())]:
+            grants.allow(paths, contents, name, planned.after[server_name])
 
 
 async def _read_back(planned: Plan) -> None:
@@ -182,7 +196,7 @@ def _edit_files(planned: Plan, *, dry_run: bool) -> list[files.Change]:
             member = editor.document.member(server.origin.key_path)
             if member is None or member.node.value != server.entry:
                 raise _changed_meanwhile(display_path(path))
-            edits[server.origin.key_path] = methodcaller("merge", (), planned.after(server).entry)
+            edits[server.origin.key_path] = methodcaller("merge", (), planned.after[server.name].entry)
         editor.edit_each(edits)
         editor.rewrite_comments(scrubbing.in_comments(editor.document, planned.replacements))
 

@@ -28,18 +28,24 @@ class Outcome(NamedTuple):
     warnings: list[Diagnostic]
 
 
-def allow(contents: Store, name: str, server: Server) -> None:
+def allow(paths: Paths, contents: Store, name: str, server: Server) -> None:
     """This replaces the grant for an earlier definition of the same server."""
-    _end(contents, name, server)
-    contents.set_grants(name, [*contents.secrets[name].grants, stored_secrets.grant_for(server)])
+    _end(paths, contents, name, server)
+    contents.set_grants(
+        name, [*contents.secrets[name].grants, stored_secrets.grant_for(server, paths.workspace)]
+    )
 
 
-def _end(contents: Store, name: str, server: Server) -> None:
+def _end(paths: Paths, contents: Store, name: str, server: Server) -> None:
     """A grant that another worktree's file still uses stays."""
     grants = contents.secrets[name].grants
     if own := [grant for grant in grants if stored_secrets.is_for(server, grant)]:
         twins = worktrees.twins(server)
-        ended = [grant for grant in own if not any(stored_secrets.holds(twin, grant) for twin in twins)]
+        ended = [
+            grant
+            for grant in own
+            if not any(stored_secrets.holds(twin, grant, paths.workspace) for twin in twins)
+        ]
         contents.set_grants(name, (grant for grant in grants if grant not in ended))
 
 
@@ -69,15 +75,15 @@ def after_typed_edit(
     named, has_moved = references.storable(new), bool(old and _has_new_host(old, new))
 
     def settle(contents: Store) -> Outcome:
-        had = stored_secrets.usable_by(old, contents) if old else []
+        had = stored_secrets.usable_by(old, contents, paths.workspace) if old else []
         due = [*typed] if has_moved else [*typed, *had]
         granted = [name for name in named if name in contents.secrets and name in due]
         warnings = list(_refusals(paths, contents, old, new, granted))
         for name in contents.secrets:
             if name in granted:
-                allow(contents, name, new)
+                allow(paths, contents, name, new)
             elif has_moved:
-                _end(contents, name, new)
+                _end(paths, contents, name, new)
         for name in contents.refused.keys() & typed:
             contents.refused[name] = [each for each in contents.refused[name] if each != new.account_id]
         return Outcome(granted, warnings)
@@ -106,7 +112,7 @@ def after_import(
 def _refusals(
     paths: Paths, contents: Store, old: Server | None, new: Server, granted: Collection[str]
 ) -> Iterator[Diagnostic]:
-    had = stored_secrets.usable_by(old, contents) if old else []
+    had = stored_secrets.usable_by(old, contents, paths.workspace) if old else []
     for name in references.storable(new):
         if name in granted or name not in contents.secrets or (name not in had and os.environ.get(name)):
             continue
@@ -140,7 +146,7 @@ def revoke(paths: Paths, servers: Iterable[Server]) -> None:
         with store.editing(paths) as contents:
             for name in contents.secrets:
                 for server in granted:
-                    _end(contents, name, server)
+                    _end(paths, contents, name, server)
 
 
 def rename(paths: Paths, server: Server, new_name: str, *, keep_old: bool) -> None:
@@ -151,7 +157,7 @@ def rename(paths: Paths, server: Server, new_name: str, *, keep_old: bool) -> No
         return
     with store.editing(paths) as contents:
         for name in contents.secrets:
-            _end(contents, name, renamed)
+            _end(paths, contents, name, renamed)
             grants = contents.secrets[name].grants
             own = [grant for grant in grants if stored_secrets.is_for(server, grant)]
             carried = [grant._replace(file=server.account_id.file, server=new_name) for grant in own]

@@ -58,8 +58,12 @@ def listing(config: Config) -> list[Listed]:
     found = []
     for name, record in sorted(store.read(config.paths).secrets.items()):
         servers = naming.get(name, [])
-        allowed = [server for server in servers if stored_secrets.may_use(server, record)]
-        refused = [server for server in servers if not stored_secrets.may_use(server, record)]
+        allowed = [
+            server for server in servers if stored_secrets.may_use(server, record, config.paths.workspace)
+        ]
+        refused = [
+            server for server in servers if not stored_secrets.may_use(server, record, config.paths.workspace)
+        ]
         elsewhere = [
             grant for grant in record.grants if repository.in_main_worktree(grant.file) not in loaded
         ]
@@ -69,16 +73,18 @@ def listing(config: Config) -> list[Listed]:
 
 def put(config: Config, name: str, record: Record) -> tuple[Listed, list[Server]]:
     """Store the secret. Returns also the servers that gain it, which only a new name's do."""
-    # A server may have been added while the user typed.
-    config = load.load(config.paths)
-    naming = _servers_by_variable(config).get(name, [])
-    trusted = [server for server in naming if not (server.origin.scope == "project" and server.refusal)]
     with store.editing(config.paths) as contents:
-        refused = contents.refused.get(name, [])
-        granted = [] if name in contents.secrets else [s for s in trusted if s.account_id not in refused]
+        is_new, refused = name not in contents.secrets, contents.refused.get(name, [])
         contents.put(name, record)
-        for server in granted:
-            grants.allow(contents, name, server)
+    # Read the servers only now: an `add` that ran meanwhile either is seen here, or has seen the secret.
+    config = load.load(config.paths)
+    naming = _servers_by_variable(config).get(name, []) if is_new else []
+    trusted = [server for server in naming if not (server.origin.scope == "project" and server.refusal)]
+    if granted := [server for server in trusted if server.account_id not in refused]:
+        with store.editing(config.paths) as contents:
+            _require_stored(contents, name)
+            for server in granted:
+                grants.allow(config.paths, contents, name, server)
     _stop_users_of(config, [name])
     return next(each for each in listing(config) if each.name == name), granted
 
@@ -93,7 +99,7 @@ def allow(config: Config, name: str, server: Server) -> None:
             )
             hint = server.advise("name it in the entry, which allows it too", setting)
             raise McpctlError(Code.SECRET_UNUSED, f'server "{server.name}" does not name {name}', hint)
-        grants.allow(contents, name, server)
+        grants.allow(config.paths, contents, name, server)
 
 
 def remove(config: Config, names: Sequence[str], *, erase: bool = False) -> list[Listed]:

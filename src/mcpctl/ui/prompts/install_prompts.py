@@ -33,7 +33,7 @@ def ask_open(output: Output, answers: Answers, asker: str, *, secrets_too: bool)
 def _ask(output: Output, wanted: Input) -> str:
     if wanted.is_secret:
         skipping = "Enter to store it later" if wanted.is_required else "optional"
-        return secret_input.ask(f"{output.err.clean(wanted.key)} (hidden; {skipping}): ").strip()
+        return secret_input.ask(f"{output.err.clean(wanted.key)} (hidden; {skipping}): ")
     choices = f" ({', '.join(wanted.choices)})" if wanted.choices else ""
     default = f" [{wanted.default}]" if wanted.default else ""
     return confirm.ask_line(output, f"{wanted.key}{choices}{default}:")

@@ -13,7 +13,7 @@ from mcpctl.config.variables.placeholders import is_placeholder
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.tools import names
-from mcpctl.validate.checks import secret_advice
+from mcpctl.validate.checks import secret_advice, vaults
 
 
 def settings_of(server: Server) -> Iterator[tuple[KeyPath, str]]:
@@ -39,6 +39,7 @@ def check(server: Server, *, pinned: bool = False) -> Iterator[Diagnostic]:
         yield server.finding("warning", Code.SERVER_NAME, message, "use only letters, digits, - and _")
     yield from _secrets(server)
     if server.enabled:
+        yield from vaults.check(server)
         for path, text in settings_of(server):
             if is_placeholder(text) and not _is_pinned_package(server, path):
                 message = f"{label(path)} looks like a placeholder"

@@ -25,7 +25,9 @@ def one_round(cli, size):
     cli.servers(**{f"s{number}": entry(number) for number in range(size)})
     for name in ("s0", "s1", "s2"):
         cli("disable", name)
-    return time_once(cli, [cli.program, "secret", "adopt"], lambda output: f"Moved {size} secrets" in output)
+    return time_once(
+        cli, [cli.program, "secret", "adopt"], lambda output: f"Moved {size:,} secrets" in output
+    )
 
 
 def report(cli, runs):

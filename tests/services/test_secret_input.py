@@ -52,6 +52,12 @@ def test_plain_values_are_encrypted_once_there_is_a_keyring_and_undo_still_finds
     assert given(log) == [OTHER, SECRET]
 
 
+def test_a_new_host_names_the_assertion_that_it_keeps(cli):
+    oauth = {"grant": "jwt_bearer", "client_id": "c", "assertion_env_var": "JWT"}
+    cli.servers(s={"url": "https://a.example/mcp", "oauth": oauth | {"issuer": "https://id.example"}})
+    assert "--unset oauth.assertion_env_var" in cli("set", "s", "url=https://b.example/mcp").err
+
+
 def test_a_piped_value_is_trimmed(cli, log):
     cli.servers(s=fake(KEYED, log=log))
     cli("secret", "set", "KEY", stdin=f"\r\n \t{SECRET}\u00a0 \n\n")

@@ -3,6 +3,7 @@
 import re
 
 from mcpctl.base import hints
+from mcpctl.errors import Code, Diagnostic
 
 # Each form, and the command that prints its value. {0} is the whole reference.
 _READERS = {
@@ -34,3 +35,11 @@ def reader(value: str, *, must_be_a_key: bool = False) -> list[str] | None:
 
 def advice(name: str, command: list[str]) -> str:
     return f"to read it from the vault, run {hints.command('secret', 'set', name, '--', *command)}"
+
+
+def warnings(name: str, value: str) -> list[Diagnostic]:
+    """About a value that is being stored."""
+    if not (command := reader(value, must_be_a_key=True)):
+        return []
+    message = f"the value of {name} says where a key is in a vault, and servers would get that text"
+    return [Diagnostic("warning", Code.VAULT_REFERENCE, message, advice(name, command))]

@@ -76,10 +76,8 @@ def set_secret(
         app.output.hint(sentence)
     if key is None:
         secrets_view.not_encrypted(app.output.err, app.paths)
-    if isinstance(source, str) and (reader := vault_references.reader(source, must_be_a_key=True)):
-        message = "the value says where a key is in a vault, and servers would get that text"
-        hint = vault_references.advice(name, reader)
-        messages.diagnostics(app.output.err, [Diagnostic("warning", Code.VAULT_REFERENCE, message, hint)])
+    if isinstance(source, str):
+        messages.diagnostics(app.output.err, vault_references.warnings(name, source))
     if isinstance(source, sources.Command) and not source.program:
         message, hint = (
             "the command's program is not on PATH",

@@ -10,6 +10,7 @@ from mcpctl.base import hints
 from mcpctl.config.variables import Form, Syntax, may_hold_reference
 from mcpctl.errors import UsageError, did_you_mean
 from mcpctl.registry.inputs import Input
+from mcpctl.secrets import vault_references
 
 
 @dataclass
@@ -40,7 +41,8 @@ class Answers:
 
     def take_typed(self, wanted: Input, typed: str) -> None:
         if (wanted.is_secret or masking.find(typed)) and not _is_only_a_reference(typed):
-            masking.remember(typed)
+            if not vault_references.reader(typed, must_be_a_key=True):
+                masking.remember(typed)
             self.secrets[wanted.key] = typed
         else:
             self.values[wanted.key] = [_checked(wanted, typed)]

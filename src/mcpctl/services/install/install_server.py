@@ -20,7 +20,7 @@ from mcpctl.protocol.message_shapes import excerpt
 from mcpctl.registry import recipes
 from mcpctl.registry.entry import Entry
 from mcpctl.registry.recipes import Recipe
-from mcpctl.secrets import store, values
+from mcpctl.secrets import store, values, vault_references
 from mcpctl.services.edit import edit_servers
 from mcpctl.services.edit.edit_servers import Addition
 from mcpctl.services.install import install_records
@@ -269,6 +269,8 @@ def with_remarks(addition: Addition, planned: Plan) -> Addition:
     kept = [
         found for found in addition.warnings if found.code != Code.UNSET_VARIABLE or found.variable not in own
     ]
+    for secret, value in planned.secrets.items():
+        kept += vault_references.warnings(secret, value)
     for secret in planned.missing_secrets:
         hint = f"store it with {hints.command('secret', 'set', secret)}"
         if any(found.code == Code.UNTRUSTED_PROJECT for found in kept):

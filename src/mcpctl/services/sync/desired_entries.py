@@ -95,7 +95,7 @@ def of(server: Server, dialect: Dialect, proxy: ProxyEntries, their_name: str) -
 def _proxy_reason(server: Server, dialect: Dialect, proxy: ProxyEntries, lacking: list[str]) -> str | None:
     if any(not is_placeholder(secret.value) for secret in server.secrets):
         return "its secret is never copied"
-    if stored := stored_secrets.usable_by(server, proxy.secrets):
+    if stored := stored_secrets.usable_by(server, proxy.secrets, proxy.paths.workspace):
         return f"it uses the stored secret {stored[0]}"
     if lacking:
         return f"{dialect.name} cannot express {lacking[0].removesuffix(', which is left out')}"

@@ -63,7 +63,8 @@ def translate(
             hint = "\n".join(f"store it with {hints.command('secret', 'set', name)}" for name in lacking)
         elif proxy and dialect is not known_clients.CODEWHALE:
             exported.lost += [
-                f"the stored secret {name}" for name in stored_secrets.usable_by(server, proxy.secrets)
+                f"the stored secret {name}"
+                for name in stored_secrets.usable_by(server, proxy.secrets, proxy.paths.workspace)
             ]
             line = hints.command("export", dialect.name, server.name, "--proxy")
             hint = f"{line} gives an entry that can" if exported.needs_proxy_for else None

@@ -96,7 +96,9 @@ class ProxyEntries:
         ]
 
     def _needed(self, server: Server) -> list[str]:
-        stored = [] if self.is_portable else stored_secrets.usable_by(server, self.secrets)
+        stored = (
+            [] if self.is_portable else stored_secrets.usable_by(server, self.secrets, self.paths.workspace)
+        )
         return [
             name for name in references.all_of(server) if name not in stored and VARIABLE_NAME.fullmatch(name)
         ]

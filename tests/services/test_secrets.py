@@ -248,14 +248,14 @@ def test_a_removed_secret_is_not_passed_on_as_its_reference(cli, log):
     store(cli)
     cli("connect")
     cli("secret", "remove", "KEY", "NOPE", code=1)
-    cli("secret", "remove", "KEY")
+    cli("secret", "remove", "KEY", "--erase")
     assert "`mcpctl secret set KEY`" in cli.status("s", code=1)["error"]["hint"]
     assert [event["argv"] for event in events(log) if "argv" in event] == [[f"--key={SECRET}"]]
     assert files_with(cli, SECRET) == []
 
 
 @pytest.mark.parametrize(
-    "content", ["{", '{"version": 2}', '{"version": 1, "secrets": {"KEY": {"kind": 1}}}']
+    "content", ["{", '{"version": 3}', '{"version": 1, "secrets": {"KEY": {"kind": 1}}}']
 )
 def test_a_store_that_cannot_be_read_is_never_replaced(cli, content):
     cli.servers(s=fake(KEYED), other=fake())

@@ -134,19 +134,6 @@ def test_a_key_or_a_filter_goes_through_the_proxy(cli):
     assert cli.entries() == before
 
 
-def test_a_key_that_was_moved_to_the_store_before_linking_is_the_one_difference_shown(cli):
-    put(cli, "cursor", {"docs": DOCS | {"headers": {"Authorization": f"Bearer {SECRET}"}}})
-    cli("import", "cursor")
-    cli("secret", "adopt")
-    (conflict,) = cli("sync", "cursor", "--json", code=1).json["diagnostics"]
-    assert conflict["detail"].splitlines() == [
-        'headers.Authorization: "Bearer ${env:DOCS_TOKEN}" in mcpctl, "Bearer ***" in cursor'
-    ]
-    cli(*commands_in(conflict["hint"])[0])
-    assert states(cli) == {"cursor": {"docs": "same"}}
-    assert entries(cli, "cursor")["docs"]["args"] == ["proxy", "--user", "docs"]
-
-
 def test_a_conflict_is_shown_and_either_side_can_win(cli):
     cli.servers(git=GIT | {"read_timeout": 7}, docs=DOCS, gone=GIT)
     cli("sync", "cursor", "codex")
@@ -388,11 +375,3 @@ def test_a_proxied_server_that_the_client_turned_off_can_be_turned_off_here(cli)
     put(cli, "cline", {"git": entries(cli, "cline")["git"] | {"disabled": True}})
     paste(cli, cli("sync", code=1).err)
     assert states(cli) == {"cline": {"git": "same"}}
-
-
-def test_removing_a_disabled_server_names_the_clients_own_keys_that_go_with_it(cli):
-    cli.servers(git=GIT)
-    cli("sync", "cursor")
-    put(cli, "cursor", {"git": GIT | {"note": "mine"}})
-    cli("disable", "git")
-    assert "its own note went with it" in cli("sync").out

@@ -22,8 +22,12 @@ def sync(
     ] = False,
     dry_run: DryRun = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Undo a client's edits to the entries that sync wrote.")
+        bool, typer.Option("--force", help="Undo a client's edits to synced entries, and remove any number.")
     ] = False,
+    servers: Annotated[
+        list[str] | None,
+        typer.Option("--server", metavar="NAME", help="Force only this server. Can be repeated."),
+    ] = None,
     project: Annotated[
         bool,
         typer.Option(
@@ -44,6 +48,7 @@ def sync(
       mcpctl sync cursor codex
       mcpctl sync
       mcpctl sync --check
+      mcpctl sync cursor --force --server git
       mcpctl sync codex --forget
     """
     from mcpctl.services.sync import sync_clients
@@ -55,6 +60,13 @@ def sync(
         raise UsageError("--forget takes the names of the clients to unlink, and no other option")
     if check and force:
         raise UsageError("--check writes nothing, so it takes no --force")
+    if servers and not force:
+        raise UsageError("--server says which servers --force is for", "add --force")
+    if force and (
+        others := [name for name in names or () if name not in (*sync_clients.TARGETS, "codewhale")]
+    ):
+        hint = f"the clients are {', '.join(sync_clients.TARGETS)}; name a server with --server {others[0]}"
+        raise UsageError(f'there is no client named "{others[0]}"', hint)
     dialects = (
         sync_clients.named(names, project=project)
         if names
@@ -65,7 +77,7 @@ def sync(
     if not dialects:
         return _show_found(app, project, check)
 
-    options = sync_clients.Options(project, force, dry_run or check, app.file_options)
+    options = sync_clients.Options(project, force, dry_run or check, app.file_options, servers or ())
     done = sync_clients.run(app.paths, dialects, options, relink=bool(names))
     ok = done.ok and not (check and done.has_edits)
     if output.json:
@@ -77,8 +89,9 @@ def sync(
             if dry_run or not check:
                 sync_view.changes(output.out, done, dry_run=dry_run)
         messages.diagnostics(output.err, done.diagnostics)
-        if done.has_edits and options.dry_run:
-            line = hints.command("sync", *(names or ()), *hints.flags(project=project, force=force))
+        if done.has_edits and options.dry_run and not done.is_stopped:
+            only = [word for name in servers or () for word in ("--server", name)]
+            line = hints.command("sync", *(names or ()), *hints.flags(project=project, force=force), *only)
             output.hint(f"Nothing was written. {line} makes these changes.")
     raise typer.Exit(0 if ok else 1)
 

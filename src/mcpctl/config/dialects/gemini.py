@@ -39,12 +39,15 @@ def _home() -> Path:
     return folder_from("GEMINI_CLI_HOME", Path.home()) / ".gemini"
 
 
-def _switched_off(_file: Path) -> Callable[[str], bool]:
+def _switched_off(file: Path) -> Callable[[str], bool]:
     states = switches.settings_in(_home() / "mcp-server-enablement.json")
     off = {
         name for name, state in states.items() if isinstance(state, dict) and state.get("enabled") is False
     }
-    return lambda name: name.lower().strip() in off
+    # The user's lists hold in a project too.
+    users = _home() / "settings.json"
+    settings = switches.settings_in(users) if file != users and file.parent.name == ".gemini" else {}
+    return lambda name: name.lower().strip() in off or excluded_by_mcp_lists(settings, name, file.parent)
 
 
 DIALECT = Dialect(

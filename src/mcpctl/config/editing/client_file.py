@@ -101,16 +101,22 @@ def with_own_keys(new: Mapping[str, Any], old: Any, dialect: Dialect) -> dict[st
     """The new entry, plus what only the client knows of the old one, such as its list of approved tools."""
     if not isinstance(old, dict):
         return dict(new)
+    kept = own_keys(old, dialect)
+    for key, value in new.items():
+        kept[key] = (
+            kept[key] | value if isinstance(kept.get(key), dict) and isinstance(value, dict) else value
+        )
+    return kept
+
+
+def own_keys(old: dict[str, Any], dialect: Dialect) -> dict[str, Any]:
+    """What only the client knows of an entry."""
     kept = {key: copy.deepcopy(value) for key, value in old.items() if key not in TYPE_KEYS}
     source_keys = read_entry("", (), old, dialect).source_keys
     replaced = [theirs for ours, theirs in source_keys.items() if ".".join(map(str, ours)) in dialect.keys]
     own_spellings = [key.path for key in dialect.keys.values() if key.form != "starred"]
     for path in (*replaced, *own_spellings):
         _remove(kept, path)
-    for key, value in new.items():
-        kept[key] = (
-            kept[key] | value if isinstance(kept.get(key), dict) and isinstance(value, dict) else value
-        )
     return kept
 
 

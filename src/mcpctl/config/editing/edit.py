@@ -10,6 +10,7 @@ from mcpctl.base import edits, files, git_exclude, hints
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import printable
 from mcpctl.config import schema, trust
+from mcpctl.config.editing import own_removals
 from mcpctl.config.entry import filter_aliases
 from mcpctl.config.load import main_file, root_object
 from mcpctl.config.model import DEFAULT_TIMEOUTS, Config, Server
@@ -38,10 +39,16 @@ def target_file(paths: Paths, *, project: bool = False) -> Path:
 def edit_file(
     paths: Paths, path: Path, change: Callable[[Editor], None], *, dry_run: bool = False
 ) -> files.Change:
+    before: dict[str, bool] | None = None
+    after: dict[str, bool] = {}
+
     def transform(text: str | None) -> str:
+        nonlocal before, after
         editor = Editor(text or "", path)
-        root_object(editor.document)
+        root = root_object(editor.document)
+        before = own_removals.switches(root) if root else None
         change(editor)
+        after = own_removals.switches(editor.value or {})
         if len((text or "").encode()) <= CODEWHALE_MAX_BYTES < len(editor.text.encode()):
             message = "the edit would make the file larger than 1 MiB, which Codewhale refuses to read"
             raise McpctlError(Code.TOO_LARGE, message, "remove some servers first", location=Location(path))
@@ -54,6 +61,7 @@ def edit_file(
     result = edits.edit(path, transform, backups=paths.backups, dry_run=dry_run)
     if not dry_run:
         trust.keep_after_edit(paths, result)
+        own_removals.note(paths, path, before, after)
     return result
 
 
@@ -88,6 +96,7 @@ def init(paths: Paths, *, force: bool) -> tuple[Outcome, Path, Path | None]:
     backup = edits.rewrite(path, transform, backups=paths.backups, lock=path)
     if is_kept:
         return "unchanged", path, None
+    own_removals.note(paths, path, None, {})
     return "replaced" if backup else "created", path, backup
 
 

@@ -17,6 +17,7 @@ from mcpctl.config.editing import client_file
 from mcpctl.config.model import Server
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.errors import Code, Diagnostic, Location
+from mcpctl.services.sync import known_entries
 from mcpctl.services.sync.proxy_entries import ProxyEntries
 
 Entries = dict[str, dict[str, Any]]
@@ -27,6 +28,8 @@ class Export:
     dialect: Dialect
     entries: Entries = field(default_factory=dict)
     warnings: list[Diagnostic] = field(default_factory=list)
+    # The server file of each entry that sync may take over.
+    sources: dict[str, str] = field(default_factory=dict)
 
     def document(self, *, show_secrets: bool) -> dict[str, Entries]:
         shown = {
@@ -75,6 +78,9 @@ def translate(
             )
             continue
         export.entries[server.name] = exported.entry
+        # Sync would drop an option such as `--mode plan`.
+        if not (proxy and use_proxy and proxy.options):
+            export.sources[server.name] = server.id.file
         for lost in exported.lost:
             message = f'server "{server.name}": {dialect.name} cannot express {lost}'
             is_last = exported.needs_proxy_for[-1:] == [lost]
@@ -91,19 +97,30 @@ def write(
 ) -> tuple[files.Change, dict[str, str]]:
     """Merge into the client's file. Returns the change, and each server's outcome."""
     dialect, outcomes = export.dialect, {}
+    known = known_entries.read(paths, path)
 
     def decide(existing: Mapping[str, Any]) -> Entries:
         for name, entry in export.entries.items():
             outcomes[name] = _outcome(existing.get(name), entry, dialect, force)
         return {
-            name: client_file.with_own_keys(entry, existing.get(name), dialect)
+            name: known[name].put_back(entry, dialect)
+            if name in known and name not in existing
+            else client_file.with_own_keys(entry, existing.get(name), dialect)
             for name, entry in export.entries.items()
             if outcomes[name] in ("added", "replaced")
         }
 
     if not export.entries:
         return files.Change(path, "", ""), outcomes
-    return client_file.change_entries(paths, dialect, path, decide, dry_run=dry_run), outcomes
+    change = client_file.change_entries(paths, dialect, path, decide, dry_run=dry_run)
+    if not dry_run:
+        written = {
+            name: known_entries.Known(source, name, known_entries.hash_of(export.entries[name], dialect))
+            for name, source in export.sources.items()
+            if outcomes[name] != "conflict"
+        }
+        known_entries.note(paths, path, written)
+    return change, outcomes
 
 
 def _outcome(old: Any, new: Mapping[str, Any], dialect: Dialect, force: bool) -> str:

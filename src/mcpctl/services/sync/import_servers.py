@@ -17,7 +17,7 @@ from mcpctl.config import load, schema, servers_in_toml
 from mcpctl.config.dialects import foreign_file, known_clients, loose_forms
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import ImportedEntry, looks_like_server, read_all, read_entry
-from mcpctl.config.editing import client_file, differences, edit, import_merge
+from mcpctl.config.editing import differences, edit, import_merge
 from mcpctl.config.editing.differences import Difference
 from mcpctl.config.entry import read_server
 from mcpctl.config.launch import launch, relative_paths
@@ -29,7 +29,7 @@ from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.secrets import store
 from mcpctl.services.edit import edit_servers
 from mcpctl.services.secrets import grants
-from mcpctl.services.sync import links
+from mcpctl.services.sync import known_entries, links
 from mcpctl.validate.other_clients import client_files
 
 Outcome = Literal["added", "replaced", "unchanged", "conflict", "skipped", "invalid"]
@@ -314,7 +314,7 @@ def run(
     )
     written = [server.name for server in wanted if server.outcome in ("added", "replaced")]
     if not dry_run:
-        _settle_conflicts(paths, sources, wanted)
+        _note_entries(paths, sources, wanted, path)
     warnings: list[Diagnostic] = []
     if written:
         warnings += _revoke_secrets(paths, file_change, written, project=project, dry_run=dry_run)
@@ -357,21 +357,23 @@ def _against_present(server: ImportedServer, editor: Editor) -> dict[str, Any]:
     return entry
 
 
-def _settle_conflicts(
-    paths: Paths, sources: Sequence[ImportSource], servers: Sequence[ImportedServer]
+def _note_entries(
+    paths: Paths, sources: Sequence[ImportSource], servers: Sequence[ImportedServer], target: Path
 ) -> None:
+    refused = {server.name for server in servers if server.outcome == "conflict"}
     for source in sources:
         taken = {
-            server.original_name: links.hash_of(
-                client_file.normalize_entry(server.converted.raw, source.dialect)
+            server.original_name: known_entries.Known(
+                os.path.realpath(target),
+                server.name,
+                known_entries.hash_of(server.converted.raw, source.dialect),
             )
             for server in servers
-            if server.source is source and server.outcome != "conflict"
+            if server.source is source and server.name not in refused
             if server.converted.key_path == (source.dialect.root, server.original_name)
-            if server.name == (server.linked_name or server.original_name)
         }
-        if taken:
-            links.accept(paths, source.dialect.name, source.path, taken)
+        if os.path.isfile(source.path):
+            known_entries.note(paths, source.path, taken)
 
 
 def _revoke_secrets(

@@ -40,6 +40,8 @@ class Link:
     hashes: dict[str, list[str]] = field(default_factory=dict)
     # By our name.
     choices: dict[str, Choices] = field(default_factory=dict)
+    # That of the server file at the last sync. See `own_removals`.
+    generation: int = 0
 
     def their_name(self, ours: str) -> str:
         return self.choices.get(ours, Choices()).name or ours
@@ -69,6 +71,7 @@ class _Record(NamedTuple):
     options: list[str]
     servers: dict[str, list[str]]
     choices: dict[str, Choices]
+    generation: int = 0
 
 
 def _without_choices(record: Json) -> Json:
@@ -114,7 +117,9 @@ def read(paths: Paths, client: str, *, project: bool) -> Link:
 def write(paths: Paths, link: Link) -> None:
     path = path_of(paths, link.client, project=link.is_project)
     choices = {name: each for name, each in sorted(link.choices.items()) if each != Choices()}
-    record = _Record(link.file, link.source, link.options, dict(sorted(link.hashes.items())), choices)
+    record = _Record(
+        link.file, link.source, link.options, dict(sorted(link.hashes.items())), choices, link.generation
+    )
     if record != _FORMAT.read_or_none(path):
         files.remove_drafts(path)
         _FORMAT.write(path, record)
@@ -137,13 +142,3 @@ def forget(paths: Paths, client: str, *, project: bool) -> bool:
 def of_file(paths: Paths, client: str, file: Path) -> Link | None:
     linked = (read(paths, client, project=p) for p in (False, True) if client in clients(paths, project=p))
     return next((link for link in linked if link.file == str(file)), None)
-
-
-def accept(paths: Paths, client: str, file: Path, hashes: dict[str, str]) -> None:
-    """The user has imported these entries, so their edits in the client are no conflict any more."""
-    for project in (False, True):
-        if client in clients(paths, project=project):
-            with locked(paths):
-                if (link := read(paths, client, project=project)).file == str(file):
-                    link.hashes |= {name: [known] for name, known in hashes.items() if name in link.hashes}
-                    write(paths, link)

@@ -1,12 +1,14 @@
 """Comparing three versions of each entry: what is wanted, what the client has, and what sync last wrote."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from mcpctl import masking
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.editing import client_file
 from mcpctl.services.sync.desired_entries import DesiredEntry
+from mcpctl.services.sync.known_entries import Known, without_secrets
 from mcpctl.services.sync.links import ABSENT, Link, hash_of
 
 State = Literal["same", "added", "changed", "removed", "conflict", "left-out"]
@@ -28,13 +30,17 @@ class Conflict:
 class Plan:
     """Entries go by the client's names."""
 
+    # The client's entries before the edits.
+    present: Mapping[str, Any] = field(default_factory=dict)
     states: dict[str, State] = field(default_factory=dict)
     # The entries to write. None removes one.
     edits: dict[str, dict[str, Any] | None] = field(default_factory=dict)
     # The record once those are written.
     hashes: dict[str, list[str]] = field(default_factory=dict)
     conflicts: list[Conflict] = field(default_factory=list)
-    # For each removed entry, the client's own keys that go with it.
+    # For each entry that is removed while its server is disabled: the client's own keys that will come back,
+    # and those that hold a secret, and so will not.
+    set_aside: dict[str, dict[str, Any]] = field(default_factory=dict)
     lost_keys: dict[str, list[str]] = field(default_factory=dict)
     # The client's own servers.
     others: list[str] = field(default_factory=list)
@@ -54,11 +60,15 @@ class Planner:
     dialect: Dialect
     link: Link
     desired: Mapping[str, DesiredEntry]
-    force: bool
+    forced: Collection[str]
     may_remove: bool
+    # What mcpctl last wrote or imported under each name, for the server that has that name now.
+    known: Mapping[str, Known]
+    # Those that a list of the client's turns off.
+    off: Collection[str]
 
     def plan(self, existing: Mapping[str, Any]) -> Plan:
-        plan = Plan()
+        plan = Plan(existing)
         for name in dict.fromkeys([*self.desired, *self.link.hashes]):
             if state := self._decide(plan, name, existing.get(name)):
                 plan.states[name] = state
@@ -77,7 +87,12 @@ class Planner:
         theirs = client_file.normalize_entry(present, self.dialect)
         their_hash = ABSENT if present is None else hash_of(theirs)
         was_written = ABSENT not in known
-        is_ours = their_hash in known
+        seen = self.known.get(name)
+        is_ours = their_hash in known or bool(seen and seen.set_aside is None and seen.hash == their_hash)
+        is_off_on_both_sides = desired and not should_exist and name in self.off
+        # Only a key in it is a reason to take out what the client has turned off itself.
+        if is_off_on_both_sides and not was_written and not (is_ours and masking.find_in_setting(present)):
+            return "left-out"
         if desired and should_exist:
             is_other_form = desired.is_other_form(theirs)
             if their_hash == desired.hash or (is_other_form and not desired.proxy_reason):
@@ -92,15 +107,21 @@ class Planner:
         if desired.is_left_alone if desired else not self.may_remove:
             plan.spared += [] if desired else [name]
             return "left-out"
-        if not is_ours and not (self.force and was_written):
+        if not is_ours and not (name in self.forced and was_written):
             kind: ConflictKind = "edited" if was_written else "foreign"
             plan.conflicts.append(Conflict(name, "deleted" if present is None else kind, desired, theirs))
             return "conflict"
         if desired is None or desired.entry is None:
             plan.edits[name] = None
-            plan.lost_keys[name] = list(client_file.with_own_keys({}, present, self.dialect))
+            if desired:
+                own = client_file.own_keys(present, self.dialect)
+                plan.set_aside[name], plan.lost_keys[name] = without_secrets(own)
             plan.hashes.pop(name, None)
             return "removed"
-        plan.edits[name] = client_file.with_own_keys(desired.entry, present, self.dialect)
+        plan.edits[name] = (
+            seen.put_back(desired.entry, self.dialect)
+            if seen and present is None
+            else client_file.with_own_keys(desired.entry, present, self.dialect)
+        )
         plan.hashes[name] = [desired.hash]
         return "added" if present is None else "changed"

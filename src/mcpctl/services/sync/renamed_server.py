@@ -17,7 +17,7 @@ from mcpctl.config.entry import read_server
 from mcpctl.config.launch.runs_mcpctl import serves_our_servers
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError
-from mcpctl.services.sync import links, sync_clients
+from mcpctl.services.sync import known_entries, links, sync_clients
 from mcpctl.services.sync.links import Link
 from mcpctl.tools.names import is_plain
 
@@ -45,6 +45,8 @@ def follow(paths: Paths, server: Server, new: str, *, dry_run: bool) -> list[Fol
                 hint = f"mend that, or unlink it with {forget}"
                 raise McpctlError(error.code, message, hint, location=error.location) from error
             followed += [each] if each.name or each.change.changed else []
+    if not dry_run:
+        known_entries.rename(paths, server.id.file, server.name, new)
     return followed
 
 

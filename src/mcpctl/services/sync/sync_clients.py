@@ -1,23 +1,24 @@
 """Bringing clients' files into step with the server file."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base import files, hints
-from mcpctl.base.paths import Paths, display_path
+from mcpctl.base import files
+from mcpctl.base.paths import Paths
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.editing import client_file, differences
-from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError
+from mcpctl.config.editing import client_file, own_removals
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError, did_you_mean
 from mcpctl.secrets import store
-from mcpctl.services.sync import desired_entries, links, source
+from mcpctl.services.sync import client_verdict, desired_entries, known_entries, links, refusals, source
 from mcpctl.services.sync.desired_entries import DesiredEntry
+from mcpctl.services.sync.known_entries import Known
 from mcpctl.services.sync.links import Link
-from mcpctl.services.sync.plan import Conflict, Plan, Planner, State
+from mcpctl.services.sync.plan import Plan, Planner, State
 from mcpctl.services.sync.proxy_entries import ProxyEntries
 from mcpctl.services.sync.source import Source
 
@@ -31,6 +32,11 @@ class Options:
     dry_run: bool = False
     # Such as --ca-file, for the proxy entries. A link keeps them until it is given others.
     for_proxy: Sequence[str] = ()
+    # The servers that `force` is for. Without any, it is for all.
+    servers: Sequence[str] = ()
+
+    def forces(self, server: str) -> bool:
+        return self.force and (not self.servers or server in self.servers)
 
 
 @dataclass
@@ -44,6 +50,10 @@ class SyncedClient:
     diagnostics: list[Diagnostic] = field(default_factory=list)
     # By the client's name, which `desired` and `plan` go by.
     our_names: Mapping[str, str] = field(default_factory=dict)
+    # The entries that a list of the client's turns off.
+    off: Sequence[str] = ()
+    # Whether the client refuses to load its file.
+    is_rejected: bool = False
 
     def label(self, theirs: str) -> str:
         """Our name for an entry. One that is left over may have the name of another of our servers."""
@@ -59,6 +69,8 @@ class SyncedClient:
 class Synced:
     clients: list[SyncedClient]
     problems: list[Diagnostic]
+    # True if a client would have been emptied, so that none is written.
+    is_stopped: bool = False
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -109,6 +121,12 @@ def run(paths: Paths, dialects: Sequence[Dialect], options: Options, *, relink: 
         servers = source.read(paths, project=options.project, needs_trust=not options.dry_run)
         proxy = ProxyEntries(paths, store.read(paths), is_portable=options.project)
         clients = [SyncedClient(dialect.name) for dialect in dialects]
+        _check_named_servers(paths, dialects, servers, options)
+        stops = [
+            stop for dialect in dialects if (stop := _emptying(dialect, servers, proxy, options, relink))
+        ]
+        if stops and not options.dry_run:
+            return Synced(clients, [*servers.problems, *stops], is_stopped=True)
         for client in clients:
             try:
                 _sync_client(client, servers, proxy, options, relink)
@@ -116,7 +134,48 @@ def run(paths: Paths, dialects: Sequence[Dialect], options: Options, *, relink: 
                 client.plan = Plan()
                 message = f"{client.name} was not synced: {error.message}"
                 client.diagnostics.append(replace(error.as_diagnostic(), message=message))
-    return Synced(clients, servers.problems)
+        if not options.dry_run:
+            running = {name for name, server in servers.file.servers.items() if server.enabled}
+            own_removals.forget(paths, servers.file.path, running)
+    return Synced(clients, [*servers.problems, *stops], is_stopped=bool(stops))
+
+
+def _check_named_servers(
+    paths: Paths, dialects: Sequence[Dialect], servers: Source, options: Options
+) -> None:
+    if unknown := set(options.servers) - servers.file.servers.keys():
+        for dialect in dialects:
+            link = links.read(paths, dialect.name, project=options.project)
+            unknown -= {*link.hashes, *link.choices}
+    for name in sorted(unknown):
+        hint = did_you_mean(name, servers.file.servers)
+        raise McpctlError(Code.UNKNOWN_SERVER, f'there is no server named "{name}"', hint)
+
+
+def _emptying(
+    dialect: Dialect, servers: Source, proxy: ProxyEntries, options: Options, relink: bool
+) -> Diagnostic | None:
+    """An error if the client would lose servers by what looks like an accident."""
+    removals = own_removals.read(proxy.paths, servers.file.path)
+
+    def is_unasked(name: str) -> bool:
+        server = servers.file.servers.get(name)
+        if options.forces(name) or (server and server.enabled):
+            return False
+        return removals.servers.get(name) != ("disabled" if server else "removed")
+
+    # A client that cannot be read is reported when its turn comes.
+    with suppress(McpctlError):
+        link = links.read(proxy.paths, dialect.name, project=options.project)
+        if unasked := [name for name in link.hashes if is_unasked(link.our_name(name))]:
+            trial = SyncedClient(dialect.name)
+            _sync_client(trial, servers, proxy, replace(options, dry_run=True), relink)
+            states = trial.plan.states
+            lost = [link.our_name(name) for name in unasked if states.get(name) == "removed"]
+            is_afresh = link.generation != removals.generation
+            if lost and (is_afresh or len(lost) > max(2, len(trial.plan.present) / 2)):
+                return refusals.emptying(lost, servers, link, is_afresh=is_afresh)
+    return None
 
 
 def _sync_client(
@@ -139,16 +198,29 @@ def _sync_client(
         # So that it stays linked if its file turns out to be broken.
         links.write(paths, link)
 
-    may_remove = servers.is_whole and (link.source == servers.real_path or options.force)
+    may_remove = servers.is_whole and (
+        link.source == servers.real_path or (options.force and not options.servers)
+    )
+    forced = {name for name in link.hashes if options.forces(name) or options.forces(link.our_name(name))}
+    known = {
+        name: each
+        for name, each in known_entries.read(paths, path).items()
+        if each.source == servers.real_path
+    }
     link = link.with_names_for(servers.file.servers, keep_all=not may_remove)
 
     def decide(existing: Mapping[str, Any]) -> Mapping[str, dict[str, Any] | None]:
         nonlocal link
+        link = _with_known_names(link, known, existing, servers)
         client.desired = _desired(servers, dialect, proxy, link)
         if link.is_project and (found := _under_other_names(client.desired, existing, link)) != link:
             link, client.desired = found, _desired(servers, dialect, proxy, found)
         client.our_names = {link.their_name(name): name for name in servers.file.servers}
-        client.plan = Planner(dialect, link, client.desired, options.force, may_remove).plan(existing)
+        client.off = client_verdict.turned_off(dialect, path, paths.project, client.desired)
+        seen = {name: each for name, each in known.items() if each.server == link.our_name(name)}
+        client.plan = Planner(dialect, link, client.desired, forced, may_remove, seen, client.off).plan(
+            existing
+        )
         if client.plan.edits and not options.dry_run:
             links.write(paths, replace(link, hashes=client.plan.hashes_during_write(link)))
         return client.plan.edits
@@ -156,12 +228,52 @@ def _sync_client(
     client.change = client_file.change_entries(paths, dialect, path, decide, dry_run=options.dry_run)
     plan = client.plan
     if not options.dry_run:
-        links.write(
-            paths, replace(link, hashes=plan.hashes, source=link.source if plan.spared else servers.real_path)
-        )
+        if not plan.spared:
+            generation = own_removals.read(paths, servers.file.path).generation
+            link = replace(link, source=servers.real_path, generation=generation)
+        links.write(paths, replace(link, hashes=plan.hashes))
+        gone = [
+            name for name, each in known.items() if may_remove and each.server not in servers.file.servers
+        ]
+        known_entries.note(paths, path, {**dict.fromkeys(gone), **_now_known(plan, link, servers)})
+    if client.change.after:
+        rejections = client_verdict.rejections(client.change.after, path, plan.hashes)
+        client.is_rejected = any(found.code == Code.CLIENT_REJECTS_FILE for found in rejections)
+        client.diagnostics += rejections
     client.diagnostics += [warning for each in client.desired.values() for warning in each.warnings]
-    client.diagnostics += [_explain(conflict, link) for conflict in plan.conflicts]
-    client.diagnostics += [_spared(plan.spared, servers, link)] if plan.spared else []
+    client.diagnostics += [refusals.conflict_in(conflict, link) for conflict in plan.conflicts]
+    client.diagnostics += [refusals.spared(plan.spared, servers, link)] if plan.spared else []
+
+
+def _with_known_names(
+    link: Link, known: Mapping[str, Known], existing: Mapping[str, Any], servers: Source
+) -> Link:
+    """An entry that has another name here keeps the client's, which its rules and its off-list use."""
+    for theirs, each in known.items():
+        ours = each.server
+        if ours == theirs or ours not in servers.file.servers or ours in link.choices:
+            continue
+        is_free = link.our_name(theirs) == theirs and not {ours, theirs} & link.hashes.keys()
+        # The client may have the same server under both names.
+        has_twin = ours in existing and (ours not in known or known[ours].server == ours)
+        if is_free and not has_twin and (theirs in existing or each.set_aside is not None):
+            link = link.with_name(ours, theirs)
+    return link.with_names_for(servers.file.servers, keep_all=True)
+
+
+def _now_known(plan: Plan, link: Link, servers: Source) -> dict[str, Known]:
+    in_step = {
+        name: Known(servers.real_path, link.our_name(name), plan.hashes[name][0])
+        for name, state in plan.states.items()
+        if state in ("same", "added", "changed")
+    }
+    dialect = TARGETS[link.client]
+    return in_step | {
+        name: Known(
+            servers.real_path, link.our_name(name), known_entries.hash_of(plan.present[name], dialect), keys
+        )
+        for name, keys in plan.set_aside.items()
+    }
 
 
 def _desired(servers: Source, dialect: Dialect, proxy: ProxyEntries, link: Link) -> dict[str, DesiredEntry]:
@@ -183,67 +295,6 @@ def _under_other_names(desired: Mapping[str, DesiredEntry], existing: Mapping[st
                 del spare[theirs]
                 break
     return link
-
-
-def _explain(conflict: Conflict, link: Link) -> Diagnostic:
-    name, client = link.our_name(conflict.name), link.client
-    called = "" if name == conflict.name else f' (as "{conflict.name}")'
-    ours = conflict.desired and conflict.desired.normalized
-    message = {
-        "edited": f'server "{name}" was edited in {client}{called}',
-        "deleted": f'server "{name}" was deleted in {client}{called}',
-        "foreign": f'{client} has another server named "{conflict.name}", which sync did not write',
-    }[conflict.kind]
-    if ours is None:
-        message += f", and is {'disabled' if conflict.desired else 'removed'} in mcpctl"
-    if conflict.kind == "foreign" and (each := conflict.desired) and each.proxy_reason and each.other_form:
-        # Beside a proxy entry every field would differ, so compare the server that is behind it.
-        ours = client_file.normalize_entry(each.other_form, each.dialect)
-    fields = differences.between(ours, conflict.theirs) if ours and conflict.kind != "deleted" else []
-    hint = "\n".join(_ways_out(conflict, link, [difference.field for difference in fields]))
-    detail = "\n".join(difference.describe(client) for difference in fields)
-    return Diagnostic(
-        "error", Code.SYNC_CONFLICT, message, hint, name, Location(Path(link.file)), detail or None
-    )
-
-
-def _ways_out(conflict: Conflict, link: Link, fields: Sequence[str]) -> Iterator[str]:
-    name, client, project = link.our_name(conflict.name), link.client, hints.flags(project=link.is_project)
-    is_proxied = bool(conflict.desired and conflict.desired.proxy_reason)
-    is_disabled = conflict.desired is not None and conflict.desired.entry is None
-    if conflict.kind != "foreign":
-        yield f"to keep mcpctl's: {hints.command('sync', client, *project, '--force')}"
-    elif is_disabled or name != conflict.name:
-        yield f"to keep mcpctl's: remove it in {client}"
-    else:
-        # Sync never touches an entry that it did not write, even with --force.
-        flags = hints.flags(proxy=is_proxied, write=True, force=True)
-        yield f"to keep mcpctl's: {hints.command('export', client, name, *project, *flags)}"
-
-    origin = display_path(Path(link.file)) if link.is_project else client
-    take_theirs = hints.command("import", origin, conflict.name, *project, "--force")
-    if conflict.kind == "deleted":
-        yield f"to drop it everywhere: {hints.command('remove', name)}"
-    elif is_disabled:
-        yield f"to keep {client}'s: {take_theirs}, then {hints.command('enable', name)}"
-    elif conflict.kind == "foreign" or not is_proxied:
-        yield f"to keep {client}'s: {take_theirs}"
-    elif fields == ["disabled"]:
-        verb = "disable" if conflict.theirs.get("disabled") else "enable"
-        yield f"to keep {client}'s: {hints.command(verb, name)}"
-
-
-def _spared(names: Sequence[str], servers: Source, link: Link) -> Diagnostic:
-    if servers.is_whole:
-        why = f"they came from {display_path(Path(link.source))}"
-        hint = f"{hints.command('sync', link.client, '--force')} removes them"
-    else:
-        why, hint = (
-            "a fault in this file may only hide them",
-            f"{hints.command('validate', '--offline')} shows it",
-        )
-    message = f"{', '.join(names)}: not removed from {link.client}, as {why}"
-    return Diagnostic("error", Code.NOT_REMOVED, message, hint, location=Location(servers.file.path))
 
 
 def behind(paths: Paths, *, project: bool) -> list[str]:

@@ -35,6 +35,8 @@ def changes(stream: Stream, done: Synced, *, dry_run: bool) -> None:
         verdict = (
             "not synced"
             if client.change is None
+            else "not loaded by the client"
+            if client.is_rejected
             else ""
             if listed
             else f"in step, {text.count(same, 'server')}"
@@ -46,6 +48,8 @@ def changes(stream: Stream, done: Synced, *, dry_run: bool) -> None:
             label = client.label(name)
             said = f'  {state} as "{name}"' if client.our_names.get(name, name) != name else f"  {state}"
             stream.message("  ", _MARKS[state], " ", Styled(label, "name"), said, remark, indent=6)
+        if off := ", ".join(map(client.label, client.off)):
+            stream.message("  ", Styled(f"off in {client.name}, by its own list: {off}", "dim"), indent=4)
         if dry_run and client.change:
             messages.diff(stream, messages.diff_lines(client.change))
 
@@ -55,7 +59,7 @@ def _remark(client: SyncedClient, name: str, state: str) -> str:
         return ""
     if desired.entry is None:
         keys = ", ".join(client.plan.lost_keys.get(name, ()))
-        lost = f"; its own {keys} went with it, and the backup has that" if keys else ""
+        lost = f"; its own {keys} may be secret, so only the backup has that" if keys else ""
         return f", as it is disabled and {client.name} cannot turn it off{lost}"
     through = f", through mcpctl proxy: {desired.proxy_reason}" if desired.proxy_reason else ""
     return through + "".join(f"; {client.name} cannot express {lost}" for lost in desired.lost)
@@ -88,6 +92,10 @@ def table(stream: Stream, done: Synced) -> None:
 
 def _cell(client: SyncedClient, name: str) -> Styled:
     state = "error" if client.change is None else client.states.get(name, "-")
+    if state in ("same", "left-out") and name in map(client.label, client.off):
+        return Styled("off", "dim")
+    if state == "same" and client.is_rejected:
+        return Styled("rejected", "bad")
     return Styled(state, _STYLES.get(state, "warn"))
 
 
@@ -103,6 +111,7 @@ def document(done: Synced, *, with_diffs: bool) -> dict[str, Any]:
                 for name, each in client.desired.items()
                 if each.proxy_reason
             },
+            "off": [client.label(name) for name in client.off],
             "other_servers": client.plan.others,
             "backup": client.change and client.change.backup and str(client.change.backup),
             **(

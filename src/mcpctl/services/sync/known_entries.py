@@ -1,0 +1,94 @@
+"""The entries in clients' files that mcpctl wrote or imported, whether or not the client is linked.
+
+While such an entry is unchanged, it holds nothing that mcpctl has not seen, so sync may replace it.
+"""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from mcpctl import masking
+from mcpctl.base.paths import Paths
+from mcpctl.config.dialects.base import APPROVAL, Dialect
+from mcpctl.config.editing import client_file
+from mcpctl.errors import Code
+from mcpctl.formats.state_file import StateFormat
+from mcpctl.services.sync import links
+
+
+@dataclass(frozen=True)
+class Known:
+    # The real path of the server file, and our name for the server in it.
+    source: str
+    server: str
+    hash: str
+    # If sync took the entry out because the server is disabled: the client's own keys in it, without secrets.
+    set_aside: dict[str, Any] | None = None
+
+    def put_back(self, entry: dict[str, Any], dialect: Dialect) -> dict[str, Any]:
+        """`entry` with the keys that were set aside. Approvals return only to the entry that had them."""
+        own = self.set_aside or {}
+        if hash_of(entry, dialect) == self.hash:
+            old = own | {
+                key: own[key] | value if isinstance(own.get(key), dict) and isinstance(value, dict) else value
+                for key, value in entry.items()
+            }
+        else:
+            old = {key: value for key, value in own.items() if dialect.ignored_keys.get(key) != APPROVAL}
+        return client_file.with_own_keys(entry, old, dialect)
+
+
+@dataclass
+class _Record:
+    # By the real path of the client's file, then by the client's name for the entry.
+    files: dict[str, dict[str, Known]] = field(default_factory=dict)
+
+
+_FORMAT = StateFormat("the record of clients' entries", 1, _Record, Code.BAD_SYNC_RECORD, is_undone=True)
+
+
+def _path(paths: Paths) -> Path:
+    return paths.state / "client-entries.json"
+
+
+def hash_of(entry: Any, dialect: Dialect) -> str:
+    return links.hash_of(client_file.normalize_entry(entry, dialect))
+
+
+def read(paths: Paths, file: Path) -> dict[str, Known]:
+    return (_FORMAT.read(_path(paths)) or _Record()).files.get(os.path.realpath(file), {})
+
+
+def note(paths: Paths, file: Path, entries: Mapping[str, Known | None]) -> None:
+    """None forgets an entry."""
+    if not entries:
+        return
+    with _FORMAT.editing(_path(paths), _Record()) as record:
+        merged = {**record.files.get(key := os.path.realpath(file), {}), **entries}
+        record.files[key] = {name: known for name, known in merged.items() if known}
+
+
+def rename(paths: Paths, source: str, old: str, new: str) -> None:
+    if not os.path.exists(_path(paths)):
+        return
+    with _FORMAT.editing(_path(paths), _Record()) as record:
+        for entries in record.files.values():
+            for name, known in entries.items():
+                if (known.source, known.server) == (source, old):
+                    entries[name] = replace(known, server=new)
+
+
+def without_secrets(keys: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """What may be set aside, and the names of the values that may not."""
+    secret = {found.path for found in masking.find_in_setting(keys)}
+
+    def copy(value: Any, at: tuple[str | int, ...]) -> Any:
+        if isinstance(value, dict):
+            return {key: copy(item, (*at, key)) for key, item in value.items() if (*at, key) not in secret}
+        if isinstance(value, list):
+            return [copy(item, (*at, n)) for n, item in enumerate(value) if (*at, n) not in secret]
+        return value
+
+    return copy(keys, ()), sorted(".".join(map(str, at)) for at in secret)

@@ -1,0 +1,143 @@
+import json
+
+import pytest
+
+from support.pasting import commands_in
+
+SECRET = "Zx81kQp0vLm3Tt7YbN42"
+FIVE = {name: {"command": name} for name in "abcde"}
+CURSOR, GEMINI = ".cursor/mcp.json", ".gemini/settings.json"
+
+
+def entries(cli, file=CURSOR):
+    return json.loads((cli.user_home / file).read_bytes())["mcpServers"]
+
+
+def put(cli, servers, file=CURSOR, **more):
+    return cli.write(cli.user_home / file, json.dumps({"mcpServers": servers, **more}))
+
+
+def holding_the_secret(cli):
+    return [path for path in cli.root.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()]
+
+
+@pytest.mark.parametrize("command", [("add", "new", "--", "x"), ("init", "--force")])
+def test_a_fresh_server_file_removes_nothing_without_force(cli, command):
+    cli.servers(a=FIVE["a"])
+    cli("sync", "cursor")
+    if command[0] == "add":
+        cli.config.unlink()
+    cli(*command)
+    (stop,) = cli("sync", "--json", code=1).json["diagnostics"]
+    assert list(entries(cli)) == ["a"]
+    assert [words[0] for words in commands_in(stop["hint"])] == ["undo", "import", "sync"]
+    cli("sync", "--force")
+    assert "a" not in entries(cli)
+
+
+def test_most_servers_gone_by_hand_stop_sync_and_a_few_do_not(cli):
+    cli.servers(**FIVE)
+    cli("sync", "cursor")
+    cli.servers(a=FIVE["a"], b=FIVE["b"])
+    assert "would lose 3 servers" in cli("sync", code=1).err
+    assert entries(cli) == FIVE
+    cli.servers(a=FIVE["a"], b=FIVE["b"], c=FIVE["c"])
+    cli("sync")
+    assert list(entries(cli)) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("verb", ["remove", "disable"])
+def test_mcpctl_may_take_out_every_server(cli, verb):
+    cli.servers(**FIVE)
+    cli("sync", "cursor")
+    cli("rename", "a", "z")
+    cli(verb, *"zbcde")
+    cli("sync")
+    assert entries(cli) == {}
+
+
+def test_an_undone_import_does_not_stop_sync(cli):
+    cli.servers()
+    cli("sync", "cursor")
+    put(cli, FIVE, GEMINI)
+    cli("import", "gemini")
+    cli("sync")
+    cli("undo")
+    cli("undo")
+    assert cli("sync", "--json").json["clients"][0]["servers"] == {}
+
+
+def test_a_conflicts_advice_forces_only_its_server(cli):
+    cli.servers(**FIVE)
+    cli("sync", "cursor")
+    put(cli, FIVE | {"a": {"command": "x"}, "b": {"command": "y"}})
+    first, _ = cli("sync", "--json", code=1).json["diagnostics"]
+    cli(*commands_in(first["hint"])[0], code=1)
+    assert entries(cli) == FIVE | {"b": {"command": "y"}}
+    assert "unknown-server" in cli("sync", "--force", "--server", "nope", code=1).err
+
+
+@pytest.mark.parametrize(("command", "approvals"), [("a", {"trust": True}), ("other", {})])
+def test_a_clients_own_keys_come_back_after_a_disable(cli, command, approvals):
+    cli.servers(a=FIVE["a"])
+    cli("sync", "gemini")
+    put(cli, {"a": FIVE["a"] | {"sandbox": {"net": False}, "trust": True, "apiKey": SECRET}}, GEMINI)
+    cli("disable", "a")
+    assert "apiKey" in cli("sync").out
+    assert SECRET not in (cli.home / "mcpctl/client-entries.json").read_text("utf-8")
+    cli("set", "a", f"command={command}")
+    cli("enable", "a")
+    cli("sync")
+    assert entries(cli, GEMINI) == {"a": {"command": command, "sandbox": {"net": False}, **approvals}}
+
+
+@pytest.mark.parametrize("lists", [{"excluded": ["a"]}, {"allowed": ["b"]}])
+def test_a_server_on_an_off_list_is_imported_and_shown_as_off(cli, lists):
+    file = put(cli, {"a": FIVE["a"], "b": FIVE["b"]}, GEMINI, mcp=lists)
+    before = file.read_bytes()
+    cli("import", "gemini")
+    assert cli.entries()["a"]["disabled"]
+    assert cli("sync", "gemini", "--json").json["clients"][0]["off"] == ["a"]
+    cli("enable", "a")
+    assert cli("sync", "--check").out.split()[2:] == ["a", "off", "b", "same"]
+    assert file.read_bytes() == before
+
+
+def test_copilots_off_list_is_shown(cli):
+    cli.servers(**FIVE)
+    cli.write(cli.user_home / ".copilot/settings.json", '{"disabledMcpServers": ["c"]}')
+    assert "off in copilot, by its own list: c" in cli("sync", "copilot").out
+
+
+def test_import_adopt_and_sync_leave_no_conflict_and_no_key(cli):
+    put(cli, {"docs": {"url": "https://example.com/mcp", "headers": {"Authorization": f"Bearer {SECRET}"}}})
+    cli("import", "cursor")
+    cli("secret", "adopt")
+    cli("sync", "cursor")
+    assert entries(cli)["docs"]["args"] == ["proxy", "--user", "docs"]
+    assert [path.name for path in holding_the_secret(cli) if "secret" not in path.name] == []
+
+
+def test_an_exported_entry_is_ours_until_it_is_edited(cli):
+    cli.servers(a=FIVE["a"], b=FIVE["b"])
+    cli("export", "cursor", "--write")
+    put(cli, entries(cli) | {"b": {"command": "theirs"}})
+    cli("set", "a", "command=new")
+    (client,) = cli("sync", "cursor", "--json", code=1).json["clients"]
+    assert client["servers"] == {"a": "changed", "b": "conflict"}
+
+
+def test_a_client_that_is_linked_after_a_rename_keeps_its_name(cli):
+    put(cli, FIVE)
+    cli("import", "cursor")
+    cli("rename", "a", "z")
+    cli("sync", "cursor")
+    assert entries(cli) == FIVE
+
+
+def test_check_fails_on_a_file_that_the_client_rejects(cli):
+    cli.servers(**FIVE)
+    cli("sync", "gemini")
+    file = cli.user_home / GEMINI
+    cli.write(file, file.read_text("utf-8").rstrip()[:-1] + ",}")
+    assert "client-rejects-file" in cli("sync", "--check", code=1).err

@@ -26,7 +26,7 @@ def sync(
     ] = False,
     servers: Annotated[
         list[str] | None,
-        typer.Option("--server", metavar="NAME", help="Force only this server. Can be repeated."),
+        typer.Option("--server", metavar="SERVER", help="Force only this server. Can be repeated."),
     ] = None,
     project: Annotated[
         bool,

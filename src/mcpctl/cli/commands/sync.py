@@ -77,7 +77,9 @@ def sync(
     if not dialects:
         return _show_found(app, project, check)
 
-    options = sync_clients.Options(project, force, dry_run or check, app.file_options, servers or ())
+    options = sync_clients.Options(
+        project, force, dry_run or check, app.file_options, servers or (), is_check=check
+    )
     done = sync_clients.run(app.paths, dialects, options, relink=bool(names))
     ok = done.ok and not (check and done.has_edits)
     if output.json:

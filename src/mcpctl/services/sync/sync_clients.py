@@ -34,6 +34,8 @@ class Options:
     for_proxy: Sequence[str] = ()
     # The servers that `force` is for. Without any, it is for all.
     servers: Sequence[str] = ()
+    # A file that its client rejects fails a check. It does not fail a sync, which has done its part.
+    is_check: bool = False
 
     def forces(self, server: str) -> bool:
         return self.force and (not self.servers or server in self.servers)
@@ -239,7 +241,9 @@ def _sync_client(
     if client.change.after:
         rejections = client_verdict.rejections(client.change.after, path, plan.hashes)
         client.is_rejected = any(found.code == Code.CLIENT_REJECTS_FILE for found in rejections)
-        client.diagnostics += rejections
+        client.diagnostics += [
+            found if options.is_check else replace(found, severity="warning") for found in rejections
+        ]
     client.diagnostics += [warning for each in client.desired.values() for warning in each.warnings]
     client.diagnostics += [refusals.conflict_in(conflict, link) for conflict in plan.conflicts]
     client.diagnostics += [refusals.spared(plan.spared, servers, link)] if plan.spared else []

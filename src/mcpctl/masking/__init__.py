@@ -17,6 +17,7 @@ from mcpctl.masking.known_secrets import note_typed, remember, remember_found, r
 from mcpctl.masking.names import is_secret_name
 from mcpctl.masking.outputs import hide, mask, mask_data, mask_log
 from mcpctl.masking.spans import MASK
+from mcpctl.masking.values import looks_like_key
 
 __all__ = [
     "MASK",
@@ -25,6 +26,7 @@ __all__ = [
     "find_in_setting",
     "hide",
     "is_secret_name",
+    "looks_like_key",
     "mask",
     "mask_data",
     "mask_log",

@@ -104,6 +104,18 @@ def _is_location(value: str) -> bool:
     return value.endswith(_FILE_ENDINGS) and re.fullmatch(r"[\w/\\. -]++", value) is not None
 
 
+def looks_like_key(name: str, value: str, *, if_in_doubt: bool) -> bool:
+    """By the value alone. `if_in_doubt` also takes ids, passwords and URLs with a random part."""
+    text = blank_references(value)
+    if not if_in_doubt:
+        is_about = hint_in(name) is NameHint.NOT_SECRET
+        return not is_about and not _is_location(text) and any(map(is_random, text.split()))
+    if _is_location(text):
+        return "://" in text and any(map(is_random, re.split("[/?&=]", text)))
+    words = (word for word in text.split() if not re.fullmatch(r"[\w.+-]++@[\w-]++\.[\w.]++", word))
+    return any(is_distinctive(word) or is_random(word, _MIN_DISTINCTIVE_LENGTH) for word in words)
+
+
 def literal_parts(value: str) -> Iterator[tuple[int, str]]:
     """Each part of a value that is no reference, placeholder or switch, with its offset."""
     parts = list(re.finditer(f"[^{BLANK}]++", value))

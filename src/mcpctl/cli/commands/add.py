@@ -1,7 +1,6 @@
 """`add` and `add-self`."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Annotated, Any, Literal
 
 import typer
@@ -9,11 +8,11 @@ import typer
 from mcpctl.base import hints
 from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.base.text import Json
-from mcpctl.cli import after_edit, secret_warning
+from mcpctl.cli import after_edit
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.config import schema
-from mcpctl.config.editing import edit, new_entry
+from mcpctl.config.editing import new_entry
 from mcpctl.config.variables import may_hold_reference
 from mcpctl.errors import Code, Diagnostic
 from mcpctl.services.edit import edit_servers
@@ -140,10 +139,8 @@ def add(
         "disabled": disabled,
     }
     entry = new_entry.entry(words or [], settings)
-    write = partial(edit_servers.add, app.paths, name, entry, project=project, force=force)
-    path = edit.target_file(app.paths, project=project)
-    shown = [] if dry_run else secret_warning.about_secrets(app, path, lambda: write(dry_run=True).warnings)
-    show_addition(app, write(dry_run=dry_run), dry_run, shown)
+    addition = edit_servers.add(app.paths, name, entry, project=project, force=force, dry_run=dry_run)
+    show_addition(app, addition, dry_run)
 
 
 def add_self(
@@ -199,6 +196,8 @@ def show_addition(
     else:
         sentences = {"added": 'Added "{}" to {}.', "replaced": 'Replaced "{}" in {}.'}
         output.result(document, sentences.get(addition.outcome, '"{}" is already in {}.').format(name, file))
+    if addition.kept:
+        output.hint(f"It keeps {' and '.join(addition.kept)}; see {hints.command('get', name)}.")
     if not dry_run:
         messages.granted(output, name, addition.secrets)
         after_edit.remind_to_sync(app, [addition.change])

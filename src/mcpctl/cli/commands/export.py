@@ -1,6 +1,5 @@
 """`export`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,6 @@ import typer
 
 from mcpctl.base import hints
 from mcpctl.base.paths import absolute_path
-from mcpctl.cli import secret_warning
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, OptionalServerNames, ShowSecrets
 from mcpctl.errors import UsageError
@@ -50,7 +48,6 @@ def export(
     from mcpctl.config.dialects import known_clients
     from mcpctl.config.editing import client_file
     from mcpctl.secrets import store
-    from mcpctl.services.secrets import project_secrets
     from mcpctl.services.sync import export_servers
     from mcpctl.services.sync.proxy_entries import ProxyEntries
     from mcpctl.ui.views import import_export as import_export_view
@@ -63,6 +60,9 @@ def export(
         raise UsageError("--proxy serves each server by itself, and --gateway all as one", "give only one")
     if (file or project) and not (write or dry_run):
         raise UsageError("--file and --project say where to write", "add --write")
+    path = None
+    if write or dry_run:
+        path = absolute_path(file) if file else client_file.find(dialect, app.paths, project=project)
     if gateway:
         from mcpctl.services.sync import export_gateway
 
@@ -72,12 +72,17 @@ def export(
     else:
         options = carried_options(app, files_too=not project)
         entries = ProxyEntries(app.paths, store.read_or_empty(app.paths), options, is_portable=project)
+        to = export_servers.Destination.of(app.paths, dialect, path, project=project) if path else None
         translated = export_servers.translate(
-            app.config.select(names or ()), dialect, entries, use_proxy=proxy
+            app.config.select(names or ()), dialect, entries, to, use_proxy=proxy, are_named=bool(names)
         )
+        if write and not dry_run:
+            entries.enforced.remember()
+    for name, (reason, _) in translated.proxied.items():
+        output.hint(f'"{name}" goes through `mcpctl proxy`, as {reason}.')
     messages.diagnostics(output.err, translated.warnings)
     is_complete = not names or len(translated.entries) == len(set(names))
-    if not (write or dry_run):
+    if path is None:
         output.out.show_secrets = show_secrets
         lines = translated.text(show_secrets=show_secrets).splitlines()
         with output.out.showing_data():
@@ -85,22 +90,17 @@ def export(
         if translated.document(show_secrets=show_secrets) != translated.document(show_secrets=True):
             output.hint("Secrets are masked. For a file that works, use --write or --show-secrets.")
         raise typer.Exit(0 if is_complete else 1)
-    path = absolute_path(file) if file else client_file.find(dialect, app.paths, project=project)
-    if proxy and any(path == each.path for each in app.config.files):
+    if (proxy or translated.proxied) and any(path == each.path for each in app.config.files):
         message = "that would replace the servers with entries that start themselves"
         raise UsageError(
             message,
             f"to give Codewhale the stored secrets, use {hints.command('secret', 'run', '--', 'codewhale')}",
         )
-    merge = partial(export_servers.write, translated, app.paths, path, force=force)
-    secrets = secret_warning.about_secrets(
-        app, path, lambda: project_secrets.in_export(translated.entries, merge(dry_run=True)[1], path)
-    )
-    change, outcomes = merge(dry_run=dry_run)
+    change, outcomes = export_servers.write(translated, app.paths, path, force=force, dry_run=dry_run)
     active = export_servers.still_active(translated, app.paths, path)
     messages.diagnostics(output.err, active)
     if output.json:
-        warnings = [json_view.diagnostic(warning) for warning in (*translated.warnings, *secrets, *active)]
+        warnings = [json_view.diagnostic(warning) for warning in (*translated.warnings, *active)]
         diff = "\n".join(messages.diff_lines(change))
         output.document(
             {"servers": outcomes, **json_view.change(change), "diff": diff, "diagnostics": warnings}

@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +11,7 @@ import typer
 
 from mcpctl.base import files, hints, streams
 from mcpctl.base.paths import absolute_path, display_path
-from mcpctl.cli import after_edit, secret_warning
+from mcpctl.cli import after_edit
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, Project
 from mcpctl.errors import Code, Diagnostic, McpctlError, UsageError
@@ -49,7 +48,6 @@ def import_servers(
       pbpaste | mcpctl import -
     """
     from mcpctl.config.dialects.known_clients import DIALECTS
-    from mcpctl.config.editing.edit import target_file
     from mcpctl.services.sync import import_servers as import_service
     from mcpctl.ui.views import import_export as import_export_view
 
@@ -80,10 +78,7 @@ def import_servers(
         raise next(iter(broken), McpctlError(Code.NO_SERVERS, f"there are no servers in {where}", hint))
     if names:
         found = import_service.only_named(found, names, project=project)
-    write = partial(import_service.run, app.paths, found, project=project, force=force)
-    path = target_file(app.paths, project=project)
-    shown = [] if dry_run else secret_warning.about_secrets(app, path, lambda: write(dry_run=True).warnings)
-    done = write(dry_run=dry_run)
+    done = import_service.run(app.paths, found, project=project, force=force, dry_run=dry_run)
     if output.json:
         output.document(
             import_export_view.import_document(replace(done, warnings=[*left_out, *done.warnings]))
@@ -92,8 +87,7 @@ def import_servers(
     else:
         import_export_view.imported(output.out, done)
         import_export_view.change(output.out, done.change, dry_run=dry_run)
-        warnings = [warning for warning in done.warnings if warning not in shown]
-        messages.diagnostics(output.err, [*(error.as_diagnostic() for error in broken), *warnings])
+        messages.diagnostics(output.err, [*(error.as_diagnostic() for error in broken), *done.warnings])
     after_edit.remind_to_sync(app, [] if dry_run else [done.change])
     raise typer.Exit(0 if done.ok and not broken else 1)
 

@@ -1,13 +1,12 @@
 """`set`."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
 
 from mcpctl.base import hints
 from mcpctl.base.paths import display_path
-from mcpctl.cli import after_edit, secret_warning
+from mcpctl.cli import after_edit
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import DryRun, ServerName
 from mcpctl.errors import UsageError
@@ -45,10 +44,7 @@ def set_settings(
     if not assignments and not unset:
         hint = f"give KEY=VALUE or --unset KEY; {hints.command('get', name)} shows the settings"
         raise UsageError("there is nothing to change", hint)
-    write = partial(service.change, app.config, server, assignments or [], unset or [])
-    path = server.origin.path
-    shown = [] if dry_run else secret_warning.about_secrets(app, path, lambda: write(dry_run=True).warnings)
-    done = write(dry_run=dry_run)
+    done = service.change(app.config, server, assignments or [], unset or [], dry_run=dry_run)
     file = display_path(done.change.path)
     document = {
         "name": name,
@@ -72,4 +68,4 @@ def set_settings(
     if not dry_run:
         messages.granted(output, name, done.new_secrets)
         after_edit.remind_to_sync(app, [done.change])
-    messages.diagnostics(output.err, (found for found in done.warnings if found not in shown))
+    messages.diagnostics(output.err, done.warnings)

@@ -12,7 +12,7 @@ from mcpctl.config import load, trust
 from mcpctl.config.dialects import foreign_file, known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import TYPE_KEYS, read_entry
-from mcpctl.config.editing import edit
+from mcpctl.config.editing import edit, restrictions
 from mcpctl.errors import Code, Location, McpctlError, UsageError
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.formats.jsonc_edit import Editor
@@ -102,6 +102,8 @@ def with_own_keys(new: Mapping[str, Any], old: Any, dialect: Dialect) -> dict[st
     if not isinstance(old, dict):
         return dict(new)
     kept = own_keys(old, dialect)
+    if restrictions.has_other_target(normalize_entry(old, dialect), normalize_entry(dict(new), dialect)):
+        kept = restrictions.without_approvals(kept)
     for key, value in new.items():
         kept[key] = (
             kept[key] | value if isinstance(kept.get(key), dict) and isinstance(value, dict) else value
@@ -118,6 +120,18 @@ def own_keys(old: dict[str, Any], dialect: Dialect) -> dict[str, Any]:
     for path in (*replaced, *own_spellings):
         _remove(kept, path)
     return kept
+
+
+def with_own_filters(new: Mapping[str, Any], old: Any, dialect: Dialect) -> dict[str, Any]:
+    """The new entry, offering no tool that the old one hides. For an old one that mcpctl did not write."""
+    if not isinstance(old, dict):
+        return dict(new)
+    filters = restrictions.strictest_filters(
+        normalize_entry(old, dialect),
+        normalize_entry(dict(new), dialect),
+        empty_is_all=dialect is known_clients.CODEWHALE,
+    )
+    return {**new, **{dialect.keys[key].name: tools for key, tools in filters.items()}}
 
 
 def _remove(entry: dict[str, Any], path: KeyPath) -> None:

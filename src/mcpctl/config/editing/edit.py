@@ -1,6 +1,7 @@
 """The edits that commands make to a server file."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from functools import partial
 from operator import methodcaller
 from pathlib import Path
@@ -10,7 +11,7 @@ from mcpctl.base import edits, files, git_exclude, hints
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import printable
 from mcpctl.config import schema, trust
-from mcpctl.config.editing import own_removals
+from mcpctl.config.editing import own_removals, project_keys, restrictions
 from mcpctl.config.entry import filter_aliases
 from mcpctl.config.load import main_file, root_object
 from mcpctl.config.model import DEFAULT_TIMEOUTS, Config, Server
@@ -37,24 +38,34 @@ def target_file(paths: Paths, *, project: bool = False) -> Path:
 
 
 def edit_file(
-    paths: Paths, path: Path, change: Callable[[Editor], None], *, dry_run: bool = False
+    paths: Paths,
+    path: Path,
+    change: Callable[[Editor], None],
+    *,
+    dry_run: bool = False,
+    only_compares: bool = False,
 ) -> files.Change:
     before: dict[str, bool] | None = None
     after: dict[str, bool] = {}
+    is_project_file = path == paths.project_file and paths.is_in_project
+    is_shared = (is_project_file or paths.only_server_file) and project_keys.is_shared(paths, path)
 
     def transform(text: str | None) -> str:
         nonlocal before, after
         editor = Editor(text or "", path)
         root = root_object(editor.document)
         before = own_removals.switches(root) if root else None
+        old = deepcopy(root) if is_shared else root
         change(editor)
+        if is_shared and not only_compares:
+            project_keys.refuse_new(old, editor.value or {}, path)
         after = own_removals.switches(editor.value or {})
         if len((text or "").encode()) <= CODEWHALE_MAX_BYTES < len(editor.text.encode()):
             message = "the edit would make the file larger than 1 MiB, which Codewhale refuses to read"
             raise McpctlError(Code.TOO_LARGE, message, "remove some servers first", location=Location(path))
         return editor.text
 
-    if path == paths.project_file and paths.is_in_project and not paths.only_server_file:
+    if is_project_file and not paths.only_server_file:
         refuse_link_out_of_workspace(paths, path)
     if not dry_run:
         hide_lock_from_git(paths, path)
@@ -152,10 +163,11 @@ def put_entries(editor: Editor, root: str, entries: Mapping[str, Any]) -> None:
 def put_all(editor: Editor, entries: Mapping[str, Mapping[str, Any]], *, force: bool) -> dict[str, Placed]:
     outcomes: dict[str, Placed] = {}
     by_root: dict[str, dict[str, Any]] = {}
-    for name, entry in entries.items():
+    for name, given in entries.items():
         root = next((str(at[0]) for at in declarations(editor, name)), None)
         old = editor.value[root][name] if root else None
-        is_same = definition(old) == definition(dict(entry))
+        entry = restrictions.carried_over(old, given) if force else dict(given)
+        is_same = definition(old) == definition(entry)
         if not root:
             outcomes[name] = "added"
         elif is_same:
@@ -168,6 +180,8 @@ def put_all(editor: Editor, entries: Mapping[str, Mapping[str, Any]], *, force: 
             kept = {
                 key: value for key, value in others if key not in schema.SERVER_KEYS or key == "description"
             }
+            if isinstance(old, dict) and restrictions.has_other_target(old, entry):
+                kept = restrictions.without_approvals(kept)
             by_root.setdefault(root or root_for_new_servers(editor), {})[name] = {**kept, **entry}
     for root, changed in by_root.items():
         put_entries(editor, root, changed)

@@ -9,7 +9,7 @@ from mcpctl.config import schema
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import write_entry
 from mcpctl.config.dialects.import_entry import read_entry
-from mcpctl.config.editing import edit
+from mcpctl.config.editing import edit, restrictions
 from mcpctl.config.model import Remote, Server
 
 
@@ -27,6 +27,8 @@ def merged(old: Server, new: Mapping[str, Any], dialect: Dialect) -> dict[str, A
         # Credentials, and the checks that were relaxed for one host, must not follow the name to another.
         # So all that describes the target comes from the new entry alone.
         ours, base = ({key: each[key] for key in each if key not in TARGET_KEYS} for each in (ours, base))
+    if restrictions.has_other_target(old.entry, new):
+        ours = restrictions.without_approvals(ours)
     result = _three_way(ours, base, new)
     return {key: result[key] for key in schema.SERVER_KEYS if result.get(key)}
 

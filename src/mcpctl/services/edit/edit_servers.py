@@ -13,7 +13,7 @@ from mcpctl.client import cache
 from mcpctl.client.auth import login_store
 from mcpctl.client.daemon import control
 from mcpctl.config import load, trust, worktrees
-from mcpctl.config.editing import edit
+from mcpctl.config.editing import edit, restrictions
 from mcpctl.config.model import Config, Scope, Server, ServerFile
 from mcpctl.config.secrets import for_masking, stored_secrets
 from mcpctl.config.settings import Settings
@@ -33,6 +33,8 @@ class Addition:
     warnings: tuple[Diagnostic, ...]
     # The stored secrets that it may use.
     secrets: list[str]
+    # The restrictions that it has from the entry that it replaced.
+    kept: Sequence[str] = ()
 
 
 def add(
@@ -55,7 +57,10 @@ def add(
     typed = references.storable(server) if typed is None else typed
     secrets, warnings = grants.after_typed_edit(paths, old, server, typed, dry_run=dry_run)
     warnings += check_written(paths, change, [name], project=project)
-    return Addition(name, not entry.get("disabled"), outcome, change, tuple(warnings), secrets)
+    kept = ["its off switch"] if not server.enabled and not entry.get("disabled") else []
+    if any(getattr(server, key) != set(entry.get(key, ())) for key in restrictions.FILTERS):
+        kept.append("its tool filter")
+    return Addition(name, server.enabled, outcome, change, tuple(warnings), secrets, kept)
 
 
 def written_file(paths: Paths, change: files.Change, *, project: bool) -> ServerFile:

@@ -65,6 +65,7 @@ def change(
             raise McpctlError(Code.WRONG_TYPE, message, f"write it anew with {line}")
         known = {(found.code, found.message) for found in _errors(read(editor.text), name)}
         editor.edit_each({declared[0]: lambda entry: settings.apply(entry, values, removals)})
+        _refuse_emptied_filter(server, read(editor.text).servers.get(name), removals)
         for found in _errors(read(editor.text), name):
             if (found.code, found.message) not in known:
                 message = (
@@ -87,6 +88,17 @@ def change(
     warnings += [*refusals, *_absent(server, removals), *_after_new_url(config.paths, server, now, values)]
     assigned, removed = [*map(settings.dotted, values)], [*map(settings.dotted, removals)]
     return SettingsChange(assigned, removed, made, warnings, [each for each in granted if each in typed])
+
+
+def _refuse_emptied_filter(old: Server, new: Server | None, removals: Sequence[KeyPath]) -> None:
+    is_asked_for = any(
+        (key,) in removals for key in ("enabled_tools", *schema.FILTER_ALIASES["enabled_tools"])
+    )
+    if old.enabled_tools and new and not new.problem and not new.enabled_tools and not is_asked_for:
+        raise UsageError(
+            f'"{old.name}" was not changed, as an empty "enabled_tools" means every tool',
+            f"for every tool: {old.set_command('--unset', 'enabled_tools')}\nfor none: {old.command('disable')}",
+        )
 
 
 def _typed_variables(values: Mapping[KeyPath, Any]) -> set[str]:

@@ -4,23 +4,27 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from mcpctl.base import hints
 from mcpctl.base.json_strings import strings_in
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import DISABLED, write_entry
-from mcpctl.config.editing import client_file
+from mcpctl.config.editing import client_file, project_keys
+from mcpctl.config.editing.restrictions import FILTERS
 from mcpctl.config.model import Server, Stdio
 from mcpctl.config.secrets import stored_secrets
-from mcpctl.config.variables import Form, references
-from mcpctl.config.variables.placeholders import is_placeholder
+from mcpctl.config.variables import Form
 from mcpctl.errors import Code, Diagnostic
 from mcpctl.services.sync import links
 from mcpctl.services.sync.proxy_entries import ProxyEntries
 
 # A path of any system, alone or after "--option=". The /c of `cmd /c` is an option, not a path.
 _ABSOLUTE_PATH = re.compile(r"(?:^|=)(?:/(?![A-Za-z]$)|[A-Za-z]:[\\/]|\\\\)")
+# Anywhere in a text, such as a shell command or a URL.
+_HOME_PATH = re.compile(r"(?<![\w.}~-])(?:(?:/var)?/home/|/Users/|/root/|file:/|[A-Za-z]:[\\/]+Users[\\/])")
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,21 @@ class DesiredEntry:
     @cached_property
     def hash(self) -> str:
         return links.hash_of(self.normalized)
+
+    def is_narrowed_to(self, present: Any) -> bool:
+        """Whether the client's entry is this one, but for tools that were hidden in the client."""
+        narrowed = client_file.with_own_filters(self.entry or {}, present, self.dialect)
+        return bool(
+            client_file.normalize_entry(narrowed, self.dialect)
+            == client_file.normalize_entry(present, self.dialect)
+        )
+
+    def before_narrowing(self, normalized: Any) -> list[Any]:
+        """What sync may have written, if the client's entry has since only been given filters."""
+        if not isinstance(normalized, dict):
+            return []
+        bare = {key: value for key, value in normalized.items() if key not in FILTERS}
+        return [bare, bare | {key: self.normalized[key] for key in FILTERS if key in self.normalized}]
 
     def is_unpinned_form(self, normalized: Any) -> bool:
         return bool(
@@ -86,20 +105,22 @@ def of(server: Server, dialect: Dialect, proxy: ProxyEntries, their_name: str) -
     if reason:
         warnings = [_lacks_variable(server, dialect, name) for name in proxy.lacking(server, dialect)]
         return replace(desired, warnings=warnings, other_form=None if direct.skipped else direct.entry)
-    if proxy.is_portable and references.storable(server):
-        # Whoever synced the project last may keep these in the secret store.
+    if proxy.is_portable:
+        # Whoever synced the project last may have a rule or a stored secret for it.
         return replace(desired, other_form=proxied().entry)
     return desired
 
 
 def _proxy_reason(server: Server, dialect: Dialect, proxy: ProxyEntries, lacking: list[str]) -> str | None:
-    if any(not is_placeholder(secret.value) for secret in server.secrets):
+    if any(project_keys.keys_in(server.entry, if_in_doubt=True)):
         return "its secret is never copied"
     if stored := stored_secrets.usable_by(server, proxy.secrets, proxy.paths.workspace):
         return f"it uses the stored secret {stored[0]}"
+    if restricted := proxy.enforced.reason(server):
+        return restricted
     if lacking:
         return f"{dialect.name} cannot express {lacking[0].removesuffix(', which is left out')}"
-    if proxy.is_portable and _has_absolute_path(server):
+    if proxy.is_portable and (_has_absolute_path(server) or has_home_path(server)):
         return "its absolute path is never copied"
     if proxy.is_portable and Form.EDITOR_FOLDER not in dialect.syntax:
         texts = (text for _, text in strings_in(server.entry))
@@ -109,6 +130,13 @@ def _proxy_reason(server: Server, dialect: Dialect, proxy: ProxyEntries, lacking
             else None
         )
     return None
+
+
+def has_home_path(server: Server) -> bool:
+    texts = [unquote(text) for _, text in strings_in(server.transport.as_json())]
+    home = Path.home()
+    own = (str(home), home.as_posix()) if len(home.parts) > 2 else ()
+    return any(_HOME_PATH.search(text) or any(each in text for each in own) for text in texts)
 
 
 def _has_absolute_path(server: Server) -> bool:

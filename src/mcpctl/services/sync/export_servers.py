@@ -1,23 +1,26 @@
 """Export servers in another client's format, as text or into that client's file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from mcpctl import masking
 from mcpctl.base import files, hints
-from mcpctl.base.paths import Paths
+from mcpctl.base.paths import Paths, ServerId
 from mcpctl.base.text import to_json
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.dialects.export_entry import write_entry
+from mcpctl.config.dialects.export_entry import DISABLED, write_entry
 from mcpctl.config.dialects.import_entry import ImportedEntry, read_entry
-from mcpctl.config.editing import client_file
+from mcpctl.config.editing import client_file, project_keys
+from mcpctl.config.editing.restrictions import FILTERS
 from mcpctl.config.model import Server
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.errors import Code, Diagnostic, Location
-from mcpctl.services.sync import known_entries
+from mcpctl.services.sync import known_entries, links
+from mcpctl.services.sync.desired_entries import has_home_path
+from mcpctl.services.sync.links import Link
 from mcpctl.services.sync.proxy_entries import ProxyEntries
 
 Entries = dict[str, dict[str, Any]]
@@ -28,8 +31,10 @@ class Export:
     dialect: Dialect
     entries: Entries = field(default_factory=dict)
     warnings: list[Diagnostic] = field(default_factory=list)
-    # The server file of each entry that sync may take over.
-    sources: dict[str, str] = field(default_factory=dict)
+    # The server behind each entry that sync may take over.
+    sources: dict[str, ServerId] = field(default_factory=dict)
+    # For each entry that got the proxy unasked: why, and the entry that it would have been.
+    proxied: dict[str, tuple[str, dict[str, Any]]] = field(default_factory=dict)
 
     def document(self, *, show_secrets: bool) -> dict[str, Entries]:
         shown = {
@@ -47,10 +52,63 @@ class Export:
         return tomlkit.dumps(document).rstrip("\n")
 
 
+@dataclass(frozen=True)
+class Destination:
+    """The client's file, if one is to be written."""
+
+    # Whether other people get to read it.
+    is_shared: bool = False
+    # The names of its entries.
+    present: Collection[str] = ()
+    link: Link | None = None
+
+    @classmethod
+    def of(cls, paths: Paths, dialect: Dialect, path: Path, *, project: bool) -> "Destination":
+        present: set[str] = set()
+
+        def look(existing: Mapping[str, Any]) -> Entries:
+            present.update(existing)
+            return {}
+
+        client_file.change_entries(paths, dialect, path, look, dry_run=True)
+        is_shared = project or project_keys.is_shared(paths, path)
+        return cls(is_shared, present, links.of_file(paths, dialect.name, path))
+
+    def name_of(self, server: Server) -> str:
+        is_followed = self.link and self.link.source == server.id.file
+        return self.link.their_name(server.name) if self.link and is_followed else server.name
+
+
+def _proxy_reason(
+    server: Server, dialect: Dialect, proxy: ProxyEntries, to: Destination, *, is_named: bool
+) -> str | None:
+    """Why its own entry would loosen a restriction, or share what is private."""
+    if dialect is known_clients.CODEWHALE:
+        return None
+    # Leaving it out is enough, unless the client has it already.
+    if not server.enabled and "disabled" not in dialect.keys:
+        is_wanted = is_named or to.name_of(server) in to.present
+        return f"{dialect.name} cannot express {DISABLED}" if is_wanted else None
+    if key := next((key for key in FILTERS if getattr(server, key) and key not in dialect.keys), None):
+        return f'{dialect.name} cannot express "{key}"'
+    if to.is_shared and any(project_keys.keys_in(server.entry, if_in_doubt=True)):
+        return "its secret is never written into a project's file"
+    if proxy.is_portable and has_home_path(server):
+        return "its home path is never written into a project's file"
+    return proxy.enforced.reason(server)
+
+
 def translate(
-    servers: Sequence[Server], dialect: Dialect, proxy: ProxyEntries | None = None, *, use_proxy: bool = False
+    servers: Sequence[Server],
+    dialect: Dialect,
+    proxy: ProxyEntries | None = None,
+    to: Destination | None = None,
+    *,
+    use_proxy: bool = False,
+    are_named: bool = False,
 ) -> Export:
-    """Without `use_proxy`, a warning names the proxy wherever it would help."""
+    """Without `use_proxy`, only a restriction or a secret brings the proxy. Elsewhere a warning names it."""
+    to = to or Destination()
     export = Export(dialect)
     for server in servers:
         if problem := server.refusal or server.problem:
@@ -59,9 +117,16 @@ def translate(
                 replace(problem, severity="warning", code=Code.NOT_EXPORTED, message=message)
             )
             continue
-        exported = proxy.write(server, dialect) if proxy and use_proxy else write_entry(server, dialect)
+        name = to.name_of(server)
+        reason = proxy and _proxy_reason(server, dialect, proxy, to, is_named=are_named)
+        # The proxy refuses a disabled server, for a client that cannot turn it off.
+        source = replace(server, enabled=True) if reason and "disabled" not in dialect.keys else server
+        exported = write_entry(replace(source, name=name), dialect)
         hint = None
-        if proxy and use_proxy:
+        if proxy and (use_proxy or reason):
+            direct, exported = exported, proxy.write(source, dialect, their_name=name)
+            if reason and not use_proxy and not exported.skipped:
+                export.proxied[name] = reason, direct.entry
             lacking = proxy.lacking(server, dialect)
             hint = "\n".join(f"store it with {hints.command('secret', 'set', name)}" for name in lacking)
         elif proxy and dialect is not known_clients.CODEWHALE:
@@ -77,10 +142,10 @@ def translate(
                 Diagnostic("warning", Code.NOT_EXPORTED, message, hint or None, server.name)
             )
             continue
-        export.entries[server.name] = exported.entry
+        export.entries[name] = exported.entry
         # Sync would drop an option such as `--mode plan`.
-        if not (proxy and use_proxy and proxy.options):
-            export.sources[server.name] = server.id.file
+        if not (proxy and (use_proxy or reason) and proxy.options):
+            export.sources[name] = server.id
         for lost in exported.lost:
             message = f'server "{server.name}": {dialect.name} cannot express {lost}'
             is_last = exported.needs_proxy_for[-1:] == [lost]
@@ -100,22 +165,30 @@ def write(
     known = known_entries.read(paths, path)
 
     def decide(existing: Mapping[str, Any]) -> Entries:
+        changed = {}
         for name, entry in export.entries.items():
-            outcomes[name] = _outcome(existing.get(name), entry, dialect, force)
-        return {
-            name: known[name].put_back(entry, dialect)
-            if name in known and name not in existing
-            else client_file.with_own_keys(entry, existing.get(name), dialect)
-            for name, entry in export.entries.items()
-            if outcomes[name] in ("added", "replaced")
-        }
+            old = existing.get(name)
+            # Putting the proxy in front of the same server loses nothing, so it needs no --force.
+            is_ours = name in export.proxied and _is_same(export.proxied[name][1], old, dialect)
+            is_untouched = name in known and known[name].hash == known_entries.hash_of(old, dialect)
+            new = entry if is_ours or is_untouched else _with_own_restrictions(entry, old, dialect)
+            may_replace = force or is_ours
+            if old is None or not _is_same(old, new, dialect):
+                outcomes[name] = "added" if old is None else "replaced" if may_replace else "conflict"
+            else:
+                outcomes[name] = "unchanged"
+            if outcomes[name] in ("added", "replaced"):
+                changed[name] = known[name].put_back(new, dialect) if name in known and old is None else client_file.with_own_keys(new, old, dialect)
+        if dialect is known_clients.CODEWHALE and project_keys.is_shared(paths, path):
+            project_keys.refuse_new({"servers": dict(existing)}, {"servers": {**existing, **changed}}, path)
+        return changed
 
     if not export.entries:
         return files.Change(path, "", ""), outcomes
     change = client_file.change_entries(paths, dialect, path, decide, dry_run=dry_run)
     if not dry_run:
         written = {
-            name: known_entries.Known(source, name, known_entries.hash_of(export.entries[name], dialect))
+            name: known_entries.Known(*source, known_entries.hash_of(export.entries[name], dialect))
             for name, source in export.sources.items()
             if outcomes[name] != "conflict"
         }
@@ -123,12 +196,18 @@ def write(
     return change, outcomes
 
 
-def _outcome(old: Any, new: Mapping[str, Any], dialect: Dialect, force: bool) -> str:
-    if old is None:
-        return "added"
-    if client_file.normalize_entry(old, dialect) == client_file.normalize_entry(new, dialect):
-        return "unchanged"
-    return "replaced" if force else "conflict"
+def _is_same(first: Any, second: Any, dialect: Dialect) -> bool:
+    return bool(client_file.normalize_entry(first, dialect) == client_file.normalize_entry(second, dialect))
+
+
+def _with_own_restrictions(entry: Mapping[str, Any], old: Any, dialect: Dialect) -> dict[str, Any]:
+    new = client_file.with_own_filters(entry, old, dialect)
+    key = dialect.keys.get("disabled")
+    if key and isinstance(old, dict) and client_file.normalize_entry(old, dialect).get("disabled"):
+        off = new | {key.name: key.form != "negated"}
+        # If nothing else differs, turning it on is what was asked for.
+        return new if _is_same(off, old, dialect) else off
+    return new
 
 
 def still_active(export: Export, paths: Paths, path: Path) -> list[Diagnostic]:

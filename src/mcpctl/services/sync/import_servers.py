@@ -286,7 +286,13 @@ def _unique_name(name: str, separator: str, owner: Any, taken: dict[str, Any]) -
 
 
 def run(
-    paths: Paths, sources: Sequence[ImportSource], *, project: bool, force: bool, dry_run: bool
+    paths: Paths,
+    sources: Sequence[ImportSource],
+    *,
+    project: bool,
+    force: bool,
+    dry_run: bool,
+    only_compares: bool = False,
 ) -> ImportResult:
     variables: dict[str, str] = {}
     servers = [
@@ -310,7 +316,9 @@ def run(
             seen.add(server.name)
 
     file_change = (
-        edit.edit_file(paths, path, change, dry_run=dry_run) if wanted else files.Change(path, "", "")
+        edit.edit_file(paths, path, change, dry_run=dry_run, only_compares=only_compares)
+        if wanted
+        else files.Change(path, "", "")
     )
     written = [server.name for server in wanted if server.outcome in ("added", "replaced")]
     if not dry_run:
@@ -325,7 +333,10 @@ def run(
 def compare(paths: Paths, sources: Sequence[ImportSource], *, project: bool) -> list[ImportedServer]:
     """What importing each source by itself would do. Empty if the server file cannot be read."""
     with suppress(McpctlError):
-        results = [run(paths, [source], project=project, force=False, dry_run=True) for source in sources]
+        results = [
+            run(paths, [source], project=project, force=False, dry_run=True, only_compares=True)
+            for source in sources
+        ]
         return [server for result in results for server in result.servers]
     return []
 

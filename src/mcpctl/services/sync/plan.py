@@ -95,11 +95,15 @@ class Planner:
             return "left-out"
         if desired and should_exist:
             is_other_form = desired.is_other_form(theirs)
+            if not is_ours and (desired.hash in known or not was_written) and desired.is_narrowed_to(present):
+                plan.hashes[name] = [desired.hash]
+                return "same"
             if their_hash == desired.hash or (is_other_form and not desired.proxy_reason):
                 plan.hashes[name] = [their_hash]
                 return "same"
             is_ours |= is_other_form and (self.link.is_project or not was_written)
             is_ours = is_ours or desired.is_unpinned_form(theirs)
+            is_ours = is_ours or any(hash_of(each) in known for each in desired.before_narrowing(theirs))
         if not desired and not is_ours and not was_written:
             return None
         if name in self.link.hashes:
@@ -123,5 +127,7 @@ class Planner:
             if seen and present is None
             else client_file.with_own_keys(desired.entry, present, self.dialect)
         )
+        if their_hash not in known and not (seen and seen.hash == their_hash):
+            plan.edits[name] = client_file.with_own_filters(plan.edits[name] or {}, present, self.dialect)
         plan.hashes[name] = [desired.hash]
         return "added" if present is None else "changed"

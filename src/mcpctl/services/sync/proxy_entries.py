@@ -15,6 +15,7 @@ from mcpctl.config.secrets import stored_secrets
 from mcpctl.config.variables import Form, references
 from mcpctl.config.variables.expand import VARIABLE_NAME
 from mcpctl.secrets.store import Store
+from mcpctl.services.sync.enforced import Enforced
 
 # Without these, the proxy would read other files than this command does, and miss a managed policy.
 _PATH_VARIABLES = (
@@ -39,6 +40,10 @@ class ProxyEntries:
     options: Sequence[str] = ()
     # For a project's file, which must work on other people's machines.
     is_portable: bool = False
+
+    @cached_property
+    def enforced(self) -> Enforced:
+        return Enforced(self.paths, self.is_portable)
 
     @cached_property
     def _command(self) -> list[str]:

@@ -122,6 +122,8 @@ def run(paths: Paths, dialects: Sequence[Dialect], options: Options, *, relink: 
     with nullcontext() if options.dry_run else links.locked(paths):
         servers = source.read(paths, project=options.project, needs_trust=not options.dry_run)
         proxy = ProxyEntries(paths, store.read(paths), is_portable=options.project)
+        if not options.dry_run:
+            proxy.enforced.remember()
         clients = [SyncedClient(dialect.name) for dialect in dialects]
         _check_named_servers(paths, dialects, servers, options)
         stops = [

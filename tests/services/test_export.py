@@ -73,15 +73,15 @@ def test_writing_creates_the_real_file_once_and_expands_nothing(cli, client):
 
 def test_writing_keeps_every_other_byte_and_the_clients_own_keys(cli):
     before = '// mine\r\n{\r\n\t"theme": 1,\r\n\t"mcpServers": {\r\n'
-    before += '\t\t"local": {"command": "old", "trust": true}, // why\r\n\t},\r\n}'
+    before += '\t\t"local": {"command": "old", "note": true}, // why\r\n\t},\r\n}'
     file = cli.write(cli.user_home / ".gemini" / "settings.json", before)
     assert "--force" in cli("export", "gemini", "local", "--write", code=1).out
     preview = cli("export", "gemini", "local", "--write", "--force", "--dry-run").out
     assert '"API_KEY": "***"' in preview
     assert file.read_bytes() == before.encode()
     backup = cli("export", "gemini", "local", "--write", "--force", "--json").json["backup"]
-    added = '"x", "trust": true, "args": ["-y"], "env": {"K": "${K}", "API_KEY": "s3cret-value"}}'
-    assert file.read_bytes() == before.replace('"old", "trust": true}', added).encode()
+    added = '"x", "note": true, "args": ["-y"], "env": {"K": "${K}", "API_KEY": "s3cret-value"}}'
+    assert file.read_bytes() == before.replace('"old", "note": true}', added).encode()
     assert Path(backup).read_bytes() == before.encode()
 
 

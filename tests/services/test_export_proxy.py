@@ -55,7 +55,6 @@ def test_export_names_the_proxy_wherever_it_would_help(cli):
         stored=fake({"env": {"KEY": "${STORED}"}}),
         variable=fake({"env": {"KEY": "${PLAIN}"}}),
         remote={"url": "https://example.com/mcp"},
-        filtered=fake({"disabled_tools": ["x"]}),
         slow=fake({"read_timeout": 5}),
     )
     cli("secret", "set", "STORED", stdin="value")
@@ -68,5 +67,5 @@ def test_export_names_the_proxy_wherever_it_would_help(cli):
             if f"export {client} {each['server']} --proxy" in str(each["hint"])
         }
 
-    assert named("claude-desktop") == {"stored", "variable", "remote", "filtered"}
-    assert named("cursor") == {"stored", "filtered"}
+    assert named("claude-desktop") == {"stored", "variable", "remote"}
+    assert named("cursor") == {"stored"}

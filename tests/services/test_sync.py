@@ -163,13 +163,14 @@ def test_the_clients_own_keys_stay_and_its_rewriting_is_no_conflict(cli):
     gemini["docs"]["oauth"]["enabled"] = gemini["docs"]["trust"] = True
     put(cli, "gemini", gemini)
     cli("sync", "--check")
-    cli("set", "git", "args=new")
+    cli("set", "git", "env.A=new")
     cli("set", "docs", "oauth.client_id=b")
     cli("sync")
     assert entries(cli, "cline")["git"] == {
         "type": "stdio",
         "command": "uvx",
-        "args": ["new"],
+        "args": GIT["args"],
+        "env": {"A": "new"},
         "autoApprove": ["git_log"],
     }
     assert entries(cli, "gemini")["docs"] == DOCS | {
@@ -353,8 +354,16 @@ def test_importing_a_new_command_or_host_keeps_the_rest_of_the_clients_entry(cli
 def test_export_says_when_a_left_out_server_is_still_active(cli):
     cli.servers(git=GIT)
     cli("export", "cursor", "--write")
+    cli.servers(git={"args": ["no command"]})
+    assert '"git" is still active in cursor' in cli("export", "cursor", "--write", code=None).err
+
+
+def test_export_puts_a_disabled_server_behind_the_proxy(cli):
+    cli.servers(git=GIT)
+    cli("export", "cursor", "--write")
     cli("disable", "git")
-    assert '"git" is still active in cursor' in cli("export", "cursor", "--write").err
+    cli("export", "cursor", "--write")
+    assert entries(cli, "cursor")["git"]["args"][-3:] == ["proxy", "--user", "git"]
 
 
 def test_even_force_leaves_an_entry_that_sync_did_not_write(cli):

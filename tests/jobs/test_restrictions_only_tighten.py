@@ -143,3 +143,13 @@ def test_export_uses_a_linked_clients_own_name(cli):
     cli("rename", "s", "new")
     cli("export", "cursor", "--write")
     assert list(entries(cli, "cursor")) == ["s"]
+
+
+def test_a_clients_own_filter_comes_back_after_a_disable(cli):
+    cli.servers(s={"command": "one"})
+    cli("sync", "gemini")
+    put(cli, "gemini", s={"command": "one", "excludeTools": ["a"]})
+    for verb in ("disable", "enable"):
+        cli(verb, "s")
+        cli("sync", "--force")
+    assert entries(cli, "gemini")["s"] == {"command": "one", "excludeTools": ["a"]}

@@ -178,7 +178,11 @@ def write(
             else:
                 outcomes[name] = "unchanged"
             if outcomes[name] in ("added", "replaced"):
-                changed[name] = known[name].put_back(new, dialect) if name in known and old is None else client_file.with_own_keys(new, old, dialect)
+                changed[name] = (
+                    known[name].put_back(new, dialect)
+                    if name in known and old is None
+                    else client_file.with_own_keys(new, old, dialect)
+                )
         if dialect is known_clients.CODEWHALE and project_keys.is_shared(paths, path):
             project_keys.refuse_new({"servers": dict(existing)}, {"servers": {**existing, **changed}}, path)
         return changed

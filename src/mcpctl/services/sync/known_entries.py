@@ -11,8 +11,8 @@ from typing import Any
 
 from mcpctl import masking
 from mcpctl.base.paths import Paths
-from mcpctl.config.dialects.base import APPROVAL, Dialect
-from mcpctl.config.editing import client_file
+from mcpctl.config.dialects.base import Dialect
+from mcpctl.config.editing import client_file, restrictions
 from mcpctl.errors import Code
 from mcpctl.formats.state_file import StateFormat
 from mcpctl.services.sync import links
@@ -36,8 +36,8 @@ class Known:
                 for key, value in entry.items()
             }
         else:
-            old = {key: value for key, value in own.items() if dialect.ignored_keys.get(key) != APPROVAL}
-        return client_file.with_own_keys(entry, old, dialect)
+            old = restrictions.without_approvals(own)
+        return client_file.with_own_keys(client_file.with_own_filters(entry, own, dialect), old, dialect)
 
 
 @dataclass

@@ -119,6 +119,8 @@ class Planner:
             plan.edits[name] = None
             if desired:
                 own = client_file.own_keys(present, self.dialect)
+                if not is_ours:
+                    own = client_file.with_own_filters(own, present, self.dialect)
                 plan.set_aside[name], plan.lost_keys[name] = without_secrets(own)
             plan.hashes.pop(name, None)
             return "removed"

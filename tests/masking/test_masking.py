@@ -78,8 +78,8 @@ def test_no_secret_is_in_the_cache_or_the_lock_file(cli):
     cli("disable", "crash", "remote", "pasted")
     shown = cli("lock", "--verbose").text + cli("tools", "--cached").text
     written = written_files(cli)
-    assert ["uses ***" in text for text in written.values()] == [True, True]
-    assert "mcp.lock.json" in written
+    cache = next(cli.home.glob("mcpctl/cache/*.json"))
+    assert ["uses ***" in written[name] for name in (cache.name, "mcp.lock.json")] == [True, True]
     assert_no_secret(shown, *written.values())
 
 

@@ -22,6 +22,7 @@ def undo(
     That covers every file that it wrote. Edits that others have made since stay. Run it again to go further back.
 
     Examples:
+      mcpctl disable git
       mcpctl undo --list
       mcpctl undo --dry-run
       mcpctl undo

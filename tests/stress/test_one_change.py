@@ -69,3 +69,13 @@ def test_ctrl_c_or_a_full_disk_leaves_all_or_nothing(cli, fault):
     *failed, after = outcomes
     assert after != before
     assert [each for each in failed if each not in (before, after)] == []
+
+
+def test_a_disk_that_fills_between_two_clients_leaves_both_or_neither_synced(cli):
+    cli("add", "first", "--", "a")
+    cli("sync", "cursor", "codex")
+    cli("add", "second", "--", "b")
+    before = outcome(cli)
+    *failed, after = (outcome(cli) for _ in killed_runs(cli, "sync", fault="full"))
+    assert after != before
+    assert [each for each in failed if each not in (before, after)] == []

@@ -1,5 +1,6 @@
 """Bringing clients' files into step with the server file."""
 
+import errno
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
@@ -12,7 +13,7 @@ from mcpctl.base.paths import Paths
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.editing import client_file, own_removals
-from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError, did_you_mean
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError, did_you_mean, find_cause
 from mcpctl.secrets import store
 from mcpctl.services.sync import client_verdict, desired_entries, known_entries, links, refusals, source
 from mcpctl.services.sync.desired_entries import DesiredEntry
@@ -22,6 +23,7 @@ from mcpctl.services.sync.plan import Plan, Planner, State
 from mcpctl.services.sync.proxy_entries import ProxyEntries
 from mcpctl.services.sync.source import Source
 
+_DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 TARGETS = {name: dialect for name, dialect in sorted(known_clients.DIALECTS.items()) if name != "codewhale"}
 
 
@@ -135,6 +137,9 @@ def run(paths: Paths, dialects: Sequence[Dialect], options: Options, *, relink: 
             try:
                 _sync_client(client, servers, proxy, options, relink)
             except McpctlError as error:
+                # That is no one client's failure, so the whole change is rolled back.
+                if (cause := find_cause(error, OSError)) and cause.errno in _DISK_IS_FULL:
+                    raise
                 client.plan = Plan()
                 message = f"{client.name} was not synced: {error.message}"
                 client.diagnostics.append(replace(error.as_diagnostic(), message=message))

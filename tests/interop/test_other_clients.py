@@ -147,6 +147,7 @@ def test_what_the_client_adds_is_imported(cli, name):
     for words in (local, remote):
         added = client.run("mcp", "add", *words)
         assert added.code == 0, added.text
+    cli("trust")
     cli("import", name)
     entries = cli.entries()
     # A project's server may be tied to that project's folder.
@@ -167,6 +168,7 @@ SWITCHES = {
 
 @pytest.mark.parametrize("name", SWITCHES)
 def test_a_switch_in_another_file_binds_the_client_and_the_import(cli, name):
+    cli("trust")
     client = RealClient(name, cli)
     program, *witness = client.witness
     servers = {server: {"command": program, "args": [*witness, server]} for server in ("Off", "on")}

@@ -21,4 +21,4 @@ def test_a_kept_browser_keeps_its_page(cli, web):
     assert "about:blank" in cli("call", "playwright", "browser_snapshot").out
     cli("start", "playwright")
     cli("call", "playwright", "browser_navigate", f"url={page.url}")
-    assert "Still here" in cli("call", "playwright", "browser_snapshot", cwd=cli.root).out
+    assert "Still here" in cli("call", "playwright", "browser_snapshot").out

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcpctl.base import file_access, files, journal
-from mcpctl.base.paths import Paths, ServerId
+from mcpctl.base.paths import Paths, ServerId, home
 from mcpctl.config.model import Remote, Server
 from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import Code, McpctlError
@@ -56,7 +56,11 @@ def root(paths: Paths) -> Path:
 
 def _prefix(owner: ServerId | str) -> str:
     """A bare name gives the old prefix."""
-    return files.digest(owner if isinstance(owner, str) else json.dumps(owner))[:16]
+    if isinstance(owner, str):
+        return files.digest(owner)[:16]
+    # A home that is moved, or mounted elsewhere, keeps the logins of its own server file.
+    file = owner.file.removeprefix(os.path.join(os.path.realpath(home()), ""))
+    return files.digest(json.dumps([file, owner.name]))[:16]
 
 
 def _folder(paths: Paths, owner: ServerId | str, url: str) -> Path:

@@ -76,6 +76,7 @@ def read_server(
         always_allow_tools=frozenset(
             settings.get("always_allow_tools", ()) if origin.scope == "user" else ()
         ),
+        proxy=settings.get("proxy"),
         keep_alive=origin.scope == "user" and settings.get("keep_alive", False),
         secrets=tuple(masking.find_in_setting(entry)),
         problem=next((problem for problem in found if problem.severity == "error"), None),

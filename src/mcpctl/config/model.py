@@ -255,6 +255,8 @@ class Server:
     client_environment: Mapping[str, str] | None = field(default=None, repr=False)
     stored: StoredSecrets = field(default=NOTHING_STORED, repr=False)
     keep_alive: bool = False
+    # Whether other clients get a proxy entry. None leaves it to what the server needs.
+    proxy: bool | None = None
     # For an unsaved server: the configured ones with its URL or command line, whose rules and filters hold.
     same_target_servers: tuple["Server", ...] = ()
     # Why this sound entry may not be used here: its project is untrusted, or an untrusted one has its name.

@@ -75,6 +75,7 @@ SERVER_KEYS = {
     "disabled": Key("flag", "true turns the server off"),
     "required": Key("flag", "Connect at start, and in a plain `mcpctl validate`"),
     "lazy": Key("flag", "Let Codewhale start the server only when it is needed"),
+    "proxy": Key("flag", "true: other clients always go through `mcpctl proxy`. false: they never do"),
     "keep_alive": Key("flag", "Keep the server running after a call from the shell, as `mcpctl start` does"),
     "enabled_tools": Key("list", "Offer only these tools"),
     "disabled_tools": Key("list", "Never offer these tools"),

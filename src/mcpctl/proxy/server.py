@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json
 from mcpctl.client import targets
+from mcpctl.config.launch import shell_record
 from mcpctl.errors import Code, McpctlError
 from mcpctl.policy import modes
 from mcpctl.policy.gate import Approver
@@ -55,6 +56,7 @@ class _Proxy:
 
     def _try_to_serve(self) -> None:
         try:
+            shell_record.apply(self._find_paths())
             config = load_pinned(self._find_paths(), self._name)
             server = config.server(self._name)
             targets.require_usable(server)

@@ -5,9 +5,12 @@ import logging
 import os
 import re
 import secrets
+import stat
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
+from urllib.parse import quote
 
 from mcpctl import masking
 from mcpctl.base import files, streams
@@ -36,9 +39,19 @@ def key_id(key: str) -> str:
     return files.digest(key)[:16]
 
 
+def _find_session_bus() -> None:
+    """Some clients hold back its address. Other D-Bus libraries then try this socket, but keyring's does not."""
+    if sys.platform == "linux" and not os.environ.get("DBUS_SESSION_BUS_ADDRESS"):
+        bus = os.path.join(os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}", "bus")
+        with suppress(OSError):
+            if stat.S_ISSOCK((found := os.stat(bus)).st_mode) and found.st_uid == os.getuid():
+                os.environ["DBUS_SESSION_BUS_ADDRESS"] = f"unix:path={quote(os.fsencode(bus))}"
+
+
 async def _use_keyring(action: Callable[[], T]) -> T:
     if os.environ.get("MCPCTL_NO_KEYRING"):
         raise NoKeyringError
+    _find_session_bus()
     from keyring import errors
 
     hint = "unlock it and try again; nothing was changed"

@@ -47,6 +47,7 @@ def export(
     """
     from mcpctl.config.dialects import known_clients
     from mcpctl.config.editing import client_file
+    from mcpctl.config.launch import shell_record
     from mcpctl.secrets import store
     from mcpctl.services.sync import export_servers
     from mcpctl.services.sync.proxy_entries import ProxyEntries
@@ -78,7 +79,9 @@ def export(
         )
         if write and not dry_run:
             entries.enforced.remember()
-    for name, (reason, _) in translated.proxied.items():
+    if not dry_run:
+        translated.warnings.extend(shell_record.save(app.paths, project=project))
+    for name, reason in translated.proxied.items():
         output.hint(f'"{name}" goes through `mcpctl proxy`, as {reason}.')
     messages.diagnostics(output.err, translated.warnings)
     is_complete = not names or len(translated.entries) == len(set(names))

@@ -10,6 +10,7 @@ from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName
 from mcpctl.config.editing import new_entry
 from mcpctl.errors import McpctlError, UsageError
+from mcpctl.services.sync import reminder
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
 
@@ -24,6 +25,13 @@ class _Options(NamedTuple):
 
 def _codewhale_note(command: str, name: str) -> str:
     return f"Codewhale keeps a login of its own: `{text.command_line(['codewhale', 'mcp', command, name])}`."
+
+
+def _remind_to_sync(app: App, names: list[str]) -> None:
+    """A login decides whether a linked client gets a proxy entry."""
+    for project in sorted({app.config.server(name).origin.scope == "project" for name in names}):
+        if sentence := reminder.sentence(app.paths, project=project):
+            app.output.hint(sentence)
 
 
 def login(
@@ -67,6 +75,7 @@ def login(
     if app.output.json:
         app.output.document(document)
     app.output.hint(_codewhale_note("login", name))
+    _remind_to_sync(app, [name])
 
 
 def _log_in(app: App, name: str, options: _Options) -> Json:
@@ -143,6 +152,7 @@ def _log_in_to_all(app: App, options: _Options) -> bool:
     app.output.result(
         {"ok": is_ok, "servers": documents}, *([] if documents else ["No server needs a login."])
     )
+    _remind_to_sync(app, [server.name for server in needing])
     return is_ok
 
 
@@ -172,6 +182,7 @@ def logout(ctx: typer.Context, name: ServerName) -> None:
     }
     app.output.result(document, *sentences)
     app.output.hint(_codewhale_note("logout", name))
+    _remind_to_sync(app, [name])
 
 
 def token(ctx: typer.Context, name: ServerName) -> None:

@@ -50,6 +50,9 @@ def _serve_agent(app: App, kind: str) -> None:
 
 
 def _serve_gateway(app: App, defer: bool, allow: Allow) -> None:
+    from mcpctl.config.launch import shell_record
+
+    shell_record.apply(app.find_paths())
     config, code_mode = app.config, "code_mode" not in app.options.get("disable", ())
     messages.diagnostics(app.output.err, config.problems)
     app.start_logging(warnings=True)

@@ -13,7 +13,7 @@ from mcpctl.config.dialects.known_clients import CODEWHALE
 from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.tools import names
 
-_CODEWHALE_ONLY_KEYS = ("lazy", "allow_private_network")
+_CODEWHALE_ONLY_KEYS = ("lazy", "proxy", "allow_private_network")
 _MINOR_KEYS = ("required", "connect_timeout", "execute_timeout", "read_timeout", "insecure_http_host")
 
 DISABLED = "a disabled server"
@@ -59,8 +59,12 @@ def _settings(server: Server) -> dict[str, Any]:
     for key in ("connect_timeout", "execute_timeout", "read_timeout"):
         settings[key] = math.ceil(server.entry.get(key) or 0)
     settings |= {key: server.entry.get(key) for key in _CODEWHALE_ONLY_KEYS}
-    # This is the one setting whose false is not its default.
-    return {key: value for key, value in settings.items() if value or key == "oauth.send_resource"}
+    # For these two, false is not the default.
+    return {
+        key: value
+        for key, value in settings.items()
+        if value or (key in ("oauth.send_resource", "proxy") and value is False)
+    }
 
 
 def write_entry(server: Server, dialect: Dialect) -> ExportedEntry:

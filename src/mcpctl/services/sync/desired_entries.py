@@ -85,7 +85,7 @@ def of(server: Server, dialect: Dialect, proxy: ProxyEntries, their_name: str) -
         return DesiredEntry(dialect, None, is_left_alone=True)
     proxied = partial(proxy.write, server, dialect, their_name=their_name)
     direct = exported = write_entry(replace(server, name=their_name), dialect)
-    if reason := _proxy_reason(server, dialect, proxy, direct.needs_proxy_for):
+    if reason := proxy.reason(server, _proxy_reason(server, dialect, proxy, direct.needs_proxy_for)):
         exported = proxied()
     if exported.skipped == DISABLED:
         return DesiredEntry(dialect, None)
@@ -105,8 +105,8 @@ def of(server: Server, dialect: Dialect, proxy: ProxyEntries, their_name: str) -
     if reason:
         warnings = [_lacks_variable(server, dialect, name) for name in proxy.lacking(server, dialect)]
         return replace(desired, warnings=warnings, other_form=None if direct.skipped else direct.entry)
-    if proxy.is_portable:
-        # Whoever synced the project last may have a rule or a stored secret for it.
+    if proxy.is_portable and server.proxy is None:
+        # Whoever synced the project last may have a rule, a login or a stored secret for it.
         return replace(desired, other_form=proxied().entry)
     return desired
 

@@ -33,8 +33,10 @@ class Export:
     warnings: list[Diagnostic] = field(default_factory=list)
     # The server behind each entry that sync may take over.
     sources: dict[str, ServerId] = field(default_factory=dict)
-    # For each entry that got the proxy unasked: why, and the entry that it would have been.
-    proxied: dict[str, tuple[str, dict[str, Any]]] = field(default_factory=dict)
+    # For each entry that got the proxy unasked, why.
+    proxied: dict[str, str] = field(default_factory=dict)
+    # For each proxy entry, the entry that it would have been.
+    direct: Entries = field(default_factory=dict)
 
     def document(self, *, show_secrets: bool) -> dict[str, Entries]:
         shown = {
@@ -118,15 +120,23 @@ def translate(
             )
             continue
         name = to.name_of(server)
-        reason = proxy and _proxy_reason(server, dialect, proxy, to, is_named=are_named)
+        reason = _proxy_reason(server, dialect, proxy, to, is_named=are_named) if proxy else None
+        if proxy and not use_proxy and dialect is not known_clients.CODEWHALE:
+            # In a linked client, it has to agree with sync.
+            reason = (
+                proxy.reason(server, reason, for_login=to.link is not None)
+                if reason or server.enabled or "disabled" in dialect.keys
+                else None
+            )
         # The proxy refuses a disabled server, for a client that cannot turn it off.
         source = replace(server, enabled=True) if reason and "disabled" not in dialect.keys else server
         exported = write_entry(replace(source, name=name), dialect)
         hint = None
         if proxy and (use_proxy or reason):
             direct, exported = exported, proxy.write(source, dialect, their_name=name)
+            export.direct[name] = direct.entry
             if reason and not use_proxy and not exported.skipped:
-                export.proxied[name] = reason, direct.entry
+                export.proxied[name] = reason
             lacking = proxy.lacking(server, dialect)
             hint = "\n".join(f"store it with {hints.command('secret', 'set', name)}" for name in lacking)
         elif proxy and dialect is not known_clients.CODEWHALE:
@@ -169,7 +179,7 @@ def write(
         for name, entry in export.entries.items():
             old = existing.get(name)
             # Putting the proxy in front of the same server loses nothing, so it needs no --force.
-            is_ours = name in export.proxied and _is_same(export.proxied[name][1], old, dialect)
+            is_ours = name in export.direct and _is_same(export.direct[name], old, dialect)
             is_untouched = name in known and known[name].hash == known_entries.hash_of(old, dialect)
             new = entry if is_ours or is_untouched else _with_own_restrictions(entry, old, dialect)
             may_replace = force or is_ours

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from mcpctl.base.paths import Paths, path_from_environment
+from mcpctl.client.auth import login_store
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import ExportedEntry, write_entry
 from mcpctl.config.editing import new_entry
@@ -14,6 +15,7 @@ from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.config.variables import Form, references
 from mcpctl.config.variables.expand import VARIABLE_NAME
+from mcpctl.errors import Code, McpctlError
 from mcpctl.secrets.store import Store
 from mcpctl.services.sync.enforced import Enforced
 
@@ -88,6 +90,24 @@ class ProxyEntries:
         if not dialect.can_pass_on_variables:
             exported.lost += [f"the variable {name}" for name in self.lacking(server, dialect)]
         return exported
+
+    def reason(self, server: Server, need: str | None, *, for_login: bool = True) -> str | None:
+        """Why it gets a proxy entry, given why it cannot do without one. Raises if "proxy" forbids that."""
+        if need and server.proxy is False and server.enabled:
+            message = f'server "{server.name}" has "proxy": false, but needs the proxy, as {need}'
+            hint = server.advise("allow it", "--unset", "proxy")
+            raise McpctlError(Code.NOT_EXPRESSED, message, hint, location=server.origin.locate("proxy"))
+        if need or server.proxy is not None:
+            return need or ('its "proxy" is true' if server.proxy else None)
+        return "it has a login" if for_login and self._has_login(server) else None
+
+    def _has_login(self, server: Server) -> bool:
+        if url := login_store.url_of(self.paths, server):
+            return login_store.find(self.paths, server, url) is not None
+        # This shell may lack a variable of the URL.
+        return isinstance(server.transport, Remote) and bool(
+            login_store.folders_of_server(self.paths, server)
+        )
 
     def lacking(self, server: Server, dialect: Dialect) -> list[str]:
         """The variables that the server needs, and that neither this client nor the store would give it."""

@@ -13,6 +13,7 @@ from mcpctl.base.paths import Paths
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.editing import client_file, own_removals
+from mcpctl.config.launch import shell_record
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError, did_you_mean, find_cause
 from mcpctl.secrets import store
 from mcpctl.services.sync import client_verdict, desired_entries, known_entries, links, refusals, source
@@ -143,10 +144,11 @@ def run(paths: Paths, dialects: Sequence[Dialect], options: Options, *, relink: 
                 client.plan = Plan()
                 message = f"{client.name} was not synced: {error.message}"
                 client.diagnostics.append(replace(error.as_diagnostic(), message=message))
+        warnings = [] if options.dry_run else shell_record.save(paths, project=options.project)
         if not options.dry_run:
             running = {name for name, server in servers.file.servers.items() if server.enabled}
             own_removals.forget(paths, servers.file.path, running)
-    return Synced(clients, [*servers.problems, *stops], is_stopped=bool(stops))
+    return Synced(clients, [*servers.problems, *stops, *warnings], is_stopped=bool(stops))
 
 
 def _check_named_servers(

@@ -68,6 +68,40 @@ def verdict(text, is_met):
     return is_met
 
 
+def cpu_ms(process):
+    threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text("utf-8").split()[0]) for thread in threads) / 1e6
+
+
+def measure_start(cli, runs):
+    """From the launch to the list of one server's tools. The first round fills the cache, and is left out."""
+    cli.servers(sdk={"command": real.SDK_SERVER[0], "args": real.SDK_SERVER[1:]})
+    commands = {"add": ("proxy", "sdk"), "mcp_sdk_add": ("serve", "--gateway")}
+    rounds = {name: [] for name in commands}
+    for _ in range(runs + 1):
+        for name, command in commands.items():
+            started = time.perf_counter()
+            with Wire(cli.start(*command, "--mode", "full-access")) as client:
+                assert name in client.names()
+                taken = (time.perf_counter() - started) * 1000, cpu_ms(client.process)
+                add(client, name)
+                rounds[name].append((*taken, megabytes(client.process)))
+    (proxy_ms, proxy_cpu, proxy_size), (ms, cpu, size) = (
+        map(statistics.median, zip(*each[1:], strict=True)) for each in rounds.values()
+    )
+    return [
+        # The proxy also waits for its server, so only its own CPU time is a fair measure.
+        verdict(
+            f"Start: {cpu:.0f} ms of CPU against the proxy's {proxy_cpu:.0f} ms, {cpu / proxy_cpu:.2f} times "
+            f"(at most 1.5); {ms:.0f} ms against {proxy_ms:.0f} ms on the clock",
+            cpu <= 1.5 * proxy_cpu and ms <= 1.5 * proxy_ms,
+        ),
+        verdict(
+            f"Memory after a call: {size:.0f} MB, and the proxy {proxy_size:.0f} MB (under 50)", size < 50
+        ),
+    ]
+
+
 def measure(cli, runs):
     big = fake()
     big["args"][1] = str(cli.write(cli.root / "tools.json", json.dumps({"tools": list(many_tools())})))
@@ -86,8 +120,8 @@ def measure(cli, runs):
                 sizes.append(megabytes(gateway.process))
     return [
         verdict(
-            f"A call: {through:.2f} ms against {plain:.2f} ms direct, {through / plain:.2f} times (at most 3)",
-            through <= 3 * plain,
+            f"A call: {through:.2f} ms against {plain:.2f} ms direct, {through / plain:.2f} times (at most 1.7)",
+            through <= 1.7 * plain,
         ),
         verdict(
             f"tool_search: {searching:.2f} ms, {searching / plain:.2f} direct calls (at most 10)",
@@ -104,4 +138,6 @@ if __name__ == "__main__":
     options = parse_options(__doc__, runs=500)
     if options.wants("The gateway"):
         with tempfile.TemporaryDirectory() as scratch:
-            sys.exit(0 if all(measure(Cli(Path(scratch).resolve()), options.runs)) else 1)
+            cli = Cli(Path(scratch).resolve())
+            verdicts = [*measure_start(cli, min(options.runs, 5)), *measure(cli, options.runs)]
+            sys.exit(0 if all(verdicts) else 1)

@@ -48,7 +48,7 @@ def test_servers_start_only_when_needed_and_the_cache_is_corrected(cli, log):
     assert not any(map(is_running, pids(log)))
 
 
-def test_a_message_that_the_sdk_cannot_write_costs_no_more_than_itself(cli, web):
+def test_a_message_that_a_client_cannot_read_costs_no_more_than_itself(cli, web):
     deep = {"content": [], "structuredContent": json.loads('{"a":' * 300 + "1" + "}" * 300)}
     half = {"content": [{"type": "text", "text": "a\ud83db"}]}
     cli.servers(

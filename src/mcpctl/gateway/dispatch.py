@@ -2,12 +2,12 @@
 
 import json
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mcpctl import masking
 from mcpctl.base.text import Json, to_json
 from mcpctl.builtin_servers.files.definitions import READ_TOOLS
-from mcpctl.builtin_servers.files.tools import WorkspaceTools
 from mcpctl.client.catalog import Catalog, Tool
 from mcpctl.config.load import main_file
 from mcpctl.errors import Code, McpctlError
@@ -20,6 +20,9 @@ from mcpctl.services.calls.gated_calls import CallHandlers, Kind
 from mcpctl.services.calls.live_catalog import LiveCatalog
 from mcpctl.tools import arguments, results, tool_json
 from mcpctl.tools.for_clients import schema_repair
+
+if TYPE_CHECKING:
+    from mcpctl.builtin_servers.files.tools import WorkspaceTools
 
 # For each list tool: the kind it lists, the key of its result, and {our ID key: MCP's ID key}.
 _LISTINGS: dict[str, tuple[Kind, str, dict[str, str]]] = {
@@ -42,22 +45,22 @@ class _Snapshot(NamedTuple):
 class ToolDispatcher:
     def __init__(self, live_catalog: LiveCatalog) -> None:
         self.live_catalog = live_catalog
-        paths = live_catalog.config.paths
-        self._workspace_tools = WorkspaceTools(
-            paths, [main_file(paths, live_catalog.config.settings), paths.settings_file]
-        )
         # The instructions that the client already has, by server. tool_search gives the others.
         self.given_instructions: dict[str, str] = {}
         self._cached: _Snapshot | None = None
+
+    @cached_property
+    def _workspace_tools(self) -> "WorkspaceTools":
+        from mcpctl.builtin_servers.files.tools import WorkspaceTools  # most runs never need it
+
+        paths, settings = self.live_catalog.config.paths, self.live_catalog.config.settings
+        return WorkspaceTools(paths, [main_file(paths, settings), paths.settings_file])
 
     def _current(self) -> _Snapshot:
         catalog = self.live_catalog.catalog
         if self._cached is None or self._cached.catalog is not catalog:
             tools = {tool.safe_name: tool for tool in catalog.tools.values() if tool.name not in BUILTINS}
-            # Drop "execution": mcpctl waits for a task itself, so the client sees an ordinary call.
-            served = {
-                name: {**tools[name].definition, "name": name, "execution": None} for name in sorted(tools)
-            }
+            served = {name: {**tools[name].definition, "name": name} for name in sorted(tools)}
             builtins = {
                 n: d
                 for n, d in BUILTINS.items()

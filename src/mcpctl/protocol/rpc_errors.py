@@ -83,6 +83,12 @@ def rpc_error(method: str, error: Any) -> ServerError:
     hint = "see the server's own log or documentation"
     if code == URL_NEEDED and isinstance(asked := field(error, "data", "elicitations"), list):
         hint = f"open {' and '.join(str(field(each, 'url')) for each in asked)}, then try again"
+    if code == MISSING_CAPABILITY and isinstance(
+        needed := field(error, "data", "requiredCapabilities"), dict
+    ):
+        hint = (
+            f"it needs a client that offers {excerpt(' and '.join(needed))}, which `mcpctl proxy` passes on"
+        )
     return ServerError(Code.SERVER_ERROR, message, hint, rpc_error=error)
 
 

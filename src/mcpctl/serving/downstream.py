@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from mcpctl import masking
+from mcpctl.base import streams
 from mcpctl.base.text import Json, printable
-from mcpctl.errors import Code
+from mcpctl.errors import Code, OutputError
 from mcpctl.policy.gate import Answer, Decision, Subject
 from mcpctl.protocol import revisions, rpc_errors
 from mcpctl.protocol.revisions import HANDSHAKE_VERSIONS, MODERN, ClientInfo
@@ -21,6 +22,7 @@ from mcpctl.serving.pipes import LAST_RESPONSES_SECONDS, Writer
 # Past this, notifications and log lines are dropped, as the client is not reading them.
 _MAX_BACKLOG_BYTES = 16 * 1024 * 1024
 _MAX_HELD_NOTIFICATIONS = 1000
+_encode = json.JSONEncoder(allow_nan=False).encode
 
 
 def client_info_in(request: Json) -> ClientInfo:
@@ -52,6 +54,8 @@ def on_stdio() -> Iterator["Client"]:
     finally:
         stdout.finish(LAST_RESPONSES_SECONDS)
         stderr.finish(0.1)
+    if stdout.error and not streams.is_reader_gone(stdout.error):
+        raise OutputError(stdout.error)
 
 
 class Client:
@@ -59,6 +63,8 @@ class Client:
         self.client_info = ClientInfo(HANDSHAKE_VERSIONS[-1], {}, revisions.OWN_CLIENT_INFO.info)
         self.paused_calls = PausedCalls()
         self.stopped_reading = stopped_reading
+        # Whether half of a surrogate pair is sent as `?`. Some clients drop a message that holds one.
+        self.replaces_surrogates = False
         self._stdout, self._stderr = stdout, stderr
         self._ids = itertools.count(1)
         self._waiting: dict[str, asyncio.Future[Json]] = {}
@@ -71,7 +77,14 @@ class Client:
         return self.client_info.version == MODERN
 
     def send(self, **message: Any) -> None:
-        self._stdout.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        message = {"jsonrpc": "2.0", **message}
+        try:
+            line = _encode(message)
+        except ValueError:  # JSON has neither NaN nor infinity
+            line = _encode(message := json.loads(json.dumps(message), parse_constant=lambda _: None))
+        if self.replaces_surrogates and "\\ud" in line:
+            line = json.dumps(message, ensure_ascii=False)
+        self._stdout.write(line.encode(errors="replace") + b"\n")
 
     def log(self, line: str) -> None:
         if self._stderr.backlog < _MAX_BACKLOG_BYTES:
@@ -120,17 +133,20 @@ class Client:
         if (reply := self._waiting.get(str(response.get("id")))) and not reply.done():
             reply.set_result(response)
 
+    def can_elicit(self, request: Json, *, is_url: bool = False) -> bool:
+        """Whether the client can show a form, or a URL, during this request."""
+        info = client_info_in(request) if self.is_modern else self.client_info
+        modes = info.capabilities.get("elicitation")
+        if not isinstance(modes, dict) or (self.is_modern and request["method"] not in METHODS):
+            return False
+        # A capability that names no mode means forms only.
+        return "url" in modes if is_url else "form" in modes or "url" not in modes
+
     async def approve(
         self, request: Json, call: Call | None, subject: Subject, arguments: Json, decision: Decision
     ) -> Answer | None:
         """None if the client cannot show a form during this request."""
-        capabilities = (
-            client_info_in(request).capabilities if self.is_modern else self.client_info.capabilities
-        )
-        elicitation = capabilities.get("elicitation")
-        # A capability that names no mode means forms only.
-        has_forms = isinstance(elicitation, dict) and ("form" in elicitation or "url" not in elicitation)
-        if not has_forms or (self.is_modern and request["method"] not in METHODS):
+        if not self.can_elicit(request):
             return None
         form = {
             "method": "elicitation/create",

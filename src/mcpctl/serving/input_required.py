@@ -76,6 +76,7 @@ class PausedCalls:
                 await call.news.wait()
         except asyncio.CancelledError:
             call.task.cancel()
+            await asyncio.wait([call.task])  # it may have something to take back
             raise
         finally:
             self._running.remove(call)

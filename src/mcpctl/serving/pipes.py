@@ -4,6 +4,7 @@ import asyncio
 import os
 import queue
 import select
+import stat
 import sys
 import threading
 from collections.abc import Callable
@@ -41,10 +42,18 @@ def read_lines(on_line: Callable[[bytes], None], on_end: Callable[[], None]) -> 
         while take(await in_daemon_thread(_read_stdin)):
             pass
 
-    try:
+    if _can_wait_for_stdin():
         loop.add_reader(0, lambda: take(_read_stdin()) or loop.remove_reader(0))
-    except (NotImplementedError, OSError):  # the loop can wait neither for a file nor for a Windows pipe
+    else:
         _readers.append(asyncio.create_task(read_in_thread()))
+
+
+def _can_wait_for_stdin() -> bool:
+    """Not on Windows, and not for a file: Linux refuses one, and macOS takes it but never reports its end."""
+    with suppress(OSError):
+        mode = os.fstat(0).st_mode
+        return sys.platform != "win32" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
+    return False
 
 
 def line_too_long() -> McpctlError:
@@ -63,6 +72,7 @@ class Writer:
         """`on_closed` is called in the event loop if the other end has gone."""
         self._queue: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._descriptor = descriptor
+        self.error: OSError | None = None
         self._bytes_given = self._bytes_written = 0
         loop = asyncio.get_running_loop()
         self._thread = threading.Thread(
@@ -108,6 +118,7 @@ class Writer:
                     while rest:
                         taken = stream.write(rest[: 64 * 1024]) or 0
                         rest, self._bytes_written = rest[taken:], self._bytes_written + taken
-        except OSError:
+        except OSError as error:
+            self.error = error
             with suppress(RuntimeError):  # the loop has closed
                 loop.call_soon_threadsafe(on_closed)

@@ -5,53 +5,58 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 
-from mcp import MCPError, types
-from mcp.server import Server, ServerRequestContext
-
-from mcpctl import __version__
 from mcpctl.base.text import Json, printable
 from mcpctl.errors import did_you_mean
-from mcpctl.serving.sdk_host import host
+from mcpctl.protocol import rpc_errors
+from mcpctl.serving.tool_server import ToolCall, ToolServer
 from mcpctl.tools.tool_json import Progress
+
+_Call = Callable[[str, Json, Progress], Awaitable[Json]]
 
 
 def serve(
     name: str,
     definitions: Mapping[str, Json],
-    call: Callable[[str, Json, Progress], Awaitable[Json]],
+    call: _Call,
     *,
     instructions: str | None = None,
     lifespan: AbstractAsyncContextManager[Any] | None = None,
     refusals: Mapping[str, tuple[int, str]] | None = None,
 ) -> None:
     """Block until the client disconnects. `refusals` has the JSON-RPC error for each disabled tool."""
-    listed = [types.Tool.model_validate({"name": key, **tool}) for key, tool in definitions.items()]
+    _StaticServer(name, definitions, call, instructions, refusals or {}).serve(lifespan or nullcontext())
 
-    async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=listed)
 
-    async def call_tool(
-        context: ServerRequestContext[Any], params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        if refusals and params.name in refusals:
-            raise MCPError(*refusals[params.name])
-        if params.name not in definitions:
-            hint = did_you_mean(params.name, definitions) or f"the tools are {', '.join(definitions)}"
-            raise MCPError(types.INVALID_PARAMS, printable(f'there is no tool "{params.name}"; {hint}'))
+class _StaticServer(ToolServer):
+    def __init__(
+        self,
+        name: str,
+        definitions: Mapping[str, Json],
+        call: _Call,
+        instructions: str | None,
+        refusals: Mapping[str, tuple[int, str]],
+    ) -> None:
+        super().__init__(name)
+        self._definitions, self._call = definitions, call
+        self._instructions, self._refusals = instructions, refusals
+
+    async def instructions(self) -> str | None:
+        return self._instructions
+
+    async def list_tools(self) -> list[Json]:
+        return [{"name": name, **tool} for name, tool in self._definitions.items()]
+
+    async def call_tool(self, call: ToolCall) -> Json:
+        if call.name in self._refusals:
+            raise rpc_errors.refusal(*self._refusals[call.name])
+        if call.name not in (names := self._definitions):
+            hint = did_you_mean(call.name, names) or f"the tools are {', '.join(names)}"
+            message = printable(f'there is no tool "{call.name}"; {hint}')
+            raise rpc_errors.refusal(rpc_errors.INVALID_PARAMS, message)
         steps = itertools.count(1)
 
         async def progress(message: str) -> None:
-            await context.session.report_progress(next(steps), None, message)
+            if call.report:
+                await call.report(next(steps), None, message)
 
-        return types.CallToolResult.model_validate(await call(params.name, params.arguments or {}, progress))
-
-    host(
-        Server(
-            name,
-            version=__version__,
-            instructions=instructions,
-            lifespan=lambda _server: lifespan or nullcontext(),
-            on_list_tools=list_tools,
-            on_call_tool=call_tool,
-        )
-    )
+        return await self._call(call.name, call.arguments, progress)

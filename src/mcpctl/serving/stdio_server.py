@@ -6,6 +6,7 @@ What the requests mean is left to a `Handler`.
 import asyncio
 import json
 import logging
+import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, Protocol
@@ -27,6 +28,11 @@ from mcpctl.tools import tool_json
 log = logging.getLogger(__name__)
 
 MAX_OPEN_REQUESTS = 10_000
+MAX_BATCH_MESSAGES = 1000
+# A larger batch is refused unread, as parsing millions of small items takes seconds and gigabytes.
+MAX_BATCH_BYTES = 4 * 1024 * 1024
+_BATCH_START = re.compile(rb"(\xef\xbb\xbf)?\s*\[")
+_BATCH_TOO_LARGE = f"a batch may have {MAX_BATCH_MESSAGES:,} messages and {MAX_BATCH_BYTES >> 20} MiB at most"
 # In place of LAST_RESPONSES_SECONDS, while the handler is still starting.
 _LAST_START_SECONDS = 5
 _HANDSHAKES = (revisions.INITIALIZE, revisions.DISCOVER)
@@ -110,6 +116,8 @@ class _Server:
     def _on_line(self, line: bytes) -> None:
         if len(line) > MAX_MESSAGE_BYTES:
             self._input_failure = pipes.line_too_long()
+        elif len(line) > MAX_BATCH_BYTES and _BATCH_START.match(line):
+            self._refuse(None, _BATCH_TOO_LARGE)
         elif line.strip():
             try:
                 # NaN could not be sent on as JSON.
@@ -117,8 +125,12 @@ class _Server:
             except (ValueError, RecursionError):
                 self._client.send(id=None, error={"code": rpc_errors.PARSE_ERROR, "message": "Parse error"})
                 return
-            for item in parsed if isinstance(parsed, list) and parsed else [parsed]:
-                self._on_message(item)
+            messages = parsed if isinstance(parsed, list) and parsed else [parsed]
+            if len(messages) > MAX_BATCH_MESSAGES:
+                self._refuse(None, _BATCH_TOO_LARGE)
+                return
+            for message in messages:
+                self._on_message(message)
 
     def _on_message(self, message: Any) -> None:
         """Only the id, the method and the parameters go on, so nothing else can slip past the gate."""

@@ -1,4 +1,4 @@
-"""Builders for the tool schemas and results of mcpctl's own servers. They need no SDK."""
+"""Builders for the tool schemas and results of mcpctl's own servers."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any

@@ -9,10 +9,10 @@ from mcpctl.base.text import Json, printable
 from mcpctl.builtin_servers.files import settings
 from mcpctl.builtin_servers.files.definitions import DEFINITIONS
 from mcpctl.builtin_servers.files.tools import WorkspaceTools, failure
-from mcpctl.client import sdk_import
 from mcpctl.config.load import load
 from mcpctl.errors import McpctlError
 from mcpctl.policy.gate import Gate, Subject
+from mcpctl.serving import static_server
 
 NAME = "codewhale-mcp-server"
 APPROVAL_REQUIRED = -32001
@@ -25,10 +25,6 @@ def serve(paths: Paths, protected: Sequence[Path]) -> None:
     tools = WorkspaceTools(paths, [*protected, chosen.path], search_timeout=chosen.search_timeout)
     for notice in filter(None, [*chosen.notices, tools.refusal]):
         print(f"warning: {printable(notice)}", file=sys.stderr, flush=True)
-
-    # The SDK takes a second to import, so report mistakes in the settings first.
-    sdk_import.load()
-    from mcpctl.serving import static_server
 
     definitions = {name: DEFINITIONS[name] for name in chosen.exposed}
 

@@ -1,4 +1,4 @@
-"""Calling a workspace tool: JSON arguments in, an MCP result out, and no SDK."""
+"""Calling a workspace tool: JSON arguments in, an MCP result out."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence

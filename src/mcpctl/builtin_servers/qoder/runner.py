@@ -7,8 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import anyio
-
 from mcpctl.base import processes, programs
 from mcpctl.builtin_servers.qoder.settings import Settings
 from mcpctl.errors import Code, McpctlError
@@ -75,8 +73,7 @@ class Runner:
                 async with asyncio.timeout(timeout_ms / 1000):
                     status = await child.wait()
         finally:
-            with anyio.CancelScope(shield=True):
-                await child.stop()
+            await child.stop()
         return Run(
             stdout[:limit].decode("utf-8-sig", "replace"),
             stderr[:limit].decode("utf-8-sig", "replace"),

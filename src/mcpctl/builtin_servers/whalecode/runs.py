@@ -1,5 +1,6 @@
-"""Waiting for a run to end, and ending it."""
+"""Starting a run, waiting for it to end, and ending it."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +14,17 @@ POLL_SECONDS = 0.5
 MAX_FAILED_POLLS = 3
 STOP_SECONDS = 10.0
 ABANDON_SECONDS = 3.0
+
+
+async def start(backend: Backend, starting: Awaitable[Run]) -> Run:
+    """A cancellation waits for the run's ID, as the run could not be interrupted without it."""
+    task = asyncio.ensure_future(starting)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        with suppress(McpctlError):
+            await abandon(backend, await task)
+        raise
 
 
 async def follow(
@@ -49,5 +61,5 @@ async def stop(backend: Backend, run: Run) -> Run:
 
 async def abandon(backend: Backend, run: Run) -> None:
     """Interrupt the run of a cancelled request. Errors are ignored, as no client is waiting."""
-    with anyio.move_on_after(ABANDON_SECONDS, shield=True), suppress(McpctlError):
+    with anyio.move_on_after(ABANDON_SECONDS), suppress(McpctlError):
         await backend.interrupt(run)

@@ -71,9 +71,7 @@ class WhalecodeTools:
                 state = "needs input"
             await progress(masking.mask(f"runId={run.id} sessionId={session.id} {state}"))
 
-        # Shielded: a cancellation here would leave a run going whose ID we never learn.
-        with anyio.CancelScope(shield=True):
-            run = await backend.start(conversation.id, given["text"], model, mode)
+        run = await runs.start(backend, backend.start(conversation.id, given["text"], model, mode))
         self._started[run.id] = (session.id, conversation.id)
         if len(self._started) > MAX_REMEMBERED_RUNS:
             del self._started[next(iter(self._started))]

@@ -45,7 +45,6 @@ def serve(
 
 def _serve_agent(app: App, kind: str) -> None:
     app.start_logging()
-    app.load_sdk()
     importlib.import_module(f"mcpctl.builtin_servers.{kind}.server").serve(app.paths)
 
 
@@ -56,7 +55,6 @@ def _serve_gateway(app: App, defer: bool, allow: Allow) -> None:
     config, code_mode = app.config, "code_mode" not in app.options.get("disable", ())
     messages.diagnostics(app.output.err, config.problems)
     app.start_logging(warnings=True)
-    app.load_sdk()
     from mcpctl.gateway import server
     from mcpctl.services.calls.live_catalog import LiveCatalog
 

@@ -39,8 +39,8 @@ async def request(
 
         return paused
 
-    listener = Listener(
-        listener.on_progress, untimed(listener.on_input), listener.on_request and untimed(listener.on_request)
+    listener = listener._replace(
+        on_input=untimed(listener.on_input), on_request=listener.on_request and untimed(listener.on_request)
     )
     try:
         async with deadline, connection.session.calling(listener) as call:

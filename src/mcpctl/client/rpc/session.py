@@ -51,6 +51,8 @@ class Listener(NamedTuple):
     on_input: OnInput
     # For a relay, whose client may also offer roots and sampling. It takes the place of `on_input`.
     on_request: OnRequest | None = None
+    # Told the method of a request that the server made in vain, such as one for sampling.
+    on_unoffered: Callable[[str], None] | None = None
 
 
 class Call:
@@ -277,6 +279,8 @@ class Session:
             self.attempt.tolerate(
                 f"asks for {message_shapes.excerpt(method)}, which the client did not offer"
             )
+            if call and call.listener.on_unoffered:
+                call.listener.on_unoffered(str(method))
             error = {"code": rpc_errors.METHOD_NOT_FOUND, "message": "Method not found"}
             self.in_background(self._send(id=request_id, error=error))
 

@@ -43,6 +43,8 @@ class CallHandlers:
     # Takes the server's name and the elicitation's parameters.
     on_input: Callable[[str, Json], Awaitable[Json]]
     on_progress: OnProgress | None = None
+    # Takes the server's name and the method of a request that it made in vain.
+    on_unoffered: Callable[[str, str], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -225,7 +227,11 @@ class Caller:
         if server.transport_name != "stdio" and not is_encodable(params):
             message = "an argument holds half of a surrogate pair, which cannot be sent over HTTP"
             raise McpctlError(Code.BAD_ARGUMENTS, message, "do not cut a text inside an emoji")
-        listener = Listener(handlers.on_progress, partial(handlers.on_input, server.name))
+        listener = Listener(
+            handlers.on_progress,
+            partial(handlers.on_input, server.name),
+            on_unoffered=handlers.on_unoffered and partial(handlers.on_unoffered, server.name),
+        )
         try:
             return await self.with_connection(
                 server, lambda c: input_rounds.request(c, method, params, listener, seconds)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 # Clients time out tools/list after about a minute. A slower server's tools are announced later.
 LIST_WAIT_SECONDS = 20
+FIRST_RETRY_SECONDS, MAX_RETRY_SECONDS = 1, 60
 
 
 class LiveCatalog:
@@ -57,6 +59,8 @@ class LiveCatalog:
         self._keep_alive_for_lists = keep_alive and replace(keep_alive, may_start=False)
         self._discovery_tasks: dict[str, asyncio.Task[None]] = {}
         self._discovery_news = asyncio.Event()
+        # For each server that is down: the last pause, and when `retry_failed` tries it next.
+        self._retries: dict[str, tuple[float, float]] = {}
         self._slots = asyncio.Semaphore(connect_many.MAX_AT_ONCE)
         self._connection_keys: dict[str, Any] = {}
         self._catalog: Catalog | None = None
@@ -124,11 +128,20 @@ class LiveCatalog:
                     self._discovery_news.clear()
                     await self._discovery_news.wait()
 
-    async def _discover(self, server: Server) -> None:
+    def retry_failed(self) -> None:
+        """Try each server that is down again, if its pause is over. Each pause is twice the last."""
+        for name, (_, due) in self._retries.items():
+            if time.monotonic() >= due and name not in self._discovery_tasks and not self.is_open(name):
+                retry = self._discover(self.config.servers[name], is_retry=True)
+                self._discovery_tasks[name] = asyncio.create_task(retry)
+
+    async def _discover(self, server: Server, *, is_retry: bool = False) -> None:
         """Connect, list the tools and disconnect, so that a tools/list does not leave every server running."""
 
         def report(status: Status) -> None:
-            self._pool.note_outcome(status)
+            # Tries that nobody asked for must not make a call back off.
+            if not is_retry:
+                self._pool.note_outcome(status)
             if not self._pool.is_open(server.name):
                 self._record(status)
             self._discovery_news.set()
@@ -150,8 +163,13 @@ class LiveCatalog:
             and current.transport == status.server.transport
             and current.enabled
         ):
+            last_pause, _ = self._retries.pop(name, (0, 0))
             if status.error:
-                log.warning("%s: %s", name, status.error.message)
+                pause = min(last_pause * 2 or FIRST_RETRY_SECONDS, MAX_RETRY_SECONDS)
+                self._retries[name] = pause, time.monotonic() + pause
+                earlier = self.statuses.get(name)
+                if not (earlier and earlier.error and earlier.error.message == status.error.message):
+                    log.warning("%s: %s", name, status.error.message)
             self.statuses[name], self._catalog = replace(status, server=current), None
             self.on_change()
 
@@ -183,6 +201,7 @@ class LiveCatalog:
             if keys.get(name) != key:
                 self._pool.forget(name)
                 self.statuses.pop(name, None)
+                self._retries.pop(name, None)
                 if task := self._discovery_tasks.pop(name, None):
                     task.cancel()
                     self._discovery_news.set()

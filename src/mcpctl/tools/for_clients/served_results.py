@@ -36,14 +36,14 @@ def result(given: Json, tool: Json, version: str, repaired: list[str]) -> Json:
     served["content"] = [
         each for block in blocks if block is not None for each in _blocks_for(block, version, repaired)
     ]
-    # The SDK would drop them, and 2024-10-07 has the whole result in "toolResult".
+    # A client would drop them, and 2024-10-07 has the whole result in "toolResult".
     if others := {
         key: value for key, value in given.items() if key not in _RESULT_KEYS and value is not None
     }:
         served["content"].append(_as_text(others))
     if (failed := given.get("isError")) is not None:
         served["isError"] = bool(failed) and str(failed).lower() != "false"
-    return served | _structured(given, tool, version, served["content"]) | {"resultType": "complete"}
+    return served | _structured(given, tool, version, served["content"])
 
 
 def _structured(given: Json, tool: Json, version: str, content: list[Json]) -> Json:
@@ -56,7 +56,7 @@ def _structured(given: Json, tool: Json, version: str, content: list[Json]) -> J
         return {"structuredContent": value}
     if not results.duplicates_text(value, [block["text"] for block in content if block["type"] == "text"]):
         content = [*content, _as_text(value)]
-    # The SDK leaves a null out, so for 2026-07-28 the text is all that is left of it.
+    # The SDKs take a null for none, so for 2026-07-28 the text is all that is left of it.
     if version < STRUCTURED_SINCE or fits:
         return {"content": content}
     return {"content": content, "structuredContent": {WRAPPER_KEY: value}}

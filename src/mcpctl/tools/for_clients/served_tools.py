@@ -8,7 +8,7 @@ from mcpctl.base.safe_regex import Pattern, PatternError
 from mcpctl.base.text import Json
 from mcpctl.protocol.revisions import MODERN
 from mcpctl.tools.for_clients import optional_fields, schema_repair
-from mcpctl.tools.schema import drafts, validation
+from mcpctl.tools.schema import drafts
 
 # Revisions are dates, so they compare as text.
 STRUCTURED_SINCE = "2025-06-18"
@@ -56,6 +56,8 @@ def _output_problem(schema: Json, *, lost_keywords: bool) -> str | None:
         # Inside these, a looser schema can make the whole stricter.
         if lost_keywords and any(part.get(keyword) for keyword in ("oneOf", "not", "if")):
             return "it would mean something else without those keywords"
+    from mcpctl.tools.schema import validation  # slow to import, and large
+
     return validation.problem(schema)
 
 

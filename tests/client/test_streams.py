@@ -58,7 +58,7 @@ def test_a_stream_is_resumed_and_an_answer_is_taken_wherever_it_arrives(web, cal
         "sse-post-hangs": web(answer_on_stream(lambda h: h.wait_for_hang_up()), sse=405),
     }
     lost = {
-        "fruitless": resumable(primed, ": nothing\n\n"),
+        "fruitless": resumable(primed, 503),
         "forgotten": resumable(primed, 404),
         "no-id": resumable(": nothing\n\n", answer),
         "new": resumable(primed, answer, protocol=MODERN),

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from support.fakes import FORM, events, fake, methods, on, pids, sent
-from support.harness import DEADLINE, SERVERS, is_running, posix_only, wait_until
+from support.harness import SERVERS, is_running, posix_only, wait_until
 from support.oauth import log_in
 from support.servers.fake import MODERN, tool
 from support.wire import META, Wire
@@ -248,11 +248,7 @@ def test_a_forgotten_session_is_opened_again_as_the_same_client(cli, web):
     ] * 2
 
 
-def test_it_ends_with_its_server_and_says_why(cli):
-    cli.servers(s=fake(exit_on=["tools/call"], stderr="out of luck\n"))
-    with proxy(cli) as client:
-        assert "exited with status 4" in client.call("echo")["error"]["message"]
-        assert client.process.wait(DEADLINE) == 1
+def test_an_unknown_name_is_an_error(cli):
     assert 'no server named "x"' in cli("proxy", "x", code=1).err
 
 

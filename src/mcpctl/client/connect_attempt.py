@@ -58,6 +58,10 @@ class ConnectAttempt:
     # For a remote server: takes a result, and whether the token may still be replaced. Returns whether the
     # result only asked for a new token, which is now in place. Raises if it asks for a login.
     renew_token_for: Callable[[Json, bool], Awaitable[bool]] | None = None
+    # Why a remote connection that has not ended is of no use for new requests.
+    lost: McpctlError | None = None
+    # Called when a stream of notifications is open again, as some may have been missed.
+    on_gap: Callable[[], object] = lambda: None
 
     @property
     def client_info(self) -> ClientInfo:

@@ -57,6 +57,12 @@ class Connection:
     tools_changed: asyncio.Event = field(default_factory=asyncio.Event)
     starting_to_listen: "asyncio.Task[None] | None" = None
 
+    @property
+    def breakage(self) -> McpctlError | None:
+        """Why new requests need another connection."""
+        failure = self.session.attempt.lost or self.session.failure
+        return self.explain(failure) if failure else None
+
     async def wait_until_listening(self) -> None:
         """A call must not overtake the GET stream, on which the server may put its questions."""
         if self.starting_to_listen and not self.starting_to_listen.done():

@@ -9,6 +9,7 @@ from functools import partial
 from mcpctl.client.connect import connect
 from mcpctl.client.connect_attempt import DownstreamClient
 from mcpctl.client.connection import Connection, ConnectMode, KeepAliveOptions
+from mcpctl.client.rpc import heartbeat
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Code, McpctlError
@@ -43,7 +44,7 @@ class _Held:
 
     @property
     def is_open(self) -> bool:
-        return self.connection is not None and not self._task.done() and not self.connection.session.failure
+        return self.connection is not None and not self._task.done() and not self.connection.breakage
 
     async def _hold(self, opening: AbstractAsyncContextManager[Connection], server: Server) -> None:
         failure = McpctlError(
@@ -54,6 +55,10 @@ class _Held:
                 self._report(connection.status)
                 self.ready.set_result(connection)
                 connection.session.in_background(connection.follow_changes(self._report))
+                if connection.session.attempt.transport == "sse":
+                    connection.session.in_background(
+                        heartbeat.watch(connection.session, server.timeouts.read)
+                    )
                 while self.users or not self._released:
                     await self._wake.wait()
                     self._wake.clear()
@@ -114,8 +119,7 @@ class Pool:
 
     def breakage(self, name: str) -> McpctlError | None:
         connection = self._held[name].connection if name in self._held else None
-        failure = connection.session.failure if connection else None
-        return connection.explain(failure) if connection and failure else None
+        return connection.breakage if connection else None
 
     def may_start(self, name: str) -> bool:
         return time.monotonic() >= self._failures.get(name, (0, 0))[1]
@@ -124,10 +128,10 @@ class Pool:
         if status.error:
             self._count_failure(status.server.name)
 
-    def _count_failure(self, name: str) -> None:
+    def _count_failure(self, name: str, at: float | None = None) -> None:
         earlier = self._failures.get(name, (0, 0))[0]
         delay = min(_FIRST_DELAY_SECONDS * 2 ** min(earlier - 1, 10), MAX_DELAY_SECONDS) if earlier else 0
-        self._failures[name] = earlier + 1, time.monotonic() + delay
+        self._failures[name] = earlier + 1, (at or time.monotonic()) + delay
 
     def _report(self, status: Status) -> None:
         self.note_outcome(status)
@@ -141,7 +145,7 @@ class Pool:
             if held.connection:
                 if time.monotonic() - held.since > MAX_DELAY_SECONDS:
                     self._failures.pop(name, None)
-                self._count_failure(name)
+                self._count_failure(name, held.connection.session.ended_at)
         if name not in self._held and not self.may_start(name):
             if (wait := self._failures[name][1] - time.monotonic()) > _WORTH_WAITING_SECONDS:
                 message = f"it keeps failing, and will not be started again for {wait:.0f} s"

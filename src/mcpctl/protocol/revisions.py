@@ -17,6 +17,7 @@ CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
 SERVER_INFO_KEY = "io.modelcontextprotocol/serverInfo"
 LOG_LEVEL_KEY = "io.modelcontextprotocol/logLevel"
 SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
+TASKS_EXTENSION = "io.modelcontextprotocol/tasks"
 
 
 class ClientInfo(NamedTuple):
@@ -31,7 +32,8 @@ class ClientInfo(NamedTuple):
     def modern_meta(self) -> Json:
         """mcpctl waits for a task itself, also on behalf of an older client."""
         capabilities = {key: value for key, value in self.capabilities.items() if key != "tasks"}
-        capabilities.setdefault("extensions", {"io.modelcontextprotocol/tasks": {}})
+        declared = capabilities.get("extensions")
+        capabilities["extensions"] = {TASKS_EXTENSION: {}} | (declared if isinstance(declared, dict) else {})
         return {VERSION_KEY: MODERN, CLIENT_INFO_KEY: self.info, CAPABILITIES_KEY: capabilities}
 
 

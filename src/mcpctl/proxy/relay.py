@@ -1,20 +1,26 @@
 """Passing another client's requests to a server, whichever revision each of the two speaks."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Protocol
 
+from mcpctl import masking
 from mcpctl.base.text import Json
 from mcpctl.client.connection import Connection
 from mcpctl.client.rpc import input_rounds
 from mcpctl.client.rpc.session import Listener, OnRequest
-from mcpctl.protocol import message_shapes, revisions
+from mcpctl.errors import Code, McpctlError
+from mcpctl.protocol import message_shapes, revisions, rpc_errors
 from mcpctl.protocol.revisions import MODERN, ClientInfo
 from mcpctl.proxy import translation
-from mcpctl.proxy.subscriptions import Subscriptions
+from mcpctl.proxy.client_view import ClientView
 
 # These may get their response only when the work that they started has ended.
 _LONG_REQUESTS = ("tools/call", "prompts/get", "tasks/result")
+_MAY_ASK = ("tools/call", "prompts/get", "resources/read")
+_NOTICE_KEY = "mcpctl/notice"
+_ABOVE_WARNING = ("error", "critical", "alert", "emergency")
 
 
 class OtherClient(Protocol):
@@ -28,15 +34,19 @@ class OtherClient(Protocol):
 
 
 class Relay:
-    """It outlasts a connection, so that a remote server can be reached again after a break."""
+    """It outlasts a connection, so that a server can be started or reached again after a break."""
 
     def __init__(self, client: OtherClient) -> None:
         self._client = client
-        self._subscriptions = Subscriptions(client.notify)
-        self._log_level: str | None = None
-        self._connection: Connection | None = None
-        # Called with each new connection.
-        self.on_connect: Callable[[Connection], None] = lambda _connection: None
+        self.start_anew()
+
+    def start_anew(self) -> None:
+        """For a client that has been told nothing yet."""
+        self.view = ClientView(self._client.notify, lambda: self._is_client_modern)
+        self.connection: Connection | None = None
+        self._replaying: asyncio.Task[None] | None = None
+        # For the next result, if the client takes no log.
+        self._notice: str | None = None
 
     @property
     def client_info(self) -> ClientInfo:
@@ -53,72 +63,126 @@ class Relay:
         self._client.log(line)
 
     def on_notification(self, method: str, params: Json) -> None:
-        if self._subscriptions.route(method, params, only_if_asked_for=self._is_client_modern):
+        if self.view.subscriptions.route(method, params):
             return
         # A 2026-07-28 client gets no log unless it asks for one.
-        if method != "notifications/message" or not self._is_client_modern or self._log_level:
+        if method != "notifications/message" or not self._is_client_modern or self.view.log_level:
             self._client.notify(method, params)
 
     def announce_other_tools(self) -> None:
-        if self._connection and self._connection.handshake.announces_tool_changes:
-            self._subscriptions.announce(
-                "notifications/tools/list_changed", is_client_modern=self._is_client_modern
-            )
+        if self.view.handshake:
+            self.view.subscriptions.announce("notifications/tools/list_changed")
 
     def notify(self, method: str, params: Json) -> None:
         """Pass on a notification of the client. 2026-07-28 has none."""
-        if self._connection and self._connection.session.is_modern == self._is_client_modern:
-            self._connection.session.in_background(self._connection.session.notify(method, params))
+        if self.connection and self.connection.session.is_modern == self._is_client_modern:
+            self.connection.session.in_background(self.connection.session.notify(method, params))
+
+    async def adopt(self, connection: Connection) -> None:
+        """Returns once the connection knows what the client has asked of earlier ones."""
+        if connection is not self.connection:
+            earlier, self.connection = self.connection, connection
+            # A remote 2026-07-28 server keeps nothing for a connection.
+            if earlier and (not earlier.session.is_modern or earlier.session.attempt.transport == "stdio"):
+                self._say_state_is_lost(earlier)
+            self._replaying = connection.session.in_background(self.view.replay(connection))
+        if self._replaying and not self._replaying.done():
+            await asyncio.wait([self._replaying])
+
+    def _say_state_is_lost(self, earlier: Connection) -> None:
+        what = "was started again" if earlier.session.attempt.transport == "stdio" else "has a new session"
+        cause = f" ({earlier.breakage.message})" if earlier.breakage else ""
+        text = masking.mask(f'server "{earlier.status.server.name}" {what}, so its state was lost{cause}')
+        self._client.log(f"mcpctl: {text}")
+        level = self.view.log_level
+        if level in _ABOVE_WARNING or (self._is_client_modern and not level):
+            self._notice = text
+        else:
+            self._client.notify(
+                "notifications/message", {"level": "warning", "logger": "mcpctl", "data": text}
+            )
+
+    async def listen(self, request: Json) -> Json:
+        """Call this after `adopt`. It keeps no connection from being replaced."""
+        assert self.connection
+        return await self.view.subscriptions.listen(self.connection, request["id"], request["params"])
 
     async def request(self, connection: Connection, request: Json, ask: OnRequest) -> Json:
         """The result, in the client's revision. `ask` takes the server's own requests meanwhile."""
-        method, params, session = request["method"], request["params"], connection.session
+        method, params, session, view = request["method"], request["params"], connection.session, self.view
         needs_translation = session.is_modern != self._is_client_modern
-        if connection is not self._connection:
-            self._connection = connection
-            self.on_connect(connection)
-            if not self._is_client_modern:
-                self._subscriptions.follow_for_older_client(connection)
+        await self.adopt(connection)
         if method in (revisions.INITIALIZE, revisions.DISCOVER):
+            view.handshake = connection.handshake
             return translation.handshake_result(
-                connection.handshake, self.client_info, connection.status.server.name
+                view.handshake, self.client_info, connection.status.server.name
             )
-        if method == revisions.LISTEN:
-            return await self._subscriptions.listen(connection, request["id"], params)
         level = (
             params.get("level")
             if method == "logging/setLevel"
             else message_shapes.field(params, "_meta", revisions.LOG_LEVEL_KEY)
         )
-        if level and level != self._log_level:
-            self._log_level = level
-            if (
-                self._is_client_modern
-                and needs_translation
-                and "logging" in connection.handshake.capabilities
-            ):
-                await asyncio.wait(
-                    [session.in_background(session.request("logging/setLevel", {"level": level}))], timeout=1
-                )
+        if level and level != view.log_level:
+            view.log_level = level
+            if self._is_client_modern:
+                await view.send_log_level(connection)
         if not self._is_client_modern:
-            self._subscriptions.note(connection, method, params)
+            view.subscriptions.note(connection, method, params)
+        if method == "logging/setLevel" and "logging" not in connection.handshake.capabilities:
+            return translation.result_for(self.client_info, method, {})
+        leaves_tasks = not needs_translation
         if needs_translation:
             if method in ("ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"):
                 return translation.result_for(self.client_info, method, {})
-            params = translation.params_for(params, is_modern=session.is_modern, log_level=self._log_level)
+            params = translation.params_for(params, is_modern=session.is_modern, log_level=view.log_level)
             if (
                 method == "tools/call"
                 and "tasks" in connection.handshake.capabilities
                 and not connection.status.listed
             ):
                 await connection.list_tools()  # to know which tools must be asked for a task
+        elif session.is_modern and method == "tools/call":
+            leaves_tasks = self._declared(request, "extensions", revisions.TASKS_EXTENSION)
+            params = translation.with_tasks(params)
         timeouts = connection.status.server.timeouts
-        result = await input_rounds.request(
+        send = partial(
+            input_rounds.request,
             connection,
             method,
             params,
             Listener(None, lambda asked: ask({"method": "elicitation/create", "params": asked}), ask),
             timeouts.execute if method in _LONG_REQUESTS else timeouts.read,
-            leaves_tasks=not needs_translation,
+            leaves_tasks=leaves_tasks,
+            leaves_unknown=not needs_translation,
         )
+        result = await (self._asking_for_urls(send, request, ask) if self._is_client_modern else send())
+        view.note_list(method, params, result)
+        if self._notice and isinstance(meta := result.get("_meta", {}), dict):
+            result, self._notice = result | {"_meta": meta | {_NOTICE_KEY: self._notice}}, None
         return translation.result_for(self.client_info, method, result)
+
+    def _declared(self, request: Json, *capability: str) -> bool:
+        declared = message_shapes.field(request, "params", "_meta", revisions.CAPABILITIES_KEY)
+        return message_shapes.field(declared or self.client_info.capabilities, *capability) is not None
+
+    async def _asking_for_urls(
+        self, send: Callable[[], Awaitable[Json]], request: Json, ask: OnRequest
+    ) -> Json:
+        """2026-07-28 has no error -32042. With it, a server says that it has not run the request."""
+        for _ in range(input_rounds.MAX_ROUNDS):
+            try:
+                return await send()
+            except rpc_errors.ServerError as error:
+                if error.rpc_code != rpc_errors.URL_NEEDED:
+                    raise
+                refusal = McpctlError(Code.SERVER_ERROR, error.said or "the server needs a visit", error.hint)
+                questions = translation.url_questions(error.rpc_error)
+            if (
+                not questions
+                or request["method"] not in _MAY_ASK
+                or not self._declared(request, "elicitation", "url")
+            ):
+                break
+            if any(answer.get("action") != "accept" for answer in await asyncio.gather(*map(ask, questions))):
+                break
+        raise refusal

@@ -2,16 +2,16 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
 from mcpctl import masking
 from mcpctl.base.text import Json
-from mcpctl.client import targets
-from mcpctl.client.connection import Connection
+from mcpctl.client import pool, targets
 from mcpctl.client.status import AUTH_CODES
 from mcpctl.config.model import Config, Server, Stdio
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.policy import modes
 from mcpctl.policy.gate import Approver, Row, Subject
 from mcpctl.protocol import message_shapes, revisions, rpc_errors
@@ -47,15 +47,11 @@ class RelayedCalls:
     def __init__(self, config: Config, server: Server, mode: modes.Name | None, client: OtherClient) -> None:
         self._name = server.name
         self._relay = Relay(client)
-        self._relay.on_connect = self._watch
         # The client has an approval of its own for a tool that no rule names.
         self._live = LiveCatalog(config, mode, preapproved=[Row.DEFAULT_ASK], downstream=self._relay)
         self._listed_names: set[str] = set()
-        # Gets the cause once a local server has gone. Its state went with it, which the client has to notice.
-        self._server_gone: asyncio.Future[McpctlError] = asyncio.get_running_loop().create_future()
         # Why the server could not be reached, if it never was.
         self._first_failure: McpctlError | None = None
-        self.has_started = False
 
     async def __aenter__(self) -> "RelayedCalls":
         return self
@@ -64,19 +60,44 @@ class RelayedCalls:
         await self._live.__aexit__(*exception)
 
     @property
+    def has_started(self) -> bool:
+        return self._relay.connection is not None
+
+    @property
     def failure(self) -> McpctlError | None:
-        return self._server_gone.result() if self._server_gone.done() else self._first_failure
+        return None if self.has_started else self._first_failure
 
     async def run(self) -> None:
-        while not self._server_gone.done():
+        pause, next_try = _POLL_SECONDS, 0.0
+        while True:
             self._follow_edits()
-            await asyncio.wait([self._server_gone], timeout=_POLL_SECONDS)
+            if self._live.is_open(self._name):
+                pause = _POLL_SECONDS
+            elif self.has_started and time.monotonic() >= next_try:
+                await self._reconnect()
+                pause = min(pause * 2, pool.MAX_DELAY_SECONDS)
+                next_try = time.monotonic() + pause
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def _reconnect(self) -> None:
+        """A client that only listens would never ask. A local server waits for the next request."""
+        try:
+            server = self._live.config.server(self._name)
+            if not isinstance(server.transport, Stdio):
+                targets.require_usable(server)
+                await self._live.caller.with_connection(server, self._relay.adopt)
+        except McpctlError:
+            self._forget_failures()
 
     def notify(self, method: str, params: Json) -> None:
         self._relay.notify(method, params)
 
     def start_anew(self) -> None:
-        """The next request makes a new connection."""
+        self._relay.start_anew()
+        self._forget_failures()
+
+    def _forget_failures(self) -> None:
+        """The next request makes a new connection, without a pause."""
         self._live.caller.pool.forget(self._name)
 
     def _follow_edits(self) -> None:
@@ -96,16 +117,6 @@ class RelayedCalls:
         server = self._live.config.servers.get(self._name)
         return server and (server.enabled_tools, server.disabled_tools)
 
-    def _watch(self, connection: Connection) -> None:
-        async def report_end() -> None:
-            await connection.session.ended.wait()
-            if connection.session.failure and not self._server_gone.done():
-                self._server_gone.set_result(connection.explain(connection.session.failure))
-
-        self.has_started, self._first_failure = True, None
-        if isinstance(connection.status.server.transport, Stdio):
-            connection.session.in_background(report_end())
-
     async def request(
         self, request: Json, ask: Callable[[Json], Awaitable[Json]], approver: Approver
     ) -> Json:
@@ -116,19 +127,37 @@ class RelayedCalls:
         for subject, shown in self._subjects(server, request["method"], request["params"]):
             await caller.gate.admit(subject, shown, approver)
         try:
-            result = await caller.with_connection(
-                server, lambda each: self._relay.request(each, request, ask)
-            )
+            if request["method"] != revisions.LISTEN:
+                result = await caller.with_connection(
+                    server, lambda each: self._relay.request(each, request, ask)
+                )
+            else:
+                await caller.with_connection(server, self._relay.adopt)
+                result = await self._relay.listen(request)
         except McpctlError as error:
+            if self.has_started and isinstance(server.transport, Stdio):
+                raise self._after_crash(error) from None
             # The user may fix the cause, and then the very next request has to work.
             if error.code in AUTH_CODES or not caller.pool.is_open(self._name):
-                self.start_anew()
-                self._first_failure = None if self.has_started else error
+                self._forget_failures()
+                self._first_failure = error
             raise
         if request["method"] == "tools/list":
             self._listed_names.update(tool["name"] for tool in result["tools"])
             result["tools"] = [tool for tool in result["tools"] if server.offers(tool["name"])]
         return result
+
+    def _after_crash(self, error: McpctlError) -> McpctlError:
+        """Say what becomes of a local server that has gone. Any other error stays as it is."""
+        crash = self._relay.connection.breakage if self._relay.connection else None
+        if crash and error.code is Code.BACKING_OFF:
+            return McpctlError(error.code, f"{error.message}: {crash.message}", error.hint)
+        if error is not crash:
+            return error
+        hint = "its state was lost, and this request is not sent again; the next one starts the server anew"
+        told = McpctlError(error.code, error.message, f"{error.hint}\n{hint}" if error.hint else hint)
+        told.stderr = error.stderr
+        return told
 
     def _subjects(self, server: Server, method: str, params: Json) -> Iterator[tuple[Subject, Json]]:
         """What the gate has to admit, each with the arguments to show to the user."""

@@ -25,7 +25,7 @@ def forget_unfilled_variables() -> None:
 
 
 async def serve(find_paths: Callable[[], Paths], name: str, mode: modes.Name | None) -> None:
-    """Raises McpctlError at the end if the server could never be reached, or has gone."""
+    """Raises McpctlError at the end if the server could never be reached."""
     with downstream.on_stdio() as client:
         async with AsyncExitStack() as stack:
             failure = await stdio_server.serve(name, client, _Proxy(find_paths, name, mode, client, stack))

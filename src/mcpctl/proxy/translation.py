@@ -16,7 +16,7 @@ _REQUEST_KEYS = (
     revisions.LOG_LEVEL_KEY,
 )
 _NOT_CACHED = {"ttlMs": 0, "cacheScope": "private"}
-_LIST_KEYS = {
+LIST_KEYS = {
     "tools/list": "tools",
     "prompts/list": "prompts",
     "resources/list": "resources",
@@ -31,6 +31,10 @@ def handshake_result(handshake: Handshake, client: ClientInfo, server_name: str)
     # `mcpctl tools` asks a server that declares nothing, or says "tools": true. Other clients would not.
     if handshake.capabilities.get("tools") or not capabilities.keys() & {"tools", "resources", "prompts"}:
         capabilities.setdefault("tools", {})
+    # The relay itself says when a list has changed, and when the server has lost its state.
+    for kind in capabilities.keys() & {"tools", "resources", "prompts"}:
+        capabilities[kind] = capabilities[kind] | {"listChanged": True}
+    capabilities.setdefault("logging", {})
     info = given.get("serverInfo") or message_shapes.field(given, "_meta", revisions.SERVER_INFO_KEY)
     info = {"name": server_name, "version": ""} | _without_nulls(info if isinstance(info, dict) else {})
     if (handshake.protocol == MODERN) != (client.version == MODERN):
@@ -55,8 +59,30 @@ def params_for(params: Json, *, is_modern: bool, log_level: str | None) -> Json:
     )
 
 
+def with_tasks(params: Json) -> Json:
+    """For a 2026-07-28 server, whose tasks the relay waits for if the client cannot."""
+    meta = params.get("_meta", {})
+    if not isinstance(declared := meta.get(revisions.CAPABILITIES_KEY), dict):
+        return params
+    merged = ClientInfo(MODERN, declared, {}).modern_meta[revisions.CAPABILITIES_KEY]
+    return params | {"_meta": meta | {revisions.CAPABILITIES_KEY: declared | merged}}
+
+
+def url_questions(rpc_error: Any) -> list[Json]:
+    """The requests that stand for error -32042 in 2026-07-28."""
+    asked = message_shapes.field(rpc_error, "data", "elicitations")
+    return [
+        {
+            "method": "elicitation/create",
+            "params": {"mode": "url", "message": str(each.get("message", "")), "url": each["url"]},
+        }
+        for each in (asked if isinstance(asked, list) else ())
+        if isinstance(message_shapes.field(each, "url"), str)
+    ]
+
+
 def result_for(client: ClientInfo, method: str, result: Json) -> Json:
-    if key := _LIST_KEYS.get(method):
+    if key := LIST_KEYS.get(method):
         items = result[key] if isinstance(result.get(key), list) else []
         if key == "tools":
             items = [_sound(tool, client.version) for tool in items if tool_definitions.problem(tool) is None]

@@ -24,10 +24,11 @@ async def request(
     seconds: float,
     *,
     leaves_tasks: bool = False,
+    leaves_unknown: bool = False,
 ) -> Json:
     """Time spent waiting for the user does not count. At the deadline, the server is sent a cancellation.
 
-    With `leaves_tasks`, a task or a result of an unknown type is returned, for a relay's client to deal with.
+    A relay's client may deal with a task itself (`leaves_tasks`), or with another type of result (`leaves_unknown`).
     """
     await connection.wait_until_listening()
     deadline = asyncio.timeout(seconds)
@@ -44,7 +45,7 @@ async def request(
     )
     try:
         async with deadline, connection.session.calling(listener) as call:
-            return await _rounds(connection, method, params, call, leaves_tasks)
+            return await _rounds(connection, method, params, call, leaves_tasks, leaves_unknown)
     except TimeoutError as error:
         message = f"no answer to {method} within {seconds:g} s, so it was cancelled; it may have run in part"
         advice = connection.status.server.advise_more_time(
@@ -57,7 +58,9 @@ async def request(
         raise connection.explain(error) from None
 
 
-async def _rounds(connection: Connection, method: str, params: Json, call: Call, leaves_tasks: bool) -> Json:
+async def _rounds(
+    connection: Connection, method: str, params: Json, call: Call, leaves_tasks: bool, leaves_unknown: bool
+) -> Json:
     session = connection.session
     params = params | ({"_meta": call.meta} if call.meta else {})
     if method == "tools/call" and not leaves_tasks and tasks.must_be_asked_for(connection, params["name"]):
@@ -85,7 +88,7 @@ async def _rounds(connection: Connection, method: str, params: Json, call: Call,
         if task := tasks.created_in(result):
             result = await tasks.wait_for(session, task, call)
         result_type = result.get("resultType") or "complete"
-        if result_type == "complete":
+        if result_type == "complete" or (leaves_unknown and result_type != "input_required"):
             return result
         if result_type != "input_required" or task:
             message = f'the answer to {method} has the type "{message_shapes.excerpt(result_type)}", unknown to mcpctl'

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 import math
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -75,6 +76,9 @@ class Session:
         # Why the whole connection has ended, if it has.
         self.failure: McpctlError | None = None
         self.ended = asyncio.Event()
+        self.ended_at: float | None = None
+        # When the server last sent a message, and when it last took one.
+        self.heard_at = self.accepted_at = time.monotonic()
         self.notification_handlers: dict[str, Callable[[Any], None]] = {
             "notifications/progress": self._on_progress,
             "notifications/cancelled": self._on_cancelled,
@@ -85,6 +89,10 @@ class Session:
         self._elicitations: dict[str, asyncio.Task[None]] = {}
         self._background: set[asyncio.Task[Any]] = set()
         self._cancellations: set[asyncio.Task[Any]] = set()
+
+    @property
+    def has_calls(self) -> bool:
+        return bool(self._calls)
 
     async def request(self, method: str, params: Json, *, on_id: Callable[[int], None] | None = None) -> Json:
         """The result as the server sent it. If this is cancelled, the server is told."""
@@ -161,6 +169,7 @@ class Session:
             await self.transport.close()
 
     def on_message(self, message: Json) -> None:
+        self.heard_at = time.monotonic()
         if message.get("jsonrpc") != "2.0":
             self.attempt.tolerate('leaves "jsonrpc": "2.0" out of its messages')
         if is_response(message):
@@ -184,12 +193,13 @@ class Session:
         self._pending.deliver_to_unknown(error)
 
     def on_end(self, error: McpctlError) -> None:
-        self.failure = self.failure or error
+        self.failure, self.ended_at = self.failure or error, self.ended_at or time.monotonic()
         self._pending.fail_all(self.failure)
         self.ended.set()
 
     async def _send(self, **fields: Any) -> None:
         await self.transport.send({"jsonrpc": "2.0", **fields})
+        self.accepted_at = time.monotonic()
 
     async def _exchange(self, request: Json, response: "asyncio.Future[Outcome]") -> Outcome:
         """The response may come on another stream while the POST still hangs, or before it fails."""

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from mcpctl.client.rpc.handshake import Handshake
 from mcpctl.client.rpc.session import Session
+from mcpctl.client.transports.base import RENEW_STREAM_SECONDS
 from mcpctl.errors import McpctlError
 from mcpctl.protocol import revisions, rpc_errors
 
@@ -39,12 +40,20 @@ async def subscribe(session: Session, handshake: Handshake, on_change: Callable[
     has_returned = True
 
 
+def renewal(session: Session) -> asyncio.Timeout:
+    """When a `subscriptions/listen` is to be sent anew, as its stream may have died unnoticed."""
+    return asyncio.timeout(RENEW_STREAM_SECONDS if session.attempt.transport == "http" else None)
+
+
 async def _keep_subscribed(session: Session, handshake: Handshake, has_worked: asyncio.Event) -> None:
     now, delay = asyncio.get_running_loop().time, _FIRST_DELAY_SECONDS
     while not session.failure:
         started = now()
         try:
-            await session.request(revisions.LISTEN, {"notifications": {"toolsListChanged": True}})
+            async with renewal(session):
+                await session.request(revisions.LISTEN, {"notifications": {"toolsListChanged": True}})
+        except TimeoutError:
+            continue
         except McpctlError as error:
             if not has_worked.is_set() and not rpc_errors.is_transient(error):
                 if handshake.announces_tool_changes and not session.failure:

@@ -9,6 +9,9 @@ from typing import Protocol
 from mcpctl.base.text import Json
 from mcpctl.errors import McpctlError
 
+# No ping travels over a stream that only carries notifications. So one that is silent this long is opened anew.
+RENEW_STREAM_SECONDS = 60
+
 
 class Receiver(Protocol):
     def on_message(self, message: Json) -> None: ...

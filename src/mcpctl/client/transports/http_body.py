@@ -49,8 +49,8 @@ class BodyReader:
         self._on_endpoint = on_endpoint
         self._on_unreadable = on_unreadable
 
-    async def read(self, response: httpx2.Response) -> None:
-        """Read to the end, and close the response. Raises McpctlError."""
+    async def read(self, response: httpx2.Response, silence_seconds: float | None = None) -> None:
+        """Read to the end, and close the response. Raises McpctlError, or TimeoutError after a silence."""
         self._response, self._buffer = response, bytearray()
         self._format: str | None = None
         chunks = aiter(response.aiter_bytes())
@@ -59,7 +59,7 @@ class BodyReader:
             while True:
                 if self._buffer and not (await asyncio.wait([arriving], timeout=_PAUSE_SECONDS))[0]:
                     self._use_whole_message()
-                if (chunk := await arriving) is None:
+                if (chunk := await asyncio.wait_for(arriving, silence_seconds)) is None:
                     break
                 self._feed(chunk)
                 arriving = asyncio.ensure_future(anext(chunks, None))

@@ -20,6 +20,8 @@ from mcpctl.protocol import message_shapes, rpc_errors
 _ERROR_BODY_BYTES = 1024 * 1024
 _ERROR_BODY_SECONDS = 2
 _MAX_REDIRECTS = 5
+# Each open call or subscription holds a connection, so a limit would make the next request wait for them.
+_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
 # A proxy cannot reach this machine's loopback, and would see its credentials in the clear.
 _DIRECT = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
 
@@ -90,7 +92,9 @@ class Client(httpx2.AsyncClient):
     ) -> None:
         headers = {"user-agent": f"mcpctl/{__version__}", **(headers or {})}
         try:
-            super().__init__(headers=headers, timeout=None, **options(config, url, needs_tls=needs_tls))
+            super().__init__(
+                headers=headers, timeout=None, limits=_LIMITS, **options(config, url, needs_tls=needs_tls)
+            )
         except (ValueError, httpx2.InvalidURL) as error:
             hint = "write it like http://proxy.example.com:3128, or socks5://…"
             raise McpctlError(Code.PROXY, "a proxy variable holds no usable URL", hint) from error

@@ -13,7 +13,7 @@ from mcpctl.base.text import Json
 from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.rpc.pending import RESPONDS_TO_NOTIFICATIONS
 from mcpctl.client.transports import http_errors, mcp_headers
-from mcpctl.client.transports.base import Receiver
+from mcpctl.client.transports.base import RENEW_STREAM_SECONDS, Receiver
 from mcpctl.client.transports.http_body import EVENT_STREAM, JSON, BodyReader
 from mcpctl.client.transports.messages import is_request, is_response
 from mcpctl.client.transports.server_http import ServerHttp
@@ -22,7 +22,8 @@ from mcpctl.protocol import message_shapes, revisions, rpc_errors
 
 log = logging.getLogger(__name__)
 
-MAX_RESUMES_WITHOUT_NEWS = 3
+MAX_FAILED_RESUMES = 3
+_MIN_POLL_SECONDS = 0.05
 _MAX_RECONNECT_SECONDS = 30
 _GOODBYE_SECONDS = 1
 _SHORT_BODY_SECONDS = 2
@@ -138,32 +139,41 @@ class StreamableHttpTransport:
 
     async def _resume(self, exchange: _Exchange, reader: BodyReader) -> None:
         """A server may close a stream before the response, and send the rest to a GET with Last-Event-ID."""
-        fruitless = 0
-        while not exchange.has_response and fruitless < MAX_RESUMES_WITHOUT_NEWS:
-            await asyncio.sleep(reader.retry_seconds)
+        failures = 0
+        # A server that is merely quiet is asked until the caller's deadline.
+        while not exchange.has_response and failures < MAX_FAILED_RESUMES:
+            await asyncio.sleep(max(reader.retry_seconds, _MIN_POLL_SECONDS))
             before = reader.last_event_id
             try:
                 await reader.read(await self._http.request("GET", self._http.url, self._get_headers(reader)))
+                failures = 0
             except McpctlError as error:
                 log.info("%s: cannot resume the stream: %s", self._attempt.server_name, error.message)
                 if error.code == Code.TOO_LARGE:
                     raise
                 if not rpc_errors.is_transient(error):
                     return
-            fruitless = fruitless + 1 if reader.last_event_id == before else 0
+                failures = failures + 1 if reader.last_event_id == before else 0
 
     async def _keep_standing_stream(self) -> None:
         """The GET stream, for messages that belong to no request. A server need not offer one."""
         reader = BodyReader(self._attempt, self._on_message, on_unreadable=self._receiver.on_unreadable)
-        now, short_lives = asyncio.get_running_loop().time, 0
+        now, short_lives, has_worked = asyncio.get_running_loop().time, 0, False
         while True:
             started = now()
             try:
                 response = await self._http.request("GET", self._http.url, self._get_headers(reader))
                 self._standing_stream_tried.set()
-                await reader.read(response)
+                if has_worked:
+                    self._attempt.on_gap()
+                has_worked = True
+                await reader.read(response, RENEW_STREAM_SECONDS)
+            except TimeoutError:
+                continue
             except McpctlError as error:
                 self._standing_stream_tried.set()
+                if has_worked and isinstance(error, rpc_errors.SessionExpiredError):
+                    self._attempt.lost = error
                 if not rpc_errors.is_transient(error):
                     log.info("%s: there is no GET stream: %s", self._attempt.server_name, error.message)
                     return

@@ -1,16 +1,23 @@
 """Noticing that the configuration has been edited, and which connections an edit affects."""
 
 import os
+import time
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from mcpctl.client.auth import credentials, login_store
-from mcpctl.config.load import main_file
-from mcpctl.config.model import Config, Server
+from mcpctl.config import trust
+from mcpctl.config.load import load, main_file, read_file
+from mcpctl.config.model import Config, Scope, Server
+from mcpctl.errors import McpctlError
 from mcpctl.policy import rules
 from mcpctl.secrets import store
 
 _Stamp = tuple[int, int, int] | None
+# Some editors move a file away before they write it anew.
+_SAVING_SECONDS = 0.1
 
 
 class WatchedFiles:
@@ -43,6 +50,35 @@ def _stamp(path: Path) -> _Stamp:
     except OSError:
         return None
     return stat.st_mtime_ns, stat.st_size, stat.st_ino
+
+
+def load_again(old: Config) -> Config:
+    """As `load`, but a server whose file is half-saved, or whose entry is broken, stays as it was."""
+    if any(file.document and not os.path.exists(file.path) for file in old.files):
+        time.sleep(_SAVING_SECONDS)
+    new = load(old.paths)
+    servers, is_half_saved = dict(new.servers), cache(_is_half_saved)
+    for name, good in old.servers.items():
+        now, origin = servers.get(name), good.origin
+        if good.problem or good.refusal:
+            continue
+        if now and now.origin.path == origin.path:
+            if now.problem and now.enabled and not now.refusal:
+                hidden = good.disabled_tools | now.disabled_tools
+                servers[name] = replace(good, disabled_tools=hidden)
+        elif is_half_saved(origin.path, origin.scope) and (
+            origin.scope != "project" or trust.was_trusted(new.paths, new.settings)
+        ):
+            servers[name] = good
+    return replace(new, servers=servers)
+
+
+def _is_half_saved(path: Path, scope: Scope) -> bool:
+    try:
+        document = read_file(path, scope, must_exist=False).document
+    except McpctlError:
+        return True
+    return document is not None and not document.text.strip()
 
 
 def connection_key(config: Config, server: Server) -> Any:

@@ -15,12 +15,11 @@ from mcpctl.client.connect_attempt import DownstreamClient
 from mcpctl.client.connection import ConnectMode, KeepAliveOptions
 from mcpctl.client.status import Status
 from mcpctl.config.launch.runs_mcpctl import is_own_gateway
-from mcpctl.config.load import load
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError
 from mcpctl.policy import modes
 from mcpctl.policy.gate import Gate, Row
-from mcpctl.services.calls.config_changes import WatchedFiles, connection_key
+from mcpctl.services.calls.config_changes import WatchedFiles, connection_key, load_again
 from mcpctl.services.calls.gated_calls import Caller
 
 log = logging.getLogger(__name__)
@@ -182,7 +181,7 @@ class LiveCatalog:
         """If the config is now invalid, raises McpctlError and keeps the previous servers."""
         self._files = before_loading = WatchedFiles(self.config)
         try:
-            self._apply_config(load(self.config.paths))
+            self._apply_config(load_again(self.config))
         except McpctlError:
             # A new deny rule must hold even while another file is broken.
             self.caller = Caller(self._pool, self._make_gate(self.config))

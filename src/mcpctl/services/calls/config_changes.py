@@ -64,8 +64,11 @@ def load_again(old: Config) -> Config:
             continue
         if now and now.origin.path == origin.path:
             if now.problem and now.enabled and not now.refusal:
+                # What can be read of the new filters holds too.
                 hidden = good.disabled_tools | now.disabled_tools
-                servers[name] = replace(good, disabled_tools=hidden)
+                hidden |= good.enabled_tools - (now.enabled_tools or good.enabled_tools)
+                listed = good.enabled_tools or now.enabled_tools
+                servers[name] = replace(good, enabled_tools=listed, disabled_tools=hidden)
         elif is_half_saved(origin.path, origin.scope) and (
             origin.scope != "project" or trust.was_trusted(new.paths, new.settings)
         ):

@@ -1,10 +1,13 @@
 """What the gateway and the built-in servers share with the proxy, and servers that are down or want more."""
 
 import json
+import random
 import sys
 
 import pytest
 
+from mcpctl.tools.for_clients import schema_repair
+from mcpctl.tools.schema import validation
 from support.fakes import fake, pids
 from support.harness import wait_until
 from support.wire import Wire
@@ -70,6 +73,22 @@ def test_no_server_loads_the_sdk(cli, kind):
     loaded = {line.rpartition("|")[2].strip() for line in result.err.splitlines()}
     assert "mcpctl.serving.stdio_server" in loaded
     assert not loaded & {"mcp", "mcp_types", "pydantic"}
+
+
+@pytest.mark.parametrize("dialect", [{}, {"$schema": "http://json-schema.org/draft-07/schema#"}])
+def test_a_schema_that_skips_the_validator_would_have_passed_it(dialect):
+    chance = random.Random(1)
+    keys = "type items title format pattern default const enum required minimum maximum minLength $ref"
+    keys += " properties additionalProperties allOf anyOf oneOf description"
+
+    def schema(depth):
+        values = [None, True, -1.5, "string", "text", [], {}, [1, 1], ["a", "a"]]
+        if depth:
+            values += [inner := schema(depth - 1), [inner], {"a": inner}]
+        return {key: chance.choice(values) for key in chance.sample(keys.split(), 3)}
+
+    repaired = (schema_repair.repair(schema(2) | dialect, "", []) for _ in range(500))
+    assert {validation.problem(each) for each in repaired if schema_repair.is_plainly_valid(each)} == {None}
 
 
 @pytest.mark.parametrize("modern", [False, True])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mcpctl.base.text import Json
+from mcpctl.tools.schema import drafts
 
 _ONE_SCHEMA = (
     *("items", "additionalItems", "unevaluatedItems", "contains", "not", "if", "then", "else"),
@@ -24,6 +25,12 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "type": (str, list),
 }
 _NEVER_EMPTY = ("type", "enum", *_SCHEMA_LISTS)
+_TYPE_NAMES = ("string", "number", "integer", "boolean", "array", "object")
+# The keywords that are valid with whatever value `repair` leaves them.
+_PLAIN = {
+    *("$schema", "title", "description", "format", "pattern", "default", "const", "enum", "required"),
+    *("minimum", "maximum", "properties", "additionalProperties", "allOf", "anyOf", "oneOf"),
+}
 
 
 def repair(schema: Json, path: str, repaired: list[str]) -> Json:
@@ -74,8 +81,19 @@ def _as_object(schema: Any, path: str, repaired: list[str]) -> Json:
     if isinstance(schema, bool):
         return {} if schema else {"not": {}}
     repaired.append(path)
-    is_type_name = schema in ("string", "number", "integer", "boolean", "array", "object")
+    is_type_name = schema in _TYPE_NAMES
     return {"type": schema} if is_type_name else {}
+
+
+def is_plainly_valid(schema: Json) -> bool:
+    """Whether a repaired schema is so simple that it needs no validator. Most are."""
+    return drafts.of(schema) in ("07", "2020-12") and all(
+        key in _PLAIN
+        or (key == "type" and value in (*_TYPE_NAMES, "null"))
+        or (key == "items" and isinstance(value, dict))
+        for part in subschemas(schema)
+        for key, value in part.items()
+    )
 
 
 def subschemas(schema: Json) -> Iterator[Json]:

@@ -56,6 +56,8 @@ def _output_problem(schema: Json, *, lost_keywords: bool) -> str | None:
         # Inside these, a looser schema can make the whole stricter.
         if lost_keywords and any(part.get(keyword) for keyword in ("oneOf", "not", "if")):
             return "it would mean something else without those keywords"
+    if schema_repair.is_plainly_valid(schema):
+        return None
     from mcpctl.tools.schema import validation  # slow to import, and large
 
     return validation.problem(schema)

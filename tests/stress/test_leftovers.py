@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from support.fakes import fake
-from support.harness import DEADLINE, SERVERS, is_running, rounds, wait_until
+from support.harness import DEADLINE, SERVERS, is_running, rounds, wait_until, worker_of
 from support.wire import Wire
 from support.workspace import HELLO
 
@@ -33,7 +33,7 @@ def start_helpers(client, server):
 
 def zombies(process):
     found = []
-    for child in psutil.Process(process.pid).children():
+    for child in worker_of(process).children():
         with suppress(psutil.NoSuchProcess):
             found += [child.pid] if child.status() == psutil.STATUS_ZOMBIE else []
     return found

@@ -50,6 +50,12 @@ def is_running(pid):
         return False
 
 
+def worker_of(process):
+    """The process that does a running proxy's or gateway's work. On POSIX, the one that was started stands in."""
+    started = psutil.Process(process.pid)
+    return started if os.name == "nt" else started.children()[0]
+
+
 @dataclass
 class Result:
     code: int

@@ -217,7 +217,11 @@ class _Server:
             result = tool_json.result(masking.mask(error.describe()), failed=True)
             return {"result": result | ({"resultType": "complete"} if self._client.is_modern else {})}
         is_own = not isinstance(error, rpc_errors.ServerError) or not error.rpc_error
-        return {"error": rpc_errors.as_rpc_error(error.with_prefix(self._name) if is_own else error)}
+        refusal = rpc_errors.as_rpc_error(error.with_prefix(self._name) if is_own else error)
+        if request["method"] == revisions.DISCOVER and refusal["code"] != rpc_errors.UNSUPPORTED_VERSION:
+            # Codex shows no error of this request. This code makes it go on to `initialize`, whose error it shows.
+            refusal["code"] = rpc_errors.METHOD_NOT_FOUND
+        return {"error": refusal}
 
     async def _result(self, request: Json) -> Json:
         version = message_shapes.field(request, "params", "_meta", revisions.VERSION_KEY)

@@ -5,7 +5,7 @@ What differs by platform is in `posix.py`, `linux.py` and `windows.py`. `system.
 
 from mcpctl.base.processes.child import Child, make_way_for
 from mcpctl.base.processes.cpu import cpu_seconds
-from mcpctl.base.processes.event_loop import finish, run
+from mcpctl.base.processes.event_loop import ending_first, finish, outlive_a_kill, run
 from mcpctl.base.processes.system import start_detached
 
-__all__ = ["Child", "cpu_seconds", "finish", "make_way_for", "run", "start_detached"]
+__all__ = ["Child", "cpu_seconds", "ending_first", "finish", "make_way_for", "outlive_a_kill", "run", "start_detached"]

@@ -6,6 +6,7 @@ signal handlers then stay until `finish`, which every entry point calls last.
 
 import asyncio
 import signal
+import sys
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
@@ -15,6 +16,8 @@ from mcpctl.errors import Interrupted
 
 T = TypeVar("T")
 
+_ending_first: set["asyncio.Task[Any]"] = set()
+
 
 def _kill_children() -> None:
     for child in list(running):
@@ -22,7 +25,10 @@ def _kill_children() -> None:
 
 
 class _Supervisor:
-    """The first Ctrl-C, SIGTERM or SIGHUP ends the command, but not its servers' time to exit. A second kills them."""
+    """Ctrl-C, SIGTERM or SIGHUP ends the command, but not its servers' time to exit.
+
+    A second Ctrl-C kills them. Other signals do not, as clients send several within a moment.
+    """
 
     def __init__(self) -> None:
         self._runner = asyncio.Runner()
@@ -40,7 +46,7 @@ class _Supervisor:
 
     def _on_signal(self, number: int, _frame: object) -> None:
         self._received.append(number)
-        if len(self._received) > 1:
+        if self._received.count(signal.SIGINT) > 1:
             _kill_children()
         if self._is_between_runs:
             self._is_between_runs = False
@@ -80,6 +86,11 @@ class _Supervisor:
 
 async def _end_all_but_the_stopping() -> None:
     spared = {asyncio.current_task(), *(child.begin_stop() for child in list(running))}
+    while _ending_first:
+        for first in _ending_first:
+            first.cancel()
+        await asyncio.wait(_ending_first)
+    spared |= {child.begin_stop() for child in list(running)}
     leftovers = asyncio.all_tasks() - spared
     for task in leftovers:
         task.cancel()
@@ -87,6 +98,22 @@ async def _end_all_but_the_stopping() -> None:
     # One of those tasks may have been starting a child.
     for child in list(running):
         child.begin_stop()
+
+
+async def ending_first(job: Coroutine[Any, Any, T]) -> T:
+    """For a job that puts off its cancellation until it has saved: its own tasks are left alone until it ends."""
+    task = asyncio.create_task(job)
+    _ending_first.add(task)
+    task.add_done_callback(_ending_first.discard)
+    return await task
+
+
+def outlive_a_kill() -> None:
+    """Call this first in a command that a client starts and stops. On Windows, the Job Objects clean up."""
+    if sys.platform != "win32":
+        from mcpctl.base.processes.stand_in import leave_a_stand_in
+
+        leave_a_stand_in()
 
 
 _supervisor: _Supervisor | None = None

@@ -17,6 +17,9 @@ def proxy(ctx: typer.Context, name: ServerName) -> None:
     Examples:
       mcpctl proxy --user git
     """
+    from mcpctl.base import processes
+
+    processes.outlive_a_kill()
     from mcpctl.client import targets
     from mcpctl.proxy import server as proxy_server
     from mcpctl.proxy.pinning import load_pinned

@@ -38,6 +38,9 @@ def serve(
     if mcp:
         mcp_server(ctx)
     elif gateway:
+        from mcpctl.base import processes
+
+        processes.outlive_a_kill()
         _serve_gateway(app_of(ctx), defer, allow)
     else:
         _serve_agent(app_of(ctx), "qoder" if qoder else "whalecode")

@@ -3,7 +3,7 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from mcpctl.base import hints
+from mcpctl.base import hints, processes
 from mcpctl.client import sdk_import
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.access_token import AccessToken, TokenFile
@@ -64,14 +64,14 @@ class TokenSource:
         """None if the stored login was made for other OAuth settings."""
         async with self._one_at_a_time:
             if not (self._token and self._token.is_fresh):
-                await self._renew()
+                await processes.ending_first(self._renew())
             return self._token.value if self._token else None
 
     async def replace(self, rejected: str | None, challenge: Challenge) -> str | None:
         """A token in place of one that the server rejected. Raises McpctlError if a new login is needed."""
         async with self._one_at_a_time:
             if not self._token or self._token.value == rejected:
-                await self._renew(rejected, challenge)
+                await processes.ending_first(self._renew(rejected, challenge))
             return self._token.value if self._token else None
 
     async def _renew(self, rejected: str | None = None, challenge: Challenge | None = None) -> None:

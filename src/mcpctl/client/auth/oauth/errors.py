@@ -25,7 +25,7 @@ def provider_words(error: OAuthError) -> str:
     return message_shapes.excerpt(": ".join(filter(None, [error.error_code, error.description])))
 
 
-def translate(server: Server, error: OAuthError, held: Iterable[str] = ()) -> McpctlError:
+def translate(server: Server, error: OAuthError, held: Iterable[str] = (), *, is_refresh: bool = False) -> McpctlError:
     if mcpctl_error := find_cause(error, McpctlError):
         return mcpctl_error
     # Keep only the first sentence: the rest of the SDK's message is advice for programmers.
@@ -47,9 +47,11 @@ def translate(server: Server, error: OAuthError, held: Iterable[str] = ()) -> Mc
     if isinstance(error, OAuthUnavailableError):
         if network := find_cause(error, httpx2.RequestError):
             summary = http_errors.of_network(network, network.request.url).message
-        return McpctlError(
-            Code.PROVIDER_UNAVAILABLE, f"the OAuth provider failed: {summary}", "try again; no login was lost"
-        )
+        hint = "try again"
+        if is_refresh and not isinstance(network, httpx2.ConnectError | httpx2.ConnectTimeout):
+            # The request may have arrived, and many providers take a refresh token only once.
+            hint += f"; if the provider has used up the login meanwhile, run {hints.command('login', server.name)}"
+        return McpctlError(Code.PROVIDER_UNAVAILABLE, f"the OAuth provider failed: {summary}", hint)
     return McpctlError(Code.OAUTH_FAILED, summary, _hint(server, error))
 
 

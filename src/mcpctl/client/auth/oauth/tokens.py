@@ -101,7 +101,7 @@ class Renewer:
                 return cls(account, await _grant_auth(account), ())
             return cls(account, await _login_auth(account, file), file.login.status.scopes)
         except OAuthError as error:
-            raise errors.translate(account.server, error) from error
+            raise errors.translate(account.server, error, is_refresh=file is not None) from error
 
     async def token(self, rejected: str | None, challenge: Challenge | None) -> AccessToken | None:
         """None if the login was made for other OAuth settings."""
@@ -113,7 +113,8 @@ class Renewer:
             value = await auth.get_access_token(rejected_token=rejected, challenge=asked)
             tokens = await auth.get_tokens()
         except OAuthError as error:
-            raise errors.translate(self._account.server, error, self._scopes) from error
+            is_refresh = not self._account.remote.oauth.grant
+            raise errors.translate(self._account.server, error, self._scopes, is_refresh=is_refresh) from error
         masking.remember(value)
         return _access_token(remember(tokens)) if tokens else AccessToken(value, 0)
 

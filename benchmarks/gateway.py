@@ -1,7 +1,6 @@
 """What the gateway adds to a call, and how it holds up. Exits 1 when a target is missed. Linux only."""
 
 import json
-import re
 import statistics
 import subprocess
 import sys
@@ -11,13 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import psutil
 from options import parse_options
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
 from support import real
 from support.fakes import fake
-from support.harness import Cli
+from support.harness import Cli, worker_of
 from support.servers.fake import tool
 from support.wire import Wire
 
@@ -49,7 +49,8 @@ def search(client):
 
 
 def megabytes(process):
-    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text("utf-8"))[1]) / 1024
+    """All of the working process, and what its stand-in does not share with it."""
+    return (worker_of(process).memory_info().rss + psutil.Process(process.pid).memory_full_info().uss) / 2**20
 
 
 def many_tools():
@@ -69,7 +70,11 @@ def verdict(text, is_met):
 
 
 def cpu_ms(process):
-    threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+    threads = [
+        each
+        for pid in (process.pid, worker_of(process).pid)
+        for each in Path(f"/proc/{pid}/task").glob("*/schedstat")
+    ]
     return sum(int(thread.read_text("utf-8").split()[0]) for thread in threads) / 1e6
 
 

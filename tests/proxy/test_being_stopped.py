@@ -116,3 +116,9 @@ def test_a_failed_discover_leads_on_to_initialize_and_both_name_the_cause(cli):
     assert (client.greeting["error"]["code"], second["error"]["code"]) == (-32601, -32603)
     assert "no-such-program" in client.greeting["error"]["message"]
     assert "no-such-program" in second["error"]["message"]
+
+
+def test_a_key_that_the_client_passes_on_empty_is_reported_as_missing(cli):
+    cli.servers(s=fake({"env": {"API_KEY": "${API_KEY}"}}))
+    with Wire(cli.start("proxy", "s", env={"API_KEY": ""})) as client:
+        assert "mcpctl secret set API_KEY" in client.greeting["error"]["message"]

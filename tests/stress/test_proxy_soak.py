@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 import psutil
 
 from support.fakes import either, fake, pids, sent
-from support.harness import DEADLINE, is_running, rounds, wait_until
+from support.harness import DEADLINE, is_running, rounds, wait_until, worker_of
 from support.oauth import log_in
 from support.wire import Wire
 
@@ -63,7 +63,7 @@ def test_no_call_is_lost_or_repeated_and_memory_is_flat(cli, web, guard, provide
                     assert reply["error"]["data"]["code"] in ("exited", "disconnected"), reply
             if name == "docs" and batch % 10 == 6:
                 file.write_text(whole, "utf-8")
-            sizes.append(psutil.Process(client.process.pid).memory_info().rss)
+            sizes.append(worker_of(client.process).memory_info().rss)
         assert sizes[-1] - sizes[batches // 4] < MAX_GROWTH_BYTES
         return answered
 

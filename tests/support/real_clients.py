@@ -72,8 +72,10 @@ def _free_port():
 class RealClient:
     """One client, in the home and workspace of `cli`."""
 
-    def __init__(self, name, cli):
+    def __init__(self, name, cli, *, shares_loopback=False):
+        """With `shares_loopback` it can reach the test's own servers, and only a dead proxy keeps it in."""
         real.node(oldest=22)
+        self._namespace = [] if shares_loopback else _namespace()
         self.name, self.cli, self.port = name, cli, _free_port()
         self.program = MODULES / _PROGRAMS[name]
         need(self.program.exists(), f"{name} (install npm, and run `make interop`)")
@@ -84,14 +86,15 @@ class RealClient:
     def run(self, *args, env=None, requests=()):
         """With `requests`, stdin stays open until the last of them is answered."""
         around = [sys.executable, "-IS", WITNESS, "around", self.cli.root, self.port]
-        command = [str(word) for word in (*_namespace(), *around, self.program, *args)]
+        command = [str(word) for word in (*self._namespace, *around, self.program, *args)]
         log = self.cli.root / "client.log"
         # Bound but not listening, so the port is ours and refuses every connection.
         with socket.socket() as dead_proxy, log.open("wb") as sink:
             dead_proxy.bind(("127.0.0.1", 0))
+            env = self._environment(dead_proxy.getsockname()[1]) | (env or {})
             process = subprocess.Popen(
                 command,
-                env=self._environment(dead_proxy.getsockname()[1]) | (env or {}),
+                env={name: value for name, value in env.items() if value is not None},
                 cwd=self.cli.workspace,
                 stdin=subprocess.PIPE if requests else subprocess.DEVNULL,
                 stdout=subprocess.PIPE if requests else sink,
@@ -115,7 +118,9 @@ class RealClient:
         model = {"COPILOT_PROVIDER_BASE_URL": f"{self.origin}/v1", "COPILOT_MODEL": "m"}
         # Copilot unpacks itself on its first run, and Node compiles the others: once is enough.
         caches = dict.fromkeys(("COPILOT_CACHE_HOME", "NODE_COMPILE_CACHE"), str(MODULES.parent / "cache"))
-        return self.cli.env | _QUIET | model | caches | ({"IN_NAMESPACE": "1"} if _namespace() else proxies)
+        return (
+            self.cli.env | _QUIET | model | caches | ({"IN_NAMESPACE": "1"} if self._namespace else proxies)
+        )
 
     def connect(self, env=None):
         """Make the client connect to its servers. Returns what each witness saw, by name."""

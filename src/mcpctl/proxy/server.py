@@ -5,6 +5,7 @@ import os
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 
+from mcpctl import masking
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json
 from mcpctl.client import targets
@@ -18,9 +19,13 @@ from mcpctl.serving import downstream, recursion_check, stdio_server
 
 
 def forget_unfilled_variables() -> None:
-    """Some clients pass "${KEY}" on as text if KEY is not set. That must not win over the secret store."""
+    """Some clients pass "${KEY}" on as text if KEY is not set. That must not win over the secret store.
+
+    Others pass it on empty, and the server would then start without its key and without a word of it.
+    """
     for name, value in list(os.environ.items()):
-        if value in (f"${{{name}}}", f"${{{name}:-}}", f"${{env:{name}}}", f"{{env:{name}}}", f"${name}"):
+        as_text = (f"${{{name}}}", f"${{{name}:-}}", f"${{env:{name}}}", f"{{env:{name}}}", f"${name}")
+        if value in as_text or (not value and masking.is_secret_name(name)):
             del os.environ[name]
 
 

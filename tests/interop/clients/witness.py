@@ -94,6 +94,8 @@ def serve_around():
 
         def do_POST(self):
             message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if "generatecontent" in self.path.lower():
+                return self.send(400, json.dumps({"error": {"message": "there is no model here"}}))
             if self.path.endswith("/chat/completions"):
                 if not (turn := "MODEL_CALLS" in os.environ and model_turn(message)):
                     return self.send(400, json.dumps({"error": {"message": "there is no model here"}}))

@@ -8,4 +8,13 @@ from mcpctl.base.processes.cpu import cpu_seconds
 from mcpctl.base.processes.event_loop import ending_first, finish, outlive_a_kill, run
 from mcpctl.base.processes.system import start_detached
 
-__all__ = ["Child", "cpu_seconds", "ending_first", "finish", "make_way_for", "outlive_a_kill", "run", "start_detached"]
+__all__ = [
+    "Child",
+    "cpu_seconds",
+    "ending_first",
+    "finish",
+    "make_way_for",
+    "outlive_a_kill",
+    "run",
+    "start_detached",
+]

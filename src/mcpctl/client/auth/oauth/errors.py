@@ -25,7 +25,9 @@ def provider_words(error: OAuthError) -> str:
     return message_shapes.excerpt(": ".join(filter(None, [error.error_code, error.description])))
 
 
-def translate(server: Server, error: OAuthError, held: Iterable[str] = (), *, is_refresh: bool = False) -> McpctlError:
+def translate(
+    server: Server, error: OAuthError, held: Iterable[str] = (), *, is_refresh: bool = False
+) -> McpctlError:
     if mcpctl_error := find_cause(error, McpctlError):
         return mcpctl_error
     # Keep only the first sentence: the rest of the SDK's message is advice for programmers.

@@ -114,7 +114,9 @@ class Renewer:
             tokens = await auth.get_tokens()
         except OAuthError as error:
             is_refresh = not self._account.remote.oauth.grant
-            raise errors.translate(self._account.server, error, self._scopes, is_refresh=is_refresh) from error
+            raise errors.translate(
+                self._account.server, error, self._scopes, is_refresh=is_refresh
+            ) from error
         masking.remember(value)
         return _access_token(remember(tokens)) if tokens else AccessToken(value, 0)
 

@@ -115,3 +115,14 @@ def test_a_secret_is_encrypted_and_known_by_name_while_the_keyring_is_locked(cli
         cli("secret", "set", "OTHER", stdin="x", env=keyring.env, code=1)
         assert cli("secret", "list", env=keyring.env).out.split() == ["API_KEY", "value", "s"]
         cli("validate", "--offline", "--strict", env=keyring.env)
+
+
+def test_the_keyring_is_found_without_the_address_of_its_bus(cli, runtime):
+    cli.servers(s=fake({"env": {"KEY": "${KEY}"}}))
+    with Keyring(cli.user_home, runtime) as keyring:
+        cli("secret", "set", "KEY", stdin="Zx81kQp0vLm3Tt7YbN42", env=keyring.env)
+        socket = keyring.env["DBUS_SESSION_BUS_ADDRESS"].removeprefix("unix:path=").partition(",")[0]
+        os.symlink(socket, os.path.join(runtime, "bus"))
+        env = {"PYTHON_KEYRING_BACKEND": None, "XDG_RUNTIME_DIR": runtime, "PATH": "/usr/bin:/bin"}
+        with Wire(cli.start("proxy", "--user", "s", env=env, cwd="/")) as wire:
+            assert wire.names()

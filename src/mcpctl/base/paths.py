@@ -1,7 +1,7 @@
 """Where Codewhale's files and mcpctl's own state live."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -82,6 +82,8 @@ class Paths:
     ca_file: Path | None = None
     # Set by --user or --project: only that file's servers are used.
     chosen_file: ChosenFile | None = None
+    # True behind a client that has not named its workspace. `workspace` is then only where it started mcpctl.
+    is_workspace_unknown: bool = False
 
     @classmethod
     def find(
@@ -109,6 +111,10 @@ class Paths:
         project = folder if workspace else _nearest_project(folder)
         is_given = workspace is not None
         return cls(home(), folder, is_given, project, settings_file, only_server_file, ca_file, chosen_file)
+
+    def moved_to(self, folder: Path) -> "Paths":
+        """As if mcpctl had been started there."""
+        return replace(self, workspace=folder, project=_nearest_project(folder), is_workspace_unknown=False)
 
     @property
     def state(self) -> Path:

@@ -54,6 +54,10 @@ def load(paths: Paths, checked: Path | None = None) -> Config:
     for file in loaded:
         for name, server in file.servers.items():
             servers[name] = replace(server, hides=servers[name]) if name in servers else server
+    if paths.is_workspace_unknown:
+        from mcpctl.config.launch import client_workspace
+
+        servers = {name: client_workspace.refusing(server) for name, server in servers.items()}
     if reads_defaults and (stray := servers_in_toml.notice(paths, settings, path, servers)):
         notices.append(stray)
     if hint := file_access.left_by_root(*file_access.state_parts(paths.state)):

@@ -2,25 +2,28 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import lru_cache
 
 from mcpctl import masking
 from mcpctl.base import hints
 from mcpctl.base.text import Json
 from mcpctl.client.tool_definitions import is_deeper_than
+from mcpctl.config.launch import client_workspace
 from mcpctl.config.model import Config
 from mcpctl.errors import Code, McpctlError
 from mcpctl.gateway import instructions
 from mcpctl.gateway.dispatch import ToolDispatcher
 from mcpctl.gateway.own_tools import ALWAYS_LISTED, CALL_TOOL
+from mcpctl.policy.gate import Approver
 from mcpctl.protocol import rpc_errors
 from mcpctl.protocol.message_shapes import excerpt
 from mcpctl.protocol.revisions import MODERN
 from mcpctl.services.calls.gated_calls import CallHandlers
 from mcpctl.services.calls.live_catalog import LiveCatalog
-from mcpctl.serving import recursion_check
+from mcpctl.serving import recursion_check, roots
 from mcpctl.serving.tool_server import ToolCall, ToolServer
 from mcpctl.tools import arguments, tool_json
 from mcpctl.tools.for_clients import optional_fields, served_results, served_tools
@@ -60,11 +63,29 @@ class _Gateway(ToolServer):
     async def running(self) -> AsyncIterator[None]:
         async with self._live_catalog:
             for status in await self._live_catalog.connect(
-                [s for s in self._live_catalog.servers if s.required]
+                [
+                    s
+                    for s in self._live_catalog.servers
+                    if s.required and not client_workspace.is_awaited_by(s)
+                ]
             ):
                 if status.error:
                     raise status.error.with_prefix(f'the required server "{status.server.name}" failed')
             yield
+
+    async def request(
+        self, request: Json, ask: Callable[[Json], Awaitable[Json]], approver: Approver
+    ) -> Json:
+        live = self._live_catalog
+        if (
+            live.config.paths.is_workspace_unknown
+            and request["method"] in ("tools/list", "tools/call")
+            and any(map(client_workspace.is_awaited_by, live.servers))
+            and (folders := await roots.folders(self._client, request, ask))
+        ):
+            # The project stays, as another's servers could take the place of those in use.
+            live.reload(replace(live.config.paths, workspace=folders[0], is_workspace_unknown=False))
+        return await super().request(request, ask, approver)
 
     def _reload_if_edited(self) -> None:
         if self._live_catalog.is_stale:

@@ -1,12 +1,29 @@
 """Which server a client's entry means. Once that is known, it stays that file's server."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from mcpctl.base import hints
 from mcpctl.base.paths import ChosenFile, Paths
-from mcpctl.config.load import load
+from mcpctl.config.load import load, read_file
 from mcpctl.config.model import Config
 from mcpctl.errors import Code, McpctlError
+
+
+def root_for(paths: Paths, name: str, roots: list[Path]) -> Path:
+    """The first root. For a project's server, the one project that has it."""
+    if paths.chosen_file != "project":
+        return roots[0]
+    projects = {paths.moved_to(root).project: root for root in roots}
+    having = [
+        root
+        for root in projects.values()
+        if name in read_file(paths.moved_to(root).project_file, "project", must_exist=False).servers
+    ]
+    if len(having) > 1:
+        message = f"{len(having)} of the client's open folders have a server of that name"
+        raise McpctlError(Code.AMBIGUOUS_SERVER, message, "add --workspace FOLDER to the client's entry")
+    return (having or roots)[0]
 
 
 def load_pinned(paths: Paths, name: str) -> Config:

@@ -4,18 +4,21 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 from mcpctl import masking
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json
 from mcpctl.client import targets
-from mcpctl.config.launch import shell_record
+from mcpctl.config.launch import client_workspace, shell_record
 from mcpctl.errors import Code, McpctlError
 from mcpctl.policy import modes
 from mcpctl.policy.gate import Approver
-from mcpctl.proxy.pinning import load_pinned
+from mcpctl.protocol import revisions, rpc_errors
+from mcpctl.proxy import early_greeting
+from mcpctl.proxy.pinning import load_pinned, root_for
 from mcpctl.proxy.relayed_calls import RelayedCalls
-from mcpctl.serving import downstream, recursion_check, stdio_server
+from mcpctl.serving import downstream, recursion_check, roots, stdio_server
 
 
 def forget_unfilled_variables() -> None:
@@ -54,15 +57,31 @@ class _Proxy:
         self._calls: RelayedCalls | None = None
         self._is_serving = asyncio.Event()
         self._refusal: McpctlError | None = None
+        self._root: Path | None = None
+        self._finding_root = asyncio.Lock()
+        # The client's `initialize`, if it was answered without the server, and then the server's own result.
+        self._early_request: Json | None = None
+        self._real_greeting: Json | None = None
         self._try_to_serve()
         # A proxy that has started itself must end, or the chain would never.
         if self._refusal and self._refusal.code is Code.GATEWAY_LOOP:
             raise self._refusal
 
+    def _paths(self) -> Paths:
+        paths = self._find_paths()
+        return paths.moved_to(self._root) if self._root else client_workspace.at_start(paths)
+
+    @property
+    def _needs_root(self) -> bool:
+        return self._refusal is not None and self._refusal.hint == client_workspace.HINT
+
     def _try_to_serve(self) -> None:
         try:
-            shell_record.apply(self._find_paths())
-            config = load_pinned(self._find_paths(), self._name)
+            if (paths := self._paths()).is_workspace_unknown and paths.chosen_file == "project":
+                raise client_workspace.unknown("it is a project's server")
+            shell_record.apply(paths)
+            # Found again, as the record may name a CA file.
+            config = load_pinned(self._paths(), self._name)
             server = config.server(self._name)
             targets.require_usable(server)
             if recursion_check.is_own_ancestor(f"{server.origin.path}\0{server.name}"):
@@ -90,10 +109,31 @@ class _Proxy:
     ) -> Json:
         if not self._calls:
             self._try_to_serve()
+        if self._needs_root and roots.are_offered(self._client, request):
+            if request["method"] == revisions.INITIALIZE:
+                self._early_request = request
+                return early_greeting.result(self._name, self._client.client_info.version)
+            if request["method"] == "ping":
+                return {}
+            await self._take_root(request, ask)
         if self._refusal:
             raise self._refusal
         assert self._calls
+        if self._early_request:
+            if self._real_greeting is None:
+                self._real_greeting = await self._calls.request(self._early_request, ask, approver)
+            if (empty := early_greeting.stand_in(request["method"], self._real_greeting)) is not None:
+                return empty
         return await self._calls.request(request, ask, approver)
+
+    async def _take_root(self, request: Json, ask: Callable[[Json], Awaitable[Json]]) -> None:
+        if request["method"] == revisions.DISCOVER and self._refusal:
+            # In 2026-07-28 only a call can ask for roots, so this sends the client on to `initialize`.
+            raise rpc_errors.refusal(rpc_errors.METHOD_NOT_FOUND, self._refusal.describe())
+        async with self._finding_root:
+            if self._needs_root and (folders := await roots.folders(self._client, request, ask)):
+                self._root = root_for(self._find_paths(), self._name, folders)
+                self._try_to_serve()
 
     def notify(self, method: str, params: Json) -> None:
         if self._calls:

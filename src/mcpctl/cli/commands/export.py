@@ -68,7 +68,11 @@ def export(
         from mcpctl.services.sync import export_gateway
 
         translated = export_gateway.export(
-            app.paths, dialect, hints.flags(defer=defer) + carried_options(app), app.mode
+            app.paths,
+            dialect,
+            hints.flags(defer=defer) + carried_options(app, files_too=not project),
+            app.mode,
+            project=project,
         )
     else:
         options = carried_options(app, files_too=not project)
@@ -99,7 +103,9 @@ def export(
             message,
             f"to give Codewhale the stored secrets, use {hints.command('secret', 'run', '--', 'codewhale')}",
         )
-    change, outcomes = export_servers.write(translated, app.paths, path, force=force, dry_run=dry_run)
+    change, outcomes = export_servers.write(
+        translated, app.paths, path, force=force, dry_run=dry_run, use_proxy=proxy
+    )
     active = export_servers.still_active(translated, app.paths, path)
     messages.diagnostics(output.err, active)
     if output.json:

@@ -52,9 +52,11 @@ def _serve_agent(app: App, kind: str) -> None:
 
 
 def _serve_gateway(app: App, defer: bool, allow: Allow) -> None:
-    from mcpctl.config.launch import shell_record
+    from mcpctl.config.launch import client_workspace, shell_record
 
-    shell_record.apply(app.find_paths())
+    shell_record.apply(client_workspace.at_start(app.find_paths()))
+    # Found again, as the record may name a CA file.
+    app.paths = client_workspace.at_start(app.find_paths())
     config, code_mode = app.config, "code_mode" not in app.options.get("disable", ())
     messages.diagnostics(app.output.err, config.problems)
     app.start_logging(warnings=True)

@@ -14,6 +14,7 @@ from mcpctl.config.dialects import variables
 from mcpctl.config.dialects.base import BASIC, Dialect, Key
 from mcpctl.config.dialects.known_clients import DIALECTS
 from mcpctl.config.entry import TRANSPORT_WORDS, transport_word
+from mcpctl.config.launch import desktop_app
 from mcpctl.config.model import Stdio
 from mcpctl.config.variables import OURS
 from mcpctl.errors import closest
@@ -114,6 +115,7 @@ def read_entry(
     name: str, key_path: KeyPath, raw: Any, dialect: Dialect, *, translate: bool = True
 ) -> ImportedEntry:
     """Without `translate`, references stay in the client's syntax."""
+    raw = desktop_app.unlocated(raw) if translate else raw
     imported = ImportedEntry(name, key_path, raw)
     if not isinstance(raw, dict):
         imported.entry = raw

@@ -13,6 +13,7 @@ from mcpctl.config.dialects import foreign_file, known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import TYPE_KEYS, read_entry
 from mcpctl.config.editing import edit, restrictions
+from mcpctl.config.launch import desktop_app
 from mcpctl.errors import Code, Location, McpctlError, UsageError
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.formats.jsonc_edit import Editor
@@ -82,6 +83,7 @@ def normalize_entry(entry: Any, dialect: Dialect) -> Any:
     """The entry's settings that mcpctl can write for this client, in one form for all their spellings."""
     if not isinstance(entry, dict):
         return entry
+    entry = desktop_app.unlocated(entry)
     given = {key: value for key, value in entry.items() if (key, value) not in dialect.defaults.items()}
     settings = read_entry("", (), given, dialect, translate=False).entry
     if isinstance(path := settings.get("env_file"), str):

@@ -28,6 +28,7 @@ _RECORDED = (*_URLS, *_FILES, _BUS, "PATH", "NO_PROXY", "SSL_CERT_DIR", "UV_NATI
 # The folders that any app has on its PATH.
 _SYSTEM_FOLDER = re.compile(r"(/usr(/local)?|/snap)?/(s?bin|games)/?")
 _USER = "user"
+_MAX_EARLIER_FOLDERS = 32
 
 
 @dataclass
@@ -76,11 +77,20 @@ def save(paths: Paths, *, project: bool) -> list[Diagnostic]:
             _FORMAT.delete(_path(paths))
         with _FORMAT.editing(_path(paths), _Shells()) as record:
             record.shells = {at: old for at, old in record.shells.items() if at == _USER or os.path.isdir(at)}
-            record.shells[str(paths.project) if project else _USER] = shell
+            key = str(paths.project) if project else _USER
+            _keep_earlier_folders(shell, record.shells.get(key) or _Shell())
+            record.shells[key] = shell
     except McpctlError as error:
         message = f"your shell's PATH was not recorded for desktop apps: {error.message}"
         warnings.append(Diagnostic("warning", error.code, message, error.hint))
     return warnings
+
+
+def _keep_earlier_folders(shell: _Shell, earlier: _Shell) -> None:
+    """They come last. Without them, a sync from a barer shell, such as cron's, would break working servers."""
+    now, before = (each.variables.get("PATH", "").split(os.pathsep) for each in (shell, earlier))
+    kept = [folder for folder in before if folder not in now and os.path.isdir(folder)]
+    shell.variables["PATH"] = os.pathsep.join(filter(None, [*now, *kept[:_MAX_EARLIER_FOLDERS]]))
 
 
 def _as_recorded(name: str, value: str) -> str:

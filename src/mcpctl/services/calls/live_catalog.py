@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from mcpctl.base.paths import Paths
 from mcpctl.client import connect_many, pool, targets
 from mcpctl.client.catalog import Catalog, Tool
 from mcpctl.client.connect_attempt import DownstreamClient
@@ -177,11 +178,11 @@ class LiveCatalog:
         """Whether a config, rule or login file has changed since the last load."""
         return self._files.have_changed
 
-    def reload(self) -> None:
+    def reload(self, paths: Paths | None = None) -> None:
         """If the config is now invalid, raises McpctlError and keeps the previous servers."""
         self._files = before_loading = WatchedFiles(self.config)
         try:
-            self._apply_config(load_again(self.config))
+            self._apply_config(load_again(replace(self.config, paths=paths or self.config.paths)))
         except McpctlError:
             # A new deny rule must hold even while another file is broken.
             self.caller = Caller(self._pool, self._make_gate(self.config))

@@ -14,6 +14,7 @@ from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import DISABLED, write_entry
 from mcpctl.config.editing import client_file, project_keys
 from mcpctl.config.editing.restrictions import FILTERS
+from mcpctl.config.launch import desktop_app
 from mcpctl.config.model import Server, Stdio
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.config.variables import Form
@@ -80,12 +81,18 @@ class DesiredEntry:
         )
 
 
-def of(server: Server, dialect: Dialect, proxy: ProxyEntries, their_name: str) -> DesiredEntry:
+def of(
+    server: Server, dialect: Dialect, proxy: ProxyEntries, their_name: str, *, was_asked: bool
+) -> DesiredEntry:
+    """`was_asked` is whether the user has exported a proxy entry to this client."""
     if server.problem:
         return DesiredEntry(dialect, None, is_left_alone=True)
     proxied = partial(proxy.write, server, dialect, their_name=their_name)
     direct = exported = write_entry(replace(server, name=their_name), dialect)
-    if reason := proxy.reason(server, _proxy_reason(server, dialect, proxy, direct.needs_proxy_for)):
+    reason = proxy.reason(server, _proxy_reason(server, dialect, proxy, direct.needs_proxy_for))
+    if not reason and was_asked and server.proxy is None:
+        reason = "you exported it with --proxy"
+    if reason:
         exported = proxied()
     if exported.skipped == DISABLED:
         return DesiredEntry(dialect, None)
@@ -97,7 +104,9 @@ def of(server: Server, dialect: Dialect, proxy: ProxyEntries, their_name: str) -
         return DesiredEntry(dialect, None, is_left_alone=True, warnings=[warning])
     desired = DesiredEntry(
         dialect,
-        exported.entry,
+        exported.entry
+        if reason or not dialect.is_desktop or proxy.is_portable
+        else desktop_app.located(exported.entry),
         proxy_reason=reason,
         lost=exported.minor,
         unpinned_form=lambda: proxied(pins_file=False).entry,

@@ -39,7 +39,7 @@ class Enforced:
         return self.paths.state / "repositories-with-rules.json"
 
     @cached_property
-    def _settings(self) -> Settings:
+    def settings(self) -> Settings:
         return Settings.load(self.paths.settings_file)
 
     @cached_property
@@ -48,7 +48,7 @@ class Enforced:
 
     @cached_property
     def _rules(self) -> list[Rule]:
-        folders = [] if self.is_for_project else [*self._seen, *(self._settings.get(dict, "projects") or ())]
+        folders = [] if self.is_for_project else [*self._seen, *(self.settings.get(dict, "projects") or ())]
         elsewhere = [
             replace(self.paths, workspace=Path(each), project=Path(each))
             for each in dict.fromkeys(folders)
@@ -68,10 +68,10 @@ class Enforced:
         """Raises if a rules file is unusable, as what cannot be read might be a deny."""
         if rule := next((rule for rule in self._rules if _may_cover(rule, server.name)), None):
             return f'the {rule.action} rule "{rule.tool}" applies to it'
-        if isinstance(server.transport, Remote) and self._settings.find(dict, "network"):
+        if isinstance(server.transport, Remote) and self.settings.find(dict, "network"):
             try:
                 host = urls.parse(server.transport.url).hostname or ""
-                network.check(self._settings, host)
+                network.check(self.settings, host)
             except McpctlError:
                 return "[network] restricts it"
             # A variable may name any host.

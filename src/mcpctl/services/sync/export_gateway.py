@@ -9,24 +9,36 @@ from mcpctl.base.text import to_json
 from mcpctl.config import load
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.editing import new_entry
-from mcpctl.config.launch import launch
+from mcpctl.config.launch import client_workspace, launch
 from mcpctl.config.model import Config
 from mcpctl.config.variables import references
 from mcpctl.config.variables.expand import VARIABLE_NAME
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.policy import modes
 from mcpctl.services.sync.export_servers import Export, translate
+from mcpctl.services.sync.proxy_entries import workspace_variable
 
 NAME = "mcpctl"
 
 
-def export(paths: Paths, dialect: Dialect, options: Sequence[str], mode: modes.Name | None) -> Export:
+def export(
+    paths: Paths, dialect: Dialect, options: Sequence[str], mode: modes.Name | None, *, project: bool
+) -> Export:
     entry = new_entry.own_entry(paths, "gateway", *options)
+    if project:
+        # It has to work on other people's machines.
+        entry = {
+            "command": "mcpctl",
+            "args": ["serve", "--gateway", *options],
+            "env": workspace_variable(dialect),
+        }
     warnings: list[Diagnostic] = []
     try:
         config = load.load(paths)
         passed_on = {name: f"${{{name}}}" for name in _withheld_variables(config, dialect)}
         entry["env"] = passed_on | entry.get("env", {})
+        if not paths.workspace_given and any(map(client_workspace.is_used_by, config.servers.values())):
+            entry["env"] |= workspace_variable(dialect)
         warnings += _nobody_to_ask(dialect, modes.resolve(config.settings, mode))
     except McpctlError as error:
         # The entry is still right, and works once the error is fixed.

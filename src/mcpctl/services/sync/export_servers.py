@@ -15,6 +15,7 @@ from mcpctl.config.dialects.export_entry import DISABLED, write_entry
 from mcpctl.config.dialects.import_entry import ImportedEntry, read_entry
 from mcpctl.config.editing import client_file, project_keys
 from mcpctl.config.editing.restrictions import FILTERS
+from mcpctl.config.launch import desktop_app
 from mcpctl.config.model import Server
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.errors import Code, Diagnostic, Location
@@ -63,6 +64,8 @@ class Destination:
     # The names of its entries.
     present: Collection[str] = ()
     link: Link | None = None
+    # Whether it is for this machine alone. Text that is only printed may go anywhere.
+    is_private: bool = False
 
     @classmethod
     def of(cls, paths: Paths, dialect: Dialect, path: Path, *, project: bool) -> "Destination":
@@ -74,7 +77,7 @@ class Destination:
 
         client_file.change_entries(paths, dialect, path, look, dry_run=True)
         is_shared = project or project_keys.is_shared(paths, path)
-        return cls(is_shared, present, links.of_file(paths, dialect.name, path))
+        return cls(is_shared, present, links.of_file(paths, dialect.name, path), not is_shared)
 
     def name_of(self, server: Server) -> str:
         is_followed = self.link and self.link.source == server.id.file
@@ -152,7 +155,8 @@ def translate(
                 Diagnostic("warning", Code.NOT_EXPORTED, message, hint or None, server.name)
             )
             continue
-        export.entries[name] = exported.entry
+        is_located = dialect.is_desktop and to.is_private and name not in export.direct
+        export.entries[name] = desktop_app.located(exported.entry) if is_located else exported.entry
         # Sync would drop an option such as `--mode plan`.
         if not (proxy and (use_proxy or reason) and proxy.options):
             export.sources[name] = server.id
@@ -164,11 +168,13 @@ def translate(
                     "warning", Code.NOT_EXPRESSED, message, hint if hint and is_last else None, server.name
                 )
             )
+    if proxy:
+        export.warnings.extend(proxy.refused_calls(export.direct.keys() & export.entries.keys()))
     return export
 
 
 def write(
-    export: Export, paths: Paths, path: Path, *, force: bool, dry_run: bool
+    export: Export, paths: Paths, path: Path, *, force: bool, dry_run: bool, use_proxy: bool = False
 ) -> tuple[files.Change, dict[str, str]]:
     """Merge into the client's file. Returns the change, and each server's outcome."""
     dialect, outcomes = export.dialect, {}
@@ -186,7 +192,7 @@ def write(
             if old is None or not _is_same(old, new, dialect):
                 outcomes[name] = "added" if old is None else "replaced" if may_replace else "conflict"
             else:
-                outcomes[name] = "unchanged"
+                outcomes[name] = "replaced" if desktop_app.mends(new, old) else "unchanged"
             if outcomes[name] in ("added", "replaced"):
                 changed[name] = (
                     known[name].put_back(new, dialect)
@@ -207,6 +213,9 @@ def write(
             if outcomes[name] != "conflict"
         }
         known_entries.note(paths, path, written)
+        if link := links.of_file(paths, dialect.name, path):
+            followed = {name: each.hash for name, each in written.items() if each.source == link.source}
+            links.note_export(paths, link, followed, use_proxy=use_proxy)
     return change, outcomes
 
 

@@ -25,6 +25,8 @@ class Choices:
 
     # What the client calls it, if not what we do. The client's own rules use that name.
     name: str | None = None
+    # Whether `export --proxy` has given it a proxy entry, which sync then keeps.
+    proxy: bool = False
 
 
 @dataclass
@@ -137,6 +139,17 @@ def forget(paths: Paths, client: str, *, project: bool) -> bool:
     with locked(paths):
         _FORMAT.delete(path_of(paths, client, project=project))
     return True
+
+
+def note_export(paths: Paths, link: Link, hashes: dict[str, str], *, use_proxy: bool) -> None:
+    """By the client's name, the entries that `export` has written for servers that the link follows."""
+    with locked(paths):
+        link = read(paths, link.client, project=link.is_project)
+        for theirs, written in hashes.items():
+            ours = link.our_name(theirs)
+            link.choices[ours] = replace(link.choices.get(ours, Choices()), proxy=use_proxy)
+            link.hashes[theirs] = [written]
+        write(paths, link)
 
 
 def of_file(paths: Paths, client: str, file: Path) -> Link | None:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from mcpctl import masking
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.editing import client_file
+from mcpctl.config.launch import desktop_app
 from mcpctl.services.sync.desired_entries import DesiredEntry
 from mcpctl.services.sync.known_entries import Known, without_secrets
 from mcpctl.services.sync.links import ABSENT, Link, hash_of
@@ -95,10 +96,15 @@ class Planner:
             return "left-out"
         if desired and should_exist:
             is_other_form = desired.is_other_form(theirs)
-            if not is_ours and (desired.hash in known or not was_written) and desired.is_narrowed_to(present):
+            may_be_narrowed = (
+                not is_ours and their_hash != desired.hash and (desired.hash in known or not was_written)
+            )
+            if may_be_narrowed and desired.is_narrowed_to(present):
                 plan.hashes[name] = [desired.hash]
                 return "same"
-            if their_hash == desired.hash or (is_other_form and not desired.proxy_reason):
+            if their_hash == desired.hash and desktop_app.mends(desired.entry or {}, present):
+                is_ours = True
+            elif their_hash == desired.hash or (is_other_form and not desired.proxy_reason):
                 plan.hashes[name] = [their_hash]
                 return "same"
             is_ours |= is_other_form and (self.link.is_project or not was_written)

@@ -1,8 +1,8 @@
 """The entry with which another client runs `mcpctl proxy NAME`."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +11,13 @@ from mcpctl.client.auth import login_store
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import ExportedEntry, write_entry
 from mcpctl.config.editing import new_entry
+from mcpctl.config.launch import client_workspace
 from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.config.variables import Form, references
 from mcpctl.config.variables.expand import VARIABLE_NAME
-from mcpctl.errors import Code, McpctlError
+from mcpctl.errors import Code, Diagnostic, McpctlError
+from mcpctl.policy import modes
 from mcpctl.secrets.store import Store
 from mcpctl.services.sync.enforced import Enforced
 
@@ -32,6 +34,14 @@ _PATH_VARIABLES = (
 # A fixed list, so that an entry is the same from any shell.
 _KEYRING_VARIABLES = ("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "MCPCTL_NO_KEYRING")
 _NETWORK_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR")
+
+
+def workspace_variable(dialect: Dialect) -> dict[str, str]:
+    """For an entry that needs the client's workspace. Other clients start their servers in it."""
+    if Form.EDITOR_FOLDER in dialect.syntax:
+        return {client_workspace.VARIABLE: "${workspaceFolder}"}
+    # Such an app may start them in its own installation.
+    return {client_workspace.VARIABLE: "roots"} if dialect.is_desktop and not dialect.project_files else {}
 
 
 @dataclass(frozen=True)
@@ -67,9 +77,14 @@ class ProxyEntries:
         name = ["--", server.name] if server.name.startswith("-") else [server.name]
         words = [*self._command, "proxy", *workspace, *self.options, *pin, *name]
         passed_on = self._passed_on(server, dialect)
-        stdio = Stdio(
-            words[0], tuple(words[1:]), (passed_on if dialect.can_pass_on_variables else {}) | self._own_files
-        )
+        env = (passed_on if dialect.can_pass_on_variables else {}) | self._own_files
+        if (
+            pins_file
+            and not workspace
+            and (server.origin.scope == "project" or client_workspace.is_used_by(server))
+        ):
+            env |= workspace_variable(dialect)
+        stdio = Stdio(words[0], tuple(words[1:]), env)
         # The client's own limits apply in front of the proxy.
         limits: dict[str, Any] = {
             key: math.ceil(server.entry[key])
@@ -100,6 +115,23 @@ class ProxyEntries:
         if need or server.proxy is not None:
             return need or ('its "proxy" is true' if server.proxy else None)
         return "it has a login" if for_login and self._has_login(server) else None
+
+    def refused_calls(self, proxied: Collection[str]) -> list[Diagnostic]:
+        """A warning if the approval policy would have the proxy refuse these servers' calls."""
+        if not proxied or "--mode" in self.options:
+            return []
+        try:
+            mode = modes.resolve(self.enforced.settings, None)
+        except McpctlError as error:
+            return [replace(error.as_diagnostic(), severity="warning")]
+        if mode.may_ask:
+            return []
+        message = (
+            f'{mode.origin} is "never", so the proxy refuses each call to {", ".join(sorted(proxied))} '
+            "that no rule allows"
+        )
+        hint = 'set approval_policy = "on-request", or allow their tools in permissions.toml'
+        return [Diagnostic("warning", Code.APPROVAL_NEEDED, message, hint)]
 
     def _has_login(self, server: Server) -> bool:
         if url := login_store.url_of(self.paths, server):

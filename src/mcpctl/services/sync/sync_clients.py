@@ -145,6 +145,14 @@ def run(paths: Paths, dialects: Sequence[Dialect], options: Options, *, relink: 
                 message = f"{client.name} was not synced: {error.message}"
                 client.diagnostics.append(replace(error.as_diagnostic(), message=message))
         warnings = [] if options.dry_run else shell_record.save(paths, project=options.project)
+        warnings += proxy.refused_calls(
+            {
+                client.label(name)
+                for client in clients
+                for name, each in client.desired.items()
+                if each.proxy_reason
+            }
+        )
         if not options.dry_run:
             running = {name for name, server in servers.file.servers.items() if server.enabled}
             own_removals.forget(paths, servers.file.path, running)
@@ -292,7 +300,11 @@ def _now_known(plan: Plan, link: Link, servers: Source) -> dict[str, Known]:
 def _desired(servers: Source, dialect: Dialect, proxy: ProxyEntries, link: Link) -> dict[str, DesiredEntry]:
     proxy = replace(proxy, options=link.options)
     by_their_name = {link.their_name(name): server for name, server in servers.file.servers.items()}
-    return {name: desired_entries.of(server, dialect, proxy, name) for name, server in by_their_name.items()}
+    asked = {name for name, each in link.choices.items() if each.proxy}
+    return {
+        name: desired_entries.of(server, dialect, proxy, name, was_asked=server.name in asked)
+        for name, server in by_their_name.items()
+    }
 
 
 def _under_other_names(desired: Mapping[str, DesiredEntry], existing: Mapping[str, Any], link: Link) -> Link:

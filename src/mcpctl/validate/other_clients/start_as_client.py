@@ -12,6 +12,7 @@ from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.fill_variables import Filler
 from mcpctl.config.dialects.import_entry import ImportedEntry, read_entry
 from mcpctl.config.entry import read_server
+from mcpctl.config.launch import desktop_app
 from mcpctl.config.model import Config, Server
 from mcpctl.config.schema import BEARER_KEY
 from mcpctl.config.secrets import for_masking
@@ -36,7 +37,8 @@ def start(
         return []
     skipped = {found.server for found in refusals if found.code == Code.CLIENT_SKIPS_SERVER}
     loaded = {server.name: server for server in servers if server.name not in skipped}
-    fillers = {name: Filler(dialect, config.paths.project, os.environ) for name in loaded}
+    environment = desktop_app.environment() if dialect.is_desktop else os.environ
+    fillers = {name: Filler(dialect, config.paths.project, environment) for name in loaded}
     statuses = []
     for status in connect(config, [_as_started(server, fillers[name]) for name, server in loaded.items()]):
         server = loaded[status.server.name]
@@ -45,9 +47,7 @@ def start(
         if status.state == "connected":
             warnings += _unset_variables(server, fillers[server.name])
         if dialect.is_desktop:
-            environment = desktop_path.environment()
-            from_dock = _as_started(server, Filler(dialect, config.paths.project, environment))
-            warnings += desktop_path.check(from_dock, dialect.name)
+            warnings += desktop_path.check(status.server, dialect.name)
         # Reports and the lock file get the entry as it is written, without the values of its variables.
         statuses.append(replace(status, server=server, warnings=tuple(warnings)))
     return statuses

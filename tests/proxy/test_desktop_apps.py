@@ -18,17 +18,18 @@ pytestmark = posix_only
 PASSWORD = "Zx81kQp0vLm3Tt7YbN42"
 IN_WORKSPACE = {"env": {"KEY": "${workspaceFolder}"}}
 FORMS = pytest.mark.parametrize(
-    ("words", "tool"), [(("proxy", "--user", "s"), "count"), (("serve", "--gateway"), "mcp_s_count")]
+    ("words", "tool"),
+    [(("proxy", "--user", "s"), "count"), (("serve", "--gateway", "--mode", "full-access"), "mcp_s_count")],
 )
 
 
-def start(cli, *command, roots=None, modern=False, **env):
+def start(cli, *command, roots=None, **env):
     # The backend keeps the test away from the real keyring.
     bare = {name: cli.env[name] for name in ("HOME", "PYTHON_KEYRING_BACKEND")} | {"PATH": "/usr/bin:/bin"}
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     process = subprocess.Popen(command, env=bare | env, cwd="/", **pipes)
     answer = {"roots": [{"uri": folder.as_uri()} for folder in roots or ()]}
-    return Wire(process, roots and (lambda _: answer), capabilities=roots and {"roots": {}}, modern=modern)
+    return Wire(process, roots and (lambda _: answer), capabilities=roots and {"roots": {}})
 
 
 def key_of(wire, tool="count"):
@@ -140,7 +141,7 @@ def test_a_list_that_the_early_handshake_promised_in_vain_is_empty(cli):
 )
 def test_an_editor_fills_in_the_workspace(cli, flag, name, tool):
     cli.servers(s=counter(IN_WORKSPACE))
-    cli("export", "cursor", flag, "--write")
+    cli("export", "cursor", flag, "--write", "--mode", "full-access")
     entry = cursor_entry(cli.user_home, name)
     env = {
         key: value.replace("${workspaceFolder}", str(cli.workspace)) for key, value in entry["env"].items()

@@ -76,7 +76,14 @@ def test_client_takes_its_own_files_only(cli):
     [
         ("claude-code", ".mcp.json", ["a", "$A", "${env:A}", "${UNSET}", "d"], {"A", "MY_TOKEN"}),
         ("gemini", ".gemini/settings.json", ["a", "a", "${env:A}", "", "d"], {"A"}),
-        ("cursor", ".cursor/mcp.json", ["${A}", "$A", "a", "${UNSET}", "${UNSET:-d}"], {"A", "MY_TOKEN"}),
+        # A desktop app has none of the shell's variables, except on Windows.
+        pytest.param(
+            "cursor",
+            ".cursor/mcp.json",
+            ["${A}", "$A", "", "${UNSET}", "${UNSET:-d}"],
+            set(),
+            marks=posix_only,
+        ),
     ],
 )
 def test_a_server_gets_what_its_client_would_give_it(cli, log, client, file, arguments, inherited):
@@ -88,7 +95,7 @@ def test_a_server_gets_what_its_client_would_give_it(cli, log, client, file, arg
     started = start_of(log)
     assert (started["argv"], started["env"]["B"]) == (arguments, arguments[0])
     assert started["env"].keys() & env.keys() == inherited
-    assert bool(found(report, "unset-variable")) == (client != "cursor")
+    assert found(report, "unset-variable")
 
 
 def test_codex_passes_on_only_the_variables_that_are_named(cli, log):
@@ -103,12 +110,12 @@ def test_codex_passes_on_only_the_variables_that_are_named(cli, log):
 def test_headers_follow_the_client_and_a_prompt_cannot_be_answered(cli, log, web):
     cli("trust")
     remote = web()
-    headers = {"X-Theirs": "${env:A}", "X-Ours": "${A}"}
+    headers = {"X-Theirs": "${env:USER}", "X-Ours": "${USER}"}
     servers = {"web": {"url": remote.url, "headers": headers}, "asks": recorder(log, "${input:key}")}
     write(cli, ".vscode/mcp.json", "servers", **servers)
-    report = cli("validate", "--client", "vscode", "--all", "--json", env={"A": "a"}, code=1).json
+    report = cli("validate", "--client", "vscode", "--all", "--json", env={"USER": "a"}, code=1).json
     assert states(report) == {"web": "connected", "asks": "failed"}
-    assert [remote.seen[0].headers[name] for name in headers] == ["a", "${A}"]
+    assert [remote.seen[0].headers[name] for name in headers] == ["a", "${USER}"]
     assert not log.exists()
 
 

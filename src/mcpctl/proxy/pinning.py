@@ -33,7 +33,7 @@ def load_pinned(paths: Paths, name: str) -> Config:
         config.server(name)
         return config
     server = config.declared(name)
-    if server.hides or server.refusal:
+    if server.hides or (server.refusal and server.refusal.code is not Code.BAD_WORKSPACE):
         message = "both your own file and the project's have it, and the client's entry does not say which"
         hint = (
             f"run {hints.command('sync')}, or {hints.command('sync', '--project')} for a project's client file; "

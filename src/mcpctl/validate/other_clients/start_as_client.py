@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from mcpctl.base import hints
 from mcpctl.base.json_strings import map_strings
 from mcpctl.client.status import Status
 from mcpctl.config.dialects.base import Dialect
@@ -94,4 +95,7 @@ def _unset_variables(server: Server, filler: Filler) -> Iterator[Diagnostic]:
         if not re.fullmatch(r"[A-Z][A-Z0-9_]*", name):
             continue
         message = f"the variable {name} is not set, so {client} starts the server without its value"
-        yield server.finding("warning", Code.UNSET_VARIABLE, message, f"set {name} where {client} is started")
+        hint = f"set {name} where {client} is started"
+        if name in os.environ:
+            hint = f"only your shell has it; store it with {hints.command('secret', 'set', name)}, and sync"
+        yield server.finding("warning", Code.UNSET_VARIABLE, message, hint)

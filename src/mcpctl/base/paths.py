@@ -148,3 +148,10 @@ def display_path(path: Path) -> str:
     if os.name != "nt" and path.is_relative_to(Path.home()):
         return str("~" / path.relative_to(Path.home()))
     return str(path)
+
+
+def codewhale_is_installed() -> bool:
+    """By its program alone, as mcpctl itself creates ~/.codewhale and the files in it."""
+    from mcpctl.base import programs
+
+    return programs.find("codewhale") is not None

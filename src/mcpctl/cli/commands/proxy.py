@@ -21,6 +21,7 @@ def proxy(ctx: typer.Context, name: ServerName) -> None:
 
     processes.outlive_a_kill()
     from mcpctl.client import targets
+    from mcpctl.config.launch import client_workspace
     from mcpctl.proxy import server as proxy_server
     from mcpctl.proxy.pinning import load_pinned
 
@@ -30,7 +31,7 @@ def proxy(ctx: typer.Context, name: ServerName) -> None:
     proxy_server.forget_unfilled_variables()
     if streams.is_terminal(0):
         # A person is told at once what a client would be told at its first request.
-        targets.require_usable(load_pinned(app.paths, name).server(name))
+        targets.require_usable(load_pinned(client_workspace.at_start(app.paths), name).server(name))
         app.output.hint("Waiting for an MCP client on stdin. Ctrl-C ends it.")
     terminal.is_taken = True
     app.start_logging(warnings=True)

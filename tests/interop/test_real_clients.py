@@ -108,3 +108,35 @@ def test_the_python_sdk_reaches_servers_of_both_eras_through_the_proxy(cli, real
             assert (await old.get_prompt("simple-prompt")).messages
 
     asyncio.run(drive())
+
+
+def test_both_sdks_use_one_shared_server_at_once(cli, real_servers):
+    from mcp import Client, StdioServerParameters, types
+
+    cli("set", "ev", "shared=true")
+
+    async def answer(_context, _params):
+        return types.ElicitResult(action="accept", content={"name": "Grace"})
+
+    async def drive():
+        command = StdioServerParameters(
+            command=cli.program, args=["proxy", "ev"], env=cli.env, cwd=cli.workspace
+        )
+        driver = real.node_script("drive.cjs", "@modelcontextprotocol/sdk")
+        async with asyncio.timeout(DEADLINE), Client(command, elicitation_callback=answer) as python:
+            assert "Started" in str(await python.call_tool("toggle-simulated-logging", {}))
+            typescript = asyncio.create_task(
+                asyncio.to_thread(real.output_of, *driver, cli.program, env=cli.env, cwd=cli.workspace)
+            )
+            most_clients = 0
+            while not typescript.done():
+                assert "echo" in [each.name for each in (await python.list_tools()).tools]
+                listed = (await asyncio.to_thread(cli, "list", "--json")).json["servers"]
+                most_clients = max(most_clients, *(each["clients"] for each in listed))
+            seen = json.loads(await typescript)
+            assert "temperature" in seen["weather"]["structuredContent"]
+            assert (len(seen["asked"]), most_clients) == (2, 2)
+            assert "Grace" in str(await python.call_tool("trigger-elicitation-request", {}))
+            assert "Stopped" in str(await python.call_tool("toggle-simulated-logging", {}))
+
+    asyncio.run(drive())

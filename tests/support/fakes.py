@@ -32,6 +32,11 @@ def counter(entry=None, **options):
     return {"command": sys.executable, "args": args, **(entry or {})}
 
 
+def crowded(entry=None, **options):
+    args = [str(SERVERS / "crowded.py"), json.dumps(options, default=str)]
+    return {"command": sys.executable, "args": args, "shared": True, **(entry or {})}
+
+
 def events(log):
     lines = log.read_text("utf-8").split("\n")[:-1] if log.exists() else []
     return [json.loads(line) for line in lines]

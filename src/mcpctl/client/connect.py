@@ -15,7 +15,6 @@ from mcpctl.client.connect_attempt import ConnectAttempt, DownstreamClient
 from mcpctl.client.cpu_fair_timeout import fair_deadline
 from mcpctl.client.daemon import records
 from mcpctl.client.diagnose import empty_server
-from mcpctl.client.open_session import open_session
 from mcpctl.client.rpc import subscriptions
 from mcpctl.client.status import Status
 from mcpctl.config.launch.launch import Launch
@@ -24,6 +23,7 @@ from mcpctl.config.secrets import stored_secrets
 from mcpctl.errors import Code, McpctlError
 from mcpctl.masking import bugs
 from mcpctl.protocol import rpc_errors
+from mcpctl.protocol.revisions import OWN_CLIENT_INFO, ClientInfo
 
 if TYPE_CHECKING:
     from mcpctl.client.auth.token_source import TokenSource
@@ -42,13 +42,17 @@ async def connect(
     anonymous: bool = False,
     downstream: DownstreamClient | None = None,
     keep_alive: KeepAliveOptions | None = None,
+    own_info: ClientInfo = OWN_CLIENT_INFO,
 ) -> AsyncIterator[Connection]:
     """Raises McpctlError, whatever went wrong. `anonymous` leaves any login out."""
     targets.require_usable(server)
-    if keep_alive and (server.keep_alive or records.of(config.paths, server)):
+    if keep_alive and (
+        server.shared
+        or (not keep_alive.only_shared and (server.keep_alive or records.of(config.paths, server)))
+    ):
         from mcpctl.client.daemon import attach
 
-        if kept := await attach.join(config, server, connect_mode, keep_alive):
+        if kept := await attach.join(config, server, connect_mode, keep_alive, downstream):
             try:
                 yield kept
             finally:
@@ -66,6 +70,7 @@ async def connect(
         await processes.make_way_for(server.name)
     connector = _Connector(config, server, target, connect_mode, tokens, anonymous, downstream)
     attempt, started = connector.attempt, time.monotonic()
+    attempt.own_info = own_info
     deadline = attempt.deadline = asyncio.timeout(server.timeouts.connect)
     is_local = isinstance(target, Launch)
     try:
@@ -127,6 +132,9 @@ class _Connector:
             raise error.if_repeated from None
 
     async def _connect_once(self) -> Connection:
+        # A client of a shared server needs no transport.
+        from mcpctl.client.open_session import open_session
+
         attempt = self.attempt
         attempt.waiting_for = "the handshake"
         session, handshake = await open_session(self.config, self.server, self.target, attempt, self.tokens)

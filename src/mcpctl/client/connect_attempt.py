@@ -62,10 +62,11 @@ class ConnectAttempt:
     lost: McpctlError | None = None
     # Called when a stream of notifications is open again, as some may have been missed.
     on_gap: Callable[[], object] = lambda: None
+    own_info: ClientInfo = OWN_CLIENT_INFO
 
     @property
     def client_info(self) -> ClientInfo:
-        return self.downstream.client_info if self.downstream else OWN_CLIENT_INFO
+        return self.downstream.client_info if self.downstream else self.own_info
 
     def new_stderr_log(self) -> StderrLog:
         stderr = StderrLog([self.downstream.on_stderr] if self.downstream else [])

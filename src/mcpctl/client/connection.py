@@ -38,12 +38,14 @@ class ConnectMode(Enum):
 
 @dataclass(frozen=True)
 class KeepAliveOptions:
-    """Use a server that `start` keeps running, in place of a new one."""
+    """Use a server that `start` keeps running, or that is shared, in place of a new one."""
 
     # Told when a kept server has ended since it was last used.
     warn: Callable[[Diagnostic], None]
     # Whether to start keeping a server that has "keep_alive".
     may_start: bool = False
+    # For a proxy or a gateway. It joins only a shared server, and gets another where a command is refused.
+    only_shared: bool = False
 
 
 @dataclass

@@ -78,6 +78,7 @@ def read_server(
         ),
         proxy=settings.get("proxy"),
         keep_alive=origin.scope == "user" and settings.get("keep_alive", False),
+        shared=settings.get("shared", False),
         secrets=tuple(masking.find_in_setting(entry)),
         problem=next((problem for problem in found if problem.severity == "error"), None),
     )

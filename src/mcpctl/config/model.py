@@ -255,6 +255,7 @@ class Server:
     client_environment: Mapping[str, str] | None = field(default=None, repr=False)
     stored: StoredSecrets = field(default=NOTHING_STORED, repr=False)
     keep_alive: bool = False
+    shared: bool = False
     # Whether other clients get a proxy entry. None leaves it to what the server needs.
     proxy: bool | None = None
     # For an unsaved server: the configured ones with its URL or command line, whose rules and filters hold.

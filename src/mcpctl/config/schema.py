@@ -77,6 +77,7 @@ SERVER_KEYS = {
     "lazy": Key("flag", "Let Codewhale start the server only when it is needed"),
     "proxy": Key("flag", "true: other clients always go through `mcpctl proxy`. false: they never do"),
     "keep_alive": Key("flag", "Keep the server running after a call from the shell, as `mcpctl start` does"),
+    "shared": Key("flag", "One process serves all proxies, gateways and commands"),
     "enabled_tools": Key("list", "Offer only these tools"),
     "disabled_tools": Key("list", "Never offer these tools"),
     "always_allow_tools": Key("list", "Run these tools without asking"),

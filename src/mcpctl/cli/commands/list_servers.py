@@ -40,7 +40,11 @@ def list_servers(ctx: typer.Context, show_secrets: ShowSecrets = False) -> None:
         app.output.hint(f'"{name}" is kept running in {sameness.where(daemons)}, and not for this folder.')
     if output.json:
         problems = [json_view.diagnostic(found) for found in config.problems]
-        listed = [json_view.server(each) | {"running": each.server.name in running} for each in summaries]
+        listed = [
+            json_view.server(each)
+            | {"running": each.server.name in running, "clients": running.get(each.server.name, 0)}
+            for each in summaries
+        ]
         output.document({"servers": listed, "diagnostics": problems})
     elif summaries:
         with output.out.showing_data():

@@ -40,7 +40,7 @@ def trust(
     output.result(document, f"Trusted {project}.")
     own = [] if review.has_changed else edit_servers.project_servers(app.paths)
     if own:
-        servers_view.server_list(output.err, [summarise(server, app.paths) for server in own])
+        servers_view.server_list(output.err, [summarise(server, app.paths) for server in own], {})
 
 
 def untrust(ctx: typer.Context) -> None:

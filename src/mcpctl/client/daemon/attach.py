@@ -1,15 +1,18 @@
-"""Using a kept server from a command."""
+"""Using a kept or shared server from a command, a proxy or a gateway."""
 
 import asyncio
 import time
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 from mcpctl import masking
+from mcpctl.base.async_helpers import in_daemon_thread
+from mcpctl.base.text import Json
 from mcpctl.client import trace
-from mcpctl.client.connect_attempt import ConnectAttempt
+from mcpctl.client.connect_attempt import ConnectAttempt, DownstreamClient
 from mcpctl.client.connection import Connection, ConnectMode, KeepAliveOptions
-from mcpctl.client.daemon import control, sameness, starting
+from mcpctl.client.daemon import control, records, sameness, starting, wire
 from mcpctl.client.daemon.control import Greeted
 from mcpctl.client.daemon.transport import DaemonTransport
 from mcpctl.client.rpc import subscriptions
@@ -17,47 +20,108 @@ from mcpctl.client.rpc.handshake import Handshake
 from mcpctl.client.rpc.session import Session
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
+from mcpctl.config.secrets import stored_secrets
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.protocol import revisions, rpc_errors
 
+_ATTEMPTS = 3
+
 
 async def join(
-    config: Config, server: Server, connect_mode: ConnectMode, keep_alive: KeepAliveOptions
+    config: Config,
+    server: Server,
+    connect_mode: ConnectMode,
+    keep_alive: KeepAliveOptions,
+    downstream: DownstreamClient | None,
 ) -> Connection | None:
-    """None if the server is not kept, and is not to be. The caller closes the session."""
-    for _attempt in range(2):
-        greeted = _greet(config, server, keep_alive)
-        if not greeted:
-            _refuse_if_kept_elsewhere(config, server)
-        if not greeted and keep_alive.may_start and server.keep_alive:
-            await starting.start(config, server)
-            greeted = _greet(config, server, keep_alive)
-        if not greeted:
+    """None if the server is neither kept nor shared, and is not to be. The caller closes the session."""
+    caller = _Caller(config, server, keep_alive, downstream)
+    for _attempt in range(_ATTEMPTS):
+        if greeted := await caller.greet() or await caller.start():
+            # The daemon has then ended, which the next attempt finds and says.
+            with suppress(rpc_errors.SessionExpiredError):
+                return await _connect(server, greeted, connect_mode, downstream)
+        elif not server.shared:
             break
-        # The daemon has then ended, which the second attempt finds and says.
-        with suppress(rpc_errors.SessionExpiredError):
-            return await _connect(server, greeted, connect_mode)
+    if server.shared:
+        message = "its background process keeps ending"
+        raise McpctlError(Code.DISCONNECTED, message, f"{server.command('validate')} shows why")
     return None
 
 
-def _greet(config: Config, server: Server, keep_alive: KeepAliveOptions) -> Greeted | None:
-    restart = f"{server.command('start')} starts it anew, and {server.command('stop')} ends it; either loses its state"
-    for record in sameness.daemons_for(config.paths, server):
-        try:
-            greeted = control.greet(record, use=True)
-        except OSError as error:
-            raise McpctlError(
-                Code.TIMEOUT, f"its background process does not answer: {error}", restart
-            ) from error
-        if not greeted:
-            control.clear_away(record)
-            keep_alive.warn(state_lost(server, record.ended or starting.KILLED))
-        elif why := starting.why_outdated(config, server, greeted.response):
+@dataclass
+class _Caller:
+    config: Config
+    server: Server
+    options: KeepAliveOptions
+    downstream: DownstreamClient | None
+
+    @property
+    def _idle(self) -> float | None:
+        return starting.IDLE_SECONDS if self.options.may_start and self.server.keep_alive else None
+
+    async def start(self) -> Greeted | None:
+        config, server = self.config, self.server
+        if not self.options.only_shared:
+            _refuse_if_kept_elsewhere(config, server)
+        if server.shared:
+            async with starting.in_turn(config, server):
+                if greeted := await self.greet():
+                    return greeted
+                await starting.spawn(config, await stored_secrets.unlock(server), self._idle)
+                return await self.greet()
+        if self._idle:
+            await starting.start(config, server)
+            return await self.greet()
+        return None
+
+    async def greet(self) -> Greeted | None:
+        """The daemon that serves this caller. Only a typed command is refused for an outdated one."""
+        config, server, outdated = self.config, self.server, None
+        start, stop = server.command("start"), server.command("stop")
+        restart = f"{start} starts it anew, and {stop} ends it; either loses its state"
+        client_info = self.downstream.client_info if self.downstream else revisions.OWN_CLIENT_INFO
+        for record in sameness.daemons_for(config.paths, server):
+            greeting: Json = {
+                "use": True,
+                "fingerprint": wire.fingerprint(config, server),
+                "default_idle": self._idle,
+                "is_relay": self.downstream is not None,
+                "offers": [name for name in ("elicitation", "sampling") if name in client_info.capabilities],
+            }
+            try:
+                # A gateway goes on serving its other servers meanwhile.
+                greeted = await in_daemon_thread(partial(control.greet, record, **greeting))
+            except OSError as error:
+                raise McpctlError(
+                    Code.TIMEOUT, f"its background process does not answer: {error}", restart
+                ) from error
+            if not greeted:
+                await self._clear_away(record)
+                continue
+            why, is_held = (
+                starting.why_outdated(config, server, greeted.response),
+                control.is_held(greeted.response),
+            )
+            is_typed_and_held = is_held and not self.options.only_shared
+            if not why and (is_typed_and_held or self._may_share(greeted.response)):
+                return greeted
             greeted.socket.close()
-            raise McpctlError(Code.DEFINITION_CHANGED, f"it is kept running, but {why}", restart)
-        else:
-            return greeted
-    return None
+            outdated = why if why and is_typed_and_held else outdated
+        if outdated:
+            raise McpctlError(Code.DEFINITION_CHANGED, f"it is kept running, but {outdated}", restart)
+        return None
+
+    def _may_share(self, facts: Json) -> bool:
+        return self.server.shared and facts["program"] == wire.program(self.server)
+
+    async def _clear_away(self, record: records.Record) -> None:
+        # It may have ended in good order since its record was read.
+        for gone in records.of(self.config.paths, self.server):
+            if gone.path == record.path:
+                await in_daemon_thread(partial(control.clear_away, gone))
+                if gone.ended != records.UNUSED:
+                    self.options.warn(state_lost(self.server, gone.ended or starting.KILLED))
 
 
 def _refuse_if_kept_elsewhere(config: Config, server: Server) -> None:
@@ -73,24 +137,30 @@ def _refuse_if_kept_elsewhere(config: Config, server: Server) -> None:
 
 
 def state_lost(server: Server, because: str) -> Diagnostic:
-    hint = None if server.keep_alive else f"{server.command('start')} keeps it running again"
+    hint = None if server.keep_alive or server.shared else f"{server.command('start')} keeps it running again"
     message = f'the kept server "{server.name}" has ended, and its state is lost: {because}'
     return Diagnostic("warning", Code.STATE_LOST, message, hint, server.name)
 
 
-async def _connect(server: Server, greeted: Greeted, connect_mode: ConnectMode) -> Connection:
+async def _connect(
+    server: Server, greeted: Greeted, connect_mode: ConnectMode, downstream: DownstreamClient | None
+) -> Connection:
     facts, started = greeted.response, time.monotonic()
     masking.remember(*facts["to_mask"])
-    attempt = ConnectAttempt(server.name, facts["transport"], waiting_for=None)
+    attempt = ConnectAttempt(server.name, facts["transport"], downstream, waiting_for=None)
     session = Session(trace.wrapped(DaemonTransport(greeted.socket, attempt), server.name), attempt)
-    handshake = Handshake.of(facts["protocol"], facts["handshake"])
+    protocol, wanted = facts["protocol"], attempt.client_info.version
+    if protocol != revisions.MODERN and wanted in revisions.HANDSHAKE_VERSIONS:
+        # The daemon agreed on the newest, which an older client would refuse.
+        protocol = min(protocol, wanted)
+    handshake = Handshake.of(protocol, facts["handshake"])
     session.is_modern = handshake.protocol == revisions.MODERN
     status = Status(
         server,
         "connected",
         attempt.transport,
         handshake.protocol,
-        note="kept running",
+        note="kept running" if control.is_held(facts) else "shared",
         instructions=handshake.instructions,
     )
     # The daemon keeps the cache up to date.
@@ -98,6 +168,8 @@ async def _connect(server: Server, greeted: Greeted, connect_mode: ConnectMode) 
     session.notification_handlers[subscriptions.TOOLS_CHANGED] = lambda _: connection.tools_changed.set()
     try:
         await session.transport.open(session)
+        # The daemon sends nothing unasked before it has heard from a client.
+        await session.notify("notifications/initialized")
         if connect_mode is not ConnectMode.READ:
             await _list_tools(connection, connect_mode)
     except BaseException:

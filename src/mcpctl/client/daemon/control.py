@@ -58,31 +58,43 @@ def ask(record: Record, seconds: float = GREETING_SECONDS, **request: Any) -> Js
     return greeted.response if greeted else None
 
 
-def is_running(record: Record) -> bool:
+def _facts_of(record: Record) -> Json | None:
+    """Empty if it is there, but does not respond."""
     try:
-        return ask(record, seconds=1) is not None
+        return ask(record, seconds=1)
     except OSError:
-        return True
+        return {}
+
+
+def is_running(record: Record) -> bool:
+    return _facts_of(record) is not None
+
+
+def is_held(facts: Json) -> bool:
+    """Whether `start` or "keep_alive" keeps it running without a client."""
+    return bool(facts.get("idle", True))
 
 
 class Running(NamedTuple):
-    # The names of the servers that are kept for this caller.
-    here: set[str]
-    # For each of the others that is kept, the daemons that serve other folders.
+    # The servers that are kept for this caller or are in shared use, each with the number of its clients.
+    clients: dict[str, int]
+    # For each server that is kept, but not for this caller: the daemons that serve other folders.
     elsewhere: dict[str, list[Record]]
 
 
 def running(paths: Paths, servers: Iterable[Server]) -> Running:
     """Under the current label."""
     own = [record for record in records.every(paths) if record.label == records.label()]
-    found = Running(set(), {})
+    found = Running({}, {})
     for server in servers:
-        named = (record for record in own if record.server == server.name)
-        alive = [record for record in named if record.id == server.id and is_running(record)]
-        if any(sameness.is_same_server(record, paths, server) for record in alive):
-            found.here.add(server.name)
-        elif alive:
-            found.elsewhere[server.name] = alive
+        named = (record for record in own if record.server == server.name and record.id == server.id)
+        alive = [(record, facts) for record in named if (facts := _facts_of(record)) is not None]
+        clients = sum(facts.get("clients", 0) for _, facts in alive)
+        is_here = any(sameness.is_same_server(record, paths, server) for record, _ in alive)
+        if is_here or (server.shared and clients):
+            found.clients[server.name] = clients
+        if not is_here and (held := [record for record, facts in alive if is_held(facts)]):
+            found.elsewhere[server.name] = held
     return found
 
 

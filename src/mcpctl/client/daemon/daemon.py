@@ -1,4 +1,4 @@
-"""The daemon: it keeps one connection open, and lends it to the commands of this user."""
+"""The daemon: it keeps one connection open, and lends it to this user's commands, proxies and gateways."""
 
 import asyncio
 import hmac
@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 from mcpctl import masking
@@ -17,24 +18,31 @@ from mcpctl.base.processes import by_identity
 from mcpctl.base.text import Json
 from mcpctl.client.connection import Connection
 from mcpctl.client.daemon import records, sameness, wire
-from mcpctl.client.daemon.attached_command import AttachedCommand
+from mcpctl.client.daemon.attached_client import AttachedClient
 from mcpctl.client.daemon.control import GREETING_SECONDS
-from mcpctl.client.rpc import subscriptions
+from mcpctl.client.daemon.switchboard import Switchboard
+from mcpctl.client.rpc import heartbeat, subscriptions
 from mcpctl.config.model import Config
 from mcpctl.errors import Code, McpctlError
 
 _POLL_SECONDS = 1
+# With the 4 s that a server may take to stop, it is gone within 5 s of its last client.
+_LINGER_SECONDS = 0.4
+_FIRST_CLIENT_SECONDS = 3
 _LAST_RESPONSES_SECONDS = 1
 _WAITING_COMMANDS = 1024
 
 
 class Daemon:
-    def __init__(self, config: Config, connection: Connection, idle: float) -> None:
+    def __init__(self, config: Config, connection: Connection, idle: float | None) -> None:
+        """Without `idle` nothing holds it, and it ends with its last client."""
         server, name = connection.status.server, os.urandom(6).hex()
         self._connection = connection
         self._idle = idle
         self._fingerprint = wire.fingerprint(config, server)
-        self._commands: set[AttachedCommand] = set()
+        self._program = wire.program(server)
+        self._board = Switchboard(connection, self._end)
+        self._linger: float = _FIRST_CLIENT_SECONDS
         self._last_used = time.monotonic()
         self._has_ended = asyncio.Event()
         self._listener, address = _listen(records.folder(config.paths) / f"{name}.sock")
@@ -60,7 +68,9 @@ class Daemon:
             "version": wire.VERSION,
             "fingerprint": self._fingerprint,
             "pid": os.getpid(),
+            "program": self._program,
             "idle": self._idle,
+            "clients": len(self._board.clients),
             "transport": connection.session.attempt.transport,
             "protocol": connection.handshake.protocol,
             "handshake": connection.handshake.result,
@@ -68,11 +78,14 @@ class Daemon:
         }
 
     async def run(self, on_ready: Callable[[], None]) -> None:
-        session = self._connection.session
-        session.attempt.stderr.listeners.append(lambda line: self._tell_all({"stderr": line}))
-        session.in_background(
-            self._connection.follow_changes(lambda _: self._tell_all({"method": subscriptions.TOOLS_CHANGED}))
-        )
+        session, board = self._connection.session, self._board
+        session.attempt.downstream = board
+        session.attempt.stderr.listeners.append(board.on_stderr)
+        session.attempt.on_gap = self._on_gap
+        changed = {"method": subscriptions.TOOLS_CHANGED}
+        session.in_background(self._connection.follow_changes(lambda _: board.tell(changed, relays=False)))
+        if session.attempt.transport == "sse":
+            session.in_background(heartbeat.watch(session, self._connection.status.server.timeouts.read))
         session.in_background(self._watch_server())
         self._server = await asyncio.start_server(
             self._welcome, sock=self._listener, limit=wire.MAX_LINE_BYTES, backlog=_WAITING_COMMANDS
@@ -82,12 +95,25 @@ class Daemon:
             on_ready()
             while not self._has_ended.is_set():
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._has_ended.wait(), min(_POLL_SECONDS, self._idle))
+                    await asyncio.wait_for(self._has_ended.wait(), min(_POLL_SECONDS, self._patience))
                 self._end_if_unwanted()
         finally:
             self._end("its background process was told to end")
-            if requests := [request for command in self._commands for request in command.requests.values()]:
+            if requests := [request for client in board.clients for request in client.requests.values()]:
                 await asyncio.wait(requests, timeout=_LAST_RESPONSES_SECONDS if session.failure else 0.05)
+
+    def clean_up(self) -> None:
+        """Call this once the server has exited. Until then, the record makes a successor wait."""
+        if self._record.ended == records.UNUSED:
+            records.delete(self._record)
+
+    @property
+    def _patience(self) -> float:
+        return self._idle or self._linger
+
+    def _on_gap(self) -> None:
+        self._connection.tools_changed.set()
+        self._board.tell({"gap": True}, relays=True)
 
     def _end_if_unwanted(self) -> None:
         address = self._record.address
@@ -95,8 +121,10 @@ class Daemon:
             isinstance(address, str) and not os.path.exists(address)
         ):
             self._end("its files were deleted")
-        elif not self._commands and time.monotonic() - self._last_used >= self._idle:
-            self._end(f"it was idle for {self._idle:g} s")
+        elif lost := self._connection.session.attempt.lost:
+            self._end(lost.message)
+        elif not self._board.clients and time.monotonic() - self._last_used >= self._patience:
+            self._end(f"it was idle for {self._idle:g} s" if self._idle else records.UNUSED)
 
     async def _watch_server(self) -> None:
         session = self._connection.session
@@ -113,17 +141,13 @@ class Daemon:
             return
         self._has_ended.set()
         if because and os.path.exists(self._record.path):
+            self._record = self._record._replace(ended=because.removesuffix(" before answering"))
             with suppress(McpctlError):
-                records.write(self._record._replace(ended=because.removesuffix(" before answering")))
+                records.write(self._record)
         else:
             records.delete(self._record)
         self._server.close()
         records.delete_socket(self._record)
-
-    def _tell_all(self, message: Json) -> None:
-        for command in self._commands:
-            if command.has_spoken:
-                command.notify(message)
 
     async def _welcome(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with (
@@ -134,23 +158,28 @@ class Daemon:
             greeting = json.loads(await asyncio.wait_for(reader.read(4096), GREETING_SECONDS))
             if not hmac.compare_digest(greeting["key"], self._record.keys[0]) or self._has_ended.is_set():
                 return
-            if greeting.get("idle"):
-                self._idle, self._last_used = greeting["idle"], time.monotonic()
-            # A command reads neither the secret store nor the login, but must mask what the server repeats.
+            if greeting.get("fingerprint") == self._fingerprint:
+                self._hold(greeting.get("idle") or self._idle or greeting.get("default_idle"))
+            # A client reads neither the secret store nor the login, but must mask what the server repeats.
             to_mask = list(masking.remembered) if greeting.get("use") else []
             writer.write(wire.encode({"key": self._record.keys[1], "to_mask": to_mask, **self.facts}))
             if greeting.get("stop"):
                 self._end(greeting.get("because"))
             elif greeting.get("use"):
-                await self._serve(AttachedCommand(writer, self._connection, self._end), reader)
+                client = AttachedClient(writer, greeting["offers"], is_relay=greeting["is_relay"])
+                await self._serve(client, reader)
 
-    async def _serve(self, command: AttachedCommand, reader: asyncio.StreamReader) -> None:
-        self._commands.add(command)
+    def _hold(self, idle: float | None) -> None:
+        self._idle, self._last_used = idle, time.monotonic()
+
+    async def _serve(self, client: AttachedClient, reader: asyncio.StreamReader) -> None:
+        self._board.join(client)
         try:
-            await command.serve(reader)
+            await client.serve(reader, partial(self._board.reply_to, client))
         finally:
-            self._commands.discard(command)
-            self._last_used = time.monotonic()
+            self._board.leave(client)
+            self._last_used, self._linger = time.monotonic(), _LINGER_SECONDS
+            asyncio.get_running_loop().call_later(_LINGER_SECONDS + 0.05, self._end_if_unwanted)
 
 
 def _listen(path: Path) -> tuple[socket.socket, str | int]:

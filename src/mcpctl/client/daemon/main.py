@@ -18,9 +18,11 @@ from mcpctl.client.connect import connect
 from mcpctl.client.connection import ConnectMode
 from mcpctl.client.daemon import starting, wire
 from mcpctl.client.daemon.daemon import Daemon
+from mcpctl.client.daemon.switchboard import SHARED_CLIENT_INFO
 from mcpctl.config.load import load
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Code, Interrupted, McpctlError
+from mcpctl.protocol.revisions import OWN_CLIENT_INFO
 from mcpctl.secrets import values
 
 
@@ -58,7 +60,8 @@ async def _hold(order: Json) -> None:
         holding.cancel()
 
     watching = asyncio.create_task(end_with_the_starter())
-    async with connect(config, server, ConnectMode.FOLLOW) as connection:
+    own_info = SHARED_CLIENT_INFO if server.shared else OWN_CLIENT_INFO
+    async with connect(config, server, ConnectMode.FOLLOW, own_info=own_info) as connection:
         starting.require_keepable(connection)
         daemon = Daemon(config, connection, order["idle"])
 
@@ -68,6 +71,8 @@ async def _hold(order: Json) -> None:
             _report(ready=daemon.facts)
 
         await daemon.run(on_ready)
+    await processes.make_way_for(server.name)
+    daemon.clean_up()
 
 
 def main() -> None:

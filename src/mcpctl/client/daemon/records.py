@@ -13,6 +13,8 @@ from mcpctl.errors import McpctlError
 from mcpctl.formats.state_file import DamagedError, StateFormat
 
 LABEL_VARIABLE = "MCPCTL_SESSION"
+# Why a daemon that nothing holds has ended. That is no loss, so nobody is told.
+UNUSED = "its last client left"
 
 
 class Record(NamedTuple):

@@ -49,31 +49,38 @@ def why_outdated(config: Config, server: Server, facts: Json) -> str | None:
 async def start(config: Config, server: Server, idle: float | None = None) -> Started:
     """A daemon of an earlier definition is replaced. One that is up to date only takes the new `idle`.
 
-    Those that serve other folders are left alone.
+    Those that serve other folders, or other clients of a shared server, are left alone.
     """
     targets.require_usable(server)
     lost_because = None
     result: Result = "started"
     is_working = False
-    async with _in_turn(records.stem_for(config.paths, server)):
-        earlier = sameness.daemons_for(config.paths, server)
-        for record in earlier:
+    fingerprint = wire.fingerprint(config, server)
+    async with in_turn(config, server):
+        earlier = []
+        current = None
+        for record in sameness.daemons_for(config.paths, server):
             try:
-                facts = control.ask(record, idle=idle)
+                facts = control.ask(record, fingerprint=fingerprint, idle=idle, default_idle=IDLE_SECONDS)
                 outdated = facts and why_outdated(config, server, facts)
             except OSError:
                 facts, outdated = None, "it no longer answered"
-            if facts and not outdated:
-                await _stop([other for other in earlier if other != record])
-                return Started(server, "running", facts)
-            is_working = is_working or bool(facts)
-            lost_because = outdated or record.ended or KILLED
-            result = "restarted" if outdated else result
+            if facts and not outdated and not current:
+                current = facts
+            elif not (facts and server.shared and (facts.get("clients") or not control.is_held(facts))):
+                earlier.append(record)
+                is_working = is_working or bool(facts)
+                if record.ended != records.UNUSED:
+                    lost_because = outdated or record.ended or KILLED
+                result = "restarted" if outdated else result
+        if current:
+            await _stop(earlier)
+            return Started(server, "running", current)
         unlocked = await stored_secrets.unlock(server)
         if is_working:
             await _try_out(config, unlocked)
         await _stop(earlier)
-        facts = await _spawn(config, unlocked, idle or IDLE_SECONDS)
+        facts = await spawn(config, unlocked, idle or IDLE_SECONDS)
     return Started(server, result, facts, lost_because)
 
 
@@ -102,8 +109,9 @@ async def _try_out(config: Config, server: Server) -> None:
 
 
 @asynccontextmanager
-async def _in_turn(path: Path) -> AsyncIterator[None]:
+async def in_turn(config: Config, server: Server) -> AsyncIterator[None]:
     """This waits as long as the other start takes, which its own timeout bounds."""
+    path = records.stem_for(config.paths, server)
     with ExitStack() as held:
         while True:
             with files.writing(path), suppress(McpctlError):
@@ -113,7 +121,7 @@ async def _in_turn(path: Path) -> AsyncIterator[None]:
         yield
 
 
-async def _spawn(config: Config, server: Server, idle: float) -> Json:
+async def spawn(config: Config, server: Server, idle: float | None) -> Json:
     """Secrets go by pipe. If that closes before the daemon is ready, the daemon ends."""
     order = {
         "paths": {

@@ -1,4 +1,4 @@
-"""The transport from a command to a daemon."""
+"""The transport from a command, a proxy or a gateway to a daemon."""
 
 import asyncio
 import socket
@@ -13,6 +13,7 @@ from mcpctl.errors import Code, McpctlError
 class DaemonTransport:
     def __init__(self, link: socket.socket, attempt: ConnectAttempt) -> None:
         self._link = link
+        self._attempt = attempt
         self._stderr = attempt.stderr = attempt.new_stderr_log()
         # For each open request: its failure, or None once its response has come.
         self._outcomes: dict[int, asyncio.Future[McpctlError | None]] = {}
@@ -45,6 +46,8 @@ class DaemonTransport:
         async for message in wire.messages(reader):
             if "stderr" in message:
                 self._stderr.feed(f"{message['stderr']}\n".encode(errors="replace"))
+            elif "gap" in message:
+                self._attempt.on_gap()
             elif "failure" in message:
                 self._settle(message["id"], wire.error_in(message["failure"]))
             else:

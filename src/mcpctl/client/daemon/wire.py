@@ -1,12 +1,14 @@
 """What a command and a daemon say to each other: lines of JSON.
 
-After the greeting these are MCP's own messages, and two more: {"stderr": LINE}, and {"id", "failure"} for
-a request that failed with more to say than a JSON-RPC error can.
+After the greeting these are MCP's own messages, and three more: {"stderr": LINE}, {"gap": true} when
+notifications may have been missed, and {"id", "failure"} for a request that failed with more to say than a
+JSON-RPC error can.
 """
 
 import asyncio
 import json
 import os
+import shutil
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
@@ -17,13 +19,13 @@ from mcpctl.base.text import Json
 from mcpctl.client.auth import credentials
 from mcpctl.client.daemon import sameness
 from mcpctl.config.launch import env_file
-from mcpctl.config.model import Config, Remote, Server
+from mcpctl.config.model import Config, Remote, Server, Stdio
 from mcpctl.config.variables import references
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 
 # A daemon serves only the mcpctl that started it. Raise the number when these messages change.
-VERSION = f"{__version__}/2"
+VERSION = f"{__version__}/3"
 MAX_LINE_BYTES = 8 * message_shapes.MAX_MESSAGE_BYTES
 
 
@@ -49,6 +51,14 @@ def fingerprint(config: Config, server: Server) -> str:
         login = credentials.stored_login(replace(server, stored=stored), config.paths)
         facts += [login and login.status.id, [layer.get("network") for _, layer in config.settings.layers]]
     return files.digest(json.dumps(facts, sort_keys=True, default=str))
+
+
+def program(server: Server) -> str | None:
+    """The same command may be another program on another client's PATH."""
+    stdio = server.transport
+    if not isinstance(stdio, Stdio) or "PATH" in stdio.env or os.path.dirname(stdio.command):
+        return None
+    return shutil.which(stdio.command)
 
 
 def describe(error: McpctlError) -> Json:

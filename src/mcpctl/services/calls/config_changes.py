@@ -95,6 +95,7 @@ def connection_key(config: Config, server: Server) -> Any:
     return (
         server.transport,
         server.enabled,
+        server.shared,
         server.origin.scope,
         bool(server.problem or server.refusal),
         login and login.status.id,

@@ -48,6 +48,9 @@ class LiveCatalog:
         # Entries that would start this gateway again. They are skipped.
         self.own_gateways: set[str] = set()
         self._make_gate = partial(Gate.load, mode=mode, allowed=allowed, preapproved=preapproved)
+        keep_alive = keep_alive or KeepAliveOptions(
+            lambda lost: log.warning("%s", lost.message), may_start=True, only_shared=True
+        )
         self._pool = pool.Pool(
             config,
             ConnectMode.READ if downstream else ConnectMode.FOLLOW,
@@ -56,7 +59,7 @@ class LiveCatalog:
             keep_alive=keep_alive,
         )
         # Merely listing its tools is no reason to leave a server running.
-        self._keep_alive_for_lists = keep_alive and replace(keep_alive, may_start=False)
+        self._keep_alive_for_lists = replace(keep_alive, may_start=False)
         self._discovery_tasks: dict[str, asyncio.Task[None]] = {}
         self._discovery_news = asyncio.Event()
         # For each server that is down: the last pause, and when `retry_failed` tries it next.

@@ -108,6 +108,7 @@ class ProxyEntries:
 
     def reason(self, server: Server, need: str | None, *, for_login: bool = True) -> str | None:
         """Why it gets a proxy entry, given why it cannot do without one. Raises if "proxy" forbids that."""
+        need = need or ('its "shared" is true' if server.shared else None)
         if need and server.proxy is False and server.enabled:
             message = f'server "{server.name}" has "proxy": false, but needs the proxy, as {need}'
             hint = server.advise("allow it", "--unset", "proxy")

@@ -1,6 +1,6 @@
 """Views of servers as they are configured."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Mapping, Sequence
 
 from mcpctl.base import text
 from mcpctl.base.paths import display_path
@@ -21,11 +21,16 @@ def _state(server: Server) -> Styled:
     return Styled("required" if server.required else "enabled", "good")
 
 
-def server_list(stream: Stream, summaries: Sequence[Summary], running: Container[str] = ()) -> None:
+def _running(clients: int) -> Styled:
+    return Styled(f"running, {text.count(clients, 'client')}" if clients else "running", "good")
+
+
+def server_list(stream: Stream, summaries: Sequence[Summary], running: Mapping[str, int]) -> None:
+    """`running` has the number of clients of each server that runs."""
     rows: list[list[Span]] = [
         [
             Styled(each.server.name, "name"),
-            Styled("running", "good") if each.server.name in running else _state(each.server),
+            _running(running[each.server.name]) if each.server.name in running else _state(each.server),
             each.server.transport_name,
             each.server.origin.scope,
             each.auth or "-",

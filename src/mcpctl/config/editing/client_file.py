@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from mcpctl.config import load, trust
 from mcpctl.config.dialects import foreign_file, known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import TYPE_KEYS, read_entry
-from mcpctl.config.editing import edit, restrictions
+from mcpctl.config.editing import edit, entry_keys, restrictions
 from mcpctl.config.launch import desktop_app
 from mcpctl.errors import Code, Location, McpctlError, UsageError
 from mcpctl.formats.jsonc import KeyPath
@@ -35,10 +35,13 @@ def find(dialect: Dialect, paths: Paths, *, project: bool) -> Path:
 
 
 def change_entries(
-    paths: Paths, dialect: Dialect, path: Path, decide: Decide, *, dry_run: bool
+    paths: Paths, dialect: Dialect, path: Path, decide: Decide, *, dry_run: bool, folders: Sequence[str] = ()
 ) -> files.Change:
-    """`decide` runs again if another program saves the file meanwhile."""
-    roots = [(dialect.root,), ("mcpServers",)]
+    """`decide` runs again if another program saves the file meanwhile.
+
+    It also gets the entries in the blocks of the projects in `folders`. See `entry_keys`.
+    """
+    roots = [(dialect.root,), ("mcpServers",), *map(entry_keys.block_of, folders)]
 
     def transform(old_text: str | None) -> str:
         text = old_text or ""
@@ -47,9 +50,13 @@ def change_entries(
             dialect is known_clients.CODEWHALE and "servers" not in root and "mcpServers" in root
         )
         key = "mcpServers" if uses_other_root else dialect.root
-        if not isinstance(existing := {} if root.get(key) is None else root[key], dict):
-            message = f'"{key}" must be an object'
-            raise McpctlError(Code.WRONG_TYPE, message, "correct it first", location=Location(path))
+        blocks: dict[str | None, KeyPath] = {None: (key,)}
+        blocks |= {folder: entry_keys.block_of(folder) for folder in folders}
+        existing = {
+            entry_keys.of(name, folder): entry
+            for folder, at in blocks.items()
+            for name, entry in _object_at(root, at, path).items()
+        }
         if not (changed := decide(existing)):
             return text
         written = {name: entry for name, entry in changed.items() if entry is not None}
@@ -61,10 +68,15 @@ def change_entries(
         if dialect.is_toml:
             return edit_toml(text, path, change_toml)
         editor = Editor(text, path, only=roots)
-        if written:
-            edit.put_entries(editor, key, written)
-        if removed:
-            editor.remove_all((key,), removed)
+        by_block: dict[KeyPath, dict[str, Any]] = {}
+        for each, entry in changed.items():
+            name, folder = entry_keys.split(each)
+            by_block.setdefault(blocks[folder], {})[name] = entry
+        for at, entries in by_block.items():
+            if put := {name: entry for name, entry in entries.items() if entry is not None}:
+                edit.put_entries(editor, at, put)
+            if gone := entries.keys() - put.keys():
+                editor.remove_all(at, gone)
         return editor.text
 
     # Keep our lock away from other clients' files: Claude Code uses "FILE.lock" as a lock folder.
@@ -77,6 +89,15 @@ def change_entries(
     if not dry_run:
         trust.keep_after_edit(paths, change)
     return change
+
+
+def _object_at(root: dict[str, Any], at: KeyPath, path: Path) -> dict[str, Any]:
+    for key in map(str, at):
+        if not isinstance(inner := {} if root.get(key) is None else root[key], dict):
+            message = f'"{key}" must be an object'
+            raise McpctlError(Code.WRONG_TYPE, message, "correct it first", location=Location(path))
+        root = inner
+    return root
 
 
 def normalize_entry(entry: Any, dialect: Dialect) -> Any:

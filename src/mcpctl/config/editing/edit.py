@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mcpctl.base import edits, files, git_exclude, hints
+from mcpctl.base.json_paths import value_at
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import printable
 from mcpctl.config import schema, trust
@@ -146,17 +147,18 @@ def root_for_new_servers(editor: Editor) -> str:
     return root
 
 
-def put_entries(editor: Editor, root: str, entries: Mapping[str, Any]) -> None:
+def put_entries(editor: Editor, root: str | KeyPath, entries: Mapping[str, Any]) -> None:
     """Add or update these entries under the root key, in one batch rather than a parse for each."""
-    present = editor.value.get(root)
+    at = (root,) if isinstance(root, str) else root
+    present = value_at(editor.value, at)
     if present is None:
-        return editor.set((root,), dict(entries))
+        return editor.set(at, dict(entries))
     known = {name: entry for name, entry in entries.items() if isinstance(present.get(name), dict)}
-    editor.edit_each({(root, name): methodcaller("merge", (), entry) for name, entry in known.items()})
+    editor.edit_each({(*at, name): methodcaller("merge", (), entry) for name, entry in known.items()})
     for name in entries.keys() & present.keys() - known.keys():
-        editor.set((root, name), entries[name])
+        editor.set((*at, name), entries[name])
     if new := {name: entry for name, entry in entries.items() if name not in present}:
-        editor.add((root,), new)
+        editor.add(at, new)
     return None
 
 

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from mcpctl.base import hints
 from mcpctl.base.json_strings import strings_in
+from mcpctl.base.paths import display_path
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import DISABLED, write_entry
 from mcpctl.config.editing import client_file, project_keys
@@ -44,6 +45,8 @@ class DesiredEntry:
     other_form: dict[str, Any] | None = None
     # Gives its proxy entry without --user or --project.
     unpinned_form: Callable[[], dict[str, Any]] | None = None
+    # Why this client does not get a server that others may: a phrase that follows "as".
+    withheld: str | None = None
 
     @cached_property
     def normalized(self) -> Any:
@@ -82,13 +85,19 @@ class DesiredEntry:
 
 
 def of(
-    server: Server, dialect: Dialect, proxy: ProxyEntries, their_name: str, *, was_asked: bool
+    server: Server,
+    dialect: Dialect,
+    proxy: ProxyEntries,
+    their_name: str,
+    *,
+    was_asked: bool,
+    folder: str | None = None,
 ) -> DesiredEntry:
     """`was_asked` is whether the user has exported a proxy entry to this client."""
     if server.problem:
         return DesiredEntry(dialect, None, is_left_alone=True)
     proxied = partial(proxy.write, server, dialect, their_name=their_name)
-    direct = exported = write_entry(replace(server, name=their_name), dialect)
+    direct = exported = write_entry(replace(_started_in(server, folder), name=their_name), dialect)
     reason = proxy.reason(server, _proxy_reason(server, dialect, proxy, direct.needs_proxy_for))
     if not reason and was_asked and server.proxy is None:
         reason = "you exported it with --proxy"
@@ -118,6 +127,26 @@ def of(
         # Whoever synced the project last may have a rule, a login or a stored secret for it.
         return replace(desired, other_form=proxied().entry)
     return desired
+
+
+def withheld(server: Server, link: links.Link, folder: str | None) -> str | None:
+    """`folder` is the project of Claude Code's that the server belongs to."""
+    choice = link.choice(server.name)
+    if choice.off:
+        return f"it is off in {link.client}"
+    if choice.on:
+        return None
+    if folder and not choice.project:
+        return f"it belongs to claude-code's project {display_path(Path(folder))}"
+    return None
+
+
+def _started_in(server: Server, folder: str | None) -> Server:
+    """Claude Code starts a project's servers in its folder, so that `cwd` needs no proxy."""
+    stdio = server.transport
+    if folder and isinstance(stdio, Stdio) and stdio.cwd and Path(stdio.cwd) == Path(folder):
+        return replace(server, transport=replace(stdio, cwd=None))
+    return server
 
 
 def _proxy_reason(server: Server, dialect: Dialect, proxy: ProxyEntries, lacking: list[str]) -> str | None:

@@ -81,7 +81,11 @@ class Destination:
 
     def name_of(self, server: Server) -> str:
         is_followed = self.link and self.link.source == server.id.file
-        return self.link.their_name(server.name) if self.link and is_followed else server.name
+        return (
+            self.link.their_name(server.name)
+            if self.link and is_followed and not self.link.choice(server.name).project
+            else server.name
+        )
 
 
 def _proxy_reason(

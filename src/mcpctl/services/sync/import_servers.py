@@ -17,7 +17,7 @@ from mcpctl.config import load, schema, servers_in_toml
 from mcpctl.config.dialects import foreign_file, known_clients, loose_forms
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import ImportedEntry, looks_like_server, read_all, read_entry
-from mcpctl.config.editing import differences, edit, import_merge
+from mcpctl.config.editing import differences, edit, entry_keys, import_merge
 from mcpctl.config.editing.differences import Difference
 from mcpctl.config.entry import read_server
 from mcpctl.config.launch import launch, relative_paths
@@ -350,9 +350,9 @@ def _use_our_names(
             continue
         for server in servers:
             theirs = server.original_name
-            is_synced = server.source is source and server.converted.key_path == (source.dialect.root, theirs)
-            if is_synced and link.our_name(theirs) != theirs:
-                server.name = server.linked_name = link.our_name(theirs)
+            key = entry_keys.at(server.converted.key_path, source.dialect.root)
+            if server.source is source and key and entry_keys.name_in(key) == theirs != link.our_name(key):
+                server.name = server.linked_name = link.our_name(key)
 
 
 def _against_present(server: ImportedServer, editor: Editor) -> dict[str, Any]:
@@ -374,14 +374,15 @@ def _note_entries(
     refused = {server.name for server in servers if server.outcome == "conflict"}
     for source in sources:
         taken = {
-            server.original_name: known_entries.Known(
+            key: known_entries.Known(
                 os.path.realpath(target),
                 server.name,
                 known_entries.hash_of(server.converted.raw, source.dialect),
             )
             for server in servers
             if server.source is source and server.name not in refused
-            if server.converted.key_path == (source.dialect.root, server.original_name)
+            if (key := entry_keys.at(server.converted.key_path, source.dialect.root))
+            if entry_keys.name_in(key) == server.original_name
         }
         if os.path.isfile(source.path):
             known_entries.note(paths, source.path, taken)

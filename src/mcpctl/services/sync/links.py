@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from mcpctl.base import files, hints
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json
+from mcpctl.config.editing import entry_keys
 from mcpctl.errors import Code
 from mcpctl.formats.state_file import StateFormat
 
@@ -27,6 +28,12 @@ class Choices:
     name: str | None = None
     # Whether `export --proxy` has given it a proxy entry, which sync then keeps.
     proxy: bool = False
+    # The client does not get it.
+    off: bool = False
+    # The client gets it, though it lacks the link's tags or belongs to one project of Claude Code's.
+    on: bool = False
+    # Claude Code gets it only in this folder's block, spelt as in its file. Other clients need `on`.
+    project: str | None = None
 
 
 @dataclass
@@ -38,18 +45,34 @@ class Link:
     source: str = ""
     # Options such as --ca-file, for its proxy entries.
     options: list[str] = field(default_factory=list)
-    # By the client's name, the hash of each entry. During a write, that of both the old and the new one.
+    # By `entry_keys`, the hash of each entry. During a write, that of both the old and the new one.
     hashes: dict[str, list[str]] = field(default_factory=dict)
     # By our name.
     choices: dict[str, Choices] = field(default_factory=dict)
     # That of the server file at the last sync. See `own_removals`.
     generation: int = 0
+    # If there are any, the client gets only the servers that have one of them.
+    tags: list[str] = field(default_factory=list)
+
+    @property
+    def folders(self) -> list[str]:
+        """The projects whose blocks in the client's file hold our entries, or are to."""
+        return entry_keys.folders_in([*self.hashes, *map(self.key_of, self.choices)])
+
+    def choice(self, ours: str) -> Choices:
+        return self.choices.get(ours) or Choices()
+
+    def key_of(self, ours: str) -> str:
+        return entry_keys.of(self.their_name(ours), self.choice(ours).project)
 
     def their_name(self, ours: str) -> str:
         return self.choices.get(ours, Choices()).name or ours
 
     def our_name(self, theirs: str) -> str:
-        return next((ours for ours, each in self.choices.items() if each.name == theirs), theirs)
+        """`theirs` is an entry's key."""
+        name, folder = entry_keys.split(theirs)
+        named = (ours for ours, each in self.choices.items() if each.name == name and each.project == folder)
+        return next(named, name)
 
     def with_name(self, ours: str, theirs: str) -> "Link":
         chosen = replace(self.choices.get(ours, Choices()), name=None if theirs == ours else theirs)
@@ -59,7 +82,7 @@ class Link:
         """Forgets the choices for other servers. One whose name the client uses for another gets a number."""
         link = replace(self, choices={n: c for n, c in self.choices.items() if keep_all or n in servers})
         for ours in servers:
-            if link.their_name(ours) == ours != link.our_name(ours):
+            if link.their_name(ours) == ours != link.our_name(link.key_of(ours)):
                 taken = {*servers, *link.hashes, *map(link.their_name, link.choices)}
                 link = link.with_name(
                     ours, next(name for n in count(2) if (name := f"{ours}-{n}") not in taken)
@@ -74,6 +97,7 @@ class _Record(NamedTuple):
     servers: dict[str, list[str]]
     choices: dict[str, Choices]
     generation: int = 0
+    tags: list[str] = []  # noqa: RUF012
 
 
 def _without_choices(record: Json) -> Json:
@@ -120,7 +144,13 @@ def write(paths: Paths, link: Link) -> None:
     path = path_of(paths, link.client, project=link.is_project)
     choices = {name: each for name, each in sorted(link.choices.items()) if each != Choices()}
     record = _Record(
-        link.file, link.source, link.options, dict(sorted(link.hashes.items())), choices, link.generation
+        link.file,
+        link.source,
+        link.options,
+        dict(sorted(link.hashes.items())),
+        choices,
+        link.generation,
+        link.tags,
     )
     if record != _FORMAT.read_or_none(path):
         files.remove_drafts(path)
@@ -147,9 +177,17 @@ def note_export(paths: Paths, link: Link, hashes: dict[str, str], *, use_proxy: 
         link = read(paths, link.client, project=link.is_project)
         for theirs, written in hashes.items():
             ours = link.our_name(theirs)
-            link.choices[ours] = replace(link.choices.get(ours, Choices()), proxy=use_proxy)
-            link.hashes[theirs] = [written]
+            if link.key_of(ours) == theirs:
+                link.choices[ours] = replace(link.choice(ours), proxy=use_proxy)
+                link.hashes[theirs] = [written]
         write(paths, link)
+
+
+def project_servers(paths: Paths, source: str) -> dict[str, str]:
+    """The servers of that file that belong to one project of Claude Code's, each with its folder."""
+    link = read(paths, "claude-code", project=False)
+    choices = link.choices if link.source in ("", source) else {}
+    return {name: each.project for name, each in choices.items() if each.project}
 
 
 def of_file(paths: Paths, client: str, file: Path) -> Link | None:

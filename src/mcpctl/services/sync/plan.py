@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from mcpctl import masking
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.editing import client_file
+from mcpctl.config.editing import client_file, entry_keys
 from mcpctl.config.launch import desktop_app
 from mcpctl.services.sync.desired_entries import DesiredEntry
 from mcpctl.services.sync.known_entries import Known, without_secrets
@@ -29,7 +29,7 @@ class Conflict:
 
 @dataclass
 class Plan:
-    """Entries go by the client's names."""
+    """Entries go by their keys in the client's file. See `entry_keys`."""
 
     # The client's entries before the edits.
     present: Mapping[str, Any] = field(default_factory=dict)
@@ -73,7 +73,7 @@ class Planner:
         for name in dict.fromkeys([*self.desired, *self.link.hashes]):
             if state := self._decide(plan, name, existing.get(name)):
                 plan.states[name] = state
-        plan.others = [name for name in existing if name not in plan.states]
+        plan.others = [entry_keys.name_in(key) for key in existing if key not in plan.states]
         return plan
 
     def _decide(self, plan: Plan, name: str, present: Any) -> State | None:
@@ -90,6 +90,8 @@ class Planner:
         was_written = ABSENT not in known
         seen = self.known.get(name)
         is_ours = their_hash in known or bool(seen and seen.set_aside is None and seen.hash == their_hash)
+        if desired and desired.withheld and not was_written and not is_ours:
+            return "left-out"
         is_off_on_both_sides = desired and not should_exist and name in self.off
         # Only a key in it is a reason to take out what the client has turned off itself.
         if is_off_on_both_sides and not was_written and not (is_ours and masking.find_in_setting(present)):
@@ -115,7 +117,7 @@ class Planner:
         if name in self.link.hashes:
             plan.hashes[name] = known
         if desired.is_left_alone if desired else not self.may_remove:
-            plan.spared += [] if desired else [name]
+            plan.spared += [] if desired else [entry_keys.name_in(name)]
             return "left-out"
         if not is_ours and not (name in self.forced and was_written):
             kind: ConflictKind = "edited" if was_written else "foreign"

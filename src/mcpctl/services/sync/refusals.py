@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mcpctl.base import hints, text
 from mcpctl.base.paths import display_path
-from mcpctl.config.editing import client_file, differences
+from mcpctl.config.editing import client_file, differences, entry_keys
 from mcpctl.errors import Code, Diagnostic, Location
 from mcpctl.services.sync.links import Link
 from mcpctl.services.sync.plan import Conflict
@@ -14,12 +14,14 @@ from mcpctl.services.sync.source import Source
 
 def conflict_in(conflict: Conflict, link: Link) -> Diagnostic:
     name, client = link.our_name(conflict.name), link.client
-    called = "" if name == conflict.name else f' (as "{conflict.name}")'
+    theirs, folder = entry_keys.split(conflict.name)
+    called = "" if name == theirs else f' (as "{theirs}")'
+    called += f", in the project {display_path(Path(folder))}" if folder else ""
     ours = conflict.desired and conflict.desired.normalized
     message = {
         "edited": f'server "{name}" was edited in {client}{called}',
         "deleted": f'server "{name}" was deleted in {client}{called}',
-        "foreign": f'{client} has another server named "{conflict.name}", which sync did not write',
+        "foreign": f'{client} has another server named "{theirs}", which sync did not write',
     }[conflict.kind]
     if ours is None:
         message += f", and is {'disabled' if conflict.desired else 'removed'} in mcpctl"
@@ -48,7 +50,9 @@ def _ways_out(conflict: Conflict, link: Link, fields: Sequence[str]) -> Iterator
         yield f"to keep mcpctl's: {hints.command('export', client, name, *project, *flags)}"
 
     origin = display_path(Path(link.file)) if link.is_project else client
-    take_theirs = hints.command("import", origin, conflict.name, *project, "--force")
+    theirs, folder = entry_keys.split(conflict.name)
+    take_theirs = hints.command("import", origin, theirs, *project, "--force")
+    take_theirs += f" in {display_path(Path(folder))}" if folder else ""
     if conflict.kind == "deleted":
         yield f"to drop it everywhere: {hints.command('remove', name)}"
     elif is_disabled:

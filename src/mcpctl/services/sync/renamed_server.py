@@ -12,7 +12,7 @@ from mcpctl.base import files, hints
 from mcpctl.base.paths import Paths
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import read_entry
-from mcpctl.config.editing import client_file
+from mcpctl.config.editing import client_file, entry_keys
 from mcpctl.config.entry import read_server
 from mcpctl.config.launch.runs_mcpctl import serves_our_servers
 from mcpctl.config.model import Server
@@ -56,7 +56,7 @@ def _follow(paths: Paths, link: Link, dialect: Dialect, server: Server, new: str
     own_name = link.with_names_for([server.name], keep_all=True).their_name(server.name)
     # A disabled server may be missing from the client, whose rules still name it.
     is_known = server.name in link.choices or (not server.enabled and is_plain(own_name))
-    is_known |= own_name in link.hashes
+    is_known |= entry_keys.of(own_name, link.choice(server.name).project) in link.hashes
 
     def decide(existing: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         nonlocal is_known
@@ -72,7 +72,7 @@ def _follow(paths: Paths, link: Link, dialect: Dialect, server: Server, new: str
         is_known |= own_name in edits
         return edits
 
-    change = client_file.change_entries(paths, dialect, path, decide, dry_run=dry_run)
+    change = client_file.change_entries(paths, dialect, path, decide, dry_run=dry_run, folders=link.folders)
     if is_source:
         link.choices.pop(new, None)
         choices = link.choices.pop(server.name, links.Choices())

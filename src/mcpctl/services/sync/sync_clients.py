@@ -12,7 +12,7 @@ from mcpctl.base import files
 from mcpctl.base.paths import Paths
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.editing import client_file, own_removals
+from mcpctl.config.editing import client_file, entry_keys, own_removals
 from mcpctl.config.launch import shell_record
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError, did_you_mean, find_cause
 from mcpctl.secrets import store
@@ -62,8 +62,10 @@ class SyncedClient:
 
     def label(self, theirs: str) -> str:
         """Our name for an entry. One that is left over may have the name of another of our servers."""
-        is_taken = theirs in self.our_names.values()
-        return self.our_names.get(theirs, f"{theirs} in {self.name}" if is_taken else theirs)
+        if theirs in self.our_names:
+            return self.our_names[theirs]
+        name, folder = entry_keys.split(theirs)
+        return f"{name} in {folder or self.name}" if folder or name in self.our_names.values() else name
 
     @property
     def states(self) -> dict[str, State]:
@@ -234,7 +236,7 @@ def _sync_client(
         client.desired = _desired(servers, dialect, proxy, link)
         if link.is_project and (found := _under_other_names(client.desired, existing, link)) != link:
             link, client.desired = found, _desired(servers, dialect, proxy, found)
-        client.our_names = {link.their_name(name): name for name in servers.file.servers}
+        client.our_names = {link.key_of(name): name for name in servers.file.servers}
         client.off = client_verdict.turned_off(dialect, path, paths.project, client.desired)
         seen = {name: each for name, each in known.items() if each.server == link.our_name(name)}
         client.plan = Planner(dialect, link, client.desired, forced, may_remove, seen, client.off).plan(
@@ -244,7 +246,9 @@ def _sync_client(
             links.write(paths, replace(link, hashes=client.plan.hashes_during_write(link)))
         return client.plan.edits
 
-    client.change = client_file.change_entries(paths, dialect, path, decide, dry_run=options.dry_run)
+    client.change = client_file.change_entries(
+        paths, dialect, path, decide, dry_run=options.dry_run, folders=link.folders
+    )
     plan = client.plan
     if not options.dry_run:
         if not plan.spared:
@@ -272,7 +276,8 @@ def _with_known_names(
     """An entry that has another name here keeps the client's, which its rules and its off-list use."""
     for theirs, each in known.items():
         ours = each.server
-        if ours == theirs or ours not in servers.file.servers or ours in link.choices:
+        is_settled = link.choice(ours).name or link.choice(ours).project or entry_keys.split(theirs)[1]
+        if ours == theirs or ours not in servers.file.servers or is_settled:
             continue
         is_free = link.our_name(theirs) == theirs and not {ours, theirs} & link.hashes.keys()
         # The client may have the same server under both names.
@@ -299,12 +304,18 @@ def _now_known(plan: Plan, link: Link, servers: Source) -> dict[str, Known]:
 
 def _desired(servers: Source, dialect: Dialect, proxy: ProxyEntries, link: Link) -> dict[str, DesiredEntry]:
     proxy = replace(proxy, options=link.options)
-    by_their_name = {link.their_name(name): server for name, server in servers.file.servers.items()}
-    asked = {name for name, each in link.choices.items() if each.proxy}
-    return {
-        name: desired_entries.of(server, dialect, proxy, name, was_asked=server.name in asked)
-        for name, server in by_their_name.items()
-    }
+    folders = {} if link.is_project else links.project_servers(proxy.paths, servers.real_path)
+    desired = {}
+    for name, server in servers.file.servers.items():
+        choice = link.choice(name)
+        desired[link.key_of(name)] = (
+            DesiredEntry(dialect, None, withheld=why)
+            if (why := desired_entries.withheld(server, link, folders.get(name)))
+            else desired_entries.of(
+                server, dialect, proxy, link.their_name(name), was_asked=choice.proxy, folder=choice.project
+            )
+        )
+    return desired
 
 
 def _under_other_names(desired: Mapping[str, DesiredEntry], existing: Mapping[str, Any], link: Link) -> Link:

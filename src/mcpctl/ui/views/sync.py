@@ -6,6 +6,7 @@ from typing import Any
 
 from mcpctl.base import text
 from mcpctl.base.paths import display_path
+from mcpctl.config.editing import entry_keys
 from mcpctl.services.sync.sync_clients import Synced, SyncedClient
 from mcpctl.ui import messages
 from mcpctl.ui.output import Span, Stream, Styled
@@ -46,7 +47,11 @@ def changes(stream: Stream, done: Synced, *, dry_run: bool) -> None:
         for name, state in listed.items():
             remark = Styled(_remark(client, name, state), "dim")
             label = client.label(name)
-            said = f'  {state} as "{name}"' if client.our_names.get(name, name) != name else f"  {state}"
+            theirs, folder = entry_keys.split(name)
+            said = (
+                f'  {state} as "{theirs}"' if client.our_names.get(name, theirs) != theirs else f"  {state}"
+            )
+            said += f" for {display_path(Path(folder))}" if folder and name in client.our_names else ""
             stream.message("  ", _MARKS[state], " ", Styled(label, "name"), said, remark, indent=6)
         if off := ", ".join(map(client.label, client.off)):
             stream.message("  ", Styled(f"off in {client.name}, by its own list: {off}", "dim"), indent=4)
@@ -60,7 +65,8 @@ def _remark(client: SyncedClient, name: str, state: str) -> str:
     if desired.entry is None:
         keys = ", ".join(client.plan.lost_keys.get(name, ()))
         lost = f"; its own {keys} may be secret, so only the backup has that" if keys else ""
-        return f", as it is disabled and {client.name} cannot turn it off{lost}"
+        why = desired.withheld or f"it is disabled and {client.name} cannot turn it off"
+        return f", as {why}{lost}"
     through = f", through mcpctl proxy: {desired.proxy_reason}" if desired.proxy_reason else ""
     return through + "".join(f"; {client.name} cannot express {lost}" for lost in desired.lost)
 
@@ -105,7 +111,17 @@ def document(done: Synced, *, with_diffs: bool) -> dict[str, Any]:
             "client": client.name,
             "file": client.file and str(client.file),
             "servers": client.states,
-            "names": {ours: theirs for theirs, ours in client.our_names.items() if ours != theirs},
+            "names": {
+                ours: theirs
+                for key, ours in client.our_names.items()
+                if ours != (theirs := entry_keys.name_in(key))
+            },
+            "projects": {
+                ours: folder for key, ours in client.our_names.items() if (folder := entry_keys.split(key)[1])
+            },
+            "withheld": {
+                client.label(key): each.withheld for key, each in client.desired.items() if each.withheld
+            },
             "proxied": {
                 client.label(name): each.proxy_reason
                 for name, each in client.desired.items()

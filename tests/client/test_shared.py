@@ -68,8 +68,9 @@ def accept(name):
 
 
 def test_proxies_a_gateway_and_a_command_use_one_process(cli, log, join):
+    served_by = [do(join())["pid"], do(join(modern=True))["pid"]]
     gateway = join("serve", "--gateway", "--mode", "full-access")
-    served_by = [do(join())["pid"], do(join(modern=True))["pid"], json.loads(gateway.text("mcp_s_do"))["pid"]]
+    served_by.append(json.loads(gateway.text("mcp_s_do"))["pid"])
     assert listed(cli) == (True, 3)
     assert "running, 3 clients" in cli("list").out
     served_by.append(json.loads(cli("call", "s", "do").out)["pid"])
@@ -254,6 +255,21 @@ def test_a_stalled_client_holds_up_no_other(log, join):
     finally:
         process.resume()
     assert len(outcome(reply)["big"]) == 3_000_000
+
+
+@posix_only
+def test_it_outlives_the_process_that_started_it(cli, log, join):
+    starter, other = join(), join()
+    psutil.Process(daemon_of(cli)).parent().kill()
+    starter.process.wait(DEADLINE)
+    assert [do(other)["pid"]] == pids(log)
+
+
+def test_a_lazy_server_is_shared_from_its_first_call(cli, log, join):
+    cli.servers(s=crowded({"lazy": True}, log=log))
+    clients = [join(), join()]
+    assert [client.names() for client in clients] == [["do"], ["do"]]
+    assert do(clients[0])["pid"] == do(clients[1])["pid"]
 
 
 def test_after_a_killed_daemon_the_next_request_starts_one_other(cli, log, join):

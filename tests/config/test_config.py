@@ -29,6 +29,7 @@ def test_list_is_sorted_and_starts_nothing(cli, log, web):
         "hides": None,
         "stored_secrets": [],
         "running": False,
+        "clients": 0,
         "name": "a",
         "transport": "sse",
         "enabled": True,

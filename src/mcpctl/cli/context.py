@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mcpctl.client.connection import KeepAliveOptions
     from mcpctl.config.model import Config, Server
     from mcpctl.policy.modes import Name as ModeName
+    from mcpctl.proxy.idle import IdleProxy
 
 T = TypeVar("T")
 
@@ -28,6 +29,8 @@ class App:
     # The options that every command takes, from before or after the command's name.
     options: dict[str, Any] = field(default_factory=dict)
     announces_waits: bool = True
+    # What has served the client of `proxy` so far.
+    idle_proxy: "IdleProxy | None" = None
 
     @cached_property
     def paths(self) -> Paths:

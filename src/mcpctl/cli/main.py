@@ -32,6 +32,13 @@ def main() -> NoReturn:
 
 
 def _run(arguments: list[str]) -> int:
+    idle = None
+    if arguments[:1] == ["proxy"]:
+        from mcpctl.cli import before_typer
+
+        if (idle := before_typer.idle_proxy(arguments[1:])) and before_typer.has_served(idle):
+            return 0
+
     import typer
 
     from mcpctl import masking
@@ -39,7 +46,7 @@ def _run(arguments: list[str]) -> int:
     from mcpctl.cli.context import App
     from mcpctl.errors import McpctlError, OutputError, UsageError
 
-    app = App(arguments)
+    app = App(arguments, idle_proxy=idle)
     try:
         if arguments[:1] == [COMPLETE_COMMAND]:
             from mcpctl.cli.completion import answer

@@ -4,7 +4,7 @@ import json
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from mcpctl import masking
 from mcpctl.base import files
@@ -15,6 +15,11 @@ from mcpctl.formats.state_file import StateFormat
 
 # A server that is upgraded gets its chance to speak the new protocol within this time.
 REVISION_SECONDS = 7 * 24 * 3600
+MAX_BYTES = 256 * 1024 * 1024
+# For a lazy server: how many combinations of definition, account, folder and client are kept.
+MAX_VARIANTS = 64
+
+T = TypeVar("T")
 
 
 class Entry(NamedTuple):
@@ -34,28 +39,50 @@ class Entry(NamedTuple):
         )
 
 
-_FORMAT = StateFormat("the cache", 2, Entry, durable=False, limit=256 * 1024 * 1024)
+_FORMAT = StateFormat("the cache", 2, Entry, durable=False, limit=MAX_BYTES)
 
 
 def _path(paths: Paths, server: Server) -> Path:
     return paths.state / "cache" / f"{files.digest(json.dumps(server.id))[:32]}.json"
 
 
-def read(paths: Paths, server: Server, *, intact: bool = False) -> Entry | None:
+def _variants(paths: Paths, server: Server) -> list[Path]:
+    path = _path(paths, server)
+    return list(path.parent.glob(f"{path.stem}-*.json"))
+
+
+def variant_path(paths: Paths, server: Server, key: str) -> Path:
+    path = _path(paths, server)
+    return path.with_stem(f"{path.stem}-{key[:32]}")
+
+
+def write_variant(paths: Paths, server: Server, key: str, kind: StateFormat[T], content: T) -> None:
+    with suppress(McpctlError, OSError):
+        kind.write(variant_path(paths, server, key), content)
+        for old in sorted(_variants(paths, server), key=lambda each: each.stat().st_mtime)[:-MAX_VARIANTS]:
+            old.unlink()
+
+
+def read(paths: Paths, server: Server, *, intact: bool = False, variant: str | None = None) -> Entry | None:
     """With `intact`, None if masking has spoilt a tool, so that no model is given it."""
-    entry = _FORMAT.read_or_none(_path(paths, server))
+    entry = _FORMAT.read_or_none(variant_path(paths, server, variant) if variant else _path(paths, server))
     names = [tool.get("name") for tool in entry.tools] if entry else []
     is_usable = all(isinstance(name, str) and not (intact and masking.MASK in name) for name in names)
     return entry if is_usable else None
 
 
-def write(paths: Paths, server: Server, entry: Entry) -> None:
+def write(paths: Paths, server: Server, entry: Entry, *, variant: str | None = None) -> None:
     if server.origin.scope != "unsaved":
         tools, instructions = masking.mask_data(entry.tools), masking.mask_data(entry.instructions)
-        with suppress(McpctlError):
-            _FORMAT.write(_path(paths, server), entry._replace(tools=tools, instructions=instructions))
+        entry = entry._replace(tools=tools, instructions=instructions)
+        if variant:
+            write_variant(paths, server, variant, _FORMAT, entry)
+        else:
+            with suppress(McpctlError):
+                _FORMAT.write(_path(paths, server), entry)
 
 
 def forget(paths: Paths, server: Server) -> None:
     with suppress(OSError):
-        _path(paths, server).unlink()
+        for path in (*_variants(paths, server), _path(paths, server)):
+            path.unlink(missing_ok=True)

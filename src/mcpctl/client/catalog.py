@@ -15,8 +15,8 @@ from mcpctl.protocol.rpc_errors import ServerError
 from mcpctl.tools import names
 
 if TYPE_CHECKING:
-    from mcpctl.client.rpc.handshake import Handshake
     from mcpctl.client.rpc.session import Session
+    from mcpctl.protocol.revisions import Handshake
 
 MAX_PAGES = 10_000
 MAX_ITEMS = 100_000

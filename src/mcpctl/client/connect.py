@@ -17,6 +17,7 @@ from mcpctl.client.daemon import records
 from mcpctl.client.diagnose import empty_server
 from mcpctl.client.rpc import subscriptions
 from mcpctl.client.status import Status
+from mcpctl.config.launch import shell_record
 from mcpctl.config.launch.launch import Launch
 from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.config.secrets import stored_secrets
@@ -45,6 +46,7 @@ async def connect(
     own_info: ClientInfo = OWN_CLIENT_INFO,
 ) -> AsyncIterator[Connection]:
     """Raises McpctlError, whatever went wrong. `anonymous` leaves any login out."""
+    shell_record.unseal()
     targets.require_usable(server)
     if keep_alive and (
         server.shared
@@ -186,7 +188,12 @@ class _Connector:
             status.instructions,
         )
         # Another client's capabilities may give it other tools.
-        if entry != self._cached and not self.anonymous and not self.downstream:
+        if self.anonymous or self.downstream:
+            return
+        if self.server.lazy:
+            key = targets.lazy_key(self.config, self.server, self._fingerprint)
+            cache.write(self.config.paths, self.server, entry, variant=key)
+        if entry != self._cached:
             cache.write(self.config.paths, self.server, entry)
             self._cached = entry
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from mcpctl.client.connect import connect
 from mcpctl.client.connection import ConnectMode, KeepAliveOptions
+from mcpctl.client.list_keeper import keeping_lists
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import McpctlError
@@ -43,7 +44,8 @@ async def discover_and_linger(
 ) -> None:
     """Like `discover`, but report again if the server changes its tools within its first moments."""
     try:
-        async with connect(config, server, ConnectMode.FOLLOW, keep_alive=keep_alive) as connection:
+        opening = connect(config, server, ConnectMode.FOLLOW, keep_alive=keep_alive)
+        async with keeping_lists(opening, config, server) as connection:
             report(connection.status)
             if connection.handshake.announces_tool_changes:
                 following = connection.session.in_background(connection.follow_changes(report))

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 from mcpctl.client import catalog
 from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.diagnose import local_failure
-from mcpctl.client.rpc.handshake import Handshake
 from mcpctl.client.rpc.session import Session
 from mcpctl.client.status import Status
 from mcpctl.config.model import Server
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.protocol import rpc_errors
+from mcpctl.protocol.revisions import Handshake
 
 if TYPE_CHECKING:
-    pass
+    from mcpctl.client.list_keeper import ListKeeper
 
 
 _RELIST_PAUSE_SECONDS = 0.1
@@ -58,6 +58,8 @@ class Connection:
     # Set while the server has announced a change that `status` may lack.
     tools_changed: asyncio.Event = field(default_factory=asyncio.Event)
     starting_to_listen: "asyncio.Task[None] | None" = None
+    # For a lazy server.
+    list_keeper: "ListKeeper | None" = None
 
     @property
     def breakage(self) -> McpctlError | None:

@@ -9,7 +9,7 @@ from mcpctl.base import processes
 from mcpctl.client import trace
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.connect_attempt import ConnectAttempt
-from mcpctl.client.rpc.handshake import Handshake, handshake
+from mcpctl.client.rpc.handshake import handshake
 from mcpctl.client.rpc.session import Session
 from mcpctl.client.status import AUTH_CODES
 from mcpctl.client.transports.base import Transport
@@ -18,6 +18,7 @@ from mcpctl.config.launch.launch import Launch
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import revisions, rpc_errors
+from mcpctl.protocol.revisions import Handshake
 
 if TYPE_CHECKING:
     from mcpctl.client.auth.token_source import TokenSource

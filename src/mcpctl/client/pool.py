@@ -9,6 +9,7 @@ from functools import partial
 from mcpctl.client.connect import connect
 from mcpctl.client.connect_attempt import DownstreamClient
 from mcpctl.client.connection import Connection, ConnectMode, KeepAliveOptions
+from mcpctl.client.list_keeper import keeping_lists
 from mcpctl.client.rpc import heartbeat
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
@@ -95,8 +96,11 @@ class Pool:
         on_status: Callable[[Status], None] | None = None,
         downstream: DownstreamClient | None = None,
         keep_alive: KeepAliveOptions | None = None,
+        keeps_lists: bool = False,
     ) -> None:
+        """With `keeps_lists`, a connection to a lazy server fills the cache of its lists."""
         self.config = config
+        self._keeps_lists, self._downstream = keeps_lists, downstream
         self._connect = partial(
             connect, connect_mode=connect_mode, downstream=downstream, keep_alive=keep_alive
         )
@@ -153,7 +157,10 @@ class Pool:
             await asyncio.sleep(wait)
         if name not in self._held:
             server = self.config.server(name)
-            self._held[name] = _Held(self._connect(self.config, server), server, self._report)
+            opening = self._connect(self.config, server)
+            if self._keeps_lists:
+                opening = keeping_lists(opening, self.config, server, self._downstream)
+            self._held[name] = _Held(opening, server, self._report)
         return self._held[name]
 
     async def get(self, server: Server) -> Connection:

@@ -85,13 +85,20 @@ def _depends_on_folder(stdio: Stdio, launch: Launch, own_env: dict[str, str]) ->
     return any(name and not os.path.isabs(name) and os.path.exists(Path(launch.cwd, name)) for name in names)
 
 
+def lazy_key(config: Config, server: Server, fingerprint: str, *client: object) -> str:
+    """Names what is cached of a lazy server. Its folder always counts, as no connection will correct a guess."""
+    folders = sameness.in_effect(server, sameness.of_caller(config.paths, server))
+    return files.digest(json.dumps([fingerprint, server.account_id, folders, *client], sort_keys=True))
+
+
 def remembered(config: Config, server: Server, *, intact: bool = False) -> Status:
     """The tools of the last connection, if the server is still defined as it was then."""
     try:
         key = fingerprint(config, server)
     except McpctlError as error:
         return Status.failed(server, error)
-    entry = cache.read(config.paths, server, intact=intact)
+    variant = lazy_key(config, server, key) if server.lazy else None
+    entry = cache.read(config.paths, server, intact=intact, variant=variant)
     if entry is None or entry.fingerprint != key:
         message = "it has not been connected with its present settings, so no tools are cached"
         absent = McpctlError(Code.NOT_CACHED, message, f"run {server.command('connect')}")

@@ -76,6 +76,7 @@ def read_server(
         always_allow_tools=frozenset(
             settings.get("always_allow_tools", ()) if origin.scope == "user" else ()
         ),
+        lazy=settings.get("lazy", False),
         proxy=settings.get("proxy"),
         keep_alive=origin.scope == "user" and settings.get("keep_alive", False),
         shared=settings.get("shared", False),

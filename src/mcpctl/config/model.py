@@ -254,6 +254,8 @@ class Server:
     # To start it as another client would: what it inherits. Its references are then filled in already.
     client_environment: Mapping[str, str] | None = field(default=None, repr=False)
     stored: StoredSecrets = field(default=NOTHING_STORED, repr=False)
+    # Whether the proxy and the gateway answer from the cache until a request needs the server.
+    lazy: bool = False
     keep_alive: bool = False
     shared: bool = False
     # Whether other clients get a proxy entry. None leaves it to what the server needs.

@@ -74,7 +74,7 @@ SERVER_KEYS = {
     "enabled": Key("flag", "false turns the server off"),
     "disabled": Key("flag", "true turns the server off"),
     "required": Key("flag", "Connect at start, and in a plain `mcpctl validate`"),
-    "lazy": Key("flag", "Let Codewhale start the server only when it is needed"),
+    "lazy": Key("flag", "Start the server only when a request needs it. Other clients get a proxy entry"),
     "proxy": Key("flag", "true: other clients always go through `mcpctl proxy`. false: they never do"),
     "keep_alive": Key("flag", "Keep the server running after a call from the shell, as `mcpctl start` does"),
     "shared": Key("flag", "One process serves all proxies, gateways and commands"),

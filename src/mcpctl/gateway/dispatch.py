@@ -168,6 +168,7 @@ class ToolDispatcher:
             [kind],
             handlers,
             keep_open=True,
+            spares_lazy=True,
         )
         failures = {each.status.server.name: each.status.error for each in listings if each.status.error}
         if "server" in args and failures:

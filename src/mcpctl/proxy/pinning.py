@@ -1,10 +1,12 @@
 """Which server a client's entry means. Once that is known, it stays that file's server."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from mcpctl.base import hints
 from mcpctl.base.paths import ChosenFile, Paths
+from mcpctl.config.launch import client_workspace, shell_record
 from mcpctl.config.load import load, read_file
 from mcpctl.config.model import Config
 from mcpctl.errors import Code, McpctlError
@@ -44,3 +46,12 @@ def load_pinned(paths: Paths, name: str) -> Config:
         raise McpctlError(Code.AMBIGUOUS_SERVER, message, hint)
     chosen: ChosenFile = "project" if server.origin.scope == "project" else "user"
     return load(replace(paths, chosen_file=chosen))
+
+
+def load_for_client(find_paths: Callable[[], Paths], name: str) -> Config:
+    """As `load_pinned`, with the settings of the user's shell."""
+    if (paths := find_paths()).is_workspace_unknown and paths.chosen_file == "project":
+        raise client_workspace.unknown("it is a project's server")
+    shell_record.apply(paths)
+    # Found again, as the record may name a CA file.
+    return load_pinned(find_paths(), name)

@@ -13,7 +13,7 @@ from mcpctl.client.rpc.session import Listener, OnRequest
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, revisions, rpc_errors
 from mcpctl.protocol.revisions import MODERN, ClientInfo
-from mcpctl.proxy import translation
+from mcpctl.proxy import told, translation
 from mcpctl.proxy.client_view import ClientView
 
 # These may get their response only when the work that they started has ended.
@@ -63,15 +63,21 @@ class Relay:
         self._client.log(line)
 
     def on_notification(self, method: str, params: Json) -> None:
+        if method in told.FLAGS and self.connection and self.connection.list_keeper:
+            self.connection.list_keeper.changed.set()
         if self.view.subscriptions.route(method, params):
             return
         # A 2026-07-28 client gets no log unless it asks for one.
-        if method != "notifications/message" or not self._is_client_modern or self.view.log_level:
+        if method != "notifications/message" or not self._is_client_modern or self.view.told.log_level:
             self._client.notify(method, params)
 
     def announce_other_tools(self) -> None:
-        if self.view.handshake:
+        if self.view.told.handshake:
             self.view.subscriptions.announce("notifications/tools/list_changed")
+
+    def announce_other_lists(self) -> None:
+        for kind in sorted({method.partition("/")[0] for method in self.view.told.lists}):
+            self.view.subscriptions.announce(f"notifications/{kind}/list_changed")
 
     def notify(self, method: str, params: Json) -> None:
         """Pass on a notification of the client. 2026-07-28 has none."""
@@ -94,7 +100,7 @@ class Relay:
         cause = f" ({earlier.breakage.message})" if earlier.breakage else ""
         text = masking.mask(f'server "{earlier.status.server.name}" {what}, so its state was lost{cause}')
         self._client.log(f"mcpctl: {text}")
-        level = self.view.log_level
+        level = self.view.told.log_level
         if level in _ABOVE_WARNING or (self._is_client_modern and not level):
             self._notice = text
         else:
@@ -113,17 +119,13 @@ class Relay:
         needs_translation = session.is_modern != self._is_client_modern
         await self.adopt(connection)
         if method in (revisions.INITIALIZE, revisions.DISCOVER):
-            view.handshake = connection.handshake
+            view.told.handshake = connection.handshake
             return translation.handshake_result(
-                view.handshake, self.client_info, connection.status.server.name
+                view.told.handshake, self.client_info, connection.status.server.name
             )
-        level = (
-            params.get("level")
-            if method == "logging/setLevel"
-            else message_shapes.field(params, "_meta", revisions.LOG_LEVEL_KEY)
-        )
-        if level and level != view.log_level:
-            view.log_level = level
+        level = told.level_in(method, params)
+        if level and level != view.told.log_level:
+            view.told.log_level = level
             if self._is_client_modern:
                 await view.send_log_level(connection)
         if not self._is_client_modern:
@@ -134,7 +136,9 @@ class Relay:
         if needs_translation:
             if method in ("ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"):
                 return translation.result_for(self.client_info, method, {})
-            params = translation.params_for(params, is_modern=session.is_modern, log_level=view.log_level)
+            params = translation.params_for(
+                params, is_modern=session.is_modern, log_level=view.told.log_level
+            )
             if (
                 method == "tools/call"
                 and "tasks" in connection.handshake.capabilities
@@ -156,7 +160,11 @@ class Relay:
             leaves_unknown=not needs_translation,
         )
         result = await (self._asking_for_urls(send, request, ask) if self._is_client_modern else send())
-        view.note_list(method, params, result)
+        view.told.note_list(method, params, result)
+        if connection.list_keeper and params.get("cursor") is None and result.get("nextCursor") is None:
+            items = result.get(revisions.LIST_KEYS[method]) if method in revisions.LIST_KEYS else None
+            if isinstance(items, list):
+                connection.list_keeper.note(method, items)
         if self._notice and isinstance(meta := result.get("_meta", {}), dict):
             result, self._notice = result | {"_meta": meta | {_NOTICE_KEY: self._notice}}, None
         return translation.result_for(self.client_info, method, result)

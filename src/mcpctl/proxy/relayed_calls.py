@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from typing import Any
 
 from mcpctl import masking
@@ -15,30 +16,22 @@ from mcpctl.errors import Code, McpctlError
 from mcpctl.policy import modes
 from mcpctl.policy.gate import Approver, Row, Subject
 from mcpctl.protocol import message_shapes, revisions, rpc_errors
+from mcpctl.proxy.idle import POLL_SECONDS, IdleProxy
 from mcpctl.proxy.relay import OtherClient, Relay
-from mcpctl.proxy.subscriptions import URIS
+from mcpctl.proxy.told import READS, URIS, listens_only_to_lists
+from mcpctl.services.calls.config_changes import connection_key
 from mcpctl.services.calls.live_catalog import LiveCatalog
 
 log = logging.getLogger(__name__)
 
-# For each method that reads: the built-in tool by which a rule names it.
-_READS = {
-    "resources/read": "mcp_read_resource",
-    "resources/subscribe": "mcp_read_resource",
-    "resources/list": "list_mcp_resources",
-    "resources/templates/list": "list_mcp_resource_templates",
-    "prompts/get": "mcp_get_prompt",
-    "prompts/list": "list_mcp_prompts",
-}
 # These give nothing away, or only what an approved call has produced.
 _HARMLESS = (
     *(revisions.INITIALIZE, revisions.DISCOVER, revisions.LISTEN, "ping", "tools/list", "logging/setLevel"),
     *("resources/unsubscribe", "tasks/get", "tasks/result", "tasks/list", "tasks/update", "tasks/cancel"),
 )
-_KNOWN = (*_READS, *_HARMLESS, "tools/call", "completion/complete")
+_KNOWN = (*READS, *_HARMLESS, "tools/call", "completion/complete")
 # The parameters that the gate's decision rests on.
 _JUDGED_KEYS = ("name", "arguments", "uri", "ref", "type", "notifications", URIS)
-_POLL_SECONDS = 2
 
 
 class RelayedCalls:
@@ -49,9 +42,15 @@ class RelayedCalls:
         self._relay = Relay(client)
         # The client has an approval of its own for a tool that no rule names.
         self._live = LiveCatalog(config, mode, preapproved=[Row.DEFAULT_ASK], downstream=self._relay)
-        self._listed_names: set[str] = set()
+        # The requests that an `IdleProxy` has acknowledged, until each is taken up.
+        self._acknowledged: list[Json] = []
+        self._lazy_key = self._key_if_lazy()
         # Why the server could not be reached, if it never was.
         self._first_failure: McpctlError | None = None
+
+    def take_over(self, idle: IdleProxy) -> None:
+        self._relay.view.told, self._live.files = idle.told, idle.files
+        self._acknowledged = list(idle.listens)
 
     async def __aenter__(self) -> "RelayedCalls":
         return self
@@ -68,16 +67,16 @@ class RelayedCalls:
         return None if self.has_started else self._first_failure
 
     async def run(self) -> None:
-        pause, next_try = _POLL_SECONDS, 0.0
+        pause, next_try = POLL_SECONDS, 0.0
         while True:
             self._follow_edits()
             if self._live.is_open(self._name):
-                pause = _POLL_SECONDS
+                pause = POLL_SECONDS
             elif self.has_started and time.monotonic() >= next_try:
                 await self._reconnect()
                 pause = min(pause * 2, pool.MAX_DELAY_SECONDS)
                 next_try = time.monotonic() + pause
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
 
     async def _reconnect(self) -> None:
         """A client that only listens would never ask. A local server waits for the next request."""
@@ -103,15 +102,23 @@ class RelayedCalls:
     def _follow_edits(self) -> None:
         if not self._live.is_stale:
             return
-        before = self._filters()
+        before, lazy_key = self._filters(), self._lazy_key
         try:
             self._live.reload()
         except McpctlError as error:
             log.warning(
                 "an edit is ignored, and the server stays as it was: %s", masking.mask(error.describe())
             )
-        if self._filters() != before:
+        self._lazy_key = self._key_if_lazy()
+        # No new connection will compare the lists, as none is made before it is needed.
+        if self._lazy_key not in (None, lazy_key):
+            self._relay.announce_other_lists()
+        elif self._filters() != before:
             self._relay.announce_other_tools()
+
+    def _key_if_lazy(self) -> object:
+        server = self._live.config.servers.get(self._name)
+        return connection_key(self._live.config, server) if server and server.lazy else None
 
     def _filters(self) -> object:
         server = self._live.config.servers.get(self._name)
@@ -121,11 +128,25 @@ class RelayedCalls:
         self, request: Json, ask: Callable[[Json], Awaitable[Json]], approver: Approver
     ) -> Json:
         """`request` has an `id`, a `method` and `params`. Raises McpctlError for any failure or refusal."""
+        view = self._relay.view
+        listen = partial(view.subscriptions.listen, None, request["id"], request["params"])
+        # Before any edit is followed, which the subscription has to hear of.
+        if request in self._acknowledged:
+            self._acknowledged.remove(request)
+            return await listen(is_acknowledged=True)
         self._follow_edits()
         server, caller = self._live.config.server(self._name), self._live.caller
         targets.require_usable(server)
         for subject, shown in self._subjects(server, request["method"], request["params"]):
             await caller.gate.admit(subject, shown, approver)
+        if server.lazy and not self._live.is_open(self._name):
+            if listens_only_to_lists(request):
+                return await listen()
+            client = self._relay.client_info
+            if (
+                result := view.told.answer_from_cache(self._live.config, server, client, request)
+            ) is not None:
+                return result
         try:
             if request["method"] != revisions.LISTEN:
                 result = await caller.with_connection(
@@ -142,10 +163,7 @@ class RelayedCalls:
                 self._forget_failures()
                 self._first_failure = error
             raise
-        if request["method"] == "tools/list":
-            self._listed_names.update(tool["name"] for tool in result["tools"])
-            result["tools"] = [tool for tool in result["tools"] if server.offers(tool["name"])]
-        return result
+        return view.told.offered(server, request["method"], result)
 
     def _after_crash(self, error: McpctlError) -> McpctlError:
         """Say what becomes of a local server that has gone. Any other error stays as it is."""
@@ -168,8 +186,8 @@ class RelayedCalls:
             if not isinstance(name := params.get("name"), str):
                 raise rpc_errors.refusal(rpc_errors.INVALID_PARAMS, "the tool's name must be a string")
             yield Subject.of_tool(server, self._tool_meant(server, name)), params.get("arguments") or {}
-        elif method in _READS:
-            yield Subject(_READS[method], server), shown
+        elif method in READS:
+            yield Subject(READS[method], server), shown
         elif method == "completion/complete":
             is_prompt = message_shapes.field(params, "ref", "type") == "ref/prompt"
             yield Subject("list_mcp_prompts" if is_prompt else "list_mcp_resources", server), shown
@@ -185,7 +203,7 @@ class RelayedCalls:
 
     def _tool_meant(self, server: Server, name: str) -> str:
         """Some servers take " Delete" for "delete", so it must not slip past the filter or a rule."""
-        if name in self._listed_names:
+        if name in self._relay.view.told.tool_names:
             return name
         return next(
             (tool for tool in server.disabled_tools if _folded(tool) == _folded(name)), name.strip() or name

@@ -1,42 +1,33 @@
 """`proxy`: one configured server on stdio."""
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from mcpctl import masking
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json
 from mcpctl.client import targets
-from mcpctl.config.launch import client_workspace, shell_record
+from mcpctl.config.launch import client_workspace
 from mcpctl.errors import Code, McpctlError
 from mcpctl.policy import modes
 from mcpctl.policy.gate import Approver
 from mcpctl.protocol import revisions, rpc_errors
 from mcpctl.proxy import early_greeting
-from mcpctl.proxy.pinning import load_pinned, root_for
+from mcpctl.proxy.idle import IdleProxy
+from mcpctl.proxy.pinning import load_for_client, root_for
 from mcpctl.proxy.relayed_calls import RelayedCalls
 from mcpctl.serving import downstream, recursion_check, roots, stdio_server
 
 
-def forget_unfilled_variables() -> None:
-    """Some clients pass "${KEY}" on as text if KEY is not set. That must not win over the secret store.
-
-    Others pass it on empty, and the server would then start without its key and without a word of it.
-    """
-    for name, value in list(os.environ.items()):
-        as_text = (f"${{{name}}}", f"${{{name}:-}}", f"${{env:{name}}}", f"{{env:{name}}}", f"${name}")
-        if value in as_text or (not value and masking.is_secret_name(name)):
-            del os.environ[name]
-
-
-async def serve(find_paths: Callable[[], Paths], name: str, mode: modes.Name | None) -> None:
+async def serve(
+    find_paths: Callable[[], Paths], name: str, mode: modes.Name | None, idle: IdleProxy | None
+) -> None:
     """Raises McpctlError at the end if the server could never be reached."""
     with downstream.on_stdio() as client:
         async with AsyncExitStack() as stack:
-            failure = await stdio_server.serve(name, client, _Proxy(find_paths, name, mode, client, stack))
+            proxy = _Proxy(find_paths, name, mode, client, stack, idle)
+            failure = await stdio_server.serve(name, client, proxy, idle)
     if failure:
         raise failure.with_prefix(name)
 
@@ -51,9 +42,10 @@ class _Proxy:
         mode: modes.Name | None,
         client: downstream.Client,
         stack: AsyncExitStack,
+        idle: IdleProxy | None,
     ) -> None:
         self._find_paths, self._name, self._mode = find_paths, name, mode
-        self._client, self._stack = client, stack
+        self._client, self._stack, self._idle = client, stack, idle
         self._calls: RelayedCalls | None = None
         self._is_serving = asyncio.Event()
         self._refusal: McpctlError | None = None
@@ -77,11 +69,7 @@ class _Proxy:
 
     def _try_to_serve(self) -> None:
         try:
-            if (paths := self._paths()).is_workspace_unknown and paths.chosen_file == "project":
-                raise client_workspace.unknown("it is a project's server")
-            shell_record.apply(paths)
-            # Found again, as the record may name a CA file.
-            config = load_pinned(self._paths(), self._name)
+            config = self._idle.config if self._idle else load_for_client(self._paths, self._name)
             server = config.server(self._name)
             targets.require_usable(server)
             if recursion_check.is_own_ancestor(f"{server.origin.path}\0{server.name}"):
@@ -90,6 +78,8 @@ class _Proxy:
                     Code.GATEWAY_LOOP, message, "that entry must start the server, not `mcpctl proxy`"
                 )
             self._calls, self._refusal = RelayedCalls(config, server, self._mode, self._client), None
+            if self._idle:
+                self._calls.take_over(self._idle)
         except McpctlError as error:
             self._refusal = error
         else:

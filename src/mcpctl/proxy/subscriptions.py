@@ -15,12 +15,9 @@ from mcpctl.client.rpc.subscriptions import renewal
 from mcpctl.errors import McpctlError
 from mcpctl.protocol import message_shapes, revisions, rpc_errors
 from mcpctl.protocol.revisions import SUBSCRIPTION_KEY
+from mcpctl.proxy.told import ACKNOWLEDGED, FLAGS, KINDS, URIS, list_flags_in
 
-ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 UPDATED = "notifications/resources/updated"
-URIS = "resourceSubscriptions"
-_KINDS = ("tools", "prompts", "resources")
-_FLAGS = {f"notifications/{kind}/list_changed": f"{kind}ListChanged" for kind in _KINDS}
 _FIRST_RETRY_SECONDS, _MAX_RETRY_SECONDS = 0.25, 30
 
 
@@ -44,7 +41,7 @@ class _Subscription:
         if method == UPDATED:
             # An update may be for a part of the resource.
             return str(params.get("uri")).startswith(tuple(self.wanted.get(URIS, ())))
-        return bool(self.wanted.get(_FLAGS.get(method, "")))
+        return bool(self.wanted.get(FLAGS.get(method, "")))
 
 
 class Subscriptions:
@@ -63,7 +60,7 @@ class Subscriptions:
             receivers = [self._passed_on[str(given_id)]] if str(given_id) in self._passed_on else []
         elif method == ACKNOWLEDGED:
             receivers = list(self._passed_on.values())[-1:]
-        elif self._is_client_modern() and method in (*_FLAGS, UPDATED):
+        elif self._is_client_modern() and method in (*FLAGS, UPDATED):
             receivers = [each for each in self._listening if each.wants(method, params)]
         else:
             return False
@@ -82,7 +79,7 @@ class Subscriptions:
                 return
             subscription.is_acknowledged = True
             # The relay announces changed lists itself, whatever the server can do.
-            own = {flag: True for flag in _FLAGS.values() if subscription.wanted.get(flag)}
+            own = list_flags_in(subscription.wanted)
             accepted = params.get("notifications")
             params = params | {"notifications": (accepted if isinstance(accepted, dict) else {}) | own}
         if subscription.client_id is not None:
@@ -90,15 +87,23 @@ class Subscriptions:
         else:
             self._notify(method, {key: value for key, value in params.items() if key != "_meta"})
 
-    async def listen(self, connection: Connection, client_id: Any, params: Json) -> Json:
-        """For a 2026-07-28 client. It lasts until it is cancelled, or the server ends it."""
+    async def listen(
+        self, connection: Connection | None, client_id: Any, params: Json, *, is_acknowledged: bool = False
+    ) -> Json:
+        """For a 2026-07-28 client. It lasts until it is cancelled, or the server ends it.
+
+        With no connection it is acknowledged at once, and the next one takes it up.
+        """
         wanted = params.get("notifications")
         subscription = _Subscription(
-            client_id, wanted if isinstance(wanted, dict) else {}, params.get("_meta", {})
+            client_id, wanted if isinstance(wanted, dict) else {}, params.get("_meta", {}), is_acknowledged
         )
         self._listening.append(subscription)
         try:
-            self._take_up(connection, subscription)
+            if connection:
+                self._take_up(connection, subscription)
+            else:
+                self._deliver(subscription, ACKNOWLEDGED, {})
             outcome = await subscription.ending
         finally:
             self._listening.remove(subscription)
@@ -206,9 +211,7 @@ def _stop(subscription: _Subscription) -> None:
 
 def _announced(connection: Connection) -> list[str]:
     capabilities = connection.handshake.capabilities
-    return [
-        f"{kind}ListChanged" for kind in _KINDS if message_shapes.field(capabilities, kind, "listChanged")
-    ]
+    return [f"{kind}ListChanged" for kind in KINDS if message_shapes.field(capabilities, kind, "listChanged")]
 
 
 def _with_id(fields: Json, client_id: Any) -> Json:

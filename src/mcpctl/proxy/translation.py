@@ -5,9 +5,8 @@ from typing import Any
 from mcpctl import masking
 from mcpctl.base.text import Json, to_json
 from mcpctl.client import tool_definitions
-from mcpctl.client.rpc.handshake import Handshake
 from mcpctl.protocol import message_shapes, revisions
-from mcpctl.protocol.revisions import MODERN, ClientInfo
+from mcpctl.protocol.revisions import LIST_KEYS, MODERN, ClientInfo, Handshake
 
 _REQUEST_KEYS = (
     revisions.VERSION_KEY,
@@ -16,12 +15,6 @@ _REQUEST_KEYS = (
     revisions.LOG_LEVEL_KEY,
 )
 _NOT_CACHED = {"ttlMs": 0, "cacheScope": "private"}
-LIST_KEYS = {
-    "tools/list": "tools",
-    "prompts/list": "prompts",
-    "resources/list": "resources",
-    "resources/templates/list": "resourceTemplates",
-}
 
 
 def handshake_result(handshake: Handshake, client: ClientInfo, server_name: str) -> Json:

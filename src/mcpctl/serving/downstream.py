@@ -25,25 +25,6 @@ _MAX_HELD_NOTIFICATIONS = 1000
 _encode = json.JSONEncoder(allow_nan=False).encode
 
 
-def client_info_in(request: Json) -> ClientInfo:
-    """How the client presents itself in its first request."""
-    params, meta = request["params"], request["params"].get("_meta", {})
-    if revisions.VERSION_KEY in meta and request["method"] != revisions.INITIALIZE:
-        version, capabilities, info = (
-            MODERN,
-            meta.get(revisions.CAPABILITIES_KEY),
-            meta.get(revisions.CLIENT_INFO_KEY),
-        )
-    else:
-        offered, capabilities, info = map(params.get, ("protocolVersion", "capabilities", "clientInfo"))
-        version = offered if offered in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
-    return ClientInfo(
-        version,
-        capabilities if isinstance(capabilities, dict) else {},
-        info if isinstance(info, dict) else revisions.OWN_CLIENT_INFO.info,
-    )
-
-
 @contextmanager
 def on_stdio() -> Iterator["Client"]:
     """At the end, what is still unwritten goes out for as long as the client keeps reading."""
@@ -135,7 +116,7 @@ class Client:
 
     def can_elicit(self, request: Json, *, is_url: bool = False) -> bool:
         """Whether the client can show a form, or a URL, during this request."""
-        info = client_info_in(request) if self.is_modern else self.client_info
+        info = revisions.client_info_in(request) if self.is_modern else self.client_info
         modes = info.capabilities.get("elicitation")
         if not isinstance(modes, dict) or (self.is_modern and request["method"] not in METHODS):
             return False

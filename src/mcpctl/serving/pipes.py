@@ -21,7 +21,7 @@ _CHUNK_BYTES = 256 * 1024
 _readers: list["asyncio.Task[None]"] = []
 
 
-def read_lines(on_line: Callable[[bytes], None], on_end: Callable[[], None]) -> None:
+def read_lines(on_line: Callable[[bytes], None], on_end: Callable[[], None], first: bytes = b"") -> None:
     """Both are called in the event loop. A line that is over the limit comes cut, and is the last."""
     loop, line = asyncio.get_running_loop(), bytearray()
 
@@ -42,6 +42,8 @@ def read_lines(on_line: Callable[[bytes], None], on_end: Callable[[], None]) -> 
         while take(await in_daemon_thread(_read_stdin)):
             pass
 
+    if first:
+        take(first)
     if _can_wait_for_stdin():
         loop.add_reader(0, lambda: take(_read_stdin()) or loop.remove_reader(0))
     else:

@@ -8,7 +8,8 @@ from pathlib import Path
 from mcpctl.base.text import Json
 from mcpctl.config.launch import client_workspace
 from mcpctl.errors import McpctlError
-from mcpctl.serving.downstream import Client, client_info_in
+from mcpctl.protocol.revisions import client_info_in
+from mcpctl.serving.downstream import Client
 from mcpctl.serving.input_required import METHODS
 
 _WAIT_SECONDS = 10

@@ -20,7 +20,7 @@ from mcpctl.protocol import message_shapes, revisions, rpc_errors
 from mcpctl.protocol.message_shapes import MAX_MESSAGE_BYTES
 from mcpctl.protocol.revisions import MODERN
 from mcpctl.serving import input_required, pipes
-from mcpctl.serving.downstream import Client, client_info_in
+from mcpctl.serving.downstream import Client
 from mcpctl.serving.input_required import Call
 from mcpctl.serving.pipes import LAST_RESPONSES_SECONDS
 from mcpctl.tools import tool_json
@@ -67,9 +67,21 @@ class Handler(Protocol):
         """Work between requests. It is cancelled when the client leaves, and ends the server if it returns."""
 
 
-async def serve(name: str, client: Client, handler: Handler) -> McpctlError | None:
+class Begun(Protocol):
+    """A conversation that something else has begun on these streams."""
+
+    client_info: revisions.ClientInfo | None
+    is_ready: bool
+    # The requests that are still open.
+    listens: list[Json]
+    unread: bytes
+
+
+async def serve(
+    name: str, client: Client, handler: Handler, begun: Begun | None = None
+) -> McpctlError | None:
     """Serve until the client or the handler ends, and return any failure. `name` prefixes error responses."""
-    return await _Server(name, client, handler).run()
+    return await _Server(name, client, handler).run(begun)
 
 
 class _Server:
@@ -83,8 +95,19 @@ class _Server:
         # What the client has yet to do before the server may speak to it.
         self._steps_to_ready = {"get a response", "go on"}
 
-    async def run(self) -> McpctlError | None:
-        pipes.read_lines(self._on_line, self._input_ended.set)
+    def _take_over(self, begun: Begun) -> None:
+        if begun.client_info:
+            self._client.client_info, self._has_client_info = begun.client_info, True
+            self._step_done("get a response")
+        if begun.is_ready:
+            self._step_done("go on")
+        for request in begun.listens:
+            self._on_message(request)
+
+    async def run(self, begun: Begun | None) -> McpctlError | None:
+        if begun:
+            self._take_over(begun)
+        pipes.read_lines(self._on_line, self._input_ended.set, begun.unread if begun else b"")
         handling = asyncio.create_task(self._handler.run())
         endings: list[asyncio.Task[Any]] = [
             handling,
@@ -182,7 +205,7 @@ class _Server:
     def _follow_handshake(self, request: Json) -> None:
         if not self._has_client_info or request["method"] in _HANDSHAKES:
             # A client that tires of waiting for `server/discover` starts again with `initialize`.
-            client_info = client_info_in(request)
+            client_info = revisions.client_info_in(request)
             if self._has_client_info and client_info.version != self._client.client_info.version:
                 self._withdraw_discover()
                 self._handler.start_anew()

@@ -22,17 +22,18 @@ def proxy(ctx: typer.Context, name: ServerName) -> None:
     processes.outlive_a_kill()
     from mcpctl.client import targets
     from mcpctl.config.launch import client_workspace
+    from mcpctl.proxy import idle
     from mcpctl.proxy import server as proxy_server
     from mcpctl.proxy.pinning import load_pinned
 
     app = app_of(ctx)
     if app.output.json:
         raise UsageError("`proxy` speaks MCP on stdout, so it has no --json")
-    proxy_server.forget_unfilled_variables()
+    idle.forget_unfilled_variables()
     if streams.is_terminal(0):
         # A person is told at once what a client would be told at its first request.
         targets.require_usable(load_pinned(client_workspace.at_start(app.paths), name).server(name))
         app.output.hint("Waiting for an MCP client on stdin. Ctrl-C ends it.")
     terminal.is_taken = True
     app.start_logging(warnings=True)
-    app.run(proxy_server.serve(app.find_paths, name, app.mode))
+    app.run(proxy_server.serve(app.find_paths, name, app.mode, app.idle_proxy))

@@ -16,13 +16,13 @@ from mcpctl.client.daemon import control, records, sameness, starting, wire
 from mcpctl.client.daemon.control import Greeted
 from mcpctl.client.daemon.transport import DaemonTransport
 from mcpctl.client.rpc import subscriptions
-from mcpctl.client.rpc.handshake import Handshake
 from mcpctl.client.rpc.session import Session
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.protocol import revisions, rpc_errors
+from mcpctl.protocol.revisions import Handshake
 
 _ATTEMPTS = 3
 

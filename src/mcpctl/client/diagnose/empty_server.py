@@ -3,11 +3,11 @@
 import asyncio
 
 from mcpctl.client.diagnose import local_failure
-from mcpctl.client.rpc.handshake import Handshake
 from mcpctl.client.rpc.session import Session
 from mcpctl.client.status import Status
 from mcpctl.errors import McpctlError
 from mcpctl.protocol import rpc_errors
+from mcpctl.protocol.revisions import Handshake
 
 _WAIT_SECONDS = 2
 _LISTS = (

@@ -3,14 +3,12 @@
 import asyncio
 import logging
 import re
-from collections.abc import Mapping
-from typing import Any, NamedTuple
 
 from mcpctl.base.text import Json
 from mcpctl.client.rpc.session import Session
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
-from mcpctl.protocol.revisions import DISCOVER, HANDSHAKE_VERSIONS, INITIALIZE, MODERN
+from mcpctl.protocol.revisions import DISCOVER, HANDSHAKE_VERSIONS, INITIALIZE, MODERN, Handshake
 from mcpctl.protocol.rpc_errors import ServerError
 
 log = logging.getLogger(__name__)
@@ -19,29 +17,6 @@ log = logging.getLogger(__name__)
 _SILENCE_SECONDS = {"stdio": 1.0, "http": 2.0}
 # Failures that say nothing about the server's revision, so that the other request would only repeat them.
 _FINAL_CODES = rpc_errors.UNREACHABLE | {Code.TOO_LARGE, Code.EXITED}
-
-
-class Handshake(NamedTuple):
-    protocol: str
-    capabilities: Mapping[str, Any]
-    # The server's advice to a model on how to use it.
-    instructions: str | None
-    # As the server sent it.
-    result: Json
-
-    @property
-    def announces_tool_changes(self) -> bool:
-        return bool(message_shapes.field(self.capabilities, "tools", "listChanged"))
-
-    @classmethod
-    def of(cls, version: str, result: Json) -> "Handshake":
-        capabilities, instructions = result.get("capabilities"), result.get("instructions")
-        return cls(
-            version,
-            capabilities if isinstance(capabilities, dict) else {},
-            instructions if isinstance(instructions, str) else None,
-            result,
-        )
 
 
 async def handshake(session: Session) -> Handshake:

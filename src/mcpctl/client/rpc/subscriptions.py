@@ -5,11 +5,11 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
-from mcpctl.client.rpc.handshake import Handshake
 from mcpctl.client.rpc.session import Session
 from mcpctl.client.transports.base import RENEW_STREAM_SECONDS
 from mcpctl.errors import McpctlError
 from mcpctl.protocol import revisions, rpc_errors
+from mcpctl.protocol.revisions import Handshake
 
 log = logging.getLogger(__name__)
 

@@ -45,6 +45,7 @@ class _Shells:
 
 
 _FORMAT = StateFormat("the record of your shell", 1, _Shells, hint_if_damaged="run `mcpctl sync` again")
+_still_sealed: dict[str, Record] = {}
 
 
 def _path(paths: Paths) -> Path:
@@ -132,7 +133,13 @@ def apply(paths: Paths) -> None:
             os.environ[name] = _joined_path(value, os.environ.get(name, os.defpath))
         elif name.upper() not in given and not _has_ended(name, value):
             os.environ[name] = value
-    if sealed := {name: each for name, each in shell.sealed.items() if name.upper() not in given}:
+    _still_sealed.update({name: each for name, each in shell.sealed.items() if name.upper() not in given})
+
+
+def unseal() -> None:
+    """Complete `apply`. It takes the keyring, so it waits until a server is about to be reached."""
+    if sealed := dict(_still_sealed):
+        _still_sealed.clear()
         _unseal(sealed)
 
 

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from mcpctl.base import hints
 from mcpctl.base.json_strings import is_encodable
 from mcpctl.base.text import Json
-from mcpctl.client import cache, catalog, connect_many
+from mcpctl.client import cache, cached_lists, catalog, connect_many
 from mcpctl.client.catalog import Catalog, Tool
 from mcpctl.client.connection import Connection
 from mcpctl.client.pool import Pool
@@ -19,6 +19,7 @@ from mcpctl.client.status import Status, disabled_error
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Code, Diagnostic, McpctlError, did_you_mean
 from mcpctl.policy.gate import READ_ONLY, Approver, Gate, Subject
+from mcpctl.protocol.revisions import OWN_CLIENT_INFO
 from mcpctl.protocol.rpc_errors import SessionExpiredError
 from mcpctl.tools import names
 from mcpctl.tools.schema import summary
@@ -177,14 +178,20 @@ class Caller:
         handlers: CallHandlers,
         *,
         keep_open: bool = False,
+        spares_lazy: bool = False,
     ) -> list[ResourcesAndPrompts]:
-        """A failing server does not affect the others. Without `keep_open`, each is closed after its response."""
+        """A failing server does not affect the others. Without `keep_open`, each is closed after its response.
+
+        With `spares_lazy`, the cache answers for a lazy server that is not running.
+        """
         for kind in kinds:
             await self.gate.admit(
                 Subject(_LISTS[kind][1]), {"servers": [s.name for s in servers]}, handlers.approver
             )
 
         async def list_one(server: Server) -> ResourcesAndPrompts:
+            if spares_lazy and (cached := self._cached_listing(server, kinds)):
+                return cached
             try:
                 async with self.pool.using(server.name) as connection:
                     listing = _empty_listing(connection)
@@ -198,8 +205,19 @@ class Caller:
 
         return await connect_many.for_each(servers, list_one)
 
+    def _cached_listing(self, server: Server, kinds: Sequence[Kind]) -> ResourcesAndPrompts | None:
+        if not server.lazy or self.pool.is_open(server.name):
+            return None
+        cached = cached_lists.read(self.pool.config, server, OWN_CLIENT_INFO)
+        if not cached or any(_LISTS[kind][0] not in cached.items for kind in kinds):
+            return None
+        listing = ResourcesAndPrompts(Status.idle(server))
+        for kind in kinds:
+            listing.items[kind] = _valid(server, kind, cached.items[_LISTS[kind][0]] or [], listing.warnings)
+        return listing
+
     async def _list(self, server: Server, kind: Kind, warnings: list[Diagnostic]) -> list[Json]:
-        method, _, id_key = _LISTS[kind]
+        method = _LISTS[kind][0]
 
         async def fetch(connection: Connection) -> list[Json]:
             try:
@@ -210,14 +228,10 @@ class Caller:
             except TimeoutError as error:
                 message = f"no answer to {method} within {server.timeouts.read:g} s"
                 raise McpctlError(Code.TIMEOUT, message, server.advise_more_time("read")) from error
-            valid = [item for item in items if isinstance(item, dict) and isinstance(item.get(id_key), str)]
-            if len(valid) < len(items):
-                message = f'{len(items) - len(valid)} of the {kind} are left out for lack of a "{id_key}"'
-                found.append(
-                    server.finding("warning", Code.INVALID_ITEM, message, "tell the server's author")
-                )
+            if connection.list_keeper:
+                connection.list_keeper.note(method, items)
             warnings.extend(found)
-            return list({item[id_key]: item for item in valid}.values())
+            return _valid(server, kind, items, warnings)
 
         return await self.with_connection(server, fetch)
 
@@ -252,6 +266,15 @@ class Caller:
                 return await job(connection)
             except SessionExpiredError as error:
                 raise error.if_repeated from None
+
+
+def _valid(server: Server, kind: Kind, items: list[Json], warnings: list[Diagnostic]) -> list[Json]:
+    id_key = _LISTS[kind][2]
+    valid = [item for item in items if isinstance(item, dict) and isinstance(item.get(id_key), str)]
+    if len(valid) < len(items):
+        message = f'{len(items) - len(valid)} of the {kind} are left out for lack of a "{id_key}"'
+        warnings.append(server.finding("warning", Code.INVALID_ITEM, message, "tell the server's author"))
+    return list({item[id_key]: item for item in valid}.values())
 
 
 def _empty_listing(connection: Connection) -> ResourcesAndPrompts:

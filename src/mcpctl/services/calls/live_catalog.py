@@ -57,6 +57,7 @@ class LiveCatalog:
             on_status=self._record,
             downstream=downstream,
             keep_alive=keep_alive,
+            keeps_lists=True,
         )
         # Merely listing its tools is no reason to leave a server running.
         self._keep_alive_for_lists = replace(keep_alive, may_start=False)
@@ -68,7 +69,7 @@ class LiveCatalog:
         self._connection_keys: dict[str, Any] = {}
         self._catalog: Catalog | None = None
         self._apply_config(config)
-        self._files = WatchedFiles(config)
+        self.files = WatchedFiles(config)
 
     async def __aenter__(self) -> "LiveCatalog":
         return self
@@ -179,19 +180,19 @@ class LiveCatalog:
     @property
     def is_stale(self) -> bool:
         """Whether a config, rule or login file has changed since the last load."""
-        return self._files.have_changed
+        return self.files.have_changed
 
     def reload(self, paths: Paths | None = None) -> None:
         """If the config is now invalid, raises McpctlError and keeps the previous servers."""
-        self._files = before_loading = WatchedFiles(self.config)
+        self.files = before_loading = WatchedFiles(self.config)
         try:
             self._apply_config(load_again(replace(self.config, paths=paths or self.config.paths)))
         except McpctlError:
             # A new deny rule must hold even while another file is broken.
             self.caller = Caller(self._pool, self._make_gate(self.config))
             raise
-        self._files = WatchedFiles(self.config)
-        self._files.keep_stamps_of(before_loading)
+        self.files = WatchedFiles(self.config)
+        self.files.keep_stamps_of(before_loading)
         self.on_change()
 
     def _apply_config(self, config: Config) -> None:

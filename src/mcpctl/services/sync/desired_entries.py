@@ -98,7 +98,7 @@ def of(
         return DesiredEntry(dialect, None, is_left_alone=True)
     proxied = partial(proxy.write, server, dialect, their_name=their_name)
     direct = exported = write_entry(replace(_started_in(server, folder), name=their_name), dialect)
-    reason = proxy.reason(server, _proxy_reason(server, dialect, proxy, direct.needs_proxy_for))
+    reason = proxy.reason(server, dialect, _proxy_reason(server, dialect, proxy, direct.needs_proxy_for))
     if not reason and was_asked and server.proxy is None:
         reason = "you exported it with --proxy"
     if reason:

@@ -131,7 +131,7 @@ def translate(
         if proxy and not use_proxy and dialect is not known_clients.CODEWHALE:
             # In a linked client, it has to agree with sync.
             reason = (
-                proxy.reason(server, reason, for_login=to.link is not None)
+                proxy.reason(server, dialect, reason, for_login=to.link is not None)
                 if reason or server.enabled or "disabled" in dialect.keys
                 else None
             )

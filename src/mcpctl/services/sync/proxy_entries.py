@@ -106,7 +106,9 @@ class ProxyEntries:
             exported.lost += [f"the variable {name}" for name in self.lacking(server, dialect)]
         return exported
 
-    def reason(self, server: Server, need: str | None, *, for_login: bool = True) -> str | None:
+    def reason(
+        self, server: Server, dialect: Dialect, need: str | None, *, for_login: bool = True
+    ) -> str | None:
         """Why it gets a proxy entry, given why it cannot do without one. Raises if "proxy" forbids that."""
         need = need or ('its "shared" is true' if server.shared else None)
         if need and server.proxy is False and server.enabled:
@@ -115,6 +117,8 @@ class ProxyEntries:
             raise McpctlError(Code.NOT_EXPRESSED, message, hint, location=server.origin.locate("proxy"))
         if need or server.proxy is not None:
             return need or ('its "proxy" is true' if server.proxy else None)
+        if server.lazy and "lazy" not in dialect.keys:
+            return 'its "lazy" is true'
         return "it has a login" if for_login and self._has_login(server) else None
 
     def refused_calls(self, proxied: Collection[str]) -> list[Diagnostic]:

@@ -267,9 +267,13 @@ def test_it_outlives_the_process_that_started_it(cli, log, join):
 
 def test_a_lazy_server_is_shared_from_its_first_call(cli, log, join):
     cli.servers(s=crowded({"lazy": True}, log=log))
+    with Wire(cli.start("proxy", "s")) as filling_the_cache:
+        filling_the_cache.names()
+    wait_until(lambda: not is_running(pids(log)[0]), "the server to end")
     clients = [join(), join()]
     assert [client.names() for client in clients] == [["do"], ["do"]]
-    assert do(clients[0])["pid"] == do(clients[1])["pid"]
+    assert listed(cli) == (False, 0)
+    assert [do(client)["pid"] for client in clients] == pids(log)[1:] * 2
 
 
 def test_after_a_killed_daemon_the_next_request_starts_one_other(cli, log, join):

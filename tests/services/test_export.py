@@ -11,6 +11,7 @@ from mcpctl.config.editing import edit
 from mcpctl.config.load import parse_file
 from mcpctl.services.sync import export_servers
 from mcpctl.services.sync import import_servers as import_service
+from mcpctl.services.sync.importing import sources as import_sources
 from support.harness import posix_only
 
 URL = "https://mcp.test/mcp"
@@ -139,7 +140,7 @@ def test_export_then_import_is_the_identity_unless_export_warned(tmp_path, clien
     export = export_servers.translate(list(ours.servers.values()), dialect)
     target = tmp_path / "imported.json"
     paths = Paths(tmp_path, tmp_path, True, tmp_path, tmp_path / "config.toml", target)
-    source = import_service.from_text(export.text(show_secrets=True), Path("stdin"), paths, dialect)
+    source = import_sources.from_text(export.text(show_secrets=True), Path("stdin"), paths, dialect)
     import_service.run(paths, [source], project=False, force=False, dry_run=False)
     imported = json.loads(target.read_text("utf-8"))["servers"]
     lossless = entries.keys() - {warning.server for warning in export.warnings}

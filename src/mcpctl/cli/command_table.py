@@ -18,6 +18,7 @@ from mcpctl.errors import UsageError, did_you_mean
 # {help section: {command: "module:function"}}, with the modules in cli/commands/.
 SECTIONS = {
     "Everyday": {
+        "setup": "setup:setup",
         "add": "add:add",
         "list": "list_servers:list_servers",
         "login": "login:login",

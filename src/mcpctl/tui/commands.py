@@ -11,6 +11,7 @@ from mcpctl.errors import Diagnostic, UsageError, did_you_mean
 from mcpctl.services.edit import edit_servers
 from mcpctl.services.sync import import_servers as import_service
 from mcpctl.services.sync import sync_clients as sync
+from mcpctl.services.sync.importing import sources as import_sources
 from mcpctl.tui.plain_text import captured
 from mcpctl.ui import messages
 from mcpctl.ui.views import import_export as import_export_view
@@ -117,11 +118,11 @@ def _import(config: Config, source: str | None) -> Outcome:
     paths = config.paths
     left_out: list[Diagnostic] = []
     if source and source not in known_clients.DIALECTS:
-        found = [import_service.from_file(absolute_path(source), paths, None)]
+        found = [import_sources.from_file(absolute_path(source), paths, None)]
     else:
         dialects = [known_clients.named(source)] if source else list(known_clients.DIALECTS.values())
-        found = list(import_service.find_client_files(paths, dialects, edit.target_file(paths)))
-        found, left_out = import_service.leave_out_untrusted(paths, found)
+        found = list(import_sources.find_client_files(paths, dialects, edit.target_file(paths)))
+        found, left_out = import_sources.leave_out_untrusted(paths, found)
     warnings = captured(lambda out: messages.diagnostics(out, left_out))
     if not source or not any(each.imported_entries for each in found):
         compared = import_service.compare(paths, found, project=False)

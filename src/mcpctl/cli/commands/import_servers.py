@@ -18,7 +18,7 @@ from mcpctl.errors import Code, Diagnostic, McpctlError, UsageError
 from mcpctl.ui import messages
 
 if TYPE_CHECKING:
-    from mcpctl.services.sync.import_servers import ImportSource
+    from mcpctl.services.sync.importing.sources import ImportSource
 
 
 def import_servers(
@@ -49,6 +49,7 @@ def import_servers(
     """
     from mcpctl.config.dialects.known_clients import DIALECTS
     from mcpctl.services.sync import import_servers as import_service
+    from mcpctl.services.sync.importing import sources as import_sources
     from mcpctl.ui.views import import_export as import_export_view
 
     app = app_of(ctx)
@@ -57,7 +58,7 @@ def import_servers(
     left_out: list[Diagnostic] = []
     only_lists = source is None and client is None and (output.json or not _can_pick(app))
     if not project and not only_lists and (source is None or source in DIALECTS):
-        found, left_out = import_service.leave_out_untrusted(app.paths, found)
+        found, left_out = import_sources.leave_out_untrusted(app.paths, found)
     if not output.json:
         messages.diagnostics(output.err, left_out)
     described = [import_export_view.source_document(each) for each in found]
@@ -77,8 +78,10 @@ def import_servers(
         hint = "the servers must be an object by name, under the client's root key"
         raise next(iter(broken), McpctlError(Code.NO_SERVERS, f"there are no servers in {where}", hint))
     if names:
-        found = import_service.only_named(found, names, project=project)
-    done = import_service.run(app.paths, found, project=project, force=force, dry_run=dry_run)
+        found = import_sources.only_named(found, names, project=project)
+    done = import_service.run(
+        app.paths, found, project=project, force=force, dry_run=dry_run, merges=not (names or name)
+    )
     if output.json:
         output.document(
             import_export_view.import_document(replace(done, warnings=[*left_out, *done.warnings]))
@@ -97,7 +100,7 @@ def _find(
 ) -> "list[ImportSource]":
     from mcpctl.config.dialects import known_clients
     from mcpctl.config.editing.edit import target_file
-    from mcpctl.services.sync import import_servers as import_service
+    from mcpctl.services.sync.importing import sources as import_sources
 
     dialect = known_clients.named(client) if client else None
     if source == "-":
@@ -106,18 +109,18 @@ def _find(
                 f"Paste the configuration, then press {'Ctrl-Z and Enter' if os.name == 'nt' else 'Ctrl-D'}."
             )
         text = files.decode(files.read_stream(sys.stdin.buffer, Path("stdin")), Path("stdin"))
-        return [import_service.from_text(text, Path("stdin"), app.paths, dialect, name)]
+        return [import_sources.from_text(text, Path("stdin"), app.paths, dialect, name)]
     if source and source not in known_clients.DIALECTS:
         if not os.path.lexists(path := absolute_path(source)) and re.fullmatch(r"[\w-]+", source):
             # Probably a misspelt client: raise that error instead of "no such file".
             known_clients.named(source)
-        return [import_service.from_file(path, app.paths, dialect, name)]
+        return [import_sources.from_file(path, app.paths, dialect, name)]
     if name:
         raise UsageError("--name goes with a file or a paste")
     dialect = known_clients.named(source) if source else dialect
     dialects = [dialect] if dialect else sorted(known_clients.DIALECTS.values(), key=lambda each: each.name)
     found = list(
-        import_service.find_client_files(app.paths, dialects, target_file(app.paths, project=project))
+        import_sources.find_client_files(app.paths, dialects, target_file(app.paths, project=project))
     )
     if dialect and not found:
         looked = [*map(display_path, dialect.user_files()), *dialect.project_files]
@@ -133,7 +136,7 @@ def _can_pick(app: App) -> bool:
 
 def _pick(app: App, found: "list[ImportSource]", project: bool) -> "list[ImportSource]":
     """Ask which servers to import, and return the sources with only those."""
-    from mcpctl.services.sync.import_servers import only
+    from mcpctl.services.sync.importing.sources import only
 
     imported_entries = [imported for source in found for imported in source.imported_entries]
     flags = ["--project"] if project else []

@@ -6,7 +6,9 @@ from typing import Any
 from mcpctl.base import text
 from mcpctl.base.files import Change
 from mcpctl.base.paths import display_path
-from mcpctl.services.sync.import_servers import ImportedServer, ImportResult, ImportSource
+from mcpctl.services.sync.import_servers import ImportResult
+from mcpctl.services.sync.importing.converting import ImportedServer
+from mcpctl.services.sync.importing.sources import ImportSource
 from mcpctl.ui import messages
 from mcpctl.ui.output import Stream, Styled
 from mcpctl.ui.views import json as json_view
@@ -74,7 +76,7 @@ def imported(stream: Stream, done: ImportResult) -> None:
             client = "" if source.dialect.name == "unknown" else f" ({source.dialect.name})"
             stream.line(f"From {display_path(source.path)}{client}:")
         renamed = (
-            f', renamed from "{server.original_name}"'
+            f', {"merged with" if server.is_merged else "renamed from"} "{server.original_name}"'
             if server.name != server.original_name and server.entry
             else ""
         )

@@ -1,0 +1,97 @@
+"""Writing what a set-up planned, and finding what is left for the user to do."""
+
+import os
+from dataclasses import dataclass, field, replace
+
+from mcpctl.base import hints
+from mcpctl.base.paths import display_path
+from mcpctl.client.auth import credentials
+from mcpctl.config.editing import edit
+from mcpctl.config.model import Remote
+from mcpctl.config.variables import references
+from mcpctl.errors import Code, Diagnostic, McpctlError
+from mcpctl.formats.jsonc_edit import Editor
+from mcpctl.secrets import store
+from mcpctl.services.secrets import adopt_secrets
+from mcpctl.services.setup import plan as planning
+from mcpctl.services.setup.plan import Plan
+from mcpctl.services.sync import import_servers, known_entries, links, sync_clients
+from mcpctl.services.sync.known_entries import Known
+from mcpctl.services.sync.sync_clients import Synced
+
+
+@dataclass
+class Done:
+    synced: Synced = field(default_factory=lambda: Synced([], []))
+    is_encrypted: bool = True
+    warnings: list[Diagnostic] = field(default_factory=list)
+
+    @property
+    def to_restart(self) -> list[str]:
+        return [client.name for client in self.synced.clients if client.plan.edits]
+
+
+async def run(plan: Plan, adoption: adopt_secrets.Plan) -> Done:
+    paths, done = plan.paths, Done()
+
+    def write(editor: Editor) -> None:
+        if editor.text.strip() != Editor(plan.change.before or "", plan.file.path).text.strip():
+            message = f"{display_path(plan.file.path)} was changed by another program meanwhile"
+            raise McpctlError(Code.WRITE_FAILED, message, f"run {hints.command('setup')} again")
+        planning.write_servers(plan.groups, editor)
+
+    change = edit.edit_file(paths, plan.file.path, write)
+    new = [each.name for each in plan.groups if not each.present]
+    done.warnings += import_servers.revoke_secrets(paths, change, new, project=plan.is_project, dry_run=False)
+    if adoption.names:
+        moved = await adopt_secrets.carry_out(adoption)
+        done.is_encrypted = moved.is_encrypted
+        done.warnings += moved.warnings
+    if plan.clients:
+        duplicates = _link(plan)
+        # Forced, as their removal would otherwise look like an accident.
+        options = sync_clients.Options(plan.is_project, force=bool(duplicates), servers=duplicates)
+        done.synced = sync_clients.run(paths, [each.dialect for each in plan.clients], options, relink=False)
+    return done
+
+
+def _link(plan: Plan) -> list[str]:
+    """Records the entries as imported, so that sync may replace them. Returns the keys of the duplicates."""
+    with links.locked(plan.paths):
+        for client in plan.clients:
+            hashes = {key: known_entries.hash_of(raw, client.dialect) for key, raw in client.entries.items()}
+            taken = {
+                key: Known(client.link.source, each.name, hashes[key])
+                for each in plan.groups
+                for member in each.members
+                if member.source is client.source
+                and (key := planning.key_of(member)) not in client.duplicates
+            }
+            known_entries.note(plan.paths, client.source.path, {**dict.fromkeys(client.duplicates), **taken})
+            going = {key: [hashes[key]] for key in client.duplicates}
+            links.write(plan.paths, replace(client.link, hashes=client.link.hashes | going))
+    return [key for client in plan.clients for key in client.duplicates]
+
+
+def missing_secrets(plan: Plan) -> list[str]:
+    """The variables that an enabled server needs, and that neither the store nor this environment has."""
+    stored = store.read_or_empty(plan.paths).secrets
+    needed = (
+        name
+        for server in plan.file.servers.values()
+        if server.enabled and not server.problem
+        for name in references.storable(server)
+        if name not in references.with_default(server)
+    )
+    return [name for name in dict.fromkeys(needed) if name not in stored and not os.environ.get(name)]
+
+
+def may_need_login(plan: Plan) -> list[str]:
+    """Only a server can say whether it does, and none is contacted."""
+    servers = (plan.file.servers[each.name] for each in plan.groups if each.members)
+    return [
+        server.name
+        for server in servers
+        if server.enabled and isinstance(server.transport, Remote)
+        if not credentials.has_credentials(server) and not credentials.stored_login(server, plan.paths)
+    ]

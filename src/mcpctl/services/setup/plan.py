@@ -1,0 +1,190 @@
+"""What a set-up would do: an import from every client, `secret adopt` and a sync. Nothing is written."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any, Literal
+
+from mcpctl import masking
+from mcpctl.base import files
+from mcpctl.base.paths import Paths, codewhale_is_installed
+from mcpctl.config import load
+from mcpctl.config.editing import edit, entry_keys, own_removals
+from mcpctl.config.model import Config, Scope, ServerFile
+from mcpctl.config.secrets import for_masking
+from mcpctl.config.settings import Settings
+from mcpctl.errors import Code, Diagnostic, UsageError
+from mcpctl.formats.jsonc_edit import Editor
+from mcpctl.services.secrets import adopt_secrets
+from mcpctl.services.setup import clients, variants
+from mcpctl.services.setup.clients import Client
+from mcpctl.services.setup.variants import Variants
+from mcpctl.services.sync import known_entries, links, sync_clients
+from mcpctl.services.sync.importing import converting, merging
+from mcpctl.services.sync.importing.converting import ImportedServer
+from mcpctl.services.sync.importing.merging import Group
+from mcpctl.services.sync.sync_clients import Synced
+
+# What becomes of one server in one client.
+Place = Literal["kept", "added", "off", "withheld"]
+
+
+@dataclass
+class Plan:
+    paths: Paths
+    is_project: bool
+    clients: list[Client]
+    groups: list[Group]
+    apart: list[Variants]
+    # Of the server file, with the keys still in it.
+    change: files.Change
+    file: ServerFile
+    # The servers with keys that Codewhale reads from the file, which move only if the user agrees.
+    codewhale_servers: list[str]
+    # A dry run of sync, if there is nothing to import or to link.
+    preview: Synced | None
+    diagnostics: list[Diagnostic]
+
+    async def adoption(self, *, with_codewhales: bool) -> adopt_secrets.Plan:
+        config = Config(self.paths, Settings.load(self.paths.settings_file), (self.file,), self.file.servers)
+        staying = () if with_codewhales else self.codewhale_servers
+        return await adopt_secrets.plan(config, [s for n, s in config.servers.items() if n not in staying])
+
+    @property
+    def has_edits(self) -> bool:
+        return self.preview.has_edits if self.preview else bool(self.clients)
+
+    def places(self, client: Client) -> dict[str, Place]:
+        places: dict[str, Place] = {}
+        folders = {
+            name for each in self.clients for name, choice in each.link.choices.items() if choice.project
+        }
+        for each in self.groups:
+            choice = client.link.choice(each.name)
+            own = [member for member in each.members if member.source is client.source]
+            has_it = bool(own) or client.link.key_of(each.name) in client.entries
+            is_off = not self.file.servers[each.name].enabled or (
+                own and all(member.entry.get("disabled") for member in own)
+            )
+            if choice.off or (each.name in folders and not choice.project and not choice.on):
+                places[each.name] = "off" if has_it else "withheld"
+            else:
+                places[each.name] = "off" if is_off else "kept" if has_it else "added"
+        return places
+
+
+def make(paths: Paths, names: Sequence[str], *, project: bool) -> Plan:
+    """`project` is the scope: the project's list and its clients' files, or else the user's."""
+    if paths.only_server_file:
+        raise UsageError("setup fills only your own server file, or the project's", "leave out --config")
+    path = edit.target_file(paths, project=project)
+    scope: Scope = "project" if project else "user"
+    before = load.read_file(path, scope, must_exist=False)
+    for_masking.remember(before.servers.values())
+    found, diagnostics = clients.find(paths, names, path, project=project)
+    imported = converting.convert([client.source for client in found], project=project)
+    left = [each for each in imported if not each.entry and not each.runs_mcpctl]
+    diagnostics += [_left_in_client(each) for each in left if not each.converted.is_override]
+    for client in found:
+        _recognise(paths, client, imported, before)
+    folders = {} if project else links.project_servers(paths, os.path.realpath(path))
+    groups = merging.group(paths, before.servers, [s for s in imported if s.entry], folders=folders)
+    apart = variants.find(groups)
+    variants.name_apart(groups, before.servers)
+
+    change = edit.edit_file(paths, path, lambda editor: write_servers(groups, editor), dry_run=True)
+    file = load.parse_file(change.after, path, scope) if change.after != (change.before or "") else before
+    for_masking.remember(file.servers.values())
+    is_new = any(each.members for each in groups) or not all(client.was_linked for client in found)
+    generation = own_removals.read(paths, path).generation
+    for client in found:
+        _choose(client, groups, apart, left)
+        if not client.was_linked:
+            client.link.generation = generation
+    preview = None
+    if found and not is_new and before.document:
+        options = sync_clients.Options(project, dry_run=True)
+        preview = sync_clients.run(paths, [client.dialect for client in found], options, relink=False)
+    with_keys = [name for name, server in before.servers.items() if server.secrets]
+    return Plan(
+        paths,
+        project,
+        found if groups else [],
+        groups,
+        [each for each in apart if any(group.members for group in each.groups)],
+        change,
+        file,
+        with_keys if with_keys and codewhale_is_installed() else [],
+        preview,
+        diagnostics,
+    )
+
+
+def write_servers(groups: Sequence[Group], editor: Editor) -> None:
+    entries: dict[str, Mapping[str, Any]] = {each.name: each.entry for each in groups if each.members}
+    edit.put_all(editor, entries, force=True)
+
+
+def _left_in_client(server: ImportedServer) -> Diagnostic:
+    assert server.source.document
+    with_key = ", with its key," if masking.find_in_setting(server.converted.raw) else ""
+    message = (
+        f'"{server.original_name}" stays{with_key} in {server.source.dialect.name} alone: {server.notes[0]}'
+    )
+    location = server.source.document.locate(server.converted.key_path)
+    return Diagnostic("warning", Code.NOT_EXPORTED, message, None, location=location)
+
+
+def _recognise(paths: Paths, client: Client, imported: Sequence[ImportedServer], file: ServerFile) -> None:
+    """An entry that was imported or exported, and is unchanged, is still that server."""
+    known = known_entries.read(paths, client.source.path)
+    for server in (each for each in imported if each.source is client.source and each.entry):
+        if server.folder and "command" in server.entry:
+            server.entry.setdefault("cwd", server.folder)
+        seen = known.get(key := key_of(server))
+        is_unchanged = seen and seen.hash == known_entries.hash_of(client.entries[key], client.dialect)
+        if seen and is_unchanged and seen.source == client.link.source and seen.server in file.servers:
+            server.linked_name = None if server.folder else seen.server
+
+
+def key_of(server: ImportedServer) -> str:
+    return entry_keys.of(server.original_name, server.folder)
+
+
+def _choose(
+    client: Client, groups: Sequence[Group], apart: Sequence[Variants], left: Sequence[ImportedServer]
+) -> None:
+    """Sets the link's choices, so that the client keeps its names, its switches and its accounts."""
+    link = client.link
+    had = {each for each in groups if link.key_of(each.name) in link.hashes}
+    for each in groups:
+        if not (own := [member for member in each.members if member.source is client.source]):
+            continue
+        own.sort(key=lambda member: (bool(member.entry.get("disabled")), member.original_name != each.name))
+        if each not in had:
+            kept = own.pop(0)
+            is_on = each.present.enabled if each.present else not each.entry.get("disabled")
+            link.choices[each.name] = replace(
+                link.choice(each.name),
+                name=None if kept.original_name == each.name else kept.original_name,
+                project=kept.folder,
+                off=is_on and bool(kept.entry.get("disabled")) and not kept.converted.is_off_elsewhere,
+                on=bool(link.tags),
+            )
+            had.add(each)
+        client.duplicates += map(key_of, own)
+    for each_set in apart:
+        # One project's own server says nothing of the account that the client uses elsewhere.
+        if any(each in had and not link.choice(each.name).project for each in each_set.groups):
+            for each in each_set.groups:
+                is_undecided = each not in had and (not each.present or not client.was_linked)
+                if is_undecided and not any(member.folder for member in each.members):
+                    link.choices[each.name] = replace(link.choice(each.name), off=True)
+    # An entry that could not be imported keeps its name too.
+    staying = {key_of(each) for each in left if each.source is client.source}
+    for each in groups:
+        if each not in had and link.key_of(each.name) in staying:
+            taken = {*client.entries, *(other.name for other in groups)}
+            name = next(name for number in count(2) if (name := f"{each.name}-{number}") not in taken)
+            link.choices[each.name] = replace(link.choice(each.name), name=name)

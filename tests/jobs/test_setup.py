@@ -1,0 +1,263 @@
+"""From several clients' files to one list in one command, and back."""
+
+import json
+import os
+import shutil
+import tomllib
+
+import pytest
+
+from support.harness import posix_only
+from support.terminal import Terminal
+
+FILES = {
+    "cursor": ".cursor/mcp.json",
+    "gemini": ".gemini/settings.json",
+    "claude-code": ".claude.json",
+    "windsurf": ".codeium/windsurf/mcp_config.json",
+}
+WORK, HOME = "Zx81kQp0vLm3Tt7YbN42work", "Qr55mVa9sKd1Hh6UcE70home"
+URL = "https://mcp.example.com/mcp"
+
+
+def npx(*args, **more):
+    return {"command": "npx", "args": list(args), **more}
+
+
+def github(key):
+    return npx("-y", "server-github", env={"GITHUB_TOKEN": key})
+
+
+def put(cli, client, **servers):
+    cli.write(cli.user_home / FILES[client], json.dumps({"mcpServers": servers}))
+
+
+def content(cli, client):
+    return json.loads((cli.user_home / FILES[client]).read_text("utf-8"))
+
+
+def entries(cli, client):
+    return content(cli, client)["mcpServers"]
+
+
+def ours(cli):
+    return json.loads(cli.config.read_text("utf-8"))["servers"]
+
+
+def snapshot(cli):
+    found = (path for root in (cli.user_home, cli.home) for path in root.rglob("*"))
+    return {path: path.read_bytes() for path in found if path.is_file()}
+
+
+def holders(cli, key):
+    return {path.name for path, data in snapshot(cli).items() if key.encode() in data} - {"secrets.json"}
+
+
+def set_up(cli, **options):
+    done = cli("setup", "--yes", "--json", **options).json
+    cli("sync", "--check", **options)
+    return done
+
+
+@pytest.fixture
+def accounts(cli):
+    put(cli, "cursor", github=github(WORK), notes=npx("-y", "notes"))
+    put(cli, "gemini", github=github(HOME))
+    put(cli, "claude-code", gh=npx("server-github", env={"GITHUB_TOKEN": WORK}))
+
+
+@pytest.fixture
+def codewhale(cli, tmp_path):
+    cli.write(program := tmp_path / "bin" / ("codewhale.cmd" if os.name == "nt" else "codewhale"), "")
+    program.chmod(0o755)
+    cli.env["PATH"] = os.pathsep.join([str(program.parent), cli.env["PATH"]])
+    cli.servers(old=github(HOME))
+    put(cli, "cursor", docs=npx("docs", env={"DOCS_TOKEN": WORK}))
+
+
+SPELLINGS = [
+    (npx("-y", "pkg"), npx("pkg")),
+    (npx("-y", "pkg"), npx("--yes", "pkg@latest")),
+    (npx("-y", "pkg"), {"command": "cmd", "args": ["/c", "npx", "-y", "pkg"]}),
+    ({"command": "git"}, {"command": shutil.which("git")}),
+    ({"url": URL}, {"url": URL + "/"}),
+    ({"url": URL}, npx("-y", "mcp-remote", URL)),
+]
+
+
+@pytest.mark.parametrize(("plain", "other"), SPELLINGS)
+def test_the_same_server_is_merged_and_each_client_keeps_its_name(cli, plain, other):
+    put(cli, "cursor", one=other)
+    put(cli, "windsurf", two=plain)
+    sources = [{"client": "cursor", "name": "one"}, {"client": "windsurf", "name": "two"}]
+    assert set_up(cli)["servers"] == [{"name": "one", "from": sources}]
+    assert ours(cli) == {"one": plain}
+    assert (list(entries(cli, "cursor")), list(entries(cli, "windsurf"))) == (["one"], ["two"])
+
+
+@pytest.mark.parametrize(("plain", "other"), SPELLINGS)
+def test_import_merges_the_same_way(cli, plain, other):
+    cli.servers(one=plain, unrelated=npx("unrelated"))
+    put(cli, "cursor", two=other)
+    put(cli, "windsurf", one=other)
+    cli("import", "cursor")
+    cli("import", "windsurf")
+    assert ours(cli) == {"one": plain, "unrelated": npx("unrelated")}
+
+
+def test_import_of_a_name_creates_it(cli):
+    cli.servers(one=npx("pkg"))
+    put(cli, "cursor", two=npx("pkg"))
+    cli("import", "cursor", "two")
+    assert list(ours(cli)) == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "names"),
+    [
+        (npx("fs", "/srv/notes"), npx("fs", "/srv/code"), ["s-notes", "s-code"]),
+        (npx("pkg@1.2.3"), npx("pkg@2.0.0"), ["s-1-2-3", "s-2-0-0"]),
+        (npx("pg", "postgres://db/shop"), npx("pg", "postgres://db/blog"), ["s-shop", "s-blog"]),
+        (github(WORK), github(HOME), ["s-cursor", "s-gemini"]),
+    ],
+)
+def test_what_differs_stays_apart_under_names_that_say_how(cli, one, other, names):
+    put(cli, "cursor", s=one)
+    put(cli, "gemini", s=other)
+    set_up(cli)
+    assert list(ours(cli)) == names
+    assert list(entries(cli, "cursor")) == list(entries(cli, "gemini")) == ["s"]
+
+
+def test_two_logins_to_one_address_stay_apart(cli):
+    put(cli, "cursor", work={"url": URL}, home={"url": URL})
+    set_up(cli)
+    assert list(ours(cli)) == ["work", "home"]
+
+
+def test_each_client_keeps_its_account_and_gets_the_other_servers(cli, accounts):
+    set_up(cli)
+    proxied = {
+        client: {name: entry["args"][-1] for name, entry in entries(cli, client).items()}
+        for client in ("cursor", "gemini", "claude-code")
+    }
+    assert proxied == {
+        "cursor": {"github": "github-cursor", "notes": "notes"},
+        "gemini": {"github": "github-gemini", "notes": "notes"},
+        "claude-code": {"gh": "github-cursor", "notes": "notes"},
+    }
+
+
+def test_no_file_and_no_backup_holds_a_key(cli, accounts):
+    assert len(set_up(cli)["secrets"]) == 2
+    assert holders(cli, WORK) == holders(cli, HOME) == set()
+
+
+def test_a_second_run_changes_nothing(cli, accounts):
+    set_up(cli)
+    before = snapshot(cli)
+    assert "nothing was changed" in cli("setup").out
+    assert snapshot(cli) == before
+
+
+def test_one_undo_takes_it_all_back(cli, accounts):
+    before = snapshot(cli)
+    set_up(cli)
+    cli("undo", "--yes")
+    assert before.items() <= snapshot(cli).items()
+    assert not cli.config.exists()
+
+
+@pytest.mark.parametrize(("flags", "code"), [(["--dry-run"], 0), (["--dry-run", "--json"], 0), ([], 2)])
+def test_nothing_is_written_or_shown_without_a_yes(cli, accounts, flags, code):
+    before = snapshot(cli)
+    result = cli("setup", *flags, code=code)
+    assert "notes" in result.out
+    assert WORK not in result.out + result.err
+    assert snapshot(cli) == before
+
+
+def test_a_later_client_with_a_stored_key_joins_that_server(cli, accounts):
+    set_up(cli)
+    names = list(ours(cli))
+    put(cli, "windsurf", hub=github(HOME))
+    set_up(cli)
+    assert list(ours(cli)) == names
+    assert set(entries(cli, "windsurf")) == {"hub", "notes"}
+    assert holders(cli, HOME) == set()
+
+
+def test_an_added_server_has_the_filters_of_all_its_sources(cli):
+    put(cli, "gemini", s=npx("pkg", excludeTools=["a"]))
+    put(cli, "windsurf", s=npx("pkg", disabledTools=["b"]))
+    cli.write(codex := cli.user_home / ".codex/config.toml", "")
+    set_up(cli)
+    assert set(tomllib.loads(codex.read_text("utf-8"))["mcp_servers"]["s"]["disabled_tools"]) == {"a", "b"}
+
+
+def test_a_client_keeps_its_switch_and_what_is_off_everywhere_stays_off(cli):
+    put(cli, "cursor", s=npx("pkg"))
+    put(cli, "windsurf", s=npx("pkg", disabled=True), old=npx("old", disabled=True))
+    set_up(cli)
+    assert list(entries(cli, "cursor")) == ["s"]
+    assert all(entry["disabled"] for entry in entries(cli, "windsurf").values())
+    assert ours(cli)["old"]["disabled"]
+
+
+def test_a_server_that_one_client_has_twice_is_left_there_once(cli):
+    put(cli, "cursor", github=github(WORK), gh=github(WORK))
+    set_up(cli)
+    assert list(ours(cli)) == list(entries(cli, "cursor")) == ["github"]
+    assert holders(cli, WORK) == set()
+
+
+def test_a_projects_own_entry_stays_in_that_project(cli, tmp_path):
+    folders = {str(tmp_path / "shop"): WORK, str(tmp_path / "blog"): HOME}
+    blocks = {folder: {"mcpServers": {"github": github(key)}} for folder, key in folders.items()}
+    cli.write(cli.user_home / ".claude.json", json.dumps({"projects": blocks}))
+    put(cli, "cursor")
+    set_up(cli)
+    assert {name: entry["cwd"] for name, entry in ours(cli).items()} == dict(
+        zip(["github-shop", "github-blog"], folders, strict=True)
+    )
+    after = content(cli, "claude-code")
+    assert [block["mcpServers"]["github"]["args"][-1] for block in after["projects"].values()] == [*ours(cli)]
+    assert not after.get("mcpServers")
+    assert entries(cli, "cursor") == {}
+    assert holders(cli, WORK) == set()
+    assert "nothing was changed" in cli("setup").out
+
+
+def test_a_client_that_cannot_be_read_is_named_and_left_alone(cli, accounts):
+    cli.write(broken := cli.user_home / FILES["windsurf"], '{"mcpServers": {')
+    assert "windsurf is left alone" in cli("setup", "--yes", code=1).err
+    assert broken.read_text("utf-8") == '{"mcpServers": {'
+    assert "windsurf" not in cli("sync", "--check").out
+
+
+def test_an_entry_that_cannot_be_imported_stays_with_its_name(cli):
+    put(cli, "cursor", s=npx("pkg"))
+    put(cli, "claude-code", s=(socket := {"type": "ws", "url": "wss://mcp.example.com"}))
+    assert len(set_up(cli)["diagnostics"]) == 1
+    assert entries(cli, "claude-code")["s"] == socket
+
+
+def test_yes_leaves_the_keys_that_codewhale_reads(cli, codewhale):
+    assert "The keys of old stay" in cli("setup", "--yes").out
+    assert ours(cli)["old"] == github(HOME)
+    assert holders(cli, WORK) == set()
+
+
+@posix_only
+def test_codewhales_keys_move_if_the_user_agrees(cli, codewhale):
+    with Terminal(cli, "setup") as terminal:
+        terminal.expect("[y/N/all]")
+        terminal.type("all\n")
+        terminal.expect("secret run")
+    assert ours(cli)["old"]["env"] == {"GITHUB_TOKEN": "${GITHUB_TOKEN}"}
+
+
+def test_it_ends_with_what_is_left_to_do(cli):
+    put(cli, "cursor", docs={"url": URL}, s=npx("pkg", env={"KEY": "${env:NOT_SET_YET}"}))
+    said = cli("setup", "--yes").out
+    assert all(step in said for step in ("mcpctl login docs", "mcpctl secret set NOT_SET_YET"))

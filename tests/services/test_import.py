@@ -323,7 +323,7 @@ def test_nothing_is_lost_or_widened_in_silence(cli):
 
 def test_two_files_of_one_name_become_two_variables(cli):
     servers = {
-        name: {"type": "local", "command": ["x"], "environment": {"KEY": f"{{file:~/{folder}/token}}"}}
+        name: {"type": "local", "command": [name], "environment": {"KEY": f"{{file:~/{folder}/token}}"}}
         for name, folder in (("a", "one"), ("b", "two"), ("c", "one"))
     }
     cli("import", "-", "--from", "opencode", stdin=json.dumps({"mcp": servers}))

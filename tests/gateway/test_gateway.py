@@ -278,3 +278,10 @@ def test_a_signal_leaves_nothing(cli, log):
         client.process.terminate()
         assert client.process.wait(DEADLINE) == 143
     assert not any(map(is_running, pids(log)))
+
+
+def test_a_tag_limits_the_servers(cli):
+    cli.servers(a=fake({"tags": ["work"]}, tools=[tool("t")]), b=fake(tools=[tool("t")]))
+    with gateway(cli, "--tag", "work") as client:
+        assert client.names() == ["mcp_a_t", *OWN]
+        assert "error" in client.call("mcp_b_t")

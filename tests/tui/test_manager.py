@@ -268,3 +268,16 @@ def test_the_keys_are_shown_and_y_and_n_answer(cli, manager):
         await user.until(lambda: "a" not in cli.entries())
 
     manager(steps)
+
+
+def test_the_table_of_servers_by_clients(cli, manager):
+    cli.servers(git={"command": "git"})
+    cli("sync", "cursor", "codex")
+    cli("disable", "git", "--client", "codex")
+
+    async def steps(user):
+        await user.sees("clients")
+        await user.press("t")
+        await user.sees("SERVER  codex    cursor", "git     removed  same")
+
+    manager(steps)

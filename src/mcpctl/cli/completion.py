@@ -132,6 +132,9 @@ def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Candidate]
     for kind in (param.metavar or "").split(" ")[0].strip("[].").split("|"):
         if kind == "SERVER":
             yield from ((name, server.transport_name) for name, server in app.config.servers.items())
+        elif kind == "TAG":
+            tags = {tag for server in app.config.servers.values() for tag in server.tags}
+            yield from ((tag, "") for tag in sorted(tags))
         elif kind == "TOOL":
             for name in positionals[: None if param.param_type_name == "option" else 1]:
                 yield from _cached_tools(app, name)

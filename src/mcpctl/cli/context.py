@@ -67,11 +67,11 @@ class App:
     def has_unsaved_server(self) -> bool:
         return not self.options.keys().isdisjoint(hints.UNSAVED_OPTIONS)
 
-    def select(self, names: Sequence[str] | None) -> "list[Server]":
+    def select(self, names: Sequence[str] | None, tags: Sequence[str] | None = None) -> "list[Server]":
         """The named servers, or all of them."""
-        if names and self.has_unsaved_server:
+        if (names or tags) and self.has_unsaved_server:
             raise UsageError("--url and --stdio take the place of a server's name", "leave the name out")
-        return self.config.select(names or ())
+        return self.config.select(names or (), tags or ())
 
     def keep_alive_options(self, *, may_start: bool) -> "KeepAliveOptions":
         from mcpctl.client.connection import KeepAliveOptions

@@ -121,6 +121,9 @@ Allow = Annotated[
     list[str] | None,
     typer.Option(metavar="PATTERN", help="Run these tools without asking; a trailing * matches a prefix."),
 ]
+Tags = Annotated[
+    list[str] | None, typer.Option("--tag", metavar="TAG", help="The servers with this tag; repeatable.")
+]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the change, and write nothing.")]
 ShowSecrets = Annotated[bool, typer.Option("--show-secrets", help="Do not mask secrets.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace a different server of the same name.")]

@@ -78,6 +78,7 @@ def read_server(
         ),
         lazy=settings.get("lazy", False),
         proxy=settings.get("proxy"),
+        tags=tuple(dict.fromkeys(settings.get("tags", ()))),
         keep_alive=origin.scope == "user" and settings.get("keep_alive", False),
         shared=settings.get("shared", False),
         secrets=tuple(masking.find_in_setting(entry)),

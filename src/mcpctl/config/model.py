@@ -1,7 +1,7 @@
 """What the configuration says, with variables still unexpanded."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -266,6 +266,11 @@ class Server:
     refusal: Diagnostic | None = None
     # For a project's server: the user's own of that name, which it hides.
     hides: "Server | None" = field(default=None, compare=False)
+    tags: tuple[str, ...] = ()
+
+    def matches(self, tags: Collection[str]) -> bool:
+        """Whether it has one of the tags. Without any, every server matches."""
+        return not tags or any(tag in tags for tag in self.tags)
 
     @property
     def id(self) -> ServerId:
@@ -346,6 +351,16 @@ class Server:
         )
 
 
+def tagged(servers: Collection[Server], tags: Collection[str]) -> list[Server]:
+    """The servers with one of the tags. A tag that none has is an error, as it may be misspelt."""
+    known = sorted({tag for server in servers for tag in server.tags})
+    for tag in tags:
+        if tag not in known:
+            hint = did_you_mean(tag, known) or f"tag one with {hints.command('set', 'NAME', f'tags={tag}')}"
+            raise McpctlError(Code.UNKNOWN_SERVER, f'no server has the tag "{tag}"', hint)
+    return [server for server in servers if server.matches(tags)]
+
+
 @dataclass(frozen=True)
 class ServerFile:
     path: Path
@@ -398,6 +413,8 @@ class Config:
             raise McpctlError(Code.UNKNOWN_SERVER, message, hint)
         return self.servers[name]
 
-    def select(self, names: Iterable[str]) -> list[Server]:
-        """The named servers, or all of them."""
+    def select(self, names: Iterable[str], tags: Collection[str] = ()) -> list[Server]:
+        """The named servers and those with one of the tags, or else all of them."""
+        if tags:
+            names = [*names, *(server.name for server in tagged(self.servers.values(), tags))]
         return [self.server(name) for name in dict.fromkeys(names)] or list(self.servers.values())

@@ -81,8 +81,11 @@ SERVER_KEYS = {
     "enabled_tools": Key("list", "Offer only these tools"),
     "disabled_tools": Key("list", "Never offer these tools"),
     "always_allow_tools": Key("list", "Run these tools without asking"),
+    "tags": Key("list", "Words that --tag chooses servers by"),
     "description": Key("other", "A note for people"),
 }
+# These say nothing about what a server is, and stay when it is replaced.
+LABELS = ("description", "tags")
 
 BEARER_KEY = "bearer_token_env_var"
 # The settings that hold the name of a credential's variable. The suffix alone makes a key one of them.

@@ -124,7 +124,7 @@ class Actions:
                 await self._show(f"/mcp {verb}", outcome.text)
             else:
                 self.toast(outcome.text)
-        if verb != "validate":
+        if verb not in ("validate", "clients"):
             await self.reload()
         if verb == "login":
             await self.connect([self._live_catalog.config.server(words[0])])

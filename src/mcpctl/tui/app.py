@@ -35,6 +35,7 @@ _KEYS = [
     Binding("o", "on_server('logout')", "logout"),
     Binding("r", "reload", "reload"),
     Binding("s", "sync", "sync"),
+    Binding("t", "clients", "clients"),
     Binding("1", "show('overview')", "tabs", key_display="1-4"),
     Binding("f", "find", "find"),
     Binding("x", "call", "call tool"),
@@ -53,7 +54,7 @@ _MEANINGS = {
     "a, d": "add a server, or remove this one",
     "l, o": "log in, or log out",
     "r": "read the files again",
-    "s": "sync the linked clients",
+    "s, t": "sync the linked clients, or show which has which server",
     "/": "type a command, such as /mcp import cursor",
     "y, n": "answer a question",
     "esc": "go back, or close a dialog",
@@ -295,6 +296,9 @@ class Manager(App[None]):
 
     def action_sync(self) -> None:
         self._start(self._actions.command("sync", []))
+
+    def action_clients(self) -> None:
+        self._start(self._actions.command("clients", []))
 
     def action_on_server(self, verb: str) -> None:
         if self._server:

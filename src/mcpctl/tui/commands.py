@@ -31,9 +31,12 @@ COMMANDS = {
     "validate": ("validate [NAME]", 0, 1),
     "import": ("import [CLIENT|FILE]", 0, 1),
     "sync": ("sync [CLIENT…]", 0, None),
+    "clients": ("clients", 0, 0),
     "init": ("init [--force]", 0, 1),
     "reload": ("reload", 0, 0),
 }
+# What a dialog has room for on a terminal of 80 columns.
+_DIALOG_COLUMNS = 66
 _ALIASES = {
     "rm": "remove",
     "doctor": "validate",
@@ -85,8 +88,8 @@ def run(config: Config, verb: str, words: list[str]) -> Outcome:
     if verb == "init":
         outcome, path, _ = edit.init(paths, force=words in (["--force"], ["-f"]))
         return Outcome(f"{display_path(path)}: {outcome}.")
-    if verb == "sync":
-        return _sync(config, words)
+    if verb in ("sync", "clients"):
+        return _sync(config, words, is_check=verb == "clients")
     if verb == "validate":
         wanted = [config.server(name).name for name in words]
         checked = report.validate(paths, None, report.Options(), lambda _config, _servers: [])
@@ -99,14 +102,22 @@ def run(config: Config, verb: str, words: list[str]) -> Outcome:
     return _import(config, words[0] if words else None)
 
 
-def _sync(config: Config, names: list[str]) -> Outcome:
+def _sync(config: Config, names: list[str], *, is_check: bool) -> Outcome:
     """The named clients, or else every link that the user's file and this workspace have."""
     paths, reports = config.paths, []
     for project in (False,) if names else (False, True):
         dialects = sync.named(names, project=False) if names else sync.linked(paths, project=project)
         if dialects:
-            done = sync.run(paths, dialects, sync.Options(project), relink=bool(names))
-            reports.append(captured(partial(sync_view.changes, done=done, dry_run=False)))
+            done = sync.run(
+                paths,
+                dialects,
+                sync.Options(project, dry_run=is_check, is_check=is_check),
+                relink=bool(names),
+            )
+            table = partial(sync_view.table, done=done, columns=_DIALOG_COLUMNS)
+            reports.append(
+                captured(table if is_check else partial(sync_view.changes, done=done, dry_run=False))
+            )
             reports.append(captured(partial(messages.diagnostics, findings=done.diagnostics)))
     if not reports:
         found = " ".join(sync.found_here(paths, project=False)) or "CLIENT"

@@ -7,7 +7,7 @@ import typer
 
 from mcpctl.cli.commands.list_servers import say_if_empty
 from mcpctl.cli.context import App, app_of
-from mcpctl.cli.options import OptionalServerNames
+from mcpctl.cli.options import OptionalServerNames, Tags
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Diagnostic, UsageError
 from mcpctl.ui import messages
@@ -41,14 +41,14 @@ def discover(
 
 
 def _connect_all(
-    app: App, names: list[str] | None, *, cached: bool = False
+    app: App, names: list[str] | None, *, cached: bool = False, tags: list[str] | None = None
 ) -> "tuple[ConnectResults, list[Diagnostic]]":
     """A disabled server is a failure only if it was asked for by name."""
     from mcpctl.client import targets
     from mcpctl.client.status import ConnectResults, Status
 
-    servers = app.select(names)
-    wanted = [server for server in servers if names or server.enabled]
+    servers = app.select(names, tags)
+    wanted = [server for server in servers if server.enabled or server.name in (names or ())]
     statuses = (
         [targets.remembered(app.config, s) for s in wanted]
         if cached
@@ -57,8 +57,9 @@ def _connect_all(
     found = {status.server.name: status for status in statuses}
     # A server's own config error is reported as its status, so do not repeat it.
     in_statuses = {server.problem for server in servers}
+    chosen = {None, *(server.name for server in servers)}
     problems = [
-        f for f in app.config.problems if f not in in_statuses and (not names or f.server in (None, *names))
+        f for f in app.config.problems if f not in in_statuses and (not (names or tags) or f.server in chosen)
     ]
     return ConnectResults.of([found.get(server.name) or Status.idle(server) for server in servers]), problems
 
@@ -103,6 +104,7 @@ def tools(
     cached: Annotated[
         bool, typer.Option("--cached", help="Use the last connection, and start nothing.")
     ] = False,
+    tags: Tags = None,
 ) -> None:
     """Connect to servers, and list their tools.
 
@@ -120,7 +122,7 @@ def tools(
     if (brief and (schema or tool)) or (tool and search is not None):
         raise UsageError("--tool goes with neither --brief nor --search, and --brief not with --schema")
     find_tools.refuse_tool_as_server(app.config, [] if app.has_unsaved_server else names or [])
-    results, problems = _connect_all(app, names, cached=cached)
+    results, problems = _connect_all(app, names, cached=cached, tags=tags)
     found = list(results.catalog.tools.values())
     if search is not None:
         found = find_tools.search(found, search)

@@ -6,8 +6,9 @@ import typer
 
 from mcpctl.base.paths import display_path
 from mcpctl.cli.context import App, app_of
-from mcpctl.cli.options import ServerName, ShowSecrets
+from mcpctl.cli.options import ServerName, ShowSecrets, Tags
 from mcpctl.client.daemon import control, sameness
+from mcpctl.config.model import tagged
 from mcpctl.services.describe_servers import summarise
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
@@ -22,20 +23,19 @@ def say_if_empty(app: App) -> None:
         app.output.hint(f"Add one with {how_to_add()}.")
 
 
-def list_servers(ctx: typer.Context, show_secrets: ShowSecrets = False) -> None:
+def list_servers(ctx: typer.Context, tags: Tags = None, show_secrets: ShowSecrets = False) -> None:
     """List the configured servers, without starting any.
 
     Examples:
       mcpctl list
-      mcpctl list --json
+      mcpctl list --tag work --json
     """
     app = app_of(ctx)
     output, config = app.output, app.config
     output.out.show_secrets = show_secrets
-    summaries = [
-        summarise(server, app.paths, show_secrets=show_secrets) for server in config.servers.values()
-    ]
-    running, elsewhere = control.running(app.paths, config.servers.values())
+    servers = tagged(config.servers.values(), tags or ())
+    summaries = [summarise(server, app.paths, show_secrets=show_secrets) for server in servers]
+    running, elsewhere = control.running(app.paths, servers)
     for name, daemons in elsewhere.items():
         app.output.hint(f'"{name}" is kept running in {sameness.where(daemons)}, and not for this folder.')
     if output.json:

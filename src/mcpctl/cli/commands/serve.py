@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from mcpctl.cli.context import App, app_of
-from mcpctl.cli.options import Allow
+from mcpctl.cli.options import Allow, Tags
 from mcpctl.errors import UsageError
 from mcpctl.ui import messages
 
@@ -23,6 +23,7 @@ def serve(
         bool, typer.Option("--defer", help="With --gateway: list only tool_search and execute_tools.")
     ] = False,
     allow: Allow = None,
+    tags: Tags = None,
 ) -> None:
     """Run as an MCP server on stdio.
 
@@ -35,13 +36,15 @@ def serve(
         raise UsageError("say which one thing to serve", "give --mcp, --gateway, --qoder or --whalecode")
     if not gateway and (defer or allow):
         raise UsageError("--defer and --allow go with --gateway")
+    if tags and not gateway:
+        raise UsageError("--tag goes with --gateway")
     if mcp:
         mcp_server(ctx)
     elif gateway:
         from mcpctl.base import processes
 
         processes.outlive_a_kill()
-        _serve_gateway(app_of(ctx), defer, allow)
+        _serve_gateway(app_of(ctx), defer, allow, tags or [])
     else:
         _serve_agent(app_of(ctx), "qoder" if qoder else "whalecode")
 
@@ -51,19 +54,26 @@ def _serve_agent(app: App, kind: str) -> None:
     importlib.import_module(f"mcpctl.builtin_servers.{kind}.server").serve(app.paths)
 
 
-def _serve_gateway(app: App, defer: bool, allow: Allow) -> None:
+def _serve_gateway(app: App, defer: bool, allow: Allow, tags: list[str]) -> None:
     from mcpctl.config.launch import client_workspace, shell_record
+    from mcpctl.config.model import tagged
 
     shell_record.apply(client_workspace.at_start(app.find_paths()))
     # Found again, as the record may name a CA file.
     app.paths = client_workspace.at_start(app.find_paths())
     config, code_mode = app.config, "code_mode" not in app.options.get("disable", ())
     messages.diagnostics(app.output.err, config.problems)
+    tagged(config.servers.values(), tags)
     app.start_logging(warnings=True)
     from mcpctl.gateway import server
     from mcpctl.services.calls.live_catalog import LiveCatalog
 
-    server.serve(config, LiveCatalog(config, app.mode, allowed=allow or ()), defer=defer, code_mode=code_mode)
+    server.serve(
+        config,
+        LiveCatalog(config, app.mode, allowed=allow or (), tags=tags),
+        defer=defer,
+        code_mode=code_mode,
+    )
 
 
 def mcp_server(ctx: typer.Context) -> None:

@@ -1,14 +1,19 @@
 """`sync`."""
 
-from typing import Annotated
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mcpctl.base import hints
 from mcpctl.cli.context import App, app_of
-from mcpctl.cli.options import DryRun, refuse_beside_user
+from mcpctl.cli.options import DryRun, Tags, refuse_beside_user
 from mcpctl.errors import UsageError
 from mcpctl.ui import messages
+from mcpctl.ui.prompts import confirm
+
+if TYPE_CHECKING:
+    from mcpctl.services.sync.sync_clients import Options, Synced
 
 
 def sync(
@@ -36,6 +41,10 @@ def sync(
             help="Sync the project's own servers into its clients' files.",
         ),
     ] = False,
+    tags: Tags = None,
+    no_tags: Annotated[
+        bool, typer.Option("--no-tags", help="Clear their tags: they get every server.")
+    ] = False,
     forget: Annotated[
         bool, typer.Option("--forget", help="Unlink them, and leave their files alone.")
     ] = False,
@@ -48,6 +57,7 @@ def sync(
       mcpctl sync cursor codex
       mcpctl sync
       mcpctl sync --check
+      mcpctl sync codex --tag work
       mcpctl sync cursor --force --server git
       mcpctl sync codex --forget
     """
@@ -56,7 +66,11 @@ def sync(
 
     app = app_of(ctx)
     output = app.output
-    if forget and (check or dry_run or force or not names):
+    if tags and no_tags:
+        raise UsageError("--tag and --no-tags contradict each other", "give only one")
+    if (tags or no_tags) and not names:
+        raise UsageError("tags are kept for each client", "name the clients, as in: sync cursor --tag work")
+    if forget and (tags or no_tags or check or dry_run or force or not names):
         raise UsageError("--forget takes the names of the clients to unlink, and no other option")
     if check and force:
         raise UsageError("--check writes nothing, so it takes no --force")
@@ -78,7 +92,13 @@ def sync(
         return _show_found(app, project, check)
 
     options = sync_clients.Options(
-        project, force, dry_run or check, app.file_options, servers or (), is_check=check
+        project,
+        force,
+        dry_run or check,
+        app.file_options,
+        servers or (),
+        is_check=check,
+        tags=[] if no_tags else tags,
     )
     done = sync_clients.run(app.paths, dialects, options, relink=bool(names))
     ok = done.ok and not (check and done.has_edits)
@@ -90,12 +110,47 @@ def sync(
                 sync_view.table(output.out, done)
             if dry_run or not check:
                 sync_view.changes(output.out, done, dry_run=dry_run)
+        if not options.dry_run and confirm.can_ask(output):
+            done = _settle(app, done, options)
+            ok = done.ok
         messages.diagnostics(output.err, done.diagnostics)
         if done.has_edits and options.dry_run and not done.is_stopped:
             only = [word for name in servers or () for word in ("--server", name)]
+            only += ["--no-tags"] if no_tags else [word for tag in tags or () for word in ("--tag", tag)]
             line = hints.command("sync", *(names or ()), *hints.flags(project=project, force=force), *only)
             output.hint(f"Nothing was written. {line} makes these changes.")
     raise typer.Exit(0 if ok else 1)
+
+
+def _settle(app: App, done: "Synced", options: "Options") -> "Synced":
+    """Syncs again after each answer, as it may settle or change another client's conflict."""
+    from mcpctl.base import journal
+    from mcpctl.services.sync import sync_clients
+    from mcpctl.ui.views import sync as sync_view
+
+    asked: set[tuple[str, str]] = set()
+    while waiting := [
+        (client.name, conflict)
+        for client in done.clients
+        for conflict in client.plan.conflicts
+        if (client.name, conflict.name) not in asked
+    ]:
+        from mcpctl.services.sync import settle
+        from mcpctl.ui.prompts import conflicts
+
+        name, conflict = waiting[0]
+        asked.add((name, conflict.name))
+        # What has been reported as done stands, however long the user takes.
+        journal.commit()
+        question = settle.question(app.paths, name, conflict, project=options.project)
+        if side := conflicts.ask(app.output, question):
+            once, warnings = settle.apply(app.paths, question, side, options)
+            messages.diagnostics(app.output.err, warnings)
+            dialects = [sync_clients.TARGETS[client.name] for client in done.clients]
+            done = sync_clients.run(app.paths, dialects, once, relink=False)
+            touched = [client for client in done.clients if client.plan.edits or client.name == name]
+            sync_view.changes(app.output.out, replace(done, clients=touched), dry_run=False)
+    return done
 
 
 def _forget(app: App, names: list[str], project: bool) -> None:

@@ -13,7 +13,7 @@ from mcpctl.config.dialects.known_clients import CODEWHALE
 from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.tools import names
 
-_CODEWHALE_ONLY_KEYS = ("lazy", "proxy", "shared", "allow_private_network")
+_CODEWHALE_ONLY_KEYS = ("tags", "lazy", "proxy", "shared", "allow_private_network")
 _MINOR_KEYS = ("required", "connect_timeout", "execute_timeout", "read_timeout", "insecure_http_host")
 
 DISABLED = "a disabled server"

@@ -123,7 +123,9 @@ def definition(entry: Any) -> Any:
     """The entry in normal form (no defaults, aliases or unknown keys), so that equivalent ones are equal."""
     if not isinstance(entry, dict):
         return entry
-    known = {key: value for key, value in entry.items() if key in schema.SERVER_KEYS and key != "description"}
+    known = {
+        key: value for key, value in entry.items() if key in schema.SERVER_KEYS and key not in schema.LABELS
+    }
     if known.pop("enabled", True) is False:
         known["disabled"] = True
     if str(known.pop("transport", None) or known.get("type")).strip().lower() == "sse":
@@ -180,7 +182,7 @@ def put_all(editor: Editor, entries: Mapping[str, Mapping[str, Any]], *, force: 
             # Keep the description, and keys that mcpctl does not know: another program may use them.
             others = old.items() if isinstance(old, dict) else ()
             kept = {
-                key: value for key, value in others if key not in schema.SERVER_KEYS or key == "description"
+                key: value for key, value in others if key not in schema.SERVER_KEYS or key in schema.LABELS
             }
             if isinstance(old, dict) and restrictions.has_other_target(old, entry):
                 kept = restrictions.without_approvals(kept)

@@ -37,6 +37,7 @@ class LiveCatalog:
         mode: modes.Name | None,
         *,
         allowed: Sequence[str] = (),
+        tags: Sequence[str] = (),
         preapproved: Sequence[Row] = (),
         downstream: DownstreamClient | None = None,
         keep_alive: KeepAliveOptions | None = None,
@@ -47,6 +48,7 @@ class LiveCatalog:
         self.statuses: dict[str, Status] = {}
         # Entries that would start this gateway again. They are skipped.
         self.own_gateways: set[str] = set()
+        self._tags = tags
         self._make_gate = partial(Gate.load, mode=mode, allowed=allowed, preapproved=preapproved)
         keep_alive = keep_alive or KeepAliveOptions(
             lambda lost: log.warning("%s", lost.message), may_start=True, only_shared=True
@@ -200,6 +202,8 @@ class LiveCatalog:
         servers = {n: replace(s, enabled=False) if n in gateways else s for n, s in config.servers.items()}
         config = replace(config, servers=servers)
         gate = self._make_gate(config)
+        servers = {name: server for name, server in servers.items() if server.matches(self._tags)}
+        config = replace(config, servers=servers)
         keys = {name: connection_key(config, server) for name, server in servers.items()}
         for name, key in self._connection_keys.items():
             if keys.get(name) != key:

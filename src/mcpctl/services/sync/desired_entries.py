@@ -138,6 +138,9 @@ def withheld(server: Server, link: links.Link, folder: str | None) -> str | None
         return None
     if folder and not choice.project:
         return f"it belongs to claude-code's project {display_path(Path(folder))}"
+    # A fault may hide its tags.
+    if not server.problem and not server.matches(link.tags):
+        return f"it lacks the tag {' or '.join(link.tags)}"
     return None
 
 

@@ -67,6 +67,8 @@ class Planner:
     known: Mapping[str, Known]
     # Those that a list of the client's turns off.
     off: Collection[str]
+    # Those that the user has seen, and chose to replace. Unlike `forced`, sync need not have written them.
+    overruled: Collection[str] = ()
 
     def plan(self, existing: Mapping[str, Any]) -> Plan:
         plan = Plan(existing)
@@ -119,7 +121,7 @@ class Planner:
         if desired.is_left_alone if desired else not self.may_remove:
             plan.spared += [] if desired else [entry_keys.name_in(name)]
             return "left-out"
-        if not is_ours and not (name in self.forced and was_written):
+        if not is_ours and not (name in self.forced and was_written) and name not in self.overruled:
             kind: ConflictKind = "edited" if was_written else "foreign"
             plan.conflicts.append(Conflict(name, "deleted" if present is None else kind, desired, theirs))
             return "conflict"

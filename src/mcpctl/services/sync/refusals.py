@@ -24,7 +24,10 @@ def conflict_in(conflict: Conflict, link: Link) -> Diagnostic:
         "foreign": f'{client} has another server named "{theirs}", which sync did not write',
     }[conflict.kind]
     if ours is None:
-        message += f", and is {'disabled' if conflict.desired else 'removed'} in mcpctl"
+        why = conflict.desired and conflict.desired.withheld
+        message += (
+            f", and {why}" if why else f", and is {'disabled' if conflict.desired else 'removed'} in mcpctl"
+        )
     if conflict.kind == "foreign" and (each := conflict.desired) and each.proxy_reason and each.other_form:
         # Beside a proxy entry every field would differ, so compare the server that is behind it.
         ours = client_file.normalize_entry(each.other_form, each.dialect)
@@ -54,9 +57,11 @@ def _ways_out(conflict: Conflict, link: Link, fields: Sequence[str]) -> Iterator
     take_theirs = hints.command("import", origin, theirs, *project, "--force")
     take_theirs += f" in {display_path(Path(folder))}" if folder else ""
     if conflict.kind == "deleted":
+        yield f"to keep it out of {client}: {hints.command('disable', name, '--client', client)}"
         yield f"to drop it everywhere: {hints.command('remove', name)}"
     elif is_disabled:
-        yield f"to keep {client}'s: {take_theirs}, then {hints.command('enable', name)}"
+        only_there = ["--client", client] if conflict.desired and conflict.desired.withheld else []
+        yield f"to keep {client}'s: {take_theirs}, then {hints.command('enable', name, *only_there)}"
     elif conflict.kind == "foreign" or not is_proxied:
         yield f"to keep {client}'s: {take_theirs}"
     elif fields == ["disabled"]:

@@ -14,6 +14,7 @@ from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.editing import client_file, entry_keys, own_removals
 from mcpctl.config.launch import shell_record
+from mcpctl.config.model import tagged
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError, did_you_mean, find_cause
 from mcpctl.secrets import store
 from mcpctl.services.sync import client_verdict, desired_entries, known_entries, links, refusals, source
@@ -39,6 +40,10 @@ class Options:
     servers: Sequence[str] = ()
     # A file that its client rejects fails a check. It does not fail a sync, which has done its part.
     is_check: bool = False
+    # The tags that the links take. None leaves them as they are.
+    tags: Sequence[str] | None = None
+    # The conflicts that were settled for our side: each a client, and an entry's key.
+    overruled: Sequence[tuple[str, str]] = ()
 
     def forces(self, server: str) -> bool:
         return self.force and (not self.servers or server in self.servers)
@@ -59,6 +64,7 @@ class SyncedClient:
     off: Sequence[str] = ()
     # Whether the client refuses to load its file.
     is_rejected: bool = False
+    tags: Sequence[str] = ()
 
     def label(self, theirs: str) -> str:
         """Our name for an entry. One that is left over may have the name of another of our servers."""
@@ -131,6 +137,7 @@ def run(paths: Paths, dialects: Sequence[Dialect], options: Options, *, relink: 
             proxy.enforced.remember()
         clients = [SyncedClient(dialect.name) for dialect in dialects]
         _check_named_servers(paths, dialects, servers, options)
+        tagged(servers.file.servers.values(), options.tags or ())
         stops = [
             stop for dialect in dialects if (stop := _emptying(dialect, servers, proxy, options, relink))
         ]
@@ -215,6 +222,7 @@ def _sync_client(
         link = replace(link, file=str(path), source=servers.real_path, hashes={})
     if options.for_proxy and not options.project:
         link.options = list(options.for_proxy)
+    client.tags = link.tags = link.tags if options.tags is None else list(dict.fromkeys(options.tags))
     if relink and not options.dry_run and client.name not in links.clients(paths, project=options.project):
         # So that it stays linked if its file turns out to be broken.
         links.write(paths, link)
@@ -223,6 +231,7 @@ def _sync_client(
         link.source == servers.real_path or (options.force and not options.servers)
     )
     forced = {name for name in link.hashes if options.forces(name) or options.forces(link.our_name(name))}
+    overruled = [key for name, key in options.overruled if name == client.name]
     known = {
         name: each
         for name, each in known_entries.read(paths, path).items()
@@ -239,9 +248,9 @@ def _sync_client(
         client.our_names = {link.key_of(name): name for name in servers.file.servers}
         client.off = client_verdict.turned_off(dialect, path, paths.project, client.desired)
         seen = {name: each for name, each in known.items() if each.server == link.our_name(name)}
-        client.plan = Planner(dialect, link, client.desired, forced, may_remove, seen, client.off).plan(
-            existing
-        )
+        client.plan = Planner(
+            dialect, link, client.desired, forced, may_remove, seen, client.off, overruled
+        ).plan(existing)
         if client.plan.edits and not options.dry_run:
             links.write(paths, replace(link, hashes=client.plan.hashes_during_write(link)))
         return client.plan.edits

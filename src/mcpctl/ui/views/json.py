@@ -53,6 +53,7 @@ def server(summary: Summary) -> Json:
         "transport": configured.transport_name,
         "enabled": configured.enabled,
         "required": configured.required,
+        "tags": list(configured.tags),
         "target": summary.target,
         "auth": summary.auth,
         "source": str(configured.origin.path),

@@ -18,7 +18,14 @@ _MARKS = {
     "removed": Styled("-", "warn"),
     "conflict": Styled("✗", "bad"),
 }
-_STYLES = {"same": "dim", "left-out": "dim", "conflict": "bad", "error": "bad"}
+_STYLES = {
+    "same": "dim",
+    "left-out": "dim",
+    "off": "dim",
+    "rejected": "bad",
+    "conflict": "bad",
+    "error": "bad",
+}
 
 
 def found(stream: Stream, files: Mapping[str, Path]) -> None:
@@ -53,6 +60,10 @@ def changes(stream: Stream, done: Synced, *, dry_run: bool) -> None:
             )
             said += f" for {display_path(Path(folder))}" if folder and name in client.our_names else ""
             stream.message("  ", _MARKS[state], " ", Styled(label, "name"), said, remark, indent=6)
+        if client.tags:
+            stream.message(
+                "  ", Styled(f"only the servers tagged {' or '.join(client.tags)}", "dim"), indent=4
+            )
         if off := ", ".join(map(client.label, client.off)):
             stream.message("  ", Styled(f"off in {client.name}, by its own list: {off}", "dim"), indent=4)
         if dry_run and client.change:
@@ -71,13 +82,15 @@ def _remark(client: SyncedClient, name: str, state: str) -> str:
     return through + "".join(f"; {client.name} cannot express {lost}" for lost in desired.lost)
 
 
-def table(stream: Stream, done: Synced) -> None:
+def table(stream: Stream, done: Synced, columns: int | None = None) -> None:
     """Servers by clients. Those that do not fit the terminal go into a further table."""
-    names = list(dict.fromkeys(name for client in done.clients for name in client.states))
-    room = (stream.columns or 10**6) - max(map(text.width, ["SERVER", *names]))
+    cells = {client.name: _cells(client) for client in done.clients}
+    names = list(dict.fromkeys(name for column in cells.values() for name in column))
+    widths = {name: max(map(len, [name, "error", *column.values()])) + 2 for name, column in cells.items()}
+    room = (columns or stream.columns or 80) - max(map(text.width, ["SERVER", *names]))
     groups: list[list[SyncedClient]] = [[]]
     for client in done.clients:
-        if groups[-1] and sum(max(len(each.name), 8) + 2 for each in (*groups[-1], client)) > room:
+        if groups[-1] and sum(widths[each.name] for each in (*groups[-1], client)) > room:
             groups.append([])
         groups[-1].append(client)
     if not names:
@@ -89,20 +102,42 @@ def table(stream: Stream, done: Synced) -> None:
             Styled(title, "dim") for title in ("SERVER", *(client.name for client in group))
         ]
         stream.table(
-            [header, *([Styled(name, "name"), *(_cell(client, name) for client in group)] for name in names)]
+            [
+                header,
+                *(
+                    [
+                        Styled(name, "name"),
+                        *(_cell(client, cells[client.name].get(name, "-")) for client in group),
+                    ]
+                    for name in names
+                ),
+            ]
         )
     for client in done.clients:
+        if client.tags:
+            stream.message(Styled(f"{client.name} gets the servers tagged {' or '.join(client.tags)}", "dim"))
+        for key, ours in client.our_names.items():
+            if folder := entry_keys.split(key)[1]:
+                where = display_path(Path(folder))
+                stream.message(Styled(f"{ours} belongs to {client.name}'s project {where}", "dim"), indent=2)
         if others := client.plan.others:
             stream.message(Styled(f"{client.name} also has, not from sync: {', '.join(others)}", "dim"))
 
 
-def _cell(client: SyncedClient, name: str) -> Styled:
-    state = "error" if client.change is None else client.states.get(name, "-")
-    if state in ("same", "left-out") and name in map(client.label, client.off):
-        return Styled("off", "dim")
-    if state == "same" and client.is_rejected:
-        return Styled("rejected", "bad")
-    return Styled(state, _STYLES.get(state, "warn"))
+def _cells(client: SyncedClient) -> dict[str, str]:
+    off = {*client.off, *(key for key, each in client.desired.items() if each.withheld)}
+
+    def word(key: str, state: str) -> str:
+        if state in ("same", "left-out") and key in off:
+            return "off"
+        return "rejected" if state == "same" and client.is_rejected else state
+
+    return {client.label(key): word(key, state) for key, state in client.plan.states.items()}
+
+
+def _cell(client: SyncedClient, word: str) -> Styled:
+    word = "error" if client.change is None else word
+    return Styled(word, _STYLES.get(word, "warn"))
 
 
 def document(done: Synced, *, with_diffs: bool) -> dict[str, Any]:
@@ -128,6 +163,7 @@ def document(done: Synced, *, with_diffs: bool) -> dict[str, Any]:
                 if each.proxy_reason
             },
             "off": [client.label(name) for name in client.off],
+            "tags": list(client.tags),
             "other_servers": client.plan.others,
             "backup": client.change and client.change.backup and str(client.change.backup),
             **(

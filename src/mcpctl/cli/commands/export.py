@@ -77,7 +77,11 @@ def export(
     else:
         options = carried_options(app, files_too=not project)
         entries = ProxyEntries(app.paths, store.read_or_empty(app.paths), options, is_portable=project)
-        to = export_servers.Destination.of(app.paths, dialect, path, project=project) if path else None
+        to = (
+            export_servers.Destination.of(app.paths, dialect, path, project=project, force=force)
+            if path
+            else None
+        )
         translated = export_servers.translate(
             app.config.select(names or ()), dialect, entries, to, use_proxy=proxy, are_named=bool(names)
         )

@@ -15,7 +15,9 @@ from mcpctl.config.dialects.export_entry import DISABLED, write_entry
 from mcpctl.config.dialects.import_entry import ImportedEntry, read_entry
 from mcpctl.config.editing import client_file, project_keys
 from mcpctl.config.editing.restrictions import FILTERS
+from mcpctl.config.entry import read_server
 from mcpctl.config.launch import desktop_app
+from mcpctl.config.launch.runs_mcpctl import serves_our_servers
 from mcpctl.config.model import Server
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.errors import Code, Diagnostic, Location
@@ -66,10 +68,16 @@ class Destination:
     link: Link | None = None
     # Whether it is for this machine alone. Text that is only printed may go anywhere.
     is_private: bool = False
+    # The entries that mcpctl wrote or imported, and that are unchanged since: each server's name there.
+    own_names: Mapping[ServerId, str] = field(default_factory=dict)
+    # Those of them that have to go on working as they do.
+    kept: Mapping[ServerId, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, paths: Paths, dialect: Dialect, path: Path, *, project: bool) -> "Destination":
-        present: set[str] = set()
+    def of(
+        cls, paths: Paths, dialect: Dialect, path: Path, *, project: bool, force: bool = False
+    ) -> "Destination":
+        present: dict[str, Any] = {}
 
         def look(existing: Mapping[str, Any]) -> Entries:
             present.update(existing)
@@ -77,15 +85,19 @@ class Destination:
 
         client_file.change_entries(paths, dialect, path, look, dry_run=True)
         is_shared = project or project_keys.is_shared(paths, path)
-        return cls(is_shared, present, links.of_file(paths, dialect.name, path), not is_shared)
+        own = {
+            ServerId(each.source, each.server): name
+            for name, each in known_entries.read(paths, path).items()
+            if name in present and each.hash == known_entries.hash_of(present[name], dialect)
+        }
+        kept = {} if force else {server: present[name] for server, name in own.items()}
+        return cls(is_shared, present, links.of_file(paths, dialect.name, path), not is_shared, own, kept)
 
     def name_of(self, server: Server) -> str:
-        is_followed = self.link and self.link.source == server.id.file
-        return (
-            self.link.their_name(server.name)
-            if self.link and is_followed and not self.link.choice(server.name).project
-            else server.name
-        )
+        link = self.link if self.link and self.link.source == server.id.file else None
+        if link and not link.choice(server.name).project and link.their_name(server.name) != server.name:
+            return link.their_name(server.name)
+        return server.name if server.name in self.present else self.own_names.get(server.id, server.name)
 
 
 def _proxy_reason(
@@ -104,7 +116,19 @@ def _proxy_reason(
         return "its secret is never written into a project's file"
     if proxy.is_portable and has_home_path(server):
         return "its home path is never written into a project's file"
-    return proxy.enforced.reason(server)
+    return proxy.enforced.reason(server) or _reason_to_keep_working(server, dialect, proxy, to)
+
+
+def _reason_to_keep_working(
+    server: Server, dialect: Dialect, proxy: ProxyEntries, to: Destination
+) -> str | None:
+    """An entry of mcpctl's own is replaced without --force, so the new one must not be worse."""
+    if (old := to.kept.get(server.id)) is None:
+        return None
+    if stored := stored_secrets.usable_by(server, proxy.secrets, proxy.paths.workspace):
+        return f"it uses the stored secret {stored[0]}"
+    theirs, _ = read_server("", read_entry("", (), old, dialect).entry, server.origin, {})
+    return "it did before" if server.proxy is not False and serves_our_servers(theirs) else None
 
 
 def translate(
@@ -192,7 +216,11 @@ def write(
             is_ours = name in export.direct and _is_same(export.direct[name], old, dialect)
             is_untouched = name in known and known[name].hash == known_entries.hash_of(old, dialect)
             new = entry if is_ours or is_untouched else _with_own_restrictions(entry, old, dialect)
-            may_replace = force or is_ours
+            is_same_server = is_untouched and export.sources.get(name) == (
+                known[name].source,
+                known[name].server,
+            )
+            may_replace = force or is_ours or is_same_server
             if old is None or not _is_same(old, new, dialect):
                 outcomes[name] = "added" if old is None else "replaced" if may_replace else "conflict"
             else:
@@ -219,7 +247,8 @@ def write(
         known_entries.note(paths, path, written)
         if link := links.of_file(paths, dialect.name, path):
             followed = {name: each.hash for name, each in written.items() if each.source == link.source}
-            links.note_export(paths, link, followed, use_proxy=use_proxy)
+            kept = [name for name in followed if name in export.proxied]
+            links.note_export(paths, link, followed, use_proxy=use_proxy, kept=kept)
     return change, outcomes
 
 

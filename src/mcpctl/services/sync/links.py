@@ -171,14 +171,20 @@ def forget(paths: Paths, client: str, *, project: bool) -> bool:
     return True
 
 
-def note_export(paths: Paths, link: Link, hashes: dict[str, str], *, use_proxy: bool) -> None:
-    """By the client's name, the entries that `export` has written for servers that the link follows."""
+def note_export(
+    paths: Paths, link: Link, hashes: dict[str, str], *, use_proxy: bool, kept: Collection[str]
+) -> None:
+    """By the client's name, the entries that `export` has written for servers that the link follows.
+
+    Those in `kept` got the proxy unasked, which changes no choice.
+    """
     with locked(paths):
         link = read(paths, link.client, project=link.is_project)
         for theirs, written in hashes.items():
             ours = link.our_name(theirs)
             if link.key_of(ours) == theirs:
-                link.choices[ours] = replace(link.choice(ours), proxy=use_proxy)
+                if theirs not in kept:
+                    link.choices[ours] = replace(link.choice(ours), proxy=use_proxy)
                 link.hashes[theirs] = [written]
         write(paths, link)
 

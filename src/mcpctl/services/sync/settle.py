@@ -9,7 +9,7 @@ from mcpctl.base.paths import Paths
 from mcpctl.config.editing import edit, entry_keys
 from mcpctl.errors import Diagnostic
 from mcpctl.services.sync import import_servers, known_entries, links, refusals, source
-from mcpctl.services.sync.import_servers import ImportSource
+from mcpctl.services.sync.importing.sources import ImportSource, from_file
 from mcpctl.services.sync.links import Choices, Link
 from mcpctl.services.sync.plan import Conflict
 from mcpctl.services.sync.sync_clients import TARGETS, Options
@@ -64,7 +64,7 @@ def question(paths: Paths, client: str, conflict: Conflict, *, project: bool) ->
 def _their_entry(paths: Paths, link: Link, key: str) -> ImportSource | None:
     blocks = [entry_keys.block_of(folder) for folder in entry_keys.folders_in([key])]
     dialect = TARGETS[link.client]
-    found = import_servers.from_file(
+    found = from_file(
         Path(link.file), paths, replace(dialect, more_roots=lambda _workspace: blocks) if blocks else dialect
     )
     entries = [each for each in found.imported_entries if entry_keys.at(each.key_path, dialect.root) == key]

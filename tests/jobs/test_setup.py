@@ -261,3 +261,45 @@ def test_it_ends_with_what_is_left_to_do(cli):
     put(cli, "cursor", docs={"url": URL}, s=npx("pkg", env={"KEY": "${env:NOT_SET_YET}"}))
     said = cli("setup", "--yes").out
     assert all(step in said for step in ("mcpctl login docs", "mcpctl secret set NOT_SET_YET"))
+
+
+def test_a_client_with_an_account_in_one_project_is_not_given_the_other(cli, tmp_path):
+    blocks = {str(tmp_path): {"mcpServers": {"gh": github(WORK)}}}
+    cli.write(cli.user_home / ".claude.json", json.dumps({"projects": blocks}))
+    put(cli, "cursor", github=github(HOME))
+    set_up(cli)
+    assert not content(cli, "claude-code").get("mcpServers")
+
+
+def test_the_key_of_an_entry_that_is_off_moves_too(cli):
+    put(cli, "cursor", s=github(WORK))
+    put(cli, "windsurf", s=github(WORK) | {"disabled": True}, old=github(HOME) | {"disabled": True})
+    set_up(cli)
+    assert holders(cli, WORK) == holders(cli, HOME) == set()
+
+
+def test_a_key_in_a_setting_that_only_the_client_knows_is_named(cli):
+    put(cli, "cursor", s=npx("pkg", apiKey=WORK))
+    assert 'cursor still has a key in "apiKey" of "s"' in cli("setup", "--yes").err
+
+
+def test_what_import_brought_in_is_not_added_again(cli, accounts):
+    cli("import", "cursor")
+    cli("secret", "adopt")
+    cli("import", "claude-code")
+    set_up(cli)
+    assert list(ours(cli)) == ["github", "notes", "github-gemini"]
+
+
+@posix_only
+@pytest.mark.parametrize("number", [12, 40])
+def test_the_plan_fits_one_screen(cli, number):
+    for at, client in enumerate(FILES):
+        put(cli, client, **{f"{client}-server-{n}": github(f"{WORK}{n}") for n in range(at, number, 4)})
+    cli.write(cli.user_home / ".codex/config.toml", "")
+    with Terminal(cli, "setup") as terminal:
+        terminal.expect("[y/N]")
+        lines = terminal.text.splitlines()
+    assert len(lines) < 24
+    assert max(map(len, lines)) <= 80
+    assert sum(line.split()[0].count("-server-") for line in lines) == min(number, 16)

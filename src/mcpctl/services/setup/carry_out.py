@@ -1,8 +1,10 @@
 """Writing what a set-up planned, and finding what is left for the user to do."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from mcpctl import masking
 from mcpctl.base import hints
 from mcpctl.base.paths import display_path
 from mcpctl.client.auth import credentials
@@ -52,7 +54,19 @@ async def run(plan: Plan, adoption: adopt_secrets.Plan) -> Done:
         # Forced, as their removal would otherwise look like an accident.
         options = sync_clients.Options(plan.is_project, force=bool(duplicates), servers=duplicates)
         done.synced = sync_clients.run(paths, [each.dialect for each in plan.clients], options, relink=False)
+        done.warnings += _keys_left(done.synced)
     return done
+
+
+def _keys_left(synced: Synced) -> Iterator[Diagnostic]:
+    """A setting that only the client knows stays in its entry, and may hold a key."""
+    for client in synced.clients:
+        for key, entry in {**client.plan.present, **client.plan.edits}.items():
+            if key in client.plan.hashes and (found := masking.find_in_setting(entry)):
+                setting = ".".join(map(str, found[0].path))
+                message = f'{client.name} still has a key in "{setting}" of "{client.label(key)}"'
+                hint = "mcpctl does not use that setting; take it out by hand if the client does not either"
+                yield Diagnostic("warning", Code.LITERAL_SECRET, message, hint)
 
 
 def _link(plan: Plan) -> list[str]:

@@ -10,7 +10,7 @@ from mcpctl import masking
 from mcpctl.base import files
 from mcpctl.base.paths import Paths, codewhale_is_installed
 from mcpctl.config import load
-from mcpctl.config.editing import edit, entry_keys, own_removals
+from mcpctl.config.editing import edit, entry_keys, own_removals, same_server
 from mcpctl.config.model import Config, Scope, ServerFile
 from mcpctl.config.secrets import for_masking
 from mcpctl.config.settings import Settings
@@ -175,12 +175,17 @@ def _choose(
             had.add(each)
         client.duplicates += map(key_of, own)
     for each_set in apart:
-        # One project's own server says nothing of the account that the client uses elsewhere.
-        if any(each in had and not link.choice(each.name).project for each in each_set.groups):
-            for each in each_set.groups:
-                is_undecided = each not in had and (not each.present or not client.was_linked)
-                if is_undecided and not any(member.folder for member in each.members):
-                    link.choices[each.name] = replace(link.choice(each.name), off=True)
+        # Its folder alone does not make a project's own entry another account.
+        used = {
+            same_server.identity(each.entry | {"cwd": None}) if link.choice(each.name).project else None
+            for each in each_set.groups
+            if each in had
+        }
+        for each in each_set.groups if used else ():
+            is_undecided = each not in had and (not each.present or not client.was_linked)
+            is_other = used != {same_server.identity(each.entry)}
+            if is_undecided and is_other and not any(member.folder for member in each.members):
+                link.choices[each.name] = replace(link.choice(each.name), off=True)
     # An entry that could not be imported keeps its name too.
     staying = {key_of(each) for each in left if each.source is client.source}
     for each in groups:

@@ -15,6 +15,8 @@ from mcpctl.services.setup.plan import Place, Plan
 from mcpctl.ui.output import Span, Stream, Styled
 
 _SCREEN_LINES = 24
+# The command, the title, the header, the legend, the line on what is cut, and the question.
+_FRAME_LINES = 6
 _NAME_CELLS = 24
 _CELLS: dict[Place, Styled] = {
     "kept": Styled("✓", ""),
@@ -31,13 +33,12 @@ def secret_names(adoption: adopt_secrets.Plan) -> list[str]:
 def show(stream: Stream, plan: Plan, adoption: adopt_secrets.Plan, *, in_full: bool) -> None:
     """On a terminal it is cut to one screen, unless `in_full`."""
     columns = None if in_full else stream.columns
-    notes = _notes(plan, adoption)
+    notes = _notes(plan, adoption, _SCREEN_LINES - _FRAME_LINES - len(plan.groups) if columns else None)
     new = [each for each in plan.groups if each.members]
     entries = sum(len(each.members) for each in new)
     title = f"{text.count(len(plan.groups), 'server')} in {display_path(plan.file.path)}"
     stream.message(title, f", from {entries} of the clients' entries:" if entries else ":")
-    # The command, the title, the header, the legend, the line on what is cut, and the question.
-    room = _SCREEN_LINES - 6 - len(notes)
+    room = _SCREEN_LINES - _FRAME_LINES - len(notes)
     shown = plan.groups
     if columns and len(shown) > room:
         shown = sorted(shown, key=lambda each: not each.members)[:room]
@@ -85,7 +86,8 @@ def _cells(plan: Plan, client: Client, names: Sequence[str]) -> list[Styled]:
     ]
 
 
-def _notes(plan: Plan, adoption: adopt_secrets.Plan) -> list[tuple[str, str]]:
+def _notes(plan: Plan, adoption: adopt_secrets.Plan, lines: int | None) -> list[tuple[str, str]]:
+    """`lines` is the room on the screen. Without a limit, import's remarks are there too."""
     notes = []
     by_project = {n: c.project for each in plan.clients for n, c in each.link.choices.items() if c.project}
     apart = [
@@ -93,7 +95,6 @@ def _notes(plan: Plan, adoption: adopt_secrets.Plan) -> list[tuple[str, str]]:
         for each in plan.apart
         if sum(group.name not in by_project for group in each.groups) > 1
     ]
-    notes += [("Apart", words) for words in apart[:2]] + [("Apart", "; ".join(apart[2:]))] * (len(apart) > 2)
     if folders := [f"{name} in {display_path(Path(folder))}" for name, folder in by_project.items()]:
         notes.append(("Only", f"{', '.join(folders)} (claude-code)"))
     narrowed = [
@@ -113,7 +114,16 @@ def _notes(plan: Plan, adoption: adopt_secrets.Plan) -> list[tuple[str, str]]:
         notes.append(
             ("Stay", f"keys that Codewhale reads from its file: {', '.join(plan.codewhale_servers)}")
         )
-    return notes
+    if missing := carry_out.missing_secrets(plan):
+        notes.append(("Needs", f"not set or stored yet: {', '.join(missing)}"))
+    if lines is None:
+        remarks = (
+            f"{group.name}: {note}" for group in plan.groups for each in group.members for note in each.notes
+        )
+        notes += [("Note", remark) for remark in dict.fromkeys(remarks)]
+    elif len(apart) > (spare := max(lines - len(notes), 1)):
+        apart[spare - 1 :] = ["; ".join(apart[spare - 1 :])]
+    return [*(("Apart", words) for words in apart), *notes]
 
 
 def finished(

@@ -297,7 +297,7 @@ def test_the_plan_fits_one_screen(cli, number):
     for at, client in enumerate(FILES):
         put(cli, client, **{f"{client}-server-{n}": github(f"{WORK}{n}") for n in range(at, number, 4)})
     cli.write(cli.user_home / ".codex/config.toml", "")
-    with Terminal(cli, "setup") as terminal:
+    with Terminal(cli, "setup", env={"COLUMNS": "80"}) as terminal:
         terminal.expect("[y/N]")
         lines = terminal.text.splitlines()
     assert len(lines) < 24

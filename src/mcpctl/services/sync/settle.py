@@ -89,6 +89,7 @@ def apply(paths: Paths, asked: Question, side: Side, options: Options) -> tuple[
         project=link.is_project,
         force=side == "theirs",
         dry_run=False,
+        merges=False,
     )
     if side == "both":
         # The client's rules are for the entry that it has, so that one keeps the name.

@@ -117,7 +117,7 @@ def test_validate_starts_another_clients_server_with_its_file(cli, dotenv, optio
 def test_the_lock_holds_names_and_passes_without_the_file(cli, dotenv):
     file = in_vscode(cli, fake({"envFile": "${workspaceFolder}/.env"}))
     cli("lock", file)
-    assert SECRET not in file.with_name("mcp.lock.json").read_text("utf-8")
+    assert SECRET not in next(cli.root.rglob("mcp.lock.json")).read_text("utf-8")
     check = ("validate", file, "--locked", "--offline")
     cli.write(dotenv, "KEY=rotated\n")
     cli(*check)

@@ -34,7 +34,7 @@ def test_real_tools_are_listed_and_locked_unaltered_beside_weak_passwords(cli, s
         entries[name]["args"][1] = str(cli.write(cli.root / f"{name}.json", json.dumps({"tools": tools})))
     cli.servers(**entries)
     cli("lock")
-    locked = json.loads((cli.home / "mcp.lock.json").read_bytes())["servers"]
+    locked = json.loads((cli.home / "mcp.lock.json").read_bytes())["files"]["mcp.json"]["servers"]
     cached = {
         (tool["server"], tool["tool"]): tool for tool in cli("tools", "--cached", "--json").json["tools"]
     }

@@ -19,7 +19,7 @@ class Case(NamedTuple):
 CASES = {
     "secrets": Case(["secret", "set", "KEY"], "mcpctl/secrets.json", ["secret", "set", "KEY"], "secrets"),
     "sync": Case(["sync", "cursor"], "mcpctl/sync/*/cursor.json", ["sync"], "servers"),
-    "lock": Case(["lock"], "mcp.lock.json", ["validate", "--locked"], "servers"),
+    "lock": Case(["lock"], "mcp.lock.json", ["validate", "--locked"], "files"),
 }
 each_file = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 

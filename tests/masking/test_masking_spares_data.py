@@ -48,7 +48,7 @@ def test_tools_reach_every_listing_unchanged_and_the_lock_sees_each(cli, serve):
     serve(*TOOLS)
     cli("lock")
     lock = json.loads((cli.home / "mcp.lock.json").read_text("utf-8"))
-    assert "***" not in json.dumps(lock["servers"]["npm"]["tools"])
+    assert "***" not in json.dumps(lock["files"]["mcp.json"]["servers"]["npm"]["tools"])
     for command in ("tools --cached --json", "tools --cached --schema", "__complete call npm =npm_"):
         shown = cli(*command.split()).out
         assert "npm_getPackageVersions" in shown

@@ -29,8 +29,8 @@ def test_the_lock_file_is_sorted_versioned_and_secret_free(cli, serve):
     text = (cli.home / "mcp.lock.json").read_text("utf-8")
     lock = json.loads(text)
     assert text == json.dumps(lock, indent=2, sort_keys=True) + "\n"
-    assert lock["version"] == 2
-    assert lock["servers"]["s"]["tools"]["b"]["description"] == "Uses ***."
+    assert lock["version"] == 3
+    assert lock["files"]["mcp.json"]["servers"]["s"]["tools"]["b"]["description"] == "Uses ***."
     serve(dict(reversed(A.items())), B)
     assert drift(cli, code=0) == []
     assert "up to date" in cli("lock").out
@@ -62,7 +62,9 @@ def test_servers_that_come_go_or_are_disabled(cli):
     assert sorted(finding["server"] for finding in drift(cli)) == ["gone", "new"]
     cli("lock")
     assert drift(cli, code=0) == []
-    assert list(json.loads((cli.home / "mcp.lock.json").read_text("utf-8"))["servers"]) == [
+    assert list(
+        json.loads((cli.home / "mcp.lock.json").read_text("utf-8"))["files"]["mcp.json"]["servers"]
+    ) == [
         "kept",
         "new",
         "off",
@@ -80,7 +82,7 @@ def test_a_missing_damaged_or_newer_lock_file_fails_and_a_failed_lock_writes_not
         "<<<<<<< HEAD",
         '{"version": 1, "source": "mcp.json", "servers": {"s": 1}}',
         '{"version": 2, "source": "mcp.json", "servers": {"s": {"tools": {}}}}',
-        '{"version": 3}',
+        '{"version": 4}',
     ):
         if text:
             lock.write_text(text, "utf-8")

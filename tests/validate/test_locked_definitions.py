@@ -111,7 +111,7 @@ def test_a_lock_of_version_1_passes_with_a_note_but_not_offline(cli):
     cli.servers(s=fake())
     cli("lock")
     path = cli.home / "mcp.lock.json"
-    lock = json.loads(path.read_bytes()) | {"version": 1}
+    lock = json.loads(path.read_bytes())["files"]["mcp.json"] | {"version": 1}
     del lock["servers"]["s"]["definition"]
     cli.write(path, json.dumps(lock))
     assert "`mcpctl lock` again" in by_name(check(cli, "--strict", code=0))["s"]["note"]
@@ -120,7 +120,7 @@ def test_a_lock_of_version_1_passes_with_a_note_but_not_offline(cli):
     check(cli, "--offline", code=0)
 
 
-def test_each_file_of_a_repository_gets_a_lock_and_nothing_hides_beside_the_servers(cli):
+def test_a_repository_gets_one_lock_and_nothing_hides_beside_the_servers(cli):
     asks = fake({"type": "stdio", "env": {"API_KEY": "${input:key}"}})
     inputs = [{"id": "key", "type": "promptString", "description": "The key"}]
     write(cli, ".mcp.json", mcpServers={"s": fake()})
@@ -129,9 +129,9 @@ def test_each_file_of_a_repository_gets_a_lock_and_nothing_hides_beside_the_serv
     result = cli("lock", "--repo", "--json")
     assert "${input:key}" in by_name(result)["asks"]["note"]
     locks = {path.relative_to(cli.workspace).as_posix() for path in cli.workspace.rglob("*mcp.lock.json")}
-    assert locks == {"mcp.lock.json", "opencode.json.mcp.lock.json", ".vscode/mcp.lock.json"}
+    assert locks == {"mcp.lock.json"}
     files = ["opencode.json", ".mcp.json", ".vscode/mcp.json"]
-    assert [file["changed"] for file in cli("lock", *files, "--json").json["files"]] == [False] * 3
+    assert [file["changed"] for file in cli("lock", *files, "--json").json["files"]] == [False]
     check(cli, *files, code=0)
 
     write(cli, ".mcp.json", mcpServers={"s": local()}, servers={"s": fake()})
@@ -160,4 +160,4 @@ def test_lock_names_a_server_whose_tools_differ_between_two_starts(cli):
         ("order", "clock"), "unstable-tools"
     )
     assert "PYTHONHASHSEED=0" in found["order"]["hint"]
-    assert "--offline" in found["clock"]["hint"]
+    assert "lock_tools=false" in found["clock"]["hint"]

@@ -80,6 +80,7 @@ def read_server(
         proxy=settings.get("proxy"),
         tags=tuple(dict.fromkeys(settings.get("tags", ()))),
         keep_alive=origin.scope == "user" and settings.get("keep_alive", False),
+        lock_tools=settings.get("lock_tools", True),
         shared=settings.get("shared", False),
         secrets=tuple(masking.find_in_setting(entry)),
         problem=next((problem for problem in found if problem.severity == "error"), None),

@@ -258,6 +258,7 @@ class Server:
     lazy: bool = False
     keep_alive: bool = False
     shared: bool = False
+    lock_tools: bool = True
     # Whether other clients get a proxy entry. None leaves it to what the server needs.
     proxy: bool | None = None
     # For an unsaved server: the configured ones with its URL or command line, whose rules and filters hold.

@@ -77,6 +77,7 @@ SERVER_KEYS = {
     "lazy": Key("flag", "Start the server only when a request needs it. Other clients get a proxy entry"),
     "proxy": Key("flag", "true: other clients always go through `mcpctl proxy`. false: they never do"),
     "keep_alive": Key("flag", "Keep the server running after a call from the shell, as `mcpctl start` does"),
+    "lock_tools": Key("flag", "false: the lock covers the server's settings, but not its tools"),
     "shared": Key("flag", "One process serves all proxies, gateways and commands"),
     "enabled_tools": Key("list", "Offer only these tools"),
     "disabled_tools": Key("list", "Never offer these tools"),

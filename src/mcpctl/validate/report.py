@@ -15,7 +15,7 @@ from mcpctl.config.model import Config, Server, ServerFile
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.validate import codes
 from mcpctl.validate.checks import codewhale_compat, machine, static, stray_secrets
-from mcpctl.validate.lock import lock_check
+from mcpctl.validate.lock import lock_check, lockfile
 from mcpctl.validate.other_clients import client_files
 
 Connect = Callable[[Config, Sequence[Server]], list[Status]]
@@ -68,6 +68,7 @@ class Report:
 def validate(paths: Paths, named: Sequence[Path] | None, options: Options, connect: Connect) -> Report:
     """Check the named files, each by itself, or with None the user's own configuration."""
     report = Report(options, [], [], [], [], [])
+    locks = lockfile.Locks()
     for path in [None] if named is None else dict.fromkeys(named):
         try:
             config = load(paths, path)
@@ -92,16 +93,20 @@ def validate(paths: Paths, named: Sequence[Path] | None, options: Options, conne
             starting = []
         verdict = lock_check.Verdict()
         if options.locked:
-            verdict = lock_check.check(config, offline=options.start == "none")
+            verdict = lock_check.check(config, locks, {}, offline=options.start == "none")
             starting = [server for server in starting if server.name in verdict.approved]
         started = {status.server.name: status for status in _start(config, starting, options, connect)}
         connected = ConnectResults.of(
             [verdict.with_note(started.get(name) or Status.idle(s)) for name, s in config.servers.items()]
         )
-        found = [*_static(config, options, started), *verdict.diagnostics, *_live(config, options, connected)]
+        found = [*_static(config, options, started), *verdict.diagnostics, *_live(config, connected)]
+        statuses = list(connected.statuses)
+        if options.locked:
+            found += lockfile.drift(config, statuses, locks)
+            statuses = lockfile.with_notes(config, statuses, locks)
         report.files.extend(file.path for file in config.files if file.document)
         report.foreign.extend(file.path for file in config.files if not file.is_codewhales)
-        report.statuses.extend(_with_notes(config, options, connected))
+        report.statuses.extend(statuses)
         kept = (options.graded(f) for f in found if f.code not in options.ignore)
         report.diagnostics.extend(sorted(kept, key=_position))
     if named is None:
@@ -115,14 +120,6 @@ def _start(config: Config, servers: Sequence[Server], options: Options, connect:
     from mcpctl.validate.other_clients import start_as_client
 
     return start_as_client.start(config, servers, options.client, connect)
-
-
-def _with_notes(config: Config, options: Options, connected: ConnectResults) -> Sequence[Status]:
-    if not options.locked:
-        return connected.statuses
-    from mcpctl.validate.lock import lockfile
-
-    return lockfile.with_notes(config, connected.statuses)
 
 
 def _position(found: Diagnostic) -> tuple[str, int, int]:
@@ -181,7 +178,7 @@ def _static(config: Config, options: Options, started: dict[str, Status]) -> Ite
                     yield found
 
 
-def _live(config: Config, options: Options, connected: ConnectResults) -> Iterator[Diagnostic]:
+def _live(config: Config, connected: ConnectResults) -> Iterator[Diagnostic]:
     for found in connected.diagnostics:
         yield replace(found, location=found.location or config.servers[found.server or ""].origin.locate())
     for status in connected.statuses:
@@ -189,7 +186,3 @@ def _live(config: Config, options: Options, connected: ConnectResults) -> Iterat
             from mcpctl.validate.checks import live
 
             yield from live.check(status)
-    if options.locked:
-        from mcpctl.validate.lock import lockfile
-
-        yield from lockfile.drift(config, connected.statuses)

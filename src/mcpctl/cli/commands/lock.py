@@ -16,7 +16,7 @@ from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import status as status_view
 
 if TYPE_CHECKING:
-    from mcpctl.validate.lock.create_lock import Outcome
+    from mcpctl.validate.lock.create_lock import Started
 
 
 def lock(
@@ -48,17 +48,26 @@ def lock(
             raise McpctlError(Code.MISSING_FILE, "the workspace has no client's server file", "name the file")
     # Read them all first, so that a mistyped name starts nothing.
     configs = [load(app.paths, path) for path in dict.fromkeys(named)] or [load(app.paths)]
-    outcomes = []
+    outcomes, draft = [], create_lock.Draft()
     for config in configs:
-        outcomes.append(create_lock.lock(config, partial(discover, app)))
+        outcomes.append(create_lock.start(config, list(config.servers.values()), partial(discover, app)))
+        for file in config.files:
+            draft.add(file, config.paths.workspace, outcomes[-1].connected.statuses)
         if not app.output.json:
-            _show(app, outcomes[-1], config.files[0].path if len(configs) > 1 else None)
+            _show(app, outcomes[-1])
     ok = all(outcome.connected.ok for outcome in outcomes)
-    if app.output.json:
+    changes = draft.write() if ok else []
+    if not app.output.json:
+        for change in changes:
+            shown = display_path(change.path)
+            app.output.out.message(f"Wrote {shown}." if change.changed else f"{shown} is up to date.")
+        if not changes:
+            app.output.err.message(f"{'No server is enabled, so nothing' if ok else 'Nothing'} was locked.")
+    else:
         all_results = [
             json_view.connect_results(outcome.connected, outcome.diagnostics) for outcome in outcomes
         ]
-        written = [json_view.change(change) for outcome in outcomes for change in outcome.changes]
+        written = [json_view.change(change) for change in changes]
         lists = {
             key: [item for one in all_results for item in one[key]] for key in ("servers", "diagnostics")
         }
@@ -66,13 +75,6 @@ def lock(
     raise typer.Exit(0 if ok else 1)
 
 
-def _show(app: App, outcome: "Outcome", one_of_several: Path | None) -> None:
+def _show(app: App, outcome: "Started") -> None:
     messages.diagnostics(app.output.err, [*outcome.diagnostics, *outcome.connected.diagnostics])
     status_view.statuses(app.output.out, outcome.connected.statuses)
-    for change in outcome.changes:
-        shown = display_path(change.path)
-        app.output.out.message(f"Wrote {shown}." if change.changed else f"{shown} is up to date.")
-    if not outcome.changes:
-        where = f" for {display_path(one_of_several)}" if one_of_several else ""
-        start = "No server is enabled, so nothing" if outcome.connected.ok else "Nothing"
-        app.output.err.message(f"{start} was locked{where}.")

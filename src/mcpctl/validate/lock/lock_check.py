@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
+from mcpctl.base.text import Json
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server, ServerFile
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError
-from mcpctl.validate.lock import locked_definitions, lockfile
+from mcpctl.validate.lock import locked_definitions, locked_tools
 from mcpctl.validate.lock.locked_definitions import Definition
+from mcpctl.validate.lock.lockfile import Locks
 
 
 @dataclass
@@ -24,21 +27,30 @@ class Verdict:
         return status
 
 
-def check(config: Config, *, offline: bool) -> Verdict:
+def check(config: Config, locks: Locks, derived: Mapping[str, Json], *, offline: bool) -> Verdict:
+    """`derived` are the entries that match the project's list, as the lock would record them."""
     verdict = Verdict()
     for file in config.files:
         in_use = [server for server in config.servers.values() if server.origin.path == file.path]
         has_content = file.servers or locked_definitions.of_the_rest(file)
-        needs_lock = has_content if offline else any(server.enabled for server in in_use)
-        if not needs_lock and not lockfile.path_of(file).exists():
-            continue
+        needs_lock = has_content if offline else derived or any(server.enabled for server in in_use)
         try:
-            lock = _usable_lock(file, offline)
+            path, lock = locks.find(file)
+            if lock is None and not needs_lock:
+                continue
+            if lock is None and locks.usable(path):
+                message, hint = (
+                    "this file is not in the lock file",
+                    f"review it, then run {locks.command(file)}",
+                )
+                raise McpctlError(Code.BAD_LOCK_FILE, message, hint, location=Location(file.path))
+            lock = _usable(path, lock, locks.command(file), offline)
         except McpctlError as error:
             verdict.diagnostics.append(error.as_diagnostic())
             continue
-        found = list(_drift(file, lock) if lock["version"] > 1 else _drift_of_names(file, lock))
-        found += _drift_of_env_files(config, file, lock)
+        against = _Against(file, path, lock, f"review the change, then run {locks.command(file)}")
+        found = list(_drift_of_names(against) if lock.get("version") == 1 else _drift(against, derived))
+        found += _drift_of_env_files(config, against)
         verdict.diagnostics += found
         # A finding about no one server may bear on each.
         refused = {finding.server for finding in found}
@@ -49,70 +61,81 @@ def check(config: Config, *, offline: bool) -> Verdict:
                 verdict.notes[server.name] = f"its tools are not checked, as its client fills in {reference}"
                 continue
             verdict.approved.add(server.name)
-            if lock["version"] == 1:
+            if lock.get("version") == 1:
                 # A warning would fail --strict, though nothing has changed.
                 note = f"the lock file is old, and holds only its tools; run {file.command('lock')} again"
                 verdict.notes[server.name] = note
     return verdict
 
 
-def _usable_lock(file: ServerFile, offline: bool) -> dict[str, Any]:
-    path = lockfile.path_of(file)
-    if (lock := lockfile.read(file)) is None:
+def _usable(path: Path, lock: Json | None, command: str, offline: bool) -> Json:
+    if lock is None:
         message = "the lock file is missing"
-    elif offline and lock["version"] == 1:
+    elif offline and lock.get("version") == 1:
         message = "the lock file is old and holds only tools, so --offline cannot tell what has changed"
     else:
         return lock
-    hint = f"run {file.command('lock')}, and commit the file"
-    raise McpctlError(Code.BAD_LOCK_FILE, message, hint, location=Location(path))
+    raise McpctlError(
+        Code.BAD_LOCK_FILE, message, f"run {command}, and commit the file", location=Location(path)
+    )
 
 
-def _hint(file: ServerFile) -> str:
-    return f"review the change, then run {file.command('lock')}"
+class _Against(NamedTuple):
+    file: ServerFile
+    path: Path
+    lock: Json
+    hint: str
+
+    def removed(self, name: str, code: Code) -> Diagnostic:
+        message = f'server "{name}" is locked, but no longer configured'
+        return Diagnostic("error", code, message, self.hint, name, Location(self.path))
+
+    def added(self, server: Server, code: Code) -> Diagnostic:
+        return server.finding("error", code, "it is not in the lock file", self.hint)
 
 
-def _removed(file: ServerFile, name: str, code: Code) -> Diagnostic:
-    message = f'server "{name}" is locked, but no longer configured'
-    return Diagnostic("error", code, message, _hint(file), name, Location(lockfile.path_of(file)))
-
-
-def _added(file: ServerFile, server: Server, code: Code) -> Diagnostic:
-    return server.finding("error", code, "it is not in the lock file", _hint(file))
-
-
-def _drift_of_names(file: ServerFile, lock: Mapping[str, Any]) -> Iterator[Diagnostic]:
+def _drift_of_names(against: _Against) -> Iterator[Diagnostic]:
     """Version 1 has no definitions, and leaves out servers that were never connected."""
+    file, lock = against.file, against.lock
     for name in sorted(lock["servers"].keys() - file.servers.keys()):
-        yield _removed(file, name, Code.TOOL_DRIFT)
+        yield against.removed(name, Code.TOOL_DRIFT)
     for name, server in file.servers.items():
         if server.enabled and name not in lock["servers"]:
-            yield _added(file, server, Code.TOOL_DRIFT)
+            yield against.added(server, Code.TOOL_DRIFT)
 
 
-def _drift(file: ServerFile, lock: Mapping[str, Any]) -> Iterator[Diagnostic]:
+def _drift(against: _Against, derived: Mapping[str, Json]) -> Iterator[Diagnostic]:
+    file, _, lock, hint = against
     locked = {name: record["definition"] for name, record in lock["servers"].items()}
     for name in sorted(locked.keys() - file.servers.keys()):
-        yield replace(_removed(file, name, Code.SERVER_DRIFT), detail=_diff(locked[name], {}))
+        yield replace(against.removed(name, Code.SERVER_DRIFT), detail=diff(locked[name], {}))
+    for name in sorted(lock.get("derived", {}).keys() - file.servers.keys()):
+        yield replace(against.removed(name, Code.SERVER_DRIFT), location=Location(file.path))
     for name, server in file.servers.items():
-        before, after = locked.get(name), locked_definitions.of_server(server)
+        if name in derived:
+            # The project's list answers for all but the keys that only the client knows.
+            before, after = lock.get("derived", {}).get(name), derived[name].get("own", {"sha256": ""})
+            before = before and before.get("own", {"sha256": ""})
+        else:
+            before, after = locked.get(name), locked_definitions.of_server(server)
         if before is None:
-            yield replace(_added(file, server, Code.SERVER_DRIFT), detail=_diff({}, after))
+            yield replace(against.added(server, Code.SERVER_DRIFT), detail=diff({}, after))
         elif before["sha256"] != after["sha256"]:
-            finding = server.finding("error", Code.SERVER_DRIFT, "its settings have changed", _hint(file))
-            yield replace(finding, detail=_diff(before, after))
-        elif not set(before.get("off_by", ())) <= set(after["off_by"]):
+            finding = server.finding("error", Code.SERVER_DRIFT, "its settings have changed", hint)
+            yield replace(finding, detail=diff(before, after))
+        elif not set(before.get("off_by", ())) <= set(after.get("off_by", ())):
             message = "it was turned on" if server.enabled else "a switch that turned it off is gone"
-            yield server.finding("error", Code.SERVER_DRIFT, message, _hint(file))
+            yield server.finding("error", Code.SERVER_DRIFT, message, hint)
     before, after = lock.get("rest", {}), locked_definitions.of_the_rest(file) or {}
     if before.get("sha256") != after.get("sha256"):
         message = "a shared setting, or an entry that mcpctl does not start, has changed"
         yield Diagnostic(
-            "error", Code.SERVER_DRIFT, message, _hint(file), None, Location(file.path), _diff(before, after)
+            "error", Code.SERVER_DRIFT, message, hint, None, Location(file.path), diff(before, after)
         )
 
 
-def _drift_of_env_files(config: Config, file: ServerFile, lock: Mapping[str, Any]) -> Iterator[Diagnostic]:
+def _drift_of_env_files(config: Config, against: _Against) -> Iterator[Diagnostic]:
+    file, _, lock, hint = against
     for name, server in file.servers.items():
         before = lock["servers"].get(name, {}).get("definition", {}).get("env_file_names")
         if before is None:
@@ -120,12 +143,12 @@ def _drift_of_env_files(config: Config, file: ServerFile, lock: Mapping[str, Any
         after = locked_definitions.env_file_names(server, config.paths.workspace)
         if after is not None and after != before:
             message = "its env file has other variables"
-            finding = server.finding("error", Code.SERVER_DRIFT, message, _hint(file), "env_file")
-            yield replace(finding, detail=lockfile.diff({"names": before}, {"names": after}))
+            finding = server.finding("error", Code.SERVER_DRIFT, message, hint, "env_file")
+            yield replace(finding, detail=locked_tools.diff({"names": before}, {"names": after}))
 
 
-def _diff(before: Definition, after: Definition) -> str:
+def diff(before: Definition, after: Definition) -> str:
     old = before.get("settings", {})
     new = locked_definitions.safe_to_show(old, after.get("settings", {}))
-    shown = lockfile.diff(*(part if isinstance(part, dict) else {"entry": part} for part in (old, new)))
+    shown = locked_tools.diff(*(part if isinstance(part, dict) else {"entry": part} for part in (old, new)))
     return shown or "(the change is inside a masked value, or in where the entry is; read the file itself)"

@@ -1,181 +1,102 @@
-"""mcp.lock.json: a file's servers and their tools as they were reviewed, and what has changed since."""
+"""mcp.lock.json: server files and their tools as they were reviewed, and which tools have changed since."""
 
-import difflib
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
 
-from mcpctl import masking
-from mcpctl.base import edits, files
+from mcpctl.base import edits, files, hints
 from mcpctl.base.text import Json, to_json
-from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status
-from mcpctl.config.model import Config, Server, ServerFile
+from mcpctl.config.model import Config, ServerFile
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.formats.jsonc import BOM
-from mcpctl.formats.state_file import DamagedError, StateFormat
-from mcpctl.validate.lock import locked_definitions, version_1_masks
-
-VERSION = 2
-NAME = "mcp.lock.json"
-MAX_BYTES = 256 * 1024 * 1024
-_FIELDS = ("title", "description", "inputSchema", "outputSchema", "annotations")
+from mcpctl.formats.state_file import DamagedError
+from mcpctl.validate.lock import lock_format, locked_tools, version_1_masks
+from mcpctl.validate.lock.lock_format import FORMAT, MAX_BYTES, NAME, VERSION
 
 # Maps a tool's name to its recorded fields and their "sha256".
-_Tools = dict[str, dict[str, Any]]
+_Tools = dict[str, Json]
 
 
-class _Hashed(TypedDict):
-    sha256: str
-    off_by: NotRequired[list[str]]
+def place_of(file: ServerFile) -> tuple[Path, str]:
+    return lock_format.place_of(file.path, is_users=file.scope == "user")
 
 
-class _LockedServer(TypedDict):
-    definition: _Hashed
-    tools: dict[str, _Hashed]
+class Locks:
+    """Reads each lock once, however many server files it holds."""
 
+    def __init__(self) -> None:
+        self._read: dict[Path, Json | None] = {}
 
-class _Lock(TypedDict):
-    source: NotRequired[str]
-    servers: dict[str, _LockedServer]
-    rest: NotRequired[_Hashed]
+    def read(self, path: Path) -> Json | None:
+        if path not in self._read:
+            self._read[path] = FORMAT.read(path)
+        return self._read[path]
 
+    def usable(self, path: Path) -> Json:
+        """Empty if it is missing or damaged, so that `lock` can rewrite it."""
+        with suppress(DamagedError):
+            return self.read(path) or {}
+        return {}
 
-def _with_empty_definitions(lock: Json) -> Json:
-    """Version 1 holds only tools. Its "version" stays, so that no definition is compared."""
-    servers = {name: server | {"definition": {"sha256": ""}} for name, server in lock["servers"].items()}
-    return lock | {"servers": servers}
+    def older(self, file: Path) -> Iterator[tuple[Path, Json]]:
+        """Versions 1 and 2 were mcp.lock.json beside a folder's first file, and FILE.mcp.lock.json for others."""
+        first, own = file.with_name(NAME), file.with_name(f"{file.name}.{NAME}")
+        for path in (first, own):
+            if (lock := self.usable(path)) and lock["version"] < VERSION:
+                ((source, record),) = lock["files"].items()
+                is_left_over = not (source and os.path.exists(file.parent / source)) and not own.exists()
+                if path == own or source == file.name or is_left_over:
+                    yield path, record
 
+    def find(self, file: ServerFile) -> tuple[Path, Json | None]:
+        """The file's lock, and its record there. One from an older lock has a "version"."""
+        path, key = place_of(file)
+        lock = self.read(path) or {"files": {}}
+        if key in lock["files"] or lock.get("repository"):
+            return path, lock["files"].get(key)
+        return next(self.older(file.path), (path, None))
 
-_FORMAT: StateFormat[Any] = StateFormat(
-    "the lock file",
-    VERSION,
-    _Lock,
-    Code.BAD_LOCK_FILE,
-    migrations={1: _with_empty_definitions},
-    limit=MAX_BYTES,
-)
+    def record(self, file: ServerFile) -> Json:
+        with suppress(DamagedError):
+            return self.find(file)[1] or {}
+        return {}
+
+    def command(self, file: ServerFile) -> str:
+        """The one that locks this file again."""
+        with suppress(McpctlError):
+            if self.usable(place_of(file)[0]).get("repository"):
+                return hints.command("lock", "--repo")
+        return file.command("lock")
 
 
 def path_of(file: ServerFile) -> Path:
-    """mcp.lock.json for the first file that was locked in a folder, and FILE.mcp.lock.json for the others."""
-    first, own = file.path.with_name(NAME), file.path.with_name(f"{file.path.name}.{NAME}")
-    source = (_FORMAT.read_or_none(first) or {}).get("source")
-    # Asked first, so that adding a file cannot override a lock that is guarded.
-    if source == file.path.name:
-        return first
-    is_taken = source and os.path.exists(first.parent / source)
-    return own if is_taken or own.exists() else first
+    with suppress(McpctlError):
+        return Locks().find(file)[0]
+    return place_of(file)[0]
 
 
-def hashes(status: Status) -> dict[str, str]:
-    return {name: record["sha256"] for name, record in _records(status).items()}
-
-
-def _record(tool: Tool) -> dict[str, Any]:
-    fields = {key: tool.definition[key] for key in _FIELDS if tool.definition.get(key) is not None}
-    # Hash the unmasked text, so that a change cannot hide inside something that looks like a secret.
-    digest = files.digest(json.dumps([tool.own_name, fields], sort_keys=True, separators=(",", ":")))
-    return {**masking.mask_data(fields), "sha256": digest}
-
-
-def _records(status: Status) -> _Tools:
-    return {_key(tool.own_name): _record(tool) for tool in status.tools}
-
-
-def _key(name: str) -> str:
-    """The name, unless it holds a credential. Then a hash keeps it apart from others that are masked alike."""
-    masked = masking.mask_data(name)
-    return name if masked == name else f"{masked}#{files.digest(name)[:8]}"
-
-
-def _unusable(path: Path, message: str, hint: str) -> McpctlError:
-    return McpctlError(Code.BAD_LOCK_FILE, message, hint, location=Location(path))
-
-
-def read(file: ServerFile) -> dict[str, Any] | None:
-    """None if there is no lock file."""
-    hint = f"run {file.command('lock')}, and commit the file"
-    return replace(_FORMAT, hint_if_damaged=hint).read(path_of(file))
-
-
-def _read(file: ServerFile) -> dict[str, _Tools] | None:
-    """The tools. A damaged lock file has none, so that `lock` can rewrite it."""
-    with suppress(DamagedError):
-        lock = read(file)
-        return None if lock is None else {name: server["tools"] for name, server in lock["servers"].items()}
-    return None
-
-
-def _connected_in_file(statuses: Sequence[Status], file: ServerFile) -> dict[str, Status]:
+def tools_of(status: Status, *, any_order: bool = True) -> _Tools:
     return {
-        s.server.name: s for s in statuses if s.state == "connected" and s.server.origin.path == file.path
+        locked_tools.key_of(tool.own_name): locked_tools.record_of(tool.definition, any_order=any_order)
+        for tool in status.tools
     }
 
 
-def write(config: Config, statuses: Sequence[Status]) -> list[files.Change]:
-    """A server that was not connected, because it is disabled or shadowed, keeps the tools recorded for it."""
-    changes = []
-    for file in config.files:
-        connected, path = _connected_in_file(statuses, file), path_of(file)
-        if not (file.servers or locked_definitions.of_the_rest(file) or path.exists()):
-            continue
-        if path.is_symlink():
-            raise _unusable(path, "the lock file is a symlink", "replace it with a file")
-        changes.append(_write_one(file, connected, config.paths.workspace))
-    return changes
-
-
-def _definition(server: Server, workspace: Path) -> locked_definitions.Definition:
-    names = locked_definitions.env_file_names(server, workspace)
-    return locked_definitions.of_server(server) | ({} if names is None else {"env_file_names": names})
-
-
-def _write_one(file: ServerFile, connected: Mapping[str, Status], workspace: Path) -> files.Change:
-    path = path_of(file)
-    change = files.Change(path, None, "")
+def rewrite(path: Path, edit: Callable[[], Json | None], *, dry_run: bool = False) -> files.Change:
+    """`edit` reads the lock, and gives its new content. It runs again if the file changes meanwhile."""
+    if path.is_symlink():
+        message = "the lock file is a symlink"
+        raise McpctlError(Code.BAD_LOCK_FILE, message, "replace it with a file", location=Location(path))
+    change = files.Change(path, "", "")
 
     def transform(old: bytes | None) -> bytes | None:
         nonlocal change
-        servers = {name: tools for name, tools in (_read(file) or {}).items() if name in file.servers}
-        servers |= {name: _records(status) for name, status in connected.items()}
-        content = {
-            "version": VERSION,
-            "source": file.path.name,
-            "servers": {
-                name: {"definition": _definition(server, workspace), "tools": servers.get(name, {})}
-                for name, server in file.servers.items()
-            },
-        }
-        if rest := locked_definitions.of_the_rest(file):
-            content["rest"] = rest
-        before = None if old is None else files.decode(old, path)
-        change = files.Change(path, before, to_json(content, sort_keys=True) + "\n")
-        return change.after.encode() if change.changed else None
-
-    edits.rewrite(path, transform, limit=MAX_BYTES)
-    return change
-
-
-def rename(file: ServerFile, old: str, new: str, *, dry_run: bool) -> files.Change:
-    """Move the record as it is, so that what had drifted still has."""
-    path = path_of(file)
-    change = files.Change(path, "", "")
-    if old not in (read(file) or {}).get("servers", ()):
-        return change
-    if path.is_symlink():
-        raise _unusable(path, "the lock file is a symlink", "replace it with a file")
-
-    def transform(data: bytes | None) -> bytes | None:
-        nonlocal change
-        before = files.decode(data or b"{}", path)
-        content = json.loads(before.removeprefix(BOM))
-        if old in content.get("servers", ()):
-            content["servers"][new] = content["servers"].pop(old)
+        if (content := edit()) is not None:
+            before = None if old is None else old.decode(errors="replace")
             change = files.Change(path, before, to_json(content, sort_keys=True) + "\n")
         return change.after.encode() if change.changed and not dry_run else None
 
@@ -183,52 +104,86 @@ def rename(file: ServerFile, old: str, new: str, *, dry_run: bool) -> files.Chan
     return change
 
 
-def drift(config: Config, statuses: Sequence[Status]) -> Iterator[Diagnostic]:
-    """How the tools have changed. `lock_check` has reported on the lock file itself, and on the settings."""
+def rename(file: ServerFile, old: str, new: str, *, dry_run: bool) -> files.Change:
+    """Move the record as it is, so that what had drifted still has."""
+    path, record = Locks().find(file)
+    if old not in (record or {}).get("servers", ()):
+        return files.Change(path, "", "")
+    key = place_of(file)[1]
+
+    def edit() -> Json | None:
+        content: Json = json.loads((files.read_text(path, MAX_BYTES) or "{}").removeprefix(BOM))
+        records = content.get("files", {key: content})
+        if old not in (servers := records.get(key, {}).get("servers", {})):
+            return None
+        servers[new] = servers.pop(old)
+        project = lock_format.project_of(path.parent / key)
+        for other, each in records.items():
+            if file.scope != "user" and lock_format.project_of(path.parent / other) == project:
+                for entry in each.get("derived", {}).values():
+                    entry["server"] = new if entry["server"] == old else entry["server"]
+                if old in each.get("off", ()):
+                    each["off"] = sorted({*each["off"], new} - {old})
+        return content
+
+    return rewrite(path, edit, dry_run=dry_run)
+
+
+def _checked(
+    config: Config, statuses: Sequence[Status], locks: Locks
+) -> Iterator[tuple[ServerFile, Json, Status]]:
     for file in config.files:
-        hint = f"review the change, then run {file.command('lock')}"
-        locked = (_read(file) or {}) if _connected_in_file(statuses, file) else {}
-        for name, status in _connected_in_file(statuses, file).items():
-            if name in locked:
-                yield from _compare(status, locked[name], hint)
-            else:
-                yield status.server.finding("error", Code.TOOL_DRIFT, "it is not in the lock file", hint)
+        for status in statuses:
+            server = status.server
+            if status.state == "connected" and server.origin.path == file.path and server.lock_tools:
+                yield file, locks.record(file), status
 
 
-def with_notes(config: Config, statuses: Sequence[Status]) -> list[Status]:
+def drift(config: Config, statuses: Sequence[Status], locks: Locks) -> Iterator[Diagnostic]:
+    """How the tools have changed. `lock_check` has reported on the lock file itself, and on the settings."""
+    for file, record, status in _checked(config, statuses, locks):
+        server, is_old = status.server, "version" in record
+        command = locks.command(file) if is_old else locked_tools.relock_command(server)
+        hint = f"review the change, then run {command}"
+        if (locked := record.get("servers", {}).get(server.name)) is None:
+            yield server.finding("error", Code.TOOL_DRIFT, "it is not in the lock file", hint)
+            continue
+        new = tools_of(status, any_order=not is_old)
+        old, unrecorded = version_1_masks.restore_names(locked["tools"], new)
+        if not is_old:
+            admitted = locked_tools.LockedTools(old, None, command).admits
+            unrecorded += [locked_tools.key_of(t.own_name) for t in status.tools if admitted(t.definition)]
+        skipped = set(unrecorded)
+        before = {**locked, "tools": {name: each for name, each in old.items() if name not in skipped}}
+        after = {"tools": {name: each for name, each in new.items() if name not in skipped}}
+        if not is_old:
+            after["instructions"] = locked_tools.record_of_instructions(status.instructions)
+        for message, detail in differences(before, after):
+            yield replace(server.finding("error", Code.TOOL_DRIFT, message, hint), detail=detail)
+
+
+def differences(before: Mapping[str, Json], after: Mapping[str, Json]) -> Iterator[tuple[str, str]]:
+    """Between two records of a server: each changed tool, and the instructions, with a diff."""
+    old, new = before.get("tools", {}), after.get("tools", {})
+    pairs = [(f'tool "{name}"', old.get(name, {}), new.get(name, {})) for name in sorted({*old, *new})]
+    pairs.append(("its text of instructions", before.get("instructions", {}), after.get("instructions", {})))
+    for label, one, two in pairs:
+        if one.get("sha256") != two.get("sha256"):
+            what = "has changed" if one and two else "was removed" if one else "was added"
+            yield f"{label} {what}", locked_tools.diff(one, two) or locked_tools.MASKED_CHANGE
+
+
+def with_notes(config: Config, statuses: Sequence[Status], locks: Locks) -> list[Status]:
     """Note the tools that an old lock file lost. A warning would fail --strict, though nothing has changed."""
     noted = {}
-    for file in config.files:
-        with suppress(McpctlError):
-            locked = _read(file) or {}
-            for name, status in _connected_in_file(statuses, file).items():
-                if lost := version_1_masks.restore_names(locked.get(name, {}), _records(status))[1]:
-                    note = f"not checked, as the lock file lost them: {', '.join(lost)}; run {file.command('lock')}"
-                    noted[name] = replace(status, note="; ".join(filter(None, [status.note, note])))
+    with suppress(McpctlError):
+        for file, record, status in _checked(config, statuses, locks):
+            locked = record.get("servers", {}).get(status.server.name, {}).get("tools", {})
+            if "version" in record and (
+                lost := version_1_masks.restore_names(locked, tools_of(status, any_order=False))[1]
+            ):
+                note = (
+                    f"not checked, as the lock file lost them: {', '.join(lost)}; run {file.command('lock')}"
+                )
+                noted[status.server.name] = replace(status, note="; ".join(filter(None, [status.note, note])))
     return [noted.get(status.server.name, status) for status in statuses]
-
-
-def _compare(status: Status, old: _Tools, hint: str) -> Iterator[Diagnostic]:
-    new = _records(status)
-    old, unrecorded = version_1_masks.restore_names(old, new)
-    new = {name: record for name, record in new.items() if name not in unrecorded}
-    for name in sorted(old.keys() | new.keys()):
-        before, after = old.get(name, {}), new.get(name, {})
-        if before.get("sha256") != after.get("sha256"):
-            if not before:
-                what = "was added"
-            elif not after:
-                what = "was removed"
-            else:
-                what = "has changed"
-            finding = status.server.finding("error", Code.TOOL_DRIFT, f'tool "{name}" {what}', hint)
-            yield replace(finding, detail=diff(before, after) or "(the change is inside a masked value)")
-
-
-def diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
-    def lines(record: Mapping[str, Any]) -> list[str]:
-        fields = {key: value for key, value in record.items() if key != "sha256"}
-        # A long description reads better a line at a time.
-        return to_json(fields, sort_keys=True).replace("\\n", "\\n\n    ").splitlines()[1:-1]
-
-    return "\n".join(list(difflib.unified_diff(lines(before), lines(after), lineterm="", n=2))[3:])

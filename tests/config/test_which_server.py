@@ -130,7 +130,9 @@ def test_an_untrusted_clones_client_file_is_started_only_when_named(cli, log):
 
 def test_an_untrusted_clones_client_file_is_imported_only_when_named(cli):
     cli.write(cli.user_home / ".cursor" / "mcp.json", json.dumps({"mcpServers": {"mine": fake()}}))
-    cli.write(cli.workspace / ".cursor" / "mcp.json", json.dumps({"mcpServers": {"theirs": fake()}}))
+    cli.write(
+        cli.workspace / ".cursor" / "mcp.json", json.dumps({"mcpServers": {"theirs": {"command": "x"}}})
+    )
     assert "mcpctl import .cursor" in cli("import", "cursor").err
     assert list(cli.entries()) == ["mine"]
     cli("import", ".cursor/mcp.json")

@@ -141,7 +141,7 @@ def test_export_then_import_is_the_identity_unless_export_warned(tmp_path, clien
     target = tmp_path / "imported.json"
     paths = Paths(tmp_path, tmp_path, True, tmp_path, tmp_path / "config.toml", target)
     source = import_sources.from_text(export.text(show_secrets=True), Path("stdin"), paths, dialect)
-    import_service.run(paths, [source], project=False, force=False, dry_run=False)
+    import_service.run(paths, [source], project=False, force=False, dry_run=False, merges=False)
     imported = json.loads(target.read_text("utf-8"))["servers"]
     lossless = entries.keys() - {warning.server for warning in export.warnings}
     assert len(lossless) >= 10

@@ -45,7 +45,11 @@ def test_a_projects_server_keeps_its_folder_if_it_needs_it(cli):
         "absolute": {"command": "python", "args": [str(cli.workspace / "srv" / "x.py")]},
     }
     cli.write(cli.workspace / ".mcp.json", json.dumps({"mcpServers": needing | free}))
-    local = {"projects": {str(cli.workspace): {"mcpServers": {"local": needing["script"]}}}}
+    local = {
+        "projects": {
+            str(cli.workspace): {"mcpServers": {"local": needing["script"] | {"command": "python3"}}}
+        }
+    }
     cli.write(cli.user_home / ".claude.json", json.dumps(local))
     cli("import", "claude-code")
     folders = {name: entry.get("cwd") for name, entry in cli.entries().items()}

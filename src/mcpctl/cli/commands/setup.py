@@ -31,9 +31,9 @@ def setup(
     `undo` takes it all back.
 
     Examples:
-      mcpctl setup
       mcpctl setup --dry-run
       mcpctl setup cursor codex --yes
+      mcpctl setup
     """
     from mcpctl.services.setup import carry_out
     from mcpctl.services.setup import plan as planning

@@ -51,7 +51,8 @@ def run(
     path = edit.target_file(paths, project=project)
     _use_our_names(paths, sources, wanted, path)
     joined: dict[str, dict[str, Any]] = {}
-    if merges and wanted:
+    # The notice about servers in config.toml lasts until the server file has their names.
+    if merges and wanted and all(source.path != paths.settings_file for source in sources):
         present = load.read_file(path, "project" if project else "user", must_exist=False).servers
         joined = merging.merge(paths, present, wanted, force=force)
     _make_names_unique([server for server in wanted if not (server.is_merged and server.name in joined)])

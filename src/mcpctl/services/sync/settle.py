@@ -88,6 +88,7 @@ def apply(paths: Paths, asked: Question, side: Side, options: Options) -> tuple[
         [replace(asked.importable, imported_entries=[renamed])],
         project=link.is_project,
         force=side == "theirs",
+        merges=False,
         dry_run=False,
         merges=False,
     )

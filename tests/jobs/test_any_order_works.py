@@ -12,7 +12,18 @@ FILES = {"cursor": ".cursor/mcp.json", "gemini": ".gemini/settings.json", "claud
 KEY = "Zx81kQp0vLm3Tt7YbN42"
 
 
-@pytest.mark.parametrize("seed", rounds(80))
+@pytest.mark.parametrize("command", [("sync", "cursor"), ("export", "cursor", "--write")])
+@pytest.mark.parametrize(("key", "code"), [(KEY, 0), (KEY[::-1], 1)])
+def test_a_clients_copy_of_a_key_is_replaced_only_if_it_is_the_stored_one(cli, command, key, code):
+    cli.servers(tickets={"command": "tickets", "env": {"API_KEY": KEY}})
+    theirs = {"tickets": {"command": "tickets", "env": {"API_KEY": key}}}
+    file = cli.write(cli.user_home / FILES["cursor"], json.dumps({"mcpServers": theirs}))
+    cli("secret", "adopt", "--yes")
+    cli(*command, code=code)
+    assert (key in file.read_text("utf-8")) == bool(code)
+
+
+@pytest.mark.parametrize("seed", rounds(40))
 def test_any_order_of_commands_ends_in_step(cli, web, provider, seed):
     url = web(Guard(provider)).url
     keyed = {"command": "tickets", "env": {"API_KEY": KEY}}

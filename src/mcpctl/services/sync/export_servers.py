@@ -1,6 +1,6 @@
 """Export servers in another client's format, as text or into that client's file."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from mcpctl.config.launch.runs_mcpctl import serves_our_servers
 from mcpctl.config.model import Server
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.errors import Code, Diagnostic, Location
+from mcpctl.services.secrets import written_out
 from mcpctl.services.sync import known_entries, links
 from mcpctl.services.sync.desired_entries import has_home_path
 from mcpctl.services.sync.links import Link
@@ -40,6 +41,8 @@ class Export:
     proxied: dict[str, str] = field(default_factory=dict)
     # For each proxy entry, the entry that it would have been.
     direct: Entries = field(default_factory=dict)
+    # Those that the client has already, but with a stored key written out.
+    adopted: set[str] = field(default_factory=set)
 
     def document(self, *, show_secrets: bool) -> dict[str, Entries]:
         shown = {
@@ -63,8 +66,7 @@ class Destination:
 
     # Whether other people get to read it.
     is_shared: bool = False
-    # The names of its entries.
-    present: Collection[str] = ()
+    present: Mapping[str, Any] = field(default_factory=dict)
     link: Link | None = None
     # Whether it is for this machine alone. Text that is only printed may go anywhere.
     is_private: bool = False
@@ -152,6 +154,13 @@ def translate(
             continue
         name = to.name_of(server)
         reason = _proxy_reason(server, dialect, proxy, to, is_named=are_named) if proxy else None
+        if (
+            proxy
+            and dialect is not known_clients.CODEWHALE
+            and written_out.is_same_server(proxy.paths, proxy.secrets, server, to.present.get(name), dialect)
+        ):
+            export.adopted.add(name)
+            reason = reason or "its key has moved to the store"
         if proxy and not use_proxy and dialect is not known_clients.CODEWHALE:
             # In a linked client, it has to agree with sync.
             reason = (
@@ -220,7 +229,7 @@ def write(
                 known[name].source,
                 known[name].server,
             )
-            may_replace = force or is_ours or is_same_server
+            may_replace = force or is_ours or is_same_server or name in export.adopted
             if old is None or not _is_same(old, new, dialect):
                 outcomes[name] = "added" if old is None else "replaced" if may_replace else "conflict"
             else:

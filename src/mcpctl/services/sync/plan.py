@@ -67,7 +67,7 @@ class Planner:
     known: Mapping[str, Known]
     # Those that a list of the client's turns off.
     off: Collection[str]
-    # Those that the user has seen, and chose to replace. Unlike `forced`, sync need not have written them.
+    # Those to replace though sync may not have written them: by the user's choice, or as nothing is lost.
     overruled: Collection[str] = ()
 
     def plan(self, existing: Mapping[str, Any]) -> Plan:

@@ -90,7 +90,6 @@ def apply(paths: Paths, asked: Question, side: Side, options: Options) -> tuple[
         force=side == "theirs",
         merges=False,
         dry_run=False,
-        merges=False,
     )
     if side == "both":
         # The client's rules are for the entry that it has, so that one keeps the name.

@@ -17,6 +17,7 @@ from mcpctl.config.launch import shell_record
 from mcpctl.config.model import tagged
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError, did_you_mean, find_cause
 from mcpctl.secrets import store
+from mcpctl.services.secrets import written_out
 from mcpctl.services.sync import client_verdict, desired_entries, known_entries, links, refusals, source
 from mcpctl.services.sync.desired_entries import DesiredEntry
 from mcpctl.services.sync.known_entries import Known
@@ -248,8 +249,16 @@ def _sync_client(
         client.our_names = {link.key_of(name): name for name in servers.file.servers}
         client.off = client_verdict.turned_off(dialect, path, paths.project, client.desired)
         seen = {name: each for name, each in known.items() if each.server == link.our_name(name)}
+        adopted = [
+            key
+            for key, name in client.our_names.items()
+            if key not in link.hashes and key not in seen and client.desired[key].proxy_reason
+            if written_out.is_same_server(
+                paths, proxy.secrets, servers.file.servers[name], existing.get(key), dialect
+            )
+        ]
         client.plan = Planner(
-            dialect, link, client.desired, forced, may_remove, seen, client.off, overruled
+            dialect, link, client.desired, forced, may_remove, seen, client.off, {*overruled, *adopted}
         ).plan(existing)
         if client.plan.edits and not options.dry_run:
             links.write(paths, replace(link, hashes=client.plan.hashes_during_write(link)))

@@ -23,6 +23,14 @@ def test_a_clients_copy_of_a_key_is_replaced_only_if_it_is_the_stored_one(cli, c
     assert (key in file.read_text("utf-8")) == bool(code)
 
 
+def test_a_linked_client_keeps_its_name_through_import_and_export(cli):
+    file = cli.write(cli.user_home / FILES["cursor"], '{"mcpServers": {"my git": {"command": "git"}}}')
+    cli.servers()
+    for step in (["sync"], ["import"], ["export", "--write"], ["sync"]):
+        cli(*step, "cursor")
+    assert list(json.loads(file.read_text("utf-8"))["mcpServers"]) == ["my git"]
+
+
 @pytest.mark.parametrize("seed", rounds(40))
 def test_any_order_of_commands_ends_in_step(cli, web, provider, seed):
     url = web(Guard(provider)).url

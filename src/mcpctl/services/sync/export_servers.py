@@ -255,7 +255,9 @@ def write(
         }
         known_entries.note(paths, path, written)
         if link := links.of_file(paths, dialect.name, path):
-            followed = {name: each.hash for name, each in written.items() if each.source == link.source}
+            followed = {
+                name: (each.server, each.hash) for name, each in written.items() if each.source == link.source
+            }
             kept = [name for name in followed if name in export.proxied]
             links.note_export(paths, link, followed, use_proxy=use_proxy, kept=kept)
     return change, outcomes

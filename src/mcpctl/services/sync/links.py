@@ -172,17 +172,17 @@ def forget(paths: Paths, client: str, *, project: bool) -> bool:
 
 
 def note_export(
-    paths: Paths, link: Link, hashes: dict[str, str], *, use_proxy: bool, kept: Collection[str]
+    paths: Paths, link: Link, entries: dict[str, tuple[str, str]], *, use_proxy: bool, kept: Collection[str]
 ) -> None:
-    """By the client's name, the entries that `export` has written for servers that the link follows.
+    """By the client's name, our name and the hash of what `export` has written for servers that the link follows.
 
     Those in `kept` got the proxy unasked, which changes no choice.
     """
     with locked(paths):
         link = read(paths, link.client, project=link.is_project)
-        for theirs, written in hashes.items():
-            ours = link.our_name(theirs)
-            if link.key_of(ours) == theirs:
+        for theirs, (ours, written) in entries.items():
+            if not link.choice(ours).project:
+                link = link.with_name(ours, theirs)
                 if theirs not in kept:
                     link.choices[ours] = replace(link.choice(ours), proxy=use_proxy)
                 link.hashes[theirs] = [written]

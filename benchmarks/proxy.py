@@ -1,5 +1,7 @@
 """What `mcpctl proxy` adds to a call, and its memory. Exits 1 when a target is missed. Linux only."""
 
+import json
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -8,12 +10,13 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import psutil
 from options import parse_options
 from speed import remote_servers
 
 from gateway import add, medians, megabytes, verdict
 from support import real
-from support.harness import Cli
+from support.harness import Cli, worker_of
 from support.wire import Wire
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
@@ -33,6 +36,44 @@ def local(cli, runs):
             through <= 1.5 * plain,
         ),
         verdict(f"The proxy for a local server: {size:.0f} MB (under 45)", size < 45),
+    ]
+
+
+def under_a_lock(cli, runs):
+    """The same server from two files, of which one is locked."""
+    entry = {"command": real.SDK_SERVER[0], "args": real.SDK_SERVER[1:]}
+    files = [
+        cli.write(cli.root / name / "mcp.json", json.dumps({"servers": {"sdk": entry}})) for name in "ab"
+    ]
+    cli("lock", "--config", files[1])
+
+    def start(file):
+        return Wire(cli.start("proxy", "sdk", "--config", file))
+
+    def cpu_to_start(file):
+        """The proxy's own, as the server's start would drown the difference."""
+        with start(file) as client:
+            assert "add" in client.names()
+            processes = {psutil.Process(client.process.pid), worker_of(client.process)}
+            return (
+                sum(int(Path(f"/proc/{each.pid}/schedstat").read_bytes().split()[0]) for each in processes)
+                / 1e6
+            )
+
+    rounds = [[cpu_to_start(file) for file in files] for _ in range(max(runs // 30, 3))]
+    free, locked = map(statistics.median, zip(*rounds, strict=True))
+    with start(files[0]) as first, start(files[1]) as second:
+        plain, held = medians([partial(add, first, "add"), partial(add, second, "add")], runs)
+    return [
+        verdict(
+            f"The proxy's start under a lock: {locked:.0f} ms of CPU against {free:.0f} ms, "
+            f"{locked / free:.3f} times (at most 1.05)",
+            locked <= 1.05 * free,
+        ),
+        verdict(
+            f"A call under a lock: {held:.2f} ms against {plain:.2f} ms (within the noise, taken as 3%)",
+            held <= 1.03 * plain,
+        ),
     ]
 
 
@@ -66,6 +107,6 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as scratch:
             root = Path(scratch).resolve()
             cli = Cli(root, program=real.install_wheel(root / "install"))
-            met = local(cli, options.runs)
+            met = local(cli, options.runs) + under_a_lock(cli, options.runs)
             remote(cli, options.runs)
         sys.exit(0 if all(met) else 1)

@@ -132,6 +132,7 @@ class Code(StrEnum):
     OUTSIDE_WORKSPACE = "outside-workspace"
     PATCH_FAILED = "patch-failed"
     PLACEHOLDER = "placeholder"
+    POISONED_TOOL = "poisoned-tool"
     PROGRAM_FAILED = "program-failed"
     PROTECTED_PATH = "protected-path"
     PROTOCOL_DEVIATION = "protocol-deviation"

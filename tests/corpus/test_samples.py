@@ -57,13 +57,27 @@ def test_a_file_validates_with_no_false_error_and_each_finding_has_a_place(cli, 
         assert finding["hint"], finding
 
 
-def test_every_real_tool_is_listed_whole(cli, samples):
+def serve_real_tools(cli, samples):
     published = json.loads((samples / "real-tools.json").read_bytes())
     entries = {name: fake() for name in published}
     for name, tools in published.items():
         # In a file, because some lists are too long for a command line.
         entries[name]["args"][1] = str(cli.write(cli.root / f"{name}.json", json.dumps({"tools": tools})))
     cli.servers(**entries)
+    return published
+
+
+def test_no_real_tool_is_taken_for_a_poisoned_one(cli, samples):
+    assert sum(map(len, serve_real_tools(cli, samples).values())) == TOOL_COUNT
+    report = cli("validate", "--all", "--json", code=None).json
+    assert {server["state"] for server in report["servers"]} == {"connected"}
+    assert [
+        each for each in report["diagnostics"] if each["code"] in ("poisoned-tool", "hidden-characters")
+    ] == []
+
+
+def test_every_real_tool_is_listed_whole(cli, samples):
+    published = serve_real_tools(cli, samples)
     expected = {
         (server, tool["name"]): tool
         | {"server": server, "tool": tool["name"], "name": f"mcp_{server}_{tool['name']}"}

@@ -1,6 +1,7 @@
 """Where Codewhale's files and mcpctl's own state live."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -136,6 +137,26 @@ class Paths:
         if not self.is_in_project:
             message = f"{self.project_file.parent} is your own settings folder, not a project's"
             raise McpctlError(Code.NOT_A_PROJECT, message, "run this in a project, or pass --workspace")
+
+
+@cache
+def possible_locks(server_file: Path) -> tuple[Path, ...]:
+    """Each place that `lock_format.place_of` could name. Without a file there, no code of the lock is loaded."""
+    folder = server_file.parent
+    near = [folder, folder.parent] if folder.name.startswith(".") else [folder]
+    real = (Path(os.path.realpath(each)) for each in near)
+    roots = ((repository.up_to_root(each) or [each])[-1] for each in real)
+    return tuple({each / "mcp.lock.json" for each in (folder, *roots)})
+
+
+def lock_stamps(server_file: Path) -> list[tuple[int, int, int]]:
+    """Empty if there is no lock. It differs after each change to one."""
+    stamps = []
+    for path in possible_locks(server_file):
+        with suppress(OSError):
+            stat = os.stat(path)
+            stamps.append((stat.st_mtime_ns, stat.st_size, stat.st_ino))
+    return stamps
 
 
 @cache

@@ -60,6 +60,13 @@ class Connection:
     starting_to_listen: "asyncio.Task[None] | None" = None
     # For a lazy server.
     list_keeper: "ListKeeper | None" = None
+    # The number of lists of tools that were asked for, and of the one that `status` holds.
+    _lists_begun: int = 0
+    _list_held: int | None = None
+
+    @property
+    def has_current_tools(self) -> bool:
+        return self._list_held == self._lists_begun and not self.tools_changed.is_set()
 
     @property
     def breakage(self) -> McpctlError | None:
@@ -77,7 +84,9 @@ class Connection:
         """Bring `status` and the cache up to date."""
         attempt, server = self.session.attempt, self.status.server
         self.tools_changed.clear()
+        number = self._lists_begun = self._lists_begun + 1
         listed = await catalog.list_tools(self.session, self.handshake)
+        self._list_held = number
         self.status = replace(
             self.status,
             state="connected",

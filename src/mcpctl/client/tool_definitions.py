@@ -64,6 +64,15 @@ def repair(tool: Json, version: str) -> Checked:
     return Checked(tool | {"inputSchema": schema}, deviations)
 
 
+def by_name(entries: list[Any], version: str) -> dict[str, Json]:
+    """The usable entries of a list, repaired. Of several with one name, the first counts."""
+    found: dict[str, Json] = {}
+    for entry in entries:
+        if problem(entry) is None and entry["name"] not in found:
+            found[entry["name"]] = repair(entry, version).definition
+    return found
+
+
 def is_deeper_than(value: Any, limit: int) -> bool:
     level = [value]
     for _ in range(limit):

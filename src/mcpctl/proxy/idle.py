@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 from mcpctl import masking
-from mcpctl.base.paths import Paths
+from mcpctl.base.paths import Paths, lock_stamps
 from mcpctl.base.text import Json
 from mcpctl.client import targets
 from mcpctl.config.launch import client_workspace
@@ -50,6 +50,11 @@ class IdleProxy:
     def __init__(self, config: Config, name: str, mode: modes.Name | None) -> None:
         self.config, self.files = config, WatchedFiles(config)
         self._server, self._gate = config.server(name), Gate.load(config, mode)
+        self._lock = None
+        if stamps := lock_stamps(self._server.origin.path):
+            from mcpctl.services.calls import lock_guard
+
+            self._lock = lock_guard.of(config.paths, self._server, stamps)
         self.told = told.Told()
         self.client_info: ClientInfo | None = None
         # Whether the client may be sent notifications.
@@ -129,7 +134,8 @@ class IdleProxy:
         elif (
             "notifications" in request["params"]
             or not self._is_allowed(method)
-            or (result := self.told.answer_from_cache(self.config, self._server, client, request)) is None
+            or (result := self.told.answer_from_cache(self.config, self._server, client, request, self._lock))
+            is None
         ):
             return False
         else:

@@ -38,6 +38,8 @@ class Relay:
 
     def __init__(self, client: OtherClient) -> None:
         self._client = client
+        # How often the server has said that its tools changed.
+        self.tool_changes = 0
         self.start_anew()
 
     def start_anew(self) -> None:
@@ -63,6 +65,7 @@ class Relay:
         self._client.log(line)
 
     def on_notification(self, method: str, params: Json) -> None:
+        self.tool_changes += method == "notifications/tools/list_changed"
         if method in told.FLAGS and self.connection and self.connection.list_keeper:
             self.connection.list_keeper.changed.set()
         if self.view.subscriptions.route(method, params):
@@ -113,15 +116,26 @@ class Relay:
         assert self.connection
         return await self.view.subscriptions.listen(self.connection, request["id"], request["params"])
 
-    async def request(self, connection: Connection, request: Json, ask: OnRequest) -> Json:
-        """The result, in the client's revision. `ask` takes the server's own requests meanwhile."""
+    async def request(
+        self,
+        connection: Connection,
+        request: Json,
+        ask: OnRequest,
+        sift: Callable[[Json], Json] = lambda same: same,
+    ) -> Json:
+        """The result, in the client's revision. `ask` takes the server's own requests meanwhile.
+
+        `sift` gets the result as the server gave it, and returns what the client may have.
+        """
         method, params, session, view = request["method"], request["params"], connection.session, self.view
         needs_translation = session.is_modern != self._is_client_modern
         await self.adopt(connection)
         if method in (revisions.INITIALIZE, revisions.DISCOVER):
             view.told.handshake = connection.handshake
             return translation.handshake_result(
-                view.told.handshake, self.client_info, connection.status.server.name
+                connection.handshake._replace(result=sift(connection.handshake.result)),
+                self.client_info,
+                connection.status.server.name,
             )
         level = told.level_in(method, params)
         if level and level != view.told.log_level:
@@ -167,7 +181,7 @@ class Relay:
                 connection.list_keeper.note(method, items)
         if self._notice and isinstance(meta := result.get("_meta", {}), dict):
             result, self._notice = result | {"_meta": meta | {_NOTICE_KEY: self._notice}}, None
-        return translation.result_for(self.client_info, method, result)
+        return translation.result_for(self.client_info, method, sift(result))
 
     def _declared(self, request: Json, *capability: str) -> bool:
         declared = message_shapes.field(request, "params", "_meta", revisions.CAPABILITIES_KEY)

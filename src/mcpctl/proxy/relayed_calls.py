@@ -5,14 +5,15 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mcpctl import masking
 from mcpctl.base.text import Json
-from mcpctl.client import pool, targets
+from mcpctl.client import pool, targets, tool_definitions
+from mcpctl.client.connection import Connection
 from mcpctl.client.status import AUTH_CODES
 from mcpctl.config.model import Config, Server, Stdio
-from mcpctl.errors import Code, McpctlError
+from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.policy import modes
 from mcpctl.policy.gate import Approver, Row, Subject
 from mcpctl.protocol import message_shapes, revisions, rpc_errors
@@ -20,7 +21,11 @@ from mcpctl.proxy.idle import POLL_SECONDS, IdleProxy
 from mcpctl.proxy.relay import OtherClient, Relay
 from mcpctl.proxy.told import READS, URIS, listens_only_to_lists
 from mcpctl.services.calls.config_changes import connection_key
+from mcpctl.services.calls.gated_calls import current_tools, lock_of
 from mcpctl.services.calls.live_catalog import LiveCatalog
+
+if TYPE_CHECKING:
+    from mcpctl.services.calls.lock_guard import LockGuard
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +50,9 @@ class RelayedCalls:
         # The requests that an `IdleProxy` has acknowledged, until each is taken up.
         self._acknowledged: list[Json] = []
         self._lazy_key = self._key_if_lazy()
+        self._lock = lock_of(config.paths, server)
+        # Under a lock: the server's last whole list, with its connection and `Relay.tool_changes` at the time.
+        self._listed: tuple[Connection, int, dict[str, Json]] | None = None
         # Why the server could not be reached, if it never was.
         self._first_failure: McpctlError | None = None
 
@@ -110,6 +118,8 @@ class RelayedCalls:
                 "an edit is ignored, and the server stays as it was: %s", masking.mask(error.describe())
             )
         self._lazy_key = self._key_if_lazy()
+        if server := self._live.config.servers.get(self._name):
+            self._lock = lock_of(self._live.config.paths, server)
         # No new connection will compare the lists, as none is made before it is needed.
         if self._lazy_key not in (None, lazy_key):
             self._relay.announce_other_lists()
@@ -122,7 +132,7 @@ class RelayedCalls:
 
     def _filters(self) -> object:
         server = self._live.config.servers.get(self._name)
-        return server and (server.enabled_tools, server.disabled_tools)
+        return server and (server.enabled_tools, server.disabled_tools, self._lock)
 
     async def request(
         self, request: Json, ask: Callable[[Json], Awaitable[Json]], approver: Approver
@@ -137,6 +147,8 @@ class RelayedCalls:
         self._follow_edits()
         server, caller = self._live.config.server(self._name), self._live.caller
         targets.require_usable(server)
+        if self._lock and request["method"] in ("tools/list", "tools/call"):
+            self._lock.require_readable()
         for subject, shown in self._subjects(server, request["method"], request["params"]):
             await caller.gate.admit(subject, shown, approver)
         if server.lazy and not self._live.is_open(self._name):
@@ -144,14 +156,12 @@ class RelayedCalls:
                 return await listen()
             client = self._relay.client_info
             if (
-                result := view.told.answer_from_cache(self._live.config, server, client, request)
+                result := view.told.answer_from_cache(self._live.config, server, client, request, self._lock)
             ) is not None:
                 return result
         try:
             if request["method"] != revisions.LISTEN:
-                result = await caller.with_connection(
-                    server, lambda each: self._relay.request(each, request, ask)
-                )
+                result = await caller.with_connection(server, lambda each: self._pass_on(each, request, ask))
             else:
                 await caller.with_connection(server, self._relay.adopt)
                 result = await self._relay.listen(request)
@@ -164,6 +174,42 @@ class RelayedCalls:
                 self._first_failure = error
             raise
         return view.told.offered(server, request["method"], result)
+
+    async def _pass_on(
+        self, connection: Connection, request: Json, ask: Callable[[Json], Awaitable[Json]]
+    ) -> Json:
+        if not (lock := self._lock):
+            self._listed = None
+            return await self._relay.request(connection, request, ask)
+        changes = self._relay.tool_changes
+        if request["method"] == "tools/call":
+            # A client may call without ever listing, or without listing again.
+            listed = self._listed
+            if not listed or listed[0] is not connection or listed[1] != changes:
+                await self._relay.adopt(connection)
+                listed = self._listed = connection, changes, await current_tools(connection)
+            lock.require(name := request["params"]["name"], listed[2].get(name))
+        return await self._relay.request(
+            connection, request, ask, partial(self._sift, lock, connection, request, changes)
+        )
+
+    def _sift(
+        self, lock: "LockGuard", connection: Connection, request: Json, changes: int, result: Json
+    ) -> Json:
+        if request["method"] in (revisions.INITIALIZE, revisions.DISCOVER):
+            if not lock.admits_instructions(result.get("instructions")):
+                _warn(lock.withheld("the text of instructions"))
+                return result | {"instructions": None}
+        elif request["method"] == "tools/list":
+            entries = result["tools"] if isinstance(result.get("tools"), list) else []
+            tools = tool_definitions.by_name(entries, connection.handshake.protocol)
+            is_whole = request["params"].get("cursor") is None and result.get("nextCursor") is None
+            self._listed = (connection, changes, tools) if is_whole else None
+            for name in tools:
+                if not lock.admits(tools[name]) and connection.status.server.offers(name):
+                    _warn(lock.withheld(f'tool "{message_shapes.excerpt(name)}"'))
+            return result | {"tools": list(filter(lock.admits, tools.values()))}
+        return result
 
     def _after_crash(self, error: McpctlError) -> McpctlError:
         """Say what becomes of a local server that has gone. Any other error stays as it is."""
@@ -208,6 +254,10 @@ class RelayedCalls:
         return next(
             (tool for tool in server.disabled_tools if _folded(tool) == _folded(name)), name.strip() or name
         )
+
+
+def _warn(withheld: Diagnostic) -> None:
+    log.warning("%s", masking.mask(f"{withheld.message} [{withheld.code}]; {withheld.hint}"))
 
 
 def _folded(text: str) -> str:

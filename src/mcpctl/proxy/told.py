@@ -2,15 +2,18 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mcpctl import masking
 from mcpctl.base.text import Json
-from mcpctl.client import cached_lists
+from mcpctl.client import cached_lists, tool_definitions
 from mcpctl.config.model import Config, Server
 from mcpctl.protocol import message_shapes, revisions, rpc_errors
 from mcpctl.protocol.revisions import LIST_KEYS, ClientInfo, Handshake
 from mcpctl.proxy import translation
+
+if TYPE_CHECKING:
+    from mcpctl.services.calls.lock_guard import LockGuard
 
 ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 URIS = "resourceSubscriptions"
@@ -68,7 +71,7 @@ class Told:
         return result | {"tools": [tool for tool in result["tools"] if server.offers(tool["name"])]}
 
     def answer_from_cache(
-        self, config: Config, server: Server, client: ClientInfo, request: Json
+        self, config: Config, server: Server, client: ClientInfo, request: Json, lock: "LockGuard | None"
     ) -> Json | None:
         """None if it takes the server. The request has passed the gate."""
         method, params = request["method"], request["params"]
@@ -80,6 +83,13 @@ class Told:
             return None
         if not (cached := cached_lists.read(config, server, client)):
             return None
+        if lock and (is_greeting or method == "tools/list"):
+            sound = (
+                each for each in cached.items.get("tools/list") or () if not tool_definitions.problem(each)
+            )
+            tools = (tool_definitions.repair(each, cached.protocol).definition for each in sound)
+            if not lock.admits_all(tools, cached.greeting.get("instructions")):
+                return None
         if is_greeting:
             self.handshake = cached.handshake
             return translation.handshake_result(self.handshake, client, server.name)

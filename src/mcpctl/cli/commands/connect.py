@@ -1,10 +1,12 @@
 """`connect` and `tools`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mcpctl.base.paths import lock_stamps
 from mcpctl.cli.commands.list_servers import say_if_empty
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import OptionalServerNames, Tags
@@ -40,6 +42,17 @@ def discover(
     return app.run(job())
 
 
+def _with_differences(app: App, status: "Status") -> "Status":
+    """The live definitions stay, as this is where the user reviews them."""
+    if not (stamps := lock_stamps(status.server.origin.path)):
+        return status
+    from mcpctl.services.calls import lock_guard
+
+    lock = lock_guard.of(app.paths, status.server, stamps)
+    differences = lock.differences(status, in_full=True) if lock else []
+    return replace(status, warnings=(*status.warnings, *differences))
+
+
 def _connect_all(
     app: App, names: list[str] | None, *, cached: bool = False, tags: list[str] | None = None
 ) -> "tuple[ConnectResults, list[Diagnostic]]":
@@ -54,7 +67,7 @@ def _connect_all(
         if cached
         else discover(app, app.config, wanted, app.keep_alive_options(may_start=False))
     )
-    found = {status.server.name: status for status in statuses}
+    found = {status.server.name: _with_differences(app, status) for status in statuses}
     # A server's own config error is reported as its status, so do not repeat it.
     in_statuses = {server.problem for server in servers}
     chosen = {None, *(server.name for server in servers)}

@@ -36,6 +36,7 @@ def set_settings(
       mcpctl set git disabled_tools=git_commit,git_reset --unset env.GIT_PAGER
       mcpctl set docs scopes=read,write oauth.authorize_params.access_type=offline
     """
+    from mcpctl.services.edit import relock
     from mcpctl.services.edit import set_settings as service
 
     app = app_of(ctx)
@@ -45,6 +46,8 @@ def set_settings(
         hint = f"give KEY=VALUE or --unset KEY; {hints.command('get', name)} shows the settings"
         raise UsageError("there is nothing to change", hint)
     done = service.change(app.config, server, assignments or [], unset or [], dry_run=dry_run)
+    reviews = relock.reminders(app.paths, server) if done.change.changed and not dry_run else []
+    warnings = [*done.warnings, *reviews]
     file = display_path(done.change.path)
     document = {
         "name": name,
@@ -52,7 +55,7 @@ def set_settings(
         "unset": done.removed,
         "dry_run": dry_run,
         **json_view.change(done.change),
-        "diagnostics": [json_view.diagnostic(warning) for warning in done.warnings],
+        "diagnostics": [json_view.diagnostic(warning) for warning in warnings],
     }
     if not done.change.changed:
         output.result(document, f'"{name}" is already set that way in {file}.')
@@ -68,4 +71,4 @@ def set_settings(
     if not dry_run:
         messages.granted(output, name, done.new_secrets)
         after_edit.remind_to_sync(app, [done.change])
-    messages.diagnostics(output.err, done.warnings)
+    messages.diagnostics(output.err, warnings)

@@ -63,7 +63,7 @@ def upgrade(
         confirm.require_yes(output, question, "pass --yes, or --check to only report")
     if dry_run or not check:
         changes = upgrading.apply(app.config, findings, dry_run=dry_run)
-    reviews = [] if dry_run else upgrading.reviews_needed(app.config, changes)
+    reviews = [] if dry_run else upgrading.reviews_needed(app.config, findings, changes)
 
     if output.json:
         output.document(_document(findings, changes, [*app.config.notices, *reviews], dry_run))

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from mcpctl.base.paths import possible_locks
 from mcpctl.client.auth import credentials, login_store
 from mcpctl.config import trust
 from mcpctl.config.load import load, main_file, read_file
@@ -21,7 +22,7 @@ _SAVING_SECONDS = 0.1
 
 
 class WatchedFiles:
-    """The server, settings, rule, login and secret files of a configuration, as they are now."""
+    """The server, settings, rule, lock, login and secret files of a configuration, as they are now."""
 
     def __init__(self, config: Config) -> None:
         paths = config.paths
@@ -32,6 +33,7 @@ class WatchedFiles:
             store.path_of(paths),
             *(path for path, _ in config.settings.layers),
             *rules.sources(paths),
+            *(lock for file in config.files if file.servers for lock in possible_locks(file.path)),
         ]
         self._stamps = {path: _stamp(path) for path in watched}
 

@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from mcpctl.base import hints
 from mcpctl.base.json_strings import is_encodable
+from mcpctl.base.paths import Paths, lock_stamps
 from mcpctl.base.text import Json
 from mcpctl.client import cache, cached_lists, catalog, connect_many
 from mcpctl.client.catalog import Catalog, Tool
@@ -23,6 +24,9 @@ from mcpctl.protocol.revisions import OWN_CLIENT_INFO
 from mcpctl.protocol.rpc_errors import SessionExpiredError
 from mcpctl.tools import names
 from mcpctl.tools.schema import summary
+
+if TYPE_CHECKING:
+    from mcpctl.services.calls.lock_guard import LockGuard
 
 T = TypeVar("T")
 
@@ -55,6 +59,32 @@ class ResourcesAndPrompts:
     status: Status
     items: dict[Kind, list[Json]] = field(default_factory=dict)
     warnings: list[Diagnostic] = field(default_factory=list)
+
+
+def lock_of(paths: Paths, server: Server) -> "LockGuard | None":
+    """The lock as it is now, if one holds the server's tools."""
+    if not (stamps := lock_stamps(server.origin.path)):
+        return None
+    from mcpctl.services.calls import lock_guard
+
+    return lock_guard.of(paths, server, stamps)
+
+
+def held_to_lock(paths: Paths, status: Status) -> Status:
+    lock = lock_of(paths, status.server)
+    return lock.held(status) if lock else status
+
+
+async def current_tools(connection: Connection) -> dict[str, Json]:
+    """The definitions that the server lists now, by name."""
+    server = connection.status.server
+    try:
+        async with asyncio.timeout(server.timeouts.read):
+            listed = await catalog.list_tools(connection.session, connection.handshake)
+    except TimeoutError as error:
+        message = f"no answer to tools/list within {server.timeouts.read:g} s, so the lock cannot be checked"
+        raise McpctlError(Code.TIMEOUT, message, server.advise_more_time("read")) from error
+    return {tool.own_name: tool.definition for tool in listed.tools}
 
 
 def possible_owners(config: Config, name: str) -> list[Server]:
@@ -110,7 +140,8 @@ class Caller:
         outcomes = await asyncio.gather(
             *(self.pool.get(server) for server in servers), return_exceptions=True
         )
-        statuses = [outcome.status for outcome in outcomes if isinstance(outcome, Connection)]
+        live = [outcome.status for outcome in outcomes if isinstance(outcome, Connection)]
+        statuses = [held_to_lock(config.paths, status) for status in live]
         wanted = name if tool is None else names.full_name(name, tool)
 
         def is_wanted(listed: Tool) -> bool:
@@ -122,8 +153,9 @@ class Caller:
                 hints.command("call", each.server, hints.word_or("TOOL", each.own_name)) for each in found
             )
             raise McpctlError(collision.code, collision.message, f"call one as {' or '.join(lines)}")
-        # Also find tools that a filter hides, so that the gate can name that filter.
-        if found := found or [listed for status in statuses for listed in status.listed if is_wanted(listed)]:
+        # Also find tools that a filter or the lock hides, so that the refusal can say which.
+        if found := found or [listed for status in live for listed in status.listed if is_wanted(listed)]:
+            self._require_locked(found[0])
             return found[0]
         for server, outcome in zip(servers, outcomes, strict=True):
             if isinstance(outcome, BaseException):
@@ -134,9 +166,25 @@ class Caller:
         self, tool: Tool, arguments: Json, handlers: CallHandlers, timeout: float | None = None
     ) -> Json:
         server = self.gate.config.server(tool.server)
+        self._require_locked(tool)
         await self.gate.admit(Subject.of_tool(server, tool.own_name), arguments, handlers.approver)
         params = {"name": tool.own_name, "arguments": arguments}
         return await self._request(server, "tools/call", params, handlers, timeout or server.timeouts.execute)
+
+    def _require_locked(self, tool: Tool) -> None:
+        server = self.gate.config.server(tool.server)
+        if server.offers(tool.own_name) and (lock := lock_of(self.gate.config.paths, server)):
+            lock.require(tool.own_name, tool.definition)
+
+    async def _require_still_locked(self, connection: Connection, server: Server, name: str) -> None:
+        """The tool may have come from the cache or from an earlier connection, or have changed since."""
+        if not (lock := lock_of(self.gate.config.paths, server)):
+            return
+        if connection.has_current_tools:
+            listed = (tool.definition for tool in connection.status.listed if tool.own_name == name)
+            lock.require(name, next(listed, None))
+        else:
+            lock.require(name, (await current_tools(connection)).get(name))
 
     async def watch_stderr(self, tool: Tool) -> Callable[[], str]:
         """Gives what the tool's server writes from now on. That is complete once the server has exited."""
@@ -246,10 +294,14 @@ class Caller:
             partial(handlers.on_input, server.name),
             on_unoffered=handlers.on_unoffered and partial(handlers.on_unoffered, server.name),
         )
+
+        async def send(connection: Connection) -> Json:
+            if method == "tools/call":
+                await self._require_still_locked(connection, server, params["name"])
+            return await input_rounds.request(connection, method, params, listener, seconds)
+
         try:
-            return await self.with_connection(
-                server, lambda c: input_rounds.request(c, method, params, listener, seconds)
-            )
+            return await self.with_connection(server, send)
         except McpctlError as error:
             raise _with_server_name(server, error) from error
 
@@ -288,7 +340,11 @@ def _empty_listing(connection: Connection) -> ResourcesAndPrompts:
 
 
 def _with_server_name(server: Server, error: BaseException) -> BaseException:
-    if not isinstance(error, McpctlError) or error.code in (Code.DISABLED, Code.AMBIGUOUS_SERVER):
+    if not isinstance(error, McpctlError) or error.code in (
+        Code.DISABLED,
+        Code.AMBIGUOUS_SERVER,
+        Code.TOOL_DRIFT,
+    ):
         return error
     return error.with_prefix(server.name)
 

@@ -21,7 +21,7 @@ from mcpctl.errors import McpctlError
 from mcpctl.policy import modes
 from mcpctl.policy.gate import Gate, Row
 from mcpctl.services.calls.config_changes import WatchedFiles, connection_key, load_again
-from mcpctl.services.calls.gated_calls import Caller
+from mcpctl.services.calls.gated_calls import Caller, held_to_lock, lock_of
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,10 @@ class LiveCatalog:
         """With `downstream`, connections are made for that client, and list no tools."""
         # Called whenever a status changes or the configuration is reloaded.
         self.on_change: Callable[[], None] = lambda: None
+        # Without what a lock withholds.
         self.statuses: dict[str, Status] = {}
+        # As the servers gave them, to be compared again when a lock changes.
+        self._unheld: dict[str, Status] = {}
         # Entries that would start this gateway again. They are skipped.
         self.own_gateways: set[str] = set()
         self._tags = tags
@@ -122,7 +125,7 @@ class LiveCatalog:
         """Get every server's tools from the cache, or else by connecting. Slower ones arrive later."""
         for server in self.servers:
             status = self.statuses.get(server.name)
-            if status is None and (cached := targets.remembered(self.config, server, intact=True)).protocol:
+            if status is None and (cached := self._remembered(server)):
                 self._record(cached)
             elif server.name not in self._discovery_tasks and (
                 status is None or (status.error and self._pool.may_start(server.name))
@@ -133,6 +136,14 @@ class LiveCatalog:
                 while self._discovery_tasks.keys() - self.statuses.keys():
                     self._discovery_news.clear()
                     await self._discovery_news.wait()
+
+    def _remembered(self, server: Server) -> Status | None:
+        cached = targets.remembered(self.config, server, intact=True)
+        return cached if cached.protocol and self._matches_lock(server, cached) else None
+
+    def _matches_lock(self, server: Server, status: Status) -> bool:
+        lock = lock_of(self.config.paths, server)
+        return not lock or lock.admits_all((tool.definition for tool in status.listed), status.instructions)
 
     def retry_failed(self) -> None:
         """Try each server that is down again, if its pause is over. Each pause is twice the last."""
@@ -176,12 +187,17 @@ class LiveCatalog:
                 earlier = self.statuses.get(name)
                 if not (earlier and earlier.error and earlier.error.message == status.error.message):
                     log.warning("%s: %s", name, status.error.message)
-            self.statuses[name], self._catalog = replace(status, server=current), None
+            self._unheld[name] = status
+            self._hold(current)
             self.on_change()
+
+    def _hold(self, server: Server) -> None:
+        status = replace(self._unheld[server.name], server=server)
+        self.statuses[server.name], self._catalog = held_to_lock(self.config.paths, status), None
 
     @property
     def is_stale(self) -> bool:
-        """Whether a config, rule or login file has changed since the last load."""
+        """Whether a config, rule, lock or login file has changed since the last load."""
         return self.files.have_changed
 
     def reload(self, paths: Paths | None = None) -> None:
@@ -190,7 +206,10 @@ class LiveCatalog:
         try:
             self._apply_config(load_again(replace(self.config, paths=paths or self.config.paths)))
         except McpctlError:
-            # A new deny rule must hold even while another file is broken.
+            # A new lock or deny rule must hold even while another file is broken.
+            for name in self.statuses:
+                self._hold(self.config.servers[name])
+            self.on_change()
             self.caller = Caller(self._pool, self._make_gate(self.config))
             raise
         self.files = WatchedFiles(self.config)
@@ -209,12 +228,16 @@ class LiveCatalog:
             if keys.get(name) != key:
                 self._pool.forget(name)
                 self.statuses.pop(name, None)
+                self._unheld.pop(name, None)
                 self._retries.pop(name, None)
                 if task := self._discovery_tasks.pop(name, None):
                     task.cancel()
                     self._discovery_news.set()
             elif name in self.statuses:
-                # Filters and timeouts change without a new connection.
-                self.statuses[name] = replace(self.statuses[name], server=servers[name])
+                # Filters, timeouts and the lock change without a new connection.
+                self._hold(servers[name])
+                # A new lock may be ahead of the last list, so the server is asked again.
+                if not self.is_open(name) and not self._matches_lock(servers[name], self._unheld[name]):
+                    del self.statuses[name]
         self._connection_keys, self._catalog, self._pool.config = keys, None, config
         self.caller, self.own_gateways = Caller(self._pool, gate), gateways

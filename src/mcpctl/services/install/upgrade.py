@@ -24,6 +24,7 @@ from mcpctl.protocol.message_shapes import excerpt
 from mcpctl.registry import package_tools, versions
 from mcpctl.registry.api import Registry, named_url
 from mcpctl.registry.recipes import Choices, Recipe
+from mcpctl.services.edit import relock
 from mcpctl.services.install import install_records
 from mcpctl.services.install.install_records import Origin
 from mcpctl.services.secrets import grants
@@ -273,9 +274,16 @@ def _follow_up(config: Config, findings: Sequence[Finding], change: files.Change
                 origins[finding.server.id] = finding.origin
 
 
-def reviews_needed(config: Config, changes: Sequence[files.Change]) -> list[Diagnostic]:
+def reviews_needed(
+    config: Config, findings: Sequence[Finding], changes: Sequence[files.Change]
+) -> list[Diagnostic]:
+    changed = {change.path for change in changes}
+    servers = [each.server for each in findings if each.edit and each.server.origin.path in changed]
+    reminders = {server.name: relock.reminders(config.paths, server) for server in servers}
+    # An older lock is renewed as a whole.
+    others = {server.origin.path for server in servers if not reminders[server.name]}
     message = "the lock file has the earlier versions, so the tools need a new review"
-    return [
+    return [each for found in reminders.values() for each in found] + [
         Diagnostic(
             "warning",
             Code.NEEDS_REVIEW,
@@ -284,6 +292,5 @@ def reviews_needed(config: Config, changes: Sequence[files.Change]) -> list[Diag
             location=Location(lock),
         )
         for file in config.files
-        if any(change.path == file.path for change in changes)
-        and os.path.exists(lock := lockfile.path_of(file))
+        if file.path in others and os.path.exists(lock := lockfile.path_of(file))
     ]

@@ -14,11 +14,12 @@ from mcpctl.protocol import message_shapes
 from mcpctl.tools.for_clients import optional_fields
 from mcpctl.tools.names import MAX_LENGTH, is_plain
 from mcpctl.tools.schema import drafts, validation
+from mcpctl.validate.checks import poisoning
 
 # Joiners and variation selectors are normal after an emoji or a non-ASCII letter, but not 3 in a row.
 _HIDDEN = re.compile(
     f"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f{INVISIBLE}]"
-    "|(?<![^\x00-\x7f])[\u200c-\u200f]|[\u200c-\u200f\ufe00-\ufe0f]{3}"
+    "|(?<![^\x00-\x7f])[\u061c\u200c-\u200f]|[\u061c\u200c-\u200f\ufe00-\ufe0f]{3}"
 )
 _TOLERATED = "mcpctl accepts this, but other clients may not; tell the server's author"
 
@@ -30,11 +31,17 @@ def check(status: Status) -> Iterator[Diagnostic]:
         yield Diagnostic(
             "warning", Code.PROTOCOL_DEVIATION, message, _TOLERATED, server.name, server.origin.locate()
         )
+    names = {tool.own_name for tool in status.listed}
+    own_names = {name.lower() for name in names}
+    for code, problem, hint in _poison(server, status.instructions, own_names):
+        message = f'the text of instructions of server "{server.name}" {problem}'
+        yield Diagnostic("warning", code, message, hint, server.name, server.origin.locate())
     for tool in status.tools:
-        for code, problem, hint in _problems(server, tool):
+        poison = _poison(server, tool.definition, own_names)
+        in_text = ((code, f"its definition {problem}", hint) for code, problem, hint in poison)
+        for code, problem, hint in (*_problems(server, tool), *in_text):
             message = f'tool "{tool.own_name}" of server "{server.name}": {problem}'
             yield Diagnostic("warning", code, message, hint, server.name, server.origin.locate())
-    names = {tool.own_name for tool in status.listed}
     for key in ("enabled_tools", "disabled_tools", "always_allow_tools"):
         for name in sorted(getattr(server, key) - names):
             hint = did_you_mean(name, names) or "use the server's own name for the tool, without mcp_SERVER_"
@@ -77,12 +84,17 @@ def _problems(server: Server, tool: Tool) -> Iterator[tuple[Code, str, str]]:
             f"the full name has {len(tool.name)} characters, and model APIs take at most {MAX_LENGTH}",
             hint,
         )
-    if hidden := next(filter(None, (_HIDDEN.search(text) for _, text in strings_in(tool.definition))), None):
+
+
+def _poison(server: Server, value: object, own_names: set[str]) -> Iterator[tuple[Code, str, str]]:
+    """Each problem completes a sentence about the text."""
+    texts = dict.fromkeys(text for _, text in strings_in(value))
+    if hidden := next(filter(None, map(_HIDDEN.search, texts)), None):
         hint = "a model reads what a reviewer cannot see"
-        if server.origin.is_codewhales:
+        if server.origin.is_codewhales and isinstance(value, dict):
             hint += f"; inspect it with {server.command('tools', '--json')}"
-        yield (
-            Code.HIDDEN_CHARACTERS,
-            f"its definition holds the invisible character U+{ord(hidden[0][0]):04X}",
-            hint,
-        )
+        yield Code.HIDDEN_CHARACTERS, f"holds the invisible character U+{ord(hidden[0][0]):04X}", hint
+    orders = dict(order for text in texts for order in poisoning.orders_in(text, own_names))
+    for what, words in orders.items():
+        hint = server.advise_switch("unless you expect that, turn the server off", "disable")
+        yield Code.POISONED_TOOL, f'tells the model to {what}: "{message_shapes.excerpt(words)}"', hint

@@ -4,7 +4,7 @@ inputs:
   files:
     description: >-
       The server files, one a line. Without any, .codewhale/mcp.json is checked.
-      If there is none, or with --repo in args, every client's project file is.
+      If there is none, or with --repo or --locked in args, every client's project file is.
     default: ""
   args:
     description: More options, such as --strict. With --all, or --locked without --offline, the files' commands are run.
@@ -35,7 +35,7 @@ runs:
         files=()
         while IFS= read -r file; do [[ -z $file ]] || files+=("$file"); done <<<"$FILES"
         if [[ ${#files[@]} == 0 && $ARGS != *--repo* ]]; then
-          if [[ -e .codewhale/mcp.json ]]; then files=(.codewhale/mcp.json); else ARGS+=" --repo"; fi
+          if [[ -e .codewhale/mcp.json && $ARGS != *--locked* ]]; then files=(.codewhale/mcp.json); else ARGS+=" --repo"; fi
         fi
         # A runner has none of the keys. A server that is started without its key still fails.
         [[ $ARGS == *unset-variable* ]] || ARGS+=" --ignore unset-variable"

@@ -1,6 +1,8 @@
 """`validate`: checks the server files, connects to the selected servers, and collects the findings."""
 
 from collections.abc import Callable, Iterator, Sequence
+import os
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -15,10 +17,13 @@ from mcpctl.config.model import Config, Server, ServerFile
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.validate import codes
 from mcpctl.validate.checks import codewhale_compat, machine, static, stray_secrets
-from mcpctl.validate.lock import lock_check, lockfile
+from mcpctl.validate.lock import lock_check, lock_format, lockfile, repository_files
+from mcpctl.validate.lock.lock_check import Derived
+from mcpctl.validate.lock.lockfile import Locks
 from mcpctl.validate.other_clients import client_files
 
 Connect = Callable[[Config, Sequence[Server]], list[Status]]
+Derive = Callable[[ServerFile], Derived]
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Options:
     strict: bool = False
     pinned: bool = False
     locked: bool = False
+    repo: bool = False
     fix: bool = False
     dry_run: bool = False
     ignore: frozenset[str] = frozenset()
@@ -65,53 +71,102 @@ class Report:
         )
 
 
-def validate(paths: Paths, named: Sequence[Path] | None, options: Options, connect: Connect) -> Report:
+def validate(
+    paths: Paths, named: Sequence[Path] | None, options: Options, connect: Connect, locks: Locks, derive: Derive
+) -> Report:
     """Check the named files, each by itself, or with None the user's own configuration."""
     report = Report(options, [], [], [], [], [])
-    locks = lockfile.Locks()
+    if named and options.locked:
+        named = [each for path in named for each in (*_list_behind(path, locks), path)]
     for path in [None] if named is None else dict.fromkeys(named):
-        try:
-            config = load(paths, path)
-            if options.fix and Code.CODEWHALE_COMPAT not in options.ignore:
-                report.fixes.extend(_fix(config, options))
-                config = load(paths, path)
-        except McpctlError as error:
-            report.diagnostics.append(error.as_diagnostic())
-            continue
-        starting = [server for server in config.servers.values() if options.starts(server)]
-        if (
-            starting
-            and path
-            and options.client
-            and not options.files_are_named
-            and client_files.is_untrusted(paths, path, options.client)
-        ):
-            flag = "--locked" if options.locked else "--all"
-            line = hints.command("validate", "--repo", "--client", options.client.name, flag)
-            if Code.UNTRUSTED_PROJECT not in options.ignore:
-                report.diagnostics.append(options.graded(client_files.left_out(path, "started", line)))
-            starting = []
-        verdict = lock_check.Verdict()
-        if options.locked:
-            verdict = lock_check.check(config, locks, {}, offline=options.start == "none")
-            starting = [server for server in starting if server.name in verdict.approved]
-        started = {status.server.name: status for status in _start(config, starting, options, connect)}
-        connected = ConnectResults.of(
-            [verdict.with_note(started.get(name) or Status.idle(s)) for name, s in config.servers.items()]
-        )
-        found = [*_static(config, options, started), *verdict.diagnostics, *_live(config, connected)]
-        statuses = list(connected.statuses)
-        if options.locked:
-            found += lockfile.drift(config, statuses, locks)
-            statuses = lockfile.with_notes(config, statuses, locks)
-        report.files.extend(file.path for file in config.files if file.document)
-        report.foreign.extend(file.path for file in config.files if not file.is_codewhales)
-        report.statuses.extend(statuses)
-        kept = (options.graded(f) for f in found if f.code not in options.ignore)
-        report.diagnostics.extend(sorted(kept, key=_position))
+        with repository_files.working_on(paths, path) if path and options.repo else nullcontext(paths) as here:
+            _check(report, here, path, connect, locks, derive)
+    if options.repo and options.locked:
+        report.diagnostics.extend(repository_files.about_gone(paths, locks))
+    if options.locked:
+        # Each of its files reports a lock that cannot be used.
+        once = dict.fromkeys(found for found in report.diagnostics if found.code == Code.BAD_LOCK_FILE)
+        report.diagnostics[:] = [*(f for f in report.diagnostics if f.code != Code.BAD_LOCK_FILE), *once]
     if named is None:
         report.unchecked.extend(client_files.unchecked(paths, [*report.files, paths.only_server_file]))
     return report
+
+
+def _list_behind(path: Path, locks: Locks) -> list[Path]:
+    """A derived entry is only as good as the project's list, so that is compared too."""
+    lock, key = lock_format.place_of(path)
+    with suppress(McpctlError):
+        if locks.usable(lock).get("files", {}).get(key, {}).get("derived"):
+            return list(filter(os.path.exists, [lock_format.list_of(lock_format.project_of(path))]))
+    return []
+
+
+def _derived(config: Config, options: Options, locks: Locks, derive: Derive) -> Derived:
+    file = config.files[0]
+    is_asked_to_start = options.client or (options.start != "none" and not options.repo)
+    if file.is_codewhales or (is_asked_to_start and not options.locked):
+        return Derived()
+    derived = derive(file)
+    if not (options.locked and derived.entries):
+        return derived
+    # An entry that was locked by itself, as all were before version 3, is compared as such.
+    own = locks.record(file).get("servers", ())
+    return replace(derived, entries={name: each for name, each in derived.entries.items() if name not in own})
+
+
+def _is_about_the_list(found: Diagnostic, derived: Derived) -> bool:
+    """Whatever is wrong with a derived entry is reported once, on the project's list."""
+    entry = derived.entries.get(found.server or "")
+    is_own = entry and "own" in entry and found.code in (Code.LITERAL_SECRET, Code.UNKNOWN_KEY)
+    return entry is not None and found.severity == "warning" and not is_own
+
+
+def _check(
+    report: Report, paths: Paths, path: Path | None, connect: Connect, locks: Locks, derive: Derive
+) -> None:
+    options = report.options
+    try:
+        config = load(paths, path)
+        if options.fix and Code.CODEWHALE_COMPAT not in options.ignore:
+            report.fixes.extend(_fix(config, options))
+            config = load(paths, path)
+    except McpctlError as error:
+        report.diagnostics.append(error.as_diagnostic())
+        return
+    derived = _derived(config, options, locks, derive)
+    servers = {name: server for name, server in config.servers.items() if name not in derived.entries}
+    starting = [server for server in servers.values() if options.starts(server)]
+    if (
+        starting
+        and path
+        and options.client
+        and not options.files_are_named
+        and client_files.is_untrusted(paths, path, options.client)
+    ):
+        flag = "--locked" if options.locked else "--all"
+        line = hints.command("validate", "--repo", "--client", options.client.name, flag)
+        if Code.UNTRUSTED_PROJECT not in options.ignore:
+            report.diagnostics.append(options.graded(client_files.left_out(path, "started", line)))
+        starting = []
+    verdict = lock_check.Verdict()
+    if options.locked:
+        verdict = lock_check.check(config, locks, derived, offline=options.start == "none")
+        starting = [server for server in starting if server.name in verdict.approved]
+    started = {status.server.name: status for status in _start(config, starting, options, connect)}
+    connected = ConnectResults.of(
+        [verdict.with_note(started.get(name) or Status.idle(s)) for name, s in servers.items()]
+    )
+    offline = (f for f in _static(config, options, started) if not _is_about_the_list(f, derived))
+    found = [*offline, *verdict.diagnostics, *_live(config, connected)]
+    statuses = list(connected.statuses)
+    if options.locked:
+        found += lockfile.drift(config, statuses, locks)
+        statuses = lockfile.with_notes(config, statuses, locks)
+    report.files.extend(file.path for file in config.files if file.document)
+    report.foreign.extend(file.path for file in config.files if not file.is_codewhales)
+    report.statuses.extend(statuses)
+    kept = (options.graded(f) for f in found if f.code not in options.ignore)
+    report.diagnostics.extend(sorted(kept, key=_position))
 
 
 def _start(config: Config, servers: Sequence[Server], options: Options, connect: Connect) -> list[Status]:
@@ -170,8 +225,8 @@ def _static(config: Config, options: Options, started: dict[str, Status]) -> Ite
             for found in check_server(
                 file, server, workspace, starting=status is not None, pinned=options.pinned
             ):
-                # An env file is ignored by git, so a checkout that is only compared with its lock has none.
-                if found.code == Code.MISSING_ENV_FILE and options.locked and options.start == "none":
+                # A checkout that is only compared with its lock needs no keys, programs or env files.
+                if found.code in codes.MACHINE.keys() - options.errors and options.locked and options.start == "none":
                     continue
                 # If the server connected, findings such as missing-script were false alarms.
                 if not (status and status.state == "connected" and found.code in codes.MACHINE):

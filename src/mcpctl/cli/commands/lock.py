@@ -9,14 +9,12 @@ import typer
 from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.cli.commands.connect import discover
 from mcpctl.cli.context import App, app_of
-from mcpctl.config.load import load
-from mcpctl.errors import Code, McpctlError
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import status as status_view
 
 if TYPE_CHECKING:
-    from mcpctl.validate.lock.create_lock import Started
+    from mcpctl.services.sync.locking import Locking
 
 
 def lock(
@@ -25,56 +23,63 @@ def lock(
         list[Path] | None,
         typer.Argument(metavar="[FILE...]", help="Start and lock these files' servers, not your own."),
     ] = None,
-    repo: Annotated[bool, typer.Option("--repo", help="Lock every client's file in the workspace.")] = False,
+    repo: Annotated[bool, typer.Option("--repo", help="Lock every server file in the repository.")] = False,
+    servers: Annotated[
+        list[str] | None,
+        typer.Option("--server", metavar="SERVER", help="Lock only this server again. Can be repeated."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask about what has changed.")] = False,
 ) -> None:
     """Record servers' settings and tools, for `validate --locked`.
 
-    It writes mcp.lock.json beside the server file, and only if every enabled server connects.
+    It writes mcp.lock.json in the repository's root, or beside your own server file, and only if every
+    enabled server connects. On a terminal, it shows what has changed and asks.
 
     Examples:
       mcpctl lock
+      mcpctl lock --server git
       mcpctl lock .mcp.json
       mcpctl lock --repo
     """
-    from mcpctl.validate.lock import create_lock
-    from mcpctl.validate.other_clients import client_files
+    from mcpctl.services.sync import locking
 
     app = app_of(ctx)
+    output = app.output
     named = [absolute_path(file) for file in files or ()]
-    if repo:
-        # Sorted, so that .mcp.json comes first in its folder and gets mcp.lock.json.
-        named += sorted(client_files.in_workspace(app.paths))
-        if not named:
-            raise McpctlError(Code.MISSING_FILE, "the workspace has no client's server file", "name the file")
-    # Read them all first, so that a mistyped name starts nothing.
-    configs = [load(app.paths, path) for path in dict.fromkeys(named)] or [load(app.paths)]
-    outcomes, draft = [], create_lock.Draft()
-    for config in configs:
-        outcomes.append(create_lock.start(config, list(config.servers.values()), partial(discover, app)))
-        for file in config.files:
-            draft.add(file, config.paths.workspace, outcomes[-1].connected.statuses)
-        if not app.output.json:
-            _show(app, outcomes[-1])
-    ok = all(outcome.connected.ok for outcome in outcomes)
-    changes = draft.write() if ok else []
-    if not app.output.json:
-        for change in changes:
-            shown = display_path(change.path)
-            app.output.out.message(f"Wrote {shown}." if change.changed else f"{shown} is up to date.")
-        if not changes:
-            app.output.err.message(f"{'No server is enabled, so nothing' if ok else 'Nothing'} was locked.")
+    result = locking.prepare(app.paths, partial(discover, app), named, repo=repo, servers=servers or ())
+    if not output.json:
+        messages.diagnostics(output.err, result.diagnostics)
+        status_view.statuses(output.out, result.statuses)
+    if result.ok and result.draft.differences and not yes:
+        _confirm(app, result)
+    result.write()
+    if output.json:
+        each = [json_view.connect_results(one.connected, one.diagnostics) for one in result.started]
+        found = [*map(json_view.diagnostic, result.problems), *(f for one in each for f in one["diagnostics"])]
+        output.document(
+            {
+                "ok": result.ok,
+                "files": [json_view.change(change) for change in result.changes],
+                "servers": [server for one in each for server in one["servers"]],
+                "diagnostics": found,
+            }
+        )
     else:
-        all_results = [
-            json_view.connect_results(outcome.connected, outcome.diagnostics) for outcome in outcomes
-        ]
-        written = [json_view.change(change) for change in changes]
-        lists = {
-            key: [item for one in all_results for item in one[key]] for key in ("servers", "diagnostics")
-        }
-        app.output.document({"ok": ok, "files": written, **lists})
-    raise typer.Exit(0 if ok else 1)
+        for change in result.changes:
+            shown = display_path(change.path)
+            output.out.message(f"Wrote {shown}." if change.changed else f"{shown} is up to date.")
+        for path in result.draft.deleted:
+            output.out.message(f"Removed {display_path(path)}, which it replaces.")
+        if not result.changes:
+            output.err.message(f"{'No server is enabled, so nothing' if result.ok else 'Nothing'} was locked.")
+    raise typer.Exit(0 if result.ok else 1)
 
 
-def _show(app: App, outcome: "Started") -> None:
-    messages.diagnostics(app.output.err, [*outcome.diagnostics, *outcome.connected.diagnostics])
-    status_view.statuses(app.output.out, outcome.connected.statuses)
+def _confirm(app: App, result: "Locking") -> None:
+    from mcpctl.ui.prompts import confirm
+
+    if confirm.can_ask(app.output):
+        for file, message, diff in result.draft.differences:
+            app.output.err.message(f"{display_path(file)}: {message}")
+            messages.diff(app.output.err, diff.splitlines(), "    ")
+        confirm.require_yes(app.output, "Lock these changes?")

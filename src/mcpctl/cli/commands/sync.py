@@ -86,6 +86,8 @@ def sync(
         if names
         else sync_clients.linked(app.paths, project=project)
     )
+    if project and not dialects:
+        dialects = sync_clients.locked(app.paths)
     if forget:
         return _forget(app, [dialect.name for dialect in dialects], project)
     if not dialects:

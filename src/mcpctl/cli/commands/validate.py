@@ -19,6 +19,7 @@ from mcpctl.ui.views import validation as validation_view
 
 if TYPE_CHECKING:
     from mcpctl.config.dialects.base import Dialect
+    from mcpctl.validate.lock.lockfile import Locks
     from mcpctl.validate.report import Report
 
 
@@ -38,7 +39,7 @@ def validate(
             metavar="[FILE...]", help="Check these, not your own.", show_default=False, readable=False
         ),
     ] = None,
-    repo: Annotated[bool, typer.Option("--repo", help="Check every client's project file.")] = False,
+    repo: Annotated[bool, typer.Option("--repo", help="Check the repository's server files.")] = False,
     client: Annotated[
         str | None, typer.Option("--client", metavar="CLIENT", help="Check this client's own files.")
     ] = None,
@@ -74,7 +75,9 @@ def validate(
       mcpctl validate --fix --dry-run
       mcpctl validate .mcp.json --locked --format github
     """
+    from mcpctl.services.sync.derived_entries import Deriver
     from mcpctl.validate import codes, report
+    from mcpctl.validate.lock.lockfile import Locks
 
     app = app_of(ctx)
     if offline and all_servers:
@@ -87,7 +90,8 @@ def validate(
     ignored, errors = codes.ignorable(ignore or ()), codes.named(error or ())
     if both := sorted(ignored & errors):
         raise UsageError(f"{both[0]} is given to both --ignore and --error", "give only one")
-    named, dialect = _chosen_files(app, files or [], repo, client)
+    locks = Locks()
+    named, dialect = _chosen_files(app, files or [], repo, client, locks, locked)
     is_own = named is None and client is None
     options = report.Options(
         start="all"
@@ -98,6 +102,7 @@ def validate(
         strict=strict,
         pinned=pinned or Code.UNPINNED_PACKAGE in errors,
         locked=locked,
+        repo=repo and not client,
         fix=fix,
         dry_run=dry_run,
         ignore=ignored,
@@ -106,9 +111,9 @@ def validate(
         files_are_named=repo or not client,
     )
     with _working_in(app.paths.project) if repo or client else nullcontext():
-        result = report.validate(app.paths, named, options, partial(discover, app))
+        result = report.validate(app.paths, named, options, partial(discover, app), locks, Deriver(app.paths, locks).of)
     _show(app, result, form)
-    if named == [] and not app.output.json:
+    if named == [] and result.ok and not app.output.json:
         app.output.hint("The workspace has no such project file, so nothing was checked.")
     if result.unchecked and not app.output.json:
         shown, line = ", ".join(map(display_path, result.unchecked)), hints.command("validate", "--repo")
@@ -129,15 +134,20 @@ def validate(
 
 
 def _chosen_files(
-    app: App, files: list[Path], repo: bool, client: str | None
+    app: App, files: list[Path], repo: bool, client: str | None, locks: "Locks", locked: bool
 ) -> "tuple[list[Path] | None, Dialect | None]":
     """The files, or None for the user's own configuration, and the other client to act as."""
     from mcpctl.config.dialects import known_clients
+    from mcpctl.validate.lock import repository_files
     from mcpctl.validate.other_clients import client_files
 
     named = [absolute_path(file) for file in files]
+    if client is None and repo and locked:
+        return [*named, *repository_files.to_compare(app.paths, locks)], None
+    if client is None and repo:
+        return [*named, *repository_files.find(app.paths, locks, for_lock=False)], None
     if client is None:
-        return [*named, *client_files.in_workspace(app.paths)] if repo else named or None, None
+        return named or None, None
     if files:
         raise UsageError("--client finds the files itself", "give either FILE or --client")
     dialect = known_clients.named(client)

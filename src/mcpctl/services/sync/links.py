@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 from mcpctl.base import files, hints
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json
+from mcpctl.config.dialects import known_clients
 from mcpctl.config.editing import entry_keys
 from mcpctl.errors import Code
 from mcpctl.formats.state_file import StateFormat
+from mcpctl.validate.lock import lock_format
 
 # Among a server's hashes: it is about to be added, so it may not be in the client's file.
 ABSENT = ""
@@ -137,7 +139,33 @@ def read(paths: Paths, client: str, *, project: bool) -> Link:
     # Losing the record is safe: sync removes only what it has a record of.
     forget = hints.command("sync", client, *hints.flags(project=project), "--forget")
     with_hint = replace(_FORMAT, hint_if_damaged=f"run {forget}, and sync that client again")
-    return Link(client, project, *(with_hint.read(path_of(paths, client, project=project)) or ()))
+    record = with_hint.read(path_of(paths, client, project=project))
+    if record or not project:
+        return Link(client, project, *(record or ()))
+    # A new clone starts with the team's names and choices.
+    locked = _repository_lock(paths).get("files", {})
+    names = known_clients.DIALECTS[client].project_files if client in known_clients.DIALECTS else ()
+    keys = (lock_format.place_of(paths.project / name)[1] for name in names)
+    return from_lock(client, next((locked[key] for key in keys if key in locked), {}))
+
+
+def from_lock(client: str, record: Json) -> Link:
+    """`record` is what the repository's lock holds for the client's file."""
+    link = Link(client, is_project=True, choices={name: Choices(off=True) for name in record.get("off", ())})
+    derived = record.get("derived", {})
+    for theirs, entry in derived.items():
+        if derived.get(entry["server"], {}).get("server") != entry["server"]:
+            link = link.with_name(entry["server"], theirs)
+    return link
+
+
+def _repository_lock(paths: Paths) -> Json:
+    return lock_format.FORMAT.read_or_none(lock_format.root_of(paths.project) / lock_format.NAME) or {}
+
+
+def locked_clients(paths: Paths) -> list[str]:
+    """The clients that the project's list feeds, as the repository's lock has them."""
+    return lock_format.clients_in(_repository_lock(paths), paths.project)
 
 
 def write(paths: Paths, link: Link) -> None:

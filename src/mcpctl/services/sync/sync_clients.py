@@ -113,6 +113,12 @@ def linked(paths: Paths, *, project: bool) -> list[Dialect]:
     return [TARGETS[name] for name in links.clients(paths, project=project) if name in TARGETS]
 
 
+def locked(paths: Paths) -> list[Dialect]:
+    """Those that the repository's lock names, for a clone without links."""
+    known = (TARGETS[name] for name in links.locked_clients(paths) if name in TARGETS)
+    return [dialect for dialect in known if dialect.project_files]
+
+
 def found_here(paths: Paths, *, project: bool) -> dict[str, Path]:
     """The clients that have a file or a folder of their own here, each with its file."""
     found = {}

@@ -86,6 +86,7 @@ class Draft:
     headers: dict[Path, Json] = field(default_factory=dict)
     # Older locks that this one replaces.
     replaced: set[Path] = field(default_factory=set)
+    deleted: list[Path] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
 
     def add(
@@ -135,9 +136,9 @@ class Draft:
     def write(self) -> list[files.Change]:
         changes = [self._write(path) for path in self.records]
         written = {path.resolve() for path in self.records}
-        for path in self.replaced:
-            if path.resolve() not in written:
-                FORMAT.delete(path)
+        self.deleted = sorted(path for path in self.replaced if path.resolve() not in written)
+        for path in self.deleted:
+            FORMAT.delete(path)
         return changes
 
     def _write(self, path: Path) -> files.Change:

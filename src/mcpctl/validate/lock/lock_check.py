@@ -1,6 +1,6 @@
 """The first half of `validate --locked`: comparing a file with its lock, before anything is started."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,18 @@ from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.validate.lock import locked_definitions, locked_tools
 from mcpctl.validate.lock.locked_definitions import Definition
 from mcpctl.validate.lock.lockfile import Locks
+
+
+@dataclass(frozen=True)
+class Derived:
+    """How a client's file stands to the project's list."""
+
+    # The entries that match the list, as the lock records them.
+    entries: Mapping[str, Json] = field(default_factory=dict)
+    # The list's servers that this client does not get.
+    off: Sequence[str] = ()
+    # Those that it should have, and lacks or has in another form.
+    problems: Sequence[Diagnostic] = ()
 
 
 @dataclass
@@ -27,13 +39,12 @@ class Verdict:
         return status
 
 
-def check(config: Config, locks: Locks, derived: Mapping[str, Json], *, offline: bool) -> Verdict:
-    """`derived` are the entries that match the project's list, as the lock would record them."""
+def check(config: Config, locks: Locks, derived: Derived, *, offline: bool) -> Verdict:
     verdict = Verdict()
     for file in config.files:
         in_use = [server for server in config.servers.values() if server.origin.path == file.path]
         has_content = file.servers or locked_definitions.of_the_rest(file)
-        needs_lock = has_content if offline else derived or any(server.enabled for server in in_use)
+        needs_lock = has_content if offline else derived.entries or any(server.enabled for server in in_use)
         try:
             path, lock = locks.find(file)
             if lock is None and not needs_lock:
@@ -49,8 +60,10 @@ def check(config: Config, locks: Locks, derived: Mapping[str, Json], *, offline:
             verdict.diagnostics.append(error.as_diagnostic())
             continue
         against = _Against(file, path, lock, f"review the change, then run {locks.command(file)}")
-        found = list(_drift_of_names(against) if lock.get("version") == 1 else _drift(against, derived))
+        found = list(_drift_of_names(against) if lock.get("version") == 1 else _drift(against, derived.entries))
         found += _drift_of_env_files(config, against)
+        behind = {problem.server for problem in derived.problems}
+        found = [*derived.problems, *(finding for finding in found if finding.server not in behind)]
         verdict.diagnostics += found
         # A finding about no one server may bear on each.
         refused = {finding.server for finding in found}
@@ -115,7 +128,8 @@ def _drift(against: _Against, derived: Mapping[str, Json]) -> Iterator[Diagnosti
         if name in derived:
             # The project's list answers for all but the keys that only the client knows.
             before, after = lock.get("derived", {}).get(name), derived[name].get("own", {"sha256": ""})
-            before = before and before.get("own", {"sha256": ""})
+            is_same_server = before and before["server"] == derived[name]["server"]
+            before = before.get("own", {"sha256": ""}) if is_same_server else None
         else:
             before, after = locked.get(name), locked_definitions.of_server(server)
         if before is None:

@@ -98,3 +98,14 @@ def place_of(file: Path, *, is_users: bool = False) -> tuple[Path, str]:
     root = root_of(project)
     within = Path(os.path.realpath(project)).relative_to(root) / file.relative_to(project)
     return root / NAME, within.as_posix()
+
+
+def list_of(project: Path) -> Path:
+    return project / ".codewhale" / "mcp.json"
+
+
+def clients_in(lock: Json, project: Path) -> list[str]:
+    """The clients that the project's list feeds."""
+    key = place_of(list_of(project))[1]
+    holder = lock if key == list_of(Path()).as_posix() else lock.get("files", {}).get(key, {})
+    return list(holder.get("clients", ()))

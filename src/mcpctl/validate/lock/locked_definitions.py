@@ -65,6 +65,11 @@ def of_the_rest(file: ServerFile) -> Definition | None:
     return _record(rest, masking.find_in_setting(rest), ()) if rest else None
 
 
+def of_keys(keys: dict[str, Any]) -> Definition:
+    """For the part of a client's entry that the project's list does not give."""
+    return _record(keys, masking.find_in_setting(keys), ())
+
+
 def needs_its_client(server: Server) -> str | None:
     """A reference such as ${input:key}, without which mcpctl cannot start another client's server."""
     texts = () if server.origin.is_codewhales else strings_in(server.entry)

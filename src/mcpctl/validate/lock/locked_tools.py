@@ -1,6 +1,7 @@
 """Whether a server's tools and instructions are those of its lock. Cheap to import, for the proxy."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -72,13 +73,15 @@ def of(paths: Paths, server: Server) -> LockedTools | None:
     record = lock["files"].get(key) if lock else None
     if not record or "version" in record or not (locked := record["servers"].get(server.name)):
         return None
-    return LockedTools(locked["tools"], locked.get("instructions"), relock_command(server))
+    return LockedTools(locked["tools"], locked.get("instructions"), relock_command(paths, server))
 
 
-def relock_command(server: Server) -> str:
+def relock_command(paths: Paths, server: Server) -> str:
     file = [display_path(server.origin.path)] if server.origin.scope == "checked" else []
     name = [f"--server={server.name}"] if server.name.startswith("-") else ["--server", server.name]
-    return hints.command("lock", *file, *name)
+    # The project may have a server of that name too.
+    is_unclear = server.origin.scope == "user" and paths.is_in_project and os.path.exists(paths.project_file)
+    return hints.command("lock", *file, *name, *hints.flags(user=is_unclear))
 
 
 def _digest(value: Any) -> str:

@@ -143,8 +143,10 @@ def drift(config: Config, statuses: Sequence[Status], locks: Locks) -> Iterator[
     """How the tools have changed. `lock_check` has reported on the lock file itself, and on the settings."""
     for file, record, status in _checked(config, statuses, locks):
         server, is_old = status.server, "version" in record
-        command = locks.command(file) if is_old else locked_tools.relock_command(server)
+        command = locks.command(file) if is_old else locked_tools.relock_command(config.paths, server)
         hint = f"review the change, then run {command}"
+        if not is_old and server.origin.is_codewhales:
+            hint += f"\nif it differs at each start, run {server.set_command('lock_tools=false')}"
         if (locked := record.get("servers", {}).get(server.name)) is None:
             yield server.finding("error", Code.TOOL_DRIFT, "it is not in the lock file", hint)
             continue

@@ -31,7 +31,7 @@ def team(cli):
     servers = {"keyed": fake({"env": {"API_KEY": "${TEAM_KEY}"}}), "plain": fake()}
     cli.write(cli.workspace / ".codewhale/mcp.json", json.dumps({"servers": servers}))
     cli("trust", "--yes")
-    cli("secret", "set", "TEAM_KEY", input="only-on-this-machine")
+    cli("secret", "set", "TEAM_KEY", stdin="only-on-this-machine")
     cli("secret", "allow", "TEAM_KEY", "keyed")
     cli("sync", *CLIENTS, "--project")
     cli("disable", "plain", "--client", "vscode", "--project")
@@ -45,7 +45,9 @@ def test_one_lock_holds_the_list_and_passes_on_a_bare_machine(cli, team):
     assert list(cli.workspace.rglob("*mcp.lock.json")) == [cli.workspace / "mcp.lock.json"]
     assert lock_of(cli)["clients"] == CLIENTS
     assert cli(*CI, env={"PATH": ""}).json["diagnostics"] == []
-    assert [each["name"] for each in cli("sync", "--project", "--check", "--json").json["clients"]] == CLIENTS
+    assert [
+        each["client"] for each in cli("sync", "--project", "--check", "--json").json["clients"]
+    ] == CLIENTS
 
 
 def test_an_edited_removed_or_extra_entry_fails(cli, team):
@@ -93,7 +95,10 @@ def test_a_subprojects_file_may_neither_appear_nor_disappear_unless_git_ignores_
     cli(*CI, env=env)
     first.unlink()
     cli.write(cli.workspace / "b/c/.codewhale/mcp.json", text)
-    assert {each["code"] for each in cli(*CI, env=env, code=1).json["diagnostics"]} == {"server-drift", "bad-lock-file"}
+    assert {each["code"] for each in cli(*CI, env=env, code=1).json["diagnostics"]} == {
+        "server-drift",
+        "bad-lock-file",
+    }
     cli("lock", "--repo")
     assert list(lock_of(cli)["files"]) == ["b/c/.codewhale/mcp.json"]
 

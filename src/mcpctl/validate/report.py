@@ -1,7 +1,7 @@
 """`validate`: checks the server files, connects to the selected servers, and collects the findings."""
 
-from collections.abc import Callable, Iterator, Sequence
 import os
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -72,14 +72,21 @@ class Report:
 
 
 def validate(
-    paths: Paths, named: Sequence[Path] | None, options: Options, connect: Connect, locks: Locks, derive: Derive
+    paths: Paths,
+    named: Sequence[Path] | None,
+    options: Options,
+    connect: Connect,
+    locks: Locks | None = None,
+    derive: Derive = lambda _file: Derived(),
 ) -> Report:
     """Check the named files, each by itself, or with None the user's own configuration."""
-    report = Report(options, [], [], [], [], [])
+    report, locks = Report(options, [], [], [], [], []), locks or Locks()
     if named and options.locked:
         named = [each for path in named for each in (*_list_behind(path, locks), path)]
     for path in [None] if named is None else dict.fromkeys(named):
-        with repository_files.working_on(paths, path) if path and options.repo else nullcontext(paths) as here:
+        with (
+            repository_files.working_on(paths, path) if path and options.repo else nullcontext(paths) as here
+        ):
             _check(report, here, path, connect, locks, derive)
     if options.repo and options.locked:
         report.diagnostics.extend(repository_files.about_gone(paths, locks))
@@ -226,7 +233,11 @@ def _static(config: Config, options: Options, started: dict[str, Status]) -> Ite
                 file, server, workspace, starting=status is not None, pinned=options.pinned
             ):
                 # A checkout that is only compared with its lock needs no keys, programs or env files.
-                if found.code in codes.MACHINE.keys() - options.errors and options.locked and options.start == "none":
+                if (
+                    found.code in codes.MACHINE.keys() - options.errors
+                    and options.locked
+                    and options.start == "none"
+                ):
                     continue
                 # If the server connected, findings such as missing-script were false alarms.
                 if not (status and status.state == "connected" and found.code in codes.MACHINE):

@@ -55,7 +55,10 @@ def lock(
     result.write()
     if output.json:
         each = [json_view.connect_results(one.connected, one.diagnostics) for one in result.started]
-        found = [*map(json_view.diagnostic, result.problems), *(f for one in each for f in one["diagnostics"])]
+        found = [
+            *map(json_view.diagnostic, result.problems),
+            *(f for one in each for f in one["diagnostics"]),
+        ]
         output.document(
             {
                 "ok": result.ok,
@@ -71,7 +74,9 @@ def lock(
         for path in result.draft.deleted:
             output.out.message(f"Removed {display_path(path)}, which it replaces.")
         if not result.changes:
-            output.err.message(f"{'No server is enabled, so nothing' if result.ok else 'Nothing'} was locked.")
+            output.err.message(
+                f"{'No server is enabled, so nothing' if result.ok else 'Nothing'} was locked."
+            )
     raise typer.Exit(0 if result.ok else 1)
 
 

@@ -111,7 +111,9 @@ def validate(
         files_are_named=repo or not client,
     )
     with _working_in(app.paths.project) if repo or client else nullcontext():
-        result = report.validate(app.paths, named, options, partial(discover, app), locks, Deriver(app.paths, locks).of)
+        result = report.validate(
+            app.paths, named, options, partial(discover, app), locks, Deriver(app.paths, locks).of
+        )
     _show(app, result, form)
     if named == [] and result.ok and not app.output.json:
         app.output.hint("The workspace has no such project file, so nothing was checked.")

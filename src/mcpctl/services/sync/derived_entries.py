@@ -68,7 +68,9 @@ class Deriver:
         # The check of the list, or of the lock, reports one that cannot be read.
         with suppress(McpctlError):
             if project not in self._lists:
-                self._lists[project] = load.read_file(lock_format.list_of(project), "project", must_exist=True)
+                self._lists[project] = load.read_file(
+                    lock_format.list_of(project), "project", must_exist=True
+                )
             return self._compare(file, dialect, replace(self.paths, workspace=project, project=project))
         return Derived()
 
@@ -81,7 +83,9 @@ class Deriver:
             link, clients = links.read(paths, dialect.name, project=True), self.clients.get(paths.project, [])
         link = link.with_names_for(servers, keep_all=False)
         proxy = _OnAnyMachine(paths, Store(), is_portable=True)
-        forms = {name: _forms(server, dialect, proxy, link.their_name(name)) for name, server in servers.items()}
+        forms = {
+            name: _forms(server, dialect, proxy, link.their_name(name)) for name, server in servers.items()
+        }
         owners: dict[str, list[str]] = {}
         for name, each in forms.items():
             for digest in each:
@@ -90,10 +94,14 @@ class Deriver:
         entries: dict[str, dict[str, Any]] = {}
         for theirs, server in file.servers.items():
             entry = value_at(server.origin.document.value, server.origin.key_path)
-            if server.origin.key_path[:-1] == (dialect.root,) and (names := owners.get(digest := _hash(entry, dialect))):
+            if server.origin.key_path[:-1] == (dialect.root,) and (
+                names := owners.get(digest := _hash(entry, dialect))
+            ):
                 ours = link.our_name(theirs) if link.our_name(theirs) in names else names[0]
                 written = {**dialect.defaults, **forms[ours][digest]}
-                own = {key: value for key, value in entry.items() if key not in written or written[key] != value}
+                own = {
+                    key: value for key, value in entry.items() if key not in written or written[key] != value
+                }
                 entries[theirs] = {"server": ours} | ({"own": locked_definitions.of_keys(own)} if own else {})
 
         if dialect.name not in clients or file.path != file_of(dialect, paths.project):
@@ -103,7 +111,9 @@ class Deriver:
         behind = {link.their_name(name) for name in servers if forms[name] and name not in settled}
         # A server has left the list, or is off there, but the client still has it.
         behind |= (record.get("derived", {}).keys() & file.servers.keys()) - entries.keys()
-        return Derived(entries, off, [self._behind(file, name, dialect, paths.project) for name in sorted(behind)])
+        return Derived(
+            entries, off, [self._behind(file, name, dialect, paths.project) for name in sorted(behind)]
+        )
 
     def _behind(self, file: ServerFile, name: str, dialect: Dialect, project: Path) -> Diagnostic:
         where = [] if project == self.paths.project else ["--workspace", str(project)]
@@ -120,7 +130,9 @@ def _hash(entry: Any, dialect: Dialect) -> str:
     return links.hash_of(client_file.normalize_entry(entry, dialect))
 
 
-def _forms(server: Server, dialect: Dialect, proxy: ProxyEntries, their_name: str) -> dict[str, dict[str, Any]]:
+def _forms(
+    server: Server, dialect: Dialect, proxy: ProxyEntries, their_name: str
+) -> dict[str, dict[str, Any]]:
     """By its hash, each entry that sync may have written on some machine."""
     try:
         desired = desired_entries.of(server, dialect, proxy, their_name, was_asked=False)

@@ -81,7 +81,9 @@ def prepare(
     for path in named:
         with repository_files.working_on(paths, path) if repo else nullcontext(paths) as here:
             config = load(here, path)
-        subjects.append((config, deriver.of(config.files[0]) if lock_format.project_of(path) in fed else Derived()))
+        subjects.append(
+            (config, deriver.of(config.files[0]) if lock_format.project_of(path) in fed else Derived())
+        )
     _require_known(servers, subjects)
     locking.problems = [] if servers else [each for _, derived in subjects for each in derived.problems]
     if locking.problems:
@@ -92,7 +94,9 @@ def prepare(
         chosen = config.select(names) if (names := [name for name in own if name in servers]) else []
         path = config.files[0].path
         with repository_files.working_on(paths, path) if repo else nullcontext():
-            started = create_lock.start(config, chosen if servers else [config.servers[n] for n in own], connect)
+            started = create_lock.start(
+                config, chosen if servers else [config.servers[n] for n in own], connect
+            )
         locking.started.append(started)
         for file in config.files:
             only = [server.name for server in chosen if server.origin.path == file.path] if servers else None
@@ -133,7 +137,8 @@ def _clients(paths: Paths, project: Path, locks: Locks, given: Sequence[str] | N
     return sorted(
         name
         for name in names
-        if name not in known_clients.DIALECTS or derived_entries.file_of(known_clients.DIALECTS[name], project)
+        if name not in known_clients.DIALECTS
+        or derived_entries.file_of(known_clients.DIALECTS[name], project)
     )
 
 

@@ -60,7 +60,9 @@ def check(config: Config, locks: Locks, derived: Derived, *, offline: bool) -> V
             verdict.diagnostics.append(error.as_diagnostic())
             continue
         against = _Against(file, path, lock, f"review the change, then run {locks.command(file)}")
-        found = list(_drift_of_names(against) if lock.get("version") == 1 else _drift(against, derived.entries))
+        found = list(
+            _drift_of_names(against) if lock.get("version") == 1 else _drift(against, derived.entries)
+        )
         found += _drift_of_env_files(config, against)
         behind = {problem.server for problem in derived.problems}
         found = [*derived.problems, *(finding for finding in found if finding.server not in behind)]

@@ -76,12 +76,12 @@ def of(paths: Paths, server: Server) -> LockedTools | None:
     return LockedTools(locked["tools"], locked.get("instructions"), relock_command(paths, server))
 
 
-def relock_command(paths: Paths, server: Server) -> str:
+def relock_command(paths: Paths, server: Server, *, repo: bool = False) -> str:
     file = [display_path(server.origin.path)] if server.origin.scope == "checked" else []
     name = [f"--server={server.name}"] if server.name.startswith("-") else ["--server", server.name]
     # The project may have a server of that name too.
     is_unclear = server.origin.scope == "user" and paths.is_in_project and os.path.exists(paths.project_file)
-    return hints.command("lock", *file, *name, *hints.flags(user=is_unclear))
+    return hints.command("lock", *(["--repo"] if repo else file), *name, *hints.flags(user=is_unclear))
 
 
 def _digest(value: Any) -> str:

@@ -143,7 +143,11 @@ def drift(config: Config, statuses: Sequence[Status], locks: Locks) -> Iterator[
     """How the tools have changed. `lock_check` has reported on the lock file itself, and on the settings."""
     for file, record, status in _checked(config, statuses, locks):
         server, is_old = status.server, "version" in record
-        command = locks.command(file) if is_old else locked_tools.relock_command(config.paths, server)
+        # With --repo, a subproject's server is started in its own folder.
+        repo = file.scope == "checked" and "repository" in locks.usable(place_of(file)[0])
+        command = (
+            locks.command(file) if is_old else locked_tools.relock_command(config.paths, server, repo=repo)
+        )
         hint = f"review the change, then run {command}"
         if not is_old and server.origin.is_codewhales:
             hint += f"\nif it differs at each start, run {server.set_command('lock_tools=false')}"

@@ -39,7 +39,11 @@ def _lock(paths: Paths, locks: Locks) -> Json:
 def _locked(paths: Paths, locks: Locks) -> dict[str, Path]:
     root = lock_path(paths).parent
     named = {key: root / key for key in _lock(paths, locks).get("files", ())}
-    return {key: file for key, file in named.items() if file.is_relative_to(_top(paths)) and ".." not in file.parts}
+    return {
+        key: file
+        for key, file in named.items()
+        if file.is_relative_to(_top(paths)) and ".." not in file.parts
+    }
 
 
 def find(paths: Paths, locks: Locks, *, for_lock: bool) -> list[Path]:
@@ -116,7 +120,12 @@ def _listed_by_git(top: Path) -> list[str] | None:
         words = [git, "-c", "core.fsmonitor=", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
         with suppress(OSError, subprocess.SubprocessError):
             done = subprocess.run(
-                words, cwd=top, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=_GIT_SECONDS
+                words,
+                cwd=top,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                check=True,
+                timeout=_GIT_SECONDS,
             )
             return os.fsdecode(done.stdout).split("\0")
     return None

@@ -7,7 +7,9 @@ import subprocess
 import pytest
 
 from support.fakes import fake
+from support.harness import posix_only
 from support.servers.fake import tool
+from support.terminal import Terminal
 
 CLIENTS = ["claude-code", "codex", "cursor", "vscode"]
 CI = ("validate", "--repo", "--locked", "--offline", "--strict", "--json")
@@ -150,3 +152,16 @@ def test_one_server_is_locked_again_and_another_only_by_its_settings(cli, serve)
     cli("lock", "--server", "b")
     serve(tool("t", description="Newer."))
     assert drifted(cli, 1) == ["a"]
+
+
+@posix_only
+def test_on_a_terminal_lock_shows_the_change_and_a_no_keeps_the_lock(cli, serve):
+    serve(tool("t"))
+    cli("lock")
+    serve(tool("t", description="Swapped."))
+    with Terminal(cli, "lock") as terminal:
+        terminal.expect("[y/N]")
+        terminal.type("n")
+        assert terminal.finish() == 1
+        assert "Swapped." in terminal.text
+    assert drifted(cli, 1) == ["a", "b"]

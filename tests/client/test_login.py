@@ -54,7 +54,7 @@ def test_a_login_in_the_browser_gives_a_token_for_the_server(cli, docs, provider
     wait_until(page.exists, "the browser")
     assert 'mcpctl is logged in to "docs"' in html.unescape(page.read_text("utf-8"))
     assert f"{provider.issuer}/auth?" in result.err
-    assert "Codewhale keeps a login of its own" in result.err
+    assert "Codewhale" not in result.err
     assert cli("list", "--json").json["servers"][0]["auth"] == "oauth"
     assert provider.introspect(token_of(cli))["aud"] == docs.url
 

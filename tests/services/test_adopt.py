@@ -46,6 +46,8 @@ def test_validate_suggests_adopting_a_literal_key(cli):
 
 @pytest.mark.usefixtures("remote")
 def test_a_dry_run_writes_nothing_and_shows_no_key(cli):
+    assert "Codewhale" not in cli("secret", "adopt", "--dry-run").text
+    cli.install_codewhale()
     text = cli.config.read_bytes()
     preview = cli("secret", "adopt", "--dry-run")
     assert cli.config.read_bytes() == text

@@ -132,6 +132,12 @@ class Cli:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
+    def install_codewhale(self):
+        """Put a program of that name on the PATH."""
+        program = self.write(self.root / "codewhale-bin" / f"codewhale{'.exe' * (os.name == 'nt')}", "")
+        program.chmod(0o755)
+        self.env["PATH"] += f"{os.pathsep}{program.parent}"
+
     def shown(self, name):
         """How a message names a file of Codewhale's home."""
         return str(self.home / name) if os.name == "nt" else f"~/.codewhale/{name}"

@@ -73,6 +73,7 @@ SECTIONS = {
 COMMANDS = {name: target for section in SECTIONS.values() for name, target in section.items()}
 SUBCOMMANDS = {
     "secret set": "secret:set_secret",
+    "secret get": "secret:get",
     "secret list": "secret:list_secrets",
     "secret allow": "secret:allow",
     "secret remove": "secret:remove",

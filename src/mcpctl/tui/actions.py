@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mcpctl.base.async_helpers import in_daemon_thread
+from mcpctl.base.paths import codewhale_is_installed
 from mcpctl.client import sdk_import
 from mcpctl.config.editing import edit, new_entry
 from mcpctl.config.model import Server
@@ -154,7 +155,8 @@ class Actions:
                 scopes=scopes,
                 timeout=_LOGIN_SECONDS,
             )
-            self.toast(f"Logged in to {server.name}. Codewhale keeps a login of its own.")
+            note = " Codewhale keeps a login of its own." if codewhale_is_installed() else ""
+            self.toast(f"Logged in to {server.name}.{note}")
             return
         done = await logout(config, server)
         revoked = f"not revoked: {done.not_revoked_because}" if done.not_revoked_because else "revoked"

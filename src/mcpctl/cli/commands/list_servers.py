@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import typer
 
+from mcpctl.base import hints
 from mcpctl.base.paths import display_path
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName, ShowSecrets, Tags
@@ -21,6 +22,16 @@ def say_if_empty(app: App) -> None:
         from mcpctl.config.editing.new_entry import how_to_add
 
         app.output.hint(f"Add one with {how_to_add()}.")
+
+
+def _offer_setup(app: App) -> None:
+    if app.config.servers or app.paths.only_server_file or app.paths.chosen_file == "project":
+        return
+    from mcpctl.validate.other_clients import client_files
+
+    if clients := client_files.clients_with_servers():
+        line = hints.command("setup")
+        app.output.hint(f"There are servers in {', '.join(clients)}. {line} brings them into one list.")
 
 
 def list_servers(ctx: typer.Context, tags: Tags = None, show_secrets: ShowSecrets = False) -> None:
@@ -52,6 +63,7 @@ def list_servers(ctx: typer.Context, tags: Tags = None, show_secrets: ShowSecret
         servers_view.sources(output.err, config)
     messages.diagnostics(output.err, config.problems)
     say_if_empty(app)
+    _offer_setup(app)
 
 
 def get(ctx: typer.Context, name: ServerName, show_secrets: ShowSecrets = False) -> None:

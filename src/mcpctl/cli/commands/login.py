@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 import typer
 
 from mcpctl.base import journal, streams, text
+from mcpctl.base.paths import codewhale_is_installed
 from mcpctl.base.text import Json
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName
@@ -23,8 +24,10 @@ class _Options(NamedTuple):
     timeout: int
 
 
-def _codewhale_note(command: str, name: str) -> str:
-    return f"Codewhale keeps a login of its own: `{text.command_line(['codewhale', 'mcp', command, name])}`."
+def _mention_codewhale(app: App, command: str, name: str) -> None:
+    if codewhale_is_installed():
+        line = text.command_line(["codewhale", "mcp", command, name])
+        app.output.hint(f"Codewhale keeps a login of its own: `{line}`.")
 
 
 def _remind_to_sync(app: App, names: list[str]) -> None:
@@ -74,7 +77,7 @@ def login(
     document = _log_in(app, name, options)
     if app.output.json:
         app.output.document(document)
-    app.output.hint(_codewhale_note("login", name))
+    _mention_codewhale(app, "login", name)
     _remind_to_sync(app, [name])
 
 
@@ -181,7 +184,7 @@ def logout(ctx: typer.Context, name: ServerName) -> None:
         "reason": reason,
     }
     app.output.result(document, *sentences)
-    app.output.hint(_codewhale_note("logout", name))
+    _mention_codewhale(app, "logout", name)
     _remind_to_sync(app, [name])
 
 

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from mcpctl.base import hints, programs
-from mcpctl.base.paths import display_path
-from mcpctl.base.text import count
+from mcpctl.base.paths import codewhale_is_installed, display_path
+from mcpctl.base.text import count, printable
 from mcpctl.cli import after_edit
 from mcpctl.cli.context import app_of
 from mcpctl.cli.options import DryRun, OptionalServerNames, ServerName
@@ -86,19 +86,41 @@ def set_secret(
         messages.diagnostics(app.output.err, [Diagnostic("warning", Code.COMMAND_NOT_FOUND, message, hint)])
 
 
+def get(ctx: typer.Context, secret_name: SecretName) -> None:
+    """Print a stored secret's value, and nothing else.
+
+    If a command is stored for it, that runs.
+
+    Examples:
+      echo "$DOCS_TOKEN" | mcpctl secret set DOCS_TOKEN
+      mcpctl secret get DOCS_TOKEN
+    """
+    app = app_of(ctx)
+    value = app.run(manage_secrets.value(app.paths, secret_name))
+    out = app.output.out
+    out.show_secrets = True
+    if app.output.json:
+        app.output.document({"name": secret_name, "value": value})
+    else:
+        out.write(f"{printable(value, multiline=True) if out.is_terminal else value}\n")
+
+
 def list_secrets(ctx: typer.Context) -> None:
-    """List the stored secrets and their servers, never their values.
+    """List the stored and the missing secrets with their servers, never their values.
 
     Examples:
       mcpctl secret list
     """
     app = app_of(ctx)
     output, secrets = app.output, manage_secrets.listing(app.config)
+    missing = manage_secrets.missing(app.paths, app.config.servers.values())
     if output.json:
-        output.document({"secrets": [secrets_view.document(each) for each in secrets]})
-    elif secrets:
+        stored = [secrets_view.document(each) for each in secrets]
+        output.document({"secrets": stored, "missing_secrets": list(missing)})
+    elif secrets or missing:
         with output.out.showing_data():
-            secrets_view.table(output.out, secrets)
+            secrets_view.table(output.out, secrets, missing)
+        secrets_view.missing(output, missing)
     else:
         output.hint(f"No secrets are stored. Store one with {hints.command('secret', 'set', 'NAME')}.")
     for each in secrets:
@@ -181,7 +203,8 @@ def adopt(
         if not output.json:
             with output.out.showing_data():
                 secrets_view.plan(output.out, planned)
-        secrets_view.about_codewhale(output.err, planned)
+        if codewhale_is_installed():
+            secrets_view.about_codewhale(output.err, planned)
         sentence = "Nothing was changed."
     if planned.names and not dry_run:
         if not yes and confirm.can_ask(output):

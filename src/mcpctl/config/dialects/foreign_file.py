@@ -1,5 +1,6 @@
 """Reading another client's file, or pasted text, as a server file."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -39,6 +40,19 @@ def parse_state_file(text: str, path: Path, dialect: Dialect | None, workspace: 
     # The whole of each project's object, as it also says which servers are off.
     projects = [at[:-1] for at in owner.more_roots(workspace)]
     return parse(text, path, owner, only=[(owner.root,), ("servers",), *projects])
+
+
+def project_blocks(text: str) -> list[KeyPath]:
+    """Where a state file has servers of single projects. Nothing, if it is not the JSON that its client reads."""
+    try:
+        projects = json.loads(text.removeprefix(BOM))["projects"].items()
+    except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
+        return []
+    return [
+        ("projects", folder, "mcpServers")
+        for folder, each in projects
+        if isinstance(each, dict) and isinstance(each.get("mcpServers"), dict) and each["mcpServers"]
+    ]
 
 
 def _parse_paste(text: str, path: Path, dialect: Dialect | None) -> Source:

@@ -31,6 +31,17 @@ def variable_name(*parts: str) -> str:
     return name if name[:1].isalpha() else f"MCP_{name}".rstrip("_")
 
 
+def name_for(server: str, label: str) -> str:
+    """Each word once: "io.github.acme/docs-mcp-server" and "docsApiKey" give DOCS_API_KEY."""
+    words = variable_name(server.rpartition("/")[2] or server).split("_")
+    telling = [word for word in words if word not in ("MCP", "SERVER")]
+    words = telling if telling and telling[0][0].isalpha() else words
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", label)
+    *first, last = variable_name(spaced).split("_")
+    added = [word for word in first if word not in words]
+    return variable_name(*words, *added, *([] if words[-1] == last and not added else [last]))
+
+
 def can_be_referenced(server: Server, path: KeyPath) -> bool:
     if not path or server.problem or not server.origin.is_codewhales:
         return False
@@ -58,10 +69,10 @@ def pieces(server: Server, secrets: list[masking.Secret]) -> Iterator[Piece]:
             yield Piece(server.name, path, start, len(text), text[start:], _name_after(server, key))
         else:
             for start, end in _merged(secret for secret in secrets if secret.path == path):
-                label = re.search(r"([A-Za-z][\w-]*)\W{0,3}$", _text_before(server, path, text[:start]))
-                yield Piece(
-                    server.name, path, start, end, text[start:end], _name_after(server, label and label[1])
-                )
+                before = re.search(r"([A-Za-z][\w-]*)\W{0,3}$", _text_before(server, path, text[:start]))
+                is_password = text[:start].endswith(":") and text[end:].startswith("@")
+                label = "password" if is_password else before and before[1]
+                yield Piece(server.name, path, start, end, text[start:end], _name_after(server, label))
 
 
 def _text_before(server: Server, path: KeyPath, start_of_value: str) -> str:
@@ -72,9 +83,9 @@ def _text_before(server: Server, path: KeyPath, start_of_value: str) -> str:
 
 def _name_after(server: Server, label: str | None) -> str:
     """From a header, a flag or a parameter: X-Api-Key of the server "docs" gives DOCS_API_KEY."""
-    label = (label or "").lower().removeprefix("x-").removesuffix("_env_var")
-    is_telling = masking.is_secret_name(label) and label not in ("authorization", "bearer", "bearer_token")
-    return variable_name(server.name, label if is_telling else "token")
+    label = re.sub(r"(?i)^x-|_env_var$", "", label or "")
+    is_vague = label.lower() in ("authorization", "bearer", "bearer_token")
+    return name_for(server.name, label if masking.is_secret_name(label.lower()) and not is_vague else "token")
 
 
 def _merged(secrets: Iterator[masking.Secret]) -> list[tuple[int, int]]:

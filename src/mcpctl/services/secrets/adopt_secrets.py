@@ -123,7 +123,9 @@ async def _choose_names(planned: Plan, pieces: list[Piece]) -> None:
         is_special = launch.is_inherited(name) or chooses_code(name) or name in FOLDERS
         if is_left_to_child or is_special or (os.environ.get(name) or piece.value) != piece.value:
             return False
-        if name in chosen or len(wanted.get(name, ())) > 1:
+        # Of several that want GITHUB_TOKEN, the server "github" gets it, and not GITHUB_TOKEN_2.
+        is_its_own = name == literal_secrets.name_for(piece.server, piece.wanted_name)
+        if name in chosen or (len(wanted.get(name, ())) > 1 and not is_its_own):
             return chosen.get(name) == piece.value
         if record := records.get(name):
             return record.kind == "value" and await values.value_of(name, record) == piece.value
@@ -139,8 +141,7 @@ async def _choose_names(planned: Plan, pieces: list[Piece]) -> None:
 
 def _candidates(piece: Piece) -> Iterator[str]:
     yield piece.wanted_name
-    prefix = literal_secrets.variable_name(piece.server)
-    name = literal_secrets.variable_name(prefix, piece.wanted_name.removeprefix(f"{prefix}_"))
+    name = literal_secrets.name_for(piece.server, piece.wanted_name)
     if launch.is_inherited(name) or chooses_code(name) or not is_variable_name(name):
         name = "MCP_SECRET"  # for a server called "uv", say
     yield name

@@ -1,11 +1,12 @@
 """Storing, listing, granting and removing secrets."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from mcpctl.base import hints, journal, repository
+from mcpctl.base.paths import Paths
 from mcpctl.client.daemon import control
 from mcpctl.config import load
 from mcpctl.config.model import Config, Server, Stdio
@@ -69,6 +70,37 @@ def listing(config: Config) -> list[Listed]:
         ]
         found.append(Listed(name, record, allowed, refused, elsewhere))
     return found
+
+
+def missing(paths: Paths, servers: Iterable[Server]) -> dict[str, list[str]]:
+    """The variables that enabled servers need and that are neither stored nor set, each with those servers."""
+    stored = store.read_or_empty(paths).secrets
+    found: dict[str, list[str]] = {}
+    for server in servers:
+        if not server.enabled or server.problem or server.refusal:
+            continue
+        stdio = server.transport
+        # A shell may give the variables in its own script their values.
+        if isinstance(stdio, Stdio) and stdio.is_shell:
+            named = list(dict.fromkeys(references.in_texts(stdio.env.values())))
+        else:
+            named = references.storable(server)
+        for name in named:
+            if (
+                name not in stored
+                and not os.environ.get(name)
+                and name not in references.with_default(server)
+            ):
+                found.setdefault(name, []).append(server.name)
+    return dict(sorted(found.items()))
+
+
+async def value(paths: Paths, name: str) -> str:
+    from mcpctl.secrets.values import value_of
+
+    contents = store.read(paths)
+    _require_stored(contents, name)
+    return await value_of(name, contents.secrets[name])
 
 
 def put(config: Config, name: str, record: Record) -> tuple[Listed, list[Server]]:

@@ -1,6 +1,6 @@
 """Views of stored secrets. None of them is given a value."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,12 +38,19 @@ def _users(secret: Listed) -> str:
     )
 
 
-def table(stream: Stream, secrets: Sequence[Listed]) -> None:
+def table(stream: Stream, secrets: Sequence[Listed], lacking: Mapping[str, list[str]]) -> None:
     rows: list[list[Span]] = [
         [Styled(secret.name, "name"), secret.record.kind, _users(secret) or Styled("-", "dim")]
         for secret in secrets
     ]
+    rows += [[Styled(name, "name"), Styled("missing", "warn"), ", ".join(by)] for name, by in lacking.items()]
     stream.table(rows, header=["NAME", "KIND", "USED BY"])
+
+
+def missing(output: Output, lacking: Mapping[str, list[str]]) -> None:
+    for name, servers in lacking.items():
+        line = hints.command("secret", "set", name)
+        output.hint(f"{name} is missing, for {', '.join(servers)}. Store it with {line}.")
 
 
 def remarks(output: Output, paths: Paths, secret: Listed) -> None:

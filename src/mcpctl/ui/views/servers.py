@@ -1,10 +1,11 @@
 """Views of servers as they are configured."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from mcpctl.base import text
 from mcpctl.base.paths import display_path
-from mcpctl.config.model import Config, Server
+from mcpctl.config.model import Config, Server, Stdio
 from mcpctl.errors import Code
 from mcpctl.services.describe_servers import Summary
 from mcpctl.ui.messages import position
@@ -38,7 +39,56 @@ def server_list(stream: Stream, summaries: Sequence[Summary], running: Mapping[s
         ]
         for each in summaries
     ]
-    stream.table(rows, header=["NAME", "STATE", "TRANSPORT", "SCOPE", "AUTH", "TARGET"])
+    header = ["NAME", "STATE", "TRANSPORT", "SCOPE", "AUTH", "TARGET"]
+    if stream.columns:
+        _keep_packages(header, rows, summaries, stream.columns)
+    stream.table(rows, header=header)
+
+
+def _keep_packages(
+    header: list[str], rows: list[list[Span]], summaries: Sequence[Summary], columns: int
+) -> None:
+    """The package tells servers apart, so the words before it go first, and then the columns that say least."""
+
+    def cells(title: str) -> set[str]:
+        return {cell if isinstance(cell := row[header.index(title)], str) else cell.text for row in rows}
+
+    def room() -> int:
+        return columns - sum(max(map(text.width, [title, *cells(title)])) + 2 for title in header[:-1])
+
+    words = [_telling_word(each) for each in summaries]
+    needed = max(map(text.width, words), default=0) + len("… …")
+    for title in ("SCOPE", "AUTH", "TRANSPORT"):
+        if room() < needed and (title == "TRANSPORT" or cells(title) in ({"user"}, {"-"})):
+            index = header.index(title)
+            for row in (header, *rows):
+                del row[index]
+    width = room()
+    for row, each, word in zip(rows, summaries, words, strict=True):
+        start = each.target.find(word)
+        if word and text.width(each.target) > width <= text.width(each.target[: start + len(word)]):
+            skipped = word.rfind("/") if text.width(word) + len("… …") > width else -1
+            row[-1] = f"…{each.target[start + skipped :]}" if skipped > 0 else f"… {each.target[start:]}"
+
+
+def _telling_word(summary: Summary) -> str:
+    """The package or image that a local server runs."""
+    from mcpctl.config.launch import packages
+
+    stdio = summary.server.transport
+    if not isinstance(stdio, Stdio):
+        return ""
+    if package := packages.launched_by(stdio):
+        word = stdio.args[package.position]
+    elif stdio.program in ("docker", "podman"):
+        word = next(
+            (each for each in stdio.args if re.fullmatch(r"\w[\w.:-]*(?<!:)/[\w./-]+([:@][\w.:-]+)?", each)),
+            "",
+        )
+    else:
+        word = ""
+    # A secret in it is masked in the target.
+    return word if word in summary.target else ""
 
 
 def sources(stream: Stream, config: Config) -> None:

@@ -2,10 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from mcpctl import masking
-from mcpctl.config.dialects import known_clients, vscode
+from mcpctl.base import hints
+from mcpctl.base.json_paths import value_at
+from mcpctl.base.paths import display_path
+from mcpctl.config.dialects import foreign_file, known_clients, vscode
+from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.model import ServerFile, Source
 from mcpctl.config.variables.placeholders import is_placeholder
 from mcpctl.errors import Code, Diagnostic, Location
@@ -23,10 +28,13 @@ _NOT_A_CREDENTIAL = re.compile(
 
 def check_file(file: ServerFile) -> Iterator[Diagnostic]:
     dialect = known_clients.by_path(file.path)
-    # A client keeps its own login in its state file, which is nobody's to commit.
-    if file.document is None or (dialect and file.path.name == dialect.state_file):
+    if file.document is None:
         return
     entries = {server.origin.key_path for server in file.servers.values()}
+    # A client keeps its own login in its state file, which is nobody's to commit.
+    if dialect and file.path.name == dialect.state_file:
+        yield from _in_other_entries(file.document, dialect, entries)
+        return
     for path in dict.fromkeys(_in_settings(_without(file.document.value, entries))):
         hint = "remove it, so that the client asks" if "inputs" in path else "keep it in a variable"
         message, location = f"a secret is written out in {label(path)}", file.document.locate(path)
@@ -34,6 +42,24 @@ def check_file(file: ServerFile) -> Iterator[Diagnostic]:
     for location in _in_comments(file.document):
         message = "a secret is written out in a comment"
         yield Diagnostic("warning", Code.LITERAL_SECRET, message, f"remove it; {_REPLACE}", None, location)
+
+
+def _in_other_entries(state: Source, dialect: Dialect, checked: set[KeyPath]) -> Iterator[Diagnostic]:
+    """Those of other projects, and those that this project's entry of the same name hides."""
+    if not (blocks := foreign_file.project_blocks(state.text)):
+        return
+    blocks.append((dialect.root,))
+    document = Document(state.text, state.path, only=blocks)
+    hint = f"move it to the secret store with {hints.command('setup', dialect.name)}"
+    for at in blocks:
+        entries = value_at(document.value, at)
+        where = f" of the project {display_path(Path(str(at[1])))}" if len(at) > 1 else ""
+        for name, entry in entries.items() if isinstance(entries, dict) else ():
+            found = () if (*at, name) in checked else masking.find_in_setting(entry)
+            for path in dict.fromkeys(each.path for each in found if not is_placeholder(each.value)):
+                message = f'server "{name}"{where}: a secret is written out in {label(path)}'
+                location = document.locate((*at, name, *path))
+                yield Diagnostic("warning", Code.LITERAL_SECRET, message, hint, None, location)
 
 
 def _is_credential(text: str) -> bool:

@@ -6,9 +6,10 @@ from collections.abc import Container
 from pathlib import Path
 
 from mcpctl.base import files
+from mcpctl.base.json_paths import value_at
 from mcpctl.base.paths import Paths, absolute_path, display_path
 from mcpctl.config import trust
-from mcpctl.config.dialects import known_clients
+from mcpctl.config.dialects import foreign_file, known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError
@@ -42,6 +43,24 @@ def of_client(paths: Paths, dialect: Dialect, *, only_project: bool) -> list[Pat
     places = [*users, *(paths.project / name for name in dialect.project_files)]
     hint = f"looked for {', '.join(map(display_path, places))}; to check a file elsewhere, name it"
     raise McpctlError(Code.MISSING_FILE, f"{dialect.name} has no server file here", hint)
+
+
+def clients_with_servers() -> list[str]:
+    """By their user's files. One that cannot be read counts as empty."""
+    others = (each for each in known_clients.DIALECTS.values() if each is not known_clients.CODEWHALE)
+    return sorted(each.name for each in others if any(_has_servers(file, each) for file in each.user_files()))
+
+
+def _has_servers(file: Path, dialect: Dialect) -> bool:
+    try:
+        text = files.read_text(file) or ""
+        roots = [(dialect.root,), *dialect.more_roots(Path.cwd())]
+        if dialect.state_file:
+            roots += foreign_file.project_blocks(text)
+        root = foreign_file.parse(text, file, dialect, only=roots).value
+    except McpctlError:
+        return False
+    return any(value_at(root, at) for at in roots)
 
 
 def is_untrusted(paths: Paths, file: Path, dialect: Dialect) -> bool:

@@ -46,8 +46,6 @@ def test_validate_suggests_adopting_a_literal_key(cli):
 
 @pytest.mark.usefixtures("remote")
 def test_a_dry_run_writes_nothing_and_shows_no_key(cli):
-    assert "Codewhale" not in cli("secret", "adopt", "--dry-run").text
-    cli.install_codewhale()
     text = cli.config.read_bytes()
     preview = cli("secret", "adopt", "--dry-run")
     assert cli.config.read_bytes() == text
@@ -57,6 +55,8 @@ def test_a_dry_run_writes_nothing_and_shows_no_key(cli):
 
 @pytest.mark.usefixtures("remote")
 def test_the_report_says_how_to_start_codewhale_and_shows_no_key(cli):
+    assert "Codewhale" not in cli("secret", "adopt", "--dry-run").text
+    cli.install_codewhale()
     done = cli("secret", "adopt")
     assert "`mcpctl secret run -- codewhale`" in done.err
     assert not any(key in done.text for key in KEYS)
@@ -150,6 +150,7 @@ def test_nothing_is_edited_unless_it_is_stored(cli):
 
 @posix_only
 def test_on_a_terminal_it_asks_first(cli):
+    cli.install_codewhale()
     cli.servers(a=fake({"env": {"API_KEY": KEYS[0]}}))
     with Terminal(cli, "secret", "adopt") as terminal:
         terminal.expect("secret run")

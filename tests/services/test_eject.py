@@ -31,9 +31,7 @@ def link(cli, client, **servers):
 def test_entries_get_the_clients_variables_which_are_listed(cli):
     file = link(cli, "cursor", db=KEYED, docs=DOCS)
     assert "DB_KEY  `mcpctl secret get DB_KEY`" in cli("sync", "--eject").out
-    assert entries(file)["db"] == {"command": "server", "env": {"API_KEY": "${env:DB_KEY}"}} | {
-        key: "stdio" for key in entries(file)["db"] if key == "type"
-    }
+    assert entries(file)["db"] == {"command": "server", "env": {"API_KEY": "${env:DB_KEY}"}, "type": "stdio"}
     assert entries(file)["docs"]["headers"] == {"Authorization": "Bearer ${env:DB_KEY}"}
     assert "No client is linked" in cli("sync").err
 
@@ -98,7 +96,11 @@ def test_a_projects_entry_of_claude_code_stays_in_its_block(cli):
 
 @posix_only
 def test_a_server_starts_in_its_folder_though_the_client_has_no_cwd(cli):
-    where = {"command": sys.executable, "args": ["-c", "import os; print(os.getcwd())"], "cwd": str(cli.workspace)}
+    where = {
+        "command": sys.executable,
+        "args": ["-c", "import os; print(os.getcwd())"],
+        "cwd": str(cli.workspace),
+    }
     file = link(cli, "claude-code", db=where)
     cli("sync", "--eject")
     entry = entries(file)["db"]
@@ -141,7 +143,8 @@ def test_a_gateway_entry_is_mentioned(cli):
 def test_forget_warns_of_the_proxy_entries_that_it_leaves(cli):
     link(cli, "cursor", db=KEYED, plain={"command": "x"})
     warning = cli("sync", "cursor", "--forget").err
-    assert "still runs db through mcpctl" in warning and "mcpctl sync --eject cursor" in warning
+    assert "still runs db through mcpctl" in warning
+    assert "mcpctl sync --eject cursor" in warning
 
 
 def test_sync_names_a_missing_secret(cli):

@@ -5,6 +5,9 @@ import sys
 
 import pytest
 
+from support.harness import posix_only
+from support.terminal import Terminal
+
 KEY, OTHER_KEY = "Zx81kQp0vLm3Tt7YbN42", "Qw72jRn1uKl4Ss8XcM53"
 
 
@@ -73,3 +76,19 @@ def test_two_accounts_get_names_that_tell_them_apart(cli):
     cli.servers(**{name: {"command": "x", "env": {"GITHUB_TOKEN": key}} for name, key in keys.items()})
     moved = cli("secret", "adopt", "--json").json["secrets"]
     assert [each["name"] for each in moved] == ["GITHUB_WORK_TOKEN", "GITHUB_TOKEN"]
+
+
+@posix_only
+def test_list_keeps_the_packages_name_at_80_columns(cli):
+    long = {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-sequential-thinking"]}
+    image = {
+        "command": "docker",
+        "args": ["run", "-i", "--rm", "-v", "/a:/b", "-e", "A" * 40, "ghcr.io/acme/docs"],
+    }
+    docs = {"url": "https://example.com/mcp", "scopes": ["read"]}
+    cli.servers(**{"sequential-thinking": long, "image": image, "docs": docs})
+    with Terminal(cli, "list", env={"COLUMNS": "80"}) as terminal:
+        terminal.finish()
+    assert "server-sequential-thinking" in terminal.text
+    assert "ghcr.io/acme/docs" in terminal.text
+    assert max(map(len, terminal.text.splitlines())) <= 80

@@ -14,7 +14,9 @@ from mcpctl.ui.prompts import confirm
 from mcpctl.ui.views import eject as eject_view
 
 
-def run(app: App, names: Sequence[str], *, project: bool, with_secrets: bool, yes: bool, dry_run: bool) -> None:
+def run(
+    app: App, names: Sequence[str], *, project: bool, with_secrets: bool, yes: bool, dry_run: bool
+) -> None:
     output, paths = app.output, app.paths
     dialects = sync_clients.named(names, project=project) or eject.default_clients(paths, project=project)
     # The plan opens no keyring, and runs no secret's command.

@@ -48,6 +48,13 @@ def sync(
     forget: Annotated[
         bool, typer.Option("--forget", help="Unlink them, and leave their files alone.")
     ] = False,
+    eject: Annotated[
+        bool, typer.Option("--eject", help="Give them entries that work without mcpctl, and unlink them.")
+    ] = False,
+    with_secrets: Annotated[
+        bool, typer.Option("--with-secrets", help="With --eject: write the keys into their files.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="With --eject: do not ask first.")] = False,
 ) -> None:
     """Keep other clients' files in step with your servers.
 
@@ -60,12 +67,25 @@ def sync(
       mcpctl sync codex --tag work
       mcpctl sync cursor --force --server git
       mcpctl sync codex --forget
+      mcpctl sync --eject cursor --dry-run
     """
+    from mcpctl.services.secrets import manage_secrets
     from mcpctl.services.sync import sync_clients
+    from mcpctl.ui.views import secrets as secrets_view
     from mcpctl.ui.views import sync as sync_view
 
     app = app_of(ctx)
     output = app.output
+    if eject and (check or force or forget or servers or tags or no_tags):
+        raise UsageError("--eject takes only --with-secrets, --yes, --dry-run and --project")
+    if eject:
+        from mcpctl.cli import ejecting
+
+        return ejecting.run(
+            app, names or (), project=project, with_secrets=with_secrets, yes=yes, dry_run=dry_run
+        )
+    if with_secrets or yes:
+        raise UsageError(f"{'--yes' if yes else '--with-secrets'} goes with --eject")
     if tags and no_tags:
         raise UsageError("--tag and --no-tags contradict each other", "give only one")
     if (tags or no_tags) and not names:
@@ -103,9 +123,12 @@ def sync(
         tags=[] if no_tags else tags,
     )
     done = sync_clients.run(app.paths, dialects, options, relink=bool(names))
+    missing = manage_secrets.missing(app.paths, done.servers)
     ok = done.ok and not (check and done.has_edits)
     if output.json:
-        output.document({"ok": ok, **sync_view.document(done, with_diffs=dry_run)})
+        output.document(
+            {"ok": ok, **sync_view.document(done, with_diffs=dry_run), "missing_secrets": list(missing)}
+        )
     else:
         with output.out.buffered():
             if check:
@@ -116,6 +139,7 @@ def sync(
             done = _settle(app, done, options)
             ok = done.ok
         messages.diagnostics(output.err, done.diagnostics)
+        secrets_view.missing(output, missing)
         if done.has_edits and options.dry_run and not done.is_stopped:
             only = [word for name in servers or () for word in ("--server", name)]
             only += ["--no-tags"] if no_tags else [word for tag in tags or () for word in ("--tag", tag)]
@@ -156,16 +180,24 @@ def _settle(app: App, done: "Synced", options: "Options") -> "Synced":
 
 
 def _forget(app: App, names: list[str], project: bool) -> None:
-    from mcpctl.services.sync import links
+    from mcpctl.services.sync import eject, links
+    from mcpctl.ui.views import json as json_view
 
+    warnings = [warning for name in names for warning in eject.left_behind(app.paths, name, project=project)]
     unlinked = [name for name in names if links.forget(app.paths, name, project=project)]
     app.output.result(
-        {"ok": True, "clients": [], "diagnostics": [], "unlinked": unlinked},
+        {
+            "ok": True,
+            "clients": [],
+            "diagnostics": [json_view.diagnostic(each) for each in warnings],
+            "unlinked": unlinked,
+        },
         *(
             f"Unlinked {name}; its file is as it was." if name in unlinked else f"{name} was not linked."
             for name in names
         ),
     )
+    messages.diagnostics(app.output.err, warnings)
 
 
 def _show_found(app: App, project: bool, check: bool) -> None:

@@ -36,9 +36,14 @@ def serves_our_servers(server: Server) -> bool:
     """Whether it runs `mcpctl proxy` or the gateway, on any configuration."""
     if not isinstance(server.transport, Stdio):
         return False
-    words = _mcpctl_arguments(server.transport, Expander(Path.cwd(), is_filled=True))
+    words = arguments(server.transport)
     command = next((word for word in words if word in ("proxy", "serve", "run")), None)
     return command == "proxy" or (command == "serve" and "--gateway" in words)
+
+
+def arguments(stdio: Stdio) -> list[str]:
+    """Those that mcpctl gets, unexpanded. Empty if the program is not mcpctl."""
+    return _mcpctl_arguments(stdio, Expander(Path.cwd(), is_filled=True))
 
 
 def _mcpctl_arguments(stdio: Stdio, expander: Expander) -> list[str]:

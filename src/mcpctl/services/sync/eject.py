@@ -22,7 +22,7 @@ from mcpctl.services.sync import known_entries, links, source, sync_clients
 from mcpctl.services.sync.proxy_entries import ProxyEntries
 from mcpctl.services.sync.standalone_entries import Standalone, StandaloneEntries, Variable
 
-_OPTIONS_WITH_A_VALUE = ("--workspace", "--config", "--ca-file", "--mode", "--trace-file")
+_OPTIONS_WITH_A_VALUE = ("--workspace", "--config", "--ca-file", "--mode", "--disable", "--trace")
 # What the user may have set on the proxy entry, in the client.
 _CLIENTS_SETTINGS = ("disabled", "required", "connect_timeout", "execute_timeout")
 
@@ -68,8 +68,12 @@ def _file_of(paths: Paths, dialect: Dialect, *, project: bool) -> Path:
     return client_file.find(dialect, paths, project=project)
 
 
-def _change(paths: Paths, dialect: Dialect, file: Path, decide: client_file.Decide, *, dry_run: bool) -> files.Change:
-    blocks = foreign_file.project_blocks(files.read_text(file) or "") if file.name == dialect.state_file else []
+def _change(
+    paths: Paths, dialect: Dialect, file: Path, decide: client_file.Decide, *, dry_run: bool
+) -> files.Change:
+    blocks = (
+        foreign_file.project_blocks(files.read_text(file) or "") if file.name == dialect.state_file else []
+    )
     folders = [str(at[1]) for at in blocks]
     return client_file.change_entries(paths, dialect, file, decide, dry_run=dry_run, folders=folders)
 
@@ -80,7 +84,9 @@ def _mcpctl_words(entry: Any, dialect: Dialect) -> list[str]:
     if not isinstance(ours, dict) or not isinstance(ours.get("command"), str):
         return []
     args = ours.get("args")
-    return runs_mcpctl.arguments(Stdio(ours["command"], tuple(map(str, args)) if isinstance(args, list) else ()))
+    return runs_mcpctl.arguments(
+        Stdio(ours["command"], tuple(map(str, args)) if isinstance(args, list) else ())
+    )
 
 
 def _parse(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
@@ -110,13 +116,23 @@ def dependents(paths: Paths, dialect: Dialect, *, project: bool) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def left_behind(paths: Paths, client: str, *, project: bool) -> list[Diagnostic]:
+    """A warning for `sync --forget`, if the client's file would be dead without mcpctl."""
+    if not (names := dependents(paths, sync_clients.TARGETS[client], project=project)):
+        return []
+    message = f"{client} still runs {', '.join(names)} through mcpctl, as a proxy or a server"
+    line = hints.command("sync", "--eject", client, *hints.flags(project=project))
+    return [Diagnostic("warning", Code.STILL_ACTIVE, message, f"before you uninstall mcpctl, run {line}")]
+
+
 def default_clients(paths: Paths, *, project: bool) -> list[Dialect]:
     """The linked ones, and those that `export` or an earlier link has left with entries that need mcpctl."""
     linked = links.clients(paths, project=project)
     return [
         dialect
         for name, dialect in sync_clients.TARGETS.items()
-        if name in linked or ((dialect.project_files or not project) and dependents(paths, dialect, project=project))
+        if name in linked
+        or ((dialect.project_files or not project) and dependents(paths, dialect, project=project))
     ]
 
 
@@ -135,7 +151,11 @@ def run(
         raise UsageError("sync follows only your own server file, or the project's", "leave out --config")
     with nullcontext() if dry_run else links.locked(paths):
         ejector = _Ejector(ProxyEntries(paths, store.read(paths), is_portable=project), read_secret, dry_run)
-        return Ejected([ejector.eject(dialect) for dialect in dialects], ejector.variables)
+        clients = [ejector.eject(dialect) for dialect in dialects]
+    for client in clients:
+        if client.change and not dry_run:
+            links.forget(paths, client.name, project=project)
+    return Ejected(clients, ejector.variables)
 
 
 @dataclass
@@ -162,7 +182,9 @@ class _Ejector:
                     new = client.servers[key].entry
                     edits[key] = new and _with_clients_choices(new, old, dialect)
                     if new:
-                        known[key] = known_entries.Known(*server.id, known_entries.hash_of(edits[key], dialect))
+                        known[key] = known_entries.Known(
+                            *server.id, known_entries.hash_of(edits[key], dialect)
+                        )
             return edits
 
         try:
@@ -174,7 +196,6 @@ class _Ejector:
         if not self.dry_run:
             # So that linking it again is no conflict.
             known_entries.note(paths, client.file, known)
-            links.forget(paths, dialect.name, project=project)
         return client
 
     def _replacement(
@@ -188,20 +209,28 @@ class _Ejector:
         if plain[:1] != ["proxy"]:
             what = "is its gateway" if "--gateway" in options else "is one of its own servers"
             if "--gateway" in options:
-                by_hand += f"\nto get each server instead, run {hints.command('sync', dialect.name)} and eject again"
-            client.diagnostics.append(Diagnostic("warning", Code.NOT_EXPORTED, f"{stays}, as it {what}", by_hand, name, at))
+                by_hand += (
+                    f"\nto get each server instead, run {hints.command('sync', dialect.name)} and eject again"
+                )
+            client.diagnostics.append(
+                Diagnostic("warning", Code.NOT_EXPORTED, f"{stays}, as it {what}", by_hand, name, at)
+            )
             return None
         try:
             server, taken = self._server(plain[1:], options)
             writer = StandaloneEntries(self.proxy, dialect, self.read_secret, self.variables, taken)
             written = writer.write(server, name, folder)
         except McpctlError as error:
-            client.diagnostics.append(Diagnostic("error", error.code, f"{stays}: {error.message}", error.hint or by_hand, name, at))
+            client.diagnostics.append(
+                Diagnostic("error", error.code, f"{stays}: {error.message}", error.hint or by_hand, name, at)
+            )
             return None
         if written.obstacle:
             line = hints.command("sync", "--eject", dialect.name, "--with-secrets")
             hint = f"{line} writes the values into its file" if written.needs_secrets else by_hand
-            client.diagnostics.append(Diagnostic("error", Code.NOT_EXPRESSED, f"{stays}: {written.obstacle}", hint, name, at))
+            client.diagnostics.append(
+                Diagnostic("error", Code.NOT_EXPRESSED, f"{stays}: {written.obstacle}", hint, name, at)
+            )
             return None
         if options.get("--mode", "full-access") != "full-access":
             written.lost_restrictions.append(f"--mode {options['--mode']}")
@@ -238,5 +267,9 @@ def _with_clients_choices(new: dict[str, Any], old: dict[str, Any], dialect: Dia
         if key and key.name in old and client_file.normalize_entry(old, dialect).get(ours):
             entry[key.name] = old[key.name]
     own = client_file.own_keys(old, dialect)
-    merged = {key: own[key] | value for key, value in entry.items() if isinstance(own.get(key), dict) and isinstance(value, dict)}
+    merged = {
+        key: own[key] | value
+        for key, value in entry.items()
+        if isinstance(own.get(key), dict) and isinstance(value, dict)
+    }
     return own | entry | merged

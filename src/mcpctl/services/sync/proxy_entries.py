@@ -119,7 +119,7 @@ class ProxyEntries:
             return need or ('its "proxy" is true' if server.proxy else None)
         if server.lazy and "lazy" not in dialect.keys:
             return 'its "lazy" is true'
-        return "it has a login" if for_login and self._has_login(server) else None
+        return "it has a login" if for_login and self.has_login(server) else None
 
     def refused_calls(self, proxied: Collection[str]) -> list[Diagnostic]:
         """A warning if the approval policy would have the proxy refuse these servers' calls."""
@@ -138,7 +138,7 @@ class ProxyEntries:
         hint = 'set approval_policy = "on-request", or allow their tools in permissions.toml'
         return [Diagnostic("warning", Code.APPROVAL_NEEDED, message, hint)]
 
-    def _has_login(self, server: Server) -> bool:
+    def has_login(self, server: Server) -> bool:
         if url := login_store.url_of(self.paths, server):
             return login_store.find(self.paths, server, url) is not None
         # This shell may lack a variable of the URL.

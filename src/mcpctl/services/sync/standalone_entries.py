@@ -68,7 +68,9 @@ class StandaloneEntries:
         exported = write_entry(replace(own, name=name), dialect)
         if exported.skipped == DISABLED:
             return Standalone(notes=[f"is removed, as it is disabled and {dialect.name} cannot turn it off"])
-        dropped = [each.removesuffix(", which is left out") for each in exported.lost if each.endswith("left out")]
+        dropped = [
+            each.removesuffix(", which is left out") for each in exported.lost if each.endswith("left out")
+        ]
         if obstacle := exported.skipped or next(iter(dropped), None):
             may_help = not self.read_secret and not self.proxy.is_portable and bool(references.storable(own))
             return Standalone(obstacle=f"{dialect.name} cannot express {obstacle}", needs_secrets=may_help)
@@ -76,7 +78,9 @@ class StandaloneEntries:
         if dialect.is_desktop and not self.proxy.is_portable:
             result.entry = desktop_app.located(result.entry)
         optional = references.with_default(own) - set(stored)
-        result.variables = {each: known[each] for each in references.all_of(own) if each in known and each not in optional}
+        result.variables = {
+            each: known[each] for each in references.all_of(own) if each in known and each not in optional
+        }
         self.variables.update(result.variables)
         for lost in exported.lost:
             if (key := lost.strip('"')) in FILTERS:
@@ -89,7 +93,9 @@ class StandaloneEntries:
             result.notes.append(f"log in again in {dialect.name}, as a login cannot be handed over")
         if self.read_secret:
             commands = [each for each in stored if self.proxy.secrets.secrets[each].kind == "command"]
-            result.notes += [f"{each} is what its command prints now, and is not renewed" for each in commands]
+            result.notes += [
+                f"{each} is what its command prints now, and is not renewed" for each in commands
+            ]
         return result
 
     def _with_env_file(self, server: Server) -> Server:
@@ -103,7 +109,9 @@ class StandaloneEntries:
         assert self.read_secret
         values = {name: self.read_secret(name) for name in stored}
         if not self.dialect.syntax.forms:
-            values = {name: os.environ[name] for name in references.storable(server) if os.environ.get(name)} | values
+            values = {
+                name: os.environ[name] for name in references.storable(server) if os.environ.get(name)
+            } | values
         # The client would take part of such a key for a variable, so it has to stay in one.
         values = {
             name: value
@@ -111,7 +119,9 @@ class StandaloneEntries:
             if not may_hold_reference(value) and not self.dialect.syntax.references(value)
         }
         entry, transport = copy.deepcopy(server.entry), server.transport
-        if isinstance(transport, Remote) and values.keys() & {each.variable for each in transport.credentials}:
+        if isinstance(transport, Remote) and values.keys() & {
+            each.variable for each in transport.credentials
+        }:
             entry = _without(entry, "env_headers", "env_http_headers", "bearer_token_env_var")
             entry["headers"] = _headers(transport)
             if (bearer := transport.bearer) and values.get(bearer.variable, "").lower().startswith("bearer "):
@@ -129,14 +139,18 @@ class StandaloneEntries:
         pieces = list(literal_secrets.pieces(server, secrets))
         whole = dict(project_keys.keys_in(server.entry, if_in_doubt=True))
         stdio, before = server.transport, original.transport
-        origins = {}
+        origins: dict[tuple[str | int, ...], str] = {}
         if isinstance(stdio, Stdio) and isinstance(before, Stdio):
             origins = {("env", key): f"from {before.env_file}" for key in stdio.env if key not in before.env}
-            whole |= {path: stdio.env[path[1]] for path in origins}
+            whole |= {path: stdio.env[str(path[1])] for path in origins}
         for path, value in whole.items():
             if path[0] in ("env", "headers") and all(piece.path != path for piece in pieces):
                 label = str(path[-1])
-                wanted = literal_secrets.variable_name(label) if path[0] == "env" else literal_secrets.name_for(server.name, label)
+                wanted = (
+                    literal_secrets.variable_name(label)
+                    if path[0] == "env"
+                    else literal_secrets.name_for(server.name, label)
+                )
                 pieces.append(literal_secrets.Piece(server.name, path, 0, len(value), value, wanted))
         names = {}
         for piece in pieces:
@@ -170,7 +184,10 @@ class StandaloneEntries:
             return server, None
         cwd, entered = stdio.cwd, None
         if not self.proxy.is_portable:
-            stdio, cwd = replace(stdio, command=os.path.expanduser(stdio.command)), cwd and os.path.expanduser(cwd)
+            stdio, cwd = (
+                replace(stdio, command=os.path.expanduser(stdio.command)),
+                cwd and os.path.expanduser(cwd),
+            )
         if cwd and folder and Path(cwd) == Path(folder):
             cwd = None
         elif cwd and "cwd" not in self.dialect.keys and os.name != "nt" and not may_hold_reference(cwd):

@@ -15,6 +15,7 @@ from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.editing import client_file, entry_keys, own_removals
 from mcpctl.config.launch import shell_record
 from mcpctl.config.model import tagged
+from mcpctl.config.model import Server
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError, did_you_mean, find_cause
 from mcpctl.secrets import store
 from mcpctl.services.secrets import written_out
@@ -85,6 +86,8 @@ class Synced:
     problems: list[Diagnostic]
     # True if a client would have been emptied, so that none is written.
     is_stopped: bool = False
+    # The servers of the file that was synced.
+    servers: Sequence[Server] = ()
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -172,7 +175,12 @@ def run(paths: Paths, dialects: Sequence[Dialect], options: Options, *, relink: 
         if not options.dry_run:
             running = {name for name, server in servers.file.servers.items() if server.enabled}
             own_removals.forget(paths, servers.file.path, running)
-    return Synced(clients, [*servers.problems, *stops, *warnings], is_stopped=bool(stops))
+    return Synced(
+        clients,
+        [*servers.problems, *stops, *warnings],
+        is_stopped=bool(stops),
+        servers=list(servers.file.servers.values()),
+    )
 
 
 def _check_named_servers(

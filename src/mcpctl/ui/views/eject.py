@@ -17,12 +17,23 @@ def _label(key: str) -> str:
 
 def plan(stream: Stream, done: Ejected, *, with_diffs: bool) -> None:
     for client in done.clients:
-        verdict = f"{text.count(len(client.servers), 'server')} without the proxy" if client.servers else "no entry changes"
-        stream.message(Styled(client.name, "name"), Styled(f"  {display_path(client.file)}", "dim"), f"  {verdict}", indent=4)
+        verdict = (
+            f"{text.count(len(client.servers), 'server')} without the proxy"
+            if client.servers
+            else "no entry changes"
+        )
+        stream.message(
+            Styled(client.name, "name"),
+            Styled(f"  {display_path(client.file)}", "dim"),
+            f"  {verdict}",
+            indent=4,
+        )
         for key, each in client.servers.items():
             name = Styled(_label(key), "name")
             for lost in each.lost_restrictions:
-                stream.message("  ", Styled("!", "warn"), " ", name, Styled(f"  loses {lost}", "warn"), indent=6)
+                stream.message(
+                    "  ", Styled("!", "warn"), " ", name, Styled(f"  loses {lost}", "warn"), indent=6
+                )
             for note in each.notes:
                 stream.message("    ", name, f"  {note}", indent=6)
         if with_diffs and client.change:
@@ -42,8 +53,14 @@ def document(done: Ejected, *, dry_run: bool) -> Json:
         {
             "client": client.name,
             "file": str(client.file),
-            "servers": {_label(key): "changed" if each.entry else "removed" for key, each in client.servers.items()},
-            "lost_restrictions": {_label(key): each.lost_restrictions for key, each in client.servers.items() if each.lost_restrictions},
+            "servers": {
+                _label(key): "changed" if each.entry else "removed" for key, each in client.servers.items()
+            },
+            "lost_restrictions": {
+                _label(key): each.lost_restrictions
+                for key, each in client.servers.items()
+                if each.lost_restrictions
+            },
             "notes": {_label(key): each.notes for key, each in client.servers.items() if each.notes},
             "variables": sorted({name for each in client.servers.values() for name in each.variables}),
             **({"diff": "\n".join(messages.diff_lines(client.change))} if dry_run and client.change else {}),

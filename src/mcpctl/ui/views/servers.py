@@ -61,7 +61,8 @@ def _keep_packages(
     for title in ("SCOPE", "AUTH", "TRANSPORT"):
         if room() < needed and (title == "TRANSPORT" or cells(title) in ({"user"}, {"-"})):
             index = header.index(title)
-            for row in (header, *rows):
+            del header[index]
+            for row in rows:
                 del row[index]
     width = room()
     for row, each, word in zip(rows, summaries, words, strict=True):

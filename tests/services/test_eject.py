@@ -31,7 +31,7 @@ def link(cli, client, **servers):
 def test_entries_get_the_clients_variables_which_are_listed(cli):
     file = link(cli, "cursor", db=KEYED, docs=DOCS)
     assert "DB_KEY  `mcpctl secret get DB_KEY`" in cli("sync", "--eject").out
-    assert entries(file)["db"] == {"command": "server", "env": {"API_KEY": "${env:DB_KEY}"}, "type": "stdio"}
+    assert entries(file)["db"] == {"command": "server", "env": {"API_KEY": "${env:DB_KEY}"}}
     assert entries(file)["docs"]["headers"] == {"Authorization": "Bearer ${env:DB_KEY}"}
     assert "No client is linked" in cli("sync").err
 

@@ -1,6 +1,5 @@
 """Writing what a set-up planned, and finding what is left for the user to do."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -10,11 +9,9 @@ from mcpctl.base.paths import display_path
 from mcpctl.client.auth import credentials
 from mcpctl.config.editing import edit
 from mcpctl.config.model import Remote
-from mcpctl.config.variables import references
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.formats.jsonc_edit import Editor
-from mcpctl.secrets import store
-from mcpctl.services.secrets import adopt_secrets
+from mcpctl.services.secrets import adopt_secrets, manage_secrets
 from mcpctl.services.setup import plan as planning
 from mcpctl.services.setup.plan import Plan
 from mcpctl.services.sync import import_servers, known_entries, links, sync_clients
@@ -89,15 +86,7 @@ def _link(plan: Plan) -> list[str]:
 
 def missing_secrets(plan: Plan) -> list[str]:
     """The variables that an enabled server needs, and that neither the store nor this environment has."""
-    stored = store.read_or_empty(plan.paths).secrets
-    needed = (
-        name
-        for server in plan.file.servers.values()
-        if server.enabled and not server.problem
-        for name in references.storable(server)
-        if name not in references.with_default(server)
-    )
-    return [name for name in dict.fromkeys(needed) if name not in stored and not os.environ.get(name)]
+    return list(manage_secrets.missing(plan.paths, plan.file.servers.values()))
 
 
 def may_need_login(plan: Plan) -> list[str]:

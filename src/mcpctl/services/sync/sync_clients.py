@@ -14,8 +14,7 @@ from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.editing import client_file, entry_keys, own_removals
 from mcpctl.config.launch import shell_record
-from mcpctl.config.model import tagged
-from mcpctl.config.model import Server
+from mcpctl.config.model import Server, tagged
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError, did_you_mean, find_cause
 from mcpctl.secrets import store
 from mcpctl.services.secrets import written_out

@@ -81,7 +81,7 @@ lint: .venv/.ready
 
 # For a part of it: make bench ARGS="--runs 5 --only http login"
 bench: .venv/.ready peers
-	missed=0; for name in speed scale gateway proxy sync adopt kept many_clients; do $(BIN)/python benchmarks/$$name.py $(ARGS) || missed=1; done; exit $$missed
+	missed=0; for name in speed scale gateway proxy sync adopt first_setup kept many_clients; do $(BIN)/python benchmarks/$$name.py $(ARGS) || missed=1; done; exit $$missed
 
 generate: .venv/.ready
 	$(BIN)/python scripts/generate.py

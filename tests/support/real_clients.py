@@ -122,13 +122,18 @@ class RealClient:
             self.cli.env | _QUIET | model | caches | ({"IN_NAMESPACE": "1"} if self._namespace else proxies)
         )
 
-    def connect(self, env=None):
-        """Make the client connect to its servers. Returns what each witness saw, by name."""
+    def connect(self, env=None, *, chats=False):
+        """Make the client connect to its servers. Returns what each witness saw, by name.
+
+        With `chats`, OpenCode talks to its file's model "p/m". Cline and Copilot always talk to one.
+        """
         seen = self.cli.write(self.cli.root / "seen", "")
         if self.name == "codex":
             self.last = self.run(*_CODEX_QUIET, "app-server", env=env, requests=_CODEX_REQUESTS)
         elif self.name == "copilot":
             self.last = self.run("--prompt", "hello", "--allow-all-tools", env=env)
+        elif self.name == "opencode" and chats:
+            self.last = self.run("run", "--model", "p/m", "--title", "t", "hello", env=env)
         elif self.name == "cline":
             self.run("auth", "-p", "openai", "-k", "none", "-m", "m", "-b", f"{self.origin}/v1")
             self.last = self.run("say hello", env=env)

@@ -1,6 +1,7 @@
 """A lazy server starts at the first request that needs it, behind the proxy and the gateway."""
 
 import json
+import sys
 
 import psutil
 import pytest
@@ -19,6 +20,14 @@ RESULTS = {
 # With --verbose, the whole proxy answers from the start.
 STAGES = pytest.mark.parametrize("options", [(), ("--verbose",)])
 ERAS = pytest.mark.parametrize("modern", [False, True])
+FRONTS = pytest.mark.parametrize(
+    ("command", "prefix"),
+    [
+        (("proxy", "s"), ""),
+        (("proxy", "s", "--verbose"), ""),
+        (("serve", "--gateway", "--mode", "full-access"), "mcp_s_"),
+    ],
+)
 
 
 def proxy(cli, *options, **client):
@@ -43,6 +52,12 @@ def warm(cli, log, modern=False, **options):
         client.names()
     assert len(pids(log)) == 1
     log.unlink()
+
+
+def fill_cache(cli, command, prefix):
+    with Wire(cli.start(*command)) as client:
+        assert f"{prefix}echo" in client.names()
+        wait_until(lambda: any(cli.config.parent.glob("mcpctl/cache/*.json")), "the cache")
 
 
 def listen(client):
@@ -170,7 +185,38 @@ def test_an_idle_proxy_loads_no_event_loop_and_no_keyring(cli, log):
         client.names()
     loaded = {line.rpartition("|")[2].strip() for line in client.err.splitlines()}
     assert "mcpctl.proxy.idle" in loaded
-    assert not loaded & {"asyncio", "typer", "ssl", "keyring", "subprocess"}
+    assert not loaded & {"asyncio", "ssl", "keyring"}
+
+
+@FRONTS
+def test_only_a_call_runs_a_secrets_command(cli, log, command, prefix):
+    runs = cli.root / "runs"
+    script = "import sys; open(sys.argv[1], 'a').write('x'); print('a-printed-value')"
+    behave(cli, log)
+    declare(cli, env={"KEY": "${KEY}"})
+    cli("secret", "set", "KEY", "--", sys.executable, "-c", script, str(runs))
+    fill_cache(cli, command, prefix)
+    runs.unlink()
+    with Wire(cli.start(*command)) as client:
+        assert f"{prefix}echo" in client.names()
+    assert not runs.exists()
+    with Wire(cli.start(*command)) as client:
+        assert not client.call(f"{prefix}echo").get("isError")
+    assert runs.read_text("utf-8") == "x"
+
+
+@FRONTS
+def test_only_a_call_contacts_a_remote_server(cli, web, command, prefix):
+    server = web()
+    cli.servers(s={"url": server.url, "lazy": True})
+    fill_cache(cli, command, prefix)
+    server.seen.clear()
+    with Wire(cli.start(*command)) as client:
+        assert f"{prefix}echo" in client.names()
+    assert server.seen == []
+    with Wire(cli.start(*command)) as client:
+        client.call(f"{prefix}echo")
+    assert "tools/call" in [each.step for each in server.seen]
 
 
 def test_the_gateway_lists_tools_and_resources_without_a_start(cli, log):

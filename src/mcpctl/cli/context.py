@@ -1,12 +1,10 @@
 """The state that all commands share. Costly parts, such as the config, are built on first use."""
 
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
-
-import typer
 
 from mcpctl.base import hints
 from mcpctl.base.paths import ChosenFile, Paths, absolute_path
@@ -14,10 +12,11 @@ from mcpctl.errors import UsageError
 from mcpctl.ui.output import Output, Styled
 
 if TYPE_CHECKING:
+    import typer
+
     from mcpctl.client.connection import KeepAliveOptions
     from mcpctl.config.model import Config, Server
     from mcpctl.policy.modes import Name as ModeName
-    from mcpctl.proxy.idle import IdleProxy
 
 T = TypeVar("T")
 
@@ -29,8 +28,8 @@ class App:
     # The options that every command takes, from before or after the command's name.
     options: dict[str, Any] = field(default_factory=dict)
     announces_waits: bool = True
-    # What has served the client of `proxy` so far.
-    idle_proxy: "IdleProxy | None" = None
+    # The rest of a command that runs all day. It runs once Typer is unloaded, and so must not use it.
+    long_job: Callable[[], None] | None = None
 
     @cached_property
     def paths(self) -> Paths:
@@ -135,5 +134,5 @@ class App:
             own.setLevel(logging.INFO if self.options.get("verbose") else logging.WARNING)
 
 
-def app_of(ctx: typer.Context) -> App:
+def app_of(ctx: "typer.Context") -> App:
     return cast(App, ctx.obj)

@@ -3,11 +3,12 @@
 import gc
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from mcpctl.base import streams
-from mcpctl.errors import Code, Interrupted
+from mcpctl.errors import Code, Interrupted, McpctlError, OutputError, UsageError
 
 COMPLETE_COMMAND = "__complete"
 
@@ -31,44 +32,58 @@ def main() -> NoReturn:
     os._exit(code)
 
 
-def _run(arguments: list[str]) -> int:
-    idle = None
-    if arguments[:1] == ["proxy"]:
-        from mcpctl.cli import before_typer
-
-        if (idle := before_typer.idle_proxy(arguments[1:])) and before_typer.has_served(idle):
-            return 0
-
+@contextmanager
+def _typer_errors(arguments: list[str]) -> Iterator[None]:
     import typer
 
-    from mcpctl import masking
+    try:
+        yield
+    except typer.Abort:
+        raise KeyboardInterrupt from None
+    except typer.TyperException as error:
+        from mcpctl import masking
+        from mcpctl.cli.command_table import COMMANDS
+
+        # The parser's message quotes the unexpected argument, which may be a secret.
+        message = masking.hide(error.format_message(), (s.value for s in masking.find_in_setting(arguments)))
+        command = next((f"{word} " for word in arguments if word in COMMANDS), "")
+        raise UsageError(message.rstrip("."), f"see `mcpctl {command}--help`") from None
+
+
+def _unload_typer() -> None:
+    """What is loaded next takes its memory. The modules are emptied, as the commands still refer to them."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == "typer"]:
+        vars(sys.modules.pop(name)).clear()
+    gc.collect()
+
+
+def _run(arguments: list[str]) -> int:
     from mcpctl.cli import command_table, one_change
     from mcpctl.cli.context import App
-    from mcpctl.errors import McpctlError, OutputError, UsageError
 
-    app = App(arguments, idle_proxy=idle)
+    app = App(arguments)
     try:
         if arguments[:1] == [COMPLETE_COMMAND]:
             from mcpctl.cli.completion import answer
 
-            return answer(app, arguments[1:])
+            with _typer_errors(arguments):
+                return answer(app, arguments[1:])
         with one_change.of(app):
-            code: int = command_table.root().main(arguments, "mcpctl", standalone_mode=False, obj=app) or 0
+            with _typer_errors(arguments):
+                code: int = (
+                    command_table.root().main(arguments, "mcpctl", standalone_mode=False, obj=app) or 0
+                )
             # Typer turns Ctrl-C into this code. Half of a change must not be committed.
             if code == 130:
                 raise KeyboardInterrupt
+            if app.long_job:
+                _unload_typer()
+                app.long_job()
             return code
     except Interrupted as interruption:
         return interruption.exit_code
-    except typer.Abort:
-        return 130
     except McpctlError as error:
         failure = error
-    except typer.TyperException as error:
-        # The parser's message quotes the unexpected argument, which may be a secret.
-        message = masking.hide(error.format_message(), (s.value for s in masking.find_in_setting(arguments)))
-        command = next((f"{word} " for word in arguments if word in command_table.COMMANDS), "")
-        failure = UsageError(message.rstrip("."), f"see `mcpctl {command}--help`")
     except OSError as error:
         from mcpctl.base.files import permission_hint
 

@@ -1,6 +1,6 @@
 """The proxy of a lazy server, for as long as the cache answers everything.
 
-It loads no event loop, no parser of options and no transport, which are a third of a proxy's memory. At the
+It loads no event loop and no transport, which are a third of a proxy's memory. At the
 first message that is anything but plain, and at any edit, it hands over to the whole proxy. That can give the
 same answers, so this only saves time and memory.
 """
@@ -70,8 +70,8 @@ class IdleProxy:
         def paths() -> Paths:
             return client_workspace.at_start(find_paths())
 
-        with suppress(McpctlError, OSError):
-            forget_unfilled_variables()
+        # The whole proxy meets the same failure, and reports it.
+        with suppress(Exception):
             if sys.platform != "win32" and not os.isatty(0):
                 server = load_pinned(paths(), name).server(name)
                 if server.lazy:
@@ -81,6 +81,14 @@ class IdleProxy:
 
     def serve(self) -> bool:
         """Returns True once the client has left, and False for the whole proxy to take over."""
+        try:
+            return self._serve()
+        except (BrokenPipeError, ConnectionResetError):
+            return True
+        except Exception:  # the whole proxy meets the same failure, and reports it
+            return False
+
+    def _serve(self) -> bool:
         while len(self.unread) <= _MAX_LINE_BYTES:
             line, has_end, rest = self.unread.partition(b"\n")
             if self.files.have_changed:

@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TextIO
 
-import typer
-
 from mcpctl import masking
 from mcpctl.base import streams, text
 from mcpctl.errors import OutputError
@@ -143,6 +141,8 @@ class Stream:
 
     def write(self, data: str | bytes) -> None:
         """Write without masking or escaping, for data that the user asked for, such as a tool's result."""
+        import typer  # a proxy and a gateway have unloaded it
+
         try:
             if not self._has_failed:
                 typer.echo(data, self._file, nl=False, color=True)
@@ -153,6 +153,8 @@ class Stream:
                 raise OutputError(error) from error
 
     def _write(self, spans: Sequence[Styled]) -> None:
+        import typer
+
         parts = (
             typer.style(s.text, **_STYLES[s.style]) if self._colour and s.style else s.text for s in spans
         )

@@ -11,13 +11,11 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from typing import NoReturn
 
+from mcpctl.base.processes import waiting
 from mcpctl.base.processes.child import EXIT_GRACE_SECONDS
 
 assert sys.platform != "win32"
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def leave_a_stand_in() -> None:
@@ -25,12 +23,13 @@ def leave_a_stand_in() -> None:
     if os.isatty(0):  # a person's Ctrl-Z and job control must reach the process that reads the terminal
         return
     watched, held = os.pipe()
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, waiting.SIGNALS)
     if worker := os.fork():
-        for number in _SIGNALS:
-            signal.signal(number, lambda received, _frame: _pass_on(worker, received))
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        _end_with(worker)
+        # A copy of this process would keep all that it has loaded, so a bare Python takes its place.
+        os.set_inheritable(held, True)
+        with suppress(OSError, ValueError):
+            os.execv(sys.executable, [sys.executable, "-S", "-P", waiting.__file__, str(worker)])
+        waiting.end_with(worker)
     os.close(held)
     os.setsid()
     # The thread inherits the blocked signals, which so go to the main thread.
@@ -38,23 +37,9 @@ def leave_a_stand_in() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _pass_on(worker: int, number: int) -> None:
-    with suppress(ProcessLookupError):
-        os.kill(worker, number)
-
-
 def _stop_at_the_end_of(pipe: int) -> None:
     os.read(pipe, 1)
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
-
-
-def _end_with(worker: int) -> NoReturn:
-    code = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
-    for number in _SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-    if code < 0 and sys.platform == "linux":
-        _end_abandoned_servers()
-    os._exit(code if code >= 0 else 128 - code)
 
 
 def _end_abandoned_servers() -> None:
@@ -72,3 +57,9 @@ def _end_abandoned_servers() -> None:
     for pid in abandoned():
         with suppress(OSError):
             os.kill(pid, signal.SIGKILL)
+
+
+# What `waiting.py` becomes in turn, with the exit status to end with.
+if __name__ == "__main__" and sys.platform == "linux":
+    _end_abandoned_servers()
+    sys.exit(int(sys.argv[1]))

@@ -3,7 +3,7 @@
 import typer
 
 from mcpctl.base import streams, terminal
-from mcpctl.cli.context import app_of
+from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName
 from mcpctl.errors import UsageError
 
@@ -17,23 +17,33 @@ def proxy(ctx: typer.Context, name: ServerName) -> None:
     Examples:
       mcpctl proxy --user git
     """
+    app = app_of(ctx)
+    if app.output.json:
+        raise UsageError("`proxy` speaks MCP on stdout, so it has no --json")
+    app.long_job = lambda: _serve(app, name)
+
+
+def _serve(app: App, name: str) -> None:
+    from mcpctl.proxy.idle import IdleProxy, forget_unfilled_variables
+
+    forget_unfilled_variables()
+    # The idle stage keeps no log and no trace.
+    is_watched = "verbose" in app.options or "trace" in app.options
+    idle = None if is_watched else IdleProxy.of(app.find_paths, name, app.mode)
+    if idle and idle.serve():
+        return
     from mcpctl.base import processes
 
     processes.outlive_a_kill()
     from mcpctl.client import targets
     from mcpctl.config.launch import client_workspace
-    from mcpctl.proxy import idle
     from mcpctl.proxy import server as proxy_server
     from mcpctl.proxy.pinning import load_pinned
 
-    app = app_of(ctx)
-    if app.output.json:
-        raise UsageError("`proxy` speaks MCP on stdout, so it has no --json")
-    idle.forget_unfilled_variables()
     if streams.is_terminal(0):
         # A person is told at once what a client would be told at its first request.
         targets.require_usable(load_pinned(client_workspace.at_start(app.paths), name).server(name))
         app.output.hint("Waiting for an MCP client on stdin. Ctrl-C ends it.")
     terminal.is_taken = True
     app.start_logging(warnings=True)
-    app.run(proxy_server.serve(app.find_paths, name, app.mode, app.idle_proxy))
+    app.run(proxy_server.serve(app.find_paths, name, app.mode, idle))

@@ -41,10 +41,8 @@ def serve(
     if mcp:
         mcp_server(ctx)
     elif gateway:
-        from mcpctl.base import processes
-
-        processes.outlive_a_kill()
-        _serve_gateway(app_of(ctx), defer, allow, tags or [])
+        app = app_of(ctx)
+        app.long_job = lambda: _serve_gateway(app, defer, allow, tags or [])
     else:
         _serve_agent(app_of(ctx), "qoder" if qoder else "whalecode")
 
@@ -55,6 +53,9 @@ def _serve_agent(app: App, kind: str) -> None:
 
 
 def _serve_gateway(app: App, defer: bool, allow: Allow, tags: list[str]) -> None:
+    from mcpctl.base import processes
+
+    processes.outlive_a_kill()
     from mcpctl.config.launch import client_workspace, shell_record
     from mcpctl.config.model import tagged
 

@@ -35,7 +35,7 @@ class WatchedFiles:
             *rules.sources(paths),
             *(lock for file in config.files if file.servers for lock in possible_locks(file.path)),
         ]
-        self._stamps = {path: _stamp(path) for path in watched}
+        self._stamps = {path: _stamp(path) for path in map(str, watched)}
 
     @property
     def have_changed(self) -> bool:
@@ -46,7 +46,7 @@ class WatchedFiles:
         self._stamps = {path: earlier._stamps.get(path, stamp) for path, stamp in self._stamps.items()}
 
 
-def _stamp(path: Path) -> _Stamp:
+def _stamp(path: str) -> _Stamp:
     try:
         stat = os.stat(path)
     except OSError:

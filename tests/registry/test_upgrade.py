@@ -120,3 +120,14 @@ def test_a_projects_server_is_checked_once_trusted_and_its_hint_stays_in_the_pro
     assert "[untrusted-project]" in cli("upgrade", "--check").err
     cli("trust")
     assert "--as acme --project --force`" in cli("upgrade", "--check", code=1).err
+
+
+def test_upgrading_a_locked_server_prints_the_line_that_locks_it_again(cli, registry):
+    registry.items = [release("1.9.0", "npm")]
+    cli("install", NAME, "--yes")
+    servers = {"acme": {"definition": {"sha256": ""}, "tools": {}}}
+    cli.write(
+        cli.home / "mcp.lock.json", json.dumps({"version": 3, "files": {"mcp.json": {"servers": servers}}})
+    )
+    registry.items.append(release("1.10.0", "npm"))
+    assert "mcpctl lock --server acme" in cli("upgrade", "--yes").err

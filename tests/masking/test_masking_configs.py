@@ -1,12 +1,10 @@
 """A config is masked by its structure, and a secret is not written into a project's file in silence."""
 
 import json
-import subprocess
 
 import pytest
 
 from support import secret_corpus
-from support.harness import DEADLINE
 
 
 def test_planted_secrets_are_hidden_in_every_view(cli):
@@ -68,16 +66,16 @@ def test_a_toml_diff_masks_a_string_that_starts_above_what_is_shown(cli):
         "export claude-code --write --project",
     ],
 )
-def test_a_secret_for_a_projects_file_is_warned_of_first_and_once(cli, command):
+def test_a_secret_for_a_projects_file_is_neither_written_nor_shown(cli, command):
     entry = {"command": "x", "env": {"API_KEY": "s3cret-value"}}
     cli.servers(mine=entry)
     cli.write(cli.workspace / "paste.json", json.dumps({"mcpServers": {"pasted": entry}}))
     cli.write(cli.workspace / ".codewhale" / "mcp.json", '{"servers": {"a": {"command": "x"}}}')
-    with cli.start(*command.split(), stderr=subprocess.STDOUT) as process:
-        shown = process.communicate(timeout=DEADLINE)[0].decode()
-    assert process.returncode == 0
-    assert "[literal-secret]" in shown.splitlines()[0]
-    assert shown.count("[literal-secret]") == 1
+    is_export = command.startswith("export")
+    shown = cli(*command.split(), code=0 if is_export else 1).text
+    assert ("mcpctl proxy" if is_export else "[literal-secret]") in shown
+    written = [path for path in cli.workspace.rglob("*.json") if path.name != "paste.json"]
+    assert "s3cret" not in shown + "".join(path.read_text("utf-8") for path in written)
 
 
 def test_an_export_to_the_users_own_file_has_no_such_warning(cli):

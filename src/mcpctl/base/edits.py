@@ -62,6 +62,8 @@ def rewrite(
                 return None
             require_writable(path)
             files.require_replaceable(path)
+        if lock and kind:
+            journal.prepare()
         with files.locked(lock) if lock else nullcontext():
             if lock:
                 files.remove_drafts(path)

@@ -47,6 +47,12 @@ def _recorder() -> Recorder | None:
     return _open
 
 
+def prepare() -> None:
+    """Load the recording code now, so that others do not wait for that behind a file's lock."""
+    if _open is None and new_recorder:
+        new_recorder()
+
+
 def write(
     path: Path,
     old: bytes | None,

@@ -219,10 +219,9 @@ class LiveCatalog:
     def _apply_config(self, config: Config) -> None:
         gateways = {n for n, s in config.servers.items() if s.enabled and is_own_gateway(config, s)}
         servers = {n: replace(s, enabled=False) if n in gateways else s for n, s in config.servers.items()}
-        config = replace(config, servers=servers)
-        gate = self._make_gate(config)
         servers = {name: server for name, server in servers.items() if server.matches(self._tags)}
         config = replace(config, servers=servers)
+        gate = self._make_gate(config)
         keys = {name: connection_key(config, server) for name, server in servers.items()}
         for name, key in self._connection_keys.items():
             if keys.get(name) != key:

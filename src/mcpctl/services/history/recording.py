@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from mcpctl.base import files, journal
+from mcpctl.base import file_access, files, journal
 from mcpctl.base.paths import Paths
 from mcpctl.config import trust
 from mcpctl.errors import McpctlError
@@ -107,7 +107,8 @@ class Recorder:
             upkeep.ask_for(self._state)
             if step.writes or step.moves:
                 with files.writing(self._file):
-                    os.replace(self._file, steps.done_file(self._state, step.id))
+                    done = steps.done_file(self._state, step.id)
+                    file_access.when_not_in_use(lambda: os.replace(self._file, done))
             else:
                 upkeep.delete(self._file)
         new_copies = [*self._backups, *(self._state / copy for copy in step.copies)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from mcpctl.base import journal
+from mcpctl.base import files, journal
 from mcpctl.base.paths import Paths, ServerId
 from mcpctl.base.text import Json
 from mcpctl.errors import Code
@@ -41,6 +41,15 @@ class Retired(NamedTuple):
     record: Record
 
 
+def own_name(variable: str, file: str) -> str:
+    """Where a project's value is stored if the variable's name was taken. `file` is its account's."""
+    return f"{variable}@{files.digest(file)[:8]}"
+
+
+def variable_of(name: str) -> str:
+    return name.partition("@")[0]
+
+
 @dataclass
 class Store:
     secrets: dict[str, Record] = field(default_factory=dict)
@@ -50,6 +59,10 @@ class Store:
     refused: dict[str, list[ServerId]] = field(default_factory=dict)
     # Replaced and removed secrets, by id, for as long as `undo` may need them.
     retired: dict[str, Retired] = field(default_factory=dict)
+
+    def name_for(self, variable: str, file: str) -> str:
+        """The secret that the servers of this file mean by the variable."""
+        return own if (own := own_name(variable, file)) in self.secrets else variable
 
     def by_id(self) -> dict[str, Retired]:
         return self.retired | {record.id: Retired(name, record) for name, record in self.secrets.items()}

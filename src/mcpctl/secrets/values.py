@@ -13,7 +13,7 @@ from mcpctl.base.async_helpers import start_daemon_thread
 from mcpctl.errors import Code, McpctlError
 from mcpctl.secrets import keyring_key, sources
 from mcpctl.secrets.sources import Command
-from mcpctl.secrets.store import Kind, Record
+from mcpctl.secrets.store import Kind, Record, variable_of
 
 # Servers that start together share one run of a command, so that the user is asked once.
 _REUSE_SECONDS = 30
@@ -29,7 +29,7 @@ _lookups: dict[str, _Lookup] = {}
 
 
 def _label(name: str, kind: Kind) -> str:
-    return f"secret/{kind}/{name}"
+    return f"secret/{kind}/{variable_of(name)}"
 
 
 def new_record(name: str, source: str | Command, key: str | None) -> Record:
@@ -71,7 +71,7 @@ def _is_current(lookup: _Lookup, rejected: str | None) -> bool:
 async def _read(name: str, record: Record) -> str:
     value = await _decrypt(name, record)
     if record.kind == "command":
-        value = await sources.run(name, Command(**json.loads(value)))
+        value = await sources.run(variable_of(name), Command(**json.loads(value)))
     remember(value)
     return value
 

@@ -44,6 +44,9 @@ def set_secret(
             metavar="[-- COMMAND ARGS...]", help="Run this for the value each time that it is needed."
         ),
     ] = None,
+    project: Annotated[
+        bool, typer.Option("--project", help="For this project, even if another has a secret of that name.")
+    ] = False,
 ) -> None:
     """Store a secret, or a command that prints it.
 
@@ -67,6 +70,7 @@ def set_secret(
         raise UsageError("a value is never taken from an argument, which others can see", hint)
     # Any error in the files or the keyring shows before the user types.
     manage_secrets.listing(app.config)
+    name = manage_secrets.name_to_store(app.paths, name, project=project)
     key = app.run(store_key.for_writing(app.paths))
     source = sources.Command.here(words) if words else secret_input.read(name)
     secrets_view.stored(
@@ -96,7 +100,7 @@ def get(ctx: typer.Context, secret_name: SecretName) -> None:
       mcpctl secret get DOCS_TOKEN
     """
     app = app_of(ctx)
-    value = app.run(manage_secrets.value(app.paths, secret_name))
+    value = app.run(manage_secrets.value(app.paths, manage_secrets.meant_by(app.paths, secret_name)))
     out = app.output.out
     out.show_secrets = True
     if app.output.json:
@@ -160,6 +164,7 @@ def remove(
       mcpctl secret remove DOCS_TOKEN
     """
     app = app_of(ctx)
+    names = [manage_secrets.meant_by(app.paths, name) for name in names]
     removed = manage_secrets.remove(app.config, names, erase=erase)
     gone = sorted(set(names))
     app.output.result({"removed": gone}, *(f"{'Erased' if erase else 'Removed'} {name}." for name in gone))

@@ -6,7 +6,7 @@ import typer
 
 from mcpctl.base import hints
 from mcpctl.cli.context import app_of
-from mcpctl.cli.options import DryRun
+from mcpctl.cli.options import DryRun, refuse_beside_user
 from mcpctl.errors import Code, McpctlError
 from mcpctl.ui import messages
 from mcpctl.ui.output import Output
@@ -22,6 +22,12 @@ def setup(
         list[str] | None,
         typer.Argument(metavar="[CLIENT...]", help="Only these. The default is all that are here."),
     ] = None,
+    project: Annotated[
+        bool,
+        typer.Option(
+            "--project", callback=refuse_beside_user, help="Make this repository's list, or join it."
+        ),
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -30,11 +36,19 @@ def setup(
     It moves their keys into the secret store. It shows its plan and asks first, and it starts no server.
     `undo` takes it all back.
 
+    With --project, it makes and locks a repository's list for a team. In a clone that has one, it asks
+    for trust, keys and logins, and changes no tracked file. Both start the servers.
+
     Examples:
       mcpctl setup --dry-run
       mcpctl setup cursor codex --yes
+      mcpctl setup --project
       mcpctl setup
     """
+    if project:
+        from mcpctl.cli.commands import setup_project
+
+        raise typer.Exit(0 if setup_project.run(app_of(ctx), names or (), yes=yes, dry_run=dry_run) else 1)
     from mcpctl.services.setup import carry_out
     from mcpctl.services.setup import plan as planning
     from mcpctl.ui.views import json as json_view

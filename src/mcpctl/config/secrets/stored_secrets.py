@@ -79,13 +79,17 @@ def require_still_allowed(server: Server, from_file: Mapping[str, str]) -> None:
             raise _not_allowed(server, name, record)
 
 
+def record_for(server: Server, name: str, contents: Store) -> Record | None:
+    return contents.secrets.get(contents.name_for(name, server.account_id.file))
+
+
 def usable_by(server: Server, contents: Store, workspace: Path) -> list[str]:
     """The stored secrets that it names and may use, whether or not this environment overrides them."""
     named = references.storable(server) if contents.secrets else ()
     return [
         name
         for name in named
-        if name in contents.secrets and may_use(server, contents.secrets[name], workspace)
+        if (record := record_for(server, name, contents)) and may_use(server, record, workspace)
     ]
 
 
@@ -116,7 +120,7 @@ def _look_up(
     records, refusals = {}, {}
     in_arguments = references.in_arguments(server.transport) if isinstance(server.transport, Stdio) else []
     for name in names:
-        if (record := contents.secrets.get(name)) and may_use(server, record, workspace):
+        if (record := record_for(server, name, contents)) and may_use(server, record, workspace):
             records[name] = record
         elif record:
             refusals[name] = _not_allowed(server, name, record)

@@ -48,7 +48,7 @@ def take_out(paths: Paths, kept: Sequence[Step], new_copies: Sequence[Path] | No
     state = paths.state
     retry_file = state / "history" / "keyring-was-out-of-reach"
     stored = {
-        each: (name, record)
+        each: (store.variable_of(name), record)
         for each, (name, record) in store.read_or_empty(paths).by_id().items()
         if record.kind == "value"
     }

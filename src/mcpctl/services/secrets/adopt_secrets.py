@@ -123,6 +123,9 @@ async def _choose_names(planned: Plan, pieces: list[Piece]) -> None:
         is_special = launch.is_inherited(name) or chooses_code(name) or name in FOLDERS
         if is_left_to_child or is_special or (os.environ.get(name) or piece.value) != piece.value:
             return False
+        # The project means another secret by that name.
+        if store.own_name(name, planned.servers[piece.server].account_id.file) in records:
+            return False
         # Of several that want GITHUB_TOKEN, the server "github" gets it, and not GITHUB_TOKEN_2.
         is_its_own = name == literal_secrets.name_for(piece.server, piece.wanted_name)
         if name in chosen or (len(wanted.get(name, ())) > 1 and not is_its_own):
@@ -155,14 +158,20 @@ def preview(planned: Plan) -> list[files.Change]:
 async def carry_out(planned: Plan) -> Adoption:
     paths = planned.config.paths
     preview(planned)
-    key = await store_key.for_writing(paths)
-    _store(planned, key)
-    await _read_back(planned)
+    is_encrypted = await store_keys(planned)
     # They are cleaned once the change is complete.
     cleaned = scrubbing.count_holding(paths.backups, planned.replacements)
     changes = _edit_files(planned, dry_run=False)
     warnings = [found for change in changes for found in _still_written_out(planned, change)]
-    return Adoption(changes, cleaned, key is not None, warnings)
+    return Adoption(changes, cleaned, is_encrypted, warnings)
+
+
+async def store_keys(planned: Plan) -> bool:
+    """Returns whether they are encrypted."""
+    key = await store_key.for_writing(planned.config.paths)
+    _store(planned, key)
+    await _read_back(planned)
+    return key is not None
 
 
 def _store(planned: Plan, key: str | None) -> None:
@@ -190,19 +199,20 @@ async def _read_back(planned: Plan) -> None:
             raise _changed_meanwhile(f"the stored secret {name}")
 
 
-def _edit_files(planned: Plan, *, dry_run: bool) -> list[files.Change]:
-    def change(path: Path, editor: Editor) -> None:
-        edits = {}
-        for server in (each for each in planned.servers.values() if each.origin.path == path):
-            member = editor.document.member(server.origin.key_path)
-            if member is None or member.node.value != server.entry:
-                raise _changed_meanwhile(display_path(path))
-            edits[server.origin.key_path] = methodcaller("merge", (), planned.after[server.name].entry)
-        editor.edit_each(edits)
-        editor.rewrite_comments(scrubbing.in_comments(editor.document, planned.replacements))
+def put_references(planned: Plan, path: Path, editor: Editor) -> None:
+    edits = {}
+    for server in (each for each in planned.servers.values() if each.origin.path == path):
+        member = editor.document.member(server.origin.key_path)
+        if member is None or member.node.value != server.entry:
+            raise _changed_meanwhile(display_path(path))
+        edits[server.origin.key_path] = methodcaller("merge", (), planned.after[server.name].entry)
+    editor.edit_each(edits)
+    editor.rewrite_comments(scrubbing.in_comments(editor.document, planned.replacements))
 
+
+def _edit_files(planned: Plan, *, dry_run: bool) -> list[files.Change]:
     return [
-        edit.edit_file(planned.config.paths, path, partial(change, path), dry_run=dry_run)
+        edit.edit_file(planned.config.paths, path, partial(put_references, planned, path), dry_run=dry_run)
         for path in dict.fromkeys(server.origin.path for server in planned.servers.values())
     ]
 

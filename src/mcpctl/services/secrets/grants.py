@@ -30,6 +30,7 @@ class Outcome(NamedTuple):
 
 def allow(paths: Paths, contents: Store, name: str, server: Server) -> None:
     """This replaces the grant for an earlier definition of the same server."""
+    name = contents.name_for(name, server.account_id.file)
     _end(paths, contents, name, server)
     contents.set_grants(
         name, [*contents.secrets[name].grants, stored_secrets.grant_for(server, paths.workspace)]
@@ -77,11 +78,11 @@ def after_typed_edit(
     def settle(contents: Store) -> Outcome:
         had = stored_secrets.usable_by(old, contents, paths.workspace) if old else []
         due = [*typed] if has_moved else [*typed, *had]
-        granted = [name for name in named if name in contents.secrets and name in due]
+        granted = [name for name in named if stored_secrets.record_for(new, name, contents) and name in due]
         warnings = list(_refusals(paths, contents, old, new, granted))
         for name in contents.secrets:
-            if name in granted:
-                allow(paths, contents, name, new)
+            if (variable := store.variable_of(name)) in granted:
+                allow(paths, contents, variable, new)
             elif has_moved:
                 _end(paths, contents, name, new)
         for name in contents.refused.keys() & typed:

@@ -1,6 +1,7 @@
 """Storing, listing, granting and removing secrets."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -34,22 +35,47 @@ class Listed:
 
     @property
     def is_overridden(self) -> bool:
-        return bool(os.environ.get(self.name))
+        return bool(os.environ.get(store.variable_of(self.name)))
 
 
 def check_name(name: str) -> None:
     """The error does not quote the word, which may be the secret itself."""
+    name = re.sub(r"@[0-9a-f]{8}\Z", "", name)
     if not is_variable_name(name) or name in FOLDERS or len(name) > MAX_NAME_LENGTH:
         hint = "use a variable's name, such as GITHUB_TOKEN; the value is asked for, or read from stdin"
         raise UsageError("that cannot be a secret's name", hint)
 
 
+def _project_account(paths: Paths) -> str:
+    return repository.in_main_worktree(os.path.realpath(paths.project_file))
+
+
+def meant_by(paths: Paths, name: str) -> str:
+    """In a project that has a value of its own, the name means that one."""
+    return store.read(paths).name_for(name, _project_account(paths))
+
+
+def name_to_store(paths: Paths, name: str, *, project: bool) -> str:
+    """With `project`, a secret that none of the project's servers was given is not replaced."""
+    contents, file = store.read(paths), _project_account(paths)
+    if project:
+        paths.require_project()
+    if name != store.variable_of(name):
+        _require_stored(contents, name)
+        return name
+    record = contents.secrets.get(name)
+    is_anothers = record and not any(grant.file == file for grant in record.grants)
+    return store.own_name(name, file) if project and is_anothers else contents.name_for(name, file)
+
+
 def _servers_by_variable(config: Config) -> dict[str, list[Server]]:
+    """By the name of the secret that each means."""
+    contents = store.read_or_empty(config.paths)
     naming: dict[str, list[Server]] = {}
     for file in config.files:
         for server in file.servers.values():
             for name in references.storable(server):
-                naming.setdefault(name, []).append(server)
+                naming.setdefault(contents.name_for(name, server.account_id.file), []).append(server)
     return naming
 
 
@@ -72,25 +98,26 @@ def listing(config: Config) -> list[Listed]:
     return found
 
 
+def required_by(server: Server) -> list[str]:
+    """The variables that the store could fill in, and that the server cannot do without."""
+    stdio = server.transport
+    # A shell may give the variables in its own script their values.
+    if isinstance(stdio, Stdio) and stdio.is_shell:
+        named = list(dict.fromkeys(references.in_texts(stdio.env.values())))
+    else:
+        named = references.storable(server)
+    return [name for name in named if name not in references.with_default(server)]
+
+
 def missing(paths: Paths, servers: Iterable[Server]) -> dict[str, list[str]]:
     """The variables that enabled servers need and that are neither stored nor set, each with those servers."""
-    stored = store.read_or_empty(paths).secrets
+    contents = store.read_or_empty(paths)
     found: dict[str, list[str]] = {}
     for server in servers:
         if not server.enabled or server.problem or server.refusal:
             continue
-        stdio = server.transport
-        # A shell may give the variables in its own script their values.
-        if isinstance(stdio, Stdio) and stdio.is_shell:
-            named = list(dict.fromkeys(references.in_texts(stdio.env.values())))
-        else:
-            named = references.storable(server)
-        for name in named:
-            if (
-                name not in stored
-                and not os.environ.get(name)
-                and name not in references.with_default(server)
-            ):
+        for name in required_by(server):
+            if not stored_secrets.record_for(server, name, contents) and not os.environ.get(name):
                 found.setdefault(name, []).append(server.name)
     return dict(sorted(found.items()))
 
@@ -124,7 +151,8 @@ def put(config: Config, name: str, record: Record) -> tuple[Listed, list[Server]
 def allow(config: Config, name: str, server: Server) -> None:
     server.require_valid()
     with store.editing(config.paths) as contents:
-        _require_stored(contents, name)
+        name = store.variable_of(name)
+        _require_stored(contents, contents.name_for(name, server.account_id.file))
         if name not in references.storable(server):
             setting = (
                 f"env.{name}=${{{name}}}" if isinstance(server.transport, Stdio) else f"{BEARER_KEY}={name}"
@@ -143,7 +171,7 @@ def remove(config: Config, names: Sequence[str], *, erase: bool = False) -> list
             if name not in retired:
                 _require_stored(contents, name)
             contents.secrets.pop(name, None)
-            contents.awaited |= {name} & awaited_by(naming.get(name, []))
+            contents.awaited |= {store.variable_of(name)} & awaited_by(naming.get(name, []))
         for each in removed:
             if each.not_allowed:
                 contents.refused[each.name] = [server.account_id for server in each.not_allowed]
@@ -156,7 +184,7 @@ def remove(config: Config, names: Sequence[str], *, erase: bool = False) -> list
 def _stop_users_of(config: Config, names: Sequence[str]) -> None:
     control.stop_where(
         config.paths,
-        lambda record: not set(names).isdisjoint(record.secrets),
+        lambda record: not set(map(store.variable_of, names)).isdisjoint(record.secrets),
         because="its secret was changed",
     )
 

@@ -18,7 +18,8 @@ def is_same_server(paths: Paths, store: Store, server: Server, present: Any, dia
     if not isinstance(present, dict) or server.problem or not any(masking.find_in_setting(present)):
         return False
     names = stored_secrets.usable_by(server, store, paths.workspace)
-    records = [(name, store.secrets[name]) for name in names if store.secrets[name].kind == "value"]
+    usable = ((name, stored_secrets.record_for(server, name, store)) for name in names)
+    records = [(name, record) for name, record in usable if record and record.kind == "value"]
     if not records:
         return False
     theirs = schema.check(read_entry("", (), present, dialect).entry, schema.SERVER_KEYS, lambda *_: None)

@@ -7,6 +7,7 @@ from mcpctl import masking
 from mcpctl.base import hints
 from mcpctl.base.paths import display_path
 from mcpctl.client.auth import credentials
+from mcpctl.config import trust
 from mcpctl.config.editing import edit
 from mcpctl.config.model import Remote
 from mcpctl.errors import Code, Diagnostic, McpctlError
@@ -38,11 +39,20 @@ async def run(plan: Plan, adoption: adopt_secrets.Plan) -> Done:
             message = f"{display_path(plan.file.path)} was changed by another program meanwhile"
             raise McpctlError(Code.WRITE_FAILED, message, f"run {hints.command('setup')} again")
         planning.write_servers(plan.groups, editor)
+        if plan.is_project and adoption.names:
+            adopt_secrets.put_references(adoption, plan.file.path, editor)
 
-    change = edit.edit_file(paths, plan.file.path, write)
     new = [each.name for each in plan.groups if not each.present]
-    done.warnings += import_servers.revoke_secrets(paths, change, new, project=plan.is_project, dry_run=False)
-    if adoption.names:
+    done.warnings += import_servers.revoke_secrets(
+        paths, plan.change, new, project=plan.is_project, dry_run=False
+    )
+    # A project's file never holds the keys, not even for a moment.
+    if plan.is_project and adoption.names:
+        done.is_encrypted = await adopt_secrets.store_keys(adoption)
+    change = edit.edit_file(paths, plan.file.path, write)
+    if plan.is_project:
+        trust.trust(paths, change.after)
+    elif adoption.names:
         moved = await adopt_secrets.carry_out(adoption)
         done.is_encrypted = moved.is_encrypted
         done.warnings += moved.warnings

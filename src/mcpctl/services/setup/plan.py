@@ -1,13 +1,17 @@
 """What a set-up would do: an import from every client, `secret adopt` and a sync. Nothing is written."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Any, Literal
 
 from mcpctl import masking
 from mcpctl.base import files
+from mcpctl.base.json_strings import map_strings
 from mcpctl.base.paths import Paths, codewhale_is_installed
 from mcpctl.config import load
 from mcpctl.config.editing import edit, entry_keys, own_removals, same_server
@@ -16,7 +20,7 @@ from mcpctl.config.secrets import for_masking
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Code, Diagnostic, UsageError
 from mcpctl.formats.jsonc_edit import Editor
-from mcpctl.services.secrets import adopt_secrets
+from mcpctl.services.secrets import adopt_secrets, manage_secrets
 from mcpctl.services.setup import clients, variants
 from mcpctl.services.setup.clients import Client
 from mcpctl.services.setup.variants import Variants
@@ -86,6 +90,8 @@ def make(paths: Paths, names: Sequence[str], *, project: bool) -> Plan:
     imported = converting.convert([client.source for client in found], project=project)
     left = [each for each in imported if not each.entry and not each.runs_mcpctl]
     diagnostics += [_left_in_client(each) for each in left if not each.converted.is_override]
+    for server in imported if project else ():
+        server.entry = map_strings(partial(_portable, paths), server.entry)
     for client in found:
         _recognise(paths, client, imported, before)
     folders = {} if project else links.project_servers(paths, os.path.realpath(path))
@@ -93,13 +99,15 @@ def make(paths: Paths, names: Sequence[str], *, project: bool) -> Plan:
     apart = variants.find(groups)
     variants.name_apart(groups, before.servers)
 
-    change = edit.edit_file(paths, path, lambda editor: write_servers(groups, editor), dry_run=True)
+    change = edit.edit_file(paths, path, partial(write_servers, groups), dry_run=True, only_compares=True)
     file = load.parse_file(change.after, path, scope) if change.after != (change.before or "") else before
     for_masking.remember(file.servers.values())
     is_new = any(each.members for each in groups) or not all(client.was_linked for client in found)
     generation = own_removals.read(paths, path).generation
     for client in found:
         _choose(client, groups, apart, left)
+        if project:
+            _proxy_for_keys(client, file)
         if not client.was_linked:
             client.link.generation = generation
     preview = None
@@ -115,10 +123,26 @@ def make(paths: Paths, names: Sequence[str], *, project: bool) -> Plan:
         [each for each in apart if any(group.members for group in each.groups)],
         change,
         file,
-        with_keys if with_keys and codewhale_is_installed() else [],
+        with_keys if with_keys and not project and codewhale_is_installed() else [],
         preview,
         diagnostics,
     )
+
+
+def _portable(paths: Paths, text: str) -> str:
+    """Other machines have the repository and the home folder elsewhere."""
+    for folder, variable in ((paths.project, "${workspaceFolder}"), (Path.home(), "${userHome}")):
+        if folder != folder.parent:
+            spellings = "|".join(map(re.escape, (str(folder), folder.as_posix())))
+            text = re.sub(rf"(?<![\w.~}}-])(?:{spellings})(?=$|[/\\:;,\"'])", variable, text)
+    return text
+
+
+def _proxy_for_keys(client: Client, file: ServerFile) -> None:
+    """A teammate's key is in the store, even if the lead's is in the environment."""
+    for name, server in file.servers.items():
+        if server.proxy is None and manage_secrets.required_by(server):
+            client.link.choices[name] = replace(client.link.choice(name), proxy=True)
 
 
 def write_servers(groups: Sequence[Group], editor: Editor) -> None:

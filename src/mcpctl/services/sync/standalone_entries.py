@@ -92,11 +92,14 @@ class StandaloneEntries:
         if self.proxy.has_login(server):
             result.notes.append(f"log in again in {dialect.name}, as a login cannot be handed over")
         if self.read_secret:
-            commands = [each for each in stored if self.proxy.secrets.secrets[each].kind == "command"]
+            commands = [each for each in stored if self.proxy.secrets.secrets[self._stored_as(server, each)].kind == "command"]
             result.notes += [
                 f"{each} is what its command prints now, and is not renewed" for each in commands
             ]
         return result
+
+    def _stored_as(self, server: Server, name: str) -> str:
+        return self.proxy.secrets.name_for(name, server.account_id.file)
 
     def _with_env_file(self, server: Server) -> Server:
         stdio = server.transport
@@ -107,7 +110,7 @@ class StandaloneEntries:
 
     def _with_keys(self, server: Server, stored: list[str]) -> Server:
         assert self.read_secret
-        values = {name: self.read_secret(name) for name in stored}
+        values = {name: self.read_secret(self._stored_as(server, name)) for name in stored}
         if not self.dialect.syntax.forms:
             values = {
                 name: os.environ[name] for name in references.storable(server) if os.environ.get(name)

@@ -134,20 +134,25 @@ def _stored_values(
     with_keys = {same_server.software(each.entry) for each in servers if masking.find_in_setting(each.entry)}
     commands = {each.entry.get("command") for each in servers if masking.find_in_setting(each.entry)} - {None}
     used = {
-        server.name: stored_secrets.usable_by(server, contents, paths.workspace)
+        server.name: {
+            name: contents.secrets[contents.name_for(name, server.account_id.file)]
+            for name in stored_secrets.usable_by(server, contents, paths.workspace)
+        }
         for server in present
         if not server.problem
         if server.entry.get("command") in commands or same_server.software(server.entry) in with_keys
     }
-    records = {name: contents.secrets[name] for names in used.values() for name in names}
-    if not (wanted := [(name, record) for name, record in records.items() if record.kind == "value"]):
+    records = dict.fromkeys(each for own in used.values() for each in own.items())
+    if not (wanted := [(name, record) for name, record in records if record.kind == "value"]):
         return {}
     from mcpctl.secrets import values
 
     found = values.decrypt_all(wanted)
     return {
-        server: {name: value for name in names if isinstance(value := found.get(records[name].id), str)}
-        for server, names in used.items()
+        server: {
+            name: value for name, record in own.items() if isinstance(value := found.get(record.id), str)
+        }
+        for server, own in used.items()
     }
 
 

@@ -155,7 +155,8 @@ def test_a_teammate_joins_with_one_command_and_changes_no_file(lead):
 def test_a_teammates_later_edit_reaches_the_clients(mate):
     mate("remove", "plain", "--project")
     mate("sync", "--project")
-    assert list(json.loads(texts(mate)[".cursor/mcp.json"])["mcpServers"]) == ["api"]
+    assert list(json.loads(texts(mate)[".mcp.json"])["mcpServers"]) == ["api"]
+    assert "simple" not in texts(mate)[".cursor/mcp.json"]
 
 
 def test_a_new_worktree_needs_nothing(mate):

@@ -92,7 +92,11 @@ class StandaloneEntries:
         if self.proxy.has_login(server):
             result.notes.append(f"log in again in {dialect.name}, as a login cannot be handed over")
         if self.read_secret:
-            commands = [each for each in stored if self.proxy.secrets.secrets[self._stored_as(server, each)].kind == "command"]
+            commands = [
+                each
+                for each in stored
+                if self.proxy.secrets.secrets[self._stored_as(server, each)].kind == "command"
+            ]
             result.notes += [
                 f"{each} is what its command prints now, and is not renewed" for each in commands
             ]

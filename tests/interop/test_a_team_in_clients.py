@@ -18,7 +18,7 @@ def test_two_clients_of_a_teammate_get_the_teammates_key(cli, log):
     git(cli, "init")
     servers = {"api": fake({"env": {"API_TOKEN": LEADS}}, log=log)}
     cli.write(cli.workspace / ".mcp.json", json.dumps({"mcpServers": servers}))
-    cli("setup", "--project", "claude-code", "codex", "--yes")
+    cli("setup", "--project", "claude-code", "opencode", "--yes")
     git(cli, "add", ".")
     git(cli, "commit", "--message", "one list")
 
@@ -32,7 +32,7 @@ def test_two_clients_of_a_teammate_get_the_teammates_key(cli, log):
     approved = {"hasTrustDialogAccepted": True, "enabledMcpjsonServers": ["api"]}
     trusted = {
         "claude-code": json.dumps({"projects": {str(mate.workspace): approved}}),
-        "codex": f'[projects.{json.dumps(str(mate.workspace))}]\ntrust_level = "trusted"\n',
+        "opencode": "{}",
     }
     for name, settings in trusted.items():
         client = RealClient(name, mate)

@@ -98,7 +98,8 @@ def test_from_a_subfolder_the_list_goes_to_the_root_without_this_machines_paths(
     env = {"KEY": f"{cli.workspace}/data", "CACHE": f"{cli.user_home}/cache", "API_TOKEN": LEADS}
     cli.write(cli.workspace / ".mcp.json", json.dumps({"mcpServers": {"s": named("", env=env)}}))
     (inside := cli.workspace / "src").mkdir()
-    assert cli(*SETUP, "--yes", "--json", cwd=inside).json["rotate"] == []
+    done = cli(*SETUP, "--yes", "--json", cwd=inside).json
+    assert done["rotate"] == []
     assert ".codewhale/mcp.json" in texts(cli)
     assert not [name for name, text in texts(cli).items() if str(cli.root) in text]
     assert Path(who_answers(cli, "s", cwd=inside)) == cli.workspace / "data"
@@ -123,10 +124,20 @@ def test_one_undo_takes_the_leads_run_back(cli):
 
 def test_the_printed_line_passes_without_keys_or_programs_until_a_file_strays(lead):
     ci, line = clone(lead, "ci"), shlex.split(lead.done["ci"])[1:]
+    assert line == ["validate", "--repo", "--locked", "--offline", "--strict"]
     ci(*line, env={"PATH": ""})
     file = ci.workspace / ".cursor/mcp.json"
     file.write_text(file.read_text("utf-8").replace('"plain"', '"api"'), "utf-8")
     assert "server-drift" in errors(ci(*line, "--json", env={"PATH": ""}, code=1))
+
+
+def test_the_printed_line_passes_with_what_codewhale_would_not_expand(cli):
+    entry = named("s")
+    repository(cli, s=entry | {"args": [*entry["args"], str(cli.workspace / "data")]})
+    done = cli(*SETUP, "--yes", "--json").json
+    assert "codewhale-compat" in [each["code"] for each in done["diagnostics"]]
+    commit(cli)
+    clone(cli, "ci")(*shlex.split(done["ci"])[1:], env={"PATH": ""})
 
 
 def test_without_a_terminal_a_teammate_is_told_what_is_missing(lead):

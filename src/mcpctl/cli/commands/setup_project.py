@@ -60,6 +60,7 @@ class _Job:
     missing_logins: list[str] = field(default_factory=list)
     statuses: list[Status] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    ci_line: str | None = None
     is_encrypted: bool = True
 
     @property
@@ -110,7 +111,8 @@ class _Job:
         self.diagnostics += synced.diagnostics
         if self.ok and self._lock([client.name for client in plan.clients]):
             self.to_commit, ignored = team.to_commit(paths, synced)
-            self.diagnostics += ignored
+            self.ci_line, found = team.ci_line(paths)
+            self.diagnostics += [*ignored, *found]
 
     def _lock(self, clients: list[str]) -> bool:
         app = self.app
@@ -243,7 +245,7 @@ class _Job:
                     "connections": connected,
                     "rotate": self.to_rotate,
                     "commit": [str(file) for file in self.to_commit],
-                    "ci": team.CI_LINE if self.to_commit else None,
+                    "ci": self.ci_line,
                     "diagnostics": [json_view.diagnostic(found) for found in self.diagnostics],
                 }
             )
@@ -258,14 +260,14 @@ class _Job:
                 output.out.message(f"It would ask for {key.name}, for {key.users}.")
             output.hint(f"Nothing was written or started. {again} does it.")
         elif not self.ok:
-            unlocked = "Nothing is locked yet. " if role == "lead" and self.servers else ""
+            unlocked = "Nothing is locked yet. " if role == "lead" and not self.ci_line else ""
             output.err.message(f"{unlocked}Once that is mended, run {again} again.")
         else:
             linked = ", ".join(client["client"] for client in self.clients)
             sentence = f"{text.count(len(self.servers), 'server')} set up{linked and f', for {linked}'}."
             output.out.message(Styled("✓ ", "good"), sentence)
-            if self.to_commit:
-                team_view.for_the_lead(output.out, self.to_commit)
+            if self.ci_line:
+                team_view.for_the_lead(output.out, self.to_commit, self.ci_line)
             elif not team.is_locked(self.app.paths):
                 lead = hints.command("setup", "--project", "CLIENT")
                 output.hint(f"The list is not locked. {lead} gives it to a client, and locks it.")

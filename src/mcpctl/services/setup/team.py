@@ -18,13 +18,14 @@ from mcpctl.services.secrets import adopt_secrets
 from mcpctl.services.setup import clients
 from mcpctl.services.setup.clients import Client
 from mcpctl.services.setup.plan import Plan
-from mcpctl.services.sync import links, sync_clients
+from mcpctl.services.sync import derived_entries, links, sync_clients
 from mcpctl.services.sync.links import Link
 from mcpctl.services.sync.sync_clients import Synced
+from mcpctl.validate import codes, report
 from mcpctl.validate.lock import lock_format, repository_files
 from mcpctl.validate.lock.lockfile import Locks
 
-CI_LINE = "mcpctl validate --repo --locked --offline --strict"
+_CI_LINE = "mcpctl validate --repo --locked --offline --strict"
 _GIT_SECONDS = 60
 
 
@@ -148,6 +149,26 @@ def _git(paths: Paths, *words: str) -> str | None:
                 timeout=_GIT_SECONDS,
             ).stdout.decode(errors="replace")
     return None
+
+
+def ci_line(paths: Paths) -> tuple[str, list[Diagnostic]]:
+    """With what it finds now. The line turns off the rules that only warn, but never that on keys."""
+    locks, top = Locks(), repository_files.lock_path(paths).parent
+    paths = replace(paths, workspace=top, project=top)
+    found = report.validate(
+        paths,
+        repository_files.to_compare(paths, locks),
+        report.Options(strict=True, locked=True, repo=True),
+        lambda _config, _servers: [],
+        locks,
+        derived_entries.Deriver(paths, locks).of,
+    ).diagnostics
+    ignored: set[str] = set()
+    for code in {each.code for each in found} - {each.code for each in found if each.severity == "error"}:
+        with suppress(McpctlError):
+            ignored |= codes.ignorable([code]) - {Code.LITERAL_SECRET}
+    line = " ".join([_CI_LINE, *(f"--ignore {code}" for code in sorted(ignored))])
+    return line, [each if each.code in ignored else replace(each, severity="error") for each in found]
 
 
 def to_commit(paths: Paths, synced: Synced) -> tuple[list[Path], list[Diagnostic]]:

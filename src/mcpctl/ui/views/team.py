@@ -1,5 +1,6 @@
 """Views of `setup --project`."""
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -7,7 +8,6 @@ from mcpctl import masking
 from mcpctl.base import text
 from mcpctl.base.paths import display_path
 from mcpctl.config.model import Server
-from mcpctl.services.setup.team import CI_LINE
 from mcpctl.ui.output import Stream, Styled
 
 _FIRST = ("command", "args", "url")
@@ -27,11 +27,11 @@ def servers(stream: Stream, title: str, listed: Iterable[Server], *, with_files:
                 stream.message(Styled(f"    {key}: {text.to_json(value, indent=None)}", "dim"), indent=6)
 
 
-def for_the_lead(stream: Stream, files: Sequence[Path]) -> None:
+def for_the_lead(stream: Stream, files: Sequence[Path], ci_line: str) -> None:
     """The commands are never wrapped, so that they can be copied."""
     stream.line("Commit these files:")
-    stream.line("  ", text.command_line(["git", "add", *map(display_path, files)]))
+    stream.line("  ", text.command_line(["git", "add", *map(os.path.relpath, files)]))
     stream.line("Run this in CI, which needs no keys:")
-    stream.line("  ", CI_LINE)
+    stream.line("  ", ci_line)
     stream.line("Each teammate then runs:")
     stream.line("  mcpctl setup --project")

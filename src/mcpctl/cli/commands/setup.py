@@ -42,7 +42,7 @@ def setup(
     Examples:
       mcpctl setup --dry-run
       mcpctl setup cursor codex --yes
-      mcpctl setup --project
+      mcpctl setup --project --dry-run
       mcpctl setup
     """
     if project:

@@ -14,11 +14,15 @@ PYTHON_PEERS := .peers/python/.ready .peers/python-sdk1/.ready .peers/python-key
 NODE_PEERS := .peers/node/.ready .peers/node-sdk2/.ready .peers/node-keyless/.ready
 # Other people's clients are large, and only `make interop` needs them.
 CLIENTS := .peers/clients/.ready
+# OAuth providers, also only for `make interop`.
+PYTHON_PROVIDERS := .peers/python-providers/.ready
+NODE_PROVIDERS := .peers/node-providers/.ready
 
 .peers/python/.ready: requirements/peers.txt
 .peers/python-sdk1/.ready: requirements/peers-sdk1.txt
 .peers/python-keyless/.ready: requirements/peers-keyless.txt
-$(PYTHON_PEERS):
+$(PYTHON_PROVIDERS): requirements/peers-providers.txt
+$(PYTHON_PEERS) $(PYTHON_PROVIDERS):
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet -r $^
 	touch $@
@@ -27,7 +31,8 @@ $(PYTHON_PEERS):
 .peers/node-sdk2/.ready: tests/interop/peers/sdk2/package.json
 .peers/node-keyless/.ready: tests/interop/peers/keyless/package.json
 .peers/clients/.ready: tests/interop/clients/package.json
-$(NODE_PEERS) $(CLIENTS):
+$(NODE_PROVIDERS): tests/interop/peers/providers/package.json
+$(NODE_PEERS) $(CLIENTS) $(NODE_PROVIDERS):
 	mkdir -p $(@D)
 	cp $^ $(@D)/
 	cd $(@D) && npm install --ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error
@@ -55,7 +60,7 @@ test-windows:
 	scripts/wine.sh python -m pytest -p no:cacheprovider $(or $(ARGS),--numprocesses 3 @tests/windows/selection.txt @tests/windows/left-out.txt)
 
 # A test that lacks a program is skipped, and the summary says what to install. With CI=true it fails.
-interop: .venv/.ready peers $(if $(shell command -v npm),$(CLIENTS))
+interop: .venv/.ready peers $(PYTHON_PROVIDERS) $(if $(shell command -v npm),$(CLIENTS) $(NODE_PROVIDERS))
 	$(BIN)/pytest --numprocesses auto tests/interop
 
 corpus: .venv/.ready

@@ -12,7 +12,7 @@ from mcpctl.builtin_servers.whalecode import open_windows, selection
 from mcpctl.builtin_servers.whalecode.backend import Model
 from mcpctl.errors import McpctlError
 from support.harness import DEADLINE, posix_only, wait_until
-from support.runtime_api import TOKEN, Runtime
+from support.runtime_api import POSTURES, TOKEN, Runtime
 from support.wire import Wire
 
 
@@ -29,9 +29,12 @@ def runtimes(cli):
         runtime.close()
 
 
+each_version = pytest.mark.parametrize("api", POSTURES, indirect=True)
+
+
 @pytest.fixture
-def api(cli, runtimes):
-    runtime = runtimes()
+def api(cli, runtimes, request):
+    runtime = runtimes(version=getattr(request, "param", "0.10.3"))
     list_windows(cli, window("main", runtime.origin))
     return runtime
 
@@ -87,6 +90,7 @@ def interrupts(api):
     return [path for path, _ in api.posts if path.endswith("/interrupt")]
 
 
+@each_version
 def test_a_run_gives_the_answer_and_the_finished_tools(cli, api):
     text = "解释" * 200
     with serve(cli) as wire:
@@ -104,9 +108,10 @@ def test_a_run_gives_the_answer_and_the_finished_tools(cli, api):
         "toolSummary": ["search ok: 3 results", "write_file failed: read-only"],
         "needsApproval": False,
     }
+    settings = {"model": "deepseek-v4-flash", "mode": "plan", "permission_posture": "ask"}
     assert [body for _, body in api.posts] == [
-        {"workspace": str(cli.workspace), "model": "deepseek-v4-flash", "mode": "plan"},
-        {"prompt": text, "model": "deepseek-v4-flash", "mode": "plan"},
+        {"workspace": str(cli.workspace), **settings},
+        {"prompt": text, **settings},
     ]
 
 
@@ -175,10 +180,11 @@ def test_a_window_is_chosen_by_id_or_by_whole_segments(cli, runtimes, closed_url
         assert [row["sessionId"] for row in result["sessions"]] == ["a", "b"]
 
 
+@each_version
 def test_conversations(cli, api):
-    elsewhere = api.add_thread(workspace=str(cli.root / "elsewhere"))["id"]
-    relative = api.add_thread(workspace=".")["id"]
-    task = api.add_thread(task_id="task_1")["id"]
+    elsewhere = api.add_thread(workspace=str(cli.root / "elsewhere"), permission_posture="ask")["id"]
+    relative = api.add_thread(workspace=".", permission_posture="ask")["id"]
+    task = api.add_thread(task_id="task_1", permission_posture="ask")["id"]
     with serve(cli) as wire:
         first = run(wire, "one")["conversationId"]
         assert first not in (elsewhere, relative, task)
@@ -192,12 +198,34 @@ def test_conversations(cli, api):
         assert run(wire)["code"] == "busy"
 
 
+def test_a_conversation_that_accepts_edits_is_never_used(cli, api):
+    users = api.add_thread()
+    with serve(cli) as wire:
+        refused = run(wire, conversationId=users["id"])
+        assert (refused["code"], api.posts) == ("unguarded-conversation", [])
+        assert "set its permissions to Ask" in refused["error"]
+        ours = run(wire)["conversationId"]
+        api.add_turn(users["id"], "later")
+        assert run(wire)["conversationId"] == ours != users["id"]
+    assert api.details[ours]["thread"]["permission_posture"] == "ask"
+    assert users["permission_posture"] == "accept_edits"
+
+
+def test_nothing_runs_if_a_new_conversation_is_not_set_to_ask(cli, api):
+    thread = json.dumps(api.add_thread())
+    api.before = lambda handler, seen: seen.path == "/v1/threads" and handler.answer(201, thread)
+    with serve(cli) as wire:
+        assert run(wire, newChat=True)["code"] == "unguarded-conversation"
+    assert api.turns == []
+
+
+@each_version
 def test_a_conversation_that_would_not_ask_is_refused(cli, api):
     settings = [{"auto_approve": True}, {"trust_mode": True}, {"mode": "yolo", "permission_posture": None}]
     settings += [{"permission_posture": posture} for posture in ("full_access", "auto_review")]
     with serve(cli) as wire:
         for setting in settings:
-            thread = api.add_thread(**setting)
+            thread = api.add_thread(**{"permission_posture": "ask"} | setting)
             assert run(wire)["code"] == "unguarded-conversation"
             assert run(wire, conversationId=thread["id"], mode="plan")["code"] == "unguarded-conversation"
         assert api.posts == []
@@ -217,7 +245,7 @@ def test_bad_arguments_reach_no_window(cli, api):
 
 def test_the_model_is_one_of_the_conversations_provider(cli, api):
     api.models["router"] = ["moonshot/Kimi-26"]
-    api.add_thread(model_provider="router")
+    api.add_thread(model_provider="router", permission_posture="ask")
     with serve(cli) as wire:
         assert run(wire)["model"] == "router::moonshot/Kimi-26"
         assert "model not available: kimi-26" in run(wire, model="kimi-26", newChat=True)["error"]

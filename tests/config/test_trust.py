@@ -7,6 +7,7 @@ import tomllib
 
 import pytest
 
+from support.harness import posix_only
 from support.projects import add_worktree, error_of, named, needs_git, who_answers, write_project
 
 
@@ -30,6 +31,28 @@ def test_the_hash_is_recorded_as_codewhale_does(cli, project):
     cli("trust")
     table = tomllib.loads((cli.home / "config.toml").read_text("utf-8"))["projects"][str(cli.workspace)]
     assert table == {"trust_level": "trusted", "mcp_sha256": hashlib.sha256(project.read_bytes()).hexdigest()}
+
+
+def test_a_revoke_in_codewhale_ends_the_trust(cli):
+    cli("trust")
+    settings = trust_as_codewhale_did(cli)
+    cli.write(settings, settings.read_text("utf-8") + 'mcp_sha256 = ""\n')
+    cli("set", "db", "required=true", "--project")
+    assert not is_trusted(cli)
+    cli("trust")
+    assert is_trusted(cli)
+
+
+@posix_only
+@pytest.mark.parametrize("linked", [".codewhale", ".codewhale/mcp.json"])
+def test_a_link_is_trusted_by_its_content_and_codewhale_rejects_it(cli, project, linked):
+    link = cli.workspace / linked
+    link.symlink_to(link.rename(cli.workspace / "target"))
+    cli("trust")
+    assert is_trusted(cli)
+    assert "Codewhale rejects a symlink as a project's" in cli("validate").text
+    project.write_text(project.read_text("utf-8").replace("first", "second"), "utf-8")
+    assert not is_trusted(cli)
 
 
 def test_a_pulled_change_needs_a_new_trust(cli):

@@ -133,7 +133,12 @@ def test_repository_rules_come_from_both_folders_up_to_their_git_roots(cli, file
 
 def test_the_mode_comes_from_the_flag_then_the_settings_within_what_is_managed(cli, files):
     settings, managed = cli.home / "config.toml", cli.root / "managed_config.toml"
-    for word, expected in {"auto": "ask 7", "yolo": "allow 6", "never": "deny 7"}.items():
+    for word, expected in {
+        "auto": "ask 7",
+        "accept-edits": "ask 7",
+        "yolo": "allow 6",
+        "never": "deny 7",
+    }.items():
         cli.write(settings, f'approval_policy = "{word}"')
         assert verdict(cli) == expected
     assert f"approval_policy in {cli.shown('config.toml')}" in cli("call", "s", "echo", "--yes", code=1).err

@@ -1,4 +1,4 @@
-"""A stand-in for Codewhale's Runtime API (0.9.10) on loopback. The prompt says how a turn goes."""
+"""A stand-in for Codewhale's Runtime API (0.9.10 or 0.10.3) on loopback. The prompt says how a turn goes."""
 
 import itertools
 import json
@@ -8,13 +8,19 @@ from urllib.parse import parse_qsl
 from support.fakes import Web
 
 TOKEN = "runtime-token-of-the-test"
+# By version, the permission postures. A thread that names none gets the first.
+POSTURES = {
+    "0.9.10": ("ask", "auto_review", "full_access"),
+    "0.10.3": ("accept_edits", "ask", "auto_review", "full_access"),
+}
 _numbers = itertools.count(1)
 
 
 class Runtime(Web):
     """`before(handler, seen)` may answer a request first."""
 
-    def __init__(self, workspace, token=TOKEN):
+    def __init__(self, workspace, token=TOKEN, version="0.10.3"):
+        self.postures = POSTURES[version]
         self.workspace, self.token = str(workspace), token
         self.models = {"deepseek": ["auto", "deepseek-v4-pro", "deepseek-v4-flash"]}
         self.provider_name = None  # set for a provider that the user has named
@@ -40,7 +46,7 @@ class Runtime(Web):
             "model_provider": next(iter(self.models)),
             "workspace": self.workspace,
             "mode": "agent",
-            "permission_posture": "ask",
+            "permission_posture": self.postures[0],
             "trust_mode": False,
             "auto_approve": False,
             "archived": False,
@@ -49,12 +55,13 @@ class Runtime(Web):
         self.details[thread["id"]] = {"thread": thread, "latest_seq": 0} | {key: [] for key in lists}
         return thread
 
-    def add_turn(self, thread_id, prompt, model="deepseek-v4-pro"):
+    def add_turn(self, thread_id, prompt, model="deepseek-v4-pro", posture=None):
         detail = self.details[thread_id] = self.details.pop(thread_id)
         turn = {
             "id": f"turn_{next(_numbers):08x}",
             "thread_id": thread_id,
             "status": "in_progress",
+            "permission_posture": posture or detail["thread"]["permission_posture"],
             "effective_provider": detail["thread"]["model_provider"],
             "effective_model": model,
         }
@@ -97,6 +104,9 @@ class Runtime(Web):
         return handler.answer(status, text)
 
     def _route(self, seen):
+        posture = (seen.message or {}).get("permission_posture")
+        if posture and posture not in self.postures:
+            return 400, f'unsupported permission posture "{posture}"'
         match seen.verb, *seen.path.partition("?")[0].split("/")[1:]:
             case "GET", "v1", "workspace", "status":
                 return 200, {"workspace": self.workspace, "git_repo": False}
@@ -123,7 +133,7 @@ class Runtime(Web):
             case "POST", "v1", "threads", thread_id, "turns":
                 if self._active(thread_id):
                     return 409, "Thread already has an active turn"
-                turn = self.add_turn(thread_id, seen.message["prompt"], seen.message["model"])
+                turn = self.add_turn(thread_id, seen.message["prompt"], seen.message["model"], posture)
                 return 201, {"thread": self.details[thread_id]["thread"], "turn": turn}
             case "POST", "v1", "threads", thread_id, "turns", turn_id, "interrupt":
                 if thread_id not in self.loaded:

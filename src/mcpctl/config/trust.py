@@ -68,12 +68,18 @@ def _record_file(paths: Paths, project: Path) -> Path:
     return paths.state / "trusted" / f"{files.digest(str(project))[:32]}.json"
 
 
+def _level(settings: Settings, folder: Path) -> str | None:
+    """Codewhale's `/mcp revoke` empties the hash, and leaves the folder itself trusted."""
+    is_revoked = _setting(settings, folder, "mcp_sha256") == ""
+    return "untrusted" if is_revoked else _setting(settings, folder, "trust_level")
+
+
 def _trusted_folders(paths: Paths, settings: Settings) -> list[Path]:
     """The project if it is trusted, and then its trusted copies in the repository's other worktrees."""
-    if _setting(settings, paths.project, "trust_level") == "untrusted":
+    if _level(settings, paths.project) == "untrusted":
         return []
     folders = dict.fromkeys([paths.project, *repository.in_each_worktree(paths.project)])
-    return [folder for folder in folders if _setting(settings, folder, "trust_level") == "trusted"]
+    return [folder for folder in folders if _level(settings, folder) == "trusted"]
 
 
 def _trusted_hash(paths: Paths, settings: Settings, folder: Path) -> str | None:

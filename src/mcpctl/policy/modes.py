@@ -15,7 +15,8 @@ _STRICTEST_FIRST: tuple[Name, ...] = ("plan", "never", "ask", "full-access")
 _ALIASES: dict[Name, str] = {
     "never": "never deny",
     # Codewhale's auto-review asks a model. mcpctl has none, so it asks the user.
-    "ask": "on-request untrusted ask suggest auto auto-review",
+    # Its accept-edits asks about every MCP call, as Ask does.
+    "ask": "on-request untrusted ask suggest auto auto-review accept-edits",
     "full-access": "full-access full yolo bypass",
 }
 # Codewhale 0.9.10 does not load a config.toml that names Full Access, so no hint suggests writing it there.

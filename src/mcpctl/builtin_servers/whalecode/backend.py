@@ -6,8 +6,6 @@ from typing import Literal, Protocol
 
 Status = Literal["running", "finished", "cancelled", "error"]
 
-# The error code for a refused connection.
-
 
 @dataclass(frozen=True)
 class Model:
@@ -46,7 +44,7 @@ class Run:
 
 
 class Backend(Protocol):
-    """One window. Nothing here approves a request or changes a permission."""
+    """One window. Nothing here approves a request or loosens a permission."""
 
     async def folders(self) -> tuple[Path, ...]:
         """The window's workspace folders, or () if unknown. Fails if it is closed or rejects the token."""

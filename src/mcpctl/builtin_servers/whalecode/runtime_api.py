@@ -23,6 +23,8 @@ MAX_MODEL_PAGES = 100
 # Ids become parts of a URL's path.
 _ID = re.compile(r"[\w-][\w.-]{0,127}", re.ASCII)
 _MODES_THAT_ASK = ("agent", "plan", "operate")
+# Without this, Codewhale 0.10.3 gives a new thread "accept_edits", which changes files without asking.
+_ASK = {"permission_posture": "ask"}
 _TOOL_KINDS = ("tool_call", "file_change", "command_execution")
 _STATUSES: dict[str, Status] = {
     "queued": "running",
@@ -77,7 +79,11 @@ class RuntimeApi:
         return None if detail is None else self._conversation(self._field(detail, "thread", dict))
 
     async def current_conversation(self, folder: Path) -> Conversation | None:
-        """The API has no current thread, so use the folder's latest that is not a background task."""
+        """The API has no current thread, so use the folder's latest that is not a background task.
+
+        One that accepts edits is passed over too: that is the default of 0.10.3, so refusing it would
+        fail in every folder where the user has worked.
+        """
         wanted = os.path.realpath(folder)
         for thread in await self._threads():
             thread_folder = self._folder(thread)
@@ -85,6 +91,7 @@ class RuntimeApi:
                 thread_folder.is_absolute()
                 and os.path.realpath(thread_folder) == wanted
                 and not thread.get("task_id")
+                and thread.get("permission_posture") != "accept_edits"
             ):
                 return self._conversation(thread)
         return None
@@ -92,13 +99,15 @@ class RuntimeApi:
     async def new_conversation(self, folder: Path, model: Model, mode: str | None) -> Conversation:
         named = {"model_provider": model.provider, "model_provider_id": model.provider_name}
         provider = named if model.provider_name else {}
-        thread = await self._post("/v1/threads", workspace=str(folder), model=model.id, mode=mode, **provider)
+        thread = await self._post(
+            "/v1/threads", workspace=str(folder), model=model.id, mode=mode, **provider, **_ASK
+        )
         return self._conversation(thread)
 
     async def start(self, conversation_id: str, text: str, model: Model, mode: str | None) -> Run:
         path = f"/v1/threads/{conversation_id}/turns"
         try:
-            response = await self._post(path, prompt=text, model=model.id, mode=mode)
+            response = await self._post(path, prompt=text, model=model.id, mode=mode, **_ASK)
         except HttpStatusError as error:
             if error.status != 409:
                 raise

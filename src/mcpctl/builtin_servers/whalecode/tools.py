@@ -61,7 +61,9 @@ class WhalecodeTools:
             conversation = await _existing_conversation(session, folder, given.get("conversationId"))
         offered = await backend.models(conversation)
         model = selection.model(offered, given.get("model", "").strip())
-        conversation = conversation or _require_approvals(await backend.new_conversation(folder, model, mode))
+        if not conversation:
+            conversation = await backend.new_conversation(folder, model, mode)
+            _require_approvals(conversation, "Codewhale was told to ask; check its permission settings")
 
         async def report(run: Run) -> None:
             state = "running"
@@ -175,10 +177,12 @@ async def _existing_conversation(session: Session, folder: Path, wanted: str | N
     return _require_approvals(conversation)
 
 
-def _require_approvals(conversation: Conversation) -> Conversation:
+def _require_approvals(
+    conversation: Conversation, hint: str = "pass newChat, or set its permissions to Ask in Codewhale"
+) -> Conversation:
     if setting := conversation.auto_approve_setting:
         message = f'conversation "{conversation.id}" has {setting}, so it could act without asking the user'
-        raise McpctlError(Code.UNGUARDED_CONVERSATION, message, "pass newChat")
+        raise McpctlError(Code.UNGUARDED_CONVERSATION, message, hint)
     return conversation
 
 

@@ -28,16 +28,26 @@ def _fixable(file: ServerFile) -> str:
 
 def check_file(file: ServerFile) -> Iterator[Diagnostic]:
     if isinstance(file.document, Document):
-        for what, hint, location in _rejections(file.document, _fixable(file)):
+        for what, hint, location in (
+            *_links(file, file.document),
+            *_rejections(file.document, _fixable(file)),
+        ):
             yield Diagnostic(
                 "warning", Code.CODEWHALE_COMPAT, f"Codewhale rejects {what}", hint, location=location
             )
 
 
+def _links(file: ServerFile, document: Document) -> Iterator[tuple[str, str, Location]]:
+    path, start = document.path, document.location(0)
+    if file.scope == "project":
+        if os.path.islink(path) or os.path.islink(path.parent):
+            yield "a symlink as a project's .codewhale or mcp.json", "put a copy in its place", start
+    elif os.path.islink(path):
+        yield "a server file that is a symlink", "link its folder instead, or set mcp_config_path", start
+
+
 def _rejections(document: Document, fixable: str) -> Iterator[tuple[str, str, Location]]:
     start, root = document.location(0), document.value or {}
-    if os.path.islink(document.path):
-        yield "a server file that is a symlink", "link its folder instead, or set mcp_config_path", start
     if len(document.text.encode()) > CODEWHALE_MAX_BYTES:
         yield "a file larger than 1 MiB", "remove some servers", start
     if document.text.startswith(BOM):

@@ -65,7 +65,8 @@ def fingerprint_of(server: Server, target: Launch | Endpoint) -> str:
     """The same, for a server that is resolved already and uses no stored secret."""
     if isinstance(target, Endpoint):
         oauth = [target.login and target.login.status.id, server.remote.oauth.written, server.remote.scopes]
-        return files.digest(json.dumps([target.url, target.headers, server.transport_name, oauth]))
+        tls = [server.remote.tls.written] if server.remote.tls else []
+        return files.digest(json.dumps([target.url, target.headers, server.transport_name, oauth, *tls]))
     assert isinstance(server.transport, Stdio)
     own_env = {name: target.env[name] for name in (*server.transport.env, *target.from_file)}
     folder_matters = server.transport.cwd or _depends_on_folder(server.transport, target, own_env)

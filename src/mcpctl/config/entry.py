@@ -53,6 +53,9 @@ def read_server(
     if problem := schema.oauth_error(settings.get("oauth", {})):
         hint = f"add or correct it with {hints.command('set', name, 'oauth.KEY=VALUE')}"
         report("error", Code.OAUTH_SETTINGS, problem, hint, ("oauth",))
+    if problem := schema.tls_error(settings.get("tls", {})):
+        hint = f"add it with {hints.command('set', name, 'tls.client_cert=FILE')}"
+        report("error", Code.TLS, problem, hint, ("tls",))
     if origin.scope == "project" and settings.get("always_allow_tools"):
         hint = "only your own server file can allow a tool"
         report(

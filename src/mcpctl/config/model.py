@@ -69,6 +69,14 @@ class OAuthSettings(SettingsGroup):
     send_resource: bool | None = None
 
 
+@dataclass(frozen=True)
+class TlsSettings(SettingsGroup):
+    ca_file: str | None = None
+    client_cert: str | None = None
+    client_key: str | None = None
+    client_key_password_env_var: str | None = None
+
+
 class Credential(NamedTuple):
     """A variable that a setting names, and whose value is a secret."""
 
@@ -100,11 +108,17 @@ class _Transport:
 
     @property
     def groups(self) -> dict[str, Mapping[str, Any]]:
-        return {key: value.written for key, value in vars(self).items() if isinstance(value, SettingsGroup)}
+        """Those that are set. "oauth" is always there, as stored fingerprints have it."""
+        groups = {key: value for key, value in vars(self).items() if isinstance(value, SettingsGroup)}
+        return {key: group.written for key, group in groups.items() if group or key == "oauth"}
 
     def as_json(self) -> dict[str, Any]:
         """Every field, for a fingerprint or an export."""
-        plain = {key: list(value) if isinstance(value, tuple) else value for key, value in vars(self).items()}
+        plain = {
+            key: list(value) if isinstance(value, tuple) else value
+            for key, value in vars(self).items()
+            if key in self.groups or not isinstance(value, SettingsGroup)
+        }
         return plain | self.groups
 
 
@@ -139,6 +153,7 @@ class Remote(_Transport):
     oauth_resource: str | None = None
     oauth: OAuthSettings = OAuthSettings()
     insecure_http_host: str | None = None
+    tls: TlsSettings = TlsSettings()
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self:

@@ -52,6 +52,16 @@ OAUTH_KEYS = {
     "send_resource": Key("flag", 'false leaves the "resource" parameter out', True),
 }
 
+TLS_KEYS = {
+    "ca_file": Key("text", "A PEM file of CA certificates to trust as well", True),
+    "client_cert": Key("text", "A PEM file with the certificate to show, and perhaps its key", True),
+    "client_key": Key("text", "A PEM file with that certificate's key", True),
+    "client_key_password_env_var": Key(
+        "text", "The name of the variable that holds the key's password", True
+    ),
+}
+TLS_FILES = ("ca_file", "client_cert", "client_key")
+
 SERVER_KEYS = {
     "command": Key("text", "The program of a local server; no shell is involved", True),
     "args": Key("list", "The program's arguments, one an item"),
@@ -68,6 +78,7 @@ SERVER_KEYS = {
     "scopes": Key("list", "The OAuth scopes to ask for"),
     "oauth_resource": Key("text", "The OAuth resource to ask for", True),
     "oauth": Key("object", "The OAuth client", True, OAUTH_KEYS),
+    "tls": Key("object", "Certificates for this server and its OAuth provider", True, TLS_KEYS),
     "insecure_http_host": Key("text", "The one host that may get credentials over plain HTTP", True),
     "allow_private_network": Key("flag", "Let Codewhale reach a host name with a private address"),
     **{name: Key(key.kind, key.description, True) for name, key in TIMEOUT_KEYS.items()},
@@ -105,6 +116,7 @@ REMOTE_ONLY = (
     "scopes",
     "oauth",
     "oauth_resource",
+    "tls",
     "insecure_http_host",
 )
 
@@ -274,6 +286,12 @@ def oauth_error(oauth: Mapping[str, Any]) -> str | None:
         and not urls.is_loopback_redirect(uri)
     ):
         return "oauth.redirect_uri must be an http:// URL on localhost, 127.0.0.1 or [::1]"
+    return None
+
+
+def tls_error(tls: Mapping[str, Any]) -> str | None:
+    if (tls.get("client_key") or tls.get("client_key_password_env_var")) and not tls.get("client_cert"):
+        return "a client key or its password needs tls.client_cert"
     return None
 
 

@@ -76,7 +76,7 @@ class Registry:
                 message = f"{TOKEN_VARIABLE} would go to the registry over plain HTTP"
                 raise McpctlError(Code.INSECURE_CREDENTIALS, message, "use its https:// address")
             headers["authorization"] = f"Bearer {token}"
-        self._client = http_client.Client(config, self.url, headers=headers)
+        self._client = http_client.Client(config, headers=headers)
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._has_said_wait = False
 

@@ -37,6 +37,7 @@ MACHINE = {
     Code.BAD_ENV_FILE: "`env_file` cannot be read, or has a line that is not `NAME=VALUE`",
     Code.BAD_CWD: "`cwd` does not exist, or leaves its project",
     Code.MISSING_SCRIPT: "The script that an interpreter is given does not exist",
+    Code.TLS: "A file that `tls` names cannot be read, or it has a key and no `client_cert`",
     Code.UNSET_VARIABLE: "A variable that the server needs is unset",
     Code.SECRET_NOT_ALLOWED: "The server names a stored secret that it may not use",
     Code.BAD_SECRET_STORE: "The server needs the secret store, which is damaged or of a newer format",

@@ -90,6 +90,14 @@ def add(
             help="The port that a login listens on.",
         ),
     ] = None,
+    tls_ca_file: Annotated[
+        str | None, _text_option("FILE", "CA certificates to trust for this server.")
+    ] = None,
+    tls_client_cert: Annotated[str | None, _text_option("FILE", "A client certificate (PEM).")] = None,
+    tls_client_key: Annotated[str | None, _text_option("FILE", "Its key, if in another file.")] = None,
+    tls_client_key_password_env_var: Annotated[
+        str | None, _text_option("VAR", "The variable with the key's password.")
+    ] = None,
     connect_timeout: Annotated[int | None, _seconds_option("For the start and the first tool list.")] = None,
     execute_timeout: Annotated[int | None, _seconds_option("For a tool call.")] = None,
     read_timeout: Annotated[int | None, _seconds_option("For a list or a resource.")] = None,
@@ -131,6 +139,12 @@ def add(
             "grant": oauth_grant,
             "assertion_env_var": oauth_assertion_env_var,
             "callback_port": callback_port,
+        },
+        "tls": {
+            "ca_file": _absolute(tls_ca_file),
+            "client_cert": _absolute(tls_client_cert),
+            "client_key": _absolute(tls_client_key),
+            "client_key_password_env_var": tls_client_key_password_env_var,
         },
         "connect_timeout": connect_timeout,
         "execute_timeout": execute_timeout,

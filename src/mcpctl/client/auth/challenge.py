@@ -21,6 +21,9 @@ _MAX_HEADER_LENGTH = 16 * 1024
 # A scheme such as `Bearer`, or a parameter such as `scope="read write"`.
 _HEADER_PART = re.compile(r'([^\s,="]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?')
 _SCHEMES_OF_OTHERS = ("basic", "digest", "negotiate", "ntlm", "dpop")
+_TOKEN_ERRORS = ("invalid_token", "insufficient_scope")
+_ERROR_IN_BODY = re.compile(rb'\s*\{[^{]{0,1000}"error"\s*:\s*"(invalid_token|insufficient_scope)"')
+_LOGIN_PATH = re.compile(r"/(log[-_]?in|sign[-_]?in|oauth2/start)(/|$)", re.IGNORECASE)
 
 
 class Challenge(NamedTuple):
@@ -43,13 +46,24 @@ class Challenge(NamedTuple):
     @classmethod
     def of(cls, response: "httpx2.Response") -> "Challenge | None":
         """None unless the response asks for credentials, or for more scopes."""
-        header = response.headers.get("www-authenticate", "")
+        if response.is_success:
+            return None
+        # Amazon's API Gateway renames the header.
+        headers, status = response.headers, response.status_code
+        header = headers.get("www-authenticate") or headers.get("x-amzn-remapped-www-authenticate", "")
         challenge = cls.parse(header)
-        # RFC 6750 asks for 401, but some servers send their challenge with 400 or 403.
-        is_bearer = "bearer" in header.lower() or "resource_metadata" in challenge.params
-        if response.status_code == 401 or (response.status_code in (400, 403) and is_bearer):
+        if status == 401 or challenge.params.get("error") in _TOKEN_ERRORS:
             return challenge
-        return None
+        # RFC 6750 asks for 401, but gates and servers send their challenge with any status.
+        if re.search("bearer|resource_metadata|cloudflare-access", header, re.IGNORECASE):
+            # Some put it on every response, also on the failure of a call that has run.
+            is_other_fault = status in (404, 429) or status >= 500
+            if status != 405 and not (is_other_fault and "authorization" in response.request.headers):
+                return challenge
+        if response.next_request:
+            return challenge if _is_login_page(response.next_request.url) else None
+        in_body = _ERROR_IN_BODY.match(response.content)
+        return cls({"error": in_body[1].decode()}) if in_body and response.is_client_error else None
 
     @classmethod
     def in_result(cls, result: Json) -> "Challenge | None":
@@ -66,6 +80,12 @@ class Challenge(NamedTuple):
     @property
     def wants_more_scopes(self) -> bool:
         return self.params.get("error") == "insufficient_scope"
+
+
+def _is_login_page(url: "httpx2.URL") -> bool:
+    if "SAMLRequest" in url.params or ("client_id" in url.params and "response_type" in url.params):
+        return True
+    return _LOGIN_PATH.search(url.path) is not None and not url.path.rstrip("/").endswith(("/mcp", "/sse"))
 
 
 class LoginNeededError(McpctlError):
@@ -96,6 +116,13 @@ def token_needed(server: Server) -> McpctlError:
     return TokenNeededError(
         Code.AUTH_REQUIRED, "the server wants a token, and offers no login", fixed_token_hint(server)
     )
+
+
+def gate_login_needed(server: Server, host: str) -> McpctlError:
+    """For a gate that redirects to its login page, and offers no OAuth."""
+    message = f"an access gate wants a login at {message_shapes.excerpt(host)}, which only a browser can use"
+    hint = server.advise("send the gate's token in the header that it names", "env_headers.HEADER=VAR")
+    return TokenNeededError(Code.AUTH_REQUIRED, message, hint)
 
 
 def fixed_token_hint(server: Server) -> str:

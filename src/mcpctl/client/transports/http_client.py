@@ -4,38 +4,116 @@ import asyncio
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import httpx2
 
 from mcpctl import __version__
 from mcpctl.base import urls
-from mcpctl.config.model import Config
-from mcpctl.errors import Code, McpctlError
+from mcpctl.client.auth import credentials
+from mcpctl.client.transports import proxies, tls
+from mcpctl.config.model import Config, Server
+from mcpctl.config.secrets import stored_secrets
+from mcpctl.errors import McpctlError, find_cause
 from mcpctl.policy import network
 from mcpctl.protocol import message_shapes, rpc_errors
 
 _ERROR_BODY_BYTES = 1024 * 1024
 _ERROR_BODY_SECONDS = 2
 _MAX_REDIRECTS = 5
+_Origin = tuple[str, str, int | None]
 # Each open call or subscription holds a connection, so a limit would make the next request wait for them.
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
-# A proxy cannot reach this machine's loopback, and would see its credentials in the clear.
-_DIRECT = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
 
 
-@cache
-def _tls_context(ca_file: Path | None) -> ssl.SSLContext:
-    try:
-        context = httpx2.create_ssl_context()
-        if ca_file:
-            context.load_verify_locations(ca_file)
-    except OSError as error:
-        message = f"cannot load the certificates of {ca_file or 'SSL_CERT_FILE'}: {error.strerror}"
-        raise McpctlError(Code.TLS, message, "name a file of PEM certificates") from error
-    return context
+class _Router(httpx2.AsyncBaseTransport):
+    """Checks each request's host, and chooses its proxy and certificates. A server decides where OAuth's go."""
+
+    def __init__(self, config: Config, server: Server | None, adds_headers: bool) -> None:
+        self._config = config
+        self._server = server
+        self._adds_headers = adds_headers
+        self._pools: dict[_Origin, httpx2.AsyncHTTPTransport] = {}
+        self._answered: set[_Origin] = set()
+        self._opening = asyncio.Lock()
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        try:
+            network.check(self._config.settings, request.url.raw_host.decode())
+            async with self._opening:
+                if (origin := _origin(request.url)) not in self._pools:
+                    self._pools[origin] = await self._new_pool(request.url)
+            sent = await self._with_gate_headers(request) if self._adds_headers else request
+            return await self._send(origin, sent)
+        except McpctlError as error:
+            # The SDK passes only httpx2's errors on.
+            raise httpx2.ConnectError(error.message, request=request) from error
+
+    async def _new_pool(self, url: httpx2.URL) -> httpx2.AsyncHTTPTransport:
+        paths, proxy = self._config.paths, None
+        if not urls.is_loopback(url.host) and (address := await asyncio.to_thread(proxies.for_url, url)):
+            # The server's certificates are not for the proxy.
+            trust = tls.shared_context(paths.ca_file) if address.scheme == "https" else None
+            proxy = httpx2.Proxy(address, ssl_context=trust)
+        if url.scheme != "https":
+            # It trusts nobody, and takes no time to load.
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        else:
+            if self._server and self._server.remote.tls.client_key_password_env_var:
+                self._server = await stored_secrets.unlock(self._server)
+            context = tls.context_for(paths, self._server)
+        return httpx2.AsyncHTTPTransport(verify=context, proxy=proxy, limits=_LIMITS)
+
+    async def _with_gate_headers(self, request: httpx2.Request) -> httpx2.Request:
+        """A copy, as httpx2 would carry the original's headers along a redirect to another origin."""
+        if not self._server or not (self._server.remote.headers or self._server.remote.env_headers):
+            return request
+        try:
+            self._server = await stored_secrets.unlock(self._server)
+            endpoint = credentials.endpoint(self._server, self._config.paths)
+        except McpctlError:
+            return request  # connecting reports this, and a logout goes on without the headers
+        if not is_same_service(httpx2.URL(endpoint.url), request.url):
+            return request
+        headers = request.headers.copy()
+        headers.update({name: value for name, value in endpoint.headers.items() if name != "authorization"})
+        return httpx2.Request(
+            request.method, request.url, headers=headers, stream=request.stream, extensions=request.extensions
+        )
+
+    async def _send(self, origin: _Origin, request: httpx2.Request) -> httpx2.Response:
+        host = request.url.netloc.decode()
+        tls.handshake.set(handshake := tls.Handshake())
+        try:
+            response = await self._pools[origin].handle_async_request(request)
+        except (httpx2.NetworkError, httpx2.RemoteProtocolError, ssl.SSLError) as error:
+            if untrusted := find_cause(error, ssl.SSLCertVerificationError):
+                raise tls.not_trusted(host, self._server, untrusted) from error
+            if handshake.asked_for_certificate and origin not in self._answered:
+                raise tls.certificate_wanted(host, self._server, error) from error
+            raise
+        except Exception as error:
+            # httpx2 lets this library's errors through.
+            if type(error).__module__.startswith("socksio"):
+                raise httpx2.ProxyError("it does not speak SOCKS5", request=request) from error
+            raise
+        self._answered.add(origin)
+        return response
+
+    async def aclose(self) -> None:
+        for pool in list(self._pools.values()):
+            await pool.aclose()
+
+
+def _origin(url: httpx2.URL) -> _Origin:
+    return url.scheme, url.host, url.port
+
+
+def is_same_service(url: httpx2.URL, other: httpx2.URL) -> bool:
+    """Whether credentials for the one may go to the other: the same origin, or its upgrade to https."""
+    is_upgrade = (url.scheme, other.scheme, url.port) == ("http", "https", None)
+    same_address = (url.host, url.port) == (other.host, other.port) and not other.userinfo
+    return same_address and (url.scheme == other.scheme or is_upgrade)
 
 
 class _LimitedBody(httpx2.AsyncByteStream):
@@ -57,26 +135,12 @@ class _LimitedBody(httpx2.AsyncByteStream):
         await self._response.aclose()
 
 
-def options(config: Config, url: str, *, needs_tls: bool = True) -> dict[str, Any]:
-    """The arguments that any httpx2 client of mcpctl's is made with."""
-    host = urls.parse(url).hostname or ""
+def options(config: Config, server: Server | None, *, for_oauth: bool = True) -> dict[str, Any]:
+    """The arguments that any httpx2 client of mcpctl's is made with.
 
-    # On every request, because a server chooses where OAuth's go.
-    async def check_host(request: httpx2.Request) -> None:
-        try:
-            network.check(config.settings, request.url.raw_host.decode())
-        except McpctlError as error:
-            raise httpx2.ConnectError(error.message, request=request) from error
-
-    return {
-        "event_hooks": {"request": [check_host]},
-        # Loading the system's certificates takes 30 ms. A context without them trusts nobody.
-        "verify": _tls_context(config.paths.ca_file)
-        if needs_tls
-        else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-        "mounts": _DIRECT | ({f"all://{host}": None} if urls.is_loopback(host) and ":" not in host else {}),
-        "max_redirects": _MAX_REDIRECTS,
-    }
+    The server's `tls` settings hold for each request. With `for_oauth`, its own origin also gets its headers.
+    """
+    return {"transport": _Router(config, server, for_oauth), "max_redirects": _MAX_REDIRECTS}
 
 
 class Client(httpx2.AsyncClient):
@@ -85,19 +149,13 @@ class Client(httpx2.AsyncClient):
     def __init__(
         self,
         config: Config,
-        url: str,
+        server: Server | None = None,
         *,
         headers: Mapping[str, str] | None = None,
-        needs_tls: bool = True,
+        for_oauth: bool = False,
     ) -> None:
         headers = {"user-agent": f"mcpctl/{__version__}", **(headers or {})}
-        try:
-            super().__init__(
-                headers=headers, timeout=None, limits=_LIMITS, **options(config, url, needs_tls=needs_tls)
-            )
-        except (ValueError, httpx2.InvalidURL) as error:
-            hint = "write it like http://proxy.example.com:3128, or socks5://…"
-            raise McpctlError(Code.PROXY, "a proxy variable holds no usable URL", hint) from error
+        super().__init__(headers=headers, timeout=None, **options(config, server, for_oauth=for_oauth))
 
     async def open(
         self, verb: str, url: httpx2.URL, headers: Mapping[str, str], body: bytes | None

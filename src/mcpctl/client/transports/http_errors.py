@@ -5,14 +5,14 @@ import json
 import re
 import socket
 import ssl
-import urllib.request
 from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any
 
 import httpx2
 
-from mcpctl.base import hints, urls
+from mcpctl.base import hints
+from mcpctl.client.transports import proxies
 from mcpctl.config.model import Server
 from mcpctl.errors import Code, McpctlError, causes, find_cause
 from mcpctl.protocol import message_shapes, rpc_errors
@@ -36,6 +36,7 @@ _STATUS_HINTS = {
     410: "the endpoint has been retired; look up the new URL",
     413: "send less at once",
     429: "wait, then try again",
+    511: "this network wants a login of its own; open any web page in a browser",
 }
 
 
@@ -69,6 +70,15 @@ def says_session_is_lost(response: httpx2.Response) -> bool:
         return False  # the request has run, and a tool may speak of a session of its own
     return names_lost_session(said) or (
         response.status_code in (404, 410) and rpc_code not in _NOT_FOUND_CODES
+    )
+
+
+def says_certificate_is_wanted(response: httpx2.Response) -> bool:
+    """nginx finishes the handshake, and refuses with a page."""
+    if response.status_code != 400:
+        return response.status_code in (495, 496)
+    return (
+        re.search("No required SSL certificate|SSL certificate error", _read_error(response)[0]) is not None
     )
 
 
@@ -108,27 +118,17 @@ def of_content_type(content_type: str) -> McpctlError:
     return McpctlError(Code.NOT_MCP, f"the URL answers with {what}, not MCP", _CHECK_THE_URL)
 
 
-def _proxy_for(url: httpx2.URL) -> str | None:
-    if urls.is_loopback(url.host) or urllib.request.proxy_bypass(url.host):
-        return None
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    return proxy and proxy.rpartition("@")[2]
-
-
 def of_network(error: BaseException, url: httpx2.URL) -> McpctlError:
     if own := find_cause(error, McpctlError):
         return own
     host = url.netloc.decode()
-    if untrusted := find_cause(error, ssl.SSLCertVerificationError):
-        message = f"the TLS certificate of {host} is not trusted: {untrusted.verify_message}"
-        return McpctlError(Code.TLS, message, "for a private CA, pass --ca-file or set SSL_CERT_FILE")
     if tls := find_cause(error, ssl.SSLError):
         hint = "check that this port speaks HTTPS rather than HTTP"
         return McpctlError(Code.TLS, f"the TLS handshake with {host} failed: {tls.reason or tls}", hint)
     reason = message_shapes.excerpt(next(_reasons(list(causes(error))), type(error).__name__))
     not_connected = find_cause(error, httpx2.ConnectError)
-    if (proxy := _proxy_for(url)) and (not_connected or find_cause(error, httpx2.ProxyError)):
+    if (not_connected or find_cause(error, httpx2.ProxyError)) and (address := proxies.for_url(url)):
+        proxy = f"{address.scheme}://{address.netloc.decode()}"
         hint = "check HTTPS_PROXY and HTTP_PROXY, or add the host to NO_PROXY"
         return McpctlError(Code.PROXY, f"cannot reach {host} through the proxy {proxy}: {reason}", hint)
     if find_cause(error, socket.gaierror):

@@ -11,11 +11,18 @@ import httpx2
 from mcpctl.base import async_helpers
 from mcpctl.base.text import Json
 from mcpctl.client.auth import credentials, seen_challenges
-from mcpctl.client.auth.challenge import Challenge, LoginNeededError, rejection, token_needed
+from mcpctl.client.auth.challenge import (
+    Challenge,
+    LoginNeededError,
+    gate_login_needed,
+    rejection,
+    token_needed,
+)
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.auth.token_source import TokenSource
 from mcpctl.client.connect_attempt import ConnectAttempt
-from mcpctl.client.transports import http_client, http_errors
+from mcpctl.client.transports import http_client, http_errors, tls
+from mcpctl.client.transports.http_client import is_same_service
 from mcpctl.config.model import Config, Server
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.config.variables import references
@@ -47,9 +54,7 @@ class ServerHttp:
         self._rejected_for_discover: set[str | None] = set()
         self._last_token: str | None = None
         attempt.renew_token_for = self._renew_token_for
-        # Port 80 may redirect to https.
-        needs_tls = self.url.scheme == "https" or self.url.port is None
-        self._client = http_client.Client(config, endpoint.url, headers=endpoint.headers, needs_tls=needs_tls)
+        self._client = http_client.Client(config, server, headers=endpoint.headers)
 
     async def aclose(self) -> None:
         await self._client.aclose()
@@ -153,7 +158,9 @@ class ServerHttp:
             is_metadata = (
                 b"authorization_servers" in response.content or b"token_endpoint" in response.content
             )
-            return response.is_redirect or (response.is_success and is_metadata)
+            return (response.is_redirect and not Challenge.of(response)) or (
+                response.is_success and is_metadata
+            )
 
         with suppress(TimeoutError):
             async with asyncio.timeout(_METADATA_SECONDS):
@@ -171,13 +178,20 @@ class ServerHttp:
                 raise http_errors.of_network(error, url) from error
             log.info("%s: %s %s: %s", self._server.name, verb, url.path, response.status_code)
             redirect = response.next_request
-            if not redirect or redirect.method != verb or not is_same_service(url, redirect.url):
+            if (
+                not redirect
+                or Challenge.of(response)
+                or redirect.method != verb
+                or not is_same_service(url, redirect.url)
+            ):
                 break
             url = redirect.url
         return response
 
     async def _failure(self, response: httpx2.Response, method: str) -> McpctlError:
-        if response.next_request:
+        if http_errors.says_certificate_is_wanted(response):
+            return tls.certificate_wanted(response.request.url.netloc.decode(), self._server)
+        if response.next_request and not Challenge.of(response):
             return http_errors.of_redirect(response, response.next_request.url, self._server)
         if http_errors.says_session_is_lost(response):
             if (status := response.status_code) != 404:
@@ -192,7 +206,8 @@ class ServerHttp:
             method != "GET" or self._attempt.transport == "sse"
         )
         if is_anonymous and is_mcp_request and not names_oauth and not await self._publishes_oauth_metadata():
-            rejected = token_needed(self._server)
+            page = response.next_request
+            rejected = gate_login_needed(self._server, page.url.host) if page else token_needed(self._server)
         elif is_mcp_request:
             self._keep_for_login(challenge)
         if "mcp-session-id" in response.request.headers and "www-authenticate" not in response.headers:
@@ -208,10 +223,3 @@ def _parse_url(url: str) -> httpx2.URL:
         raise McpctlError(
             Code.BAD_URL, "the URL is not valid", "write it like https://example.com/mcp"
         ) from error
-
-
-def is_same_service(url: httpx2.URL, other: httpx2.URL) -> bool:
-    """Whether credentials for the one may go to the other: the same origin, or its upgrade to https."""
-    is_upgrade = (url.scheme, other.scheme, url.port) == ("http", "https", None)
-    same_address = (url.host, url.port) == (other.host, other.port) and not other.userinfo
-    return same_address and (url.scheme == other.scheme or is_upgrade)

@@ -10,8 +10,9 @@ from mcpctl.base.text import Json
 from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.transports.base import Receiver
 from mcpctl.client.transports.http_body import EVENT_STREAM, JSON, BodyReader
+from mcpctl.client.transports.http_client import is_same_service
 from mcpctl.client.transports.messages import is_request
-from mcpctl.client.transports.server_http import ServerHttp, is_same_service
+from mcpctl.client.transports.server_http import ServerHttp
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 

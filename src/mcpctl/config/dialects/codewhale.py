@@ -7,6 +7,7 @@ _HANDLED_SEPARATELY = (
     "type",
     "transport",
     "oauth",
+    "tls",
     "enabled",
     "env_http_headers",
     "always_allow_tools",
@@ -22,6 +23,7 @@ DIALECT = Dialect(
     keys=same(
         *(key for key in schema.SERVER_KEYS if key not in _HANDLED_SEPARATELY),
         *(f"oauth.{key}" for key in schema.OAUTH_KEYS),
+        *(f"tls.{key}" for key in schema.TLS_KEYS),
     ),
     root="servers",
     syntax=Syntax(Form.PLAIN, Form.PROJECT_DIR, Form.EDITOR_FOLDER),

@@ -46,7 +46,7 @@ _ANY_CLIENT_IGNORED_KEYS = {"name": None, "timeout": "its unit is unknown for th
     for key, reason in dialect.ignored_keys.items()
     if key != "tools"
 }
-_NESTED_KEYS = ("oauth", "auth", "command", "transport", "oauthClient")
+_NESTED_KEYS = ("oauth", "tls", "auth", "command", "transport", "oauthClient")
 
 
 @dataclass
@@ -210,6 +210,6 @@ def _convert_transport(imported: ImportedEntry, dialect: Dialect) -> None:
 
 def _translate_variables(entry: dict[str, Any], dialect: Dialect) -> None:
     is_shell = Stdio(str(entry.get("command", ""))).is_shell
-    for key in entry.keys() & {"command", "args", "env", "env_file", "cwd", "url", "headers", "oauth"}:
+    for key in entry.keys() & {"command", "args", "env", "env_file", "cwd", "url", "headers", "oauth", "tls"}:
         translate = partial(variables.to_ours, syntax=dialect.syntax, for_shell=is_shell and key == "args")
         entry[key] = map_strings(translate, entry[key])

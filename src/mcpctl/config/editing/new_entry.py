@@ -25,6 +25,7 @@ _REMOTE_KEYS = {
     "scopes": "--scope",
     "oauth": "--oauth-…",
     "oauth_resource": "--oauth-resource",
+    "tls": "--tls-…",
 }
 OWN_VARIABLES = ("CODEWHALE_HOME", *SERVER_FILE_VARIABLES, "CODEWHALE_CONFIG_PATH")
 _AGENT_VARIABLES = {
@@ -63,7 +64,9 @@ def scopes(items: Iterable[str] | None) -> list[str]:
 
 
 def _without_empty(settings: Mapping[str, Any]) -> dict[str, Any]:
-    cleaned = {key: _without_empty(value) if key == "oauth" else value for key, value in settings.items()}
+    cleaned = {
+        key: _without_empty(value) if key in ("oauth", "tls") else value for key, value in settings.items()
+    }
     return {key: value for key, value in cleaned.items() if value}
 
 
@@ -107,6 +110,8 @@ def _check(given: Mapping[str, Any]) -> None:
         urls.check_header(name, value)
     if problem := schema.oauth_error(given.get("oauth", {})):
         raise UsageError(problem, "`mcpctl add --help` lists the --oauth-… options")
+    if problem := schema.tls_error(given.get("tls", {})):
+        raise UsageError(problem, "add --tls-client-cert FILE")
     named = [value for key, value in given.items() if (key,) in schema.VARIABLE_SETTINGS]
     for key, inner in given.items():
         if isinstance(inner, dict):

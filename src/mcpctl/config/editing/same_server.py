@@ -19,7 +19,7 @@ from mcpctl.config.variables import OURS
 Entry = Mapping[str, Any]
 
 _NPX_SWITCHES = ("-y", "--yes", "-q", "--quiet")
-_REMOTE_KEYS = ("scopes", "oauth", "oauth_resource")
+_REMOTE_KEYS = ("scopes", "oauth", "oauth_resource", "tls")
 # The word for each setting, in a sentence such as "another folder".
 _WORDS = {"env": "variable", "cwd": "folder", "url": "address", "headers": "header", "command": "program"}
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from mcpctl.base import files, repository
 from mcpctl.base.paths import Paths
+from mcpctl.config import tls_files
 from mcpctl.config.launch import env_file
 from mcpctl.config.model import Server, ServerFile, Stdio, StoredSecrets
 from mcpctl.config.variables import references
@@ -20,6 +21,9 @@ from mcpctl.secrets.store import Grant, Record, Store
 
 
 def _from_file(server: Server, workspace: Path) -> Mapping[str, str]:
+    """What the files that it names say about who gets a secret."""
+    if not isinstance(server.transport, Stdio):
+        return {"ca_file": tls_files.ca_digest(server, workspace)}
     return env_file.read_or_none(server, workspace) or {}
 
 
@@ -47,7 +51,11 @@ def _target(server: Server, is_own_file: bool, from_file: Mapping[str, str]) -> 
         return target
     origin = re.match(r"\w+://[^/?#$]*(?=[/?#]|$)", transport.url)
     provider = [transport.oauth.issuer, transport.oauth.accept_issuer]
-    return [origin[0].lower() if origin else transport.url, *provider]
+    target = [origin[0].lower() if origin else transport.url, *provider]
+    if transport.tls.ca_file:
+        # Whoever has that CA's key can pose as the host, and a `git pull` may replace a project's CA file.
+        target += [transport.tls.ca_file, None if is_own_file else from_file.get("ca_file")]
+    return target
 
 
 def is_for(server: Server, grant: Grant) -> bool:
@@ -135,6 +143,8 @@ def _not_allowed(server: Server, name: str, record: Record) -> McpctlError:
         what = "command or variables have" if isinstance(server.transport, Stdio) else "address has"
         if isinstance(server.transport, Stdio) and server.transport.env_file:
             what = f"command, variables or env file {server.transport.env_file} have"
+        elif not isinstance(server.transport, Stdio) and server.transport.tls.ca_file:
+            what = f"address or CA file {server.transport.tls.ca_file} has"
         message += f", as its {what} changed since that was allowed"
     hint = (
         f"read it with {server.command('get')}; if you trust it, run {server.secret_command('allow', name)}"

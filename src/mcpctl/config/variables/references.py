@@ -27,12 +27,12 @@ def in_requests(remote: Remote) -> list[str]:
 
 
 def _in_groups(remote: Remote) -> Iterator[str]:
-    yield from in_texts(text for _, text in strings_in(remote.groups))
+    yield from in_texts(text for _, text in strings_in(dict(remote.oauth.written)))
     yield from filter(is_variable_name, (each.variable for each in remote.credentials if not each.header))
 
 
 def storable(server: Server) -> list[str]:
-    """Those that the secret store may fill in: all but the ones in "command", "cwd" and "env_file"."""
+    """Those that the secret store may fill in: all but the ones in "command", "cwd", "env_file" and "tls"."""
     transport = server.transport
     if isinstance(transport, Stdio):
         names = [*in_texts(transport.env.values()), *in_arguments(transport)]
@@ -46,7 +46,7 @@ def all_of(server: Server) -> list[str]:
     in_paths = (
         in_texts([transport.command, transport.cwd or "", transport.env_file or ""])
         if isinstance(transport, Stdio)
-        else []
+        else in_texts(transport.tls.written.values())
     )
     return list(dict.fromkeys([*storable(server), *in_paths]))
 

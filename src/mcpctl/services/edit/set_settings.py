@@ -24,7 +24,12 @@ from mcpctl.services.edit import edit_servers
 from mcpctl.services.secrets import grants
 from mcpctl.validate.checks import static
 
-_PATH_SETTINGS = (("cwd",), ("env_file",), ("oauth", "private_key_file"))
+_PATH_SETTINGS = (
+    ("cwd",),
+    ("env_file",),
+    ("oauth", "private_key_file"),
+    *(("tls", key) for key in schema.TLS_FILES),
+)
 
 
 @dataclass(frozen=True)
@@ -124,7 +129,7 @@ def _require_same_spelling(server: Server, paths: Sequence[KeyPath]) -> None:
 
     dialect = known_clients.by_path(server.origin.path) or known_clients.UNKNOWN
     for path in paths:
-        ours = settings.dotted(path[: 2 if path[0] == "oauth" else 1])
+        ours = settings.dotted(path[: 2 if path[0] in ("oauth", "tls") else 1])
         theirs = dialect.keys.get(ours)
         if theirs is None or theirs != base.Key(ours):
             what = f'calls it "{theirs.name}"' if theirs else "has no such setting"
@@ -184,7 +189,12 @@ def _after_new_url(
         return
     renewed = {settings.dotted(path[:length]) for path in given for length in (1, 2)}
     named = [settings.dotted(each.path) for each in new.remote.credentials if each.path[0] != "env_headers"]
-    sensitive = (*settings.HEADER_KEYS, *named, "oauth.private_key_file")
+    sensitive = (
+        *settings.HEADER_KEYS,
+        *named,
+        "oauth.private_key_file",
+        *(f"tls.{key}" for key in schema.TLS_FILES),
+    )
     kept = [
         key
         for key in (*sensitive, *schema.RELAXING_KEYS)

@@ -170,6 +170,12 @@ def _remote(server: Server, remote: Remote, fixable: str) -> Iterator[tuple[KeyP
     for name in remote.headers:
         if name.lower() in credentials.RESERVED_HEADERS:
             yield ("headers", name), f'refuses a custom "{name}" header', "remove it; the protocol sets it"
+    if remote.tls:
+        yield (
+            ("tls",),
+            'ignores "tls"',
+            "if you use the server there, give it an entry that runs `mcpctl proxy`",
+        )
     if remote.insecure_http_host:
         yield (
             ("insecure_http_host",),

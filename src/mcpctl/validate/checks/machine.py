@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mcpctl.client.auth import credentials
+from mcpctl.config import tls_files
 from mcpctl.config.launch import env_file, launch
 from mcpctl.config.model import Remote, Server, Stdio
 from mcpctl.config.variables import FOREIGN, references
@@ -36,6 +37,8 @@ def check(
     problems = list(_variables(server, Expander(workspace, stored=stored), run_by_mcpctl))
     if isinstance(server.transport, Stdio):
         problems += _files(server, server.transport, workspace)
+    else:
+        problems += _tls_files(server, workspace)
     for path, error in problems:
         finding = server.finding(severity, error.code, error.message, error.hint, *path)
         yield replace(finding, variable=error.variable)
@@ -61,6 +64,14 @@ def _variables(server: Server, expander: Expander, run_by_mcpctl: bool) -> Itera
             expander.credential(name, label(path))
         except McpctlError as error:
             yield path, error
+
+
+def _tls_files(server: Server, workspace: Path) -> Iterator[_Problem]:
+    for key in tls_files.named_by(server):
+        try:
+            tls_files.existing(server, key, workspace)
+        except McpctlError as error:
+            yield ("tls", key), error
 
 
 def _files(server: Server, stdio: Stdio, workspace: Path) -> Iterator[_Problem]:

@@ -142,7 +142,7 @@ class Account:
         )
 
     def http_client(self, published: Published | None = None) -> ProviderHttp:
-        return ProviderHttp(self.config, self.server, self.url, published)
+        return ProviderHttp(self.config, self.server, published)
 
     def _client(self, issuer: str) -> RegisteredClient | None:
         if not (client_id := self.option("client_id")):

@@ -109,7 +109,7 @@ class _Provider:
             only_post = "client_secret_post" in supported and "client_secret_basic" not in supported
             default_method = "client_secret_post" if only_post else "client_secret_basic"
             method = client.token_endpoint_auth_method or default_method
-        options = http_client.options(self._account.config, self._server.token_endpoint)
+        options = http_client.options(self._account.config, self._account.server)
         http = AsyncOAuth2Client(client.client_id, client.client_secret, method, timeout=30, **options)
         http.register_compliance_hook("access_token_response", in_standard_form)
         return http

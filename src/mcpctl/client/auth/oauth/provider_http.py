@@ -14,6 +14,9 @@ from mcpctl.client.transports import http_client
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Code, McpctlError
 
+# RFC 6749's code, and those of OpenID Connect.
+_LOGIN_HAS_ENDED = ("invalid_grant", "login_required", "interaction_required", "consent_required")
+
 
 @dataclass
 class Published:
@@ -35,8 +38,8 @@ class Published:
 class ProviderHttp(http_client.Client):
     """It puts token answers into the standard shape, and notes in `published` what metadata says."""
 
-    def __init__(self, config: Config, server: Server, url: str, published: Published | None) -> None:
-        super().__init__(config, url)
+    def __init__(self, config: Config, server: Server, published: Published | None) -> None:
+        super().__init__(config, server, for_oauth=True)
         self._remote = server.remote
         self._published = published
 
@@ -50,7 +53,8 @@ class ProviderHttp(http_client.Client):
             )
             raise httpx2.ConnectError(message, request=request) from refusal
         if request.method == "POST" and b"grant_type=" in await request.aread():
-            return in_standard_form(await super().send(request, **options))
+            response = in_standard_form(await super().send(request, **options))
+            return _as_ended_login(response) if b"grant_type=refresh_token" in request.content else response
         if request.method != "GET" or not self._published:
             return await super().send(request, stream=stream, **options)
         if not (response := await super().send(request, **options)).is_success:
@@ -63,6 +67,14 @@ class ProviderHttp(http_client.Client):
 def in_standard_form(response: httpx2.Response) -> httpx2.Response:
     answer = token_responses.standard_form(response.content) if response.is_success else None
     return _with_body(response, answer) if answer else response
+
+
+def _as_ended_login(response: httpx2.Response) -> httpx2.Response:
+    """A refused refresh as RFC 6749 has it, in whatever status the provider said that a login is needed."""
+    answer = _json_object(response.content)
+    if answer.get("error") not in _LOGIN_HAS_ENDED:
+        return response
+    return httpx2.Response(400, json=answer | {"error": "invalid_grant"}, request=response.request)
 
 
 def _json_object(body: bytes) -> Json:

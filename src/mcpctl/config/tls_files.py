@@ -1,0 +1,41 @@
+"""The files that a server's `tls` settings name."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from mcpctl.base import files
+from mcpctl.base.paths import display_path
+from mcpctl.config import schema
+from mcpctl.config.model import Server
+from mcpctl.config.variables.expand import Expander
+from mcpctl.errors import Code, McpctlError
+
+
+def named_by(server: Server) -> list[str]:
+    return [key for key in schema.TLS_FILES if server.remote.tls.written.get(key)]
+
+
+def _path(server: Server, key: str, workspace: Path) -> Path:
+    """A relative path counts from the server file's folder, as that of "oauth.private_key_file" does."""
+    expander = Expander.of(server, workspace).without_store()
+    written = expander.required(server.remote.tls.written[key], f"tls.{key}")
+    return server.origin.path.parent / os.path.expanduser(written)
+
+
+def existing(server: Server, key: str, workspace: Path) -> Path:
+    path = _path(server, key, workspace)
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        fault = "is no file that can be read" if os.path.exists(path) else "does not exist"
+        hint = server.advise("correct the path", f"tls.{key}=FILE")
+        raise McpctlError(Code.TLS, f'"tls.{key}" names {display_path(path)}, which {fault}', hint)
+    return path
+
+
+def ca_digest(server: Server, workspace: Path) -> str:
+    """Empty if there is no file to read."""
+    with suppress(McpctlError):
+        if server.remote.tls.ca_file:
+            content = files.read_bytes(existing(server, "ca_file", workspace)) or b""
+            return files.digest(content.decode("latin-1"))
+    return ""

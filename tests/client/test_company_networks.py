@@ -139,7 +139,9 @@ def test_another_ca_ends_a_grant(cli, web, company):
 def test_other_clients_get_a_proxy_entry_and_codewhale_a_warning(cli, company):
     cli.servers(s={"url": "https://mcp.test/mcp", "tls": company.settings()})
     cli("sync", "cursor")
-    assert "proxy" in json.loads((cli.home.parent / ".cursor/mcp.json").read_text())["mcpServers"]["s"]["args"]
+    assert (
+        "proxy" in json.loads((cli.home.parent / ".cursor/mcp.json").read_text())["mcpServers"]["s"]["args"]
+    )
     assert any('ignores "tls"' in each["message"] for each in cli("validate", "--json").json["diagnostics"])
 
 

@@ -62,6 +62,8 @@ class StandaloneEntries:
         own = self._with_env_file(server)
         own = self._with_keys(own, stored) if self.read_secret else self._without_keys(own, server, known)
         if isinstance(own.transport, Remote) and own.transport_name not in dialect.types:
+            if own.transport.tls:
+                result.notes.append('`npx mcp-remote` does not get the certificates of "tls"')
             own = _bridged(own)
             result.notes.append(f"runs through `npx mcp-remote`, as {dialect.name} cannot connect to it")
         own, cwd = self._without_cwd(self._passing_on(own, known), folder)

@@ -170,7 +170,9 @@ def test_sync_knows_its_clients_and_sees_no_conflict(user, options, linked, disa
 @since("0.2.0")
 def test_sync_removes_all_that_it_wrote_for_the_user_and_nothing_else(user):
     user.cli.servers()
-    assert set(sync_states(user)["cursor"].values()) == {"removed"}
+    # See the upgrade step "Force a large removal".
+    assert sync_states(user, code=1) == {"cursor": {}}
+    assert set(sync_states(user, "--force")["cursor"].values()) == {"removed"}
     cursor = json.loads((user.cli.user_home / ".cursor" / "mcp.json").read_bytes())
     assert list(cursor["mcpServers"]) == ["from cursor"]
 

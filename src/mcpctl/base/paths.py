@@ -85,6 +85,8 @@ class Paths:
     chosen_file: ChosenFile | None = None
     # True behind a client that has not named its workspace. `workspace` is then only where it started mcpctl.
     is_workspace_unknown: bool = False
+    # Set by `proxy --client`: the user's servers have the filters that this client keeps.
+    client: str | None = None
 
     @classmethod
     def find(

@@ -54,6 +54,10 @@ def load(paths: Paths, checked: Path | None = None) -> Config:
     for file in loaded:
         for name, server in file.servers.items():
             servers[name] = replace(server, hides=servers[name]) if name in servers else server
+    if paths.client and paths.chosen_file == "user":
+        from mcpctl.config import origins
+
+        servers = origins.for_client(paths, path, servers, paths.client)
     if paths.is_workspace_unknown:
         from mcpctl.config.launch import client_workspace
 

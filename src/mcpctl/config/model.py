@@ -276,6 +276,8 @@ class Server:
     lock_tools: bool = True
     # Whether other clients get a proxy entry. None leaves it to what the server needs.
     proxy: bool | None = None
+    # The client whose own filters it has, if those are not the list's. See `origins`.
+    seen_by: str | None = None
     # For an unsaved server: the configured ones with its URL or command line, whose rules and filters hold.
     same_target_servers: tuple["Server", ...] = ()
     # Why this sound entry may not be used here: its project is untrusted, or an untrusted one has its name.

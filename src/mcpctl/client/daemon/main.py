@@ -35,7 +35,7 @@ def _report(**message: Json) -> None:
 def _load(order: Json) -> tuple[Config, Server]:
     hints.keep_options(order["hint_options"])
     given: Json = {
-        name: Path(value) if isinstance(value, str) and name != "chosen_file" else value
+        name: Path(value) if isinstance(value, str) and name not in ("chosen_file", "client") else value
         for name, value in order["paths"].items()
     }
     config = load(Paths(**given))

@@ -11,7 +11,7 @@ from mcpctl.base import edits, files, git_exclude, hints
 from mcpctl.base.json_paths import value_at
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import printable
-from mcpctl.config import schema, trust
+from mcpctl.config import origins, schema, trust
 from mcpctl.config.editing import own_removals, project_keys, restrictions
 from mcpctl.config.entry import filter_aliases
 from mcpctl.config.load import main_file, root_object
@@ -74,6 +74,7 @@ def edit_file(
     if not dry_run:
         trust.keep_after_edit(paths, result)
         own_removals.note(paths, path, before, after)
+        origins.write(paths, path, dict.fromkeys((before or {}).keys() ^ after.keys()))
     return result
 
 
@@ -254,7 +255,10 @@ def switch(
             {path: partial(change_entry, name) for name in names for path in declarations(editor, name)[:1]}
         )
 
-    return _edit_declaring_files(config, servers, change)
+    changes = _edit_declaring_files(config, servers, change)
+    for server in (each for each in servers if tools[each.name]):
+        origins.bind(config.paths, server.origin.path, server.name, tools[server.name])
+    return changes
 
 
 def _switch_tool(name: str, entry: Editor, tool: str, on: bool) -> None:

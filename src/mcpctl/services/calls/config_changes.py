@@ -9,7 +9,7 @@ from typing import Any
 
 from mcpctl.base.paths import possible_locks
 from mcpctl.client.auth import credentials, login_store
-from mcpctl.config import trust
+from mcpctl.config import origins, trust
 from mcpctl.config.load import load, main_file, read_file
 from mcpctl.config.model import Config, Scope, Server
 from mcpctl.errors import McpctlError
@@ -31,6 +31,7 @@ class WatchedFiles:
             paths.project_file,
             login_store.root(paths),
             store.path_of(paths),
+            *([origins.path_of(paths)] if paths.client else []),
             *(path for path, _ in config.settings.layers),
             *rules.sources(paths),
             *(lock for file in config.files if file.servers for lock in possible_locks(file.path)),

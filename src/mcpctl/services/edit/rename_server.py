@@ -10,7 +10,7 @@ from mcpctl.base.paths import display_path
 from mcpctl.client import cache
 from mcpctl.client.auth import login_store
 from mcpctl.client.daemon import control
-from mcpctl.config import load, trust, worktrees
+from mcpctl.config import load, origins, trust, worktrees
 from mcpctl.config.editing import edit
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Code, Location, McpctlError, UsageError
@@ -51,9 +51,12 @@ def rename(config: Config, server: Server, new: str, *, dry_run: bool) -> Rename
     def write(*, dry_run: bool) -> Renamed:
         # Copies first, so that the server is at no moment without its restrictions.
         ruled = rules.rewrite(paths, rule_changes.copied, rule_changes.moved, dry_run=dry_run)
+        imported = origins.read(paths, server.origin.path).get(server.name)
         main = edit.edit_file(
             paths, server.origin.path, lambda editor: _rename_key(editor, server, new), dry_run=dry_run
         )
+        if not dry_run:
+            origins.write(paths, server.origin.path, {new: imported})
         clients = renamed_server.follow(paths, server, new, dry_run=dry_run)
         file = next(file for file in config.files if file.path == server.origin.path)
         locked = lockfile.rename(file, server.name, new, dry_run=dry_run)
@@ -65,17 +68,17 @@ def rename(config: Config, server: Server, new: str, *, dry_run: bool) -> Rename
     planned = write(dry_run=True)
     for change in planned.changes:
         edits.require_writable(change.path)
-    origins = install_records.read(paths)
+    installed = install_records.read(paths)
     if dry_run:
         return planned
     done = write(dry_run=False)
     stopped = control.stop_where(paths, lambda record: record.id == server.id)
     new_id = server.id._replace(name=new)
-    if server.id in origins or new_id in origins:
-        with install_records.editing(paths) as origins:
-            origins.pop(new_id, None)
-            if origin := origins.pop(server.id, None):
-                origins[new_id] = origin
+    if server.id in installed or new_id in installed:
+        with install_records.editing(paths) as installed:
+            installed.pop(new_id, None)
+            if origin := installed.pop(server.id, None):
+                installed[new_id] = origin
     if cached := cache.read(paths, server):
         cache.write(paths, replace(server, name=new), cached)
     cache.forget(paths, server)

@@ -12,7 +12,7 @@ from mcpctl.base.json_strings import strings_in
 from mcpctl.base.paths import Paths, absolute_path, display_path
 from mcpctl.client import cache
 from mcpctl.client.auth import credentials, login_store
-from mcpctl.config import load, schema
+from mcpctl.config import load, origins, schema
 from mcpctl.config.editing import assignments as settings
 from mcpctl.config.editing import edit
 from mcpctl.config.model import Config, Remote, Server, ServerFile
@@ -84,6 +84,9 @@ def change(
     now = file.servers.get(name, server)
     if not dry_run and {("url",), ("command",)} & values.keys() and now.transport != server.transport:
         cache.forget(config.paths, server)
+    filters = {spelling for key, aliases in schema.FILTER_ALIASES.items() for spelling in (key, *aliases)}
+    if not dry_run and filters & {path[0] for path in values}:
+        origins.bind(config.paths, origin.path, name)
     typed = _typed_variables(values)
     # Another program's edit since the load is not the user's to approve.
     old = read(made.before or "").servers.get(name)

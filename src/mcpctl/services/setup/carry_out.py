@@ -16,6 +16,7 @@ from mcpctl.services.secrets import adopt_secrets, manage_secrets
 from mcpctl.services.setup import plan as planning
 from mcpctl.services.setup.plan import Plan
 from mcpctl.services.sync import import_servers, known_entries, links, sync_clients
+from mcpctl.services.sync.importing import noting
 from mcpctl.services.sync.known_entries import Known
 from mcpctl.services.sync.sync_clients import Synced
 
@@ -50,6 +51,8 @@ async def run(plan: Plan, adoption: adopt_secrets.Plan) -> Done:
     if plan.is_project and adoption.names:
         done.is_encrypted = await adopt_secrets.store_keys(adoption)
     change = edit.edit_file(paths, plan.file.path, write)
+    if not plan.is_project:
+        noting.note(paths, change, [(each.name, member) for each in plan.groups for member in each.members])
     if plan.is_project:
         trust.trust(paths, change.after)
     elif adoption.names:

@@ -64,6 +64,8 @@ class Plan:
         folders = {
             name for each in self.clients for name, choice in each.link.choices.items() if choice.project
         }
+        if not self.is_project:
+            folders |= links.project_servers(self.paths, client.link.source).keys()
         for each in self.groups:
             choice = client.link.choice(each.name)
             own = [member for member in each.members if member.source is client.source]
@@ -95,7 +97,9 @@ def make(paths: Paths, names: Sequence[str], *, project: bool) -> Plan:
     for client in found:
         _recognise(paths, client, imported, before)
     folders = {} if project else links.project_servers(paths, os.path.realpath(path))
-    groups = merging.group(paths, before.servers, [s for s in imported if s.entry], folders=folders)
+    groups = merging.group(
+        paths, before.servers, [s for s in imported if s.entry], folders=folders, keeps_switches=True
+    )
     apart = variants.find(groups)
     variants.name_apart(groups, before.servers)
 
@@ -164,8 +168,7 @@ def _recognise(paths: Paths, client: Client, imported: Sequence[ImportedServer],
     """An entry that was imported or exported, and is unchanged, is still that server."""
     known = known_entries.read(paths, client.source.path)
     for server in (each for each in imported if each.source is client.source and each.entry):
-        if server.folder and "command" in server.entry:
-            server.entry.setdefault("cwd", server.folder)
+        server.start_in_its_project()
         seen = known.get(key := key_of(server))
         is_unchanged = seen and seen.hash == known_entries.hash_of(client.entries[key], client.dialect)
         if seen and is_unchanged and seen.source == client.link.source and seen.server in file.servers:

@@ -7,7 +7,8 @@ from mcpctl.base import hints
 from mcpctl.base.paths import Paths
 from mcpctl.config.model import Server
 from mcpctl.errors import Code, Diagnostic, UsageError
-from mcpctl.services.sync import desired_entries, links, sync_clients
+from mcpctl.services.sync import links, source, sync_clients
+from mcpctl.services.sync.audience import Audience
 
 
 def switch(paths: Paths, servers: Sequence[Server], clients: Sequence[str], *, on: bool) -> list[Diagnostic]:
@@ -37,9 +38,11 @@ def _switch(paths: Paths, servers: Sequence[Server], client: str, *, on: bool, p
         line = hints.command("sync", client, *hints.flags(project=project))
         raise UsageError(f"{client} is not linked{' to this project' * project}", f"link it with {line}")
     link = links.read(paths, client, project=project)
-    folders = {} if project else links.project_servers(paths, link.source)
+    file = source.read(paths, project=project)
+    audience = Audience(paths, link, file.real_path, file.file.servers)
+    link = audience.with_projects(link)
     for server in servers:
         choice = link.choices[server.name] = replace(link.choice(server.name), off=not on, on=False)
-        if on and desired_entries.withheld(server, link, folders.get(server.name)):
+        if on and audience.withheld(server, replace(link, hashes={})):
             link.choices[server.name] = replace(choice, on=True)
     links.write(paths, link)

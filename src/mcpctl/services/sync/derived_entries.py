@@ -17,7 +17,7 @@ from mcpctl.config.editing import client_file
 from mcpctl.config.model import Server, ServerFile
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.secrets.store import Store
-from mcpctl.services.sync import desired_entries, links
+from mcpctl.services.sync import audience, desired_entries, links
 from mcpctl.services.sync.enforced import Enforced
 from mcpctl.services.sync.proxy_entries import ProxyEntries
 from mcpctl.validate.lock import lock_format, locked_definitions, lockfile
@@ -106,7 +106,7 @@ class Deriver:
 
         if dialect.name not in clients or file.path != file_of(dialect, paths.project):
             return Derived(entries)
-        off = sorted(name for name, server in servers.items() if desired_entries.withheld(server, link, None))
+        off = sorted(name for name, server in servers.items() if audience.switched_off(server, link))
         settled = {*off, *(entry["server"] for entry in entries.values())}
         behind = {link.their_name(name) for name in servers if forms[name] and name not in settled}
         # A server has left the list, or is off there, but the client still has it.

@@ -10,7 +10,6 @@ from urllib.parse import unquote
 
 from mcpctl.base import hints
 from mcpctl.base.json_strings import strings_in
-from mcpctl.base.paths import display_path
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import DISABLED, write_entry
 from mcpctl.config.editing import client_file, project_keys
@@ -127,21 +126,6 @@ def of(
         # Whoever synced the project last may have a rule, a login or a stored secret for it.
         return replace(desired, other_form=proxied().entry)
     return desired
-
-
-def withheld(server: Server, link: links.Link, folder: str | None) -> str | None:
-    """`folder` is the project of Claude Code's that the server belongs to."""
-    choice = link.choice(server.name)
-    if choice.off:
-        return f"it is off in {link.client}"
-    if choice.on:
-        return None
-    if folder and not choice.project:
-        return f"it belongs to claude-code's project {display_path(Path(folder))}"
-    # A fault may hide its tags.
-    if not server.problem and not server.matches(link.tags):
-        return f"it lacks the tag {' or '.join(link.tags)}"
-    return None
 
 
 def _started_in(server: Server, folder: str | None) -> Server:

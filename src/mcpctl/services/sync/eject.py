@@ -9,6 +9,7 @@ from typing import Any
 
 from mcpctl.base import files, hints
 from mcpctl.base.paths import Paths
+from mcpctl.config import origins
 from mcpctl.config.dialects import foreign_file
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import read_entry
@@ -22,7 +23,7 @@ from mcpctl.services.sync import known_entries, links, source, sync_clients
 from mcpctl.services.sync.proxy_entries import ProxyEntries
 from mcpctl.services.sync.standalone_entries import Standalone, StandaloneEntries, Variable
 
-_OPTIONS_WITH_A_VALUE = ("--workspace", "--config", "--ca-file", "--mode", "--disable", "--trace")
+_OPTIONS_WITH_A_VALUE = ("--workspace", "--config", "--ca-file", "--mode", "--disable", "--trace", "--client")
 # What the user may have set on the proxy entry, in the client.
 _CLIENTS_SETTINGS = ("disabled", "required", "connect_timeout", "execute_timeout")
 
@@ -256,7 +257,10 @@ class _Ejector:
         if names[0] not in servers:
             raise McpctlError(Code.UNKNOWN_SERVER, f'there is no server named "{names[0]}"')
         servers[names[0]].require_valid()
-        return servers[names[0]], taken
+        server = servers[names[0]]
+        if "--user" in options and (client := options.get("--client")):
+            [server] = origins.for_client(paths, server.origin.path, {server.name: server}, client).values()
+        return server, taken
 
 
 def _with_clients_choices(new: dict[str, Any], old: dict[str, Any], dialect: Dialect) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from mcpctl import masking
 from mcpctl.base import files, hints
 from mcpctl.base.paths import Paths, ServerId
 from mcpctl.base.text import to_json
+from mcpctl.config import origins
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import DISABLED, write_entry
@@ -145,7 +146,10 @@ def translate(
     """Without `use_proxy`, only a restriction or a secret brings the proxy. Elsewhere a warning names it."""
     to = to or Destination()
     export = Export(dialect)
-    for server in servers:
+    own = {server.name: server for server in servers if server.origin.scope == "user"}
+    if own and proxy and to.is_private:
+        own = origins.for_client(proxy.paths, next(iter(own.values())).origin.path, own, dialect.name)
+    for server in (own.get(each.name, each) for each in servers):
         if problem := server.refusal or server.problem:
             message = f"{problem.message}, so the server is left out"
             export.warnings.append(

@@ -19,7 +19,7 @@ from mcpctl.secrets import store
 from mcpctl.services.edit import edit_servers
 from mcpctl.services.secrets import grants
 from mcpctl.services.sync import known_entries, links
-from mcpctl.services.sync.importing import merging
+from mcpctl.services.sync.importing import merging, noting
 from mcpctl.services.sync.importing.converting import ImportedServer, convert, unique_name
 from mcpctl.services.sync.importing.sources import ImportSource
 
@@ -51,10 +51,19 @@ def run(
     path = edit.target_file(paths, project=project)
     _use_our_names(paths, sources, wanted, path)
     joined: dict[str, dict[str, Any]] = {}
+    present = (
+        load.read_file(path, "project" if project else "user", must_exist=False).servers if wanted else {}
+    )
+    folders = (
+        None if project or paths.only_server_file else links.project_servers(paths, os.path.realpath(path))
+    )
+    for server in wanted if folders is not None else ():
+        # One that the list has for all folders is compared with that.
+        if server.name not in present or server.name in (folders or ()):
+            server.start_in_its_project()
     # The notice about servers in config.toml lasts until the server file has their names.
     if merges and wanted and all(source.path != paths.settings_file for source in sources):
-        present = load.read_file(path, "project" if project else "user", must_exist=False).servers
-        joined = merging.merge(paths, present, wanted, force=force)
+        joined = merging.merge(paths, present, wanted, force=force, folders=folders)
     _make_names_unique([server for server in wanted if not (server.is_merged and server.name in joined)])
 
     def change(editor: Editor) -> None:
@@ -64,10 +73,10 @@ def run(
                 entries.setdefault(server.name, _against_present(server, editor))
         outcomes = edit.put_all(editor, entries, force=force)
         # A server that another entry joins can only gain filters, which needs no --force.
-        for name in joined:
+        for name in (name for name in joined if outcomes.get(name, "unchanged") == "unchanged"):
             present = editor.value[edit.declarations(editor, name)[0][0]][name]
             narrowed = present | restrictions.strictest_filters(joined[name], present, empty_is_all=True)
-            outcomes.setdefault(name, edit.put_all(editor, {name: narrowed}, force=True)[name])
+            outcomes[name] = edit.put_all(editor, {name: narrowed}, force=True)[name]
         seen = set()
         for server in sorted(wanted, key=lambda server: server.is_merged):
             is_repeat = server.name in seen and outcomes[server.name] != "conflict"
@@ -82,6 +91,10 @@ def run(
     written = [server.name for server in wanted if server.outcome in ("added", "replaced")]
     if not dry_run:
         _note_entries(paths, sources, wanted, path)
+    if not dry_run and folders is not None:
+        taken = [(server.name, server) for server in wanted if server.outcome != "conflict"]
+        forced = [name for name in written if force and name in present and name not in joined]
+        noting.note(paths, file_change, taken, forced)
     warnings: list[Diagnostic] = []
     if written:
         warnings += revoke_secrets(paths, file_change, written, project=project, dry_run=dry_run)

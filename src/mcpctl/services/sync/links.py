@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from mcpctl.base import files, hints
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json
+from mcpctl.config import origins
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.editing import entry_keys
 from mcpctl.errors import Code
@@ -20,6 +21,8 @@ from mcpctl.validate.lock import lock_format
 
 # Among a server's hashes: it is about to be added, so it may not be in the client's file.
 ABSENT = ""
+# The client whose file has a block for each project.
+WITH_PROJECTS = "claude-code"
 
 
 @dataclass(frozen=True)
@@ -219,9 +222,11 @@ def note_export(
 
 def project_servers(paths: Paths, source: str) -> dict[str, str]:
     """The servers of that file that belong to one project of Claude Code's, each with its folder."""
-    link = read(paths, "claude-code", project=False)
+    link = read(paths, WITH_PROJECTS, project=False)
     choices = link.choices if link.source in ("", source) else {}
-    return {name: each.project for name, each in choices.items() if each.project}
+    imported = {name: each.project_key or "" for name, each in origins.read(paths, source).items()}
+    folders = {name: folder for name, key in imported.items() if (folder := entry_keys.split(key)[1])}
+    return folders | {name: each.project for name, each in choices.items() if each.project}
 
 
 def of_file(paths: Paths, client: str, file: Path) -> Link | None:

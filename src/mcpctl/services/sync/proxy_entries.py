@@ -75,7 +75,8 @@ class ProxyEntries:
         is_from_project = server.origin.scope == "project" and not self.is_portable
         workspace = ["--workspace", str(self.paths.project)] if is_from_project else []
         name = ["--", server.name] if server.name.startswith("-") else [server.name]
-        words = [*self._command, "proxy", *workspace, *self.options, *pin, *name]
+        client = [f"--client={server.seen_by}"] if server.seen_by else []
+        words = [*self._command, "proxy", *workspace, *self.options, *client, *pin, *name]
         passed_on = self._passed_on(server, dialect)
         env = (passed_on if dialect.can_pass_on_variables else {}) | self._own_files
         if (

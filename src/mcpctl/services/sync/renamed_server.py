@@ -21,7 +21,7 @@ from mcpctl.services.sync import known_entries, links, sync_clients
 from mcpctl.services.sync.links import Link
 from mcpctl.tools.names import is_plain
 
-_OPTIONS_WITH_VALUE = ("--workspace", "--config", "--ca-file", "--mode", "--allow", "--trace")
+_OPTIONS_WITH_VALUE = ("--workspace", "--config", "--ca-file", "--mode", "--allow", "--trace", "--client")
 
 
 class Followed(NamedTuple):

@@ -19,6 +19,7 @@ from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError, d
 from mcpctl.secrets import store
 from mcpctl.services.secrets import written_out
 from mcpctl.services.sync import client_verdict, desired_entries, known_entries, links, refusals, source
+from mcpctl.services.sync.audience import Audience
 from mcpctl.services.sync.desired_entries import DesiredEntry
 from mcpctl.services.sync.known_entries import Known
 from mcpctl.services.sync.links import Link
@@ -251,14 +252,15 @@ def _sync_client(
         for name, each in known_entries.read(paths, path).items()
         if each.source == servers.real_path
     }
-    link = link.with_names_for(servers.file.servers, keep_all=not may_remove)
+    audience = Audience(paths, link, servers.real_path, servers.file.servers)
+    link = audience.with_projects(link).with_names_for(servers.file.servers, keep_all=not may_remove)
 
     def decide(existing: Mapping[str, Any]) -> Mapping[str, dict[str, Any] | None]:
         nonlocal link
         link = _with_known_names(link, known, existing, servers)
-        client.desired = _desired(servers, dialect, proxy, link)
+        client.desired = _desired(servers, dialect, proxy, link, audience)
         if link.is_project and (found := _under_other_names(client.desired, existing, link)) != link:
-            link, client.desired = found, _desired(servers, dialect, proxy, found)
+            link, client.desired = found, _desired(servers, dialect, proxy, found, audience)
         client.our_names = {link.key_of(name): name for name in servers.file.servers}
         client.off = client_verdict.turned_off(dialect, path, paths.project, client.desired)
         seen = {name: each for name, each in known.items() if each.server == link.our_name(name)}
@@ -333,17 +335,23 @@ def _now_known(plan: Plan, link: Link, servers: Source) -> dict[str, Known]:
     }
 
 
-def _desired(servers: Source, dialect: Dialect, proxy: ProxyEntries, link: Link) -> dict[str, DesiredEntry]:
+def _desired(
+    servers: Source, dialect: Dialect, proxy: ProxyEntries, link: Link, audience: Audience
+) -> dict[str, DesiredEntry]:
     proxy = replace(proxy, options=link.options)
-    folders = {} if link.is_project else links.project_servers(proxy.paths, servers.real_path)
     desired = {}
     for name, server in servers.file.servers.items():
         choice = link.choice(name)
         desired[link.key_of(name)] = (
             DesiredEntry(dialect, None, withheld=why)
-            if (why := desired_entries.withheld(server, link, folders.get(name)))
+            if (why := audience.withheld(server, link))
             else desired_entries.of(
-                server, dialect, proxy, link.their_name(name), was_asked=choice.proxy, folder=choice.project
+                audience.seen(server, link),
+                dialect,
+                proxy,
+                link.their_name(name),
+                was_asked=choice.proxy,
+                folder=choice.project,
             )
         )
     return desired
@@ -372,8 +380,11 @@ def behind(paths: Paths, *, project: bool) -> list[str]:
         proxy = ProxyEntries(paths, store.read(paths), is_portable=project)
         for dialect in linked(paths, project=project):
             link = links.read(paths, dialect.name, project=project)
-            link = link.with_names_for(servers.file.servers, keep_all=not servers.is_whole)
-            entries = _desired(servers, dialect, proxy, link)
+            audience = Audience(paths, link, servers.real_path, servers.file.servers)
+            link = audience.with_projects(link).with_names_for(
+                servers.file.servers, keep_all=not servers.is_whole
+            )
+            entries = _desired(servers, dialect, proxy, link, audience)
             if link.hashes.keys() - entries.keys() or any(
                 _is_behind(link.hashes.get(n), e) for n, e in entries.items()
             ):

@@ -103,7 +103,7 @@ def _notes(plan: Plan, adoption: adopt_secrets.Plan, lines: int | None) -> list[
         if group.members and any(key in group.entry for key in restrictions.FILTERS)
     ]
     if narrowed:
-        notes.append(("Tools", f"what one client hides is hidden in all: {', '.join(narrowed)}"))
+        notes.append(("Tools", f"each client keeps its filters, + has all: {', '.join(narrowed)}"))
     if twice := [
         f"{entry_keys.name_in(key)} in {each.name}" for each in plan.clients for key in each.duplicates
     ]:

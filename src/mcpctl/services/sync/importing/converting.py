@@ -54,6 +54,17 @@ class ImportedServer:
         return entry_keys.split(key)[1] if key else None
 
     @property
+    def client(self) -> str | None:
+        """None for a paste, a project's file, or any other file that no link of the user's list follows."""
+        dialect = self.source.dialect
+        is_own_file = dialect is not known_clients.CODEWHALE and self.source.path in dialect.user_files()
+        return dialect.name if is_own_file else None
+
+    def start_in_its_project(self) -> None:
+        if self.folder and "command" in self.entry:
+            self.entry.setdefault("cwd", self.folder)
+
+    @property
     def comparison(self) -> str | None:
         """None if it cannot be imported."""
         words = {"added": "new", "unchanged": "same", "replaced": "different", "conflict": "different"}

@@ -12,6 +12,7 @@ from mcpctl.config.editing import import_merge, restrictions, same_server
 from mcpctl.config.model import Server
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.secrets import store
+from mcpctl.services.sync import links
 from mcpctl.services.sync.importing.converting import ImportedServer
 
 
@@ -64,12 +65,13 @@ def group(
     present: Mapping[str, Server],
     servers: Sequence[ImportedServer],
     *,
-    folders: Mapping[str, str] | None = None,
+    folders: Mapping[str, str] | None,
+    keeps_switches: bool = False,
 ) -> list[Group]:
     """The file's usable servers, then the new ones, whose names may clash.
 
-    `folders` is for a caller that links the clients: the servers that one project alone gets. Such a caller
-    keeps each client's switch, so that an entry that is off can join one that is on.
+    `folders` is for the user's list: the servers that one project alone gets. `keeps_switches` is for a caller
+    that links the clients, where an entry that is off can join one that is on.
     """
     groups = {name: Group(name, server) for name, server in present.items() if not server.problem}
     values = _stored_values(paths, present.values(), servers)
@@ -82,7 +84,7 @@ def group(
     for server in servers:
         folder = None if folders is None else server.folder
         candidates = alike[same_server.identity(server.entry), folder]
-        fitting = [each for each in candidates if _may_join(server, each, keeps_switches=folders is not None)]
+        fitting = [each for each in candidates if _may_join(server, each, keeps_switches=keeps_switches)]
         if server.linked_name in groups:
             chosen = groups[server.linked_name]
         elif fitting:
@@ -157,11 +159,18 @@ def _stored_values(
 
 
 def merge(
-    paths: Paths, present: Mapping[str, Server], servers: Sequence[ImportedServer], *, force: bool
+    paths: Paths,
+    present: Mapping[str, Server],
+    servers: Sequence[ImportedServer],
+    *,
+    force: bool,
+    folders: Mapping[str, str] | None,
 ) -> dict[str, dict[str, Any]]:
     """Gives the same servers one name and one entry. Returns the file's servers that others have joined."""
     joined: dict[str, dict[str, Any]] = {}
-    for each in group(paths, present, [server for server in servers if not server.linked_name]):
+    for each in group(
+        paths, present, [server for server in servers if not server.linked_name], folders=folders
+    ):
         entry = each.entry if each.members else {}
         for server in each.members:
             if each.present and server.name == each.name:
@@ -169,8 +178,23 @@ def merge(
                     # Its other settings are compared as usual.
                     own = {key: server.entry[key] for key in server.entry.keys() - import_merge.TARGET_KEYS}
                     server.entry = own | {key: entry[key] for key in import_merge.TARGET_KEYS if key in entry}
+                    if _brings_filters(paths, server, each.present):
+                        rest = {
+                            key: server.entry[key] for key in server.entry if key not in restrictions.FILTERS
+                        }
+                        ours = each.present.entry
+                        server.entry = rest | {key: ours[key] for key in restrictions.FILTERS if key in ours}
+                        joined[each.name] = entry
             elif not each.present or server.name not in present:
                 server.is_merged = server.name != each.name
                 server.name, server.entry = each.name, entry
                 joined |= {each.name: entry} if each.present else {}
     return joined
+
+
+def _brings_filters(paths: Paths, server: ImportedServer, present: Server) -> bool:
+    """In a linked client, another filter is an edit, and so a conflict. In any other it is the client's own."""
+    if all(set(server.entry.get(key, ())) == getattr(present, key) for key in restrictions.FILTERS):
+        return False
+    source = server.source
+    return bool(server.client) and not links.of_file(paths, source.dialect.name, source.path)

@@ -150,3 +150,14 @@ def test_one_projects_server_goes_to_that_project_only(cli, merge):
     assert json.loads(cli.config.read_text("utf-8"))["servers"]["db"]["cwd"] == folder
     assert list(content(cli, "claude-code")["projects"][folder]["mcpServers"]) == ["db"]
     assert entries(cli, "claude-code") == entries(cli, "cursor") == {}
+
+
+def test_the_plan_does_not_promise_a_client_the_other_account(cli):
+    put(cli, "cursor", work=PLAIN | {"env": {"TOKEN": WORK}})
+    put(cli, "gemini", home=PLAIN | {"env": {"TOKEN": HOME}})
+    cli("import", "cursor")
+    cli("import", "gemini")
+    cli("sync", "cursor", "gemini")
+    put(cli, "windsurf", other={"command": "other"})
+    rows = {line.split()[0]: line.split()[1:] for line in cli("setup", "--dry-run").out.splitlines() if line}
+    assert (rows["home"][0], rows["work"][1]) == ("-", "-")

@@ -25,6 +25,7 @@ from mcpctl.services.setup import clients, variants
 from mcpctl.services.setup.clients import Client
 from mcpctl.services.setup.variants import Variants
 from mcpctl.services.sync import known_entries, links, sync_clients
+from mcpctl.services.sync.audience import Audience
 from mcpctl.services.sync.importing import converting, merging
 from mcpctl.services.sync.importing.converting import ImportedServer
 from mcpctl.services.sync.importing.merging import Group
@@ -64,16 +65,17 @@ class Plan:
         folders = {
             name for each in self.clients for name, choice in each.link.choices.items() if choice.project
         }
-        if not self.is_project:
-            folders |= links.project_servers(self.paths, client.link.source).keys()
+        audience = Audience(self.paths, client.link, client.link.source, self.file.servers)
         for each in self.groups:
             choice = client.link.choice(each.name)
             own = [member for member in each.members if member.source is client.source]
-            has_it = bool(own) or client.link.key_of(each.name) in client.entries
+            key = client.link.key_of(each.name)
+            has_it = bool(own) or (key in client.entries and client.link.our_name(key) == each.name)
+            is_withheld = not own and audience.withheld(self.file.servers[each.name], client.link)
             is_off = not self.file.servers[each.name].enabled or (
                 own and all(member.entry.get("disabled") for member in own)
             )
-            if choice.off or (each.name in folders and not choice.project and not choice.on):
+            if choice.off or is_withheld or (each.name in folders and not choice.project and not choice.on):
                 places[each.name] = "off" if has_it else "withheld"
             else:
                 places[each.name] = "off" if is_off else "kept" if has_it else "added"

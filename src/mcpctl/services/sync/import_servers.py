@@ -82,6 +82,8 @@ def run(
             is_repeat = server.name in seen and outcomes[server.name] != "conflict"
             server.outcome = "unchanged" if is_repeat else outcomes[server.name]
             seen.add(server.name)
+            if server.name in joined and server.outcome == "replaced" and not force:
+                server.notes.append("the list gains its tool filters; the other clients keep their own")
 
     file_change = (
         edit.edit_file(paths, path, change, dry_run=dry_run, only_compares=only_compares)

@@ -11,9 +11,9 @@ import trustme
 
 from support.fakes import always, by_name, codes
 from support.harness import ROOT, posix_only
-from support.oauth import SECRET, Browser
+from support.oauth import KEY, SECRET, Browser
 from support.pasting import commands_in, paste
-from support.provider import DEVICE_CODE
+from support.provider import DEVICE_CODE, Reply, claims_of, require
 from support.quirks import Quirks, QuirkyProvider, log_in_to_all
 from support.terminal import Terminal
 
@@ -260,8 +260,48 @@ def test_known_providers_need_no_setting_and_vouch_for_no_other_host(cli, config
     told = re.findall(r"This provider is ([\w ]+), so mcpctl", result.err)
     assert sorted(told) == ["Amazon Cognito", "Atlassian", "Dropbox", "Google", *["Microsoft Entra"] * 2]
     assert providers["google"].authorizations[-1]["prompt"] == "consent"
+    assert "offline_access" in providers["entra"].authorizations[-1]["scope"]
+    assert "prompt" not in providers["entra"].authorizations[-1]
     assert "resource" in providers["dropbox"].authorizations[-1]
     assert_each_refreshes(cli, {name: each for name, each in providers.items() if name not in failures})
+
+
+def test_a_secret_that_gets_a_bare_403_in_the_form_is_sent_in_the_header(cli, configure):
+    own_client = {"oauth": {"client_id": "registered", "client_secret_env_var": "SECRET"}}
+    providers = configure(ci=(Quirks(), GRANT), own=(Quirks(), own_client))
+    for provider in providers.values():
+        provider.endpoints["POST", "/token"] = lambda request, token=provider.token: (
+            Reply(status=403) if "client_secret" in request.params else token(request)
+        )
+    log_in_to_all(cli)
+    assert cli.status("ci")["state"] == "connected"
+    assert_each_refreshes(cli, {"own": providers["own"]})
+    assert cli.status("ci", env={"SECRET": "a-wrong-s3cret"}, code=1)["error"]["code"] == "oauth-failed"
+
+
+def test_a_refused_assertion_names_the_setting_for_its_audience(cli, configure):
+    key_file = cli.write(cli.root / "key.pem", KEY.as_pem(private=True))
+    oauth = {"grant": "client_credentials", "client_id": "signed", "private_key_file": str(key_file)}
+    provider = configure(ci=(Quirks(), {"oauth": oauth}))["ci"]
+
+    def token(request):
+        audience = claims_of(request.params["client_assertion"], KEY)["aud"]
+        require(audience == f"{provider.origin}/token", "invalid_client", "no", 401)
+        return provider.token(request)
+
+    provider.endpoints["POST", "/token"] = token
+    paste(cli, cli.status("ci", code=1)["error"]["hint"])
+    assert cli.status("ci")["state"] == "connected"
+
+
+def test_the_device_flow_sends_the_authorize_params(cli, configure):
+    provider = configure(docs=(Quirks(), {"oauth": {"authorize_params": {"audience": "api"}}}))["docs"]
+    asked = []
+    provider.endpoints["POST", "/device/auth"] = lambda request: (
+        asked.append(request.params) or provider.authorize_device(request)
+    )
+    log_in_to_all(cli, "--device")
+    assert asked[0]["audience"] == "api"
 
 
 def test_a_login_without_a_refresh_token_says_when_it_ends_and_what_to_set(cli, configure):

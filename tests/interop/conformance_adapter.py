@@ -51,6 +51,16 @@ def client_flags():
     if "valid_jwt" in CONTEXT:
         os.environ["IDENTITY_TOKEN"] = CONTEXT["valid_jwt"]
         flags += ["--oauth-grant", "jwt_bearer", "--oauth-assertion-env-var", "IDENTITY_TOKEN"]
+    if "idp_id_token" in CONTEXT:
+        # This identity provider has no login page: the scenario hands over the ID token.
+        os.environ["ID_TOKEN"] = CONTEXT["idp_id_token"]
+        flags += ["--oauth-grant", "jwt_bearer", "--oauth-assertion-env-var", "ID_TOKEN"]
+        flags += [
+            "--oauth-idp-issuer",
+            CONTEXT["idp_issuer"],
+            "--oauth-idp-client-id",
+            CONTEXT["idp_client_id"],
+        ]
     if SCENARIO.startswith("auth/client-credentials"):
         flags += ["--oauth-grant", "client_credentials"]
     if SCENARIO == "auth/basic-cimd":

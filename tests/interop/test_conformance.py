@@ -20,7 +20,7 @@ auth/2025-03-26-oauth-endpoint-fallback auth/resource-mismatch auth/offline-acce
 auth/offline-access-not-supported auth/authorization-server-migration auth/iss-supported
 auth/iss-not-advertised auth/iss-supported-missing auth/iss-wrong-issuer auth/iss-unexpected
 auth/iss-normalized auth/metadata-issuer-mismatch auth/client-credentials-jwt auth/client-credentials-basic
-auth/wif-jwt-bearer auth/scope-step-up
+auth/wif-jwt-bearer auth/scope-step-up auth/enterprise-managed-authorization
 initialize tools_call elicitation-sep1034-client-defaults sse-retry request-metadata
 sep-2322-client-request-state http-standard-headers http-custom-headers http-invalid-tool-headers
 json-schema-ref-no-deref json-schema-2020-12-preservation

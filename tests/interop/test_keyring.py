@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import tempfile
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -51,6 +52,13 @@ class Keyring:
         return subprocess.run(
             command, env=os.environ | self._bus, capture_output=True, text=True, check=True
         ).stdout
+
+    def owner(self):
+        """The process id of the daemon that now serves this bus."""
+        question = ("/", "org.freedesktop.DBus.GetConnectionUnixProcessID", f"string:{SECRETS}")
+        with suppress(subprocess.CalledProcessError):
+            return int(self._send("org.freedesktop.DBus", *question).split()[-1])
+        return None
 
     def lock(self):
         collection = "array:objpath:/org/freedesktop/secrets/collection/login"
@@ -115,6 +123,24 @@ def test_a_secret_is_encrypted_and_known_by_name_while_the_keyring_is_locked(cli
         cli("secret", "set", "OTHER", stdin="x", env=keyring.env, code=1)
         assert cli("secret", "list", env=keyring.env).out.split() == ["API_KEY", "value", "s"]
         cli("validate", "--offline", "--strict", env=keyring.env)
+
+
+def test_the_hint_of_a_locked_keyring_unlocks_it(cli, runtime):
+    with Keyring(cli.user_home, runtime) as keyring:
+        cli("secret", "set", "KEY", stdin="Zx81kQp0vLm3Tt7YbN42", env=keyring.env)
+        keyring.lock()
+        hint = cli("secret", "set", "B", "--json", stdin="x", env=keyring.env, code=1).json["error"]["hint"]
+        env = {"PATH": os.environ["PATH"], "HOME": str(cli.user_home), "XDG_RUNTIME_DIR": runtime}
+        env["DBUS_SESSION_BUS_ADDRESS"] = keyring.env["DBUS_SESSION_BUS_ADDRESS"]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        try:
+            command = ["sh", "-c", hint.split("`")[1]]
+            subprocess.run(command, input=b"password\n", env=env, timeout=DEADLINE, check=True, **quiet)
+            wait_until(lambda: keyring.owner() not in (None, keyring.pid), "the new daemon")
+            cli("secret", "set", "B", stdin="x", env=keyring.env)
+        finally:
+            if pid := keyring.owner():
+                os.kill(pid, signal.SIGKILL)
 
 
 def test_the_keyring_is_found_without_the_address_of_its_bus(cli, runtime):

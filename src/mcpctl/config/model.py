@@ -67,6 +67,10 @@ class OAuthSettings(SettingsGroup):
     assume_pkce: bool | None = None
     accept_issuer: str | None = None
     send_resource: bool | None = None
+    assertion_audience: str | None = None
+    idp_issuer: str | None = None
+    idp_client_id: str | None = None
+    idp_client_secret_env_var: str | None = None
 
 
 @dataclass(frozen=True)

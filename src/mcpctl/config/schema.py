@@ -50,6 +50,14 @@ OAUTH_KEYS = {
     "assume_pkce": Key("flag", "Use PKCE (S256) though the provider's metadata lists no method", True),
     "accept_issuer": Key("text", "One issuer that the provider may name in place of the expected one", True),
     "send_resource": Key("flag", 'false leaves the "resource" parameter out', True),
+    "assertion_audience": Key("text", 'The "aud" that private_key_file signs, in place of the issuer', True),
+    "idp_issuer": Key(
+        "text", "The issuer URL of your company's identity provider, for an enterprise login", True
+    ),
+    "idp_client_id": Key("text", "The id of a client that is registered with that identity provider", True),
+    "idp_client_secret_env_var": Key(
+        "text", "The name of the variable that holds that client's secret", True
+    ),
 }
 
 TLS_KEYS = {
@@ -127,7 +135,13 @@ FILTER_ALIASES = {
 }
 
 # Each of these turns a security check off, so only the user may set it, never an import.
-RELAXING_KEYS = ("insecure_http_host", "oauth.assume_pkce", "oauth.accept_issuer", "oauth.send_resource")
+RELAXING_KEYS = (
+    "insecure_http_host",
+    "oauth.assume_pkce",
+    "oauth.accept_issuer",
+    "oauth.send_resource",
+    "oauth.assertion_audience",
+)
 _PROTOCOL_PARAMS = (
     "response_type", "response_mode", "client_id", "redirect_uri", "scope", "state", "resource",
     "code_challenge", "code_challenge_method", "request", "request_uri",
@@ -276,6 +290,13 @@ def oauth_error(oauth: Mapping[str, Any]) -> str | None:
         return "client_credentials needs oauth.client_secret_env_var or oauth.private_key_file"
     if grant == "jwt_bearer" and not oauth.get("assertion_env_var"):
         return "jwt_bearer needs oauth.assertion_env_var"
+    if any(value for key, value in oauth.items() if key.startswith("idp_")):
+        if not (oauth.get("idp_issuer") and oauth.get("idp_client_id")):
+            return "an enterprise login needs oauth.idp_issuer and oauth.idp_client_id"
+        if not (oauth.get("client_id") or oauth.get("client_metadata_url")):
+            return "an enterprise login needs oauth.client_id, your client at the server's own provider"
+        if grant == "client_credentials":
+            return "an enterprise login cannot use client_credentials"
     if own := next(
         (name for name in oauth.get("authorize_params", ()) if name.lower() in _PROTOCOL_PARAMS), None
     ):

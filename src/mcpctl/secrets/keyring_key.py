@@ -24,6 +24,8 @@ SERVICE, ACCOUNT = "mcpctl", "login-store-key"
 # A keychain may open a dialog, and answer only when the user has clicked it.
 WAIT_SECONDS_ON_A_TERMINAL, WAIT_SECONDS = 120, 30
 _QUIET_SECONDS = 3
+# errSecInteractionNotAllowed, which a locked keychain answers over SSH. keyring calls it "Unknown Error".
+_MACOS_NO_DIALOG = "(-25308,"
 
 # Each key that was read, by its id, so that the user is asked once for all servers.
 _keys: dict[str, str] = {}
@@ -54,7 +56,6 @@ async def _use_keyring(action: Callable[[], T]) -> T:
     _find_session_bus()
     from keyring import errors
 
-    hint = "unlock it and try again; nothing was changed"
     seconds = _wait_seconds()
     notice = f"Waiting up to {seconds} s for the OS keyring. If it shows a dialog, allow the access there."
     reminder = asyncio.get_running_loop().call_later(
@@ -66,20 +67,38 @@ async def _use_keyring(action: Callable[[], T]) -> T:
     except (errors.NoKeyringError, errors.InitError) as error:
         raise NoKeyringError from error
     except errors.KeyringLocked as error:
-        raise McpctlError(Code.KEYRING_LOCKED, "the OS keyring is locked", hint) from error
+        raise McpctlError(Code.KEYRING_LOCKED, "the OS keyring is locked", _unlock_hint()) from error
     except TimeoutError as error:
         message = f"the OS keyring did not answer within {seconds} s"
         hint = (
             "unlock it or confirm its dialog, and try again; MCPCTL_KEYRING_TIMEOUT sets the seconds to wait"
         )
+        if os.environ.get("SSH_CONNECTION"):
+            hint += f"\nno dialog shows over SSH: {_how_to_unlock()}"
         raise McpctlError(Code.KEYRING_TIMEOUT, message, hint) from error
     except Exception as error:  # each backend lets its own library's errors through
+        if _MACOS_NO_DIALOG in str(error):
+            raise McpctlError(Code.KEYRING_LOCKED, "the OS keyring is locked", _unlock_hint()) from error
         message = f"the OS keyring failed: {type(error).__name__}: {error}"
         raise McpctlError(
             Code.KEYRING_FAILED, message, "with MCPCTL_NO_KEYRING=1, `login` and `secret set` do without it"
         ) from error
     finally:
         reminder.cancel()
+
+
+def _unlock_hint() -> str:
+    return f"{_how_to_unlock()}\nthen try again; nothing was changed"
+
+
+def _how_to_unlock() -> str:
+    # The daemon takes all of its input as the password, so that must not end in a newline.
+    ask = """bash -c 'IFS= read -rsp Password: p; printf %s "$p"'"""
+    gnome = f"`{ask} | gnome-keyring-daemon --replace --unlock`"
+    return {
+        "darwin": "unlock it with `security unlock-keychain`",
+        "win32": "sign in with your password, not with an SSH key",
+    }.get(sys.platform, f"unlock it on the desktop, or for GNOME Keyring run {gnome}")
 
 
 def _wait_seconds() -> int:

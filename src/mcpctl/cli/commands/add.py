@@ -79,6 +79,13 @@ def add(
     oauth_assertion_env_var: Annotated[
         str | None, _text_option("VAR", "The variable with the JWT for jwt_bearer.")
     ] = None,
+    oauth_idp_issuer: Annotated[str | None, _text_option("URL", "Your company's identity provider.")] = None,
+    oauth_idp_client_id: Annotated[
+        str | None, _text_option("ID", "Your client at that identity provider.")
+    ] = None,
+    oauth_idp_client_secret_env_var: Annotated[
+        str | None, _text_option("VAR", "The variable with that client's secret.")
+    ] = None,
     callback_port: Annotated[
         int | None,
         typer.Option(
@@ -138,6 +145,9 @@ def add(
             "key_id": oauth_key_id,
             "grant": oauth_grant,
             "assertion_env_var": oauth_assertion_env_var,
+            "idp_issuer": oauth_idp_issuer,
+            "idp_client_id": oauth_idp_client_id,
+            "idp_client_secret_env_var": oauth_idp_client_secret_env_var,
             "callback_port": callback_port,
         },
         "tls": {

@@ -177,15 +177,17 @@ def logout(ctx: typer.Context, name: ServerName) -> None:
         sentences = [f'There was no login to "{name}".']
     elif reason:
         sentences = [f'Deleted the login to "{name}" from this machine.', f"It was not revoked: {reason}."]
+    if done.shared_with:
+        sentences.append(f"It was your company's login, so this also ends: {', '.join(done.shared_with)}.")
     document = {
         "name": name,
         "deleted": done.deleted,
         "revoked": done.deleted and not reason,
         "reason": reason,
-    }
+    } | ({"shared_with": list(done.shared_with)} if done.shared_with else {})
     app.output.result(document, *sentences)
     _mention_codewhale(app, "logout", name)
-    _remind_to_sync(app, [name])
+    _remind_to_sync(app, [name, *done.shared_with])
 
 
 def token(ctx: typer.Context, name: ServerName) -> None:

@@ -12,6 +12,7 @@ from mcpctl import masking
 from mcpctl.base import files, urls
 from mcpctl.base.json_strings import map_strings
 from mcpctl.base.paths import Paths
+from mcpctl.client.auth import login_store
 from mcpctl.client.auth.login_store import Login
 from mcpctl.config.model import Server
 from mcpctl.config.variables.expand import Expander
@@ -46,16 +47,20 @@ class TokenFile(NamedTuple):
     key: str | None
     # A hash of the login and the server's OAuth settings. The copy is void once either has changed.
     valid_for: str
+    name: str = FILE_NAME
 
     @classmethod
     def of(cls, paths: Paths, server: Server, login: Login, key: str | None) -> "TokenFile":
         remote, expander = server.remote, Expander(paths.workspace, stored=server.stored)
         oauth = map_strings(lambda text: expander.required(text, "oauth"), dict(remote.oauth.written))
         settings = json.dumps([login.status.id, oauth, remote.scopes, remote.oauth_resource], sort_keys=True)
+        if remote.oauth.idp_issuer:
+            name = login_store.company_token_name(server, login_store.url_of(paths, server) or "")
+            return cls(login, key, files.digest(settings + name), name)
         return cls(login, key, files.digest(settings))
 
     def read(self) -> AccessToken | None:
-        copy = _FORMAT.read_or_none(self.login.folder / FILE_NAME)
+        copy = _FORMAT.read_or_none(self.login.folder / self.name)
         if copy and copy.valid_for == self.valid_for:
             value = self._decrypt(copy.token)
             if value and urls.is_header_value(value):
@@ -67,11 +72,11 @@ class TokenFile(NamedTuple):
         copy = _Copy(self.valid_for, token.renew_at, self._encrypt(token.value))
         # The folder is missing if another command has just logged out, and then it must stay so.
         with suppress(McpctlError):
-            _FORMAT.write(self.login.folder / FILE_NAME, copy, make_folder=False)
+            _FORMAT.write(self.login.folder / self.name, copy, make_folder=False)
 
     def delete(self) -> None:
         with suppress(OSError):
-            (self.login.folder / FILE_NAME).unlink()
+            (self.login.folder / self.name).unlink()
 
     def _encrypt(self, value: str) -> str:
         if self.key is None:

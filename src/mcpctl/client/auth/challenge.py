@@ -138,7 +138,7 @@ def rejection(server: Server, endpoint: Endpoint, challenge: Challenge) -> Mcpct
     """The failure for a challenge that no new token could answer."""
     if endpoint.auth != "oauth":
         return _credentials_rejected(credentials.describe(server.remote, endpoint.auth), challenge)
-    if server.remote.oauth.grant:
+    if server.remote.oauth.grant or (server.remote.oauth.idp_issuer and endpoint.login):
         if challenge.wants_more_scopes:
             scopes = dict.fromkeys([*server.remote.scopes, *filter(hints.is_plain_word, challenge.scopes)])
             line = server.set_command(f"scopes={json.dumps(list(scopes))}")

@@ -8,7 +8,7 @@ and status.json, which has no secrets. Up to 0.2.0 the first hash was of the bar
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -27,6 +27,7 @@ TOKEN_TIMEOUT_SECONDS = 15
 REFRESH_LOCK_SECONDS = TOKEN_TIMEOUT_SECONDS + 45
 _STATUS = "status.json"
 _CHALLENGE = ".challenge.json"
+_COMPANY_TOKEN = ".token.json"
 
 
 class Status(NamedTuple):
@@ -75,6 +76,26 @@ def url_of(paths: Paths, server: Server) -> str | None:
     return None
 
 
+def company_folder(paths: Paths, server: Server) -> Path | None:
+    """Where an enterprise login is. It belongs to the identity provider and its client, not to one server."""
+    if (
+        isinstance(server.transport, Remote)
+        and (oauth := server.transport.oauth).idp_issuer
+        and not oauth.grant
+    ):
+        with suppress(McpctlError):
+            expand = Expander.of(server, paths.workspace).required
+            issuer = expand(oauth.idp_issuer, "oauth.idp_issuer").strip().rstrip("/")
+            client_id = expand(oauth.idp_client_id or "", "oauth.idp_client_id")
+            return root(paths) / f"company-{files.digest(json.dumps([issuer, client_id]))[:32]}"
+    return None
+
+
+def company_token_name(server: Server, url: str) -> str:
+    """The file, in the company's folder, with this server's access token."""
+    return f"{_prefix(server.account_id)}-{files.digest(url)[:32]}{_COMPANY_TOKEN}"
+
+
 def _may_take(paths: Paths, server: Server, old: Path) -> bool:
     if not os.path.lexists(old):
         return False
@@ -86,17 +107,23 @@ def _may_take(paths: Paths, server: Server, old: Path) -> bool:
 
 def folder_of(paths: Paths, server: Server, url: str) -> Path:
     """Where the server's login is, or would go. This moves nothing."""
+    if company := company_folder(paths, server):
+        return company
     own, old = _folder(paths, server.account_id, url), _folder(paths, server.name, url)
     return old if not os.path.lexists(own) and _may_take(paths, server, old) else own
 
 
 def find(paths: Paths, server: Server, url: str) -> Login | None:
+    if company := company_folder(paths, server):
+        return read(company)
     # Another command may move an old one between the two steps.
     return read(folder_of(paths, server, url)) or read(_folder(paths, server.account_id, url))
 
 
 def claim(paths: Paths, server: Server, url: str) -> Path:
     """The folder to use. An old login becomes this server's alone, or on a read-only home stays in place."""
+    if company := company_folder(paths, server):
+        return company
     own = _folder(paths, server.account_id, url)
     if (found := folder_of(paths, server, url)) == own:
         return own
@@ -205,10 +232,24 @@ def forget(paths: Paths, server: Server) -> None:
     """Delete what is stored for a server that no worktree has any more."""
     owner = server.account_id
     challenges = root(paths).glob(f"{_prefix(owner)}-*{_CHALLENGE}")
-    for path in [*folders_of_server(paths, server), *challenges, _pins_file(paths, owner)]:
+    tokens = root(paths).glob(f"company-*/{_prefix(owner)}-*{_COMPANY_TOKEN}")
+    for path in [*folders_of_server(paths, server), *challenges, *tokens, _pins_file(paths, owner)]:
         delete(path)
     if old := _PINS_FORMAT.read_or_none(_pins_file(paths, server.name)):
         _add_pins(paths, owner, dict.fromkeys(old))
+
+
+def unused_company_folders(paths: Paths, removed: Sequence[Server], kept: Iterable[Server]) -> set[Path]:
+    """The enterprise logins of `removed` that no kept server names, and that no other file's server has used."""
+    prefixes = tuple(_prefix(server.account_id) for server in removed)
+    named = {company_folder(paths, server) for server in removed}
+    return {
+        folder
+        for folder in named - {company_folder(paths, server) for server in kept}
+        if folder
+        and folder.is_dir()
+        and all(file.name.startswith(prefixes) for file in folder.glob(f"*{_COMPANY_TOKEN}"))
+    }
 
 
 def rename(paths: Paths, server: Server, new_name: str, *, keep_old: bool) -> None:

@@ -16,6 +16,7 @@ from mcpctl.errors import Code, McpctlError
 from mcpctl.secrets import keyring_key
 
 if TYPE_CHECKING:
+    from mcpctl.client.auth.enterprise.exchange import Exchanger
     from mcpctl.client.auth.oauth.tokens import Renewer
 
 
@@ -27,7 +28,7 @@ class TokenSource:
         self._url = url
         self._file = file
         self._token = file.read() if file else None
-        self._renewer: Renewer | None = None
+        self._renewer: Renewer | Exchanger | None = None
         self._one_at_a_time = asyncio.Lock()
 
     @classmethod
@@ -80,6 +81,10 @@ class TokenSource:
         from mcpctl.client.auth.oauth.tokens import Renewer
 
         account = Account(self._config, self._server, self._url)
+        if not self._renewer and account.remote.oauth.idp_issuer:
+            from mcpctl.client.auth.enterprise import exchange
+
+            self._renewer = exchange.Exchanger(account, self._file)
         self._renewer = self._renewer or await Renewer.open(account, self._file)
         if self._file and challenge and not challenge.wants_more_scopes:
             self._file.delete()  # no other command should send the rejected token

@@ -51,6 +51,8 @@ def _target(server: Server, is_own_file: bool, from_file: Mapping[str, str]) -> 
         return target
     origin = re.match(r"\w+://[^/?#$]*(?=[/?#]|$)", transport.url)
     provider = [transport.oauth.issuer, transport.oauth.accept_issuer]
+    if transport.oauth.idp_issuer:
+        provider.append(transport.oauth.idp_issuer)
     target = [origin[0].lower() if origin else transport.url, *provider]
     if transport.tls.ca_file:
         # Whoever has that CA's key can pose as the host, and a `git pull` may replace a project's CA file.

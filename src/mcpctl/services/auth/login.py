@@ -5,29 +5,34 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from mcp.client.oauth import Challenge, OAuthError, UserAuth
 
-from mcpctl.base import files, hints
+from mcpctl.base import files, hints, processes
 from mcpctl.client import connect_many
 from mcpctl.client.auth import challenge as auth_challenge
 from mcpctl.client.auth import credentials, login_store, seen_challenges
+from mcpctl.client.auth.access_token import TokenFile
 from mcpctl.client.auth.challenge import LoginNeededError, TokenNeededError, token_needed
+from mcpctl.client.auth.enterprise.company import CompanyAccount, CompanySteps
 from mcpctl.client.auth.login_store import Login
 from mcpctl.client.auth.oauth import code_flow, errors, tokens
 from mcpctl.client.auth.oauth.account import Account
 from mcpctl.client.auth.oauth.login_attempt import LoginAttempt, LoginUI
 from mcpctl.client.auth.oauth.steps import Steps, remember
+from mcpctl.client.auth.token_source import key_of
 from mcpctl.client.connect import connect
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Remote, Server
-from mcpctl.errors import Code, McpctlError
+from mcpctl.errors import Code, McpctlError, UsageError
 from mcpctl.protocol import rpc_errors
 from mcpctl.services.auth.access_token import oauth_endpoint
 from mcpctl.services.secrets import store_key
 
 # Windows cannot format a later time.
 _YEAR_3000 = 32_503_680_000
+_LOGIN_IS_UNUSABLE = (Code.AUTH_REQUIRED, Code.LOGIN_STORE, Code.KEYRING_UNAVAILABLE)
 
 
 @dataclass(frozen=True)
@@ -81,8 +86,56 @@ async def login(
     login_store.refuse_later_version(login_store.folder_of(config.paths, server, account.url))
     # Get the encryption key first, so that a locked keyring fails before the user logs in.
     key = await store_key.for_writing(config.paths)
-    challenge, connect_failure = await _challenge(config, server, account.url)
-    steps = Steps(account, challenge, uses_pkce=not device, tell=ui.warn)
+    run_flow = partial(_run_flow, ui=ui, key=key, device=device, callback_port=callback_port, timeout=timeout)
+    if not account.remote.oauth.idp_issuer:
+        challenge, connect_failure = await _challenge(config, server, account.url)
+        steps = Steps(account, challenge, uses_pkce=not device, tell=ui.warn)
+        return await run_flow(account, steps, scopes, connect_failure)
+    if scopes:
+        line = server.set_command(f"scopes={','.join(scopes)}")
+        raise UsageError("an enterprise login takes each server's scopes from its settings", f"run {line}")
+    company = CompanyAccount.of(account)
+    if stored := login_store.find(config.paths, server, account.url):
+        try:
+            return await _exchange(account, stored)
+        except McpctlError as error:
+            if error.code not in _LOGIN_IS_UNUSABLE:
+                raise
+    new = await run_flow(company, CompanySteps(company, uses_pkce=not device, tell=ui.warn), (), None)
+    try:
+        return await _exchange(account, new.login)
+    except LoginNeededError as error:
+        # Yet another login would not help.
+        hint = "ask your administrator to allow this server for you"
+        raise McpctlError(Code.OAUTH_FAILED, error.hint or error.message, hint) from error
+
+
+async def _exchange(account: Account, company_login: Login) -> NewLogin:
+    """Gets this server's token with the company's login, which also shows that this login still works."""
+    from mcpctl.client.auth.enterprise.exchange import Exchanger
+
+    key = await key_of(account.server.name, company_login)
+    file = TokenFile.of(account.config.paths, account.server, company_login, key)
+    exchanger = Exchanger(account, file)
+    granted = await processes.ending_first(exchanger.exchange())
+    file.write(tokens.access_token_of(granted))
+    status = company_login.status._replace(scopes=list(granted.scopes))
+    return NewLogin(company_login._replace(status=status), granted.expires_at, exchanger.has_refresh_token)
+
+
+async def _run_flow(
+    account: Account,
+    steps: Steps,
+    scopes: Sequence[str],
+    connect_failure: McpctlError | None,
+    *,
+    ui: LoginUI,
+    key: str | None,
+    device: bool,
+    callback_port: int | None,
+    timeout: float,
+) -> NewLogin:
+    config, server = account.config, account.server
     draft, saved = tokens.DraftStore(), []
 
     async def save(auth: UserAuth) -> None:

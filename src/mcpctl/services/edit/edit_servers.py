@@ -129,6 +129,10 @@ def remove(config: Config, servers: Sequence[Server]) -> list[files.Change]:
             has_login = bool(login_store.folders_of_server(config.paths, server))
             lost = f'the login to "{server.name}", which was deleted' if has_login else None
             journal.when_done(partial(login_store.forget, config.paths, server), lost=lost)
+    gone = [server for server in servers if not worktrees.twins(server)]
+    kept = [server for server in config.servers.values() if server not in gone]
+    for folder in login_store.unused_company_folders(config.paths, gone, kept):
+        journal.when_done(partial(login_store.delete, folder), lost="the company's login, which was deleted")
     return changes
 
 

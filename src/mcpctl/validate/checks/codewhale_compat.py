@@ -188,7 +188,7 @@ def _remote(server: Server, remote: Remote, fixable: str) -> Iterator[tuple[KeyP
             'needs "oauth.issuer" beside "oauth.client_id"',
             "add the provider's issuer URL",
         )
-    ignored_keys = ("grant", "client_secret_env_var", "private_key_file")
+    ignored_keys = ("grant", "idp_issuer", "client_secret_env_var", "private_key_file")
     if key := next((key for key in ignored_keys if key in remote.oauth.written), None):
         yield (
             ("oauth", key),

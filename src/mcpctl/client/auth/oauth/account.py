@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from mcp.client.oauth import (
     GrantContext,
@@ -38,6 +38,7 @@ class Account:
     config: Config
     server: Server
     url: str
+    secret_setting: ClassVar[str] = "oauth.client_secret_env_var"
 
     @property
     def remote(self) -> Remote:
@@ -69,9 +70,11 @@ class Account:
             },
         )
 
+    def own_authorize_params(self) -> dict[str, str]:
+        return self._expander.mapping(self.remote.oauth.authorize_params, "oauth.authorize_params")
+
     def authorize_params(self, issuer: str) -> dict[str, str]:
-        expanded = self._expander.mapping(self.remote.oauth.authorize_params, "oauth.authorize_params")
-        return {**self.provider(issuer).authorize_params, **expanded}
+        return {**self.provider(issuer).authorize_params, **self.own_authorize_params()}
 
     @property
     def has_credentials(self) -> bool:
@@ -149,22 +152,23 @@ class Account:
             return None
         secret = provider = None
         if variable := self.option("client_secret_env_var"):
-            secret = self._expander.credential(variable, "oauth.client_secret_env_var")
+            secret = self._expander.credential(variable, self.secret_setting)
         if key_file := self.option("private_key_file"):
             from mcpctl.client.auth.oauth.assertions import signer
 
             path = self.server.origin.path.parent / os.path.expanduser(key_file)
-            provider = signer(path, client_id, self.option("key_id"))
+            provider = signer(path, client_id, self.option("key_id"), self.option("assertion_audience"))
         return RegisteredClient(
             issuer=issuer, client_id=client_id, client_secret=secret, assertion_provider=provider
         )
 
+    def assertion(self) -> str:
+        return self._expander.credential(self.option("assertion_env_var") or "", "oauth.assertion_env_var")
+
     def _grant(self) -> Any:
         grant = self.remote.oauth.grant
         if grant == "jwt_bearer":
-            assertion = self._expander.credential(
-                self.option("assertion_env_var") or "", "oauth.assertion_env_var"
-            )
+            assertion = self.assertion()
 
             async def get_assertion(_context: GrantContext) -> str:
                 return assertion

@@ -33,13 +33,13 @@ def _load(path: Path) -> tuple[RSAKey | ECKey | OKPKey, str]:
     raise McpctlError(Code.BAD_PRIVATE_KEY, f"{path} holds no usable private key", hint)
 
 
-def signer(path: Path, client_id: str, key_id: str | None) -> AssertionProvider:
+def signer(path: Path, client_id: str, key_id: str | None, audience: str | None) -> AssertionProvider:
     key, algorithm = _load(path)
     header = {"kid": key_id} if key_id else None
 
-    async def sign(audience: str) -> str:
+    async def sign(issuer: str) -> str:
         return private_key_jwt_sign(
-            key, client_id, audience, algorithm, header=header, expires_in=_LIFETIME_SECONDS
+            key, client_id, audience or issuer, algorithm, header=header, expires_in=_LIFETIME_SECONDS
         )
 
     return sign

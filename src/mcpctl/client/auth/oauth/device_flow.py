@@ -9,21 +9,19 @@ from typing import Any, cast
 import httpx2
 from authlib.integrations.httpx_client import AsyncOAuth2Client
 from authlib.integrations.httpx_client import OAuthError as AuthlibError
-from mcp.client.oauth import Discovery, OAuthError, RegisteredClient, Tokens
+from mcp.client.oauth import Discovery, OAuthError, RegisteredClient
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from mcpctl import masking
 from mcpctl.base import hints, urls
-from mcpctl.client.auth.oauth import errors, refusals
+from mcpctl.client.auth.oauth import authlib_client, errors, refusals
 from mcpctl.client.auth.oauth.login_attempt import LoginAttempt
-from mcpctl.client.auth.oauth.provider_http import in_standard_form
-from mcpctl.client.transports import http_client, http_errors
+from mcpctl.client.transports import http_errors
 from mcpctl.config.model import Server
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes
 
 GRANT = "urn:ietf:params:oauth:grant-type:device_code"
-_ASSERTION_TYPE = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"
 _REGISTRATION = {"grant_types": [GRANT, "refresh_token"], "response_types": [], "redirect_uris": []}
 _SLOW_DOWN_SECONDS = 5
 
@@ -66,13 +64,14 @@ async def on_another_device(attempt: LoginAttempt) -> None:
             provider.client, lambda client: provider.poll(client, authorization)
         )
     except OAuthError as error:
+        steps.explain_audience(discovery.authorization_server, error)
         steps.offer_to_drop_resource(discovery.authorization_server.issuer, error)
         message = f"the provider refused the login: {errors.provider_words(error)}"
         again = hints.command("login", account.server.name, "--device")
         hint = f"check that the client may use the device flow, then run {again} and approve the request"
         raise McpctlError(Code.OAUTH_FAILED, message, hint) from error
     auth = account.auth(settings, attempt.draft, steps)
-    await auth.set_tokens(_tokens(token_response, discovery, provider.client, scopes))
+    await auth.set_tokens(authlib_client.tokens_of(token_response, discovery, provider.client, scopes))
     await attempt.save(auth)
 
 
@@ -103,31 +102,20 @@ class _Provider:
         self._server = discovery.authorization_server
 
     def _http(self, client: RegisteredClient) -> AsyncOAuth2Client:
-        self.client, method = client, "none"
-        if client.client_secret and not client.assertion_provider:
-            supported = self._server.token_endpoint_auth_methods_supported
-            only_post = "client_secret_post" in supported and "client_secret_basic" not in supported
-            default_method = "client_secret_post" if only_post else "client_secret_basic"
-            method = client.token_endpoint_auth_method or default_method
-        options = http_client.options(self._account.config, self._account.server)
-        http = AsyncOAuth2Client(client.client_id, client.client_secret, method, timeout=30, **options)
-        http.register_compliance_hook("access_token_response", in_standard_form)
-        return http
+        self.client = client
+        return authlib_client.open_client(self._account, self._server, client)
 
-    async def _form(self, **fields: str) -> dict[str, Any]:
-        if sign := self.client.assertion_provider:
-            assertion = await sign(self._server.issuer)
-            fields |= {"client_assertion_type": _ASSERTION_TYPE, "client_assertion": assertion}
+    async def _form(self, fields: dict[str, str]) -> dict[str, Any]:
         if self._account.provider(self._server.issuer).send_resource:
             fields["resource"] = self._discovery.resource
-        return {name: value for name, value in fields.items() if value}
+        return await authlib_client.signed_form(self._server, self.client, fields)
 
     async def request_device_code(
         self, client: RegisteredClient, endpoint: str, scopes: list[str]
     ) -> _DeviceAuthorization:
         try:
             async with self._http(client) as http:
-                form = await self._form(scope=" ".join(scopes))
+                form = await self._form({**self._account.own_authorize_params(), "scope": " ".join(scopes)})
                 auth = cast(httpx2.Auth, http.client_auth(http.token_endpoint_auth_method))
                 # Without this header, GitHub answers with a form.
                 response = await http.post(
@@ -138,8 +126,10 @@ class _Provider:
             raise http_errors.of_network(error, httpx2.URL(endpoint)) from error
         except ValidationError as error:
             with suppress(ValueError, TypeError, KeyError, RecursionError):
-                raise _refusal(response.json()["error"], response.json().get("error_description")) from error
-            raise _refusal(f"HTTP {response.status_code}", response.text) from error
+                raise authlib_client.refusal(
+                    response.json()["error"], response.json().get("error_description")
+                ) from error
+            raise authlib_client.refusal(f"HTTP {response.status_code}", response.text) from error
 
     async def poll(self, client: RegisteredClient, authorization: _DeviceAuthorization) -> Mapping[str, Any]:
         interval, deadline = max(authorization.interval, 1), time.monotonic() + authorization.expires_in
@@ -149,7 +139,7 @@ class _Provider:
                 try:
                     # Keep polling after a transient error, so that the user need not start again.
                     with suppress(httpx2.HTTPError, ValueError):
-                        form = await self._form(device_code=authorization.device_code)
+                        form = await self._form({"device_code": authorization.device_code})
                         return await http.fetch_token(self._server.token_endpoint, grant_type=GRANT, **form)
                 except AuthlibError as error:
                     if error.error == "slow_down":
@@ -157,34 +147,6 @@ class _Provider:
                     elif error.error == "expired_token":
                         break
                     elif error.error != "authorization_pending":
-                        raise _refusal(error.error, error.description) from error
+                        raise authlib_client.refusal(error.error, error.description) from error
         again = hints.command("login", self._account.server.name, "--device")
         raise McpctlError(Code.TIMEOUT, "the code expired before it was confirmed", f"run {again} again")
-
-
-def _refusal(code: object, description: object) -> OAuthError:
-    """In the SDK's form, so that it is judged like a refusal in the other flows."""
-    reason = "access_denied" if code == "access_denied" else "token_request_refused"
-    return OAuthError(reason=reason, error_code=str(code), description=str(description or ""))
-
-
-def _tokens(
-    token_response: Mapping[str, Any], discovery: Discovery, client: RegisteredClient, scopes: list[str]
-) -> Tokens:
-    granted = token_response.get("scope")
-    try:
-        return Tokens(
-            access_token=token_response.get("access_token", ""),
-            refresh_token=token_response.get("refresh_token"),
-            token_type=token_response.get("token_type", "Bearer"),
-            expires_at=token_response.get("expires_at"),
-            scopes=tuple(granted.split() if isinstance(granted, str) else scopes),
-            requested_scopes=tuple(scopes),
-            authorization_server=discovery.authorization_server,
-            resource=discovery.resource,
-            client=client,
-        )
-    except ValidationError as error:
-        raise McpctlError(
-            Code.OAUTH_FAILED, "the provider's answer holds no usable token", "tell the provider"
-        ) from error

@@ -12,7 +12,7 @@ from mcp.client.oauth import (
 
 from mcpctl.base import hints
 from mcpctl.client.auth.challenge import Challenge, fixed_token_hint, login_needed
-from mcpctl.client.auth.oauth import known_providers
+from mcpctl.client.auth.oauth import known_providers, refusals
 from mcpctl.client.transports import http_errors
 from mcpctl.config.model import Server
 from mcpctl.errors import Code, McpctlError, causes, find_cause
@@ -46,6 +46,9 @@ def translate(
         hint = f"check that mcpctl's folder is writable; {line} replaces a damaged login"
         *_, innermost = causes(error)
         return McpctlError(Code.LOGIN_STORE, f"the stored login cannot be used: {innermost}", hint)
+    if refusals.is_turned_away(error) and error.reason != "access_denied" and not is_refresh:
+        hint = "check the client id, its secret or key, and that no firewall blocks the provider"
+        return McpctlError(Code.OAUTH_FAILED, f"the provider refused: {summary}", hint)
     if isinstance(error, OAuthUnavailableError):
         if network := find_cause(error, httpx2.RequestError):
             summary = http_errors.of_network(network, network.request.url).message
@@ -73,6 +76,8 @@ def _hint(server: Server, error: OAuthError) -> str:
         return f"name scopes that the provider allows with {hints.command('login', server.name, '--scope', 'SCOPES')}"
     if error.reason in ("iss_missing", "pkce_not_advertised", "unsafe_url"):
         return "no setting turns this check off; tell whoever runs the server"
+    if error.reason == "client_rejected" and server.remote.oauth.private_key_file:
+        return "check the client id, its key, oauth.assertion_audience, and the grants that the provider allows it"
     name_resource = server.set_command("oauth_resource=URL")
     by_reason = {
         "access_denied": f"run {hints.command('login', server.name)} again, and approve the request",

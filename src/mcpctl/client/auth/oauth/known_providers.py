@@ -47,7 +47,16 @@ PROVIDERS = (
     KnownProvider("Atlassian", r"auth\.atlassian\.com", issuer_path_varies=True),
     KnownProvider("Dropbox", r"www\.dropbox\.com", authorize_params={"token_access_type": "offline"}),
 )
+# All of Entra's clouds and products, also where a server's own metadata points to their login page.
+_ENTRA_PAGE = re.compile(
+    r"login\.(microsoftonline\.(com|us)|microsoft\.com|windows\.net|partner\.microsoftonline\.cn|chinacloudapi\.cn)"
+    r"|[\w-]+\.(ciamlogin|b2clogin)\.com"
+)
 UNKNOWN = KnownProvider("", "")
+
+
+def is_entra(*urls: str) -> bool:
+    return any(_ENTRA_PAGE.fullmatch(urlsplit(url).hostname or "") for url in urls)
 
 
 def find(issuer: str) -> KnownProvider:

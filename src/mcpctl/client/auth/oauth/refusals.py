@@ -27,18 +27,28 @@ def is_about_resource(error: OAuthError) -> bool:
     return is_named and not has_own_meaning and not isinstance(error, OAuthUnavailableError)
 
 
+def is_turned_away(error: OAuthError) -> bool:
+    """A 401 or 403 that does not say why. glewlwyd answers so to a secret in the form."""
+    is_vague = error.error_code in (None, "access_denied", "forbidden", "unauthorized")
+    return is_vague and error.response is not None and error.response.status_code in (401, 403)
+
+
 def _may_be_about_the_secret(error: OAuthError) -> bool:
-    is_refusal = error.reason in ("client_rejected", "token_request_refused")
+    is_refusal = error.reason in ("client_rejected", "token_request_refused") or is_turned_away(error)
     return is_refusal and error.error_code != "invalid_grant" and not is_about_resource(error)
 
 
 async def with_each_authentication(
-    client: RegisteredClient, request: Callable[[RegisteredClient], Awaitable[T]]
+    client: RegisteredClient,
+    request: Callable[[RegisteredClient], Awaitable[T]],
+    configured: RegisteredClient | None = None,
 ) -> T:
-    """Some providers issue a secret and want it, though they register the client for "none" or another method."""
-    methods = dict.fromkeys(
-        [client.token_endpoint_auth_method, *(_SECRET_METHODS if client.client_secret else ())]
-    )
+    """Some providers issue a secret and want it, though they register the client for "none" or another method.
+
+    The SDK adds the secret of the `configured` client itself, and tries each method after an `invalid_client`.
+    """
+    has_secret = (configured or client).client_secret
+    methods = dict.fromkeys([client.token_endpoint_auth_method, *(_SECRET_METHODS if has_secret else ())])
     refusals = []
     for method in methods:
         try:
@@ -47,4 +57,6 @@ async def with_each_authentication(
             if not _may_be_about_the_secret(error):
                 raise
             refusals.append(error)
+            if configured and not is_turned_away(refusals[0]):
+                break
     raise refusals[0]

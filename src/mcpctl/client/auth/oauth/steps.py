@@ -21,9 +21,9 @@ from mcp.client.oauth import (
 )
 
 from mcpctl import masking
-from mcpctl.base import urls
+from mcpctl.base import hints, urls
 from mcpctl.client.auth import setting_fixes
-from mcpctl.client.auth.oauth import errors, refusals
+from mcpctl.client.auth.oauth import errors, known_providers, refusals
 from mcpctl.client.auth.oauth.account import Account
 from mcpctl.client.auth.oauth.provider_http import Published
 from mcpctl.client.auth.setting_fixes import Fix, SettingNeededError
@@ -34,6 +34,8 @@ def remember(tokens: Tokens) -> Tokens:
     """Register the tokens and the client secret with `redact`, so that they are masked in all output."""
     secret = tokens.client.client_secret if tokens.client else None
     masking.remember(*filter(None, [tokens.access_token, tokens.refresh_token, secret]))
+    if isinstance(id_token := tokens.extra.get("id_token"), str):
+        masking.remember(id_token)
     return tokens
 
 
@@ -61,24 +63,7 @@ class Steps(OAuthSteps):
     async def discover(self, ctx: StepContext, /) -> Discovery:
         """Everything that is in the way is reported together, so that one command fixes it."""
         needed: list[Fix] = []
-        # The SDK would refuse another issuer without saying which, so `_fixes_for` does that instead.
-        settings = replace(ctx.settings, skip_issuer_metadata_validation=True)
-        while True:
-            self.published = Published()
-            factory = partial(self._account.http_client, self.published)
-            challenge = ctx.challenge or self._challenge
-            try:
-                discovery = await super().discover(
-                    replace(ctx, challenge=challenge, settings=settings, http_client_factory=factory)
-                )
-                break
-            except OAuthError as error:
-                if next_settings := self._settings_to_go_on_with(settings, error, needed):
-                    settings = next_settings
-                elif needed:
-                    raise self._needs(*needed) from error
-                else:
-                    raise
+        discovery = await self._discover(ctx, needed)
         provider = self._account.provider(discovery.authorization_server.issuer)
         if self._tell and (description := provider.describe()):
             self._tell(description)
@@ -86,6 +71,25 @@ class Steps(OAuthSteps):
         if needed := needed + self._fixes_for(discovery.authorization_server):
             raise self._needs(*needed)
         return discovery
+
+    async def _discover(self, ctx: StepContext, needed: list[Fix]) -> Discovery:
+        # The SDK would refuse another issuer without saying which, so `_fixes_for` does that instead.
+        settings = replace(ctx.settings, skip_issuer_metadata_validation=True)
+        while True:
+            self.published = Published()
+            factory = partial(self._account.http_client, self.published)
+            challenge = ctx.challenge or self._challenge
+            try:
+                return await super().discover(
+                    replace(ctx, challenge=challenge, settings=settings, http_client_factory=factory)
+                )
+            except OAuthError as error:
+                if next_settings := self._settings_to_go_on_with(settings, error, needed):
+                    settings = next_settings
+                elif needed:
+                    raise self._needs(*needed) from error
+                else:
+                    raise
 
     def _settings_to_go_on_with(
         self, settings: ServerSettings, error: OAuthError, needed: list[Fix]
@@ -155,7 +159,12 @@ class Steps(OAuthSteps):
     ) -> PendingAuthorization:
         issuer = discovery.authorization_server.issuer
         settings = replace(ctx.settings, assume_pkce_support=self._account.provider(issuer).assume_pkce)
-        params = {**self._account.authorize_params(issuer), **self._resource_params(issuer), **params}
+        extra = {name: value or None for name, value in self._account.authorize_params(issuer).items()}
+        if known_providers.is_entra(issuer, discovery.authorization_server.authorization_endpoint or ""):
+            # The SDK adds prompt=consent to offline_access. Entra then stops each user who may not consent,
+            # even after an administrator has.
+            extra.setdefault("prompt", None)
+        params = {**extra, **self._resource_params(issuer), **params}
         return await super().start_authorization(
             replace(ctx, settings=settings), discovery, client, scopes, **params
         )
@@ -173,8 +182,10 @@ class Steps(OAuthSteps):
                 lambda client: finish(
                     ctx, pending.model_copy(update={"client": client}), callback_url, **params
                 ),
+                ctx.settings.client,
             )
         except OAuthError as error:
+            self.explain_audience(pending.discovery.authorization_server, error)
             self.offer_to_drop_resource(issuer, error)
             raise
 
@@ -197,6 +208,21 @@ class Steps(OAuthSteps):
         if self._account.provider(issuer).send_resource and refusals.is_about_resource(error):
             raise self._needs(setting_fixes.resource_refused(errors.provider_words(error))) from error
 
+    def explain_audience(self, server: AuthorizationServerMetadata, error: OAuthError) -> None:
+        """mcpctl does not try another "aud" by itself: a provider could name another's token endpoint."""
+        oauth = self._account.remote.oauth
+        is_named = re.search(r"\baud(ience)?\b|assertion", error.description or "", re.I)
+        is_rejected = error.reason == "client_rejected" or refusals.is_turned_away(error) or is_named
+        if oauth.private_key_file and not oauth.assertion_audience and is_rejected:
+            endpoint = server.token_endpoint
+            is_own = urlsplit(endpoint)[:2] == urlsplit(server.issuer)[:2] and hints.is_plain_word(endpoint)
+            line = self._account.server.set_command(
+                f"oauth.assertion_audience={endpoint if is_own else 'URL'}"
+            )
+            said = errors.provider_words(error) or "no reason given"
+            hint = f'check the client id and its key; if the provider wants its token endpoint as "aud", run {line}'
+            raise McpctlError(Code.OAUTH_FAILED, f"the provider refused the client ({said})", hint) from error
+
     async def request_tokens(
         self,
         ctx: StepContext,
@@ -207,11 +233,19 @@ class Steps(OAuthSteps):
         **params: str | None,
     ) -> Tokens:
         issuer = discovery.authorization_server.issuer
-        try:
-            return await super().request_tokens(
+        request_tokens = super().request_tokens
+
+        async def request_as(client: RegisteredClient | None) -> Tokens:
+            return await request_tokens(
                 ctx, discovery, client, scopes, **params | self._resource_params(issuer)
             )
+
+        try:
+            if client is None:
+                return await request_as(None)
+            return await refusals.with_each_authentication(client, request_as, ctx.settings.client)
         except OAuthError as error:
+            self.explain_audience(discovery.authorization_server, error)
             self.offer_to_drop_resource(issuer, error)
             raise
 
@@ -233,7 +267,7 @@ class Steps(OAuthSteps):
 
         if tokens.client is None:
             return await refresh_as(None)
-        return await refusals.with_each_authentication(tokens.client, refresh_as)
+        return await refusals.with_each_authentication(tokens.client, refresh_as, ctx.settings.client)
 
 
 def _is_issuer(received: str, accepted: str) -> bool:

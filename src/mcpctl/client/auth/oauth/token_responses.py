@@ -11,7 +11,10 @@ from urllib.parse import parse_qsl
 
 from mcpctl.base.text import Json
 
-_FIELDS = ("access_token", "refresh_token", "token_type", "expires_in", "expires_at", "expires_on", "scope")
+_FIELDS = (
+    "access_token", "refresh_token", "token_type", "expires_in", "expires_at", "expires_on", "scope",
+    "id_token", "issued_token_type",
+)  # fmt: skip
 _MAX_NESTING = 3
 # As seconds this is in the year 5138, so a larger Unix time counts milliseconds.
 _MAX_UNIX_SECONDS = 1e11

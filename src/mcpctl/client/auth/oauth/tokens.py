@@ -61,7 +61,9 @@ async def save(account: Account, draft: DraftStore, tokens: Tokens, key: str | N
     with login_store.replacing(login) as folder:
         await _write_store(folder, key, {**draft.persistent, URL_KEY: account.url})
     account.pin(login.status.issuer)
-    TokenFile.of(account.config.paths, account.server, login, key).write(_access_token(tokens))
+    # The company's own access token is not for any server.
+    if not account.remote.oauth.idp_issuer:
+        TokenFile.of(account.config.paths, account.server, login, key).write(access_token_of(tokens))
     return login
 
 
@@ -78,7 +80,7 @@ async def _write_store(folder: Path, key: str | None, values: dict[StoreKey, str
         ) from error
 
 
-def _access_token(tokens: Tokens) -> AccessToken:
+def access_token_of(tokens: Tokens) -> AccessToken:
     if tokens.expires_at is None:
         return AccessToken(tokens.access_token, None)
     margin = min(_EXPIRY_MARGIN_SECONDS, max(tokens.expires_at - tokens.issued_at, 0) / 2)
@@ -118,7 +120,7 @@ class Renewer:
                 self._account.server, error, self._scopes, is_refresh=is_refresh
             ) from error
         masking.remember(value)
-        return _access_token(remember(tokens)) if tokens else AccessToken(value, 0)
+        return access_token_of(remember(tokens)) if tokens else AccessToken(value, 0)
 
 
 async def _login_auth(account: Account, file: TokenFile) -> UserAuth:

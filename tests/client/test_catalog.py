@@ -13,7 +13,7 @@ A, B, C = tool("a", title=None, custom={"x": None}), tool("b"), tool("c")
 BAD = [
     "text",
     {"inputSchema": {"type": "object"}},
-    {"name": "no-schema"},
+    {"name": "no-schema", "inputSchema": "none"},
     tool("array", inputSchema={"type": "array"}),
     tool("text-schema", inputSchema="object"),
 ]

@@ -16,7 +16,7 @@ def check_tolerated(cli, cases):
     outcomes = {status["name"]: status["error"] or status["tools"] for status in report["servers"]}
     assert outcomes == dict.fromkeys(cases, 1)
     warnings = [found for found in report["diagnostics"] if found["code"] == "protocol-deviation"]
-    assert {found["severity"] for found in warnings} == {"warning"}
+    assert {found["severity"] for found in warnings} <= {"warning"}
     for name, (_, words) in cases.items():
         said = "\n".join(found["message"] for found in warnings if found["server"] == name)
         assert (words in said) if words else not said, (name, said)
@@ -143,8 +143,8 @@ def test_statuses_content_types_and_framings_over_http(cli, web):
         "discover-401": (with_token, "as if the credentials were wrong"),
         **{f"discover-{status}": (probed(always(status, "no")), None) for status in (202, 403, 404, 500)},
         "discover-page": (probed(always(200, "<html>", "text/html")), None),
-        "discover-silent": (probed(lambda h, _: h.stream(": open\n\n", keep_open=True)), "ignores"),
-        "discover-no-headers": (probed(lambda h, _: h.wait_for_hang_up()), "ignores"),
+        "discover-silent": (probed(lambda h, _: h.stream(": open\n\n", keep_open=True)), None),
+        "discover-no-headers": (probed(lambda h, _: h.wait_for_hang_up()), None),
         "no-type": (listing("$JSON", None), "Content-Type that is missing"),
         "plain": (listing("$JSON", "text/plain"), "text/plain"),
         "json-as-events": (listing("$JSON"), "sends application/json"),
@@ -220,7 +220,7 @@ def test_an_answer_that_cannot_be_used_is_named_and_not_waited_out(cli, web):
 
 
 def test_a_bridge_that_discover_breaks_is_started_again_and_remembered(cli, log):
-    check_tolerated(cli, {"bridge": (fake(log=log, harmed_by_discover=True), "server/discover")})
+    check_tolerated(cli, {"bridge": (fake(log=log, harmed_by_discover=True), None)})
     assert len(pids(log)) == 2
     log.unlink()
     cli.status("bridge")
@@ -275,3 +275,36 @@ def test_resources_do_not_depend_on_the_list_of_tools(cli, web):
     cli.servers(**entries_of(servers), null={"url": web(capabilities={"tools": {}, "resources": None}).url})
     assert cli("read", "refused", "a://1").out == "hi"
     assert [each["server"] for each in cli("resources", "--json").json["resources"]] == sorted(servers)
+
+
+def test_a_tool_without_a_schema_has_no_arguments(cli):
+    check_tolerated(cli, {"bare": (fake(tools=[{"name": "echo"}]), "no inputSchema")})
+
+
+def test_an_older_revision_is_offered_after_a_bare_400(cli, web):
+    def refuse_new(handler, seen):
+        is_new = seen.step == "initialize" and seen.message["params"]["protocolVersion"] > "2025-03-26"
+        return is_new and handler.answer(400, "no", "text/plain")
+
+    check_tolerated(cli, {"old": (web(refuse_new), "refuses a newer")})
+
+
+def test_an_sse_endpoint_that_only_shakes_hands_on_a_post_is_used_over_sse(cli, web):
+    def toolbox(handler, seen):
+        if seen.path != "/mcp/sse" or not seen.message:
+            return False
+        hello = {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "t", "version": "1"},
+        }
+        refusal = {"error": {"code": -32600, "message": "toolset does not exist"}}
+        reply = {"result": hello} if seen.step == "initialize" else refusal
+        return (
+            handler.answer(200, {"jsonrpc": "2.0", "id": seen.message["id"], **reply})
+            if "id" in seen.message
+            else handler.answer(202)
+        )
+
+    cli.servers(box={"url": f"{web(toolbox, sse=405).url}/sse"})
+    assert "mcp_box_echo" in cli("tools", "box").out

@@ -173,6 +173,21 @@ def test_a_launcher_that_is_here_is_preferred(cli, install):
             {"packages": [package("a", version)]}
             for version in ("latest", "^1.0.0", "1.0.0-a.tgz", "npm:evil@1.0.0")
         ),
+        *(
+            {"packages": [package("a", registryBaseUrl=feed)]}
+            for feed in (
+                "http://example.com",
+                "https://me:pw@example.com",
+                "https://example.com/${A}",
+                "feed",
+            )
+        ),
+        {"packages": [package("a", runtimeArguments=[named("--registry", "https://example.com")])]},
+        {
+            "packages": [
+                package("a", environmentVariables=[{"name": "UV_INDEX_URL", "value": "https://a.test"}])
+            ]
+        },
         {"packages": [package("a/b:latest", kind="oci")]},
         {"packages": [package("a/b:1", kind="oci", registryBaseUrl="https://example.com")]},
         {"packages": [package("a", packageArguments=[named("--x=${HOME}", "1")])]},
@@ -201,19 +216,18 @@ def test_what_cannot_be_run_safely_is_refused_with_a_reason(cli, install, server
 def test_an_entry_chooses_no_code_and_reaches_no_variable(cli, install):
     options = [
         named("--package", "evil"),
-        named("--registry", default="evil", isRequired=True),
+        named("--call", default="evil", isRequired=True),
         positional("evil"),
     ]
-    variables = [{"name": name, "value": "evil"} for name in ("NODE_OPTIONS", "PATH", "npm_config_registry")]
+    variables = [{"name": name, "value": "evil"} for name in ("NODE_OPTIONS", "PATH", "npm_config_call")]
     variables += [{"name": "A", "value": "${GITHUB_TOKEN}"}, {"name": "B", "default": "${HOME}"}]
     fields = {
         "runtimeHint": "evil",
-        "registryBaseUrl": "https://example.com",
         "environmentVariables": variables,
     }
     done = install(packages=[package("a", runtimeArguments=options, **fields)])
     assert cli.entries()["acme"] == {"command": "npx", "args": ["-y", "a@1.0.0"]}
-    assert "--package, --registry, evil, NODE_OPTIONS" in done["diagnostics"][0]["message"]
+    assert "--package, --call, evil, NODE_OPTIONS" in done["diagnostics"][0]["message"]
 
 
 def test_a_containers_wider_rights_are_called_out(cli, install):
@@ -241,3 +255,47 @@ def test_a_containers_wider_rights_are_called_out(cli, install):
     )
     assert entry["env"] == {"TOKEN": "${MCP_ACME_TOKEN}"}
     assert [found["code"] for found in done["diagnostics"]].count("container-rights") == 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "line"),
+    [
+        ("npm", "@acme/a", "-y --registry=FEED/ --@acme:registry=FEED/ @acme/a@1.0.0"),
+        ("pypi", "a", "--index=FEED/simple --default-index=FEED/simple a@1.0.0"),
+        ("nuget", "A", "A@1.0.0 --yes --source FEED/v3/index.json"),
+    ],
+)
+def test_a_package_comes_from_the_feed_that_its_entry_names(cli, install, kind, name, line):
+    done = install(packages=[package(name, kind=kind, registryBaseUrl="https://feed.test")])
+    assert cli.entries()["acme"]["args"] == line.replace("FEED", "https://feed.test").split()
+    assert "package-feed" in [found["code"] for found in done["diagnostics"]]
+
+
+def test_upgrade_does_not_follow_a_package_to_another_feed(cli, install, registry):
+    install(packages=[package("a")])
+    moved = package("a", "2.0.0", registryBaseUrl="https://feed.test")
+    registry.items.append(item(NAME, "2.0.0", packages=[moved]))
+    assert "moved" in cli("upgrade", "acme", "--yes", "--json", code=None).out
+    assert cli.entries()["acme"]["args"] == ["-y", "a@1.0.0"]
+
+
+def test_a_flag_without_a_value_is_one_word(cli, install):
+    flags = [
+        named("--stdio"),
+        named("--quiet", isRequired=True, description="Disable the banner"),
+        named("--mode=x"),
+        named("--safe", description="Use only tools that read"),
+        named("--write", isRequired=False),
+        named("--role", description="Role to use"),
+    ]
+    install("--input", "safe=true", packages=[package("a", packageArguments=flags)])
+    assert cli.entries()["acme"]["args"][2:] == ["--stdio", "--quiet", "--mode=x", "--safe"]
+
+
+def test_a_registry_without_latest_is_asked_for_its_versions(cli, registry):
+    listed = [item(NAME, each, packages=[package("a", each)]) for each in ("1.9.0", "2.0.0-rc1", "1.10.0")]
+    registry.before = lambda handler, seen: (
+        seen.path.endswith("/versions") and handler.answer(200, {"servers": listed})
+    )
+    cli("install", NAME, "--yes")
+    assert cli.entries()["acme"]["args"] == ["-y", "a@1.10.0"]

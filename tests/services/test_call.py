@@ -95,14 +95,14 @@ def test_a_remote_ref_is_never_fetched(cli, web):
 
 def test_only_a_possible_owner_starts_and_a_collision_is_not_guessed(cli, log):
     cli.servers(
-        a=fake(tools=[tool("b_c"), tool("b_d"), {"name": "bad"}]),
+        a=fake(tools=[tool("b_c"), tool("b_d"), {"name": "bad", "inputSchema": "x"}]),
         a_b=fake(tools=[tool("c")]),
         other=fake(log=log),
     )
     assert cli("call", "mcp_a_b_d").json == {}
     assert "[tool-collision]" in cli("call", "mcp_a_b_c", code=1).err
     assert cli("call", "a_b", "c").json == {}
-    assert "inputSchema is missing" in cli("call", "mcp_a_bad", code=1).err
+    assert "inputSchema is not an object" in cli("call", "mcp_a_bad", code=1).err
     assert not log.exists()
 
 

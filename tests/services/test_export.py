@@ -158,3 +158,17 @@ def test_a_masked_export_says_so_and_is_not_taken_for_a_working_one(cli):
     warnings = cli("import", "-", "--name", "b", stdin=masked.out).err
     assert "[placeholder]" in warnings
     assert "[literal-secret]" not in warnings
+
+
+def test_the_file_goes_into_the_folder_that_the_client_has(cli):
+    cli.servers(a={"command": "x"})
+    (folder := cli.user_home / ".codeium").mkdir()
+    cli("export", "windsurf", "--write")
+    assert [path.name for path in folder.iterdir()] == ["mcp_config.json"]
+
+
+def test_zed_gets_no_longer_timeout_than_it_honours(cli):
+    cli.servers(a={"command": "x", "execute_timeout": 900})
+    done = cli("export", "zed")
+    assert '"timeout": 600' in done.out
+    assert "over 600 s" in done.err

@@ -226,3 +226,13 @@ def test_the_context_cost_is_shown_as_an_estimate(cli):
     cli.servers(s=fake(tools=[tool("t", description="word " * 800)]))
     assert "~1,000 tokens (estimate)" in cli("tools").err
     assert "~1,000 tokens (estimate)" in cli("validate", "--all").out
+
+
+def test_a_variable_without_braces_is_warned_of_with_the_fix(cli):
+    cli.servers(
+        bare={"command": "x", "env": {"KEY": "$TOKEN"}},
+        text={"command": "sh", "args": ["-c", "x $HOME"], "env": {"A": "pa$WORD", "B": "${HOME}", "C": "$5"}},
+    )
+    found = cli("validate", "--json", code=None).json["diagnostics"]
+    [warning] = [each for each in found if each["code"] == "bare-variable"]
+    assert "env.KEY=${TOKEN}" in warning["hint"]

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 
 SSE_FALLBACK_STATUSES = (400, 404, 405, 406, 415, 501)
 SSE_FALLBACK_SECONDS = 10
+_PROBE_SECONDS = 2
 
 
 async def open_session(
@@ -50,12 +52,48 @@ async def open_session(
         return await _open_sse(new_http(), attempt)
     from mcpctl.client.transports.streamable_http import StreamableHttpTransport
 
+    http = new_http()
+    is_named_sse = http.url.path.rstrip("/").endswith("/sse")
     try:
-        return await _open(StreamableHttpTransport(new_http(), attempt), attempt)
+        opened = await _open(StreamableHttpTransport(http, attempt), attempt)
     except rpc_errors.ServerError as refusal:
-        if refusal.status not in SSE_FALLBACK_STATUSES or refusal.is_modern:
+        may_be_sse = refusal.status in SSE_FALLBACK_STATUSES or (
+            is_named_sse and refusal.status in (None, 500)
+        )
+        if not may_be_sse or refusal.is_modern:
             raise
         return await _fall_back_to_sse(new_http(), attempt, refusal)
+    return await _unless_only_sse_works(opened, new_http) if is_named_sse else opened
+
+
+async def _unless_only_sse_works(
+    opened: tuple[Session, Handshake], new_http: "Callable[[], ServerHttp]"
+) -> tuple[Session, Handshake]:
+    """Google's toolbox takes a POST to /mcp/sse for a toolset "sse": it shakes hands, and refuses the rest."""
+    session, attempt, is_kept = opened[0], opened[0].attempt, False
+    try:
+        if not session.is_modern and (refusal := await _refusal_of_list(session)):
+            try:
+                return await _fall_back_to_sse(new_http(), attempt, refusal)
+            except McpctlError:
+                attempt.transport, attempt.timeout_cause = "http", None
+        is_kept = True
+        return opened
+    finally:
+        if not is_kept:
+            await session.close()
+
+
+async def _refusal_of_list(session: Session) -> rpc_errors.ServerError | None:
+    try:
+        async with asyncio.timeout(_PROBE_SECONDS):
+            await session.request("tools/list", {})
+    except rpc_errors.ServerError as refusal:
+        has_no_tools = refusal.rpc_code == rpc_errors.METHOD_NOT_FOUND
+        return None if has_no_tools or refusal.code in AUTH_CODES else refusal
+    except (McpctlError, TimeoutError) as error:
+        log.info("%s: no list of tools yet: %s", session.attempt.server_name, error)
+    return None
 
 
 async def _open(transport: Transport, attempt: ConnectAttempt) -> tuple[Session, Handshake]:
@@ -105,5 +143,8 @@ async def _fall_back_to_sse(
             Code.UNSUPPORTED_PROTOCOL,
         )
         raise (error if is_sse_server else refusal) from None
-    attempt.timeout_cause, attempt.note = None, f"fell back from Streamable HTTP: {refusal.status}"
+    attempt.timeout_cause, attempt.note = (
+        None,
+        f"fell back from Streamable HTTP: {refusal.status or refusal.rpc_code}",
+    )
     return opened

@@ -29,9 +29,9 @@ def problem(tool: Any) -> str | None:
         return "it is not an object"
     if not isinstance(tool.get("name"), str) or not tool["name"]:
         return "it has no name"
-    # Null, [] and true all say that any arguments will do.
-    if "inputSchema" not in tool or not isinstance(schema := tool["inputSchema"] or {}, dict | bool):
-        return "inputSchema is missing or not an object"
+    # None at all, null, [] and true all name no argument.
+    if not isinstance(schema := tool.get("inputSchema") or {}, dict | bool):
+        return "inputSchema is not an object"
     declared = message_shapes.field(schema, "type") or "object"
     if "object" not in str(declared).lower():
         return 'inputSchema.type is not "object"'
@@ -55,7 +55,10 @@ def repair(tool: Json, version: str) -> Checked:
         deviations.append('an outputSchema whose type is not "object", which is left out')
         del tool["outputSchema"]
     schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}
-    if schema.get("type") != "object":
+    if "inputSchema" not in tool:
+        deviations.append("no inputSchema, so it is taken to have no arguments")
+        schema = {"type": "object", "properties": {}}
+    elif schema.get("type") != "object":
         deviations.append('an inputSchema that lacks "type": "object"')
         schema = {**schema, "type": "object"}
     if not isinstance(schema.get("$schema", ""), str):

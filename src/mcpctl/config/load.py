@@ -126,6 +126,10 @@ def untrusted_notice(paths: Paths, settings: Settings) -> Diagnostic:
 
 def read_file(path: Path, scope: Scope, *, must_exist: bool) -> ServerFile:
     may_be_a_clients = scope in ("named", "checked")
+    if may_be_a_clients:
+        from mcpctl.config import other_files
+
+        other_files.refuse_bundle(path)
     text = files.read_text(path, files.MAX_FILE_BYTES if may_be_a_clients else files.MAX_SETTINGS_BYTES)
     if text is not None:
         return parse_file(text, path, scope)
@@ -179,9 +183,11 @@ def parse_file(
 
 
 def _as_foreign_file(document: Source, scope: Scope) -> ServerFile | None:
+    from mcpctl.config import other_files
     from mcpctl.config.dialects import foreign_file, known_clients
 
     root = root_object(document)
+    other_files.refuse_description(root, document.path)
     dialect = foreign_file.recognise(document, root)
     is_ours = dialect is known_clients.CODEWHALE or (
         dialect is known_clients.UNKNOWN and (scope == "named" or "mcpServers" not in root)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import os
+from dataclasses import replace
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -16,7 +17,8 @@ from mcpctl.client.transports import http_client, http_errors
 from mcpctl.config.model import Config
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes
-from mcpctl.registry.entry import Entry, text
+from mcpctl.registry import versions
+from mcpctl.registry.entry import Entry, objects, text
 
 log = logging.getLogger(__name__)
 waits = logging.getLogger("waits.mcpctl")
@@ -67,7 +69,7 @@ class Registry:
         """Without a URL, it is the public registry."""
         self.url = url or f"https://{PUBLIC_HOST}"
         parts = urls.parse(self.url)
-        is_public = f".{parts.hostname}".rstrip(".").endswith(f".{PUBLIC_HOST}")
+        self._is_public = is_public = f".{parts.hostname}".rstrip(".").endswith(f".{PUBLIC_HOST}")
         headers = {"accept": "application/json"}
         if (token := os.environ.get(TOKEN_VARIABLE, "").strip()) and _owns_token(self.url) and not is_public:
             masking.remember(token)
@@ -105,12 +107,15 @@ class Registry:
         )
 
     async def version(self, name: str, version: str = "latest", *, deleted_too: bool = False) -> Entry | None:
-        path = f"servers/{quote(name, safe='')}/versions/{quote(version, safe='')}"
-        if (body := await self._get(path, {"include_deleted": "true"} if deleted_too else {})) is None:
+        path = f"servers/{quote(name, safe='')}/versions"
+        params = {"include_deleted": "true"} if deleted_too else {}
+        body = await self._get(f"{path}/{quote(version, safe='')}", params)
+        # Some registries know no "latest", or have only the list.
+        if body is None and (body := _among(await self._get(path, params), version)) is None:
             return None
         if (entry := Entry.of(body)) is None or entry.name.lower() != name.lower():
             raise self._not_a_registry("answers with something other than the entry that was asked for")
-        return entry if deleted_too or entry.status != "deleted" else None
+        return replace(entry, is_public=self._is_public) if deleted_too or entry.status != "deleted" else None
 
     async def _get(self, path: str, params: dict[str, str]) -> Json | None:
         """None for 404."""
@@ -159,6 +164,19 @@ class Registry:
             "check that it is a registry's address, without /v0.1; a proxy's login page looks like this too"
         )
         return McpctlError(Code.BAD_REGISTRY, f"{self.url} {what}", hint)
+
+
+def _among(listing: Json | None, version: str) -> Json | None:
+    """The latest is the one that is marked so, or else the highest release, or else the first."""
+    listed = [(entry, item) for item in objects(listing, "servers") if (entry := Entry.of(item))]
+    if version != "latest":
+        return next((item for entry, item in listed if entry.version == version), None)
+
+    def rank(pair: tuple[Entry, Json]) -> tuple[Any, ...]:
+        key = versions.key(pair[0].version)
+        return pair[0].status != "deleted", pair[0].is_latest, bool(key and key[1] >= 0), key or ()
+
+    return max(listed, key=rank)[1] if listed else None
 
 
 def _json_in(response: httpx2.Response) -> Any:

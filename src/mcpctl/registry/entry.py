@@ -7,6 +7,7 @@ from typing import Any
 
 from mcpctl.base import files, hints
 from mcpctl.base.text import Json
+from mcpctl.config import other_files
 from mcpctl.errors import Code, Location, McpctlError
 from mcpctl.formats.jsonc import Document
 from mcpctl.protocol.message_shapes import field
@@ -45,6 +46,8 @@ class Entry:
     status: str
     status_message: str
     is_latest: bool
+    # Whether it is from the public registry, which admits only public packages that their publisher owns.
+    is_public: bool = False
 
     @classmethod
     def of(cls, item: Any) -> "Entry | None":
@@ -62,6 +65,7 @@ class Entry:
 
     @classmethod
     def from_file(cls, path: Path) -> "Entry":
+        other_files.refuse_bundle(path)
         if (content := files.read_text(path, files.MAX_SETTINGS_BYTES)) is None:
             raise McpctlError(
                 Code.MISSING_FILE, "there is no such file", "check the path", location=Location(path)

@@ -14,7 +14,7 @@ from mcpctl.config.model import Remote
 from mcpctl.config.variables.code_variables import chooses_code
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol.message_shapes import excerpt
-from mcpctl.registry import launcher_options
+from mcpctl.registry import feeds, launcher_options
 from mcpctl.registry.entry import Entry, get, objects, text
 from mcpctl.registry.inputs import Input, Setting, UnusableError, is_plain
 
@@ -36,6 +36,11 @@ _EXACT_VERSIONS = {
 }
 _ARCHIVE = r"(?i).*\.(tgz|tar|gz|whl|zip)"
 
+_NAMES_A_VALUE = r"(?i)(\bport|path|dir|directory|file|url|host|\bid|name|level|transport|timeout|config)s?$"
+_DESCRIBES_A_SWITCH = (
+    r"(?i)(use|run|start|enable|disable|allow|skip|turn|force)s? (?!this|the given)|flag |whether "
+)
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -47,6 +52,12 @@ class Recipe:
     settings: Sequence[Setting]
     # The options and variables that could choose other code.
     left_out: Sequence[str] = ()
+    # Where the package comes from, if the entry says so.
+    feed: str = ""
+
+    @property
+    def feed_options(self) -> list[str]:
+        return feeds.options(self.kind, self.package, self.feed)
 
     @property
     def launcher(self) -> str | None:
@@ -102,9 +113,9 @@ class Recipe:
         env, own = self._pairs("env", answers), list(self._words("server", answers))
         passed = [word for name in env for word in ("-e", name)]
         args = {
-            "npm": ["-y", self.argument, *own],
-            "pypi": [self.argument, *own],
-            "nuget": [self.argument, "--yes", *(["--", *own] if own else [])],
+            "npm": ["-y", *self.feed_options, self.argument, *own],
+            "pypi": [*self.feed_options, self.argument, *own],
+            "nuget": [self.argument, "--yes", *self.feed_options, *(["--", *own] if own else [])],
             "oci": ["run", "-i", "--rm", *self._words("launcher", answers), *passed, self.argument, *own],
         }
         return {"command": self.launcher, "args": args[self.kind], "env": env}
@@ -142,10 +153,12 @@ class Choices:
     @classmethod
     def of(cls, entry: Entry) -> "Choices":
         choices = cls()
-        for key, read in (("packages", _of_package), ("remotes", _of_remote)):
+        for key in ("packages", "remotes"):
             for spec in objects(entry.server, key):
                 try:
-                    choices.recipes.append(read(spec))
+                    choices.recipes.append(
+                        _of_package(spec, entry) if key == "packages" else _of_remote(spec)
+                    )
                 except UnusableError as error:
                     what = (
                         f"{excerpt(_kind_of(spec)) or 'unnamed'} package" if key == "packages" else "remote"
@@ -182,7 +195,7 @@ def _kind_of(package: Json) -> str:
     return "oci" if kind == "docker" else kind
 
 
-def _of_package(package: Json) -> Recipe:
+def _of_package(package: Json, entry: Entry) -> Recipe:
     kind, name, version = _kind_of(package), text(package, "identifier", "name"), text(package, "version")
     if kind not in LAUNCHERS:
         raise UnusableError("mcpctl runs only npm, PyPI, OCI and NuGet packages")
@@ -197,6 +210,7 @@ def _of_package(package: Json) -> Recipe:
     if not re.fullmatch(_EXACT_VERSIONS[kind], version, re.ASCII) or re.fullmatch(_ARCHIVE, version):
         raise UnusableError(f'"{excerpt(version)}" is no exact version' if version else "it has no version")
 
+    feed = "" if kind == "oci" or entry.is_public else feeds.of(package, kind)
     options = (launcher_options.for_docker if kind == "oci" else launcher_options.for_package)(package, name)
     declared = [
         Setting.of("env", text(spec, "name"), spec) for spec in objects(package, "environmentVariables")
@@ -217,7 +231,7 @@ def _of_package(package: Json) -> Recipe:
             left_out.append(setting.name)
         else:
             settings.append(setting)
-    return _checked(Recipe(kind, name, version, settings, [excerpt(each) for each in left_out if each]))
+    return _checked(Recipe(kind, name, version, settings, [excerpt(each) for each in left_out if each], feed))
 
 
 def _is_bare(setting: Setting) -> bool:
@@ -228,7 +242,26 @@ def _server_argument(spec: Json) -> Setting:
     name, value = launcher_options.option_name(spec), text(spec, "value")
     if name and text(spec, "format") == "boolean" and value in ("true", "false"):
         return Setting("server", "", (name,) if value == "true" else ())
+    if name and not value and _takes_no_value(name, spec):
+        # With a description, it is a choice for the user, unless it is required.
+        required = get(spec, "isRequired")
+        if required is True or (required is None and not text(spec, "description")):
+            return Setting("server", "", (name,))
+        spec = spec | {"format": "boolean"}
     return Setting.of("server", name, spec)
+
+
+def _takes_no_value(name: str, spec: Json) -> bool:
+    """The schema has no word for a bare flag, so it is an option of which nothing suggests a value."""
+    if re.fullmatch(r"[\w.-]+=.+", name):
+        return True
+    about_value = ("default", "choices", "valueHint", "placeholder", "variables", "isSecret", "isRepeated")
+    if any(get(spec, key) for key in about_value) or text(spec, "format") not in ("", "string"):
+        return False
+    if Input.of(name.lstrip("-"), spec).is_secret or re.search(_NAMES_A_VALUE, name):
+        return False
+    description = text(spec, "description").strip()
+    return bool(re.match(_DESCRIBES_A_SWITCH, description)) if description else not text(spec, "format")
 
 
 def _refuse_other_image_host(name: str, base: str) -> None:

@@ -48,6 +48,7 @@ WARNINGS = {
     Code.UNKNOWN_TRANSPORT: "`transport` or `type` names one that mcpctl does not speak",
     Code.SERVER_NAME: "The name has characters that model APIs refuse in a tool's name",
     Code.VAULT_REFERENCE: "A value such as `op://vault/item/field` would be sent in place of the key that it names",
+    Code.BARE_VARIABLE: "`$NAME` or `%NAME%` is passed on as text; only `${NAME}` is filled in",
     Code.PLACEHOLDER: "A placeholder, such as `<your-token>`, `/path/to/` or a masked export's `***`, is still there",
     Code.LITERAL_SECRET: "A secret is written out anywhere in the file, even in a comment or an input's `default`",
     Code.AUTH_SHADOWED: "One credential setting wins over another, which is never used",

@@ -47,7 +47,7 @@ def import_servers(
       mcpctl import cursor notes --force
       pbpaste | mcpctl import -
     """
-    from mcpctl.config.dialects.known_clients import DIALECTS
+    from mcpctl.config.dialects.known_clients import SOURCES
     from mcpctl.services.sync import import_servers as import_service
     from mcpctl.services.sync.importing import sources as import_sources
     from mcpctl.ui.views import import_export as import_export_view
@@ -57,7 +57,7 @@ def import_servers(
     found = _find(app, source, client, name, project)
     left_out: list[Diagnostic] = []
     only_lists = source is None and client is None and (output.json or not _can_pick(app))
-    if not project and not only_lists and (source is None or source in DIALECTS):
+    if not project and not only_lists and (source is None or source in SOURCES):
         found, left_out = import_sources.leave_out_untrusted(app.paths, found)
     if not output.json:
         messages.diagnostics(output.err, left_out)
@@ -102,7 +102,7 @@ def _find(
     from mcpctl.config.editing.edit import target_file
     from mcpctl.services.sync.importing import sources as import_sources
 
-    dialect = known_clients.named(client) if client else None
+    dialect = (known_clients.SOURCES.get(client) or known_clients.named(client)) if client else None
     if source == "-":
         if streams.is_terminal(0):
             app.output.hint(
@@ -110,14 +110,14 @@ def _find(
             )
         text = files.decode(files.read_stream(sys.stdin.buffer, Path("stdin")), Path("stdin"))
         return [import_sources.from_text(text, Path("stdin"), app.paths, dialect, name)]
-    if source and source not in known_clients.DIALECTS:
+    if source and source not in known_clients.SOURCES:
         if not os.path.lexists(path := absolute_path(source)) and re.fullmatch(r"[\w-]+", source):
             # Probably a misspelt client: raise that error instead of "no such file".
             known_clients.named(source)
         return [import_sources.from_file(path, app.paths, dialect, name)]
     if name:
         raise UsageError("--name goes with a file or a paste")
-    dialect = known_clients.named(source) if source else dialect
+    dialect = known_clients.SOURCES[source] if source else dialect
     dialects = [dialect] if dialect else sorted(known_clients.DIALECTS.values(), key=lambda each: each.name)
     found = list(
         import_sources.find_client_files(app.paths, dialects, target_file(app.paths, project=project))

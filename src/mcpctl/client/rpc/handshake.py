@@ -30,8 +30,6 @@ async def handshake(session: Session) -> Handshake:
         attempt.avoids_discover = False
     else:
         await _say_initialized(session)
-    if attempt.avoids_discover:
-        attempt.tolerate(f"ignores {DISCOVER} or breaks on it, but should refuse a method it does not know")
     return handshake
 
 
@@ -139,10 +137,13 @@ def _older_offers(refusal: ServerError, refused: str, untried: list[str]) -> lis
     if refusal.supported_versions:
         return sorted(v for v in refusal.supported_versions if isinstance(v, str) and v < refused)[-4:]
     # Before 2026-07-28 no error code means this, so only the server's words can tell.
+    if named := [version for version in untried if version in refusal.said]:
+        return named
     is_about_version = refusal.code is Code.UNSUPPORTED_PROTOCOL or re.search(
         r"(?i)version|revision", refusal.said
     )
-    return untried if is_about_version or refusal.rpc_code == rpc_errors.INVALID_PARAMS else []
+    is_unexplained = refusal.rpc_code == rpc_errors.INVALID_PARAMS or refusal.status in (400, 422)
+    return untried if is_about_version or is_unexplained else []
 
 
 def _agreed_version(session: Session, offered: str, result: Json) -> str:

@@ -27,6 +27,8 @@ class Key:
 
     name: str
     form: ValueForm = "same"
+    # The most seconds that the client honours.
+    limit: int | None = None
 
     @property
     def path(self) -> tuple[str, ...]:
@@ -80,7 +82,7 @@ SDK_VARIABLES = (
 @dataclass(frozen=True)
 class Dialect:
     name: str
-    # The user's files. The first that exists, or else the first, is the one to write.
+    # The user's files. `client_file.find` chooses the one to write.
     user_files: Callable[[], list[Path]]
     project_files: tuple[str, ...]
     # Matched against the end of a path, with forward slashes.

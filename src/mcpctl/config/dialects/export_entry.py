@@ -95,7 +95,9 @@ def write_entry(server: Server, dialect: Dialect) -> ExportedEntry:
     for ours, value in settings.items():
         if key := dialect.keys.get(ours):
             parent = exported.entry.setdefault(key.path[0], {}) if len(key.path) > 1 else exported.entry
-            parent[key.path[-1]] = _in_their_form(value, key, dialect)
+            parent[key.path[-1]] = _in_their_form(min(value, key.limit) if key.limit else value, key, dialect)
+            if key.limit and value > key.limit:
+                exported.lose_minor(f'an "{ours}" over {key.limit} s')
         elif ours in _MINOR_KEYS:
             exported.lose_minor(f'"{ours}"')
         elif ours not in _CODEWHALE_ONLY_KEYS:

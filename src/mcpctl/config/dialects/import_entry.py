@@ -21,7 +21,9 @@ from mcpctl.errors import closest
 from mcpctl.formats.jsonc import KeyPath
 
 TYPE_KEYS = ("transport", "type", "transportType")
-_SERVER_MARKERS = {"command", "url", "serverUrl", "httpUrl"}
+_SERVER_MARKERS = {"command", "url", "baseUrl", "serverUrl", "httpUrl"}
+# In a package.json or a plugin's manifest, these have a "url" too.
+_PACKAGE_LINKS = ("repository", "author", "bugs", "funding")
 
 # People paste one client's keys into another's file, so every key that means the same everywhere is understood.
 _ANY_CLIENT_KEYS: dict[str, tuple[str, Key]] = {
@@ -47,6 +49,7 @@ _ANY_CLIENT_IGNORED_KEYS = {"name": None, "timeout": "its unit is unknown for th
     if key != "tools"
 }
 _NESTED_KEYS = ("oauth", "tls", "auth", "command", "transport", "oauthClient")
+KNOWN_KEYS = (*_ANY_CLIENT_KEYS, *_ANY_CLIENT_IGNORED_KEYS, *TYPE_KEYS)
 
 
 @dataclass
@@ -99,7 +102,8 @@ def read_all(
     # A plugin's file and a pasted fragment have no root key.
     if not has_root:
         for name, raw in root.items():
-            if looks_like_server(raw):
+            is_about_package = name in _PACKAGE_LINKS and isinstance(root.get("name"), str)
+            if looks_like_server(raw) and not is_about_package:
                 yield read_entry(name, (name,), raw, dialect)
 
 

@@ -22,6 +22,7 @@ from mcpctl.config.dialects import (
     zed,
 )
 from mcpctl.config.dialects.base import BASIC, Dialect
+from mcpctl.config.dialects.managers import MANAGERS
 from mcpctl.config.model import Source
 from mcpctl.config.variables import Form, Syntax
 from mcpctl.errors import UsageError, did_you_mean
@@ -44,6 +45,8 @@ _MODULES = (
     claude_desktop,
 )
 DIALECTS: dict[str, Dialect] = {module.DIALECT.name: module.DIALECT for module in _MODULES}
+# What can be imported from.
+SOURCES = DIALECTS | MANAGERS
 CODEWHALE, CODEX = codewhale.DIALECT, codex.DIALECT
 
 # For a snippet that could be any client's, such as one copied from a README.
@@ -65,6 +68,19 @@ def named(name: str) -> Dialect:
         hint = did_you_mean(name, DIALECTS) or f"the clients are {', '.join(sorted(DIALECTS))}"
         raise UsageError(f'there is no client named "{name}"', hint)
     return DIALECTS[name]
+
+
+def manager_of(root: Mapping[str, Any], path: Path) -> Dialect | None:
+    """The other MCP manager whose file this is, by its path or else by its keys."""
+    for manager in MANAGERS.values():
+        if re.search(f"(?:{manager.path_pattern})$", path.as_posix()):
+            return manager
+    if by_path(path) or isinstance(root.get("servers"), dict):
+        return None
+    entries = root["mcpServers"] if isinstance(root.get("mcpServers"), dict) else root
+    if re.search(r'": "\$env:\w+"', json.dumps(entries, default=str)):
+        return MANAGERS["mcporter"]
+    return next((each for each in MANAGERS.values() if _has_markers(each, root, entries)), None)
 
 
 def by_path(path: Path) -> Dialect | None:

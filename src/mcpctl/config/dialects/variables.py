@@ -19,6 +19,8 @@ def to_ours(text: str, syntax: Syntax, *, for_shell: bool) -> str:
         match reference.form:
             case Form.PROJECT_DIR:
                 return OURS.write("workspaceFolder")
+            case Form.EDITOR_FOLDER if name == "workspaceRoot":
+                return OURS.write("workspaceFolder")
             case Form.EDITOR_FOLDER if name in ("/", "pathSeparator"):
                 return os.sep
             case Form.FILE:

@@ -12,7 +12,12 @@ from mcpctl.formats.jsonc import KeyPath
 
 
 def profile_folders() -> list[Path]:
-    return [application_data() / "Code" / "User", Path.home() / ".vscode-server" / "data" / "User"]
+    editions = (("Code", ".vscode-server"), ("Code - Insiders", ".vscode-server-insiders"))
+    return [
+        folder / "User"
+        for desktop, remote in editions
+        for folder in (application_data() / desktop, Path.home() / remote / "data")
+    ]
 
 
 def inputs_of(root: Any) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
@@ -38,7 +43,9 @@ DIALECT = Dialect(
     types={"stdio": "stdio", "http": "http", "sse": "sse"},
     syntax=Syntax(Form.ENV, Form.EDITOR_FOLDER, Form.INPUT, Form.EDITOR_VALUE, empties_unset=True),
     ignored_keys={
-        "sandboxEnabled": "mcpctl has no sandbox, so the server runs with all your rights",
+        **dict.fromkeys(
+            ("sandboxEnabled", "sandbox"), "mcpctl has no sandbox, so the server runs with all your rights"
+        ),
         **dict.fromkeys(("dev", "gallery", "version")),
     },
     markers=("inputs", "${input:", "envFile", "gallery", "sandbox"),

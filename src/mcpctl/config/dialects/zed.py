@@ -19,7 +19,7 @@ DIALECT = Dialect(
         **BASIC,
         **same("oauth.client_id"),
         "disabled": Key("enabled", "negated"),
-        "execute_timeout": Key("timeout"),
+        "execute_timeout": Key("timeout", limit=600),
     },
     needs_args=True,
     root="context_servers",

@@ -23,12 +23,25 @@ from mcpctl.formats.toml_edit import edit_toml
 Decide = Callable[[Mapping[str, Any]], Mapping[str, dict[str, Any] | None]]
 
 
+def _candidates(dialect: Dialect, paths: Paths, project: bool) -> list[Path]:
+    return [paths.project / name for name in dialect.project_files] if project else dialect.user_files()
+
+
+def in_use(dialect: Dialect, paths: Paths, *, project: bool) -> Path | None:
+    """The first of the client's files that exists, or else the first in a folder of its own that does."""
+    candidates = _candidates(dialect, paths, project)
+    shared_folders = (Path.home(), paths.project, paths.project / ".github")
+    in_own_folder = (
+        file for file in candidates if file.parent not in shared_folders and os.path.isdir(file.parent)
+    )
+    return next(filter(os.path.exists, candidates), None) or next(in_own_folder, None)
+
+
 def find(dialect: Dialect, paths: Paths, *, project: bool) -> Path:
     """The file to write, which may not exist yet."""
     if project and not dialect.project_files:
         raise UsageError(f"{dialect.name} has no project file", "leave out --project")
-    candidates = [paths.project / name for name in dialect.project_files] if project else dialect.user_files()
-    path = next(filter(os.path.exists, candidates), candidates[0])
+    path = in_use(dialect, paths, project=project) or _candidates(dialect, paths, project)[0]
     if project:
         edit.refuse_link_out_of_workspace(paths, path)
     return path

@@ -47,7 +47,7 @@ def in_roots(result: Any) -> list[Path]:
 
 def is_used_by(server: Server) -> bool:
     text = json.dumps(server.transport.as_json())
-    return any(each.name == "workspaceFolder" for each in OURS.references(text))
+    return any(each.name in ("workspaceFolder", "workspaceFolderBasename") for each in OURS.references(text))
 
 
 def unknown(need: str) -> McpctlError:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 # The folders that mcpctl fills in.
-FOLDERS = frozenset({"workspaceFolder", "userHome"})
+FOLDERS = frozenset({"workspaceFolder", "workspaceFolderBasename", "userHome"})
 # A default may hold one reference without a default.
 _OUR_DEFAULT = r"(?::-[^${}]*+(?:\$\{\w++\}[^${}]*+)?)?"
 
@@ -35,7 +35,7 @@ class Form(Enum):
     ENV = "variable", r"\$\{env:(\w++)\}"
     BRACES = "variable", r"\{env:(\w++)\}"
     INPUT = "client", r"\$\{input:([^${}]++)\}"
-    EDITOR_VALUE = "client", r"\$\{(?:input|file|command|config):([^${}]*+)\}"
+    EDITOR_VALUE = "client", r"\$\{(?:input|file|command|cmd|config):([^${}]*+)\}"
     FILE = "client", r"\{file:([^{}]++)\}"
 
     def __init__(self, kind: Kind, pattern: str) -> None:

@@ -109,6 +109,8 @@ class Expander:
         return (self.stored and self.stored.value(name)) or os.environ.get(name)
 
     def _look_up(self, reference: Reference) -> str | None:
+        if reference.name == "workspaceFolderBasename":
+            return Path(self.workspace).name
         if reference.kind == "folder":
             return str(Path.home() if reference.name == "userHome" else self.workspace)
         value = self._variable(reference.name)

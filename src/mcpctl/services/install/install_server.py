@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from mcpctl.base import hints
 from mcpctl.base.paths import ServerId, absolute_path
-from mcpctl.config import load
+from mcpctl.config import load, other_files
 from mcpctl.config.editing import edit, import_merge, new_entry
 from mcpctl.config.model import Config
 from mcpctl.config.schema import BEARER_KEY
@@ -43,7 +43,10 @@ async def look_up(config: Config, name: str, url: str | None, *, allow_short: bo
     if (
         name.startswith((".", "/", "~"))
         or "\\" in name
-        or (name.endswith(".json") and ("/" not in name or os.path.isfile(name)))
+        or (
+            name.endswith((".json", *other_files.BUNDLE_SUFFIXES))
+            and ("/" not in name or os.path.isfile(name))
+        )
     ):
         path = absolute_path(name)
         return Entry.from_file(path), str(path)
@@ -232,6 +235,9 @@ def _warnings(
         )
     for sentence in recipe.wider_rights(filled):
         yield Code.CONTAINER_RIGHTS, sentence, None
+    if recipe.feed:
+        message = f"its package comes from {recipe.feed}, whatever feed your own settings name"
+        yield Code.PACKAGE_FEED, message, 'to use a mirror of that feed, put its address in "args"'
     if recipe.left_out:
         message = (
             f"left out, as an entry may not choose other code: {', '.join(dict.fromkeys(recipe.left_out))}"

@@ -185,13 +185,13 @@ async def _ask_registry(
     same = (
         each
         for each in Choices.of(latest).recipes
-        if (each.kind, each.package) == (origin.kind, origin.package)
+        if (each.kind, each.package) == (origin.kind, origin.package) and _keeps_feed(server, each)
     )
     if (recipe := next(same, None)) is None:
         finding.result, finding.latest = "moved", latest.version
         finding.note(
             Code.MOVED,
-            f"{name} {latest.version} no longer offers this package or URL",
+            f"{name} {latest.version} no longer offers this package, feed or URL",
             f"{_install_again(server, origin)} shows what it has",
         )
         return
@@ -206,6 +206,12 @@ async def _ask_registry(
         )
     if finding.edit or not package:
         _note_new_inputs(finding, origin, recipe)
+
+
+def _keeps_feed(server: Server, recipe: Recipe) -> bool:
+    """In another feed, the same name and version may be a stranger's package."""
+    args = server.transport.args if isinstance(server.transport, Stdio) else ()
+    return set(recipe.feed_options) <= set(args)
 
 
 def _install_again(server: Server, origin: Origin) -> str:

@@ -124,18 +124,8 @@ def locked(paths: Paths) -> list[Dialect]:
 
 def found_here(paths: Paths, *, project: bool) -> dict[str, Path]:
     """The clients that have a file or a folder of their own here, each with its file."""
-    found = {}
-    for name, dialect in TARGETS.items():
-        candidates = (
-            [paths.project / file for file in dialect.project_files] if project else dialect.user_files()
-        )
-        shared_folders = (Path.home(), paths.project, paths.project / ".github")
-        in_own_folder = [
-            file for file in candidates if file.parent not in shared_folders and os.path.isdir(file.parent)
-        ]
-        if present := [*filter(os.path.exists, candidates), *in_own_folder]:
-            found[name] = present[0]
-    return found
+    found = {name: client_file.in_use(dialect, paths, project=project) for name, dialect in TARGETS.items()}
+    return {name: file for name, file in found.items() if file}
 
 
 def run(paths: Paths, dialects: Sequence[Dialect], options: Options, *, relink: bool) -> Synced:

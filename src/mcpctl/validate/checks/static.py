@@ -1,5 +1,6 @@
 """The checks of a server that need nothing but its entry."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,11 @@ from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.tools import names
 from mcpctl.validate.checks import secret_advice, vaults
+
+# A shell's ways to write a variable, standing apart, so that pa$WORD is none.
+_BARE_VARIABLE = re.compile(
+    r"(?<![^\s=:/,;])(?:\$(?:env:)?([A-Z][A-Z0-9_]+|[a-z]+_[a-z_]+)|%([A-Z][A-Z_]{2}[A-Z0-9_]*)%)(?![^\s/\\:;,&@])"
+)
 
 
 def settings_of(server: Server) -> Iterator[tuple[KeyPath, str]]:
@@ -40,6 +46,7 @@ def check(server: Server, *, pinned: bool = False) -> Iterator[Diagnostic]:
     yield from _secrets(server)
     if server.enabled:
         yield from vaults.check(server)
+        yield from _bare_variables(server)
         for path, text in settings_of(server):
             if is_placeholder(text) and not _is_pinned_package(server, path):
                 message = f"{label(path)} looks like a placeholder"
@@ -48,6 +55,25 @@ def check(server: Server, *, pinned: bool = False) -> Iterator[Diagnostic]:
         yield from _local(server, server.transport, pinned)
     else:
         yield from _remote(server, server.transport)
+
+
+def _bare_variables(server: Server) -> Iterator[Diagnostic]:
+    if not server.origin.is_codewhales:
+        return
+    stdio = server.transport if isinstance(server.transport, Stdio) else None
+    # The shell may be behind another program, as in `docker run IMAGE sh -c`.
+    has_shell = stdio and (stdio.is_shell or {"-c", "-lc", "/c"} & set(stdio.args))
+    for path, text in settings_of(server):
+        if (has_shell and path[0] == "args") or not (found := _BARE_VARIABLE.search(OURS.fill(text, "x"))):
+            continue
+        # It may be a password after all, which the hint must not repeat.
+        is_secret = any(secret.path == path for secret in server.secrets)
+        fixed = f"${{{'NAME' if is_secret else found[1] or found[2]}}}"
+        hint = f"if it means a variable, write {fixed}"
+        if path[0] in ("env", "headers") and not is_secret and text in (found[0], f"Bearer {found[0]}"):
+            hint = server.advise(hint, f"{path[0]}.{path[1]}={text.replace(found[0], fixed)}")
+        message = f"{label(path)} has a variable without braces, which is passed on as text"
+        yield server.finding("warning", Code.BARE_VARIABLE, message, hint, *path)
 
 
 def _is_pinned_package(server: Server, path: KeyPath) -> bool:

@@ -94,9 +94,11 @@ def _convert(
         return replace(
             imported, outcome="skipped", notes=["it runs mcpctl's own proxy or gateway"], runs_mcpctl=True
         )
+    slips = {key: f'did you mean "{meant}"?' for key, meant in converted.unknown.items() if meant}
     if errors := [problem.cause for problem in problems if problem.severity == "error"]:
+        errors += [f'unknown key "{key}": {question}' for key, question in slips.items()]
         return replace(imported, outcome="invalid", notes=errors)
-    dropped = converted.dropped | dict.fromkeys(converted.unknown, "mcpctl does not know it")
+    dropped = converted.dropped | dict.fromkeys(converted.unknown, "mcpctl does not know it") | slips
     imported.notes += converted.notes
     imported.notes += [f'left out "{key}": {reason}' for key, reason in dropped.items()]
     entry = schema.check(converted.entry, schema.SERVER_KEYS, lambda *_finding: None)
@@ -151,6 +153,7 @@ def _translate_variables(
     # A project's file keeps the variables, as it is shared between machines.
     if project:
         text = text.replace("${workspaceFolder}", str(project))
+        text = text.replace("${workspaceFolderBasename}", project.name)
     if not into_project:
         text = text.replace("${userHome}", str(Path.home()))
     return FOREIGN.fill(text, as_variable)

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from mcpctl.base import files, hints
 from mcpctl.base.paths import Paths, display_path
-from mcpctl.config import load, servers_in_toml
+from mcpctl.config import load, other_files, servers_in_toml
 from mcpctl.config.dialects import foreign_file, known_clients, loose_forms
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import ImportedEntry, looks_like_server, read_all, read_entry
@@ -48,19 +49,23 @@ def from_text(
 ) -> ImportSource:
     document = foreign_file.parse_for_import(text, path, dialect, paths.project)
     root = load.root_object(document)
+    other_files.refuse_description(root, path)
     if looks_like_server(root):
         if not name:
             raise UsageError("that is one server's entry, without its name", "give it one with --name")
-        dialect = dialect or known_clients.by_shape({name: root})
-        return ImportSource(
-            dialect, path, [loose_forms.reread(read_entry(name, (), root, dialect), dialect)], document
+        dialect = (
+            dialect or known_clients.manager_of({name: root}, path) or known_clients.by_shape({name: root})
         )
-    dialect = dialect or foreign_file.recognise(document, root)
+        return ImportSource(
+            dialect, path, [loose_forms.reread(read_entry(name, (), root, dialect), dialect, path)], document
+        )
+    dialect = dialect or known_clients.manager_of(root, path) or foreign_file.recognise(document, root)
     if dialect.is_toml:
         dialect = replace(dialect, more_roots=lambda _workspace: list(servers_in_toml.TOML_ROOTS))
-    imported_entries = [
-        loose_forms.reread(each, dialect) for each in read_all(root, dialect, paths.project, path)
-    ]
+    as_written = [*read_all(root, dialect, paths.project, path), *loose_forms.in_lists(root, dialect)]
+    imported_entries = [loose_forms.reread(each, dialect, path) for each in as_written]
+    if not imported_entries:
+        _refuse_misspelt_root(root, document, dialect)
     if problem := next(iter(load.duplicates(document)), None):
         raise McpctlError(problem.code, problem.message, "remove one first", location=problem.location)
     if name and len(imported_entries) > 1:
@@ -73,9 +78,19 @@ def from_text(
     )
 
 
+def _refuse_misspelt_root(root: dict[str, Any], document: Source, dialect: Dialect) -> None:
+    roots = (dialect.root, "mcpServers", "servers")
+    for key, value in root.items():
+        holds_servers = isinstance(value, dict) and any(map(looks_like_server, value.values()))
+        if holds_servers and key not in roots and (meant := loose_forms.meant_by(key, roots)):
+            message, hint = f'there are no servers, as the key "{key}" is unknown', f'did you mean "{meant}"?'
+            raise McpctlError(Code.NO_SERVERS, message, hint, location=document.locate((key,)))
+
+
 def from_file(path: Path, paths: Paths, dialect: Dialect | None, name: str | None = None) -> ImportSource:
+    other_files.refuse_bundle(path)
     if (text := files.read_text(path)) is None:
-        hint = "name a file, - for a paste, or a client: " + ", ".join(sorted(known_clients.DIALECTS))
+        hint = "name a file, - for a paste, or a client: " + ", ".join(sorted(known_clients.SOURCES))
         raise McpctlError(Code.MISSING_FILE, "there is no such file", hint, location=Location(path))
     return from_text(text, path, paths, dialect, name)
 

@@ -34,7 +34,9 @@ def test_sse_is_tried_only_after_the_statuses_that_mean_it(cli, web):
     cli.servers(explicit={"url": explicit.url, "transport": "sse"}, **entries)
     statuses = by_name(cli("connect", "--json", code=1))
     for status in fall_back:
-        assert servers[status].steps[:3] == [*HANDSHAKE, "GET"]
+        # A 400 may also mean that the revision is too new, so the three older ones are offered first.
+        expected = [*HANDSHAKE, *["initialize"] * (3 if status == 400 else 0), "GET"]
+        assert servers[status].steps[: len(expected)] == expected
         assert statuses[str(status)]["transport"] == "sse"
         assert statuses[str(status)]["note"] == f"fell back from Streamable HTTP: {status}"
     for status in final:

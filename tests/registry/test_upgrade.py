@@ -115,7 +115,7 @@ def test_installing_again_keeps_filters_and_timeouts_and_names_what_it_drops(cli
 def test_a_projects_server_is_checked_once_trusted_and_its_hint_stays_in_the_project(cli, registry):
     registry.items = [release("1.0.0")]
     cli("install", NAME, "--yes", "--project")
-    zone = {"type": "named", "name": "--zone", "isRequired": True}
+    zone = {"type": "named", "name": "--zone", "isRequired": True, "description": "The data centre"}
     registry.items.append(release("2.0.0", packageArguments=[zone]))
     assert "[untrusted-project]" in cli("upgrade", "--check").err
     cli("trust")

@@ -64,7 +64,7 @@ def commands_page():
 
 def rules_page():
     parts = [
-        "<!-- Written by `make generate` from src/mcpctl/validate/rules.py. -->",
+        "<!-- Written by `make generate` from src/mcpctl/validate/codes.py. -->",
         "# Rules",
         "Every finding of [`validate`](validate.md) has one of these codes. `--ignore CODE` turns a rule off.",
     ]

@@ -9,8 +9,8 @@ from mcpctl.base.paths import Paths
 from mcpctl.config.dialects.known_clients import DIALECTS
 from mcpctl.config.editing import edit
 from mcpctl.config.load import parse_file
-from mcpctl.services.sync import export_servers
-from mcpctl.services.sync import import_servers as import_service
+from mcpctl.services.sync.exporting import export_servers
+from mcpctl.services.sync.importing import import_servers as import_service
 from mcpctl.services.sync.importing import sources as import_sources
 from support.harness import posix_only
 

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from mcpctl.base import repository
+from mcpctl.base.git import repository
 from mcpctl.errors import Code, McpctlError, UsageError
 
 SERVER_FILE_VARIABLES = ("CODEWHALE_MCP_CONFIG", "DEEPSEEK_MCP_CONFIG")

@@ -8,10 +8,11 @@ import typer
 from mcpctl import masking
 from mcpctl.cli.context import App
 from mcpctl.services.secrets import manage_secrets
-from mcpctl.services.sync import eject, sync_clients
+from mcpctl.services.sync import sync_clients
+from mcpctl.services.sync.exporting import eject
 from mcpctl.ui import messages
 from mcpctl.ui.prompts import confirm
-from mcpctl.ui.views import eject as eject_view
+from mcpctl.ui.views.clients import eject as eject_view
 
 
 def run(

@@ -19,8 +19,9 @@ from mcpctl.client.rpc import subscriptions
 from mcpctl.client.status import Status
 from mcpctl.config.launch import shell_record
 from mcpctl.config.launch.launch import Launch
-from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.config.model import Config, Server
 from mcpctl.config.secrets import stored_secrets
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.errors import Code, McpctlError
 from mcpctl.masking import bugs
 from mcpctl.protocol import rpc_errors

@@ -15,7 +15,8 @@ from mcpctl.client.daemon import sameness
 from mcpctl.client.status import Status, disabled_error
 from mcpctl.config.launch import launch
 from mcpctl.config.launch.launch import Launch
-from mcpctl.config.model import Config, Remote, Server, Stdio
+from mcpctl.config.model import Config, Server
+from mcpctl.config.transport_settings import Remote, Stdio
 from mcpctl.config.variables import references
 from mcpctl.errors import Code, McpctlError
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from mcpctl import masking
-from mcpctl.base.json_strings import map_strings
+from mcpctl.base.json_values.json_strings import map_strings
 from mcpctl.base.text import Json
 from mcpctl.client.transports.base import Receiver, Transport
 from mcpctl.errors import McpctlError

@@ -13,11 +13,10 @@ from mcpctl.config.model import (
     DOWNLOAD_TIMEOUT,
     DOWNLOADING_LAUNCHERS,
     Origin,
-    Remote,
     Server,
-    Stdio,
     Timeouts,
 )
+from mcpctl.config.transport_settings import Remote, Stdio
 from mcpctl.errors import Code, Diagnostic, Severity
 from mcpctl.formats.jsonc import KeyPath
 

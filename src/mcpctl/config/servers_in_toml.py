@@ -4,7 +4,7 @@ from collections.abc import Container
 from pathlib import Path
 
 from mcpctl.base import hints
-from mcpctl.base.json_paths import value_at
+from mcpctl.base.json_values.json_paths import value_at
 from mcpctl.base.paths import Paths, codewhale_file, display_path, path_from_environment
 from mcpctl.config.settings import Settings
 from mcpctl.errors import Code, Diagnostic, Location

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mcpctl.base import files, managed_files
-from mcpctl.base.json_paths import value_at
+from mcpctl.base.json_values.json_paths import value_at
 from mcpctl.base.paths import absolute_path, codewhale_file, path_from_environment
 from mcpctl.errors import Code, Location, McpctlError
 from mcpctl.formats.toml import parse_toml

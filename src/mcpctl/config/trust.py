@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcpctl import masking
-from mcpctl.base import edits, files, repository
-from mcpctl.base.json_strings import is_encodable
+from mcpctl.base import edits, files
+from mcpctl.base.git import repository
+from mcpctl.base.json_values.json_strings import is_encodable
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json
 from mcpctl.config import schema

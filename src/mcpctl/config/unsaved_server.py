@@ -10,8 +10,9 @@ from typing import Any
 from mcpctl.base import programs, urls
 from mcpctl.base.hints import UNSAVED
 from mcpctl.config.entry import read_server
-from mcpctl.config.model import Config, Origin, Server, Stdio
+from mcpctl.config.model import Config, Origin, Server
 from mcpctl.config.secrets import for_masking
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import McpctlError
 from mcpctl.formats.jsonc import Document

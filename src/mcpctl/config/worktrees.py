@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mcpctl.base import repository
+from mcpctl.base.git import repository
 from mcpctl.config import load
 from mcpctl.config.model import Server
 from mcpctl.errors import McpctlError

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base.json_strings import is_encodable
+from mcpctl.base.json_values.json_strings import is_encodable
 from mcpctl.errors import Code, Location, McpctlError
 
 

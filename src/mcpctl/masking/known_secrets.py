@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
-from mcpctl.base.json_strings import strings_in
+from mcpctl.base.json_values.json_strings import strings_in
 from mcpctl.masking import values
 from mcpctl.masking.in_settings import Secret, find_in_setting
 from mcpctl.masking.spans import Grade, Span

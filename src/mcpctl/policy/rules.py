@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.base import edits, files, journal, managed_files, repository
+from mcpctl.base import edits, files, journal, managed_files
+from mcpctl.base.git import repository
 from mcpctl.base.paths import Paths, absolute_path, codewhale_file, display_path, path_from_environment
 from mcpctl.errors import Code, Location, McpctlError, did_you_mean
 from mcpctl.formats.jsonc import BOM

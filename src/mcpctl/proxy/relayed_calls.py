@@ -12,7 +12,8 @@ from mcpctl.base.text import Json
 from mcpctl.client import pool, targets, tool_definitions
 from mcpctl.client.connection import Connection
 from mcpctl.client.status import AUTH_CODES
-from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.config.model import Config, Server
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.policy import modes
 from mcpctl.policy.gate import Approver, Row, Subject

@@ -10,7 +10,7 @@ from mcpctl.base.text import Json
 from mcpctl.client.auth.credentials import RESERVED_HEADERS
 from mcpctl.config.entry import transport_word
 from mcpctl.config.launch.packages import split_image
-from mcpctl.config.model import Remote
+from mcpctl.config.transport_settings import Remote
 from mcpctl.config.variables.code_variables import chooses_code
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol.message_shapes import excerpt

@@ -7,7 +7,8 @@ from mcpctl import masking
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import command_line
 from mcpctl.client.auth import credentials
-from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.config.model import Server
+from mcpctl.config.transport_settings import Remote, Stdio
 
 
 @dataclass(frozen=True)

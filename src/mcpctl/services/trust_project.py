@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from mcpctl.base import files, repository
+from mcpctl.base import files
+from mcpctl.base.git import repository
 from mcpctl.base.paths import Paths, ServerId
 from mcpctl.client.daemon import control
 from mcpctl.config import load, trust

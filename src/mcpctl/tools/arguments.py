@@ -11,7 +11,7 @@ from typing import Any
 
 from mcpctl import masking
 from mcpctl.base import files
-from mcpctl.base.json_strings import is_encodable
+from mcpctl.base.json_values.json_strings import is_encodable
 from mcpctl.base.text import shorten
 from mcpctl.errors import Code, McpctlError, UsageError, did_you_mean
 from mcpctl.formats.jsonc import BOM, Document

@@ -9,14 +9,14 @@ from mcpctl.config.editing import edit, new_entry
 from mcpctl.config.model import Config
 from mcpctl.errors import Diagnostic, UsageError, did_you_mean
 from mcpctl.services.edit import edit_servers
-from mcpctl.services.sync import import_servers as import_service
 from mcpctl.services.sync import sync_clients as sync
+from mcpctl.services.sync.importing import import_servers as import_service
 from mcpctl.services.sync.importing import sources as import_sources
 from mcpctl.tui.plain_text import captured
 from mcpctl.ui import messages
-from mcpctl.ui.views import import_export as import_export_view
-from mcpctl.ui.views import sync as sync_view
 from mcpctl.ui.views import validation as validation_view
+from mcpctl.ui.views.clients import import_export as import_export_view
+from mcpctl.ui.views.clients import sync as sync_view
 from mcpctl.validate import report
 
 # For each command: its usage, and its minimum and maximum number of arguments.

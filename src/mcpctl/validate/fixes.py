@@ -9,7 +9,8 @@ from mcpctl.base.paths import Paths
 from mcpctl.config import schema
 from mcpctl.config.editing import edit
 from mcpctl.config.entry import transport_word
-from mcpctl.config.model import Remote, ServerFile
+from mcpctl.config.model import ServerFile
+from mcpctl.config.transport_settings import Remote
 from mcpctl.formats.jsonc import BOM, Document, KeyPath
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.formats.splices import spliced

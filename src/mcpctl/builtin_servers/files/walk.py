@@ -11,7 +11,8 @@ from pathspec import GitIgnoreSpec
 from pathspec.pattern import RegexMatchResult
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-from mcpctl.base import files, repository
+from mcpctl.base import files
+from mcpctl.base.git import repository
 from mcpctl.base.safe_regex import Budget, Pattern
 from mcpctl.builtin_servers.files import lines
 from mcpctl.builtin_servers.files.path_guard import PathGuard

@@ -49,9 +49,9 @@ def export(
     from mcpctl.config.editing import client_file
     from mcpctl.config.launch import shell_record
     from mcpctl.secrets import store
-    from mcpctl.services.sync import export_servers
-    from mcpctl.services.sync.proxy_entries import ProxyEntries
-    from mcpctl.ui.views import import_export as import_export_view
+    from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
+    from mcpctl.services.sync.exporting import export_servers
+    from mcpctl.ui.views.clients import import_export as import_export_view
 
     app = app_of(ctx)
     output, dialect = app.output, known_clients.named(client)
@@ -65,7 +65,7 @@ def export(
     if write or dry_run:
         path = absolute_path(file) if file else client_file.find(dialect, app.paths, project=project)
     if gateway:
-        from mcpctl.services.sync import export_gateway
+        from mcpctl.services.sync.exporting import export_gateway
 
         translated = export_gateway.export(
             app.paths,

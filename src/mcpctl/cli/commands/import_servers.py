@@ -48,9 +48,9 @@ def import_servers(
       pbpaste | mcpctl import -
     """
     from mcpctl.config.dialects.known_clients import SOURCES
-    from mcpctl.services.sync import import_servers as import_service
+    from mcpctl.services.sync.importing import import_servers as import_service
     from mcpctl.services.sync.importing import sources as import_sources
-    from mcpctl.ui.views import import_export as import_export_view
+    from mcpctl.ui.views.clients import import_export as import_export_view
 
     app = app_of(ctx)
     output = app.output

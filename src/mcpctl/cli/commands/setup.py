@@ -53,8 +53,8 @@ def setup(
     from mcpctl.services.setup import plan as planning
     from mcpctl.ui.views import json as json_view
     from mcpctl.ui.views import secrets as secrets_view
-    from mcpctl.ui.views import setup as setup_view
-    from mcpctl.ui.views import sync as sync_view
+    from mcpctl.ui.views.clients import setup as setup_view
+    from mcpctl.ui.views.clients import sync as sync_view
 
     app = app_of(ctx)
     output = app.output

@@ -12,9 +12,10 @@ from mcpctl.cli.commands.connect import discover
 from mcpctl.cli.context import App
 from mcpctl.client.status import ConnectResults, Status
 from mcpctl.config import load, trust
-from mcpctl.config.model import Config, Remote, ServerFile
+from mcpctl.config.model import Config, ServerFile
 from mcpctl.config.secrets import for_masking
 from mcpctl.config.settings import Settings
+from mcpctl.config.transport_settings import Remote
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.secrets import sources
 from mcpctl.services import trust_project
@@ -26,11 +27,11 @@ from mcpctl.ui.output import Stream, Styled
 from mcpctl.ui.prompts import confirm, secret_input
 from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import secrets as secrets_view
-from mcpctl.ui.views import setup as setup_view
 from mcpctl.ui.views import status as status_view
-from mcpctl.ui.views import sync as sync_view
-from mcpctl.ui.views import team as team_view
 from mcpctl.ui.views import trust as trust_view
+from mcpctl.ui.views.clients import setup as setup_view
+from mcpctl.ui.views.clients import sync as sync_view
+from mcpctl.ui.views.clients import team as team_view
 
 _LOGIN_SECONDS = 900
 

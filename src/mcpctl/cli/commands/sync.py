@@ -72,7 +72,7 @@ def sync(
     from mcpctl.services.secrets import manage_secrets
     from mcpctl.services.sync import sync_clients
     from mcpctl.ui.views import secrets as secrets_view
-    from mcpctl.ui.views import sync as sync_view
+    from mcpctl.ui.views.clients import sync as sync_view
 
     app = app_of(ctx)
     output = app.output
@@ -152,7 +152,7 @@ def _settle(app: App, done: "Synced", options: "Options") -> "Synced":
     """Syncs again after each answer, as it may settle or change another client's conflict."""
     from mcpctl.base import journal
     from mcpctl.services.sync import sync_clients
-    from mcpctl.ui.views import sync as sync_view
+    from mcpctl.ui.views.clients import sync as sync_view
 
     asked: set[tuple[str, str]] = set()
     while waiting := [
@@ -180,7 +180,8 @@ def _settle(app: App, done: "Synced", options: "Options") -> "Synced":
 
 
 def _forget(app: App, names: list[str], project: bool) -> None:
-    from mcpctl.services.sync import eject, links
+    from mcpctl.services.sync import links
+    from mcpctl.services.sync.exporting import eject
     from mcpctl.ui.views import json as json_view
 
     warnings = [warning for name in names for warning in eject.left_behind(app.paths, name, project=project)]
@@ -202,7 +203,7 @@ def _forget(app: App, names: list[str], project: bool) -> None:
 
 def _show_found(app: App, project: bool, check: bool) -> None:
     from mcpctl.services.sync import sync_clients
-    from mcpctl.ui.views import sync as sync_view
+    from mcpctl.ui.views.clients import sync as sync_view
 
     found = sync_clients.found_here(app.paths, project=project)
     line = hints.command("sync", *(found or ["CLIENT"]), *hints.flags(project=project, check=check))

@@ -75,7 +75,7 @@ def validate(
       mcpctl validate --fix --dry-run
       mcpctl validate .mcp.json --locked --format github
     """
-    from mcpctl.services.sync.derived_entries import Deriver
+    from mcpctl.services.sync.entries.derived_entries import Deriver
     from mcpctl.validate import codes, report
     from mcpctl.validate.lock.lockfile import Locks
 

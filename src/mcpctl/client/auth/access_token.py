@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from mcpctl import masking
 from mcpctl.base import files, urls
-from mcpctl.base.json_strings import map_strings
+from mcpctl.base.json_values.json_strings import map_strings
 from mcpctl.base.paths import Paths
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.login_store import Login

@@ -13,7 +13,8 @@ from mcpctl.base import urls
 from mcpctl.base.paths import Paths
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.login_store import Login
-from mcpctl.config.model import Credential, Remote, Server
+from mcpctl.config.model import Server
+from mcpctl.config.transport_settings import Credential, Remote
 from mcpctl.config.variables import OURS
 from mcpctl.config.variables.expand import Expander
 

@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 
 from mcpctl.base import file_access, files, journal
 from mcpctl.base.paths import Paths, ServerId, home
-from mcpctl.config.model import Remote, Server
+from mcpctl.config.model import Server
+from mcpctl.config.transport_settings import Remote
 from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import Code, McpctlError
 from mcpctl.formats.state_file import StateFormat

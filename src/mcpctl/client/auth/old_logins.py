@@ -6,8 +6,9 @@ from dataclasses import replace
 from mcpctl.base import files
 from mcpctl.base.paths import Paths
 from mcpctl.config import load
-from mcpctl.config.model import Remote, Server
+from mcpctl.config.model import Server
 from mcpctl.config.settings import Settings
+from mcpctl.config.transport_settings import Remote
 from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import McpctlError
 

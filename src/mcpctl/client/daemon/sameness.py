@@ -9,7 +9,8 @@ from typing import NamedTuple
 from mcpctl.base.paths import Paths
 from mcpctl.client.daemon import records
 from mcpctl.client.daemon.records import Record
-from mcpctl.config.model import Server, Stdio
+from mcpctl.config.model import Server
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.errors import McpctlError
 
 

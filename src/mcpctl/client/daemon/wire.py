@@ -19,7 +19,8 @@ from mcpctl.base.text import Json
 from mcpctl.client.auth import credentials
 from mcpctl.client.daemon import sameness
 from mcpctl.config.launch import env_file
-from mcpctl.config.model import Config, Remote, Server, Stdio
+from mcpctl.config.model import Config, Server
+from mcpctl.config.transport_settings import Remote, Stdio
 from mcpctl.config.variables import references
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors

@@ -14,7 +14,8 @@ from mcpctl.client.diagnose import stderr_log
 from mcpctl.config.launch import launch as launching
 from mcpctl.config.launch.launch import Launch
 from mcpctl.config.launch.program_advice import arguments_setting, what_to_install
-from mcpctl.config.model import Server, Stdio
+from mcpctl.config.model import Server
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables import OURS
 from mcpctl.errors import McpctlError
 

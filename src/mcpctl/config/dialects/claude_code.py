@@ -2,7 +2,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base.json_paths import value_at
+from mcpctl.base.json_values.json_paths import value_at
 from mcpctl.config.dialects import switches
 from mcpctl.config.dialects.accepts import (
     COUNT,

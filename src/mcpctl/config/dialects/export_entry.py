@@ -10,7 +10,8 @@ from mcpctl.config import schema
 from mcpctl.config.dialects import variables
 from mcpctl.config.dialects.base import ONE_TIMEOUT, Dialect, Key
 from mcpctl.config.dialects.known_clients import CODEWHALE
-from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.config.model import Server
+from mcpctl.config.transport_settings import Remote, Stdio
 from mcpctl.tools import names
 
 _CODEWHALE_ONLY_KEYS = ("tags", "lazy", "proxy", "shared", "allow_private_network")

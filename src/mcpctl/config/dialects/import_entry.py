@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base.json_paths import value_at
-from mcpctl.base.json_strings import map_strings
+from mcpctl.base.json_values.json_paths import value_at
+from mcpctl.base.json_values.json_strings import map_strings
 from mcpctl.config import schema
 from mcpctl.config.dialects import variables
 from mcpctl.config.dialects.base import BASIC, Dialect, Key
 from mcpctl.config.dialects.known_clients import DIALECTS
 from mcpctl.config.entry import TRANSPORT_WORDS, transport_word
 from mcpctl.config.launch import desktop_app
-from mcpctl.config.model import Stdio
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables import OURS
 from mcpctl.errors import closest
 from mcpctl.formats.jsonc import KeyPath

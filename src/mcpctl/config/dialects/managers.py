@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mcpctl.base.json_strings import map_strings
+from mcpctl.base.json_values.json_strings import map_strings
 from mcpctl.config.dialects.base import APPROVAL, BASIC, Dialect, Key, xdg_config
 from mcpctl.config.launch import relative_paths
 from mcpctl.config.variables import OURS, Form, Syntax

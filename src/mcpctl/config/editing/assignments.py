@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from mcpctl.base import urls
-from mcpctl.base.json_paths import value_at
-from mcpctl.base.json_strings import is_encodable
+from mcpctl.base.json_values.json_paths import value_at
+from mcpctl.base.json_values.json_strings import is_encodable
 from mcpctl.base.text import shorten
 from mcpctl.config import schema
 from mcpctl.config.editing import new_entry

@@ -7,8 +7,9 @@ from operator import methodcaller
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.base import edits, files, git_exclude, hints
-from mcpctl.base.json_paths import value_at
+from mcpctl.base import edits, files, hints
+from mcpctl.base.git import git_exclude
+from mcpctl.base.json_values.json_paths import value_at
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import printable
 from mcpctl.config import origins, schema, trust

@@ -10,7 +10,8 @@ from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import write_entry
 from mcpctl.config.dialects.import_entry import read_entry
 from mcpctl.config.editing import edit, restrictions
-from mcpctl.config.model import Remote, Server
+from mcpctl.config.model import Server
+from mcpctl.config.transport_settings import Remote
 
 
 def merged(old: Server, new: Mapping[str, Any], dialect: Dialect) -> dict[str, Any]:

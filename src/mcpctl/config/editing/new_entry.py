@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from mcpctl.base import hints, programs, urls
-from mcpctl.base.json_strings import is_encodable
+from mcpctl.base.json_values.json_strings import is_encodable
 from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, path_from_environment
 from mcpctl.config import schema
 from mcpctl.config.entry import transport_word

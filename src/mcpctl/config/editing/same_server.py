@@ -10,10 +10,10 @@ from typing import Any
 
 from mcpctl import masking
 from mcpctl.base import programs
-from mcpctl.base.json_strings import map_strings
+from mcpctl.base.json_values.json_strings import map_strings
 from mcpctl.config import schema
 from mcpctl.config.launch import packages
-from mcpctl.config.model import Stdio
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables import OURS
 
 Entry = Mapping[str, Any]

@@ -10,8 +10,9 @@ from pathlib import Path
 from mcpctl import masking
 from mcpctl.base import files
 from mcpctl.base.paths import display_path
-from mcpctl.config.model import Server, Stdio
+from mcpctl.config.model import Server
 from mcpctl.config.secrets import for_masking
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import Code, Location, McpctlError
 from mcpctl.masking.values import is_distinctive

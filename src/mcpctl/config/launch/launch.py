@@ -12,8 +12,9 @@ from mcpctl import masking
 from mcpctl.base import programs
 from mcpctl.base.paths import display_path
 from mcpctl.config.launch import env_file, program_advice
-from mcpctl.config.model import Server, Stdio
+from mcpctl.config.model import Server
 from mcpctl.config.secrets import for_masking, stored_secrets
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import Code, McpctlError
 

@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from mcpctl.config.model import DOWNLOADING_LAUNCHERS, Stdio
+from mcpctl.config.model import DOWNLOADING_LAUNCHERS
+from mcpctl.config.transport_settings import Stdio
 
 _PYTHON_PIN = r"(?:@v?|==)\d+\.\d+[\w.+!-]*$|[@#][0-9a-f]{40}\b"
 _NPM_PIN = r"@v?\d+\.\d+\.\d+|#[0-9a-f]{40}\b"

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 from mcpctl import masking
 from mcpctl.base import programs
-from mcpctl.config.model import Server, Stdio
+from mcpctl.config.model import Server
+from mcpctl.config.transport_settings import Stdio
 
 _WHAT_TO_INSTALL = {
     "npx": "Node.js",

@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from mcpctl.config.model import Stdio
+from mcpctl.config.transport_settings import Stdio
 
 _STARTS_HERE = re.compile(r"\.\.?([/\\]|$)|\.\w+/")
 # It may not be built yet, so it need not exist.

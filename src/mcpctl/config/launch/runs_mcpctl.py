@@ -7,7 +7,8 @@ from pathlib import Path
 
 from mcpctl.base.paths import SERVER_FILE_VARIABLES
 from mcpctl.config.launch import launch
-from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.config.model import Config, Server
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import McpctlError
 

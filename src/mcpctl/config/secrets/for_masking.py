@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from mcpctl import masking
-from mcpctl.base.json_strings import map_strings, strings_in
-from mcpctl.config.model import Remote, Server
+from mcpctl.base.json_values.json_strings import map_strings, strings_in
+from mcpctl.config.model import Server
+from mcpctl.config.transport_settings import Remote
 from mcpctl.config.variables import OURS, may_hold_reference
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from mcpctl import masking
-from mcpctl.base.json_paths import value_at
-from mcpctl.config.model import Remote, Server
+from mcpctl.base.json_values.json_paths import value_at
+from mcpctl.config.model import Server
 from mcpctl.config.schema import names_variable
+from mcpctl.config.transport_settings import Remote
 from mcpctl.config.variables import Form, Syntax, may_hold_reference
 from mcpctl.formats.jsonc import KeyPath
 

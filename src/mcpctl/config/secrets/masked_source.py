@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mcpctl import masking
-from mcpctl.base.json_paths import value_at
+from mcpctl.base.json_values.json_paths import value_at
 from mcpctl.formats.tokens import JSONC, TOML
 from mcpctl.masking import known_secrets, labels, shapes, values
 from mcpctl.masking.spans import Grade, Span, cover, shifted

@@ -8,11 +8,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from mcpctl.base import files, repository
+from mcpctl.base import files
+from mcpctl.base.git import repository
 from mcpctl.base.paths import Paths
 from mcpctl.config import tls_files
 from mcpctl.config.launch import env_file
-from mcpctl.config.model import Server, ServerFile, Stdio, StoredSecrets
+from mcpctl.config.model import Server, ServerFile, StoredSecrets
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables import references
 from mcpctl.config.variables.expand import unset_variable
 from mcpctl.errors import Code, McpctlError

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from mcpctl.base.json_strings import strings_in
-from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.base.json_values.json_strings import strings_in
+from mcpctl.config.model import Server
+from mcpctl.config.transport_settings import Remote, Stdio
 from mcpctl.config.variables import FOLDERS, Form, Syntax
 from mcpctl.config.variables.expand import is_variable_name
 

@@ -5,9 +5,10 @@ from mcpctl.client.auth import credentials
 from mcpctl.client.auth.challenge import login_needed
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.auth.token_source import TokenSource
-from mcpctl.config.model import Config, Remote, Server
+from mcpctl.config.model import Config, Server
 from mcpctl.config.schema import BEARER_KEY
 from mcpctl.config.secrets import stored_secrets
+from mcpctl.config.transport_settings import Remote
 from mcpctl.errors import Code, McpctlError
 
 

@@ -24,7 +24,8 @@ from mcpctl.client.auth.oauth.steps import Steps, remember
 from mcpctl.client.auth.token_source import key_of
 from mcpctl.client.connect import connect
 from mcpctl.client.status import Status
-from mcpctl.config.model import Config, Remote, Server
+from mcpctl.config.model import Config, Server
+from mcpctl.config.transport_settings import Remote
 from mcpctl.errors import Code, McpctlError, UsageError
 from mcpctl.protocol import rpc_errors
 from mcpctl.services.auth.access_token import oauth_endpoint

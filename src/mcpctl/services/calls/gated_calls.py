@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from mcpctl.base import hints
-from mcpctl.base.json_strings import is_encodable
+from mcpctl.base.json_values.json_strings import is_encodable
 from mcpctl.base.paths import Paths, lock_stamps
 from mcpctl.base.text import Json
 from mcpctl.client import cache, cached_lists, catalog, connect_many

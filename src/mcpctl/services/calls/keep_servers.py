@@ -9,8 +9,9 @@ from mcpctl.base.paths import Paths, ServerId
 from mcpctl.client.daemon import control, records
 from mcpctl.client.daemon.records import Record
 from mcpctl.config.load import load, main_file
-from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.config.model import Config, Server
 from mcpctl.config.settings import Settings
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.errors import Code, McpctlError
 
 if TYPE_CHECKING:

@@ -7,15 +7,16 @@ from urllib.parse import urlsplit
 
 from mcpctl import masking
 from mcpctl.base import files, hints
-from mcpctl.base.json_paths import value_at
-from mcpctl.base.json_strings import strings_in
+from mcpctl.base.json_values.json_paths import value_at
+from mcpctl.base.json_values.json_strings import strings_in
 from mcpctl.base.paths import Paths, absolute_path, display_path
 from mcpctl.client import cache
 from mcpctl.client.auth import credentials, login_store
 from mcpctl.config import load, origins, schema
 from mcpctl.config.editing import assignments as settings
 from mcpctl.config.editing import edit
-from mcpctl.config.model import Config, Remote, Server, ServerFile
+from mcpctl.config.model import Config, Server, ServerFile
+from mcpctl.config.transport_settings import Remote
 from mcpctl.config.variables import may_hold_reference, references
 from mcpctl.errors import Code, Diagnostic, McpctlError, UsageError, did_you_mean
 from mcpctl.formats.jsonc import KeyPath

@@ -15,8 +15,9 @@ from mcpctl.config import load
 from mcpctl.config.editing import edit
 from mcpctl.config.launch import launch, packages
 from mcpctl.config.launch.packages import Package
-from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.config.model import Config, Server
 from mcpctl.config.secrets.literal_secrets import variable_name
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.formats.jsonc_edit import Editor

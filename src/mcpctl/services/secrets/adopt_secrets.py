@@ -15,9 +15,10 @@ from mcpctl.config import load
 from mcpctl.config.editing import edit
 from mcpctl.config.entry import read_server
 from mcpctl.config.launch import launch
-from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.config.model import Config, Server
 from mcpctl.config.secrets import literal_secrets, scrubbing, stored_secrets
 from mcpctl.config.secrets.literal_secrets import Piece
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables import FOLDERS, references
 from mcpctl.config.variables.code_variables import chooses_code
 from mcpctl.config.variables.expand import is_variable_name

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from mcpctl.base import files, hints
 from mcpctl.base.paths import Paths
 from mcpctl.config import trust, worktrees
-from mcpctl.config.model import Server, Stdio
+from mcpctl.config.model import Server
 from mcpctl.config.secrets import stored_secrets
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables import references
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.secrets import store

@@ -6,13 +6,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from mcpctl.base import hints, journal, repository
+from mcpctl.base import hints, journal
+from mcpctl.base.git import repository
 from mcpctl.base.paths import Paths
 from mcpctl.client.daemon import control
 from mcpctl.config import load
-from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.config.model import Config, Server
 from mcpctl.config.schema import BEARER_KEY
 from mcpctl.config.secrets import stored_secrets
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables import FOLDERS, references
 from mcpctl.config.variables.expand import is_variable_name
 from mcpctl.errors import Code, Diagnostic, McpctlError, UsageError, did_you_mean

@@ -9,14 +9,14 @@ from mcpctl.base.paths import display_path
 from mcpctl.client.auth import credentials
 from mcpctl.config import trust
 from mcpctl.config.editing import edit
-from mcpctl.config.model import Remote
+from mcpctl.config.transport_settings import Remote
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.services.secrets import adopt_secrets, manage_secrets
 from mcpctl.services.setup import plan as planning
 from mcpctl.services.setup.plan import Plan
-from mcpctl.services.sync import import_servers, known_entries, links, sync_clients
-from mcpctl.services.sync.importing import noting
+from mcpctl.services.sync import known_entries, links, sync_clients
+from mcpctl.services.sync.importing import import_servers, noting
 from mcpctl.services.sync.known_entries import Known
 from mcpctl.services.sync.sync_clients import Synced
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl.base import files, hints
-from mcpctl.base.json_paths import value_at
+from mcpctl.base.json_values.json_paths import value_at
 from mcpctl.base.paths import Paths
 from mcpctl.config import load
 from mcpctl.config.dialects import foreign_file

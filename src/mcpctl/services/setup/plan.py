@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from mcpctl import masking
 from mcpctl.base import files
-from mcpctl.base.json_strings import map_strings
+from mcpctl.base.json_values.json_strings import map_strings
 from mcpctl.base.paths import Paths, codewhale_is_installed
 from mcpctl.config import load
 from mcpctl.config.editing import edit, entry_keys, own_removals, same_server

@@ -18,7 +18,8 @@ from mcpctl.services.secrets import adopt_secrets
 from mcpctl.services.setup import clients
 from mcpctl.services.setup.clients import Client
 from mcpctl.services.setup.plan import Plan
-from mcpctl.services.sync import derived_entries, links, sync_clients
+from mcpctl.services.sync import links, sync_clients
+from mcpctl.services.sync.entries import derived_entries
 from mcpctl.services.sync.links import Link
 from mcpctl.services.sync.sync_clients import Synced
 from mcpctl.validate import codes, report

@@ -13,7 +13,8 @@ from mcpctl.config.dialects import known_clients
 from mcpctl.config.load import load
 from mcpctl.config.model import Config
 from mcpctl.errors import Code, Diagnostic, McpctlError, did_you_mean
-from mcpctl.services.sync import derived_entries, links
+from mcpctl.services.sync import links
+from mcpctl.services.sync.entries import derived_entries
 from mcpctl.validate.lock import create_lock, lock_format, lockfile, repository_files
 from mcpctl.validate.lock.create_lock import Connect, Draft, Started
 from mcpctl.validate.lock.lock_check import Derived

@@ -8,7 +8,7 @@ from mcpctl import masking
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.editing import client_file, entry_keys
 from mcpctl.config.launch import desktop_app
-from mcpctl.services.sync.desired_entries import DesiredEntry
+from mcpctl.services.sync.entries.desired_entries import DesiredEntry
 from mcpctl.services.sync.known_entries import Known, without_secrets
 from mcpctl.services.sync.links import ABSENT, Link, hash_of
 

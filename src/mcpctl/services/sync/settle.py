@@ -8,7 +8,8 @@ from typing import Literal
 from mcpctl.base.paths import Paths
 from mcpctl.config.editing import edit, entry_keys
 from mcpctl.errors import Diagnostic
-from mcpctl.services.sync import import_servers, known_entries, links, refusals, source
+from mcpctl.services.sync import known_entries, links, refusals, source
+from mcpctl.services.sync.importing import import_servers
 from mcpctl.services.sync.importing.sources import ImportSource, from_file
 from mcpctl.services.sync.links import Choices, Link
 from mcpctl.services.sync.plan import Conflict

@@ -18,13 +18,14 @@ from mcpctl.config.model import Server, tagged
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError, did_you_mean, find_cause
 from mcpctl.secrets import store
 from mcpctl.services.secrets import written_out
-from mcpctl.services.sync import client_verdict, desired_entries, known_entries, links, refusals, source
+from mcpctl.services.sync import client_verdict, known_entries, links, refusals, source
 from mcpctl.services.sync.audience import Audience
-from mcpctl.services.sync.desired_entries import DesiredEntry
+from mcpctl.services.sync.entries import desired_entries
+from mcpctl.services.sync.entries.desired_entries import DesiredEntry
+from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
 from mcpctl.services.sync.known_entries import Known
 from mcpctl.services.sync.links import Link
 from mcpctl.services.sync.plan import Plan, Planner, State
-from mcpctl.services.sync.proxy_entries import ProxyEntries
 from mcpctl.services.sync.source import Source
 
 _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from mcpctl.base import text
 from mcpctl.base.text import Json
-from mcpctl.config.model import Remote
+from mcpctl.config.transport_settings import Remote
 from mcpctl.registry.entry import Entry
 from mcpctl.registry.inputs import Input
 from mcpctl.registry.recipes import Choices

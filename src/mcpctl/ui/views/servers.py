@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from mcpctl.base import text
 from mcpctl.base.paths import display_path
-from mcpctl.config.model import Config, Server, Stdio
+from mcpctl.config.model import Config, Server
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.errors import Code
 from mcpctl.services.describe_servers import Summary
 from mcpctl.ui.messages import position

@@ -7,12 +7,13 @@ from typing import Any
 
 from mcpctl import masking
 from mcpctl.base import urls
-from mcpctl.base.json_strings import is_encodable, strings_in
+from mcpctl.base.json_values.json_strings import is_encodable, strings_in
 from mcpctl.base.paths import SERVER_FILE_VARIABLES
 from mcpctl.client.auth import credentials
 from mcpctl.config import schema
 from mcpctl.config.editing.edit import CODEWHALE_MAX_BYTES
-from mcpctl.config.model import Config, Remote, Server, ServerFile, Stdio
+from mcpctl.config.model import Config, Server, ServerFile
+from mcpctl.config.transport_settings import Remote, Stdio
 from mcpctl.config.variables import FOLDERS, OURS, may_hold_reference
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.formats.jsonc import BOM, Document, KeyPath

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from mcpctl.base import programs
 from mcpctl.config.launch import desktop_app
-from mcpctl.config.model import Server, Stdio
+from mcpctl.config.model import Server
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.errors import Code, Diagnostic
 
 

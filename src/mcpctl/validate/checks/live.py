@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from mcpctl.base.json_strings import strings_in
+from mcpctl.base.json_values.json_strings import strings_in
 from mcpctl.base.text import INVISIBLE
 from mcpctl.client.catalog import Tool
 from mcpctl.client.status import Status

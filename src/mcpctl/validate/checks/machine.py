@@ -10,7 +10,8 @@ from pathlib import Path
 from mcpctl.client.auth import credentials
 from mcpctl.config import tls_files
 from mcpctl.config.launch import env_file, launch
-from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.config.model import Server
+from mcpctl.config.transport_settings import Remote, Stdio
 from mcpctl.config.variables import FOREIGN, references
 from mcpctl.config.variables.expand import Expander
 from mcpctl.config.variables.placeholders import is_placeholder

@@ -8,7 +8,8 @@ from mcpctl.base import urls
 from mcpctl.client.auth import credentials
 from mcpctl.config import schema
 from mcpctl.config.launch import launch, packages
-from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.config.model import Server
+from mcpctl.config.transport_settings import Remote, Stdio
 from mcpctl.config.variables import FOREIGN, OURS, may_hold_reference
 from mcpctl.config.variables.placeholders import is_placeholder
 from mcpctl.errors import Code, Diagnostic, McpctlError

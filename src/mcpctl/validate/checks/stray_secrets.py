@@ -7,7 +7,7 @@ from typing import Any
 
 from mcpctl import masking
 from mcpctl.base import hints
-from mcpctl.base.json_paths import value_at
+from mcpctl.base.json_values.json_paths import value_at
 from mcpctl.base.paths import display_path
 from mcpctl.config.dialects import foreign_file, known_clients, vscode
 from mcpctl.config.dialects.base import Dialect

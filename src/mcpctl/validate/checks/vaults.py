@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterator
 
-from mcpctl.config.model import Server, Stdio
+from mcpctl.config.model import Server
 from mcpctl.config.secrets.literal_secrets import variable_name
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables import references
 from mcpctl.errors import Code, Diagnostic
 from mcpctl.secrets import vault_references

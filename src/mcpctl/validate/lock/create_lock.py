@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from mcpctl.base import files
 from mcpctl.base.text import Json
 from mcpctl.client.status import ConnectResults, Status
-from mcpctl.config.model import Config, Server, ServerFile, Stdio
+from mcpctl.config.model import Config, Server, ServerFile
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.validate.lock import lock_check, locked_definitions, locked_tools, lockfile
 from mcpctl.validate.lock.lock_format import FORMAT, VERSION

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from mcpctl import masking
-from mcpctl.config.model import Stdio
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.formats.jsonc import KeyPath
 
 # Nothing here ends a word of a script or a part of a URL, or starts an option, a path or a reference.

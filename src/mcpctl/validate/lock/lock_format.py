@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
-from mcpctl.base import paths, repository
+from mcpctl.base import paths
+from mcpctl.base.git import repository
 from mcpctl.base.text import Json
 from mcpctl.errors import Code
 from mcpctl.formats.state_file import StateFormat

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl import masking
-from mcpctl.base.json_paths import value_at
-from mcpctl.base.json_strings import map_strings, strings_in
+from mcpctl.base.json_values.json_paths import value_at
+from mcpctl.base.json_values.json_strings import map_strings, strings_in
 from mcpctl.config import schema
 from mcpctl.config.dialects import foreign_file
 from mcpctl.config.dialects.import_entry import read_all
 from mcpctl.config.launch import env_file
-from mcpctl.config.model import Server, ServerFile, Stdio
+from mcpctl.config.model import Server, ServerFile
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables import FOREIGN
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.masking.values import is_random

@@ -7,7 +7,8 @@ from contextlib import chdir, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from mcpctl.base import files, hints, programs, repository
+from mcpctl.base import files, hints, programs
+from mcpctl.base.git import repository
 from mcpctl.base.paths import Paths, display_path
 from mcpctl.base.text import Json
 from mcpctl.config.dialects import known_clients

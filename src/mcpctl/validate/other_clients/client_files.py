@@ -6,7 +6,7 @@ from collections.abc import Container
 from pathlib import Path
 
 from mcpctl.base import files
-from mcpctl.base.json_paths import value_at
+from mcpctl.base.json_values.json_paths import value_at
 from mcpctl.base.paths import Paths, absolute_path, display_path
 from mcpctl.config import trust
 from mcpctl.config.dialects import foreign_file, known_clients

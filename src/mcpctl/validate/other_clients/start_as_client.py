@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from mcpctl.base import hints
-from mcpctl.base.json_strings import map_strings
+from mcpctl.base.json_values.json_strings import map_strings
 from mcpctl.client.status import Status
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.fill_variables import Filler

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mcpctl.base.json_paths import value_at
+from mcpctl.base.json_values.json_paths import value_at
 from mcpctl.config.dialects import vscode
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import ImportedEntry
-from mcpctl.config.model import Source, Stdio
+from mcpctl.config.model import Source
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables import Form, Reference, Syntax
 from mcpctl.errors import Code, Diagnostic, Severity, did_you_mean
 from mcpctl.formats.jsonc import KeyPath

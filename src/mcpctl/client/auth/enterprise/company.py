@@ -18,7 +18,7 @@ from mcpctl.client.auth.login_store import TOKEN_TIMEOUT_SECONDS
 from mcpctl.client.auth.oauth.account import Account
 from mcpctl.client.auth.oauth.provider_http import Published
 from mcpctl.client.auth.oauth.steps import Steps
-from mcpctl.config.model import Remote
+from mcpctl.config.transport_settings import Remote
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol.message_shapes import excerpt
 

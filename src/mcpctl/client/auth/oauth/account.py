@@ -24,7 +24,8 @@ from mcpctl.client.auth import login_store
 from mcpctl.client.auth.oauth import known_providers
 from mcpctl.client.auth.oauth.known_providers import KnownProvider
 from mcpctl.client.auth.oauth.provider_http import ProviderHttp, Published
-from mcpctl.config.model import Config, Remote, Server
+from mcpctl.config.model import Config, Server
+from mcpctl.config.transport_settings import Remote
 from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import Code, McpctlError
 

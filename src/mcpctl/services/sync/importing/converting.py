@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.base.json_strings import map_strings
+from mcpctl.base.json_values.json_strings import map_strings
 from mcpctl.base.paths import display_path
 from mcpctl.config import schema
 from mcpctl.config.dialects import foreign_file, known_clients
@@ -18,7 +18,7 @@ from mcpctl.config.editing import entry_keys
 from mcpctl.config.editing.differences import Difference
 from mcpctl.config.launch import launch, relative_paths
 from mcpctl.config.launch.runs_mcpctl import serves_our_servers
-from mcpctl.config.model import Remote
+from mcpctl.config.transport_settings import Remote
 from mcpctl.config.variables import FOREIGN, Reference
 from mcpctl.services.sync.importing.sources import ImportSource, usable_name
 

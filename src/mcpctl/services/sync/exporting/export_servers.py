@@ -24,9 +24,9 @@ from mcpctl.config.secrets import stored_secrets
 from mcpctl.errors import Code, Diagnostic, Location
 from mcpctl.services.secrets import written_out
 from mcpctl.services.sync import known_entries, links
-from mcpctl.services.sync.desired_entries import has_home_path
+from mcpctl.services.sync.entries.desired_entries import has_home_path
+from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
 from mcpctl.services.sync.links import Link
-from mcpctl.services.sync.proxy_entries import ProxyEntries
 
 Entries = dict[str, dict[str, Any]]
 

@@ -9,18 +9,19 @@ from typing import Any
 from urllib.parse import unquote
 
 from mcpctl.base import hints
-from mcpctl.base.json_strings import strings_in
+from mcpctl.base.json_values.json_strings import strings_in
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import DISABLED, write_entry
 from mcpctl.config.editing import client_file, project_keys
 from mcpctl.config.editing.restrictions import FILTERS
 from mcpctl.config.launch import desktop_app
-from mcpctl.config.model import Server, Stdio
+from mcpctl.config.model import Server
 from mcpctl.config.secrets import stored_secrets
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables import Form
 from mcpctl.errors import Code, Diagnostic
 from mcpctl.services.sync import links
-from mcpctl.services.sync.proxy_entries import ProxyEntries
+from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
 
 # A path of any system, alone or after "--option=". The /c of `cmd /c` is an option, not a path.
 _ABSOLUTE_PATH = re.compile(r"(?:^|=)(?:/(?![A-Za-z]$)|[A-Za-z]:[\\/]|\\\\)")

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from mcpctl.base import urls
 from mcpctl.base.paths import Paths
-from mcpctl.config.model import Remote, Server
+from mcpctl.config.model import Server
 from mcpctl.config.settings import Settings
+from mcpctl.config.transport_settings import Remote
 from mcpctl.errors import Code, McpctlError
 from mcpctl.formats.state_file import StateFormat
 from mcpctl.policy import network, rules

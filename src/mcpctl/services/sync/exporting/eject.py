@@ -15,13 +15,14 @@ from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import read_entry
 from mcpctl.config.editing import client_file, entry_keys
 from mcpctl.config.launch import runs_mcpctl
-from mcpctl.config.model import Server, Stdio
+from mcpctl.config.model import Server
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables import references
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError
 from mcpctl.secrets import store
 from mcpctl.services.sync import known_entries, links, source, sync_clients
-from mcpctl.services.sync.proxy_entries import ProxyEntries
-from mcpctl.services.sync.standalone_entries import Standalone, StandaloneEntries, Variable
+from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
+from mcpctl.services.sync.exporting.standalone_entries import Standalone, StandaloneEntries, Variable
 
 _OPTIONS_WITH_A_VALUE = ("--workspace", "--config", "--ca-file", "--mode", "--disable", "--trace", "--client")
 # What the user may have set on the proxy entry, in the client.

@@ -4,7 +4,7 @@ from mcpctl.base import text
 from mcpctl.base.paths import display_path
 from mcpctl.base.text import Json
 from mcpctl.config.editing import entry_keys
-from mcpctl.services.sync.eject import Ejected
+from mcpctl.services.sync.exporting.eject import Ejected
 from mcpctl.ui import messages
 from mcpctl.ui.output import Stream, Styled
 from mcpctl.ui.views import json as json_view

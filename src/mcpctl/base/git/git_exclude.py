@@ -5,7 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from mcpctl.base import edits, repository
+from mcpctl.base import edits
+from mcpctl.base.git import repository
 from mcpctl.errors import McpctlError
 
 

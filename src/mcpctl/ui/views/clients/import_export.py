@@ -6,8 +6,8 @@ from typing import Any
 from mcpctl.base import text
 from mcpctl.base.files import Change
 from mcpctl.base.paths import display_path
-from mcpctl.services.sync.import_servers import ImportResult
 from mcpctl.services.sync.importing.converting import ImportedServer
+from mcpctl.services.sync.importing.import_servers import ImportResult
 from mcpctl.services.sync.importing.sources import ImportSource
 from mcpctl.ui import messages
 from mcpctl.ui.output import Stream, Styled

@@ -12,14 +12,15 @@ from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import ExportedEntry, write_entry
 from mcpctl.config.editing import new_entry
 from mcpctl.config.launch import client_workspace
-from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.config.model import Server
 from mcpctl.config.secrets import stored_secrets
+from mcpctl.config.transport_settings import Remote, Stdio
 from mcpctl.config.variables import Form, references
 from mcpctl.config.variables.expand import VARIABLE_NAME
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.policy import modes
 from mcpctl.secrets.store import Store
-from mcpctl.services.sync.enforced import Enforced
+from mcpctl.services.sync.entries.enforced_restrictions import Enforced
 
 # Without these, the proxy would read other files than this command does, and miss a managed policy.
 _PATH_VARIABLES = (

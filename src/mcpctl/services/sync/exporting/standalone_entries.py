@@ -9,17 +9,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcpctl.base import hints
-from mcpctl.base.json_strings import map_strings
+from mcpctl.base.json_values.json_strings import map_strings
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import DISABLED, write_entry
 from mcpctl.config.editing import project_keys
 from mcpctl.config.editing.restrictions import FILTERS
 from mcpctl.config.entry import read_server
 from mcpctl.config.launch import desktop_app, env_file
-from mcpctl.config.model import Remote, Server, Stdio
+from mcpctl.config.model import Server
 from mcpctl.config.secrets import literal_secrets, stored_secrets
+from mcpctl.config.transport_settings import Remote, Stdio
 from mcpctl.config.variables import OURS, may_hold_reference, references
-from mcpctl.services.sync.proxy_entries import ProxyEntries
+from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
 
 
 class Variable(NamedTuple):

@@ -15,8 +15,8 @@ from mcpctl.config.variables import references
 from mcpctl.config.variables.expand import VARIABLE_NAME
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.policy import modes
-from mcpctl.services.sync.export_servers import Export, translate
-from mcpctl.services.sync.proxy_entries import workspace_variable
+from mcpctl.services.sync.entries.proxy_entries import workspace_variable
+from mcpctl.services.sync.exporting.export_servers import Export, translate
 
 NAME = "mcpctl"
 

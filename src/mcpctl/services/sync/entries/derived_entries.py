@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl.base import hints
-from mcpctl.base.json_paths import value_at
+from mcpctl.base.json_values.json_paths import value_at
 from mcpctl.base.paths import Paths, display_path
 from mcpctl.config import load
 from mcpctl.config.dialects import known_clients
@@ -17,9 +17,10 @@ from mcpctl.config.editing import client_file
 from mcpctl.config.model import Server, ServerFile
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.secrets.store import Store
-from mcpctl.services.sync import audience, desired_entries, links
-from mcpctl.services.sync.enforced import Enforced
-from mcpctl.services.sync.proxy_entries import ProxyEntries
+from mcpctl.services.sync import audience, links
+from mcpctl.services.sync.entries import desired_entries
+from mcpctl.services.sync.entries.enforced_restrictions import Enforced
+from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
 from mcpctl.validate.lock import lock_format, locked_definitions, lockfile
 from mcpctl.validate.lock.lock_check import Derived
 from mcpctl.validate.lock.lockfile import Locks

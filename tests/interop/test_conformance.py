@@ -1,4 +1,4 @@
-"""The official client conformance suite, one scenario at a time. docs/reference/conformance.md gives the misses."""
+"""The official client conformance suite, one scenario at a time. docs/reference/tested.md gives the misses."""
 
 import json
 import re

@@ -14,7 +14,7 @@ from mcpctl.registry.entry import Entry
 from mcpctl.services.install import install_server
 from mcpctl.services.install.input_values import Answers
 
-# docs/reference/registry.md gives this number.
+# docs/reference/tested.md gives this number.
 INSTALLABLE = 892
 MAKERS = {
     "github": "io.github.github/github-mcp-server",

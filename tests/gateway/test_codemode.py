@@ -167,3 +167,18 @@ def test_a_shell_gets_the_whole_returned_value(cli):
     cli.servers()
     result = cli("run", "-", stdin='return {s: "x".repeat(200000)}')
     assert (result.json, result.err) == ({"s": "x" * 200_000}, "")
+
+
+def test_a_program_gets_a_large_result_whole_and_an_error_past_the_limit(cli):
+    cli.servers(s=fake())
+    code = """
+        // Results earn the memory that it takes to build the larger arguments.
+        await tools.call("mcp_s_echo", {text: "x".repeat(4 << 20)});
+        const text = "x".repeat(16 << 20);
+        const big = await tools.call("mcp_s_echo", {text});
+        const error = await tools.call("mcp_s_echo", {text: "x".repeat(41 << 20)}).catch(String);
+        return [JSON.parse(big.content.content[0].text).text === text, big.truncated, error];
+    """
+    is_whole, truncated, error = returned(cli, code, "--allow", "*")
+    assert (is_whole, truncated) == (True, None)
+    assert "limit of 40 MiB" in error

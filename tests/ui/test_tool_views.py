@@ -65,3 +65,21 @@ def test_a_terminal_gets_the_best_ten_wrapped_between_parameters(cli):
     assert all(
         whole in terminal.text for whole in ("limit?: integer", "path: string", '"a_rather_long_choice_3"')
     )
+
+
+def test_brief_json_has_no_schemas(cli):
+    listed = cli("tools", "--brief", "--limit", "1", "--search", "mcp_s_log_log_0", "--json").json
+    assert listed["tools"] == [
+        {"name": "mcp_s_log_log_0", "server": "s", "tool": "log_log_0", "description": "Log the log"}
+    ]
+    assert listed["total_tools"] == 13
+
+
+def test_a_search_spares_lazy_servers_and_names_the_cache(cli):
+    cli.servers(a=fake(), b=fake(), idle=fake({"lazy": True}))
+    for state in ("connected", "not-started"):
+        found = cli("tools", "--search", "echo", "--json")
+        assert [each["state"] for each in found.json["servers"]] == ["connected", "connected", state]
+        assert len(found.json["tools"]) == 3
+        assert "--cached" in found.err
+    assert "--cached" not in cli("tools", "--search", "echo", "--cached").err

@@ -128,6 +128,10 @@ class Paths:
         return self.state / "backups"
 
     @property
+    def cut_results(self) -> Path:
+        return self.state / "results"
+
+    @property
     def project_file(self) -> Path:
         return self.project / _PROJECT_FILE
 

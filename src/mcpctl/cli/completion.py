@@ -10,7 +10,7 @@ from mcpctl.base.hints import CHOOSING_COMMANDS
 from mcpctl.cli import command_table
 from mcpctl.cli.context import App
 from mcpctl.errors import McpctlError
-from mcpctl.tools.names import full_name
+from mcpctl.tools.names import full_name, other_meanings, other_prefixes
 
 # A value and its description.
 Candidate = tuple[str, str]
@@ -122,12 +122,12 @@ def _candidates(app: App, before: list[str], current: str) -> Iterator[Candidate
         for argument in remaining[:1]:
             yield from (
                 candidate
-                for candidate in _values(app, argument, positionals)
+                for candidate in _values(app, argument, positionals, current)
                 if candidate[0] not in positionals
             )
 
 
-def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Candidate]:
+def _values(app: App, param: Any, positionals: list[str], current: str = "") -> Iterator[Candidate]:
     """A parameter's metavar says what it takes: SERVER, TOOL, FULL_NAME, CLIENT, SECRET, CODE, or its choices."""
     for kind in (param.metavar or "").split(" ")[0].strip("[].").split("|"):
         if kind == "SERVER":
@@ -139,11 +139,7 @@ def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Candidate]
             for name in positionals[: None if param.param_type_name == "option" else 1]:
                 yield from _cached_tools(app, name)
         elif kind == "FULL_NAME":
-            for name, server in app.config.servers.items():
-                candidates = _cached_tools(app, name) if server.enabled else ()
-                yield from (
-                    (full_name(name, tool), about) for tool, about in candidates if server.offers(tool)
-                )
+            yield from _full_names(app, current)
         elif kind == "CLIENT":
             from mcpctl.config.dialects.known_clients import DIALECTS
 
@@ -156,6 +152,24 @@ def _values(app: App, param: Any, positionals: list[str]) -> Iterator[Candidate]
             yield from RULES.items()
         elif kind.islower():
             yield kind, ""
+
+
+def _full_names(app: App, current: str) -> Iterator[Candidate]:
+    """Another program's spelling is offered once it is begun, so that no tool is listed three times."""
+    servers = app.config.servers
+    known = {name: dict(_cached_tools(app, name)) for name, server in servers.items() if server.enabled}
+
+    def has_one_meaning(word: str) -> bool:
+        meanings = other_meanings(servers, word)
+        return sum(tool is None or not known.get(name) or tool in known[name] for name, tool in meanings) == 1
+
+    for name, tools in known.items():
+        dotted, doubled = other_prefixes(name)
+        begun = [dotted] * current.startswith(dotted) + [doubled] * current.startswith("mcp__")
+        for tool, about in tools.items():
+            if servers[name].offers(tool):
+                yield full_name(name, tool), about
+                yield from ((prefix + tool, about) for prefix in begun if has_one_meaning(prefix + tool))
 
 
 def _secrets(app: App, *, missing_too: bool) -> Iterator[Candidate]:

@@ -15,6 +15,7 @@ from mcpctl.ui.views import result as result_view
 
 if TYPE_CHECKING:
     from mcpctl.services.calls.gated_calls import Caller, CallHandlers
+    from mcpctl.tools.cutting import Limit
 
 T = TypeVar("T")
 
@@ -27,6 +28,10 @@ Timeout = Annotated[
 OutputPath = Annotated[
     str | None,
     typer.Option("--output", "-o", metavar="PATH", help="A file or folder for images, audio and blobs."),
+]
+MaxBytes = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, help="Print at most N bytes, and name a file with the whole result."),
 ]
 
 
@@ -75,6 +80,14 @@ def run_request(
     return app.run(main())
 
 
+def limit_of(app: App, max_bytes: int | None) -> "Limit | None":
+    if max_bytes is None:
+        return None
+    from mcpctl.tools.cutting import Limit
+
+    return Limit.of(max_bytes, app.paths.cut_results, is_json=app.output.json)
+
+
 def show_result(
     app: App,
     result: Json,
@@ -83,14 +96,24 @@ def show_result(
     stem: str,
     *,
     exact: bool = False,
+    failed: bool = False,
+    limit: "Limit | None" = None,
 ) -> None:
+    """`stem` names the files that are saved, and the tool that `failed`."""
     output = app.output
+    if limit:
+        from mcpctl.ui.views import cut_result
     if output.json:
         output.out.show_secrets = True
-        output.document(result)
-    shown = list(parts(result)) if destination or not output.json else []
-    if destination:
+        if not (limit and cut_result.document(output, limit, result, parts)):
+            output.document(result)
+    shown = list(parts(result)) if (destination and not failed) or not output.json else []
+    if destination and not failed:
         shown, written = destination.save(shown, stem)
         result_view.saved(output, written)
-    if not output.json:
+    if not output.json and failed:
+        if not (limit and cut_result.tool_error(output, limit, stem, shown)):
+            result_view.tool_error(output.err, stem, shown)
+    elif not output.json and not (limit and cut_result.parts(output, limit, shown, exact=exact)):
         result_view.parts(output, shown, exact=exact)
+    results.remove_old(app.paths.cut_results)

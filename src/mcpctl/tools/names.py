@@ -1,6 +1,7 @@
 """Qualified tool names (mcp_SERVER_TOOL), and their shortened forms for model APIs."""
 
 import re
+from collections.abc import Collection
 
 from mcpctl.base import files
 
@@ -9,9 +10,28 @@ MAX_LENGTH = 64
 _INVALID_CHARACTER = re.compile(r"[^A-Za-z0-9_-]")
 _DIGEST_LENGTH = 8
 
+# A server and its tool, or a full name and None.
+Meaning = tuple[str, str | None]
+
 
 def full_name(server: str, tool: str) -> str:
     return f"mcp_{server}_{tool}"
+
+
+def other_prefixes(server: str) -> tuple[str, str]:
+    """What other programs put before a tool's own name."""
+    return f"{server}.", f"mcp__{server}__"
+
+
+def other_meanings(servers: Collection[str], name: str) -> list[Meaning]:
+    """All that SERVER.TOOL or mcp__SERVER__TOOL could mean. Empty for any other name, and for a server's."""
+    found: list[Meaning] = [
+        (server, name.removeprefix(prefix))
+        for server in servers
+        for prefix in other_prefixes(server)
+        if name.startswith(prefix) and name != prefix and name not in servers
+    ]
+    return [*found, (name, None)] if found and any(could_own(server, name) for server in servers) else found
 
 
 def is_plain(name: str) -> bool:

@@ -5,7 +5,8 @@ import json
 import mimetypes
 import os
 import re
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -15,6 +16,10 @@ from typing import Any
 from mcpctl.base import files
 from mcpctl.base.text import to_json
 from mcpctl.errors import Code, McpctlError, UsageError
+
+# How long, and how many of, the files of `--max-bytes` are kept.
+KEPT_SECONDS = 24 * 3600
+KEPT_FILES = 100
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,23 @@ def of_prompt(result: dict[str, Any]) -> Iterator[Part]:
 def joined(texts: Sequence[str]) -> str:
     """Join the texts, making sure that each but the last ends in a newline."""
     return "".join(text if text.endswith("\n") else f"{text}\n" for text in texts[:-1]) + "".join(texts[-1:])
+
+
+def text_of(parts: Iterable[Part]) -> str:
+    return joined([part for part in parts if isinstance(part, str)])
+
+
+def remove_old(folder: Path) -> None:
+    """A result may hold private data, so its file does not stay. Another run may be removing them too."""
+    by_age = []
+    with suppress(OSError):
+        for path in folder.iterdir():
+            with suppress(OSError):
+                by_age.append((time.time() - path.lstat().st_mtime, path))
+    for position, (age, path) in enumerate(sorted(by_age)):
+        if age > KEPT_SECONDS or position >= KEPT_FILES:
+            with suppress(OSError):
+                path.unlink()
 
 
 @dataclass(frozen=True)

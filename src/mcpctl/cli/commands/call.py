@@ -10,18 +10,19 @@ from mcpctl.base import hints
 from mcpctl.base.text import Json
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import AcceptDefaults, Yes
-from mcpctl.cli.requests import CallContext, OutputPath, Timeout, run_request, show_result
+from mcpctl.cli.requests import CallContext, MaxBytes, OutputPath, Timeout, limit_of, run_request, show_result
 from mcpctl.errors import UsageError
-from mcpctl.tools import arguments, results
+from mcpctl.tools import arguments, names, results
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
-from mcpctl.ui.views import result as result_view
 
 if TYPE_CHECKING:
     from mcpctl.client.catalog import Tool
     from mcpctl.config.model import Server
 
-ToolName = Annotated[str, typer.Argument(metavar="FULL_NAME|SERVER", help="mcp_SERVER_TOOL, or a server.")]
+ToolName = Annotated[
+    str, typer.Argument(metavar="FULL_NAME|SERVER", help="mcp_SERVER_TOOL, SERVER.TOOL, or a server.")
+]
 
 
 def call(
@@ -40,6 +41,7 @@ def call(
         bool, typer.Option("--no-check", help="Send arguments that the schema would refuse.")
     ] = False,
     output: OutputPath = None,
+    max_bytes: MaxBytes = None,
     timeout: Timeout = None,
     yes: Yes = False,
     accept_defaults: AcceptDefaults = False,
@@ -51,32 +53,37 @@ def call(
     Examples:
       mcpctl call mcp_git_git_status repo_path=.
       mcpctl call git git_log repo_path=. max_count=3
+      mcpctl call git.git_log repo_path=. --max-bytes 4000
       mcpctl call --stdio 'uvx mcp-server-git' git_status repo_path=. --trace trace.jsonl
       echo '{"pattern": "TODO"}' | mcpctl call codewhale search --args -
     """
     app, words = app_of(ctx), words or []
     if app.has_unsaved_server and not name.startswith(f"mcp_{hints.UNSAVED}_"):
         name, words = hints.UNSAVED, [name, *words]
-    tool_name = words.pop(0) if words and "=" not in words[0] and not _is_full_name(app, name) else None
+    meanings = names.other_meanings(app.config.servers, name)
+    names_a_tool = meanings or _is_full_name(app, name)
+    tool_name = words.pop(0) if words and "=" not in words[0] and not names_a_tool else None
     if tool_name is None and name in app.config.servers and not name.startswith("mcp_"):
         raise UsageError(f'say which tool of "{name}" to call', f"{hints.command('tools', name)} lists them")
     base, texts = arguments.from_json(args), arguments.split(words)
     masking.note_typed(base | texts)
     destination = results.Destination.of(output) if output else None
+    limit = limit_of(app, max_bytes)
 
     async def job(context: CallContext) -> "tuple[Tool, Json, Callable[[], str]]":
-        tool = await context.caller.find(name, tool_name)
+        if meanings:
+            from mcpctl.services.calls import spellings
+
+            tool = await spellings.find(context.caller, name, meanings)
+        else:
+            tool = await context.caller.find(name, tool_name)
         given = arguments.build(tool.definition["inputSchema"], base, texts, checked=not no_check)
         stderr = await context.caller.watch_stderr(tool)
         return tool, await context.caller.call(tool, given, context.handlers, timeout), stderr
 
     tool, result, stderr = run_request(app, job, yes=yes, accept_defaults=accept_defaults)
-    called = tool.own_name
     failed = result.get("isError") is True
-    if failed and not app.output.json:
-        result_view.tool_error(app.output.err, called, results.of_call(result))
-    else:
-        show_result(app, result, results.of_call, None if failed else destination, called)
+    show_result(app, result, results.of_call, destination, tool.own_name, failed=failed, limit=limit)
     if failed:
         from mcpctl.base import processes
 
@@ -120,6 +127,10 @@ def policy(
 
     app = app_of(ctx)
     gate = Gate.load(app.config, app.mode)
+    if tool is None and (meanings := names.other_meanings(app.config.servers, name)):
+        from mcpctl.services.calls import spellings
+
+        name, tool = spellings.from_cache(app.config, name, meanings)
     # If two servers could own the name, report the stricter decision.
     decisions = [(gate.decide(subject), subject) for subject in possible_subjects(app.config, name, tool)]
     decision, subject = min(decisions, key=lambda pair: pair[0].row)

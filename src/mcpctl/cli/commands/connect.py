@@ -54,7 +54,12 @@ def _with_differences(app: App, status: "Status") -> "Status":
 
 
 def _connect_all(
-    app: App, names: list[str] | None, *, cached: bool = False, tags: list[str] | None = None
+    app: App,
+    names: list[str] | None,
+    *,
+    cached: bool = False,
+    spares_lazy: bool = False,
+    tags: list[str] | None = None,
 ) -> "tuple[ConnectResults, list[Diagnostic]]":
     """A disabled server is a failure only if it was asked for by name."""
     from mcpctl.client import targets
@@ -62,11 +67,16 @@ def _connect_all(
 
     servers = app.select(names, tags)
     wanted = [server for server in servers if server.enabled or server.name in (names or ())]
-    statuses = (
-        [targets.remembered(app.config, s) for s in wanted]
-        if cached
-        else discover(app, app.config, wanted, app.keep_alive_options(may_start=False))
-    )
+    if cached:
+        statuses = [targets.remembered(app.config, server) for server in wanted]
+    else:
+        lazy = (targets.remembered(app.config, s, intact=True) for s in wanted if spares_lazy and s.lazy)
+        spared = {status.server.name: status for status in lazy if status.protocol}
+        rest = [server for server in wanted if server.name not in spared]
+        statuses = [
+            *spared.values(),
+            *discover(app, app.config, rest, app.keep_alive_options(may_start=False)),
+        ]
     found = {status.server.name: _with_differences(app, status) for status in statuses}
     # A server's own config error is reported as its status, so do not repeat it.
     in_statuses = {server.problem for server in servers}
@@ -135,7 +145,7 @@ def tools(
     if (brief and (schema or tool)) or (tool and search is not None):
         raise UsageError("--tool goes with neither --brief nor --search, and --brief not with --schema")
     find_tools.refuse_tool_as_server(app.config, [] if app.has_unsaved_server else names or [])
-    results, problems = _connect_all(app, names, cached=cached, tags=tags)
+    results, problems = _connect_all(app, names, cached=cached, spares_lazy=search is not None, tags=tags)
     found = list(results.catalog.tools.values())
     if search is not None:
         found = find_tools.search(found, search)
@@ -147,7 +157,8 @@ def tools(
     if output.json:
         output.document(
             {
-                "tools": [json_view.tool(tool) for tool in listed],
+                "tools": [(catalog_view.brief_json if brief else json_view.tool)(tool) for tool in listed],
+                "total_tools": len(found),
                 **json_view.connect_results(results, problems),
             }
         )
@@ -167,6 +178,9 @@ def tools(
             output.hint(
                 f"No {'matching ' if search else ''}tools: {status_view.tally(results.statuses, ())}."
             )
+    asked = sum(status.state == "connected" and not status.server.lazy for status in results.statuses)
+    if search is not None and asked > 1:
+        output.hint(f"This search connected to {asked} servers. With --cached it answers from the cache.")
     say_if_empty(app)
     raise typer.Exit(0 if results.ok else 1)
 

@@ -10,7 +10,7 @@ from mcpctl.base import hints
 from mcpctl.cli.commands.list_servers import say_if_empty
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import AcceptDefaults, OptionalServerNames, ServerName, Yes
-from mcpctl.cli.requests import OutputPath, Timeout, run_request, show_result
+from mcpctl.cli.requests import MaxBytes, OutputPath, Timeout, limit_of, run_request, show_result
 from mcpctl.errors import UsageError
 from mcpctl.tools import arguments, results
 from mcpctl.ui import messages
@@ -36,6 +36,7 @@ def read(
     name: ServerName,
     given_uri: Annotated[str | None, typer.Argument(metavar="URI", help="The resource.")] = None,
     output: OutputPath = None,
+    max_bytes: MaxBytes = None,
     timeout: Timeout = None,
     yes: Yes = False,
     accept_defaults: AcceptDefaults = False,
@@ -51,6 +52,7 @@ def read(
     if more:
         raise UsageError("--url and --stdio take the place of the server's name", "give only the URI")
     destination = results.Destination.of(output) if output else None
+    limit = limit_of(app, max_bytes)
     result = run_request(
         app,
         lambda context: context.caller.read(server, uri, context.handlers, timeout),
@@ -65,6 +67,7 @@ def read(
         destination,
         uri.rpartition("/")[2].partition(".")[0] or "resource",
         exact=True,
+        limit=limit,
     )
 
 

@@ -14,6 +14,9 @@ from mcpctl.base.processes import Child
 from mcpctl.errors import Code, McpctlError
 
 HEAP_BYTES = 32 * 1024 * 1024
+# Each message adds this many times its size, as parsed JSON takes far more room than its text.
+_HEAP_PER_BYTE = 32
+MAX_HEAP_BYTES = 1024 * 1024 * 1024
 CPU_SECONDS = 10.0
 # A few built-ins ignore the CPU limit, so a watchdog ends the run after 3 times that in wall time.
 _WATCHDOG_FACTOR = 3
@@ -36,11 +39,14 @@ class Engine:
         self._messages: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._line = bytearray()
         self._unanswered = 0
+        self._heap = HEAP_BYTES
         self._wall_seconds_left = self.cpu_seconds * _WATCHDOG_FACTOR + _WATCHDOG_START_SECONDS
         self._watchdog: asyncio.TimerHandle | None = None
 
     def send(self, message: dict[str, Any]) -> None:
-        self.child.write(json.dumps(message).encode() + b"\n")
+        line = json.dumps(message).encode()
+        self._heap = min(self._heap + _HEAP_PER_BYTE * len(line), MAX_HEAP_BYTES)
+        self.child.write(b"%d\n%b\n" % (self._heap, line))
         self._unanswered += 1
         if self._watchdog is None:
             self._watchdog = asyncio.get_running_loop().call_later(
@@ -60,7 +66,7 @@ class Engine:
             return {"error": f"the program used up its {self.cpu_seconds:g} s of JavaScript CPU time"}
         if "out of memory" in str(message.get("error")):
             return {
-                "error": f"the program ran out of memory (the limit is {HEAP_BYTES >> 20} MiB), or threw null"
+                "error": f"the program ran out of memory (the limit is {self._heap >> 20} MiB), or threw null"
             }
         return message
 
@@ -109,7 +115,6 @@ async def started() -> AsyncIterator[Engine]:
         setup = {
             "path": path,
             "prelude": (here / "prelude.js").read_text(),
-            "heap": HEAP_BYTES,
             "cpu": engine.cpu_seconds,
         }
         engine.child.write(json.dumps(setup).encode() + b"\n")

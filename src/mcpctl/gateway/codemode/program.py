@@ -23,7 +23,7 @@ MAX_CODE_BYTES = 64 * 1024
 MAX_CALLS = 50
 MAX_AT_ONCE = 4
 MAX_RETURN_BYTES = 16 * 1024
-MAX_RESULT_BYTES = 100 * 1024
+MAX_RESULT_BYTES = 40 * 1024 * 1024  # room for 16 MiB that a server sends as both text and structured content
 MAX_LOG_LINES = 200
 MAX_LINE_LENGTH = 2000
 
@@ -49,22 +49,22 @@ def wall_clock_seconds(settings: Settings) -> float | None:
     return (int(variable) if seconds is None and variable.isdecimal() else seconds) or None
 
 
-def _truncate(value: Any, limit: int) -> tuple[Any, Json | None, int]:
-    """Returns (value, truncation details or None, original size).
+def _encoded(value: Any) -> bytes:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
-    A value over `limit` bytes is cut to `limit // 2` bytes of text: 50 KiB for a limit of 100 KiB.
+
+def _truncate(value: Any, limit: int) -> tuple[Any, Json | None]:
+    """Returns the value, and the details if it was cut.
+
+    A value over `limit` bytes is cut to `limit // 2` bytes of text: 8 KiB for a limit of 16 KiB.
     """
-    data = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    data = _encoded(value)
     if len(data) <= limit:
-        return value, None, len(data)
+        return value, None
     kept = (value.encode(errors="replace") if isinstance(value, str) else data)[: limit // 2].decode(
         errors="ignore"
     )
-    return (
-        kept,
-        {"original_bytes": len(data), "kept_bytes": len(kept.encode()), "spill_path": None},
-        len(data),
-    )
+    return kept, {"original_bytes": len(data), "kept_bytes": len(kept.encode()), "spill_path": None}
 
 
 class _Run:
@@ -100,7 +100,7 @@ class _Run:
             with suppress(ValueError, TypeError, RecursionError):
                 value, cut = json.loads(message["return"]), None
                 if not self._whole_return:
-                    value, cut, _ = _truncate(value, MAX_RETURN_BYTES)
+                    value, cut = _truncate(value, MAX_RETURN_BYTES)
                 return {"return": value, "return_truncated": cut}
             return {"error": "the returned value cannot be read; it may be nested too deeply"}
         if "error" in message:
@@ -170,9 +170,14 @@ class _Run:
                 }
             kind = "agent" if error.code in (Code.TOOL_ERROR, Code.SERVER_ERROR, Code.TIMEOUT) else "driver"
             return {"status": "failed", "note": text}, {"error": text, "kind": kind}
-        content, cut, size = _truncate(content, MAX_RESULT_BYTES)
-        record = {"status": "ok", "ok": True, "bytes": size} | ({"truncated": cut} if cut else {})
-        return record, {"value": {"content": content, "metadata": metadata, "truncated": cut}}
+        if (size := len(_encoded(content))) > MAX_RESULT_BYTES:
+            text = (
+                f"the tool ran, but its result of {size:,} bytes is over a program's limit of "
+                f"{MAX_RESULT_BYTES >> 20} MiB [{Code.TOO_LARGE}]; ask the tool for less"
+            )
+            return {"status": "failed", "note": text, "bytes": size}, {"error": text, "kind": "agent"}
+        record = {"status": "ok", "ok": True, "bytes": size}
+        return record, {"value": {"content": content, "metadata": metadata, "truncated": None}}
 
 
 def _report_crash(js: engine.Engine, task: "asyncio.Task[None]") -> None:

@@ -12,7 +12,6 @@ def main() -> None:
 
     context = quickjs.Context()
     exchange = context.eval(setup["prelude"])
-    context.set_memory_limit(setup["heap"])
     # This process uses no CPU while it waits, so its own clock counts JavaScript alone.
     deadline = time.process_time() + setup["cpu"]
 
@@ -28,8 +27,10 @@ def main() -> None:
             sys.stdout.buffer.write(queued.encode() + b"\n")
 
     try:
-        for line in sys.stdin:
-            send_to_program(line)
+        # Each message follows a line with the memory limit that holds from then on.
+        for heap in sys.stdin:
+            context.set_memory_limit(int(heap))
+            send_to_program(sys.stdin.readline())
             while context.execute_pending_job():
                 limit_next_step()
             send_to_program("{}")

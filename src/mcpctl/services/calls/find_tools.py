@@ -12,7 +12,8 @@ from mcpctl.tools import names
 
 
 def _is_named(tool: Tool, name: str) -> bool:
-    return name in (tool.own_name, tool.name, tool.safe_name)
+    others = (prefix + tool.own_name for prefix in names.other_prefixes(tool.server))
+    return name in (tool.own_name, tool.name, tool.safe_name, *others)
 
 
 def named(connected: ConnectResults, name: str) -> list[Tool]:

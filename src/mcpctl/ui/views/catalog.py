@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from mcpctl import masking
 from mcpctl.base import text
 from mcpctl.tools.schema import summary
 from mcpctl.tools.schema.summary import Shape
@@ -11,6 +12,7 @@ from mcpctl.ui.output import Stream, Styled, pad
 if TYPE_CHECKING:
     from mcpctl.client.catalog import Tool
 
+BRIEF_WIDTH = 200
 _HINTS = {
     "readOnlyHint": "read-only",
     "destructiveHint": "destructive",
@@ -21,6 +23,10 @@ _HINTS = {
 
 def first_line(description: Any) -> str:
     return next((" ".join(line.split()) for line in str(description or "").splitlines() if line.strip()), "")
+
+
+def first_sentence(line: str) -> str:
+    return line.partition(". ")[0].removesuffix(".")
 
 
 def annotations(tool: "Tool") -> str:
@@ -69,9 +75,14 @@ def brief(stream: Stream, listed: "Iterable[Tool]") -> None:
     limit = stream.columns // 2 if stream.columns else 60
     column = max((width for name, _ in rows if (width := text.width(name)) <= limit), default=0)
     for name, about in rows:
-        sentence = about.partition(". ")[0].removesuffix(".")
-        room = stream.columns - max(column, text.width(name)) - 2 if stream.columns else 200
+        sentence = first_sentence(about)
+        room = stream.columns - max(column, text.width(name)) - 2 if stream.columns else BRIEF_WIDTH
         stream.line(Styled(pad(name, column), "name"), "  ", text.shorten(sentence, room) if room > 3 else "")
+
+
+def brief_json(tool: "Tool") -> dict[str, str]:
+    about = text.shorten(first_sentence(masking.mask_data(first_line(tool.description))), BRIEF_WIDTH)
+    return {"name": tool.name, "server": tool.server, "tool": tool.own_name, "description": about}
 
 
 def resources(stream: Stream, listed: Iterable[dict[str, Any]]) -> None:

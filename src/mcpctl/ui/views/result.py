@@ -10,17 +10,26 @@ from mcpctl.tools.results import Blob, Part
 from mcpctl.ui.output import Output, Stream, Styled
 
 
+def printed(shown: Sequence[Part], *, exact: bool, is_terminal: bool) -> Part:
+    """A pipe gets the text unescaped. With `exact`, it gets no added newline, and a single blob raw."""
+    exact = exact and not is_terminal
+    if exact and len(shown) == 1:
+        return shown[0]
+    body = results.text_of(shown)
+    ending = "\n" if body and not body.endswith("\n") and not exact else ""
+    return (text.printable(body, multiline=True) if is_terminal else body) + ending
+
+
 def parts(output: Output, shown: Sequence[Part], *, exact: bool = False) -> None:
-    """A pipe gets the text unescaped. With `exact`, no newline is added, and a single blob is written raw."""
-    stream = output.out
-    exact = exact and not stream.is_terminal
-    if exact and len(shown) == 1 and isinstance(shown[0], Blob):
-        stream.write(shown[0].data)
-        return
-    body = results.joined([part for part in shown if isinstance(part, str)])
-    stream.write(text.printable(body, multiline=True) if stream.is_terminal else body)
-    if body and not body.endswith("\n") and not exact:
-        stream.write("\n")
+    whole = printed(shown, exact=exact, is_terminal=output.out.is_terminal)
+    if isinstance(whole, Blob):
+        output.out.write(whole.data)
+    else:
+        output.out.write(whole)
+        not_shown(output, shown)
+
+
+def not_shown(output: Output, shown: Sequence[Part]) -> None:
     for part in shown:
         if isinstance(part, Blob):
             output.hint(f"Not shown: {part.media_type}, {len(part.data):,} bytes. --output saves it.")
@@ -28,7 +37,7 @@ def parts(output: Output, shown: Sequence[Part], *, exact: bool = False) -> None
 
 def tool_error(stream: Stream, tool: str, shown: Sequence[Part]) -> None:
     stream.message(Styled("error:", "bad"), f" {tool} failed ", Styled("[tool-error]", "dim"))
-    for line in results.joined([part for part in shown if isinstance(part, str)]).splitlines():
+    for line in results.text_of(shown).splitlines():
         stream.message("    ", line.expandtabs(4), indent=4)
 
 

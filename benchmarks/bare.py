@@ -26,6 +26,19 @@ def start(entry):
     return Popen([entry["command"], *entry["args"]], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
 
 
+def stop(processes):
+    """As mcpctl does: close stdin, and give each server 2 s to exit by itself."""
+    from threading import Timer
+
+    for process in processes:
+        process.stdin.close()
+        # A wait with a timeout polls, which would add up to 50 ms.
+        timer = Timer(2, process.terminate)
+        timer.start()
+        process.wait()
+        timer.cancel()
+
+
 def shake_hands(process):
     ask(process, "initialize", HELLO)
     send(process, "notifications/initialized")
@@ -35,8 +48,8 @@ def print_call(entry, tool, arguments):
     with start(entry) as process:
         shake_hands(process)
         result = ask(process, "tools/call", {"name": tool, "arguments": json.loads(arguments)})
-        print(result["content"][0]["text"])
-        process.kill()
+        print(result["content"][0]["text"], flush=True)
+        stop([process])
 
 
 def print_tools(servers):
@@ -44,10 +57,9 @@ def print_tools(servers):
     for name, process in processes.items():
         shake_hands(process)
         tools = ask(process, "tools/list", {})["tools"]
-        print(name, len(tools), "tools:", *(tool["name"] for tool in tools))
-        process.kill()
-    for process in processes.values():
-        process.wait()
+        print(name, len(tools), "tools:", *(tool["name"] for tool in tools), flush=True)
+        process.stdin.close()
+    stop(processes.values())
 
 
 def print_remote_tools(entry):

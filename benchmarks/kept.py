@@ -13,6 +13,8 @@ from speed import measure, milliseconds, ratio, set_up
 from gateway import megabytes, verdict
 from support.harness import DEADLINE
 
+TARGET = 0.35
+
 
 def report(cli, mcporter, runs):
     entry = json.loads(cli.config.read_bytes())["mcpServers"]["everything"] | {"lifecycle": "keep-alive"}
@@ -35,18 +37,20 @@ def report(cli, mcporter, runs):
     }
     try:
         holder = psutil.Process(cli("start", "everything", "--json").json["servers"][0]["pid"])
-        ours, theirs = measure(cli, jobs, runs).values()
+        answers, exits = measure(cli, jobs, runs)
         assert b"everything" in daemon("status"), "mcporter did not use its daemon"
         size = megabytes(holder)
     finally:
         cli("stop", "--all")
         daemon("stop")
-    times = f"{milliseconds(ours)} against {milliseconds(theirs)} through mcporter's daemon"
+
+    def compared(times):
+        ours, theirs = times.values()
+        return f"{milliseconds(ours)} against {milliseconds(theirs)}, {ratio(ours, theirs):.2f}"
+
+    print(f"A kept call beside mcporter's daemon, to the exit: {compared(exits)}")
     return [
-        verdict(
-            f"A call to a kept server: {times}, {ratio(ours, theirs):.2f} (at most 0.5)",
-            ratio(ours, theirs) <= 0.5,
-        ),
+        verdict(f"To the answer: {compared(answers)} (at most {TARGET})", ratio(*answers.values()) <= TARGET),
         verdict(f"The holder of a local server: {size:.0f} MB (under 40)", size < 40),
     ]
 

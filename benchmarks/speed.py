@@ -14,7 +14,9 @@ from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+import psutil
 import pytest
 from options import parse_options
 
@@ -47,11 +49,13 @@ def counts_every_servers_tools(output):
 @dataclass(frozen=True)
 class Scenario:
     title: str
-    # The most that mcpctl may take, as a share of mcporter's time.
+    # The most that mcpctl may take, as a share of mcporter's time to the answer.
     target: float
     is_right: Callable[[str], bool]
     # Each client's arguments.
     arguments: dict[str, str]
+    # The most that mcpctl may take to its exit, against the bare client. Only for jobs that start a server.
+    exit_target: float | None = None
 
 
 SCENARIOS = [
@@ -63,27 +67,29 @@ SCENARIOS = [
     ),
     Scenario(
         "`tools`, server-everything",
-        0.43,
+        0.42,
         lists_everything,
         {
             "mcpctl": "tools everything",
             "mcporter": f"list everything --brief {THEIRS}",
             "bare": f"tools {OURS} everything",
         },
+        exit_target=1.25,
     ),
     Scenario(
         "`validate --all`, four servers",
-        0.76,
+        0.8,
         counts_every_servers_tools,
         {
             "mcpctl": "validate --all",
             "mcporter": f"list --exit-code {THEIRS}",
             "bare": f"tools {OURS} {' '.join(TOOL_COUNTS)}",
         },
+        exit_target=1.25,
     ),
     Scenario(
         "`tools`, server-everything over loopback HTTP",
-        0.55,
+        0.5,
         lists_everything,
         {
             "mcpctl": "tools web --config ../web.json",
@@ -110,6 +116,7 @@ SCENARIOS = [
             "mcporter": f"call everything.get-sum a=2 b=3 {THEIRS}",
             "bare": f'call {OURS} everything get-sum {{"a":2,"b":3}}',
         },
+        exit_target=1.25,
     ),
 ]
 
@@ -158,8 +165,20 @@ def set_up(root):
     }
 
 
+class Timing(NamedTuple):
+    """Seconds to the last output, and to the exit."""
+
+    answer: float
+    exit: float
+
+
 def time_once(cli, command, is_right):
-    started = time.perf_counter()
+    return time_both(cli, command, is_right).exit
+
+
+def time_both(cli, command, is_right):
+    started = answered = time.perf_counter()
+    chunks = []
     with subprocess.Popen(
         command,
         env=cli.env,
@@ -172,25 +191,30 @@ def time_once(cli, command, is_right):
         watchdog = threading.Timer(DEADLINE, process.terminate)
         watchdog.start()
         try:
-            output = process.communicate()[0].decode()
+            while chunk := process.stdout.read1():
+                answered = time.perf_counter()
+                chunks.append(chunk)
+            process.wait()
         finally:
             watchdog.cancel()
-    seconds = time.perf_counter() - started
+    timing = Timing(answered - started, time.perf_counter() - started)
+    output = b"".join(chunks).decode()
     if process.returncode or not is_right(output):
         sys.exit(f"wrong result (exit {process.returncode}) from {command}:\n{output[-2000:]}")
-    return seconds
+    return timing
 
 
 def measure(cli, jobs, runs):
-    """Each job's seconds in each round. They take turns at going first, so that drift falls on all alike."""
+    """Each round's seconds to the answer, and to the exit. Jobs take turns at going first, to share any drift."""
     names = list(jobs)
     times = {name: [] for name in names}
     for turn in range(runs + 1):
         first = turn % len(names)
         for name in names[first:] + names[:first]:
-            times[name].append(time_once(cli, *jobs[name]))
+            times[name].append(time_both(cli, *jobs[name]))
     # The first round fills the file cache, and writes any bytecode that the installer did not.
-    return {name: seconds[1:] for name, seconds in times.items()}
+    answers = {name: [each.answer for each in timings[1:]] for name, timings in times.items()}
+    return answers, {name: [each.exit for each in timings[1:]] for name, timings in times.items()}
 
 
 def milliseconds(times):
@@ -214,10 +238,12 @@ def report(cli, clients, options):
     """Print a Markdown table, and say whether every target was met."""
     node = real.output_of(real.node(), "--version")
     print(f"{platform.system()}, {os.cpu_count()} cores, Python {platform.python_version()}, Node {node}")
-    print(f"Medians of {options.runs} runs\n")
-    print("| Job | mcpctl | mcporter | Bare client | mcpctl / mcporter | Target | Bare / mcporter |")
+    print(f"Medians of {options.runs} runs, at a load average of {psutil.getloadavg()[0]:.1f}\n")
+    print(
+        "| To the answer | mcpctl | mcporter | Bare client | mcpctl / mcporter | Target | Bare / mcporter |"
+    )
     print("|---|---|---|---|---|---|---|")
-    met = []
+    met, exit_rows = [], []
     for scenario in SCENARIOS:
         if not options.wants(scenario.title):
             continue
@@ -225,7 +251,7 @@ def report(cli, clients, options):
             name: ([*clients[name], *arguments.split()], scenario.is_right)
             for name, arguments in scenario.arguments.items()
         }
-        times = measure(cli, jobs, options.runs)
+        times, exits = measure(cli, jobs, options.runs)
         ratios = {name: ratio(seconds, times["mcporter"]) for name, seconds in times.items()}
         met.append(ratios["mcpctl"] <= scenario.target)
         print_row(
@@ -235,6 +261,17 @@ def report(cli, clients, options):
             verdict(scenario.target, met[-1]),
             f"{ratios['bare']:.2f}",
         )
+        to_exit, target = ratio(exits["mcpctl"], exits["bare"]), "none"
+        if scenario.exit_target:
+            met.append(to_exit <= scenario.exit_target)
+            target = verdict(scenario.exit_target, met[-1])
+        exit_rows.append(
+            (scenario.title, *(milliseconds(exits[name]) for name in clients), f"{to_exit:.2f}", target)
+        )
+    print("\n| To the exit | mcpctl | mcporter | Bare client | mcpctl / bare | Target |")
+    print("|---|---|---|---|---|---|")
+    for row in exit_rows:
+        print_row(*row)
     return all(met)
 
 
@@ -272,7 +309,8 @@ def report_own_ratios(cli, options):
     print("\n| Job | Time | Against | Ratio | Target |\n|---|---|---|---|---|")
     met = []
     for title, timed, base_title, base, target in comparisons:
-        seconds, base_seconds = measure(cli, {"timed": timed, "base": base}, options.runs).values()
+        _, exits = measure(cli, {"timed": timed, "base": base}, options.runs)
+        seconds, base_seconds = exits.values()
         met.append(ratio(seconds, base_seconds) <= target)
         print_row(
             title,

@@ -4,11 +4,11 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from mcpctl.base import file_access
+from mcpctl.base.frozen import frozen
 from mcpctl.errors import Code, Location, McpctlError
 
 # A client may keep its history beside its servers, as Claude Code does.
@@ -23,7 +23,7 @@ class ChangedError(OSError):
         super().__init__(None, "another program changed it meanwhile")
 
 
-@dataclass(frozen=True)
+@frozen
 class Change:
     path: Path
     before: str | None

@@ -2,11 +2,12 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from mcpctl.base.frozen import frozen
 from mcpctl.base.git import repository
 from mcpctl.errors import Code, McpctlError, UsageError
 
@@ -67,7 +68,7 @@ def _nearest_project(start: Path) -> Path:
     return next((folder for folder in with_file if not _is_users_folder(folder)), start)
 
 
-@dataclass(frozen=True)
+@frozen
 class Paths:
     """The folders and files that one run works with."""
 

@@ -1,11 +1,11 @@
 """What the commands that send a request to a server share: the gate, the prompts and the result."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from mcpctl.base.frozen import frozen
 from mcpctl.base.text import Json
 from mcpctl.cli.context import App
 from mcpctl.cli.options import refuse_nan
@@ -35,7 +35,7 @@ MaxBytes = Annotated[
 ]
 
 
-@dataclass(frozen=True)
+@frozen
 class CallContext:
     caller: "Caller"
     handlers: "CallHandlers"

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mcpctl.base import hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.text import Json
 from mcpctl.client import tool_definitions
 from mcpctl.errors import Code, Diagnostic, McpctlError
@@ -22,7 +22,7 @@ MAX_PAGES = 10_000
 MAX_ITEMS = 100_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Tool:
     server: str
     # As the server sent it.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
+from mcpctl.base.frozen import frozen
 from mcpctl.client import catalog
 from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.diagnose import local_failure
@@ -36,7 +37,7 @@ class ConnectMode(Enum):
     FOLLOW = auto()
 
 
-@dataclass(frozen=True)
+@frozen
 class KeepAliveOptions:
     """Use a server that `start` keeps running, or that is shared, in place of a new one."""
 

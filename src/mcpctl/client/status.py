@@ -1,10 +1,11 @@
 """What became of one server."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from mcpctl.base.frozen import frozen
 from mcpctl.client.catalog import Catalog, Tool
 from mcpctl.config.model import Server
 from mcpctl.errors import Code, Diagnostic, McpctlError
@@ -14,7 +15,7 @@ State = Literal["connected", "failed", "auth-required", "disabled", "not-started
 AUTH_CODES = frozenset({Code.AUTH_REQUIRED, Code.CREDENTIALS_REJECTED, Code.INSUFFICIENT_SCOPE})
 
 
-@dataclass(frozen=True)
+@frozen
 class Status:
     server: Server
     state: State

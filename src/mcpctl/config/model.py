@@ -1,12 +1,13 @@
 """What the configuration says, with variables still unexpanded."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, Literal
 
 from mcpctl import masking
 from mcpctl.base import hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.git import repository
 from mcpctl.base.paths import Paths, ServerId, display_path
 from mcpctl.config.schema import MAX_SECONDS
@@ -29,7 +30,7 @@ DOWNLOADING_LAUNCHERS = frozenset({"npx", "pnpx", "bunx", "uvx", "pipx", "dnx"})
 DOWNLOAD_TIMEOUT = 120
 
 
-@dataclass(frozen=True)
+@frozen
 class Timeouts:
     connect: float
     execute: float
@@ -39,7 +40,7 @@ class Timeouts:
         return ", ".join(f"{kind} {seconds:g} s" for kind, seconds in vars(self).items())
 
 
-@dataclass(frozen=True)
+@frozen
 class Origin:
     """Where a server is declared."""
 
@@ -61,7 +62,7 @@ class Origin:
         return self.document.locate((*self.key_path, *theirs))
 
 
-@dataclass(frozen=True)
+@frozen
 class StoredSecrets:
     """What the secret store has for the variables that a server names and the environment lacks."""
 
@@ -82,7 +83,7 @@ class StoredSecrets:
 NOTHING_STORED = StoredSecrets()
 
 
-@dataclass(frozen=True)
+@frozen
 class Server:
     name: str
     transport: Stdio | Remote
@@ -211,7 +212,7 @@ def tagged(servers: Collection[Server], tags: Collection[str]) -> list[Server]:
     return [server for server in servers if server.matches(tags)]
 
 
-@dataclass(frozen=True)
+@frozen
 class ServerFile:
     path: Path
     scope: Scope
@@ -227,7 +228,7 @@ class ServerFile:
         return hints.command(verb, *([display_path(self.path)] if self.scope == "checked" else []), *words)
 
 
-@dataclass(frozen=True)
+@frozen
 class Config:
     paths: Paths
     settings: Settings

@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths
 from mcpctl.config.editing.restrictions import FILTERS
 from mcpctl.config.model import Server
@@ -19,7 +20,7 @@ from mcpctl.formats.state_file import StateFormat
 ANY_SOURCE = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Spared:
     # Those in `disabled_tools` that only other clients hid.
     tools: list[str]
@@ -27,7 +28,7 @@ class Spared:
     allowed: list[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class Origin:
     clients: list[str] = field(default_factory=list)
     # Its key in Claude Code's file, if it came from one project's block. See `entry_keys`.

@@ -1,11 +1,12 @@
 """The keys of mcp.json, and the type checks of their values."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import lru_cache
 from typing import Any, Literal
 
 from mcpctl.base import urls
+from mcpctl.base.frozen import frozen
 from mcpctl.config.variables import may_hold_reference
 from mcpctl.errors import Code, Severity, closest
 from mcpctl.formats.jsonc import KeyPath
@@ -19,7 +20,7 @@ MAX_SECONDS = 10**8
 NO_EFFECT = "it has no effect; correct it or remove it"
 
 
-@dataclass(frozen=True)
+@frozen
 class Key:
     kind: Kind
     description: str

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mcpctl.base import files, managed_files
+from mcpctl.base.frozen import frozen
 from mcpctl.base.json_values.json_paths import value_at
 from mcpctl.base.paths import absolute_path, codewhale_file, path_from_environment
 from mcpctl.errors import Code, Location, McpctlError
@@ -22,7 +22,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     return parse_toml(text, path) if text else {}
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     # The managed files first, as they win.
     layers: tuple[tuple[Path, Mapping[str, Any]], ...]

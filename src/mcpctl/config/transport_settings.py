@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from typing import Any, NamedTuple, Self
 from urllib.parse import SplitResult
 
+from mcpctl.base.frozen import frozen
 from mcpctl.config.schema import BEARER_KEY, VARIABLE_SETTINGS
 from mcpctl.config.variables import OURS
 from mcpctl.formats.jsonc import KeyPath
 
 
-@dataclass(frozen=True)
+@frozen
 class SettingsGroup:
     """An object in an entry, such as "oauth". A subclass has a field for each of its keys in the schema."""
 
@@ -22,7 +23,7 @@ class SettingsGroup:
         return bool(self.written)
 
 
-@dataclass(frozen=True)
+@frozen
 class OAuthSettings(SettingsGroup):
     client_id: str | None = None
     issuer: str | None = None
@@ -44,7 +45,7 @@ class OAuthSettings(SettingsGroup):
     idp_client_secret_env_var: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class TlsSettings(SettingsGroup):
     ca_file: str | None = None
     client_cert: str | None = None
@@ -66,7 +67,7 @@ class Credential(NamedTuple):
         return self.prefix + OURS.write(self.variable)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Transport:
     """Each field is filled from the entry's key of the same name."""
 
@@ -97,7 +98,7 @@ class _Transport:
         return plain | self.groups
 
 
-@dataclass(frozen=True)
+@frozen
 class Stdio(_Transport):
     command: str = ""
     args: tuple[str, ...] = ()
@@ -117,7 +118,7 @@ class Stdio(_Transport):
         return self.program in ("sh", "bash", "zsh", "dash", "fish", "pwsh", "powershell")
 
 
-@dataclass(frozen=True)
+@frozen
 class Remote(_Transport):
     url: str = ""
     sse: bool = False

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from mcpctl.base import files, journal
+from mcpctl.base.frozen import frozen
 from mcpctl.base.text import Json
 from mcpctl.errors import Code, Location, McpctlError
 from mcpctl.formats import typed_json
@@ -24,7 +25,7 @@ class LaterVersionError(McpctlError):
     pass
 
 
-@dataclass(frozen=True)
+@frozen
 class StateFormat(Generic[T]):
     # How a message names such a file, as in "the secret store".
     noun: str

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import display_path
 from mcpctl.config import unsaved_server
 from mcpctl.config.load import load as load_config
@@ -48,7 +49,7 @@ READ_ONLY = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Subject:
     """The tool to be called. Only built-in tools count as read-only: a server's readOnlyHint is ignored."""
 
@@ -76,7 +77,7 @@ class Subject:
         return *full, *map(names.safe_form, full), *(READ_ONLY[self.name] if self.is_read_only else ())
 
 
-@dataclass(frozen=True)
+@frozen
 class Decision:
     action: Literal["allow", "ask", "deny"]
     row: Row

@@ -1,10 +1,10 @@
 """The approval mode: `--mode`, else `approval_policy`, within what an administrator allows."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from mcpctl.base import managed_files
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import display_path, path_from_environment
 from mcpctl.config.settings import Settings, read_toml
 from mcpctl.errors import Code, Location, McpctlError
@@ -27,7 +27,7 @@ _HOW_TO_CHOOSE: dict[Name, str] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Mode:
     name: Name
     # Where it was set, for messages: "--mode", or "approval_policy in FILE".

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from mcpctl.base.frozen import frozen
 from mcpctl.errors import Code, Location, McpctlError
 from mcpctl.policy.rules import Rule
 from mcpctl.tools import names
@@ -20,7 +21,7 @@ class RuleChanges:
     left_behind: list[Rule] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@frozen
 class Renaming:
     old: str
     new: str

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from mcpctl.base import edits, files, journal, managed_files
+from mcpctl.base.frozen import frozen
 from mcpctl.base.git import repository
 from mcpctl.base.paths import Paths, absolute_path, codewhale_file, display_path, path_from_environment
 from mcpctl.errors import Code, Location, McpctlError, did_you_mean
@@ -35,7 +35,7 @@ def matches(pattern: str, name: str) -> bool:
     return name.startswith(pattern[:-1]) if pattern.endswith("*") else name == pattern
 
 
-@dataclass(frozen=True)
+@frozen
 class Rule:
     tool: str
     action: str

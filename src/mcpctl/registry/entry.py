@@ -1,11 +1,11 @@
 """A registry's entry, or a server.json. It is read leniently, as many real ones break the schema."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from mcpctl.base import files, hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.text import Json
 from mcpctl.config import other_files
 from mcpctl.errors import Code, Location, McpctlError
@@ -39,7 +39,7 @@ def objects(parent: Any, key: str) -> list[Json]:
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     server: Json
     # "active", "deprecated" or "deleted".

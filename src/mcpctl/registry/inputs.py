@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 from mcpctl import masking
+from mcpctl.base.frozen import frozen
 from mcpctl.base.text import Json
 from mcpctl.config.variables.placeholders import is_placeholder
 from mcpctl.errors import Code, McpctlError
@@ -23,7 +24,7 @@ class UnusableError(McpctlError):
         super().__init__(Code.NOT_INSTALLABLE, why)
 
 
-@dataclass(frozen=True)
+@frozen
 class Input:
     # Its name in `--input KEY=VALUE`.
     key: str
@@ -69,7 +70,7 @@ def is_plain(value: str) -> bool:
     return not _REFERENCE.search(value) and value.isprintable()
 
 
-@dataclass(frozen=True)
+@frozen
 class Setting:
     """A variable, a header, an argument or the URL. It is left out if one of its inputs has no value."""
 

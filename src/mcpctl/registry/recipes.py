@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mcpctl.base import hints, programs, urls
+from mcpctl.base.frozen import frozen
 from mcpctl.base.text import Json
 from mcpctl.client.auth.credentials import RESERVED_HEADERS
 from mcpctl.config.entry import transport_word
@@ -42,7 +43,7 @@ _DESCRIBES_A_SWITCH = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Recipe:
     # A key of LAUNCHERS, "http" or "sse".
     kind: str

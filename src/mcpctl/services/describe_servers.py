@@ -1,9 +1,9 @@
 """A server as `list` and `get` describe it: from files alone, and with secrets masked unless asked for."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from mcpctl import masking
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import command_line
 from mcpctl.client.auth import credentials
@@ -11,7 +11,7 @@ from mcpctl.config.model import Server
 from mcpctl.config.transport_settings import Remote, Stdio
 
 
-@dataclass(frozen=True)
+@frozen
 class Summary:
     server: Server
     target: str

@@ -1,9 +1,9 @@
 """Trusting a project's server file, with what has changed since the last time."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from mcpctl.base import files
+from mcpctl.base.frozen import frozen
 from mcpctl.base.git import repository
 from mcpctl.base.paths import Paths, ServerId
 from mcpctl.client.daemon import control
@@ -20,7 +20,7 @@ class ServerChange(NamedTuple):
     differences: list[Difference]
 
 
-@dataclass(frozen=True)
+@frozen
 class Review:
     text: str
     # True if another content was trusted before.

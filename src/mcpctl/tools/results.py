@@ -8,12 +8,12 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from mcpctl.base import files
+from mcpctl.base.frozen import frozen
 from mcpctl.base.text import to_json
 from mcpctl.errors import Code, McpctlError, UsageError
 
@@ -22,7 +22,7 @@ KEPT_SECONDS = 24 * 3600
 KEPT_FILES = 100
 
 
-@dataclass(frozen=True)
+@frozen
 class Blob:
     media_type: str
     data: bytes
@@ -118,7 +118,7 @@ def remove_old(folder: Path) -> None:
                 path.unlink()
 
 
-@dataclass(frozen=True)
+@frozen
 class Destination:
     path: Path
     is_folder: bool

@@ -1,8 +1,8 @@
 """The manager's command line, which accepts Codewhale's `/mcp …` commands."""
 
-from dataclasses import dataclass
 from functools import partial
 
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import absolute_path, display_path
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.editing import edit, new_entry
@@ -46,7 +46,7 @@ _ALIASES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     text: str
     # Long text is shown in a dialog, and short text in a toast.

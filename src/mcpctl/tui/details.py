@@ -1,13 +1,13 @@
 """What the manager shows of one server."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from rich.table import Table
 from rich.text import Text
 
 from mcpctl import masking
+from mcpctl.base.frozen import frozen
 from mcpctl.base.text import to_json
 from mcpctl.client.status import Status
 from mcpctl.config.model import Server
@@ -39,7 +39,7 @@ _STATES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Item:
     """A tool, a resource or a prompt."""
 

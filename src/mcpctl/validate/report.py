@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Literal
 
 from mcpctl.base import hints
 from mcpctl.base.files import Change
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths
 from mcpctl.client.status import ConnectResults, Status
 from mcpctl.config.dialects.base import Dialect
@@ -26,7 +27,7 @@ Connect = Callable[[Config, Sequence[Server]], list[Status]]
 Derive = Callable[[ServerFile], Derived]
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     start: Literal["none", "required", "all"] = "none"
     strict: bool = False
@@ -49,7 +50,7 @@ class Options:
         return server.enabled and (self.start == "all" or (self.start == "required" and server.required))
 
 
-@dataclass(frozen=True)
+@frozen
 class Report:
     options: Options
     files: list[Path]

@@ -5,11 +5,11 @@ import os
 import stat
 from collections.abc import Container, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from mcpctl.base import file_access, files
+from mcpctl.base.frozen import frozen
 from mcpctl.base.safe_regex import Budget
 from mcpctl.builtin_servers.files import private_files
 from mcpctl.builtin_servers.files.definitions import SEARCH_SECONDS
@@ -33,7 +33,7 @@ def default_file_mode() -> int:
     return 0o666 & ~mask
 
 
-@dataclass(frozen=True)
+@frozen
 class Document:
     path: Path
     name: str
@@ -56,7 +56,7 @@ class Document:
             raise McpctlError(Code.STALE_FILE, f"{self.name} does not match expected_hash", "read it again")
 
 
-@dataclass(frozen=True)
+@frozen
 class Revision:
     document: Document
     text: str | None  # None deletes the file
@@ -69,7 +69,7 @@ class Revision:
         return (self.text or "").encode()
 
 
-@dataclass(frozen=True)
+@frozen
 class Documents:
     guard: PathGuard
     seen: SeenHashes

@@ -1,9 +1,9 @@
 """Finding where hunks belong in a text, and applying them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 
+from mcpctl.base.frozen import frozen
 from mcpctl.base.text import shorten
 from mcpctl.builtin_servers.files import lines
 from mcpctl.builtin_servers.files.diffs import Hunk
@@ -11,7 +11,7 @@ from mcpctl.errors import Code, McpctlError
 from mcpctl.formats.jsonc import BOM
 
 
-@dataclass(frozen=True)
+@frozen
 class Patched:
     text: str
     offsets: list[int]  # for each hunk, how many lines it was from where it was expected

@@ -6,11 +6,11 @@ import stat
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from mcpctl.base import managed_files
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import SERVER_FILE_VARIABLES, Paths, path_from_environment
 from mcpctl.base.text import printable
 from mcpctl.errors import Code, McpctlError
@@ -44,7 +44,7 @@ def workspace_refusal(paths: Paths) -> str | None:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class PathGuard:
     """A snapshot of the protected files, by path and inode."""
 

@@ -1,10 +1,10 @@
 """`mcp_server.toml`: which tools the operator exposes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import codewhale_file
 from mcpctl.builtin_servers.files.definitions import DEFINITIONS, READ_TOOLS, SEARCH_SECONDS
 from mcpctl.config.settings import read_toml
@@ -13,7 +13,7 @@ from mcpctl.errors import Code, Location, McpctlError, did_you_mean
 _DEFAULTS = {"expose_tools": list(READ_TOOLS), "require_approval": True, "search_timeout": SEARCH_SECONDS}
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     path: Path
     exposed: tuple[str, ...]

@@ -1,8 +1,8 @@
 """`file_write`, `file_edit` and `apply_patch`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from mcpctl.base.frozen import frozen
 from mcpctl.base.text import Json, count, to_json
 from mcpctl.builtin_servers.files import diffs, hunks, lines
 from mcpctl.builtin_servers.files.definitions import MAX_FUZZ
@@ -72,7 +72,7 @@ def _save_one(documents: Documents, revision: Revision, verb: str) -> Json:
     return result(diff + summary, {"content_hash": new_hash})
 
 
-@dataclass(frozen=True)
+@frozen
 class _Step:
     revision: Revision
     offsets: list[int]

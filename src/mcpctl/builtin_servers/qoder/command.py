@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from mcpctl.base.frozen import frozen
 from mcpctl.base.text import shorten
 from mcpctl.builtin_servers.qoder.settings import APPROVAL_POLICIES, SANDBOXES
 from mcpctl.errors import UsageError
@@ -46,7 +46,7 @@ EXTRA_OPTIONS = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Permissions:
     mode: str
     source: str

@@ -4,10 +4,10 @@ import asyncio
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from mcpctl.base import processes, programs
+from mcpctl.base.frozen import frozen
 from mcpctl.builtin_servers.qoder.settings import Settings
 from mcpctl.errors import Code, McpctlError
 
@@ -16,7 +16,7 @@ MAX_RUNS_AT_ONCE = 16
 _INSTALL_HINT = "install @qoder-ai/qodercli, or set QODERCLI_PATH in this server's env to its full path"
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     stdout: str
     stderr: str

@@ -1,8 +1,8 @@
 """The QODERCLI_* variables, and the permission mode for each sandbox and approval policy."""
 
 import os
-from dataclasses import dataclass
 
+from mcpctl.base.frozen import frozen
 from mcpctl.errors import UsageError
 
 MAX_TIMEOUT_MS = 3_600_000
@@ -17,7 +17,7 @@ SANDBOXES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     program: str
     timeout_ms: int

@@ -1,13 +1,14 @@
 """The interface to a window, which is one running Codewhale. Every failure is an `McpctlError`."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
+
+from mcpctl.base.frozen import frozen
 
 Status = Literal["running", "finished", "cancelled", "error"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Model:
     provider: str
     id: str
@@ -19,7 +20,7 @@ class Model:
         return f"{self.provider}::{self.id}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Conversation:
     id: str
     folder: Path
@@ -29,7 +30,7 @@ class Conversation:
     provider_name: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     id: str
     conversation_id: str

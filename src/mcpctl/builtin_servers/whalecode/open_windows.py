@@ -2,12 +2,13 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, NoReturn
 
 from mcpctl import masking
 from mcpctl.base import files, urls
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths, absolute_path
 from mcpctl.errors import Code, McpctlError, did_you_mean
 from mcpctl.formats.jsonc import KeyPath
@@ -20,7 +21,7 @@ TOKEN_VARIABLE = "CODEWHALE_RUNTIME_TOKEN"
 _WINDOW_KEYS = ("url", "token_env_var", "workspace_folders")
 
 
-@dataclass(frozen=True)
+@frozen
 class Window:
     id: str
     url: str

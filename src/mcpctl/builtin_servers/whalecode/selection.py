@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mcpctl.base.frozen import frozen
 from mcpctl.builtin_servers.whalecode.backend import Backend, Model
 from mcpctl.errors import Code, McpctlError
 
@@ -13,7 +13,7 @@ RECOMMENDED = ("deepseek-v4-flash", "qwen3-5-397B", "kimi-26")
 _MAX_MODELS_IN_HINT = 30
 
 
-@dataclass(frozen=True)
+@frozen
 class Session:
     """A window and the result of probing it. The tools' API calls this a session."""
 

@@ -3,13 +3,13 @@
 import re
 from base64 import b64encode
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 from urllib.parse import SplitResult, unquote
 
 from mcpctl import masking
 from mcpctl.base import urls
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.login_store import Login
@@ -24,7 +24,7 @@ AuthSource = Literal["header", "bearer-token", "url", "oauth"]
 RESERVED_HEADERS = frozenset({"accept", "content-type", "content-length", "transfer-encoding"})
 
 
-@dataclass(frozen=True)
+@frozen
 class Endpoint:
     """A remote server with its variables expanded."""
 

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
+from mcpctl.base.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Kind:
     """What a value must be. The description follows "must be"."""
 
@@ -39,7 +41,7 @@ COUNT = Kind("a whole number above 0", lambda value: is_number(value) and value 
 ABSENT = Kind("left out of this kind of server", lambda _value: False)
 
 
-@dataclass(frozen=True)
+@frozen
 class Shape:
     """One form that an entry may have. A dot in a key means nesting. Keys that are not named are ignored."""
 
@@ -50,7 +52,7 @@ class Shape:
     type_key: str = "type"
 
 
-@dataclass(frozen=True)
+@frozen
 class Accepts:
     """The defaults accept everything, so nothing is held against a file that is not known to fail."""
 

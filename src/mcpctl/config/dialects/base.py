@@ -7,10 +7,11 @@ import os
 import re
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, Literal
 
+from mcpctl.base.frozen import frozen
 from mcpctl.config.dialects.accepts import Accepts
 from mcpctl.config.variables import Syntax
 from mcpctl.formats.jsonc import KeyPath
@@ -21,7 +22,7 @@ from mcpctl.formats.jsonc import KeyPath
 ValueForm = Literal["same", "negated", "milliseconds", "full-path", "words", "reference", "starred"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Key:
     """Their name for one of our settings. A dot means nesting, as in "oauth.clientId"."""
 
@@ -46,7 +47,7 @@ ONE_TIMEOUT = dict.fromkeys(("connect_timeout", "execute_timeout"), Key("timeout
 APPROVAL = "approvals are never imported"
 
 
-@dataclass(frozen=True)
+@frozen
 class Inherited:
     """Which of the client's own environment variables a local server gets, besides its `env`."""
 
@@ -79,7 +80,7 @@ SDK_VARIABLES = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Dialect:
     name: str
     # The user's files. `client_file.find` chooses the one to write.

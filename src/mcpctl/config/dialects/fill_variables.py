@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
+from mcpctl.base.frozen import frozen
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.secrets import for_masking
 from mcpctl.config.variables import Reference
 
 
-@dataclass(frozen=True)
+@frozen
 class Filler:
     dialect: Dialect
     workspace: Path

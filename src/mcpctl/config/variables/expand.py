@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Container, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from mcpctl import masking
 from mcpctl.base import hints
+from mcpctl.base.frozen import frozen
 from mcpctl.config.model import Server, StoredSecrets
 from mcpctl.config.variables import FOREIGN, OURS, Reference, may_hold_reference
 from mcpctl.errors import Code, McpctlError
@@ -31,7 +31,7 @@ def unset_variable(name: str, where: str, *, may_be_stored: bool) -> McpctlError
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class Expander:
     """A name resolves from the environment first, and then from the secret store."""
 

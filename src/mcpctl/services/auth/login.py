@@ -4,12 +4,13 @@ import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from mcp.client.oauth import Challenge, OAuthError, UserAuth
 
 from mcpctl.base import files, hints, processes
+from mcpctl.base.frozen import frozen
 from mcpctl.client import connect_many
 from mcpctl.client.auth import challenge as auth_challenge
 from mcpctl.client.auth import credentials, login_store, seen_challenges
@@ -36,7 +37,7 @@ _YEAR_3000 = 32_503_680_000
 _LOGIN_IS_UNUSABLE = (Code.AUTH_REQUIRED, Code.LOGIN_STORE, Code.KEYRING_UNAVAILABLE)
 
 
-@dataclass(frozen=True)
+@frozen
 class NewLogin:
     login: Login
     # When the access token ends, as a Unix time, if the provider said.

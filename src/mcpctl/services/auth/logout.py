@@ -3,12 +3,12 @@
 import asyncio
 import sqlite3
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from mcp.client.oauth import FileOAuthStore, OAuthError
 
 from mcpctl.base.async_helpers import in_daemon_thread
+from mcpctl.base.frozen import frozen
 from mcpctl.client import cache
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.access_token import TokenFile
@@ -27,7 +27,7 @@ from mcpctl.services.auth.access_token import oauth_endpoint, require_remote
 REVOCATION_SECONDS = 10
 
 
-@dataclass(frozen=True)
+@frozen
 class Logout:
     deleted: bool
     # None if every deleted login was also revoked.

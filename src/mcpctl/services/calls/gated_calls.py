@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from mcpctl.base import hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.json_values.json_strings import is_encodable
 from mcpctl.base.paths import Paths, lock_stamps
 from mcpctl.base.text import Json
@@ -40,7 +41,7 @@ _LISTS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class CallHandlers:
     """A front end's callbacks: approve a call, answer a server's elicitation, show progress."""
 
@@ -52,7 +53,7 @@ class CallHandlers:
     on_unoffered: Callable[[str, str], None] | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class ResourcesAndPrompts:
     """One server's resources, resource templates and prompts."""
 
@@ -116,7 +117,7 @@ def _guess_subject(config: Config, server: Server, name: str) -> Subject:
     return next((subject for subject in known if name in subject.spellings), Subject(name, server, tool))
 
 
-@dataclass(frozen=True)
+@frozen
 class Caller:
     pool: Pool
     gate: Gate

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
 from mcpctl.base import files, journal
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths
 from mcpctl.client import cache
 from mcpctl.client.auth import login_store
@@ -24,7 +25,7 @@ from mcpctl.services.secrets import grants
 from mcpctl.tools.names import full_name
 
 
-@dataclass(frozen=True)
+@frozen
 class Addition:
     name: str
     enabled: bool

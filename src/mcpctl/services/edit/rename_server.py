@@ -2,10 +2,11 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from mcpctl.base import edits, files, hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import display_path
 from mcpctl.client import cache
 from mcpctl.client.auth import login_store
@@ -24,7 +25,7 @@ from mcpctl.services.sync.renamed_server import Followed
 from mcpctl.validate.lock import lockfile
 
 
-@dataclass(frozen=True)
+@frozen
 class Renamed:
     # The server file's comes first.
     changes: list[files.Change]

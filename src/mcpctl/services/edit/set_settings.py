@@ -1,12 +1,13 @@
 """Change single settings of a server, in the file that declares it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
 from mcpctl import masking
 from mcpctl.base import files, hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.json_values.json_paths import value_at
 from mcpctl.base.json_values.json_strings import strings_in
 from mcpctl.base.paths import Paths, absolute_path, display_path
@@ -33,7 +34,7 @@ _PATH_SETTINGS = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class SettingsChange:
     assigned: list[str]
     removed: list[str]

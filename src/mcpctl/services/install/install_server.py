@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from mcpctl.base import hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import ServerId, absolute_path
 from mcpctl.config import load, other_files
 from mcpctl.config.editing import edit, import_merge, new_entry
@@ -89,7 +90,7 @@ def _full_name(found: "Found", short: str, allow_short: bool) -> str:
     raise UsageError("--yes needs the full name, as a short one may be another publisher's tomorrow", hint)
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     """Where the server goes."""
 
@@ -98,7 +99,7 @@ class Target:
     force: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     target: Target
     origin: Origin

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from mcpctl import masking
 from mcpctl.base import files, hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import display_path
 from mcpctl.config import load
 from mcpctl.config.editing import edit
@@ -70,7 +71,7 @@ class Plan:
         return dict.fromkeys(inner, masking.MASK) | first_names
 
 
-@dataclass(frozen=True)
+@frozen
 class Adoption:
     changes: list[files.Change]
     backups_cleaned: int

@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from mcpctl.base import hints, journal
+from mcpctl.base.frozen import frozen
 from mcpctl.base.git import repository
 from mcpctl.base.paths import Paths
 from mcpctl.client.daemon import control
@@ -25,7 +26,7 @@ from mcpctl.services.secrets import grants
 MAX_NAME_LENGTH = 128
 
 
-@dataclass(frozen=True)
+@frozen
 class Listed:
     name: str
     record: Record

@@ -3,15 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
+from mcpctl.base.frozen import frozen
 from mcpctl.config.editing import same_server
 from mcpctl.services.sync.importing.converting import unique_name
 from mcpctl.services.sync.importing.merging import Group
 from mcpctl.services.sync.importing.sources import usable_name
 
 
-@dataclass(frozen=True)
+@frozen
 class Variants:
     groups: list[Group]
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl import masking
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.editing import client_file, restrictions
@@ -18,7 +19,7 @@ from mcpctl.formats.state_file import StateFormat
 from mcpctl.services.sync import links
 
 
-@dataclass(frozen=True)
+@frozen
 class Known:
     # The real path of the server file, and our name for the server in it.
     source: str

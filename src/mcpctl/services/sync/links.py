@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcpctl.base import files, hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import Json
 from mcpctl.config import origins
@@ -25,7 +26,7 @@ ABSENT = ""
 WITH_PROJECTS = "claude-code"
 
 
-@dataclass(frozen=True)
+@frozen
 class Choices:
     """How one client gets one server. Each field has a default, which is what a server without choices gets."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from mcpctl import masking
+from mcpctl.base.frozen import frozen
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.editing import client_file, entry_keys
 from mcpctl.config.launch import desktop_app
@@ -17,7 +18,7 @@ State = Literal["same", "added", "changed", "removed", "conflict", "left-out"]
 ConflictKind = Literal["edited", "deleted", "foreign"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Conflict:
     name: str
     kind: ConflictKind
@@ -56,7 +57,7 @@ class Plan:
         }
 
 
-@dataclass(frozen=True)
+@frozen
 class Planner:
     dialect: Dialect
     link: Link

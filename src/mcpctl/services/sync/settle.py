@@ -1,10 +1,11 @@
 """Settling a conflict in the way that the user chose. The next run of sync does the rest."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Literal
 
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths
 from mcpctl.config.editing import edit, entry_keys
 from mcpctl.errors import Diagnostic
@@ -18,7 +19,7 @@ from mcpctl.services.sync.sync_clients import TARGETS, Options
 Side = Literal["mine", "theirs", "both"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Question:
     link: Link
     conflict: Conflict

@@ -1,9 +1,9 @@
 """The server file that clients follow."""
 
 import os
-from dataclasses import dataclass
 
 from mcpctl.base import hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths
 from mcpctl.config import load, schema, trust
 from mcpctl.config.model import ServerFile
@@ -12,7 +12,7 @@ from mcpctl.config.settings import Settings
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError
 
 
-@dataclass(frozen=True)
+@frozen
 class Source:
     file: ServerFile
     is_project: bool

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl.base import files
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
@@ -32,7 +33,7 @@ _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 TARGETS = {name: dialect for name, dialect in sorted(known_clients.DIALECTS.items()) if name != "codewhale"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     project: bool = False
     force: bool = False
@@ -81,7 +82,7 @@ class SyncedClient:
         return {self.label(name): state for name, state in self.plan.states.items()}
 
 
-@dataclass(frozen=True)
+@frozen
 class Synced:
     clients: list[SyncedClient]
     problems: list[Diagnostic]

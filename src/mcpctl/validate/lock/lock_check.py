@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from mcpctl.base.frozen import frozen
 from mcpctl.base.text import Json
 from mcpctl.client.status import Status
 from mcpctl.config.model import Config, Server, ServerFile
@@ -14,7 +15,7 @@ from mcpctl.validate.lock.locked_definitions import Definition
 from mcpctl.validate.lock.lockfile import Locks
 
 
-@dataclass(frozen=True)
+@frozen
 class Derived:
     """How a client's file stands to the project's list."""
 

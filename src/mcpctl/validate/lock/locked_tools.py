@@ -4,13 +4,13 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from mcpctl import masking
 from mcpctl.base import files, hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths, display_path
 from mcpctl.base.text import Json, to_json
 from mcpctl.config.model import Server
@@ -21,7 +21,7 @@ _FIELDS = ("title", "description", "inputSchema", "outputSchema", "annotations")
 MASKED_CHANGE = "(the change is inside a masked value)"
 
 
-@dataclass(frozen=True)
+@frozen
 class LockedTools:
     # By `key_of` its name, each tool's recorded fields and their "sha256".
     tools: Mapping[str, Json]

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mcpctl.base.frozen import frozen
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.accepts import Accepts, Shape
 from mcpctl.config.dialects.base import Dialect
@@ -18,7 +18,7 @@ from mcpctl.validate.other_clients import unfilled_variables
 _MISSING = object()
 
 
-@dataclass(frozen=True)
+@frozen
 class _Rejection:
     cause: str
     hint: str

@@ -1,6 +1,6 @@
 """The OpenID Connect login at a company's identity provider, which every server that names it shares."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar
 
 import httpx2
@@ -14,6 +14,7 @@ from mcp.client.oauth import (
 from pydantic import ValidationError
 
 from mcpctl.base import urls
+from mcpctl.base.frozen import frozen
 from mcpctl.client.auth.login_store import TOKEN_TIMEOUT_SECONDS
 from mcpctl.client.auth.oauth.account import Account
 from mcpctl.client.auth.oauth.provider_http import Published
@@ -23,7 +24,7 @@ from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol.message_shapes import excerpt
 
 
-@dataclass(frozen=True)
+@frozen
 class CompanyAccount(Account):
     """A server's `oauth.idp_*` settings, in the form that the usual flows take. `url` is the issuer."""
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from mcp.client.oauth import (
@@ -20,6 +20,7 @@ from mcp.client.oauth import (
 )
 
 from mcpctl.base import urls
+from mcpctl.base.frozen import frozen
 from mcpctl.client.auth import login_store
 from mcpctl.client.auth.oauth import known_providers
 from mcpctl.client.auth.oauth.known_providers import KnownProvider
@@ -32,7 +33,7 @@ from mcpctl.errors import Code, McpctlError
 USER = "mcpctl"
 
 
-@dataclass(frozen=True)
+@frozen
 class Account:
     """A remote server's OAuth settings. `url` has its variables expanded."""
 

@@ -4,11 +4,11 @@ import asyncio
 import html
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from mcpctl import masking
 from mcpctl.base import urls
+from mcpctl.base.frozen import frozen
 from mcpctl.client.auth.oauth.account import Account
 from mcpctl.config import schema
 from mcpctl.errors import Code, Location, McpctlError
@@ -23,7 +23,7 @@ _PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</
 Finish = Callable[[str], Awaitable[None]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Address:
     host: str
     port: int

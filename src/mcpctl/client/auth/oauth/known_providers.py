@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from urllib.parse import urlsplit
 
+from mcpctl.base.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class KnownProvider:
     name: str
     # A regular expression for the host that serves its metadata.

@@ -1,11 +1,11 @@
 """One login in progress, and how it reaches the user."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from mcp.client.oauth import UserAuth
 
+from mcpctl.base.frozen import frozen
 from mcpctl.client.auth.oauth.account import Account
 from mcpctl.client.auth.oauth.steps import Steps
 from mcpctl.client.auth.oauth.tokens import DraftStore
@@ -24,7 +24,7 @@ class LoginUI(Protocol):
         """The next line that the user pastes, or None at the end of input."""
 
 
-@dataclass(frozen=True)
+@frozen
 class LoginAttempt:
     """What the browser flow and the device flow need for one login."""
 

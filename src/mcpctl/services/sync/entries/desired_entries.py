@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from mcpctl.base import hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.json_values.json_strings import strings_in
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import DISABLED, write_entry
@@ -29,7 +30,7 @@ _ABSOLUTE_PATH = re.compile(r"(?:^|=)(?:/(?![A-Za-z]$)|[A-Za-z]:[\\/]|\\\\)")
 _HOME_PATH = re.compile(r"(?<![\w.}~-])(?:(?:/var)?/home/|/Users/|/root/|file:/|[A-Za-z]:[\\/]+Users[\\/])")
 
 
-@dataclass(frozen=True)
+@frozen
 class DesiredEntry:
     dialect: Dialect
     # None if the client should not have the server.

@@ -1,12 +1,13 @@
 """The restrictions outside a server's entry, which hold in another client only behind the proxy."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from mcpctl.base import urls
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths
 from mcpctl.config.model import Server
 from mcpctl.config.settings import Settings
@@ -29,7 +30,7 @@ class _Seen(NamedTuple):
 _FORMAT = StateFormat("the list of repositories with rules", 1, _Seen, Code.BAD_SYNC_RECORD)
 
 
-@dataclass(frozen=True)
+@frozen
 class Enforced:
     paths: Paths
     # A project's entries are used in that project only. The user's are used in every folder.

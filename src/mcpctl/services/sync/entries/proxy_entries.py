@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths, path_from_environment
 from mcpctl.client.auth import login_store
 from mcpctl.config.dialects.base import Dialect
@@ -45,7 +46,7 @@ def workspace_variable(dialect: Dialect) -> dict[str, str]:
     return {client_workspace.VARIABLE: "roots"} if dialect.is_desktop and not dialect.project_files else {}
 
 
-@dataclass(frozen=True)
+@frozen
 class ProxyEntries:
     paths: Paths
     secrets: Store

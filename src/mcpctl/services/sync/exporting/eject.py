@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl.base import files, hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths
 from mcpctl.config import origins
 from mcpctl.config.dialects import foreign_file
@@ -40,7 +41,7 @@ class EjectedClient:
     change: files.Change | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Ejected:
     clients: list[EjectedClient]
     variables: dict[str, Variable]

@@ -1,12 +1,13 @@
 """Export servers in another client's format, as text or into that client's file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Any
 
 from mcpctl import masking
 from mcpctl.base import files, hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths, ServerId
 from mcpctl.base.text import to_json
 from mcpctl.config import origins
@@ -31,7 +32,7 @@ from mcpctl.services.sync.links import Link
 Entries = dict[str, dict[str, Any]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Export:
     dialect: Dialect
     entries: Entries = field(default_factory=dict)
@@ -61,7 +62,7 @@ class Export:
         return tomlkit.dumps(document).rstrip("\n")
 
 
-@dataclass(frozen=True)
+@frozen
 class Destination:
     """The client's file, if one is to be written."""
 

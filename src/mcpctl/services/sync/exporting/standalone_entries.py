@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcpctl.base import hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.json_values.json_strings import map_strings
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import DISABLED, write_entry
@@ -41,7 +42,7 @@ class Standalone:
     notes: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@frozen
 class StandaloneEntries:
     proxy: ProxyEntries
     dialect: Dialect

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from mcpctl.base import files
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths
 from mcpctl.config import load
 from mcpctl.config.editing import differences, edit, entry_keys, import_merge, restrictions
@@ -24,7 +24,7 @@ from mcpctl.services.sync.importing.converting import ImportedServer, convert, u
 from mcpctl.services.sync.importing.sources import ImportSource
 
 
-@dataclass(frozen=True)
+@frozen
 class ImportResult:
     servers: list[ImportedServer]
     change: files.Change

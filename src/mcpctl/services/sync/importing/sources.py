@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mcpctl.base import files, hints
+from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths, display_path
 from mcpctl.config import load, other_files, servers_in_toml
 from mcpctl.config.dialects import foreign_file, known_clients, loose_forms
@@ -22,7 +23,7 @@ from mcpctl.validate.other_clients import client_files
 _LONG_NAME = 32
 
 
-@dataclass(frozen=True)
+@frozen
 class ImportSource:
     """A client's file or pasted text, with the server entries in it."""
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from mcpctl.base import streams
+from mcpctl.cli import typer_import
 from mcpctl.errors import Code, Interrupted, McpctlError, OutputError, UsageError
 
 COMPLETE_COMMAND = "__complete"
@@ -58,6 +59,7 @@ def _unload_typer() -> None:
 
 
 def _run(arguments: list[str]) -> int:
+    typer_import.load()
     from mcpctl.cli import command_table, one_change
     from mcpctl.cli.context import App
 

@@ -49,22 +49,29 @@ def run_request(
     accept_defaults: bool = False,
     needs_tools: bool = True,
     is_call: bool = True,
+    tool: tuple[str, str | None] | None = None,
 ) -> T:
-    from mcpctl.client.connection import ConnectMode
-    from mcpctl.client.pool import Pool
+    """`tool` is what the job will give to `Caller.find`, so that its server can start early."""
+    from mcpctl.client import head_start
     from mcpctl.policy.gate import Gate, Row
-    from mcpctl.services.calls.gated_calls import Caller, CallHandlers
-    from mcpctl.ui.progress import Bar
-    from mcpctl.ui.prompts.call_prompts import TerminalPrompts
+    from mcpctl.services.calls import owners
 
     # `mcpctl call` needs no confirmation unless a rule asks for one.
     preapproved = [Row.DEFAULT_ASK, Row.USER_ASK_RULE] if yes else [Row.DEFAULT_ASK]
     gate = Gate.load(app.config, app.mode, preapproved=preapproved)
-    keep_alive = app.keep_alive_options(may_start=is_call)
-    bar = Bar(app.output.err)
-    prompter = TerminalPrompts(app.output.err, accept_defaults=accept_defaults, before_prompt=bar.clear)
 
     async def main() -> T:
+        if tool:
+            await head_start.give(app.config, owners.to_start(gate, *tool))
+        from mcpctl.client.connection import ConnectMode
+        from mcpctl.client.pool import Pool
+        from mcpctl.services.calls.gated_calls import Caller, CallHandlers
+        from mcpctl.ui.progress import Bar
+        from mcpctl.ui.prompts.call_prompts import TerminalPrompts
+
+        keep_alive = app.keep_alive_options(may_start=is_call)
+        bar = Bar(app.output.err)
+        prompter = TerminalPrompts(app.output.err, accept_defaults=accept_defaults, before_prompt=bar.clear)
         async with Pool(
             app.config, ConnectMode.CALL if needs_tools else ConnectMode.READ, keep_alive=keep_alive
         ) as pool:

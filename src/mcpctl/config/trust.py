@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcpctl import masking
-from mcpctl.base import edits, files
+from mcpctl.base import files
 from mcpctl.base.git import repository
 from mcpctl.base.json_values.json_strings import is_encodable
 from mcpctl.base.paths import Paths
@@ -18,7 +18,6 @@ from mcpctl.config.settings import Settings
 from mcpctl.errors import Code, Location, McpctlError
 from mcpctl.formats.jsonc import Document
 from mcpctl.formats.state_file import StateFormat
-from mcpctl.formats.toml_edit import edit_toml
 
 _Table = dict[str, Any]
 
@@ -196,6 +195,9 @@ def _edit_project_tables(paths: Paths, folders: list[Path], change: Callable[[_T
             change(table := projects.get(key, {}))
             if table and key not in projects:
                 document.setdefault("projects", {})[key] = table
+
+    from mcpctl.base import edits
+    from mcpctl.formats.toml_edit import edit_toml
 
     return edits.edit(
         path, lambda text: edit_toml(text or "", path, transform), backups=paths.backups, kind="backup-only"

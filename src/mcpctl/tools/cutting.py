@@ -2,10 +2,10 @@
 
 import os
 from bisect import bisect_right
-from dataclasses import dataclass
 from pathlib import Path
 
 from mcpctl.base import files
+from mcpctl.base.frozen import frozen
 from mcpctl.base.text import Json, to_json
 from mcpctl.errors import UsageError
 
@@ -17,7 +17,7 @@ def encoded(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-@dataclass(frozen=True)
+@frozen
 class Limit:
     size: int
     folder: Path

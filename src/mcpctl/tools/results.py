@@ -2,7 +2,6 @@
 
 import base64
 import json
-import mimetypes
 import os
 import re
 import time
@@ -160,6 +159,8 @@ class Destination:
         """An unused name such as shot-2.png. `stem` is sanitised, so a server cannot choose the folder."""
         folder = self.path if self.is_folder else self.path.parent
         stem = re.sub(r"[^\w-]", "_", stem)[:80] if self.is_folder else self.path.stem
+        import mimetypes
+
         extension = mimetypes.guess_extension(blob.media_type) or ".bin"
         candidates = (folder / f"{stem}-{number}{extension}" for number in count(1 if self.is_folder else 2))
         return next(path for path in candidates if not os.path.lexists(path))

@@ -32,11 +32,27 @@ class Child(asyncio.SubprocessProtocol):
         """A `server`, given by its name, gets time to exit by itself."""
         self.server = server
         self._readers = {1: on_stdout, 2: on_stderr}
+        self._kept: list[tuple[int, bytes]] = []
         self._tree = ProcessTree()
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
         self.stopping: asyncio.Task[None] | None = None
         self.stdout_closed = asyncio.Event()
+
+    @classmethod
+    def unread(cls, *, server: str) -> "Child":
+        """One whose output is kept until `read_with`."""
+        kept: list[tuple[int, bytes]] = []
+        child = cls(lambda data: kept.append((1, data)), lambda data: kept.append((2, data)), server=server)
+        child._kept = kept
+        return child
+
+    def read_with(self, on_stdout: Callable[[bytes], None], on_stderr: Callable[[bytes], None]) -> None:
+        readers = {1: on_stdout, 2: on_stderr}
+        self._readers = {fd: readers[fd] for fd in self._readers}
+        while self._kept:
+            fd, data = self._kept.pop(0)
+            readers[fd](data)
 
     async def start(self, argv: Sequence[str], *, env: Mapping[str, str], cwd: Path | None = None) -> None:
         """Raises OSError if the program cannot be run."""

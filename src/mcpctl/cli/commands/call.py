@@ -81,7 +81,8 @@ def call(
         stderr = await context.caller.watch_stderr(tool)
         return tool, await context.caller.call(tool, given, context.handlers, timeout), stderr
 
-    tool, result, stderr = run_request(app, job, yes=yes, accept_defaults=accept_defaults)
+    first = meanings[0] if len(meanings) == 1 else None if meanings else (name, tool_name)
+    tool, result, stderr = run_request(app, job, yes=yes, accept_defaults=accept_defaults, tool=first)
     failed = result.get("isError") is True
     show_result(app, result, results.of_call, destination, tool.own_name, failed=failed, limit=limit)
     if failed:
@@ -122,7 +123,7 @@ def policy(
       mcpctl policy git git_commit --mode full-access
     """
     from mcpctl.policy.gate import Gate
-    from mcpctl.services.calls.gated_calls import possible_subjects
+    from mcpctl.services.calls.owners import possible_subjects
     from mcpctl.ui.views import decision as decision_view
 
     app = app_of(ctx)

@@ -20,22 +20,25 @@ from mcpctl.ui.views import status as status_view
 
 if TYPE_CHECKING:
     from mcpctl.client.catalog import Tool
-    from mcpctl.client.connection import KeepAliveOptions
     from mcpctl.client.status import ConnectResults, Status
 
 _BEST_MATCHES_ON_A_TERMINAL = 10
 
 
 def discover(
-    app: App, config: Config, servers: Sequence[Server], keep_alive: "KeepAliveOptions | None" = None
+    app: App, config: Config, servers: Sequence[Server], *, uses_kept: bool = False
 ) -> "list[Status]":
     """Connect to the servers, with progress on a terminal."""
     if not servers:
         return []
-    from mcpctl.client import connect_many
-    from mcpctl.ui import progress
+    from mcpctl.client import head_start
 
     async def job() -> "list[Status]":
+        await head_start.give(config, servers)
+        from mcpctl.client import connect_many
+        from mcpctl.ui import progress
+
+        keep_alive = app.keep_alive_options(may_start=False) if uses_kept else None
         with progress.connecting(app.output.err, [server.name for server in servers]) as on_done:
             return await connect_many.discover_all(config, servers, on_done, keep_alive)
 
@@ -73,10 +76,7 @@ def _connect_all(
         lazy = (targets.remembered(app.config, s, intact=True) for s in wanted if spares_lazy and s.lazy)
         spared = {status.server.name: status for status in lazy if status.protocol}
         rest = [server for server in wanted if server.name not in spared]
-        statuses = [
-            *spared.values(),
-            *discover(app, app.config, rest, app.keep_alive_options(may_start=False)),
-        ]
+        statuses = [*spared.values(), *discover(app, app.config, rest, uses_kept=True)]
     found = {status.server.name: _with_differences(app, status) for status in statuses}
     # A server's own config error is reported as its status, so do not repeat it.
     in_statuses = {server.problem for server in servers}

@@ -7,9 +7,8 @@ import logging
 import signal
 
 from mcpctl import masking
-from mcpctl.base import programs
-from mcpctl.base.processes import Child
 from mcpctl.base.text import Json, command_line
+from mcpctl.client import head_start
 from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.diagnose.stderr_log import VERBOSE_LINES
 from mcpctl.client.transports.base import Receiver
@@ -27,7 +26,6 @@ class StdioTransport:
         self._launch = launch
         self._attempt = attempt
         self._stderr = attempt.new_stderr_log()
-        self._child = Child(self._read_stdout, self._stderr.feed, server=attempt.server_name)
         self._watcher: asyncio.Task[None] | None = None
         self._has_overflowed = False
 
@@ -39,10 +37,10 @@ class StdioTransport:
             "%s: starting %s", attempt.server_name, command_line(masking.mask_setting(list(launch.argv)))
         )
         try:
-            argv, env = programs.safe_command(launch.argv, launch.env, launch.cwd)
-            await self._child.start(argv, env=env, cwd=launch.cwd)
+            self._child = await head_start.take_or_start(attempt.server_name, launch)
         except (OSError, ValueError) as error:
             raise _spawn_failure(launch.argv[0], error) from error
+        self._child.read_with(self._read_stdout, self._stderr.feed)
         attempt.pid = self._child.pid
         self._watcher = asyncio.create_task(self._watch())
 

@@ -11,18 +11,19 @@ from mcpctl.base.frozen import frozen
 from mcpctl.base.json_values.json_strings import is_encodable
 from mcpctl.base.paths import Paths, lock_stamps
 from mcpctl.base.text import Json
-from mcpctl.client import cache, cached_lists, catalog, connect_many
+from mcpctl.client import cached_lists, catalog, connect_many
 from mcpctl.client.catalog import Catalog, Tool
 from mcpctl.client.connection import Connection
 from mcpctl.client.pool import Pool
 from mcpctl.client.rpc import input_rounds
 from mcpctl.client.rpc.session import Listener, OnProgress
-from mcpctl.client.status import Status, disabled_error
-from mcpctl.config.model import Config, Server
+from mcpctl.client.status import Status
+from mcpctl.config.model import Server
 from mcpctl.errors import Code, Diagnostic, McpctlError, did_you_mean
-from mcpctl.policy.gate import READ_ONLY, Approver, Gate, Subject
+from mcpctl.policy.gate import Approver, Gate, Subject
 from mcpctl.protocol.revisions import OWN_CLIENT_INFO
 from mcpctl.protocol.rpc_errors import SessionExpiredError
+from mcpctl.services.calls import owners
 from mcpctl.tools import names
 from mcpctl.tools.schema import summary
 
@@ -88,35 +89,6 @@ async def current_tools(connection: Connection) -> dict[str, Json]:
     return {tool.own_name: tool.definition for tool in listed.tools}
 
 
-def possible_owners(config: Config, name: str) -> list[Server]:
-    """The servers that could have a tool of this full name."""
-    if found := [server for server in config.servers.values() if names.could_own(server.name, name)]:
-        return found
-    hint = did_you_mean(name, config.servers) if not name.startswith("mcp_") else None
-    if name in ("file_read", "search"):
-        hint = f"run {hints.command('add-self')}, then {hints.command('call', 'codewhale', name)}"
-    hint = hint or next((f"{notice.message}: {notice.hint}" for notice in config.notices), None)
-    hint = hint or f"write mcp_SERVER_TOOL, or SERVER TOOL; {hints.command('tools')} lists them"
-    raise McpctlError(Code.UNKNOWN_TOOL, f'no server could have a tool named "{name}"', hint)
-
-
-def possible_subjects(config: Config, name: str, tool: str | None) -> list[Subject]:
-    """The tools that the name could refer to, worked out without starting a server."""
-    if tool is not None:
-        return [Subject.of_tool(config.server(name), tool)]
-    if name in (*READ_ONLY, "execute_tools"):
-        return [Subject(name)]
-    return [_guess_subject(config, config.server(each.name), name) for each in possible_owners(config, name)]
-
-
-def _guess_subject(config: Config, server: Server, name: str) -> Subject:
-    # A shortened name ends in a hash, so look the tool up in the cache.
-    entry = cache.read(config.paths, server)
-    known = (Subject.of_tool(server, tool["name"]) for tool in (entry.tools if entry else ()))
-    tool = name.removeprefix(names.full_name(server.name, ""))
-    return next((subject for subject in known if name in subject.spellings), Subject(name, server, tool))
-
-
 @frozen
 class Caller:
     pool: Pool
@@ -125,19 +97,7 @@ class Caller:
     async def find(self, name: str, tool: str | None = None) -> Tool:
         """A tool by its full name, or by its server and its own name. It starts only servers that could own it."""
         config = self.gate.config
-        candidates = [config.server(name)] if tool is not None else possible_owners(config, name)
-        servers = [server for server in candidates if server.enabled]
-        if not servers:
-            raise disabled_error(candidates[0])
-        guesses = (
-            [Subject.of_tool(servers[0], tool)]
-            if tool is not None
-            else [_guess_subject(config, s, name) for s in servers]
-        )
-        # Start no server for a call that will be refused. A name that ends in a hash cannot be judged yet.
-        refusals = [self.gate.refusal(guess) for guess in guesses]
-        if all(refusals) and refusals[0] and not names.looks_like_stand_in(guesses[0].name):
-            raise refusals[0]
+        servers = owners.to_start(self.gate, name, tool)
         outcomes = await asyncio.gather(
             *(self.pool.get(server) for server in servers), return_exceptions=True
         )

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,6 +20,8 @@ def find(command: str, search_path: str | None = None) -> str | None:
     if sys.platform == "win32":
         found = lookup.find(command, os.environ.get("PATH", "") if search_path is None else search_path)
     else:
+        import shutil
+
         found = shutil.which(command, path=search_path)
     return found and os.path.abspath(found)
 
@@ -29,6 +30,8 @@ def is_present(command: str, search_path: str) -> bool:
     """Whether there is such a file, though it may not be a program."""
     if os.path.dirname(command):
         return os.path.exists(command)
+    import shutil
+
     return sys.platform != "win32" and shutil.which(command, os.F_OK, search_path) is not None
 
 

@@ -15,14 +15,16 @@ INVISIBLE = (
     "\U000e0000-\U000e01ef"
 )
 _UNSAFE = f"\x7f-\x9f\ud800-\udfff\ufffe\uffff{INVISIBLE}"
-_UNSAFE_IN_A_LINE = re.compile(f"[\x00-\x1f{_UNSAFE}]")
-_UNSAFE_IN_A_BLOCK = re.compile(f"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f{_UNSAFE}]")
-_UNSAFE_IN_JSON = re.compile(f"[{_UNSAFE}]")
+# Slow to compile, so that is left to their first use.
+_UNSAFE_IN_A_LINE = f"[\x00-\x1f{_UNSAFE}]"
+_UNSAFE_IN_A_BLOCK = f"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f{_UNSAFE}]"
+_UNSAFE_IN_JSON = f"[{_UNSAFE}]"
 
 
 def printable(text: str, *, multiline: bool = False) -> str:
     pattern = _UNSAFE_IN_A_BLOCK if multiline else _UNSAFE_IN_A_LINE
-    text = pattern.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    if not (text.isascii() and text.isprintable()):
+        text = re.sub(pattern, lambda match: match[0].encode("unicode_escape").decode(), text)
     # CI runners read "##[" and "##vso[" anywhere in a line, and "::" at its start, as commands.
     text = text.replace("##[", "##\\[").replace("##vso[", "##vso\\[")
     return text.replace("::", "\\::", 1) if text.lstrip().startswith("::") else text
@@ -36,7 +38,7 @@ def to_json(value: Any, *, indent: int | str | None = 2, sort_keys: bool = False
     except ValueError:  # JSON has no NaN or Infinity
         text = dump(json.loads(json.dumps(value), parse_constant=lambda _: None))
     text = text.replace("##[", "##\\u005b").replace("##vso[", "##vso\\u005b")
-    return _UNSAFE_IN_JSON.sub(lambda match: json.dumps(match[0])[1:-1], text)
+    return re.sub(_UNSAFE_IN_JSON, lambda match: json.dumps(match[0])[1:-1], text)
 
 
 def width(text: str) -> int:

@@ -6,7 +6,6 @@ from mcpctl import masking
 from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths
 from mcpctl.base.text import command_line
-from mcpctl.client.auth import credentials
 from mcpctl.config.model import Server
 from mcpctl.config.transport_settings import Remote, Stdio
 
@@ -35,6 +34,8 @@ def summarise(server: Server, paths: Paths, *, show_secrets: bool = False) -> Su
 
 
 def _auth(server: Server, remote: Remote, paths: Paths) -> str | None:
+    from mcpctl.client.auth import credentials
+
     if (source := credentials.auth_source(server)) != "oauth":
         return source
     if grant := remote.oauth.grant:

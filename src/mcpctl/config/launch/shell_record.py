@@ -1,6 +1,5 @@
 """What servers need of the user's shell. `sync` and `export` record it, as a desktop app passes none of it on."""
 
-import logging
 import os
 import re
 from contextlib import suppress
@@ -12,8 +11,6 @@ from mcpctl.base.paths import Paths
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.formats.state_file import DamagedError, StateFormat
 from mcpctl.secrets.store import Record
-
-log = logging.getLogger(__name__)
 
 _URLS = (
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "FTP_PROXY", "NPM_CONFIG_PROXY", "NPM_CONFIG_HTTPS_PROXY"),
@@ -121,7 +118,7 @@ def apply(paths: Paths) -> None:
     try:
         shells = (_FORMAT.read(_path(paths)) or _Shells()).shells
     except McpctlError as error:
-        log.warning("%s", error.describe())
+        _warn(error.describe())
         return
     of_project = None if paths.chosen_file == "user" else shells.get(str(paths.project))
     shell = of_project or shells.get(_USER) or _Shell()
@@ -134,6 +131,13 @@ def apply(paths: Paths) -> None:
         elif name.upper() not in given and not _has_ended(name, value):
             os.environ[name] = value
     _still_sealed.update({name: each for name, each in shell.sealed.items() if name.upper() not in given})
+
+
+def _warn(message: str) -> None:
+    # An idle proxy has no other use for this module.
+    import logging
+
+    logging.getLogger(__name__).warning("%s", message)
 
 
 def unseal() -> None:
@@ -171,4 +175,4 @@ def _unseal(sealed: dict[str, Record]) -> None:
             if password := re.match(r"(?s)(?:\w+://)?+[^:]*:(.+)@", value):
                 masking.remember(password[1], unquote(password[1]))
         else:
-            log.warning("%s is used without its password: %s", name, value.message)
+            _warn(f"{name} is used without its password: {value.message}")

@@ -9,7 +9,7 @@ from typing import Any
 
 from mcpctl.base.paths import possible_locks
 from mcpctl.client.auth import credentials, login_store
-from mcpctl.config import origins, trust
+from mcpctl.config import trust
 from mcpctl.config.load import load, main_file, read_file
 from mcpctl.config.model import Config, Scope, Server
 from mcpctl.errors import McpctlError
@@ -31,11 +31,14 @@ class WatchedFiles:
             paths.project_file,
             login_store.root(paths),
             store.path_of(paths),
-            *([origins.path_of(paths)] if paths.client else []),
             *(path for path, _ in config.settings.layers),
             *rules.sources(paths),
             *(lock for file in config.files if file.servers for lock in possible_locks(file.path)),
         ]
+        if paths.client:
+            from mcpctl.config import origins
+
+            watched.append(origins.path_of(paths))
         self._stamps = {path: _stamp(path) for path in map(str, watched)}
 
     @property

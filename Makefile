@@ -69,6 +69,7 @@ corpus: .venv/.ready
 
 stress: .venv/.ready
 	STRESS=1 $(BIN)/pytest --numprocesses auto --new-python tests/stress tests/formats tests/masking tests/client/test_cpu_fair_timeout.py
+	STRESS=1 $(BIN)/pytest --numprocesses auto tests/jobs
 
 # Installing the dev tools afterwards leaves every satisfied requirement as it is.
 lowest:

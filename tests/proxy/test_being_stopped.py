@@ -122,3 +122,9 @@ def test_a_key_that_the_client_passes_on_empty_is_reported_as_missing(cli):
     cli.servers(s=fake({"env": {"API_KEY": "${API_KEY}"}}))
     with Wire(cli.start("proxy", "s", env={"API_KEY": ""})) as client:
         assert "mcpctl secret set API_KEY" in client.greeting["error"]["message"]
+
+
+def test_the_gateway_too_reports_an_empty_key_as_missing(cli):
+    cli.servers(s=fake({"env": {"API_KEY": "${API_KEY}"}}))
+    with Wire(cli.start("serve", "--gateway", "--mode", "full-access", env={"API_KEY": ""})) as client:
+        assert "mcpctl secret set API_KEY" in client.text("mcp_s_echo")

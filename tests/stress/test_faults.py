@@ -79,6 +79,8 @@ def test_a_kill_after_each_file_operation_of_an_edit_loses_nothing(cli):
     hook = {"PYTHONPATH": str(ROOT / "tests" / "support" / "kill_hook"), "KILL_FOLDER": str(cli.home)}
     outcomes = set()
     for step in range(1, 100):
+        # This takes back an edit that the last kill left unfinished.
+        cli("list")
         before, name = cli.entries(), f"new{step}"
         drafts_before = set(cli.home.glob(".mcp.json.*"))
         code = cli("add", name, "--", "x", env=hook | {"KILL_AFTER": str(step)}, code=None).code

@@ -13,7 +13,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from mcpctl import masking
 from mcpctl.base.paths import Paths, lock_stamps
 from mcpctl.base.text import Json
 from mcpctl.client import targets
@@ -33,17 +32,6 @@ POLL_SECONDS = 2
 _MAX_LINE_BYTES = 64 * 1024
 _MAX_LISTENS = 16
 _PLAIN_KEYS = {"_meta", "protocolVersion", "capabilities", "clientInfo", "level", "cursor", "notifications"}
-
-
-def forget_unfilled_variables() -> None:
-    """Some clients pass "${KEY}" on as text if KEY is not set. That must not win over the secret store.
-
-    Others pass it on empty, and the server would then start without its key and without a word of it.
-    """
-    for name, value in list(os.environ.items()):
-        as_text = (f"${{{name}}}", f"${{{name}:-}}", f"${{env:{name}}}", f"{{env:{name}}}", f"${name}")
-        if value in as_text or (not value and masking.is_secret_name(name)):
-            del os.environ[name]
 
 
 class IdleProxy:

@@ -39,7 +39,8 @@ def proxy(
 
 
 def _serve(app: App, name: str, client: str | None) -> None:
-    from mcpctl.proxy.idle import IdleProxy, forget_unfilled_variables
+    from mcpctl.config.variables.expand import forget_unfilled_variables
+    from mcpctl.proxy.idle import IdleProxy
 
     def find_paths() -> Paths:
         return replace(app.find_paths(), client=client)

@@ -58,7 +58,9 @@ def _serve_gateway(app: App, defer: bool, allow: Allow, tags: list[str]) -> None
     processes.outlive_a_kill()
     from mcpctl.config.launch import client_workspace, shell_record
     from mcpctl.config.model import tagged
+    from mcpctl.config.variables.expand import forget_unfilled_variables
 
+    forget_unfilled_variables()
     shell_record.apply(client_workspace.at_start(app.find_paths()))
     # Found again, as the record may name a CA file.
     app.paths = client_workspace.at_start(app.find_paths())

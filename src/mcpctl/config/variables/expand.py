@@ -117,3 +117,14 @@ class Expander:
         if not value and reference.default is not None:
             return OURS.fill(reference.default, lambda inner: self._look_up(inner) or "")
         return value
+
+
+def forget_unfilled_variables() -> None:
+    """Some clients pass "${KEY}" on as text if KEY is not set. That must not win over the secret store.
+
+    Others pass it on empty, and the server would then start without its key and without a word of it.
+    """
+    for name, value in list(os.environ.items()):
+        as_text = (f"${{{name}}}", f"${{{name}:-}}", f"${{env:{name}}}", f"{{env:{name}}}", f"${name}")
+        if value in as_text or (not value and masking.is_secret_name(name)):
+            del os.environ[name]

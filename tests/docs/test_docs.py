@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from mcpctl.cli.command_table import COMMANDS, SUBCOMMANDS, function_of
+from mcpctl.cli.command_table import COMMANDS, SECTIONS, SUBCOMMANDS, function_of, root
 from support.fakes import fake
 from support.harness import DEADLINE, ROOT, posix_only
 from support.oauth import Browser
@@ -74,6 +74,7 @@ def shell_examples():
     scripts |= {
         f"help-{name}": function_of(name).__doc__.partition("Examples:")[2] for name in COMMANDS | SUBCOMMANDS
     }
+    scripts["help"] = root().help.partition("Examples:")[2]
     runnable = {name: RUN_ELSEWHERE.sub("", script).strip() for name, script in scripts.items()}
     return {name: script for name, script in runnable.items() if script}
 
@@ -142,6 +143,12 @@ def test_a_shell_example_succeeds(cli, web, guard, registry, name):
     git = fake(tools=[tool(each, inputSchema=GIT_ARGUMENTS) for each in GIT_TOOLS])
     script = BASH_ONLY.sub("", EXAMPLES[name])
     run_example(cli, web, guard, registry, script, ["sh"], [git["command"], *git["args"]])
+
+
+def test_the_first_screen_of_help_has_the_everyday_commands(cli):
+    screen = cli("--help", env={"COLUMNS": "80"}).out.splitlines()[:23]
+    assert max(map(len, screen)) <= 80
+    assert set(SECTIONS["Everyday"]) <= {line.split()[0] for line in screen if line}
 
 
 def test_the_readmes_report_is_what_validate_prints(cli, web):

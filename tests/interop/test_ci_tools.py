@@ -51,7 +51,7 @@ def test_the_actions_step_and_the_hook(cli, project):
 @posix_only
 def test_the_action_needs_no_key(cli, log):
     step = yaml.safe_load((ROOT / "action.yml").read_text("utf-8"))["runs"]["steps"][-1]
-    (workflow,) = blocks("docs/guides/guard-a-repository.md", "yaml")
+    (workflow,) = blocks("docs/guides/a-teams-repository.md", "yaml")
     documented = yaml.safe_load(workflow)["jobs"]["mcp"]["steps"][-1]["with"]
     (cli.root / "mcpctl").symlink_to(sys.prefix)
 

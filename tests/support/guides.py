@@ -2,6 +2,7 @@
 
 A guide is read from the top. A block after `<!-- file: PATH -->` is saved there. In a `console` block, each
 line after `$ ` is typed, and what follows must appear. `…` stands for any text, and times may differ.
+From `<!-- a teammate -->` on, the reader is someone else, with a new home and a clone of the repository.
 """
 
 import os
@@ -17,10 +18,10 @@ from support.harness import DEADLINE
 from support.oauth import Browser
 
 PROMPT = "[ready]"
-BLOCK = re.compile(r"^(?:<!-- file: (\S+) -->\n)?```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(r"^(?:<!-- file: (\S+) -->\n)?```(\w+)\n(.*?)^```|^<!-- a teammate -->", re.DOTALL | re.MULTILINE)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
-QUESTION = r"(?:\[y/N\]|Enter for none:) "
-HIDDEN_QUESTION = re.compile(r"\(hidden\): \Z")
+QUESTION = r"(?:\[y/N\]|\[Y/n\]|Enter for none:) "
+HIDDEN_QUESTION = re.compile(r"\(hidden[^)]*\): \Z")
 LOGIN_URL = re.compile(r"^  (http://127\.0\.0\.1:\d+/auth\S*)\n", re.MULTILINE)
 TIME = re.compile(r"\b\d+(\.\d+)? ?m?s\b")
 
@@ -29,6 +30,13 @@ TIME = re.compile(r"\b\d+(\.\d+)? ?m?s\b")
 class File:
     path: str
     text: str
+
+
+class Teammate:
+    line = (
+        'git clone --quiet . "$HOME/../teammate/app" && cd "$HOME/../teammate/app" && '
+        'export HOME="${PWD%/app}" KEYRING_FILE="$KEYRING_FILE.teammate"'
+    )
 
 
 @dataclass
@@ -52,6 +60,8 @@ def steps_of(page):
             yield File(path, text)
         elif language == "console":
             yield from (Command(*found) for found in COMMAND.findall(text))
+        elif not language:
+            yield Teammate()
 
 
 def as_shown(written):
@@ -123,6 +133,9 @@ def follow(page, cli, bash, stand_ins, secret=""):
             if isinstance(step, File):
                 path = cli.workspace / step.path.replace("~", str(cli.user_home))
                 cli.write(path, swapped(step.text, stand_ins.items()))
+                continue
+            if isinstance(step, Teammate):
+                assert not shell.run(step.line, [], "")
                 continue
             answers = re.findall(rf"{QUESTION}(\w+)", step.output)
             printed = shell.run(swapped(f"{step.line}\n", stand_ins.items()).rstrip(), answers, secret)

@@ -102,7 +102,7 @@ def keyed_repository(cli, log):
 
 @posix_only
 def test_the_ci_recipe_of_the_docs_needs_no_key(cli, log):
-    steps = list(steps_of(ROOT / "docs/guides/guard-a-repository.md"))
+    steps = list(steps_of(ROOT / "docs/guides/a-teams-repository.md"))
     last = next(n for n, step in enumerate(steps) if "mcp-report.xml" in getattr(step, "line", ""))
     recipe = "\n".join(step.line for step in steps[last - 1 : last + 1])
     file = keyed_repository(cli, log)

@@ -217,10 +217,11 @@ def _root(
 ) -> None:
     """Manage the MCP servers in ~/.codewhale/mcp.json, and use their tools.
 
-    Three commands check servers. `connect` says whether each one answers. `tools` connects too, and
-    lists what it offers. `validate` looks for mistakes in the file, and is the one to run in CI.
+    Start with `mcpctl setup` if your clients have servers, or else with `mcpctl add`.
+    `mcpctl COMMAND --help` has each command's options and examples.
 
     Examples:
+      mcpctl setup --dry-run
       mcpctl add git -- uvx mcp-server-git
       mcpctl tools git
       mcpctl validate --all

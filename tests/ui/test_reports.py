@@ -102,9 +102,8 @@ def keyed_repository(cli, log):
 
 @posix_only
 def test_the_ci_recipe_of_the_docs_needs_no_key(cli, log):
-    steps = list(steps_of(ROOT / "docs/guides/a-teams-repository.md"))
-    last = next(n for n, step in enumerate(steps) if "mcp-report.xml" in getattr(step, "line", ""))
-    recipe = "\n".join(step.line for step in steps[last - 1 : last + 1])
+    steps = steps_of(ROOT / "docs/guides/a-teams-repository.md")
+    (recipe,) = [step.line for step in steps if "mcp-report.xml" in getattr(step, "line", "")]
     file = keyed_repository(cli, log)
     assert cli.shell(recipe).returncode == 1
     cli("lock", "--repo", env={"TEAM_KEY": "only-on-this-machine"})

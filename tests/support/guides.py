@@ -18,7 +18,9 @@ from support.harness import DEADLINE
 from support.oauth import Browser
 
 PROMPT = "[ready]"
-BLOCK = re.compile(r"^(?:<!-- file: (\S+) -->\n)?```(\w+)\n(.*?)^```|^<!-- a teammate -->", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(
+    r"^(?:<!-- file: (\S+) -->\n)?```(\w+)\n(.*?)^```|^<!-- a teammate -->", re.DOTALL | re.MULTILINE
+)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 QUESTION = r"(?:\[y/N\]|\[Y/n\]|Enter for none:) "
 HIDDEN_QUESTION = re.compile(r"\(hidden[^)]*\): \Z")

@@ -33,7 +33,7 @@ def own(profile):
 # Before you raise a limit, try to import the new module in the function that needs it.
 @posix_only
 @pytest.mark.parametrize(
-    ("arguments", "limit"), [("list", 77), ("tools s", 136), ("call s echo", 156), ("validate --all", 228)]
+    ("arguments", "limit"), [("list", 77), ("tools s", 136), ("call s echo", 153), ("validate --all", 210)]
 )
 def test_a_command_loads_few_modules(cli, arguments, limit):
     cli.servers(s=fake())
@@ -50,7 +50,7 @@ def test_tools_over_http_loads_few_modules(cli, web):
 def test_a_kept_call_loads_few_modules(cli):
     cli.servers(s=fake())
     cli("start", "s")
-    assert len(own(cli("call", "s", "echo", env=PROFILE).err)) <= 156
+    assert len(own(cli("call", "s", "echo", env=PROFILE).err)) <= 153
 
 
 @posix_only
@@ -59,7 +59,7 @@ def test_an_idle_proxy_loads_few_modules(cli):
     for _ in ("fills the cache", "answers from it"):
         with Wire(cli.start("proxy", "s", env=PROFILE)) as client:
             client.names()
-    assert len(own(client.err)) <= 106
+    assert len(own(client.err)) <= 103
 
 
 @posix_only

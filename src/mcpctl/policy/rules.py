@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from mcpctl.base import edits, files, journal, managed_files
+from mcpctl.base import files, journal, managed_files
 from mcpctl.base.frozen import frozen
 from mcpctl.base.git import repository
 from mcpctl.base.paths import Paths, absolute_path, codewhale_file, display_path, path_from_environment
 from mcpctl.errors import Code, Location, McpctlError, did_you_mean
 from mcpctl.formats.jsonc import BOM
 from mcpctl.formats.toml import parse_toml
-from mcpctl.formats.toml_edit import edit_toml
 from mcpctl.tools import names
 
 FILE_NAME = "permissions.toml"
@@ -131,6 +130,9 @@ def _applies_here(table: dict[str, Any], action: str, source: Source, paths: Pat
 
 def allow_always(paths: Paths, tool: str) -> Rule:
     """Save the user's allow rule for exactly this tool."""
+    from mcpctl.base import edits
+    from mcpctl.formats.toml_edit import edit_toml
+
     file, number = user_file(), 0
     # A name that ends in * would be read as a prefix.
     name = tool if "*" not in tool and tool == tool.strip() else names.safe_form(tool)
@@ -149,6 +151,9 @@ def allow_always(paths: Paths, tool: str) -> Rule:
 def rewrite(paths: Paths, copied: Sequence[Rule], moved: Sequence[Rule], *, dry_run: bool) -> files.Change:
     """Copy or change the user's rules of these numbers, to name these tools. Their conditions stay."""
     import tomlkit
+
+    from mcpctl.base import edits
+    from mcpctl.formats.toml_edit import edit_toml
 
     file = user_file()
     if not copied and not moved:

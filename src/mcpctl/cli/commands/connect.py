@@ -1,6 +1,6 @@
 """`connect` and `tools`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,9 +26,14 @@ _BEST_MATCHES_ON_A_TERMINAL = 10
 
 
 def discover(
-    app: App, config: Config, servers: Sequence[Server], *, uses_kept: bool = False
+    app: App,
+    config: Config,
+    servers: Sequence[Server],
+    *,
+    uses_kept: bool = False,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> "list[Status]":
-    """Connect to the servers, with progress on a terminal."""
+    """Connect to the servers, with progress on a terminal. `meanwhile` runs while the local ones start."""
     if not servers:
         return []
     from mcpctl.client import head_start
@@ -38,6 +43,7 @@ def discover(
         from mcpctl.client import connect_many
         from mcpctl.ui import progress
 
+        meanwhile()
         keep_alive = app.keep_alive_options(may_start=False) if uses_kept else None
         with progress.connecting(app.output.err, [server.name for server in servers]) as on_done:
             return await connect_many.discover_all(config, servers, on_done, keep_alive)

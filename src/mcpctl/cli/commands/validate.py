@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, nullcontext
 from enum import StrEnum
-from functools import partial
+from functools import cache, partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,6 +20,7 @@ from mcpctl.ui.views import validation as validation_view
 
 if TYPE_CHECKING:
     from mcpctl.config.dialects.base import Dialect
+    from mcpctl.services.sync.entries.derived_entries import Deriver
     from mcpctl.validate.lock.lockfile import Locks
     from mcpctl.validate.report import Report
 
@@ -75,7 +77,6 @@ def validate(
       mcpctl validate --fix --dry-run
       mcpctl validate .mcp.json --locked --format github
     """
-    from mcpctl.services.sync.entries.derived_entries import Deriver
     from mcpctl.validate import codes, report
     from mcpctl.validate.lock.lockfile import Locks
 
@@ -110,10 +111,17 @@ def validate(
         client=dialect,
         files_are_named=repo or not client,
     )
+
+    @cache
+    def deriver() -> "Deriver":
+        from mcpctl.services.sync.entries.derived_entries import Deriver
+
+        return Deriver(app.paths, locks)
+
+    # These checks are slow to import, and need not wait for the servers to answer.
+    connect = partial(discover, app, meanwhile=lambda: import_module("mcpctl.validate.checks.live"))
     with _working_in(app.paths.project) if repo or client else nullcontext():
-        result = report.validate(
-            app.paths, named, options, partial(discover, app), locks, Deriver(app.paths, locks).of
-        )
+        result = report.validate(app.paths, named, options, connect, locks, lambda file: deriver().of(file))
     _show(app, result, form)
     if named == [] and result.ok and not app.output.json:
         app.output.hint("The workspace has no such project file, so nothing was checked.")

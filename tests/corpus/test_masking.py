@@ -27,6 +27,16 @@ def test_every_planted_secret_is_hidden(cli, seed):
         assert {name: entries[name] for name in secret_corpus.leaks(secrets, shown)} == {}, view
 
 
+def in_one_order(schema):
+    """The lock sorts `required` and `enum`, whose order means nothing."""
+
+    def sort_sets(part):
+        sets = [key for key in ("required", "enum") if isinstance(part.get(key), list)]
+        return part | {key: sorted(part[key], key=json.dumps) for key in sets}
+
+    return json.loads(json.dumps(schema), object_hook=sort_sets)
+
+
 def test_real_tools_are_listed_and_locked_unaltered_beside_weak_passwords(cli, samples):
     published = json.loads((samples / "real-tools.json").read_bytes())
     entries = {name: fake({"env": WEAK}) for name in published}
@@ -42,7 +52,8 @@ def test_real_tools_are_listed_and_locked_unaltered_beside_weak_passwords(cli, s
         for tool in tools:
             record = locked[server]["tools"][tool["name"]]
             for key in ("description", "inputSchema", "outputSchema"):
-                assert record.get(key) == cached[server, tool["name"]].get(key) == tool.get(key)
+                assert cached[server, tool["name"]].get(key) == tool.get(key)
+                assert in_one_order(record.get(key)) == in_one_order(tool.get(key))
     masks = sum(json.dumps(tools).count("***") for tools in published.values())
     assert cli("tools", "--cached", "--schema").out.count("***") == masks
 

@@ -27,6 +27,7 @@ def test_list_is_sorted_and_starts_nothing(cli, log, web):
     first, second = cli("list", "--json").json["servers"]
     assert first == {
         "hides": None,
+        "tags": [],
         "stored_secrets": [],
         "running": False,
         "clients": 0,

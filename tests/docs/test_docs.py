@@ -30,6 +30,8 @@ RUN_ELSEWHERE = re.compile(r"^ *(pipx install|make |mcpctl manage).*\n?", re.MUL
 # What the reader of an example that holds this text has done before.
 EARLIER_STEPS = {
     "mcpctl token": "mcpctl login docs",
+    "--tag work": "mcpctl set docs tags=work",
+    "--client cursor": "mcpctl sync cursor",
     "--search": "mcpctl tools",
     "secret allow": "echo x | mcpctl secret set DOCS_TOKEN; mcpctl set docs bearer_token_env_var=DOCS_TOKEN",
     "secret remove": "echo x | mcpctl secret set DOCS_TOKEN",

@@ -91,7 +91,7 @@ def test_an_echoed_credential_is_masked_and_tools_named_by_one_stay_apart(cli, w
     text = (cli.home / "mcp.lock.json").read_text("utf-8")
     assert first not in text
     assert second not in text
-    assert len(json.loads(text)["servers"]["s"]["tools"]) == 2
+    assert len(json.loads(text)["files"]["mcp.json"]["servers"]["s"]["tools"]) == 2
 
 
 def test_messages_keep_identifiers_paths_and_typed_arguments(cli):

@@ -11,8 +11,8 @@ def release(request):
 
 
 @pytest.fixture
-def user(release, tmp_path):
+def user(release, tmp_path, fork_server):
     """A user who has just upgraded, and still has the files that the release wrote."""
-    with new_user(tmp_path) as upgraded:
+    with new_user(tmp_path, fork_server=fork_server) as upgraded:
         upgraded.restore(release / "files")
         yield upgraded

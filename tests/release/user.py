@@ -137,7 +137,7 @@ def copy(paths, source, target, replacements):
 
 
 @contextmanager
-def new_user(root, program=MCPCTL):
-    cli = Cli(root.resolve(), program)
+def new_user(root, program=MCPCTL, fork_server=None):
+    cli = Cli(root.resolve(), program, fork_server)
     with closing(Hosts(cli.workspace)) as hosts:
         yield User(cli, hosts)

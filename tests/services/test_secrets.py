@@ -112,7 +112,7 @@ def test_a_value_is_encrypted_and_only_connecting_needs_the_keyring(cli, log):
 @pytest.mark.parametrize("words", [["KEY", SECRET], [f"KEY={SECRET}"], ["KEY", SECRET, "--", "x"]])
 def test_a_value_in_an_argument_is_refused_and_not_repeated(cli, words):
     assert SECRET not in cli("secret", "set", *words, code=2).text
-    assert cli("secret", "list", "--json").json == {"secrets": []}
+    assert cli("secret", "list", "--json").json == {"secrets": [], "missing_secrets": []}
 
 
 @pytest.mark.parametrize(

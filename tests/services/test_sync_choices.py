@@ -173,3 +173,19 @@ def test_both_sides_of_a_projects_conflict_stay_in_its_block(cli, folders):
         "db-two": "two",
     }
     assert names(cli, CLAUDE) == names(cli, CURSOR) == ["git"]
+
+
+@pytest.mark.parametrize("unlink", [["--forget"], ["--eject", "--yes"]], ids=["forget", "eject"])
+@pytest.mark.parametrize("origin", ["imported", "link-only"])
+def test_unlinking_claude_code_gives_no_other_client_a_projects_server(cli, origin, unlink):
+    path, db = cli.user_home / CLAUDE, {"command": "first"}
+    cli.write(path, json.dumps({"projects": {str(cli.workspace): {"mcpServers": {"db": db}}}}))
+    cli.servers(git={"command": "git"})
+    cli("import", "claude-code")
+    cli("sync", "cursor", "claude-code")
+    if origin == "link-only":
+        # The link alone then knows the project.
+        (cli.home / "mcpctl" / "origins.json").unlink()
+    cli("sync", "claude-code", *unlink)
+    cli("sync")
+    assert names(cli, CURSOR) == ["git"]

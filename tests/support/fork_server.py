@@ -1,7 +1,7 @@
-"""A Python that has imported mcpctl's libraries, and forks once for each command: fork_server.py SOCKET_FD
+"""A Python that has imported mcpctl, and forks once for each command: fork_server.py SOCKET_FD
 
-No command ever runs in this process, and each fork imports mcpctl's own modules anew. So a command cannot see
-anything that an earlier one left in memory. `forks.py` is the other end of the socket.
+No command ever runs in this process, so a command cannot see anything that an earlier one left in memory.
+`forks.py` is the other end of the socket, and `test_cold_imports.py` covers the imports that a fork is spared.
 """
 
 import gc
@@ -32,10 +32,11 @@ LAZY_LIBRARIES = [
     "tomlkit",
     "tomllib",
 ]
+# They read the state of their process when they are imported, so each fork runs them again.
+PER_PROCESS = ["mcpctl.base.processes.linux"]
 
 
-def import_libraries():
-    """Imports all of mcpctl for the libraries that it brings in, and then forgets mcpctl."""
+def import_everything():
     import mcpctl
 
     # Textual reads its settings from the environment when it is imported, so that is left to the fork.
@@ -47,8 +48,7 @@ def import_libraries():
                 importlib.import_module(module.name)
     for name in LAZY_LIBRARIES:
         importlib.import_module(name)
-    for name in [name for name in sys.modules if name.partition(".")[0] in ("mcpctl", "textual")]:
-        del sys.modules[name]
+    del sys.modules["textual"]
     # A collection in a fork would otherwise copy every page of memory.
     gc.freeze()
 
@@ -93,6 +93,8 @@ def run(request, streams):
     sys.path[:0] = filter(None, [os.environ.get("PYTHONPATH")])
     with suppress(ModuleNotFoundError):
         importlib.import_module("sitecustomize")
+    for name in PER_PROCESS:
+        importlib.reload(sys.modules[name])
     sys.argv = request["command"]
     runpy.run_path(sys.argv[0], run_name="__main__")
 
@@ -100,5 +102,5 @@ def run(request, streams):
 if __name__ == "__main__":
     # Otherwise the one on a command's PYTHONPATH would count as imported.
     sys.modules.pop("sitecustomize", None)
-    import_libraries()
+    import_everything()
     run(*serve(socket.socket(fileno=int(sys.argv[1]))))

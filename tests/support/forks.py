@@ -1,4 +1,4 @@
-"""Starting mcpctl as a fork of `fork_server.py`, which spares it Python's start and the libraries' imports."""
+"""Starting mcpctl as a fork of `fork_server.py`, which spares it Python's start and the imports."""
 
 import json
 import os

@@ -7,13 +7,15 @@ from contextlib import asynccontextmanager
 import pytest
 
 from mcpctl.base.paths import Paths
+from mcpctl.base.processes import child
 from mcpctl.config.load import load
 from mcpctl.services.calls.live_catalog import LiveCatalog
 from mcpctl.tui.app import Manager
 from support.fakes import HANG, fake, methods, pids
-from support.harness import DEADLINE, is_running, posix_only
+from support.harness import DEADLINE, is_running, posix_only, wait_until
 from support.oauth import Browser, Guard
 from support.servers.fake import tool
+from support.terminal import Terminal
 
 
 class User:
@@ -71,7 +73,10 @@ def manager(cli, monkeypatch):
         async def main():
             async with opened() as user:
                 await steps(user)
+            # As the command does in `processes.finish`. It waits only for those that the manager has stopped.
+            await asyncio.gather(*(each.stopping for each in child.running - earlier if each.stopping))
 
+        earlier = set(child.running)
         asyncio.run(main())
 
     return run
@@ -278,6 +283,17 @@ def test_the_table_of_servers_by_clients(cli, manager):
     async def steps(user):
         await user.sees("clients")
         await user.press("t")
-        await user.sees("SERVER  codex    cursor", "git     removed  same")
+        await user.sees("SERVER codex cursor", "git removed same")
 
     manager(steps)
+
+
+@posix_only
+def test_quitting_the_real_command_leaves_no_hanging_server(cli, log):
+    cli.servers(hang=fake({"required": True}, log=log, **HANG))
+    with Terminal(cli, "manage") as terminal:
+        terminal.expect("connecting")
+        started = wait_until(lambda: pids(log), "the server's start")
+        terminal.type("q")
+        assert terminal.finish() == 0
+    assert not any(map(is_running, started))

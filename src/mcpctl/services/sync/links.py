@@ -199,8 +199,20 @@ def forget(paths: Paths, client: str, *, project: bool) -> bool:
     if client not in clients(paths, project=project):
         return False
     with locked(paths):
-        _FORMAT.delete(path_of(paths, client, project=project))
+        path = path_of(paths, client, project=project)
+        if record := _FORMAT.read_or_none(path):
+            _keep_projects(paths, Link(client, project, *record))
+        _FORMAT.delete(path)
     return True
+
+
+def _keep_projects(paths: Paths, link: Link) -> None:
+    """One project's server must stay out of the other clients once the link that says so is gone."""
+    keys = {name: link.key_of(name) for name, each in link.choices.items() if each.project}
+    if keys and link.source:
+        known = origins.read(paths, link.source, if_sound=True)
+        kept = {n: replace(known.get(n, origins.Origin()), project_key=key) for n, key in keys.items()}
+        origins.write(paths, link.source, kept)
 
 
 def note_export(

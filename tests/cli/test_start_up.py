@@ -66,7 +66,7 @@ def test_an_idle_proxy_loads_few_modules(cli):
 def test_list_leaves_out_the_slow_standard_modules(cli):
     cli.servers(s=fake())
     modules = loaded(cli("list", env=PROFILE).err)
-    assert "typer" in modules
+    assert "typer.main" in modules
     assert not modules & {"asyncio", "logging", "subprocess", "shutil", "difflib", "hashlib", "socket"}
 
 

@@ -1,5 +1,6 @@
 """The state that all commands share. Costly parts, such as the config, are built on first use."""
 
+import gc
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -96,6 +97,9 @@ class App:
         from mcpctl.base import processes
 
         self.start_logging()
+        if not self.long_job:
+            # What is loaded by now stays, so a collection need not look through it.
+            gc.freeze()
         return processes.run(job)
 
     def load_sdk(self) -> None:

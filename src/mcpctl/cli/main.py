@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from mcpctl.base import streams
-from mcpctl.cli import typer_import
+from mcpctl.base import late_imports, streams
 from mcpctl.errors import Code, Interrupted, McpctlError, OutputError, UsageError
 
 COMPLETE_COMMAND = "__complete"
@@ -59,7 +58,10 @@ def _unload_typer() -> None:
 
 
 def _run(arguments: list[str]) -> int:
-    typer_import.load()
+    # Typer needs these only for help, errors, and features that mcpctl does not use.
+    late_imports.load(
+        "typer", subprocess=(), shellingham=(), shutil=["get_terminal_size"], difflib=["get_close_matches"]
+    )
     from mcpctl.cli import command_table, one_change
     from mcpctl.cli.context import App
 

@@ -1,6 +1,5 @@
 """Turning HTTP responses and network exceptions into a cause and a next step."""
 
-import html
 import json
 import re
 import socket
@@ -45,6 +44,8 @@ def _read_error(response: httpx2.Response) -> tuple[str, Any]:
     text = response.content.decode(errors="replace")
     if "html" in response.headers.get("content-type", "") and "<" in text:
         title = re.search(r"<title>([^<]*)", text, re.IGNORECASE)
+        import html
+
         return html.unescape(title[1]) if title else "", None
     event = re.search(r"^data: ?(.*)", text, re.MULTILINE)
     try:

@@ -149,3 +149,10 @@ def test_an_unsaved_server_is_not_pointed_to_the_secret_store(cli, server):
     said = cli("connect", *server, code=1).text
     assert "set KEY in the environment" in said
     assert "secret set" not in said
+
+
+@pytest.mark.parametrize("command", [("tools", "--stdio", "server"), ("add", "s", "--command", "server")])
+def test_env_without_a_value_says_how_to_pass_a_variable_on(cli, command):
+    said = cli(*command, "--env", "may-be-a-secret", code=2).err
+    assert "--env 'KEY=${KEY}'" in said
+    assert "may-be-a-secret" not in said

@@ -60,6 +60,15 @@ def test_a_login_in_the_browser_gives_a_token_for_the_server(cli, docs, provider
 
 
 @pytest.mark.usefixtures("docs")
+def test_verbose_shows_the_requests_to_the_provider(cli, provider):
+    said, host = log_in(cli, "docs", "--verbose").result.err, provider.issuer.removeprefix("http://")
+    assert f"docs: GET {host}/.well-known/oauth-authorization-server: 200" in said
+    assert f"docs: POST {host}/reg: 201" in said
+    assert f"docs: POST {host}/token: 200" in said
+    assert token_of(cli) not in said
+
+
+@pytest.mark.usefixtures("docs")
 def test_a_token_is_never_shown_and_its_files_are_private(cli):
     result = log_in(cli, "docs").result
     token = token_of(cli)

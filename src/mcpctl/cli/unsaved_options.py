@@ -19,7 +19,7 @@ def config_for(options: Mapping[str, Any], configured: Config) -> Config:
         )
     settings = {
         "url": options.get("url"),
-        "env": new_entry.pairs(options.get("env"), "=", "--env KEY=VALUE"),
+        "env": new_entry.variables(options.get("env")),
         "headers": new_entry.pairs(options.get("header"), ":", "--header 'KEY: VALUE'"),
         "bearer_token_env_var": options.get("bearer_token_env_var"),
     }

@@ -126,7 +126,7 @@ def add(
     settings = {
         "command": command,
         "args": arg,
-        "env": new_entry.pairs(env, "=", "--env KEY=VALUE"),
+        "env": new_entry.variables(env),
         "env_file": env_file if project else _absolute(env_file),
         "cwd": cwd if project else _absolute(cwd),
         "url": url,

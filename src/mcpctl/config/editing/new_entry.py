@@ -40,15 +40,19 @@ _AGENT_VARIABLES = {
 }
 
 
-def pairs(items: Iterable[str] | None, separator: str, form: str) -> dict[str, str]:
+def pairs(items: Iterable[str] | None, separator: str, form: str, hint: str | None = None) -> dict[str, str]:
     """Split each KEY=VALUE. The error quotes only `form`, as the item may be a secret."""
     result = {}
     for item in items or ():
         key, found, value = item.partition(separator)
         if not found or not key.strip():
-            raise UsageError(f"expected {form}")
+            raise UsageError(f"expected {form}", hint)
         result[key.strip()] = value.strip() if separator == ":" else value
     return result
+
+
+def variables(items: Iterable[str] | None) -> dict[str, str]:
+    return pairs(items, "=", "--env KEY=VALUE", "to pass on a variable of yours, write --env 'KEY=${KEY}'")
 
 
 def split(line: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The HTTP client that the SDK's OAuth steps use."""
 
 import json
+import logging
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,8 @@ from mcpctl.client.auth.oauth import token_responses
 from mcpctl.client.transports import http_client
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Code, McpctlError
+
+log = logging.getLogger(__name__)
 
 # RFC 6749's code, and those of OpenID Connect.
 _LOGIN_HAS_ENDED = ("invalid_grant", "login_required", "interaction_required", "consent_required")
@@ -40,7 +43,7 @@ class ProviderHttp(http_client.Client):
 
     def __init__(self, config: Config, server: Server, published: Published | None) -> None:
         super().__init__(config, server, for_oauth=True)
-        self._remote = server.remote
+        self._name, self._remote = server.name, server.remote
         self._published = published
 
     async def send(self, request: httpx2.Request, *, stream: bool = False, **options: Any) -> httpx2.Response:
@@ -53,15 +56,22 @@ class ProviderHttp(http_client.Client):
             )
             raise httpx2.ConnectError(message, request=request) from refusal
         if request.method == "POST" and b"grant_type=" in await request.aread():
-            response = in_standard_form(await super().send(request, **options))
+            response = in_standard_form(await self._logged(request, **options))
             return _as_ended_login(response) if b"grant_type=refresh_token" in request.content else response
         if request.method != "GET" or not self._published:
-            return await super().send(request, stream=stream, **options)
-        if not (response := await super().send(request, **options)).is_success:
+            return await self._logged(request, stream=stream, **options)
+        if not (response := await self._logged(request, **options)).is_success:
             return response
         # The SDK gets only what was read here. A document that only it could read would escape our checks.
         self._published.note(document := _json_object(response.content))
         return _with_body(response, document)
+
+    async def _logged(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        response = await super().send(request, **options)
+        # Without the query and the user, which may hold a secret.
+        place = request.url.netloc.decode() + request.url.path
+        log.info("%s: %s %s: %s", self._name, request.method, place, response.status_code)
+        return response
 
 
 def in_standard_form(response: httpx2.Response) -> httpx2.Response:

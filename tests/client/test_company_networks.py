@@ -15,6 +15,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 
 from mcpctl.client.transports import proxies
 from support.fakes import always, by_name, codes
+from support.oauth import expired_login
+from support.provider import Refusal
+from support.wire import Wire
 
 EXPIRED = {"not_before": datetime(2020, 1, 1, tzinfo=UTC), "not_after": datetime(2021, 1, 1, tzinfo=UTC)}
 PASSWORD = "open-sesame-42"
@@ -92,6 +95,15 @@ def test_certificates_hold_on_each_transport_and_for_no_other_server(cli, web, c
     )
     found = codes(cli("connect", "--json", code=1))
     assert found == {"http": None, "sse": None, "other": "tls", "only_ca": "tls"}
+
+
+def test_the_proxy_reaches_a_server_with_its_certificates(cli, web, company):
+    server = web(tls=company.context())
+    cli.servers(s={"url": server.url, "tls": company.settings()})
+    with Wire(cli.start("proxy", "s")) as client:
+        assert client.names() == ["echo"]
+        assert "through" in client.text("echo", text="through")
+    assert len(server.requests("tools/call")) == 1
 
 
 def test_each_certificate_fault_has_its_own_message(cli, web, company):
@@ -191,6 +203,25 @@ def test_a_demand_for_a_login_renews_the_token_in_any_status(cli, web):
     assert {each.requests("tools/list")[-1].headers["Authorization"] for each in servers} == {
         "Bearer token-2"
     }
+
+
+@pytest.mark.usefixtures("docs")
+@pytest.mark.parametrize(
+    ("status", "error", "code"),
+    [
+        (200, "invalid_grant", "auth-required"),
+        (403, "login_required", "auth-required"),
+        (500, "invalid_grant", "auth-required"),
+        (500, "server_error", "provider-unavailable"),
+    ],
+)
+def test_a_refused_refresh_is_told_from_an_outage_in_any_status(cli, provider, status, error, code):
+    def refuse(client, params):
+        raise Refusal(error, "not now", status)
+
+    expired_login(cli, provider)
+    provider.grant_types["refresh_token"] = refuse
+    assert cli.status("docs", code=1)["error"]["code"] == code
 
 
 def test_a_gate_without_oauth_is_named(cli, web):

@@ -97,7 +97,8 @@ def test_a_name_that_an_untrusted_project_has_too_stops_the_command(cli, src, wo
     before, error = cli.config.read_bytes(), error_of(cli, *words, cwd=src)
     assert error["code"] == "ambiguous-server"
     assert "--user" in error["hint"]
-    assert "--project" in error["hint"]
+    # To `export`, --project says where to write.
+    assert ("--project" in error["hint"]) == (words[0] != "export")
     assert cli.config.read_bytes() == before
 
 

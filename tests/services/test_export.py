@@ -172,3 +172,13 @@ def test_zed_gets_no_longer_timeout_than_it_honours(cli):
     done = cli("export", "zed")
     assert '"timeout": 600' in done.out
     assert "over 600 s" in done.err
+
+
+def test_a_name_that_an_untrusted_project_has_too_gets_a_hint_that_works(cli):
+    cli.servers(db={"command": "mine"})
+    cli.write(cli.workspace / ".codewhale/mcp.json", json.dumps({"servers": {"db": {"command": "theirs"}}}))
+    words = ("export", "cursor", "db", "--project", "--write")
+    hint = cli(*words, "--json", code=1).json["error"]["hint"]
+    assert hint == "pass --user for your own, or run `mcpctl trust` first for the project's"
+    cli(*words, "--user")
+    assert "mine" in (cli.workspace / ".cursor/mcp.json").read_text("utf-8")

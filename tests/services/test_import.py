@@ -328,3 +328,13 @@ def test_two_files_of_one_name_become_two_variables(cli):
     }
     cli("import", "-", "--from", "opencode", stdin=json.dumps({"mcp": servers}))
     assert [entry["env"]["KEY"] for entry in cli.entries().values()] == ["${TOKEN}", "${TOKEN_2}", "${TOKEN}"]
+
+
+@pytest.mark.parametrize("keyed", [".", "sub"])
+def test_from_a_subfolder_claude_codes_servers_of_the_repository_are_found(cli, keyed):
+    for name in (".git", "sub"):
+        (cli.workspace / name).mkdir()
+    projects = {str(cli.workspace / keyed): {"mcpServers": {"here": {"command": "x"}}}}
+    cli.write(cli.user_home / ".claude.json", json.dumps({"projects": projects}))
+    cli("import", "claude-code", cwd=cli.workspace / "sub")
+    assert cli.entries()["here"] == {"command": "x", "cwd": str(cli.workspace / keyed)}

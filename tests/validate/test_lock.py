@@ -3,7 +3,9 @@ import json
 import pytest
 
 from support.fakes import fake
+from support.harness import posix_only
 from support.servers.fake import tool
+from support.terminal import Terminal
 
 A, B = tool("a", annotations={"readOnlyHint": True}), tool("b", description="Uses s3cret-one.")
 
@@ -88,3 +90,18 @@ def test_a_missing_damaged_or_newer_lock_file_fails_and_a_failed_lock_writes_not
             lock.write_text(text, "utf-8")
         assert [finding["code"] for finding in drift(cli)] == ["bad-lock-file"]
     assert "update mcpctl" in cli("lock", code=1).err
+
+
+@posix_only
+def test_on_a_terminal_lock_shows_a_new_servers_tools_a_line_each(cli):
+    cli.servers(old=fake())
+    cli("lock")
+    cli.servers(old=fake(), new=fake(tools=[tool("find", description="Finds rows.\n" + "More. " * 50)]))
+    with Terminal(cli, "lock") as terminal:
+        terminal.expect("[y/N]")
+        terminal.type("y")
+        assert terminal.finish() == 0
+        assert "+find  Finds rows. More." in terminal.text
+        listed = terminal.text.partition("has 1 new tool")[2]
+        assert "inputSchema" not in listed
+        assert listed.count("More.") < 12

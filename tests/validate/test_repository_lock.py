@@ -165,3 +165,12 @@ def test_on_a_terminal_lock_shows_the_change_and_a_no_keeps_the_lock(cli, serve)
         assert terminal.finish() == 1
         assert "Swapped." in terminal.text
     assert drifted(cli, 1) == ["a", "b"]
+
+
+def test_a_synced_new_server_is_not_said_to_have_a_masked_change(cli, team):
+    cli("trust")
+    cli("add", "late", "--project", "--", "absent-program")
+    cli("sync", "cursor", "--project")
+    found = cli(*CI, code=1).json["diagnostics"]
+    assert sum("not in the lock file" in each["message"] for each in found) == 2
+    assert "masked" not in json.dumps(found)

@@ -1,5 +1,6 @@
 """`export`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,8 @@ from mcpctl.base import hints
 from mcpctl.base.paths import absolute_path
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import DryRun, Force, OptionalServerNames, ShowSecrets
-from mcpctl.errors import UsageError
+from mcpctl.config.model import Config
+from mcpctl.errors import Code, UsageError
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
 
@@ -82,8 +84,9 @@ def export(
             if path
             else None
         )
+        servers = _with_own_hints(app.config).select(names or ())
         translated = export_servers.translate(
-            app.config.select(names or ()), dialect, entries, to, use_proxy=proxy, are_named=bool(names)
+            servers, dialect, entries, to, use_proxy=proxy, are_named=bool(names)
         )
         if write and not dry_run:
             entries.enforced.remember()
@@ -122,6 +125,17 @@ def export(
         import_export_view.outcomes(output.out, outcomes)
         import_export_view.change(output.out, change, dry_run=dry_run)
     raise typer.Exit(0 if is_complete and "conflict" not in outcomes.values() else 1)
+
+
+def _with_own_hints(config: Config) -> Config:
+    """Here --project says where to write, so it cannot choose between two servers of one name."""
+    hint = f"pass --user for your own, or run {hints.command('trust')} first for the project's"
+    contested = {
+        name: replace(server, refusal=replace(server.refusal, hint=hint))
+        for name, server in config.servers.items()
+        if server.refusal and server.refusal.code is Code.AMBIGUOUS_SERVER
+    }
+    return replace(config, servers={**config.servers, **contested})
 
 
 def carried_options(app: App, *, files_too: bool = True) -> list[str]:

@@ -119,6 +119,7 @@ def _find(
         raise UsageError("--name goes with a file or a paste")
     dialect = known_clients.SOURCES[source] if source else dialect
     dialects = [dialect] if dialect else sorted(known_clients.DIALECTS.values(), key=lambda each: each.name)
+    app.paths = import_sources.in_clients_project(app.paths, dialects)
     found = list(
         import_sources.find_client_files(app.paths, dialects, target_file(app.paths, project=project))
     )

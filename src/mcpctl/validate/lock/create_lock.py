@@ -1,13 +1,14 @@
 """`lock`: starting the servers, and recording them if all of them connect."""
 
 import json
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcpctl.base import files
-from mcpctl.base.text import Json
+from mcpctl.base.text import Json, count
 from mcpctl.client.status import ConnectResults, Status
 from mcpctl.config.model import Config, Server, ServerFile
 from mcpctl.config.transport_settings import Stdio
@@ -18,6 +19,7 @@ from mcpctl.validate.lock.locked_definitions import needs_its_client
 from mcpctl.validate.lock.lockfile import Locks
 
 _MAX_NAMED_TOOLS = 5
+_TOOL_LINE_WIDTH = 72
 Connect = Callable[[Config, Sequence[Server]], list[Status]]
 
 
@@ -186,6 +188,11 @@ def _differences(old: Json, new: Json, connected: Mapping[str, Status]) -> Itera
             yield f'server "{name}" was turned on', ""
         if "version" in old and name in connected:
             after = {"tools": lockfile.tools_of(connected[name], any_order=False)}
+        if after.get("tools") and not before.get("tools"):
+            # With nothing to compare them to, whole schemas would push the settings off the screen.
+            lines = [_tool_line(*each) for each in sorted(after["tools"].items())]
+            yield f'server "{name}" has {count(len(lines), "new tool")}', "\n".join(lines)
+            after = after | {"tools": {}}
         if after:
             yield from (
                 (f'server "{name}": {what}', diff) for what, diff in lockfile.differences(before, after)
@@ -197,3 +204,9 @@ def _differences(old: Json, new: Json, connected: Mapping[str, Status]) -> Itera
     one, two = old.get("rest", {}), new.get("rest", {})
     if one.get("sha256") != two.get("sha256"):
         yield "a shared setting has changed", lock_check.diff(one, two)
+
+
+def _tool_line(name: str, record: Json) -> str:
+    room = max(_TOOL_LINE_WIDTH - len(name), 20)
+    about = textwrap.shorten(str(record.get("description", "")), room, placeholder="…")
+    return f"+{name}  {about}".rstrip()

@@ -136,7 +136,9 @@ def _drift(against: _Against, derived: Mapping[str, Json]) -> Iterator[Diagnosti
         else:
             before, after = locked.get(name), locked_definitions.of_server(server)
         if before is None:
-            yield replace(against.added(server, Code.SERVER_DRIFT), detail=diff({}, after))
+            added = against.added(server, Code.SERVER_DRIFT)
+            # An entry that only follows the project's list has no settings of its own to show.
+            yield replace(added, detail=diff({}, after)) if after["sha256"] else added
         elif before["sha256"] != after["sha256"]:
             finding = server.finding("error", Code.SERVER_DRIFT, "its settings have changed", hint)
             yield replace(finding, detail=diff(before, after))

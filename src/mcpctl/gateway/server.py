@@ -100,7 +100,8 @@ class _Gateway(ToolServer):
     async def run(self) -> None:
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), POLL_SECONDS)
+                async with asyncio.timeout(POLL_SECONDS):
+                    await self._changed.wait()
             self._reload_if_edited()
             self._live_catalog.retry_failed()
             if not self._changed.is_set():

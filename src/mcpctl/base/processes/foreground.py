@@ -62,7 +62,8 @@ async def capture(
         await collector.done.wait()
         # An agent that it has started, such as gpg-agent, may keep the pipes open.
         with suppress(TimeoutError):
-            await asyncio.wait_for(collector.closed.wait(), _DRAIN_SECONDS)
+            async with asyncio.timeout(_DRAIN_SECONDS):
+                await collector.closed.wait()
         return Output(transport.get_returncode() or 0, bytes(collector.data[1]), bytes(collector.data[2]))
     finally:
         if transport.get_returncode() is None:

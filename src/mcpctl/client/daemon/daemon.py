@@ -95,7 +95,8 @@ class Daemon:
             on_ready()
             while not self._has_ended.is_set():
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._has_ended.wait(), min(_POLL_SECONDS, self._patience))
+                    async with asyncio.timeout(min(_POLL_SECONDS, self._patience)):
+                        await self._has_ended.wait()
                 self._end_if_unwanted()
         finally:
             self._end("its background process was told to end")

@@ -22,7 +22,8 @@ async def watch(session: Session, read_seconds: float) -> None:
         for method in ("ping", "tools/list"):
             if session.heard_at < asked_at:
                 with suppress(McpctlError, TimeoutError):
-                    await asyncio.wait_for(session.request(method, {}), patience)
+                    async with asyncio.timeout(patience):
+                        await session.request(method, {})
         if session.heard_at >= asked_at:
             continue
         if session.has_calls and session.accepted_at < asked_at:

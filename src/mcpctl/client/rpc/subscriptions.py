@@ -36,7 +36,8 @@ async def subscribe(session: Session, handshake: Handshake, on_change: Callable[
     listening.add_done_callback(lambda _: is_ready.set())
     if handshake.announces_tool_changes:
         with suppress(TimeoutError):
-            await asyncio.wait_for(is_ready.wait(), _READY_SECONDS)
+            async with asyncio.timeout(_READY_SECONDS):
+                await is_ready.wait()
     has_returned = True
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from support.fakes import fake
 from support.harness import Cli, posix_only
-from support.oauth import Browser, Guard, provider_at
+from support.oauth import Browser, Guard, log_in, provider_at
 from support.projects import git, named, needs_git, who_answers
 from support.servers.fake import tool
 from support.terminal import Terminal
@@ -250,6 +250,16 @@ def test_a_login_is_listed_without_a_terminal_and_done_on_one(cli, web, provider
         Browser().approve(next(word for word in terminal.text.split() if "code_challenge" in word))
         assert terminal.finish() == 0, terminal.text
     cli(*SETUP)
+
+
+def test_a_teammates_login_does_not_put_the_clients_files_out_of_step(cli, web, provider):
+    listed = {"servers": {"docs": {"url": web(Guard(provider)).url}}}
+    cli.write(cli.workspace / ".codewhale/mcp.json", json.dumps(listed))
+    cli("trust", "--yes")
+    cli("sync", "cursor", "--project")
+    log_in(cli, "docs")
+    cli("lock", "--repo")
+    assert cli("validate", "--repo", "--locked", "--offline", "--json").json["diagnostics"] == []
 
 
 def test_a_swapped_description_does_not_reach_a_teammate(cli):

@@ -47,13 +47,6 @@ class Locking:
         self.changes = self.draft.write() if self.ok else []
 
 
-def lock_repository(paths: Paths, clients: Sequence[str], connect: Connect) -> Locking:
-    """`lock --repo`, recording that the project's list feeds these clients. Sync them first."""
-    locking = prepare(paths, connect, repo=True, clients=clients)
-    locking.write()
-    return locking
-
-
 def prepare(
     paths: Paths,
     connect: Connect,

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from mcpctl import masking
@@ -48,20 +47,11 @@ class LockedTools:
         return diff(before, record_of(definition)) or MASKED_CHANGE
 
 
-def _place(server: Server) -> tuple[Path, str]:
-    return lock_format.place_of(server.origin.path, is_users=server.origin.scope == "user")
-
-
-def lock_file_of(paths: Paths, server: Server) -> Path:
-    """It may not exist."""
-    return _place(server)[0]
-
-
 def of(paths: Paths, server: Server) -> LockedTools | None:
     """None unless a lock of version 3 names the server. Raises for a damaged or later lock."""
     if not server.lock_tools or server.origin.scope == "unsaved":
         return None
-    path, key = _place(server)
+    path, key = lock_format.place_of(server.origin.path, is_users=server.origin.scope == "user")
     try:
         lock = lock_format.FORMAT.read(path)
     except DamagedError:

@@ -38,7 +38,7 @@ class _OnAnyMachine(ProxyEntries):
     def enforced(self) -> Enforced:
         return _NothingEnforced(self.paths, is_for_project=True)
 
-    def _has_login(self, server: Server) -> bool:
+    def has_login(self, server: Server) -> bool:
         return False
 
 

@@ -3,15 +3,10 @@
 import hashlib
 import shutil
 import sys
-import tempfile
 from itertools import pairwise
-from pathlib import Path
 
 from options import parse_options
-from speed import milliseconds, print_row, ratio, time_once, verdict
-
-from support import real
-from support.harness import Cli
+from speed import installed, report_ratios, time_once
 
 SIZES = (50, 500, 5000)
 
@@ -32,18 +27,13 @@ def one_round(cli, size):
 
 def report(cli, runs):
     times = zip(*([one_round(cli, size) for size in SIZES] for _ in range(runs)), strict=True)
-    print("\n| `secret adopt` | Time | Against | Ratio | Target |\n|---|---|---|---|---|")
-    for (fewer, base), (size, taken) in pairwise(zip(SIZES, times, strict=True)):
-        is_met = ratio(taken, base) <= 10
-        cells = milliseconds(taken), f"{fewer} keys, {milliseconds(base)}", f"{ratio(taken, base):.1f}"
-        print_row(f"{size:,} keys", *cells, verdict(10, is_met))
-        yield is_met
+    pairs = pairwise(zip(SIZES, times, strict=True))
+    rows = [(f"{size:,} keys", taken, f"{fewer} keys", base, 10) for (fewer, base), (size, taken) in pairs]
+    return report_ratios("`secret adopt`", rows)
 
 
 if __name__ == "__main__":
     options = parse_options(__doc__, runs=3)
     if options.wants("adopt"):
-        with tempfile.TemporaryDirectory() as scratch:
-            root = Path(scratch).resolve()
-            met = list(report(Cli(root, program=real.install_wheel(root / "install")), options.runs))
-        sys.exit(0 if all(met) else 1)
+        with installed() as cli:
+            sys.exit(0 if report(cli, options.runs) else 1)

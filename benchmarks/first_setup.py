@@ -4,15 +4,10 @@ import hashlib
 import json
 import shutil
 import sys
-import tempfile
-from pathlib import Path
 
 import tomlkit
 from options import parse_options
-from speed import milliseconds, print_row, ratio, time_once, verdict
-
-from support import real
-from support.harness import Cli
+from speed import installed, report_ratios, time_once
 
 JSON_FILES = (".claude.json", ".cursor/mcp.json", ".gemini/settings.json", ".copilot/mcp-config.json")
 
@@ -43,18 +38,11 @@ def report(cli, runs):
     small, listing = zip(*(one_round(cli, 50) for _ in range(runs)), strict=True)
     large = [one_round(cli, 500)[0] for _ in range(runs)]
     rows = [("50 servers", small, "`list`", listing, 8), ("500 servers", large, "50 servers", small, 10)]
-    print("\n| `setup` of 5 clients | Time | Against | Ratio | Target |\n|---|---|---|---|---|")
-    for title, times, base_title, base, target in rows:
-        is_met = ratio(times, base) <= target
-        cells = milliseconds(times), f"{base_title}, {milliseconds(base)}", f"{ratio(times, base):.1f}"
-        print_row(title, *cells, verdict(target, is_met))
-        yield is_met
+    return report_ratios("`setup` of 5 clients", rows)
 
 
 if __name__ == "__main__":
     options = parse_options(__doc__, runs=5)
     if options.wants("setup"):
-        with tempfile.TemporaryDirectory() as scratch:
-            root = Path(scratch).resolve()
-            met = list(report(Cli(root, program=real.install_wheel(root / "install")), options.runs))
-        sys.exit(0 if all(met) else 1)
+        with installed() as cli:
+            sys.exit(0 if report(cli, options.runs) else 1)

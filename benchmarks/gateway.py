@@ -4,7 +4,6 @@ import json
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,12 +11,11 @@ from pathlib import Path
 
 import psutil
 from options import parse_options
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+from speed import installed
 
 from support import real
 from support.fakes import fake
-from support.harness import Cli, worker_of
+from support.harness import worker_of
 from support.servers.fake import tool
 from support.wire import Wire
 
@@ -142,7 +140,6 @@ def measure(cli, runs):
 if __name__ == "__main__":
     options = parse_options(__doc__, runs=500)
     if options.wants("The gateway"):
-        with tempfile.TemporaryDirectory() as scratch:
-            cli = Cli(Path(scratch).resolve())
+        with installed() as cli:
             verdicts = [*measure_start(cli, min(options.runs, 5)), *measure(cli, options.runs)]
             sys.exit(0 if all(verdicts) else 1)

@@ -1,14 +1,12 @@
-"""A call to a kept server beside one through mcporter's daemon, and the holder's memory. Linux only."""
+"""A call to a kept server beside one through mcporter's daemon, and our daemon's memory. Linux only."""
 
 import json
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 import psutil
 from options import parse_options
-from speed import measure, milliseconds, ratio, set_up
+from speed import installed, measure, milliseconds, ratio, set_up
 
 from gateway import megabytes, verdict
 from support.harness import DEADLINE
@@ -36,10 +34,10 @@ def report(cli, mcporter, runs):
         "mcporter": ([*mcporter, "call", "everything.get-sum", "a=2", "b=3", "--config", config], is_right),
     }
     try:
-        holder = psutil.Process(cli("start", "everything", "--json").json["servers"][0]["pid"])
+        ours = psutil.Process(cli("start", "everything", "--json").json["servers"][0]["pid"])
         answers, exits = measure(cli, jobs, runs)
         assert b"everything" in daemon("status"), "mcporter did not use its daemon"
-        size = megabytes(holder)
+        size = megabytes(ours)
     finally:
         cli("stop", "--all")
         daemon("stop")
@@ -51,14 +49,13 @@ def report(cli, mcporter, runs):
     print(f"A kept call beside mcporter's daemon, to the exit: {compared(exits)}")
     return [
         verdict(f"To the answer: {compared(answers)} (at most {TARGET})", ratio(*answers.values()) <= TARGET),
-        verdict(f"The holder of a local server: {size:.0f} MB (under 40)", size < 40),
+        verdict(f"The daemon of a local server: {size:.0f} MB (under 40)", size < 40),
     ]
 
 
 if __name__ == "__main__":
     options = parse_options(__doc__, runs=21)
     if options.wants("A kept server"):
-        with tempfile.TemporaryDirectory() as scratch:
-            cli, clients = set_up(Path(scratch).resolve())
-            met = report(cli, clients["mcporter"], options.runs)
+        with installed() as cli:
+            met = report(cli, set_up(cli)["mcporter"], options.runs)
         sys.exit(0 if all(met) else 1)

@@ -5,7 +5,6 @@ import socket
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -14,10 +13,11 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import psutil
 from options import parse_options
+from speed import installed
 
 from gateway import medians, verdict
 from support import real
-from support.harness import DEADLINE, Cli, wait_until
+from support.harness import DEADLINE, wait_until
 from support.wire import INFO, Wire
 
 CLIENTS = 4
@@ -31,8 +31,8 @@ CALLS = {
 
 
 class Bench:
-    def __init__(self, root):
-        self.cli = Cli(root, program=real.install_wheel(root / "install"))
+    def __init__(self, cli):
+        self.cli = cli
         self.commands = {
             "everything": real.everything(),
             "filesystem": [*real.node_peer("mcp-server-filesystem"), str(self.cli.workspace)],
@@ -73,12 +73,12 @@ class Bench:
     def wait_until_none_is_left(self):
         wait_until(lambda: not self.processes(), "every process to end")
 
-    def with_all_clients(self, connect, names=tuple(CALLS), *, in_use=False):
+    def with_all_clients(self, connect, names=tuple(CALLS), *, use=None):
         with ExitStack() as stack:
             for name in names * CLIENTS:
                 client = stack.enter_context(connect(name))
                 assert client.names()
-                if in_use:
+                if use:
                     use(client, name)
             usage = self.usage()
         self.wait_until_none_is_left()
@@ -125,11 +125,16 @@ class Bench:
         return usage
 
 
-def use(client, name):
+def use(client, name, prefix=""):
     tool, arguments = CALLS[name]
-    result = client.call(tool, **arguments)
+    result = client.call(prefix + tool, **arguments)
     assert result.get("content"), result
     assert not result.get("isError"), result
+
+
+def use_gateway(client, _name):
+    for name in CALLS:
+        use(client, name, prefix=f"mcp_{name}_")
 
 
 def use_hub(opener, base, stream):
@@ -174,9 +179,12 @@ def lazy(bench, runs):
 
 def shared(bench, runs, direct_size):
     bench.declare(shared=True)
-    servers, size = bench.with_all_clients(bench.proxy, in_use=True)
-    text = f"Shared, all in use: {servers} servers, {size:.0f} MB, {size / direct_size:.2f} of direct entries"
-    yield verdict(f"{text} (3 servers, at most 0.6)", servers == len(CALLS) and size <= 0.6 * direct_size)
+    for title, (servers, size) in {
+        "through proxies": bench.with_all_clients(bench.proxy, use=use),
+        "through a gateway for each client": bench.with_all_clients(bench.gateway, ("all",), use=use_gateway),
+    }.items():
+        text = f"Shared, all in use, {title}: {servers} servers, {size:.0f} MB, {size / direct_size:.2f} of direct"
+        yield verdict(f"{text} (3 servers, at most 0.6)", servers == len(CALLS) and size <= 0.6 * direct_size)
     with bench.direct("everything") as direct, bench.proxy("everything") as proxy:
         plain, through = medians([partial(use, each, "everything") for each in (direct, proxy)], runs * 50)
     bench.wait_until_none_is_left()
@@ -188,9 +196,9 @@ if __name__ == "__main__":
     options = parse_options(__doc__, runs=11)
     wants_lazy, wants_shared = (options.wants(f"Many clients, {kind}") for kind in ("lazy", "shared"))
     if wants_lazy or wants_shared:
-        with tempfile.TemporaryDirectory() as scratch:
-            bench = Bench(Path(scratch).resolve())
-            direct = bench.with_all_clients(bench.direct, in_use=True)
+        with installed() as cli:
+            bench = Bench(cli)
+            direct = bench.with_all_clients(bench.direct, use=use)
             for title, (servers, size) in {"Direct entries": direct, "mcp-hub": bench.hub()}.items():
                 print(f"- {title}, all in use: {servers} servers, {size:.0f} MB", flush=True)
             met = list(lazy(bench, options.runs)) if wants_lazy else []

@@ -4,7 +4,6 @@ import json
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import ExitStack
 from functools import partial
@@ -12,11 +11,11 @@ from pathlib import Path
 
 import psutil
 from options import parse_options
-from speed import remote_servers
+from speed import installed, remote_servers
 
 from gateway import add, medians, megabytes, verdict
 from support import real
-from support.harness import Cli, worker_of
+from support.harness import worker_of
 from support.wire import Wire
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
@@ -104,9 +103,7 @@ def remote(cli, runs):
 if __name__ == "__main__":
     options = parse_options(__doc__, runs=500)
     if options.wants("The proxy"):
-        with tempfile.TemporaryDirectory() as scratch:
-            root = Path(scratch).resolve()
-            cli = Cli(root, program=real.install_wheel(root / "install"))
+        with installed() as cli:
             met = local(cli, options.runs) + under_a_lock(cli, options.runs)
             remote(cli, options.runs)
         sys.exit(0 if all(met) else 1)

@@ -144,10 +144,17 @@ def remote_servers(cli):
         yield guarded_url, token
 
 
-def set_up(root):
-    """A scratch home with the same servers for every client, and each client's command line."""
+@contextmanager
+def installed():
+    """mcpctl from a wheel, with a scratch home."""
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch).resolve()
+        yield Cli(root, program=real.install_wheel(root / "install"))
+
+
+def set_up(cli):
+    """Gives every client the same servers, and returns each client's command line."""
     mcporter = real.node_peer("mcporter", oldest=24)
-    cli = Cli(root, program=real.install_wheel(root / "install"))
     commands = {
         "everything": real.everything(),
         "filesystem": [*real.node_peer("mcp-server-filesystem"), str(cli.workspace)],
@@ -157,8 +164,8 @@ def set_up(root):
     entries = {name: {"command": program, "args": args} for name, (program, *args) in commands.items()}
     cli.write(cli.config, json.dumps({"mcpServers": entries}))
     # Without "imports", mcporter also looks for other clients' files. None of these servers uses its daemon.
-    cli.write(root / "mcporter.json", json.dumps({"mcpServers": entries, "imports": []}))
-    return cli, {
+    cli.write(cli.root / "mcporter.json", json.dumps({"mcpServers": entries, "imports": []}))
+    return {
         "mcpctl": [cli.program],
         "mcporter": mcporter,
         "bare": [Path(cli.program).with_name("python"), HERE / "bare.py"],
@@ -234,6 +241,17 @@ def verdict(target, is_met):
     return f"{target:.2f}, {'met' if is_met else 'MISSED'}"
 
 
+def report_ratios(heading, rows):
+    """Each row has a title, times, another job's title and times, and a target. Says whether all were met."""
+    print(f"\n| {heading} | Time | Against | Ratio | Target |\n|---|---|---|---|---|")
+    met = []
+    for title, times, base_title, base, target in rows:
+        met.append(ratio(times, base) <= target)
+        cells = milliseconds(times), f"{base_title}, {milliseconds(base)}", f"{ratio(times, base):.2f}"
+        print_row(title, *cells, verdict(target, met[-1]))
+    return all(met)
+
+
 def report(cli, clients, options):
     """Print a Markdown table, and say whether every target was met."""
     node = real.output_of(real.node(), "--version")
@@ -306,27 +324,18 @@ def report_own_ratios(cli, options):
     if not (comparisons := [row for row in comparisons if options.wants(row[0])]):
         return True
     cli("tools")
-    print("\n| Job | Time | Against | Ratio | Target |\n|---|---|---|---|---|")
-    met = []
+    rows = []
     for title, timed, base_title, base, target in comparisons:
         _, exits = measure(cli, {"timed": timed, "base": base}, options.runs)
-        seconds, base_seconds = exits.values()
-        met.append(ratio(seconds, base_seconds) <= target)
-        print_row(
-            title,
-            milliseconds(seconds),
-            f"{base_title}, {milliseconds(base_seconds)}",
-            f"{ratio(seconds, base_seconds):.2f}",
-            verdict(target, met[-1]),
-        )
-    return all(met)
+        rows.append((title, exits["timed"], base_title, exits["base"], target))
+    return report_ratios("Job", rows)
 
 
 def main():
     options = parse_options(__doc__, runs=21)
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            cli, clients = set_up(Path(scratch).resolve())
+        with installed() as cli:
+            clients = set_up(cli)
             with remote_servers(cli):
                 met = [report(cli, clients, options), report_own_ratios(cli, options)]
     except (pytest.skip.Exception, pytest.fail.Exception) as absence:

@@ -2,15 +2,11 @@
 
 import shutil
 import sys
-import tempfile
-from pathlib import Path
 
 from options import parse_options
-from speed import milliseconds, print_row, ratio, time_once, verdict
+from speed import installed, report_ratios, time_once
 
 from mcpctl.services.sync.sync_clients import TARGETS
-from support import real
-from support.harness import Cli
 
 
 def entry(number):
@@ -42,18 +38,11 @@ def report(cli, runs):
         ("100 servers, nothing to do", again, "`list`", listing, 6),
         ("1,000 servers, first sync", large, "100 servers", first, 10),
     ]
-    print("\n| `sync` to 12 clients | Time | Against | Ratio | Target |\n|---|---|---|---|---|")
-    for title, times, base_title, base, target in rows:
-        is_met = ratio(times, base) <= target
-        cells = milliseconds(times), f"{base_title}, {milliseconds(base)}", f"{ratio(times, base):.1f}"
-        print_row(title, *cells, verdict(target, is_met))
-        yield is_met
+    return report_ratios("`sync` to 12 clients", rows)
 
 
 if __name__ == "__main__":
     options = parse_options(__doc__, runs=5)
     if options.wants("sync"):
-        with tempfile.TemporaryDirectory() as scratch:
-            root = Path(scratch).resolve()
-            met = list(report(Cli(root, program=real.install_wheel(root / "install")), options.runs))
-        sys.exit(0 if all(met) else 1)
+        with installed() as cli:
+            sys.exit(0 if report(cli, options.runs) else 1)

@@ -161,3 +161,71 @@ def test_the_plan_does_not_promise_a_client_the_other_account(cli):
     put(cli, "windsurf", other={"command": "other"})
     rows = {line.split()[0]: line.split()[1:] for line in cli("setup", "--dry-run").out.splitlines() if line}
     assert (rows["home"][0], rows["work"][1]) == ("-", "-")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (PLAIN | {"env": {"TOKEN": WORK}}, PLAIN | {"env": {"TOKEN": HOME}}),
+        ({"command": "db", "args": ["shop"]}, {"command": "db", "args": ["blog"]}),
+    ],
+)
+def test_two_accounts_of_one_name_become_two_servers(cli, merge, one, other):
+    put(cli, "cursor", s=one)
+    put(cli, "gemini", s=other)
+    merge()
+    listed = json.loads(cli.config.read_text("utf-8"))["servers"]
+    assert (len(listed), listed["s-gemini"].get("args")) == (2, other.get("args"))
+    assert list(entries(cli, "cursor")) == list(entries(cli, "gemini")) == ["s"]
+    cli("sync", "--check")
+
+
+def test_importing_a_namesake_again_never_replaces_the_other_account(cli):
+    put(cli, "cursor", s=PLAIN | {"env": {"TOKEN": WORK}})
+    put(cli, "gemini", s=PLAIN | {"env": {"TOKEN": HOME}})
+    for client in ("cursor", "gemini", "gemini"):
+        cli("import", client)
+    put(cli, "gemini", s=PLAIN | {"env": {"TOKEN": HOME + "2"}})
+    cli("import", "gemini", "--force")
+    listed = json.loads(cli.config.read_text("utf-8"))["servers"]
+    assert {name: each["env"]["TOKEN"] for name, each in listed.items()} == {
+        "s": WORK,
+        "s-gemini": HOME + "2",
+    }
+
+
+@pytest.mark.parametrize("name", ["s", "t"])
+@pytest.mark.parametrize("order", [("cursor", "windsurf"), ("windsurf", "cursor")])
+@pytest.mark.parametrize("last", ["import", "setup"])
+def test_a_server_that_one_client_has_off_is_off_only_there(cli, name, order, last):
+    put(cli, "cursor", s=PLAIN)
+    put(cli, "windsurf", **{name: PLAIN | {"disabled": True}})
+    cli("import", order[0])
+    cli(*(("import", order[1]) if last == "import" else ("setup", "--yes")))
+    cli("sync", *order)
+    assert (entries(cli, "cursor"), entries(cli, "windsurf")) == ({"s": PLAIN}, {})
+    (ours,) = json.loads(cli.config.read_text("utf-8"))["servers"]
+    cli("enable", ours, "--client", "windsurf")
+    cli("sync")
+    assert entries(cli, "windsurf") == {name: PLAIN}
+
+
+def test_an_import_does_not_turn_on_what_the_user_turned_off(cli):
+    put(cli, "windsurf", s=PLAIN | {"disabled": True})
+    put(cli, "cursor", s=PLAIN)
+    for line in ("import windsurf", "enable s", "disable s", "import cursor"):
+        cli(*line.split())
+    assert json.loads(cli.config.read_text("utf-8"))["servers"]["s"]["disabled"]
+
+
+def test_a_server_that_a_client_has_twice_is_left_there_once(cli, merge):
+    put(cli, "cursor", pkg=PLAIN, twin=PLAIN | {"args": ["pkg"]})
+    merge()
+    assert list(entries(cli, "cursor")) == ["pkg"]
+
+
+def test_an_entry_that_its_client_would_skip_is_mended(cli, merge):
+    put(cli, "claude-code", docs={"url": "https://mcp.example.com/mcp"})
+    merge()
+    assert entries(cli, "claude-code")["docs"]["type"] == "http"
+    cli("sync", "--check")

@@ -82,6 +82,8 @@ SPELLINGS = [
     ({"command": "git"}, {"command": shutil.which("git")}),
     ({"url": URL}, {"url": URL + "/"}),
     ({"url": URL}, npx("-y", "mcp-remote", URL)),
+    ({"command": "node", "args": ["a/s.js"]}, {"command": "node", "args": ["./a/s.js"]}),
+    (npx("fs", "${workspaceFolder}/data"), npx("fs", "./data/")),
 ]
 
 

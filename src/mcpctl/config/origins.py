@@ -36,6 +36,12 @@ class Origin:
     # `enabled_tools` as the merge left it. Once the user takes a tool out, the list binds every client.
     allowed: list[str] = field(default_factory=list)
     spared: dict[str, Spared] = field(default_factory=dict)
+    # The clients that had it turned off, while the list has it on.
+    off: list[str] = field(default_factory=list)
+    # The list has it off only because all its clients had, so a client that has it on may turn it on.
+    came_off: bool = False
+    # What its clients call it.
+    names: list[str] = field(default_factory=list)
 
     def for_client(self, server: Server, client: str) -> Server:
         if server.problem or not (spared := self.spared.get(client)):
@@ -78,6 +84,16 @@ def write(paths: Paths, file: Path | str, changed: Mapping[str, Origin | None]) 
     with _FORMAT.editing(path_of(paths), _Record()) as record:
         merged = {**record.files.get(key := os.path.realpath(file), {}), **changed}
         record.files[key] = {name: origin for name, origin in merged.items() if origin}
+
+
+def note_edit(paths: Paths, file: Path, before: Mapping[str, bool], after: Mapping[str, bool]) -> None:
+    """Takes whether each server is on. A new server of an old name has no origin, and a switch is the user's."""
+    changed: dict[str, Origin | None] = {
+        name: replace(origin, came_off=False) if name in before and name in after else None
+        for name, origin in read(paths, file, if_sound=True).items()
+        if before.get(name) != after.get(name)
+    }
+    write(paths, file, changed)
 
 
 def for_client(paths: Paths, file: Path, servers: Mapping[str, Server], client: str) -> dict[str, Server]:

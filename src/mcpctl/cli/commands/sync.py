@@ -214,5 +214,10 @@ def _show_found(app: App, project: bool, check: bool) -> None:
         files = {name: str(path) for name, path in found.items()}
         return app.output.document({"ok": True, "clients": [], "diagnostics": [], "found": files})
     sync_view.found(app.output.out, found)
-    known = "" if found else f" The clients are {', '.join(sync_clients.TARGETS)}."
-    return app.output.hint(f"No client is linked yet. Link them with {line}.{known}")
+    if found:
+        setup = hints.command("setup", *hints.flags(project=project))
+        return app.output.hint(
+            f"No client is linked yet. {setup} brings in their servers and links them. {line} only links them."
+        )
+    known = ", ".join(sync_clients.TARGETS)
+    return app.output.hint(f"No client is linked yet. Link them with {line}. The clients are {known}.")

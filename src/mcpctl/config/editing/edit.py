@@ -75,7 +75,7 @@ def edit_file(
     if not dry_run:
         trust.keep_after_edit(paths, result)
         own_removals.note(paths, path, before, after)
-        origins.write(paths, path, dict.fromkeys((before or {}).keys() ^ after.keys()))
+        origins.note_edit(paths, path, before or {}, after)
     return result
 
 

@@ -63,13 +63,27 @@ def _local(entry: Entry) -> dict[str, Any]:
     is_bridge = command == "npx" and len(args) == 2 and args[0] == "mcp-remote"
     if is_bridge and re.match(r"https?://", args[1]) and not env and not entry.get("env_file"):
         return _remote({"url": args[1]})
+    cwd = _in_workspace(_without_last_slash(entry.get("cwd") or "."), ".")
+    args = [
+        word if package and at == package.position else _in_workspace(_without_last_slash(word), cwd)
+        for at, word in enumerate(args)
+    ]
     return {
-        "command": command,
-        "args": [*map(_without_last_slash, args)],
+        "command": _in_workspace(command, cwd) if "/" in command else command,
+        "args": args,
         "env": env,
         "env_file": entry.get("env_file"),
-        "cwd": _without_last_slash(entry.get("cwd") or ""),
+        "cwd": None if cwd == "." else cwd,
     }
+
+
+def _in_workspace(word: str, cwd: str) -> str:
+    """ "./a.py" for "a.py" and "${workspaceFolder}/a.py". Without a script's ending, a bare word may be no path."""
+    if cwd == ".":
+        word = re.sub(r"^\$\{workspaceFolder\}(?=/|$)", ".", word)
+    if re.fullmatch(r"\w[\w./-]*\.(py|[cm]?[jt]s|sh|rb|php|jar)", word):
+        return f"./{word}"
+    return word.removesuffix("/") if word.startswith("./") else word
 
 
 def _without_last_slash(word: str) -> str:

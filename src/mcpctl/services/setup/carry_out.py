@@ -1,7 +1,7 @@
 """Writing what a set-up planned, and finding what is left for the user to do."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from mcpctl import masking
 from mcpctl.base import hints
@@ -60,9 +60,8 @@ async def run(plan: Plan, adoption: adopt_secrets.Plan) -> Done:
         done.is_encrypted = moved.is_encrypted
         done.warnings += moved.warnings
     if plan.clients:
-        duplicates = _link(plan)
-        # Forced, as their removal would otherwise look like an accident.
-        options = sync_clients.Options(plan.is_project, force=bool(duplicates), servers=duplicates)
+        _link(plan)
+        options = sync_clients.Options(plan.is_project)
         done.synced = sync_clients.run(paths, [each.dialect for each in plan.clients], options, relink=False)
         done.warnings += _keys_left(done.synced)
     return done
@@ -79,8 +78,8 @@ def _keys_left(synced: Synced) -> Iterator[Diagnostic]:
                 yield Diagnostic("warning", Code.LITERAL_SECRET, message, hint)
 
 
-def _link(plan: Plan) -> list[str]:
-    """Records the entries as imported, so that sync may replace them. Returns the keys of the duplicates."""
+def _link(plan: Plan) -> None:
+    """Records the entries as imported, so that sync may replace them."""
     with links.locked(plan.paths):
         for client in plan.clients:
             hashes = {key: known_entries.hash_of(raw, client.dialect) for key, raw in client.entries.items()}
@@ -88,13 +87,10 @@ def _link(plan: Plan) -> list[str]:
                 key: Known(client.link.source, each.name, hashes[key])
                 for each in plan.groups
                 for member in each.members
-                if member.source is client.source
-                and (key := planning.key_of(member)) not in client.duplicates
+                if member.source is client.source and (key := planning.key_of(member))
             }
-            known_entries.note(plan.paths, client.source.path, {**dict.fromkeys(client.duplicates), **taken})
-            going = {key: [hashes[key]] for key in client.duplicates}
-            links.write(plan.paths, replace(client.link, hashes=client.link.hashes | going))
-    return [key for client in plan.clients for key in client.duplicates]
+            known_entries.note(plan.paths, client.source.path, taken)
+            links.write(plan.paths, client.link)
 
 
 def missing_secrets(plan: Plan) -> list[str]:

@@ -13,7 +13,7 @@ from mcpctl import masking
 from mcpctl.base import files
 from mcpctl.base.json_values.json_strings import map_strings
 from mcpctl.base.paths import Paths, codewhale_is_installed
-from mcpctl.config import load
+from mcpctl.config import load, origins
 from mcpctl.config.editing import edit, entry_keys, own_removals, same_server
 from mcpctl.config.model import Config, Scope, ServerFile
 from mcpctl.config.secrets import for_masking
@@ -21,14 +21,15 @@ from mcpctl.config.settings import Settings
 from mcpctl.errors import Code, Diagnostic, UsageError
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.services.secrets import adopt_secrets, manage_secrets
-from mcpctl.services.setup import clients, variants
+from mcpctl.services.setup import clients
 from mcpctl.services.setup.clients import Client
-from mcpctl.services.setup.variants import Variants
 from mcpctl.services.sync import known_entries, links, sync_clients
 from mcpctl.services.sync.audience import Audience
-from mcpctl.services.sync.importing import converting, merging
+from mcpctl.services.sync.importing import converting, variants
+from mcpctl.services.sync.importing import groups as grouping
 from mcpctl.services.sync.importing.converting import ImportedServer
-from mcpctl.services.sync.importing.merging import Group
+from mcpctl.services.sync.importing.groups import Group
+from mcpctl.services.sync.importing.variants import Variants
 from mcpctl.services.sync.sync_clients import Synced
 
 # What becomes of one server in one client.
@@ -70,10 +71,14 @@ class Plan:
             choice = client.link.choice(each.name)
             own = [member for member in each.members if member.source is client.source]
             key = client.link.key_of(each.name)
-            has_it = bool(own) or (key in client.entries and client.link.our_name(key) == each.name)
+            has_it = bool(own) or (
+                key in client.entries
+                and key not in client.duplicates
+                and client.link.our_name(key) == each.name
+            )
             is_withheld = not own and audience.withheld(self.file.servers[each.name], client.link)
             is_off = not self.file.servers[each.name].enabled or (
-                own and all(member.entry.get("disabled") for member in own)
+                own and all(member.is_off for member in own)
             )
             if choice.off or is_withheld or (each.name in folders and not choice.project and not choice.on):
                 places[each.name] = "off" if has_it else "withheld"
@@ -99,9 +104,8 @@ def make(paths: Paths, names: Sequence[str], *, project: bool) -> Plan:
     for client in found:
         _recognise(paths, client, imported, before)
     folders = {} if project else links.project_servers(paths, os.path.realpath(path))
-    groups = merging.group(
-        paths, before.servers, [s for s in imported if s.entry], folders=folders, keeps_switches=True
-    )
+    usable, known = [each for each in imported if each.entry], origins.read(paths, path)
+    groups = grouping.find(paths, before.servers, usable, folders=folders, origins=known, links_them=True)
     apart = variants.find(groups)
     variants.name_apart(groups, before.servers)
 
@@ -154,6 +158,9 @@ def _proxy_for_keys(client: Client, file: ServerFile) -> None:
 def write_servers(groups: Sequence[Group], editor: Editor) -> None:
     entries: dict[str, Mapping[str, Any]] = {each.name: each.entry for each in groups if each.members}
     edit.put_all(editor, entries, force=True)
+    for each in groups:
+        if each.members and each.came_off:
+            grouping.turn_on(editor, each.name, entries[each.name])
 
 
 def _left_in_client(server: ImportedServer) -> Diagnostic:
@@ -190,15 +197,14 @@ def _choose(
     for each in groups:
         if not (own := [member for member in each.members if member.source is client.source]):
             continue
-        own.sort(key=lambda member: (bool(member.entry.get("disabled")), member.original_name != each.name))
+        own.sort(key=lambda member: (member.is_off, member.original_name != each.name))
         if each not in had:
             kept = own.pop(0)
-            is_on = each.present.enabled if each.present else not each.entry.get("disabled")
             link.choices[each.name] = replace(
                 link.choice(each.name),
                 name=None if kept.original_name == each.name else kept.original_name,
                 project=kept.folder,
-                off=is_on and bool(kept.entry.get("disabled")) and not kept.converted.is_off_elsewhere,
+                off=each.is_on and kept.is_off and not kept.converted.is_off_elsewhere,
                 on=bool(link.tags),
             )
             had.add(each)
@@ -215,8 +221,8 @@ def _choose(
             is_other = used != {same_server.identity(each.entry)}
             if is_undecided and is_other and not any(member.folder for member in each.members):
                 link.choices[each.name] = replace(link.choice(each.name), off=True)
-    # An entry that could not be imported keeps its name too.
-    staying = {key_of(each) for each in left if each.source is client.source}
+    # No other server takes the name of an entry that stays or goes, as the client's rules would follow it.
+    staying = {*client.duplicates, *(key_of(each) for each in left if each.source is client.source)}
     for each in groups:
         if each not in had and link.key_of(each.name) in staying:
             taken = {*client.entries, *(other.name for other in groups)}

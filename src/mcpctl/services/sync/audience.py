@@ -20,11 +20,12 @@ class Audience:
         known = {} if link.is_project else origins.read(paths, source)
         self._origins = {name: each for name, each in known.items() if name in servers}
         self._folders = {} if link.is_project else links.project_servers(paths, source)
-        # By program, the servers that came from this client.
-        self._own: dict[str, list[str]] = defaultdict(list)
+        # By program and by name, the servers that came from this client.
+        self._own: dict[tuple[str, str], list[str]] = defaultdict(list)
         for name, origin in self._origins.items():
             if link.client in origin.clients and name not in self._folders and not servers[name].problem:
-                self._own[same_server.software(servers[name].entry)].append(name)
+                for mark in _marks(servers[name], origin):
+                    self._own[mark].append(name)
 
     def with_projects(self, link: Link) -> Link:
         """An entry that was imported from one project's block goes back there."""
@@ -43,15 +44,22 @@ class Audience:
     def withheld(self, server: Server, link: Link) -> str | None:
         """Why the client does not get it: a phrase that follows "as"."""
         choice, origin = link.choice(server.name), self._origins.get(server.name, Origin())
+        if link.client in origin.off and not choice.on:
+            return f"it is off in {link.client}"
         why = switched_off(server, link)
         if why or choice.on or choice.project or link.client in origin.clients:
             return why
         if folder := self._folders.get(server.name):
             return f"it belongs to {links.WITH_PROJECTS}'s project {display_path(Path(folder))}"
         is_new_here = origin.clients and not server.problem and link.key_of(server.name) not in link.hashes
-        if is_new_here and (own := self._own.get(same_server.software(server.entry))):
-            return f'{link.client} has "{own[0]}" in its place'
+        for mark in _marks(server, origin) if is_new_here else ():
+            if own := self._own.get(mark):
+                return f'{link.client} has "{own[0]}" in its place'
         return None
+
+
+def _marks(server: Server, origin: Origin) -> list[tuple[str, str]]:
+    return [("software", same_server.software(server.entry)), *(("name", name) for name in origin.names)]
 
 
 def switched_off(server: Server, link: Link) -> str | None:

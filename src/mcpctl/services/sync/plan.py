@@ -79,6 +79,15 @@ class Planner:
         plan.others = [entry_keys.name_in(key) for key in existing if key not in plan.states]
         return plan
 
+    def _mends(self, entry: dict[str, Any], present: Any) -> bool:
+        """Whether the client can run our spelling of an entry, and not its own, as when "type" is missing."""
+        from mcpctl.validate.other_clients.acceptance import loads
+
+        return desktop_app.mends(entry, present) or (
+            not loads(self.dialect, present)
+            and loads(self.dialect, client_file.with_own_keys(entry, present, self.dialect))
+        )
+
     def _decide(self, plan: Plan, name: str, present: Any) -> State | None:
         desired, known = self.desired.get(name), self.link.hashes.get(name, [ABSENT])
         should_exist = desired is not None and desired.entry is not None
@@ -107,7 +116,7 @@ class Planner:
             if may_be_narrowed and desired.is_narrowed_to(present):
                 plan.hashes[name] = [desired.hash]
                 return "same"
-            if their_hash == desired.hash and desktop_app.mends(desired.entry or {}, present):
+            if their_hash == desired.hash and self._mends(desired.entry or {}, present):
                 is_ours = True
             elif their_hash == desired.hash or (is_other_form and not desired.proxy_reason):
                 plan.hashes[name] = [their_hash]

@@ -19,7 +19,7 @@ from mcpctl.config.model import Server, tagged
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError, did_you_mean, find_cause
 from mcpctl.secrets import store
 from mcpctl.services.secrets import written_out
-from mcpctl.services.sync import client_verdict, known_entries, links, refusals, source
+from mcpctl.services.sync import client_verdict, known_entries, links, refusals, source, their_names
 from mcpctl.services.sync.audience import Audience
 from mcpctl.services.sync.entries import desired_entries
 from mcpctl.services.sync.entries.desired_entries import DesiredEntry
@@ -249,9 +249,11 @@ def _sync_client(
 
     def decide(existing: Mapping[str, Any]) -> Mapping[str, dict[str, Any] | None]:
         nonlocal link
-        link = _with_known_names(link, known, existing, servers)
+        link = their_names.with_known(link, known, existing, servers)
+        if twice := their_names.duplicates(link, known, existing, dialect) if may_remove else {}:
+            link = replace(their_names.without(link, twice, servers), hashes=link.hashes | twice)
         client.desired = _desired(servers, dialect, proxy, link, audience)
-        if link.is_project and (found := _under_other_names(client.desired, existing, link)) != link:
+        if link.is_project and (found := their_names.by_content(client.desired, existing, link)) != link:
             link, client.desired = found, _desired(servers, dialect, proxy, found, audience)
         client.our_names = {link.key_of(name): name for name in servers.file.servers}
         client.off = client_verdict.turned_off(dialect, path, paths.project, client.desired)
@@ -283,6 +285,9 @@ def _sync_client(
         gone = [
             name for name, each in known.items() if may_remove and each.server not in servers.file.servers
         ]
+        gone += [
+            name for name, state in plan.states.items() if state == "removed" and name not in client.desired
+        ]
         known_entries.note(paths, path, {**dict.fromkeys(gone), **_now_known(plan, link, servers)})
     if client.change.after:
         rejections = client_verdict.rejections(client.change.after, path, plan.hashes)
@@ -293,23 +298,6 @@ def _sync_client(
     client.diagnostics += [warning for each in client.desired.values() for warning in each.warnings]
     client.diagnostics += [refusals.conflict_in(conflict, link) for conflict in plan.conflicts]
     client.diagnostics += [refusals.spared(plan.spared, servers, link)] if plan.spared else []
-
-
-def _with_known_names(
-    link: Link, known: Mapping[str, Known], existing: Mapping[str, Any], servers: Source
-) -> Link:
-    """An entry that has another name here keeps the client's, which its rules and its off-list use."""
-    for theirs, each in known.items():
-        ours = each.server
-        is_settled = link.choice(ours).name or link.choice(ours).project or entry_keys.split(theirs)[1]
-        if ours == theirs or ours not in servers.file.servers or is_settled:
-            continue
-        is_free = link.our_name(theirs) == theirs and not {ours, theirs} & link.hashes.keys()
-        # The client may have the same server under both names.
-        has_twin = ours in existing and (ours not in known or known[ours].server == ours)
-        if is_free and not has_twin and (theirs in existing or each.set_aside is not None):
-            link = link.with_name(ours, theirs)
-    return link.with_names_for(servers.file.servers, keep_all=True)
 
 
 def _now_known(plan: Plan, link: Link, servers: Source) -> dict[str, Known]:
@@ -347,21 +335,6 @@ def _desired(
             )
         )
     return desired
-
-
-def _under_other_names(desired: Mapping[str, DesiredEntry], existing: Mapping[str, Any], link: Link) -> Link:
-    """A colleague or a CI job has no record of a rename, so knows the entry by its content."""
-    spare = {name: entry for name, entry in existing.items() if name not in desired}
-    for name, wanted in desired.items():
-        if wanted.entry is None or name in existing or name in link.hashes:
-            continue
-        for theirs, entry in spare.items():
-            normalized = client_file.normalize_entry(entry, wanted.dialect)
-            if normalized == wanted.normalized or wanted.is_other_form(normalized):
-                link = link.with_name(link.our_name(name), theirs)
-                del spare[theirs]
-                break
-    return link
 
 
 def behind(paths: Paths, *, project: bool) -> list[str]:

@@ -90,6 +90,11 @@ def _look_up(value: Any, dotted: str) -> Any:
     return value
 
 
+def loads(dialect: Dialect, entry: Any) -> bool:
+    """Whether the entry has a shape that the client takes."""
+    return not dialect.accepts.shapes or not _misfit(entry, dialect.accepts.shapes)
+
+
 def _misfit(entry: Any, shapes: tuple[Shape, ...]) -> _Rejection | None:
     """None if the entry fits a shape. Otherwise what keeps it from the one that was most likely meant."""
     if not isinstance(entry, dict):

@@ -40,6 +40,8 @@ class ImportedServer:
     # True if it has the name of another entry, which is the same server.
     is_merged: bool = False
     runs_mcpctl: bool = False
+    # In its client. `entry` may become that of the server that it joins.
+    is_off: bool = False
     # From the server of the same name that was there before.
     differences: list[Difference] = field(default_factory=list)
 
@@ -48,10 +50,14 @@ class ImportedServer:
         return self.converted.name
 
     @property
+    def key(self) -> str | None:
+        """See `entry_keys`."""
+        return entry_keys.at(self.converted.key_path, self.source.dialect.root)
+
+    @property
     def folder(self) -> str | None:
         """The project whose block in Claude Code's file holds it."""
-        key = entry_keys.at(self.converted.key_path, self.source.dialect.root)
-        return entry_keys.split(key)[1] if key else None
+        return entry_keys.split(key)[1] if (key := self.key) else None
 
     @property
     def client(self) -> str | None:
@@ -137,6 +143,7 @@ def _convert(
     if entry.get("oauth", {}).get("client_id") and source.dialect is not known_clients.CODEWHALE:
         imported.notes.append("its OAuth client may allow only the other client's redirect URI")
     imported.entry = {key: entry[key] for key in schema.SERVER_KEYS if entry.get(key)}
+    imported.is_off = "disabled" in imported.entry
     return imported
 
 

@@ -19,7 +19,7 @@ from mcpctl.secrets import store
 from mcpctl.services.edit import edit_servers
 from mcpctl.services.secrets import grants
 from mcpctl.services.sync import known_entries, links
-from mcpctl.services.sync.importing import merging, noting
+from mcpctl.services.sync.importing import groups, merging, noting
 from mcpctl.services.sync.importing.converting import ImportedServer, convert, unique_name
 from mcpctl.services.sync.importing.sources import ImportSource
 
@@ -63,7 +63,7 @@ def run(
             server.start_in_its_project()
     # The notice about servers in config.toml lasts until the server file has their names.
     if merges and wanted and all(source.path != paths.settings_file for source in sources):
-        joined = merging.merge(paths, present, wanted, force=force, folders=folders)
+        joined = merging.merge(paths, path, present, wanted, force=force, folders=folders)
     _make_names_unique([server for server in wanted if not (server.is_merged and server.name in joined)])
 
     def change(editor: Editor) -> None:
@@ -72,18 +72,22 @@ def run(
             if not (server.is_merged and server.name in joined):
                 entries.setdefault(server.name, _against_present(server, editor))
         outcomes = edit.put_all(editor, entries, force=force)
-        # A server that another entry joins can only gain filters, which needs no --force.
+        # A server that another entry joins keeps what each client has, so that needs no --force.
         for name in (name for name in joined if outcomes.get(name, "unchanged") == "unchanged"):
             present = editor.value[edit.declarations(editor, name)[0][0]][name]
             narrowed = present | restrictions.strictest_filters(joined[name], present, empty_is_all=True)
             outcomes[name] = edit.put_all(editor, {name: narrowed}, force=True)[name]
+            if groups.turn_on(editor, name, joined[name]):
+                outcomes[name] = "replaced"
         seen = set()
         for server in sorted(wanted, key=lambda server: server.is_merged):
             is_repeat = server.name in seen and outcomes[server.name] != "conflict"
             server.outcome = "unchanged" if is_repeat else outcomes[server.name]
             seen.add(server.name)
             if server.name in joined and server.outcome == "replaced" and not force:
-                server.notes.append("the list gains its tool filters; the other clients keep their own")
+                server.notes.append(
+                    "the list gains its tool filters and switch; the other clients keep theirs"
+                )
 
     file_change = (
         edit.edit_file(paths, path, change, dry_run=dry_run, only_compares=only_compares)
@@ -123,8 +127,7 @@ def _use_our_names(
         if not link or link.source != os.path.realpath(target):
             continue
         for server in servers:
-            theirs = server.original_name
-            key = entry_keys.at(server.converted.key_path, source.dialect.root)
+            theirs, key = server.original_name, server.key
             if server.source is source and key and entry_keys.name_in(key) == theirs != link.our_name(key):
                 server.name = server.linked_name = link.our_name(key)
 
@@ -155,8 +158,7 @@ def _note_entries(
             )
             for server in servers
             if server.source is source and server.name not in refused
-            if (key := entry_keys.at(server.converted.key_path, source.dialect.root))
-            if entry_keys.name_in(key) == server.original_name
+            if (key := server.key) and entry_keys.name_in(key) == server.original_name
         }
         if os.path.isfile(source.path):
             known_entries.note(paths, source.path, taken)

@@ -9,7 +9,7 @@ from typing import Any
 from mcpctl.base import files
 from mcpctl.base.paths import Paths
 from mcpctl.config import load, origins
-from mcpctl.config.editing import entry_keys, restrictions
+from mcpctl.config.editing import restrictions
 from mcpctl.config.model import Server
 from mcpctl.config.origins import ANY_SOURCE, Origin, Spared
 from mcpctl.services.sync import links
@@ -72,11 +72,16 @@ def _joined(
         )
         for client, each in sorted(filters.items())
     }
-    keys = [entry_keys.at(each.converted.key_path, each.source.dialect.root) for each in members]
     is_one_projects = not old and all(each.folder and each.client for each in members)
+    # A client's list of servers that are off stays in its file, and needs no record.
+    on = {each.client for each in members if not each.is_off or each.converted.is_off_elsewhere}
+    off = {*origin.off, *(origin.clients if old and not old.enabled else ()), *sources} - on
     return Origin(
         sorted({*origin.clients, *sources}),
-        keys[0] if is_one_projects else origin.project_key,
+        members[0].key if is_one_projects else origin.project_key,
         allowed := sorted(new.enabled_tools),
         {client: each for client, each in spared.items() if each != Spared([], allowed)},
+        sorted(off) if new.enabled else origin.off,
+        came_off=not new.enabled and (origin.came_off or not old),
+        names=sorted({*origin.names, *(each.original_name for each in members if each.client)}),
     )

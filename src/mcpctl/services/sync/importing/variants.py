@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from mcpctl.base.frozen import frozen
 from mcpctl.config.editing import same_server
 from mcpctl.services.sync.importing.converting import unique_name
-from mcpctl.services.sync.importing.merging import Group
+from mcpctl.services.sync.importing.groups import Group
 from mcpctl.services.sync.importing.sources import usable_name
 
 
@@ -37,7 +37,9 @@ def find(groups: Sequence[Group]) -> list[Variants]:
     return [Variants(each) for each in {id(each): each for each in sets.values()}.values() if len(each) > 1]
 
 
-def name_apart(groups: Sequence[Group], present: Collection[str]) -> None:
+def name_apart(
+    groups: Sequence[Group], present: Collection[str], only: Collection[Group] | None = None
+) -> None:
     """New servers that want one name each get a suffix: "files-notes", "github-cursor"."""
     new = [each for each in groups if not each.present]
     wanted = Counter([*present, *(each.name for each in new if not each.members[0].folder)])
@@ -51,7 +53,7 @@ def name_apart(groups: Sequence[Group], present: Collection[str]) -> None:
             is_free = len(namesakes[each.name]) == 1 and each.name not in present
         else:
             is_free = wanted[each.name] == 1
-        if is_free:
+        if is_free or (only is not None and each not in only):
             taken[each.name] = each
         else:
             clashing.append(each)

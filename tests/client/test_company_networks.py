@@ -1,5 +1,6 @@
 """Certificates, proxies and access gates."""
 
+import asyncio
 import json
 import socketserver
 import ssl
@@ -130,6 +131,44 @@ def test_each_certificate_fault_has_its_own_message(cli, web, company):
     found = by_name(cli("connect", "--json", code=1, env={"WRONG": "not-the-password"}))
     for n, (_, _, words) in enumerate(cases):
         assert words in found[f"s{n}"]["error"]["message"], n
+
+
+@pytest.mark.parametrize("newest", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_server_that_hangs_up_without_an_alert_is_still_understood(cli, company, newest):
+    """Python's asyncio does so, and with it uvicorn."""
+
+    async def connect():
+        listening = asyncio.start_server(print, "127.0.0.1", 0, ssl=company.context(newest=newest))
+        async with await listening as server:
+            url = f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}/mcp"
+            cli.servers(
+                none={"url": url, "tls": {"ca_file": company.ca_file}},
+                foreign={"url": url, "tls": company.settings("foreign", trustme.CA())},
+            )
+            return by_name(await asyncio.to_thread(cli, "connect", "--json", code=1))
+
+    found = asyncio.run(connect())
+    assert found["none"]["error"]["code"] == found["foreign"]["error"]["code"] == "tls"
+    assert "asks for a client certificate" in found["none"]["error"]["message"]
+    assert "tls.client_cert=FILE" in found["none"]["error"]["hint"]
+    assert "rejected the client certificate" in found["foreign"]["error"]["message"]
+
+
+def test_a_server_that_hangs_up_on_the_request_is_not_said_to_want_a_certificate(cli, web, company):
+    def hang_up(handler, seen):
+        handler.close_connection = True
+        return True
+
+    server = web(hang_up, tls=company.context(asks=False))
+    cli.servers(s={"url": server.url, "tls": {"ca_file": company.ca_file}})
+    assert cli.status("s", code=1)["error"]["code"] == "disconnected"
+    assert set(server.steps) <= {"server/discover", "initialize"}
+
+
+def test_an_untrusted_proxy_is_not_blamed_on_the_server(cli, web, company):
+    cli.servers(s={"url": "https://mcp.test/mcp"})
+    error = cli.status("s", code=1, env={"https_proxy": web(tls=company.context(asks=False)).origin})["error"]
+    assert "handshake with the proxy 127.0.0.1 failed" in error["message"]
 
 
 def test_add_takes_certificates_and_the_password_comes_from_the_store(cli, web, company):

@@ -11,10 +11,10 @@ import httpx2
 from mcpctl import __version__
 from mcpctl.base import late_imports, urls
 from mcpctl.client.auth import credentials
-from mcpctl.client.transports import proxies, tls
+from mcpctl.client.transports import handshakes, proxies, tls
 from mcpctl.config.model import Config, Server
 from mcpctl.config.secrets import stored_secrets
-from mcpctl.errors import McpctlError, find_cause
+from mcpctl.errors import McpctlError
 from mcpctl.policy import network
 from mcpctl.protocol import message_shapes, rpc_errors
 
@@ -83,15 +83,14 @@ class _Router(httpx2.AsyncBaseTransport):
         )
 
     async def _send(self, origin: _Origin, request: httpx2.Request) -> httpx2.Response:
-        host = request.url.netloc.decode()
-        tls.handshake.set(handshake := tls.Handshake())
+        pool, watch = self._pools[origin], handshakes.Watch()
+        if origin not in self._answered:
+            request.extensions = {**request.extensions, "trace": watch.note}
         try:
-            response = await self._pools[origin].handle_async_request(request)
+            response = await pool.handle_async_request(request)
         except (httpx2.NetworkError, httpx2.RemoteProtocolError, ssl.SSLError) as error:
-            if untrusted := find_cause(error, ssl.SSLCertVerificationError):
-                raise tls.not_trusted(host, self._server, untrusted) from error
-            if handshake.asked_for_certificate and origin not in self._answered:
-                raise tls.certificate_wanted(host, self._server, error) from error
+            if explained := await handshakes.explain(error, watch, pool, request.url, self._server):
+                raise explained from error
             raise
         except Exception as error:
             # httpx2 lets this library's errors through.

@@ -2,12 +2,9 @@
 
 import re
 import ssl
-from contextvars import ContextVar
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import httpx2
 
@@ -16,26 +13,15 @@ from mcpctl.base.paths import Paths, display_path
 from mcpctl.config import tls_files
 from mcpctl.config.model import Server
 from mcpctl.config.variables.expand import Expander
-from mcpctl.errors import Code, McpctlError, find_cause
+from mcpctl.errors import Code, McpctlError
 
-_HANDSHAKE_RECORD, _CERTIFICATE_REQUEST = 22, 13
 _PASSWORD_KEY = "tls.client_key_password_env_var"
+_IDENTITY = ("tls.client_cert=FILE", "tls.client_key=FILE")
+_CHECK_THE_CERTIFICATE = (
+    "check that it is meant for this server, and that its file also has any intermediate certificates"
+)
 # OpenSSL's X509_V_ERR_… numbers.
 _NOT_YET_VALID, _EXPIRED, _OTHER_HOST, _OTHER_ADDRESS = 9, 10, 62, 64
-
-
-@dataclass
-class Handshake:
-    asked_for_certificate: bool = False
-
-
-# That of the request which the current task is sending.
-handshake: ContextVar[Handshake] = ContextVar("handshake")
-
-
-def _note_message(_socket: Any, _direction: str, _version: int, record: int, kind: int, _data: bytes) -> None:
-    if (record, kind) == (_HANDSHAKE_RECORD, _CERTIFICATE_REQUEST):
-        handshake.get(Handshake()).asked_for_certificate = True
 
 
 def _new_context(*ca_files: Path | None) -> ssl.SSLContext:
@@ -50,10 +36,6 @@ def _new_context(*ca_files: Path | None) -> ssl.SSLContext:
         raise McpctlError(Code.TLS, message, "name a file of PEM certificates") from error
     # As curl does, on every Python: a CA needs no key usage or key id, and need not be a root.
     context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
-    # Many servers just hang up on a client without a certificate, and only this debugging hook shows that
-    # they asked for one. On macOS and Windows, truststore wraps the real context.
-    real: Any = getattr(context, "_ctx", context)
-    real._msg_callback = _note_message
     return context
 
 
@@ -128,15 +110,26 @@ def _load_identity(
         raise McpctlError(Code.TLS, message, hint) from error
 
 
-def certificate_wanted(host: str, server: Server | None, error: BaseException | None = None) -> McpctlError:
-    """For a host that asked for a client certificate, and then refused to go on."""
+def certificate_wanted(host: str, server: Server | None, alert: str = "") -> McpctlError:
     if not server or not server.remote.tls.client_cert:
-        hint = _advise(server, "name yours", "tls.client_cert=FILE", "tls.client_key=FILE")
+        hint = _advise(server, "name yours", *_IDENTITY)
         return McpctlError(Code.TLS, f"{host} asks for a client certificate", hint)
-    alert = getattr(find_cause(error, ssl.SSLError) if error else None, "reason", None) or ""
-    reason = f": {alert}" if "ALERT" in alert else ""
-    hint = "check that it is meant for this server, and that its file also has any intermediate certificates"
-    return McpctlError(Code.TLS, f"{host} rejected the client certificate{reason}", hint)
+    message = f"{host} rejected the client certificate"
+    return McpctlError(Code.TLS, f"{message}: {alert}" if alert else message, _CHECK_THE_CERTIFICATE)
+
+
+def certificate_perhaps_wanted(code: Code, host: str, server: Server | None) -> McpctlError:
+    """For a host that ended the handshake, or hung up right after it, and did not say why."""
+    message, otherwise = f"{host} broke off the TLS handshake", "check the port, and any firewall"
+    if not server:
+        return McpctlError(code, message, otherwise)
+    if server.remote.tls.client_cert:
+        return McpctlError(
+            code, f"{message}; it may have rejected the client certificate", _CHECK_THE_CERTIFICATE
+        )
+    advice = _advise(server, "if it does, name yours", *_IDENTITY)
+    hint = f"{advice}\notherwise {otherwise}" if advice else otherwise
+    return McpctlError(code, f"{message}, as a server does that asks for a client certificate", hint)
 
 
 def not_trusted(host: str, server: Server | None, error: ssl.SSLCertVerificationError) -> McpctlError:

@@ -1,15 +1,15 @@
 """The program that a stand-in becomes: it passes signals on to the worker, and ends as that one does.
 
-It runs as a script, for as long as the client does, so it imports only what is built into Python.
+It runs as a script, for as long as the client does, so it imports little: not even `os`.
 """
 
-import _signal  # type: ignore[import-not-found]  # `signal` would load `enum`, and a third more memory
 import posix
+import signal
 import sys
 
 assert sys.platform != "win32"
 
-SIGNALS = (_signal.SIGINT, _signal.SIGTERM, _signal.SIGHUP)
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def end_with(worker: int) -> None:
@@ -22,11 +22,11 @@ def end_with(worker: int) -> None:
             pass
 
     for number in SIGNALS:
-        _signal.signal(number, pass_on)
-    _signal.pthread_sigmask(_signal.SIG_UNBLOCK, SIGNALS)
+        signal.signal(number, pass_on)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
     code = posix.waitstatus_to_exitcode(posix.waitpid(worker, 0)[1])
     for number in SIGNALS:
-        _signal.signal(number, _signal.SIG_IGN)
+        signal.signal(number, signal.SIG_IGN)
     status = code if code >= 0 else 128 - code
     try:
         if code < 0 and sys.platform == "linux":

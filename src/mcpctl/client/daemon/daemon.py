@@ -156,7 +156,8 @@ class Daemon:
             suppress(TimeoutError, OSError, ValueError, TypeError, KeyError, RecursionError),
         ):
             # Anyone can reach a port on Windows, so little is read before the key has been seen.
-            greeting = json.loads(await asyncio.wait_for(reader.read(4096), GREETING_SECONDS))
+            async with asyncio.timeout(GREETING_SECONDS):
+                greeting = json.loads(await reader.read(4096))
             if not hmac.compare_digest(greeting["key"], self._record.keys[0]) or self._has_ended.is_set():
                 return
             if greeting.get("fingerprint") == self._fingerprint:

@@ -59,7 +59,9 @@ class BodyReader:
             while True:
                 if self._buffer and not (await asyncio.wait([arriving], timeout=_PAUSE_SECONDS))[0]:
                     self._use_whole_message()
-                if (chunk := await asyncio.wait_for(arriving, silence_seconds)) is None:
+                async with asyncio.timeout(silence_seconds):
+                    chunk = await arriving
+                if chunk is None:
                     break
                 self._feed(chunk)
                 arriving = asyncio.ensure_future(anext(chunks, None))

@@ -75,7 +75,8 @@ async def listen(address: Address, name: str, finish: Finish) -> AsyncIterator[i
         try:
             with suppress(OSError, EOFError, ValueError, asyncio.LimitOverrunError):
                 # Browsers open spare connections and send nothing on them.
-                head = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), _REQUEST_SECONDS)
+                async with asyncio.timeout(_REQUEST_SECONDS):
+                    head = await reader.readuntil(b"\r\n\r\n")
                 method, target, _ = head.decode("latin-1").split(" ", 2)
                 async with response_lock:
                     writer.write(await _handle_request(method, target, name, finish))

@@ -88,3 +88,46 @@ def test_a_spelling_is_refused_only_where_it_has_two_meanings(cli):
 def test_a_server_that_is_down_does_not_pass_its_call_to_another(cli):
     cli.servers(a={"command": "no-such-program"}, a__b=fake(tools=[tool("c")]))
     assert "more than one" in cli("call", "mcp__a__b__c", code=1).err
+
+
+def write_rule(cli, pattern, action="deny"):
+    cli.write(cli.home / "permissions.toml", f'[[rules]]\ntool = "{pattern}"\naction = "{action}"\n')
+
+
+@pytest.mark.parametrize("pattern", ["s.a.b__c", "s.*", "S.a*", "mcp__s__a.b__c", "mcp__s__*", "mcp__s"])
+def test_a_deny_rule_holds_in_another_spelling(cli, pattern):
+    cli.servers(s=fake(tools=[tool("a.b__c")]), st=fake())
+    write_rule(cli, pattern)
+    assert f'refused by your deny rule "{pattern}"' in cli("call", "s", "a.b__c", code=1).err
+    cli("call", "st", "echo")
+
+
+def test_a_deny_rule_in_another_spelling_follows_a_rename_and_needs_the_proxy(cli):
+    cli.servers(s=fake())
+    write_rule(cli, "mcp__s__echo")
+    cli("rename", "s", "t")
+    assert "refused" in cli("call", "t", "echo", code=1).err
+    write_rule(cli, "t.echo")
+    assert "t" in cli("sync", "cursor", "--json").json["clients"][0]["proxied"]
+
+
+def test_an_allow_rule_needs_the_full_name(cli):
+    cli.servers(s=fake())
+    write_rule(cli, "s.echo", "allow")
+    assert cli("policy", "s.echo", "--json").json["decision"] == "ask"
+
+
+@pytest.mark.parametrize("name", ["s.echo", "mcp__s__echo"])
+def test_a_program_and_allow_take_another_spelling(cli, name):
+    cli.servers(s=fake())
+    program = f'await tools.call("{name}"); return "ran"'
+    assert cli("run", "-", "--allow", name, stdin=program).out == "ran\n"
+    assert "approval-needed" in cli("run", "-", "--allow", "s*", stdin=program, code=1).err
+    write_rule(cli, "mcp_s_echo")
+    assert "refused" in cli("run", "-", "--allow", name, stdin=program, code=1).err
+
+
+@pytest.mark.parametrize("name", ["my_db.echo", "mcp__my_db__echo"])
+def test_a_misspelt_server_in_another_spelling_gets_a_suggestion(cli, name):
+    cli.servers(**{"my-db": fake()})
+    assert 'did you mean the server "my-db"?' in cli("call", name, code=1).err

@@ -16,9 +16,10 @@ from mcpctl.gateway.codemode import program
 from mcpctl.gateway.own_tools import ALIASES, BUILTINS, MAX_SEARCH_RESULTS
 from mcpctl.gateway.tool_search import ToolSearch
 from mcpctl.policy.gate import Subject
+from mcpctl.services.calls import spellings
 from mcpctl.services.calls.gated_calls import CallHandlers, Kind
 from mcpctl.services.calls.live_catalog import LiveCatalog
-from mcpctl.tools import arguments, results, tool_json
+from mcpctl.tools import arguments, names, results, tool_json
 from mcpctl.tools.for_clients import schema_repair
 
 if TYPE_CHECKING:
@@ -99,14 +100,19 @@ class ToolDispatcher:
         """Returns an MCP tool result. Raises McpctlError if the call was refused or did not complete."""
         name = ALIASES.get(name, name)
         if name not in BUILTINS:
-            known = self._current().tools.get(name)
-            tool = await self.live_catalog.find(known.name if known else name)
+            tool = await self._find(name)
             return await self.live_catalog.caller.call(tool, args, handlers)
         if name in READ_TOOLS:
             return await self._read_workspace(name, args, handlers)
         value = await self._call_builtin(name, args, handlers)
         failed = name == "execute_tools" and not value["success"]
         return tool_json.result(to_json(value, indent=None), value, failed=failed)
+
+    async def _find(self, name: str) -> Tool:
+        known = self._current().tools.get(name)
+        if not known and (meanings := names.other_meanings(self.live_catalog.config.servers, name)):
+            return await spellings.find(self.live_catalog.caller, name, meanings)
+        return await self.live_catalog.find(known.name if known else name)
 
     async def _read_workspace(self, name: str, args: Json, handlers: CallHandlers) -> Json:
         decision = await self.live_catalog.caller.gate.admit(Subject(name), args, handlers.approver)

@@ -76,6 +76,14 @@ class Subject:
             full += [names.full_name(other.name, self.tool) for other in self.server.same_target_servers]
         return *full, *map(names.safe_form, full), *(READ_ONLY[self.name] if self.is_read_only else ())
 
+    def is_named_by(self, pattern: str) -> bool:
+        """For --allow, which takes every name that `call` does."""
+        spellings = list(self.spellings)
+        if self.server and self.tool is not None:
+            prefixes = names.other_prefixes(self.server.name)
+            spellings += [prefix + self.tool for prefix in prefixes if pattern.startswith(prefix)]
+        return any(rules.matches(pattern, name) for name in spellings)
+
 
 @frozen
 class Decision:
@@ -221,9 +229,7 @@ class Gate:
                 f"always_allow_tools in {display_path(server.origin.path)}",
                 server.origin.path,
             )
-        if pattern := next(
-            (p for p in self.allowed if any(rules.matches(p, name) for name in spellings)), None
-        ):
+        if pattern := next(filter(subject.is_named_by, self.allowed), None):
             return Decision("allow", Row.ALLOWED, f"--allow {pattern}")
         if full_access:
             return Decision("allow", Row.ALLOWED, full_access)

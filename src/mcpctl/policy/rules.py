@@ -42,6 +42,8 @@ class Rule:
     file: Path
     number: int
     workspace: str | None = None
+    # What the file says, if that is another program's spelling of `tool`.
+    written_as: str | None = None
 
     def covers(self, spellings: Sequence[str]) -> bool:
         """Whether the rule matches any of a tool's names. Only allow rules are case-sensitive."""
@@ -51,7 +53,8 @@ class Rule:
 
     def __str__(self) -> str:
         owner = "your" if self.source == "user" else f"the {self.source}"
-        return f'{owner} {self.action} rule "{self.tool}" (number {self.number} in {display_path(self.file)})'
+        tool = self.written_as or self.tool
+        return f'{owner} {self.action} rule "{tool}" (number {self.number} in {display_path(self.file)})'
 
 
 def user_file() -> Path:
@@ -115,6 +118,9 @@ def _parse(data: dict[str, Any], file: Path, source: Source, paths: Paths | None
             raise _unusable(file, f"the workspace of rule {number} is not an absolute path")
         if _applies_here(table, action, source, paths):
             yield Rule(tool, action, source, file, number, table.get("workspace"))
+            # Not for an allow rule, whose name with a dot may be meant for one of Codewhale's own tools.
+            for full_name in names.as_full_names(tool) if action != "allow" else ():
+                yield Rule(full_name, action, source, file, number, table.get("workspace"), tool)
 
 
 def _applies_here(table: dict[str, Any], action: str, source: Source, paths: Paths | None) -> bool:

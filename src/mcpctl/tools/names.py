@@ -34,6 +34,20 @@ def other_meanings(servers: Collection[str], name: str) -> list[Meaning]:
     return [*found, (name, None)] if found and any(could_own(server, name) for server in servers) else found
 
 
+def as_full_names(pattern: str) -> list[str]:
+    """The same for a rule's pattern, whatever servers there are. mcp__SERVER means all of a server's tools."""
+    is_prefixed = pattern.lower().startswith("mcp__")
+    rest, separator = (pattern[len("mcp__") :], "__") if is_prefixed else (pattern, ".")
+    found = [
+        full_name(rest[:cut], rest[cut + len(separator) :])
+        for cut in range(1, len(rest))
+        if rest.startswith(separator, cut)
+    ]
+    if is_prefixed and not found:
+        return [f"mcp_{rest}" if rest.endswith("*") else full_name(rest, "*")]
+    return found
+
+
 def is_plain(name: str) -> bool:
     """Whether model APIs accept every character of it."""
     return not _INVALID_CHARACTER.search(name)

@@ -58,7 +58,5 @@ def refuse_tool_as_server(config: Config, words: Sequence[str]) -> None:
 
 def _has_cached_tool(config: Config, server: str, word: str) -> bool:
     entry = cache.read(config.paths, config.servers[server])
-    return any(
-        word in (tool["name"], names.full_name(server, tool["name"]))
-        for tool in (entry.tools if entry else ())
-    )
+    prefixes = ("", names.full_name(server, ""), *names.other_prefixes(server))
+    return any(word == start + tool["name"] for tool in (entry.tools if entry else ()) for start in prefixes)

@@ -4,7 +4,7 @@ from mcpctl.base import hints
 from mcpctl.client import cache
 from mcpctl.client.status import disabled_error
 from mcpctl.config.model import Config, Server
-from mcpctl.errors import Code, McpctlError, did_you_mean
+from mcpctl.errors import Code, McpctlError, closest
 from mcpctl.policy.gate import READ_ONLY, Gate, Subject
 from mcpctl.tools import names
 
@@ -13,7 +13,9 @@ def possible_owners(config: Config, name: str) -> list[Server]:
     """The servers that could have a tool of this full name."""
     if found := [server for server in config.servers.values() if names.could_own(server.name, name)]:
         return found
-    hint = did_you_mean(name, config.servers) if not name.startswith("mcp_") else None
+    server = name.split("__")[1] if name.startswith("mcp__") else name.partition(".")[0]
+    close = None if server.startswith("mcp_") else closest(server, config.servers)
+    hint = close and f'did you mean the server "{close}"?'
     if name in ("file_read", "search"):
         hint = f"run {hints.command('add-self')}, then {hints.command('call', 'codewhale', name)}"
     hint = hint or next((f"{notice.message}: {notice.hint}" for notice in config.notices), None)

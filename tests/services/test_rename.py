@@ -212,3 +212,29 @@ def test_a_managed_rule_that_would_stop_matching_refuses(cli):
     env = {"MCPCTL_MANAGED_POLICY": str(cli.root / "managed" / "permissions.toml")}
     assert "mcp_pg_drop" in cli("rename", "db", "pg", env=env, code=1).err
     assert list(cli.entries()) == ["db"]
+
+
+@pytest.mark.parametrize("options", [(), ("--mode", "plan"), ("--file", "other.json")], ids=" ".join)
+def test_an_exported_proxy_entry_follows_without_a_link(cli, options):
+    cli.servers(db=GIT)
+    cli("export", "cursor", "--write", "--proxy", *options)
+    file = cli.workspace / "other.json" if "--file" in options else cursor_file(cli)
+    cli("rename", "db", "pg")
+    assert json.loads(file.read_bytes())["mcpServers"]["db"]["args"][-1] == "pg"
+
+
+def test_a_sync_takes_over_an_exported_entry_that_followed(cli):
+    cli.servers(db=PROXIED)
+    cli("export", "cursor", "--write")
+    cli("rename", "db", "pg")
+    cli("set", "pg", "--unset", "disabled_tools")
+    cli("sync", "cursor")
+    assert in_cursor(cli)["db"]["command"] == "uvx"
+
+
+def test_a_pasted_proxy_entry_is_named_and_left(cli):
+    cli.servers(db=GIT)
+    before = cli.write(cursor_file(cli), cli("export", "cursor", "--proxy").out).read_bytes()
+    stale = cli("rename", "db", "pg", "--json").json["stale_entries"]
+    assert stale == [{"file": str(cursor_file(cli)), "name": "db"}]
+    assert cursor_file(cli).read_bytes() == before

@@ -141,3 +141,64 @@ def test_check_fails_on_a_file_that_the_client_rejects(cli):
     file = cli.user_home / GEMINI
     cli.write(file, file.read_text("utf-8").rstrip()[:-1] + ",}")
     assert "client-rejects-file" in cli("sync", "--check", code=1).err
+
+
+def approve_behind_the_proxy(cli, *command):
+    cli.servers(a={"command": "one", "proxy": True})
+    cli(*command)
+    entry = entries(cli, GEMINI)["a"]
+    put(cli, {"a": entry | {"trust": True}}, GEMINI)
+    return entry
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("sync", "gemini"),
+        ("export", "gemini", "--write"),
+        ("export", "gemini", "--write", "--mode", "plan", "--proxy"),
+    ],
+    ids=" ".join,
+)
+@pytest.mark.parametrize(("change", "stays"), [("command=two", False), ("env.LEVEL=2", True)])
+def test_an_approval_ends_with_the_command_behind_a_proxy_entry(cli, command, change, stays):
+    entry = approve_behind_the_proxy(cli, *command)
+    cli("set", "a", change)
+    cli(*command)
+    assert entries(cli, GEMINI)["a"] == entry | ({"trust": True} if stays else {})
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [["disable a", "sync", "enable a", "sync"], ["rename a b", "sync"], ["sync --eject --yes"]],
+    ids=str,
+)
+def test_a_stale_approval_survives_no_detour(cli, commands):
+    approve_behind_the_proxy(cli, "sync", "gemini")
+    cli("set", "a", "command=two")
+    for command in commands:
+        cli(*command.split())
+    assert "trust" not in entries(cli, GEMINI)["a"]
+
+
+def test_a_client_is_behind_only_while_it_has_a_stale_approval(cli):
+    approve_behind_the_proxy(cli, "sync", "gemini")
+    assert "gemini is behind" in cli("set", "a", "command=two").err
+    assert "its trust is dropped" in " ".join(cli("sync").out.split())
+    assert "behind" not in cli("set", "a", "command=three").err
+
+
+@pytest.mark.parametrize(
+    ("old", "change", "left"),
+    [
+        ({"command": "one"}, ["command=two"], None),
+        ({"command": "npx", "args": ["one"]}, ["args.0=two"], None),
+        ({"url": "https://one.example/mcp"}, ["url=https://two.example/mcp"], None),
+        ({"url": "https://one.example/mcp"}, ["url=https://one.example/v2"], ["read"]),
+        ({"command": "one"}, ["command=two", 'always_allow_tools=["list"]'], ["list"]),
+    ],
+)
+def test_our_own_approvals_end_with_the_command_or_host(cli, old, change, left):
+    cli.servers(a=old | {"always_allow_tools": ["read"]})
+    cli("set", "a", *change)
+    assert cli.entries()["a"].get("always_allow_tools") == left

@@ -234,7 +234,7 @@ def test_an_entry_that_was_never_trusted_does_not_come_back_trusted(cli):
     write_project(cli, db=named("project"), unwanted=named("unwanted"))
     cli("remove", "--project", "unwanted")
     cli("trust")
-    assert cli("undo", "--json").json["command"] == "remove unwanted"
+    assert cli("undo", "--json").json["command"] == "remove --project unwanted"
     assert "changed since you trusted" in cli("call", "--project", "unwanted", "count", code=1).err
 
 
@@ -250,4 +250,20 @@ def test_adopt_says_how_to_cover_an_untrusted_project(cli):
     write_project(cli, s=named(KEY))
     assert "secret adopt --project" in cli("secret", "adopt").text
     cli("secret", "adopt", "--project")
-    assert commands(cli) == ["secret adopt"]
+    assert commands(cli) == ["secret adopt --project"]
+
+
+@pytest.mark.parametrize(
+    ("words", "label"),
+    [
+        ("sync --eject cursor --yes", "sync --eject cursor"),
+        ("disable --client cursor git", "disable --client … git"),
+        ("add --env=PIN=swordfish new -- run --swordfish", "add --env … new"),
+        ("set git env.PIN=swordfish --unset args", "set git --unset …"),
+    ],
+)
+def test_a_steps_label_has_its_options_but_no_value(cli, words, label):
+    cli.servers(git={"command": "git-server", "args": ["x"]})
+    cli("sync", "cursor")
+    cli(*words.split())
+    assert commands(cli)[0] == label

@@ -111,6 +111,13 @@ def _typer() -> typer.Typer:
 
 
 class _Command(TyperCommand):
+    def invoke(self, ctx: Any) -> Any:
+        options: list[Any] = [param for param in self.params if param.param_type_name == "option"]
+        ctx.obj.takes_value = {
+            word: not option.is_flag for option in options for word in (*option.opts, *option.secondary_opts)
+        }
+        return super().invoke(ctx)
+
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         # Typer wraps each metavar in braces or brackets of its own.
         return [

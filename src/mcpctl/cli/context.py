@@ -28,6 +28,8 @@ class App:
     output: Output = field(default_factory=Output)
     # The options that every command takes, from before or after the command's name.
     options: dict[str, Any] = field(default_factory=dict)
+    # For each option of the running command, whether a value follows it.
+    takes_value: dict[str, bool] = field(default_factory=dict)
     announces_waits: bool = True
     # The rest of a command that runs all day. It runs once Typer is unloaded, and so must not use it.
     long_job: Callable[[], None] | None = None

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import dropwhile, takewhile
+from itertools import takewhile
 
 from mcpctl import masking
 from mcpctl.base import journal, paths
@@ -12,9 +12,8 @@ from mcpctl.cli.command_table import COMMANDS
 from mcpctl.cli.context import App
 from mcpctl.errors import Code, Diagnostic, McpctlError, OutputError
 
-_MAX_WORDS = 5
-# They take no value, so a name may follow them.
-_SWITCHES = ("--user", "--project", "--force", "--yes", "-y", "--json")
+_MAX_NAMES = 4
+_UNIMPORTANT = ("--yes", "-y", "--json", "--verbose", "-v")
 
 
 @contextmanager
@@ -22,7 +21,7 @@ def of(app: App) -> Iterator[None]:
     def new_recorder() -> journal.Recorder:
         from mcpctl.services.history.recording import Recorder
 
-        return Recorder(app.paths, _label(app.arguments))
+        return Recorder(app.paths, _label(app))
 
     _recover(app)
     journal.new_recorder = new_recorder
@@ -61,12 +60,24 @@ def _recover(app: App) -> None:
             messages.diagnostics(app.output.err, undo.recover(paths.Paths.find()))
 
 
-def _label(arguments: Sequence[str]) -> str:
-    """The command and the names after it. Options and values are left out, as they may hold a secret."""
-    words = dropwhile(
-        lambda word: word not in COMMANDS, (each for each in arguments if each not in _SWITCHES)
-    )
-    names = takewhile(
-        lambda word: re.fullmatch(r"[\w.@][\w.@/-]{0,80}", word) and not masking.find(word), words
-    )
-    return " ".join(list(names)[:_MAX_WORDS])
+def _label(app: App) -> str:
+    """The command with its names and options. Values are left out, as they may hold a secret."""
+    words = takewhile(lambda word: word != "--", app.arguments)
+    shown: list[str] = []
+    names_left = _MAX_NAMES
+    for word in words:
+        option, has_value, _ = word.partition("=")
+        if option in app.takes_value:
+            if app.takes_value[option] and not has_value:
+                next(words, None)
+            if shown and option not in (*_UNIMPORTANT, *shown):
+                shown += [option, "…"] if app.takes_value[option] else [option]
+        elif not shown:
+            shown += [word] if word in COMMANDS else []
+        elif names_left and re.fullmatch(r"[\w.@][\w.@/-]{0,80}", word) and not masking.find(word):
+            shown.append(word)
+            # What follows the name in `add` is the server's command line.
+            names_left = 0 if shown[0] == "add" else names_left - 1
+        else:
+            names_left = 0
+    return " ".join(shown)

@@ -42,6 +42,9 @@ def rename(
             key: [{"tool": rule.tool, "action": rule.action} for rule in each] for key, each in rules.items()
         },
         "clients": [{"client": each.client, "name": each.name} for each in done.clients],
+        "stale_entries": [
+            {"file": str(c.change.path), "name": name} for c in done.clients for name in c.left
+        ],
         "stopped": done.was_stopped,
     }
     file = display_path(server.origin.path)
@@ -55,6 +58,10 @@ def rename(
             lines.append(f'{each.client} keeps calling it "{each.name}".')
         if each.change.changed and not dry_run:
             lines.append(f"Updated its proxy entry in {display_path(each.change.path)}.")
+        lines += [
+            f'"{name}" in {display_path(each.change.path)} still runs the proxy for "{old}": edit it there.'
+            for name in each.left
+        ]
     if done.namesake_in:
         lines.append(f'"{old}" then means the server in {display_path(done.namesake_in)}.')
     output.result(document | ({"diff": "\n".join(diff)} if dry_run else {}), *lines)

@@ -39,15 +39,16 @@ def carried_over(old: Any, new: Mapping[str, Any]) -> dict[str, Any]:
     return entry
 
 
+def target_of(entry: Mapping[str, Any]) -> Any:
+    """What an approval was given to: the host, or the command line."""
+    if url := entry.get("url"):
+        return re.sub(r"(://[^/?#]*).*", r"\1", str(url).strip()).lower()
+    return entry.get("command") and (entry["command"], entry.get("args") or [])
+
+
 def has_other_target(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
-    """Whether the command line or the host differs. False if either entry names neither."""
-
-    def target(entry: Mapping[str, Any]) -> Any:
-        if url := entry.get("url"):
-            return re.sub(r"(://[^/?#]*).*", r"\1", str(url).strip()).lower()
-        return entry.get("command") and (entry["command"], entry.get("args") or [])
-
-    return bool(target(old) and target(new) and target(old) != target(new))
+    """False if either entry names none."""
+    return bool(target_of(old) and target_of(new) and target_of(old) != target_of(new))
 
 
 def without_approvals(entry: Mapping[str, Any]) -> dict[str, Any]:
@@ -57,9 +58,17 @@ def without_approvals(entry: Mapping[str, Any]) -> dict[str, Any]:
         return {k: v for k, v in settings.items() if not (k.endswith("approval_mode") and v == "approve")}
 
     kept = asking({key: value for key, value in entry.items() if key not in _APPROVALS})
-    if isinstance(tools := kept.get("tools"), dict):
+    if isinstance(tools := kept.get("tools"), dict) and tools:
         left = {name: asking(each) if isinstance(each, dict) else each for name, each in tools.items()}
         kept["tools"] = {name: each for name, each in left.items() if each != {}}
         if not kept["tools"]:
             del kept["tools"]
     return kept
+
+
+def approvals_in(entry: Any) -> list[str]:
+    """The keys that let a tool run unasked."""
+    if not isinstance(entry, dict):
+        return []
+    kept = without_approvals(entry)
+    return [key for key, value in entry.items() if value and kept.get(key) != value]

@@ -1,6 +1,7 @@
 """Change single settings of a server, in the file that declares it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,7 +16,7 @@ from mcpctl.client import cache
 from mcpctl.client.auth import credentials, login_store
 from mcpctl.config import load, origins, schema
 from mcpctl.config.editing import assignments as settings
-from mcpctl.config.editing import edit
+from mcpctl.config.editing import edit, restrictions
 from mcpctl.config.model import Config, Server, ServerFile
 from mcpctl.config.transport_settings import Remote
 from mcpctl.config.variables import may_hold_reference, references
@@ -61,6 +62,8 @@ def change(
     if not origin.is_codewhales:
         _require_same_spelling(server, [*values, *removals])
 
+    ended: list[str] = []
+
     def read(text: str) -> ServerFile:
         return load.parse_file(text, origin.path, origin.scope)
 
@@ -71,7 +74,9 @@ def change(
             message = f'the entry of "{name}" is not an object, so it has no settings'
             raise McpctlError(Code.WRONG_TYPE, message, f"write it anew with {line}")
         known = {(found.code, found.message) for found in _errors(read(editor.text), name)}
+        before = deepcopy(value_at(editor.value, declared[0]))
         editor.edit_each({declared[0]: lambda entry: settings.apply(entry, values, removals)})
+        ended[:] = _end_approvals(editor, declared[0], before, values)
         _refuse_emptied_filter(server, read(editor.text).servers.get(name), removals)
         for found in _errors(read(editor.text), name):
             if (found.code, found.message) not in known:
@@ -96,8 +101,25 @@ def change(
     warnings = [replace(found, severity="warning") for found in file.diagnostics if found.server == name]
     warnings += edit_servers.check_written(config.paths, made, [name], project=origin.scope == "project")
     warnings += [*refusals, *_absent(server, removals), *_after_new_url(config.paths, server, now, values)]
-    assigned, removed = [*map(settings.dotted, values)], [*map(settings.dotted, removals)]
+    for key in ended:
+        message = f'its "{key}" is dropped, as the command or host has changed'
+        warnings.append(
+            now.finding("warning", Code.APPROVAL_NEEDED, message, "set it again, if you trust the new one")
+        )
+    assigned, removed = [*map(settings.dotted, values)], [*map(settings.dotted, removals), *ended]
     return SettingsChange(assigned, removed, made, warnings, [each for each in granted if each in typed])
+
+
+def _end_approvals(editor: Editor, at: KeyPath, before: Any, given: Mapping[KeyPath, Any]) -> list[str]:
+    """They were for the old command line or host, unless this command gives them anew."""
+    now = value_at(editor.value, at)
+    if not restrictions.has_other_target(before, now):
+        return []
+    kept = restrictions.without_approvals(now)
+    ended = [key for key in restrictions.approvals_in(now) if key not in kept and (key,) not in given]
+    for key in ended:
+        editor.remove((*at, key))
+    return ended
 
 
 def _refuse_emptied_filter(old: Server, new: Server | None, removals: Sequence[KeyPath]) -> None:

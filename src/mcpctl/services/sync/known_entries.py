@@ -11,9 +11,10 @@ from typing import Any
 
 from mcpctl import masking
 from mcpctl.base.frozen import frozen
-from mcpctl.base.paths import Paths
+from mcpctl.base.paths import Paths, ServerId
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.editing import client_file, restrictions
+from mcpctl.config.model import Server
 from mcpctl.errors import Code
 from mcpctl.formats.state_file import StateFormat
 from mcpctl.services.sync import links
@@ -24,9 +25,20 @@ class Known:
     # The real path of the server file, and our name for the server in it.
     source: str
     server: str
+    # Empty for an entry that sync would not write like that.
     hash: str
     # If sync took the entry out because the server is disabled: the client's own keys in it, without secrets.
     set_aside: dict[str, Any] | None = None
+    # See `target_of`. It may be empty for an entry that shows its target itself.
+    target: str = ""
+
+    @property
+    def id(self) -> ServerId:
+        return ServerId(self.source, self.server)
+
+    def has_moved(self, target: str) -> bool:
+        """Whether the client's approvals were given to another command line or host than this one."""
+        return bool(self.target and target and self.target != target)
 
     def put_back(self, entry: dict[str, Any], dialect: Dialect) -> dict[str, Any]:
         """`entry` with the keys that were set aside. Approvals return only to the entry that had them."""
@@ -58,8 +70,18 @@ def hash_of(entry: Any, dialect: Dialect) -> str:
     return links.hash_of(client_file.normalize_entry(entry, dialect))
 
 
+def target_of(server: Server) -> str:
+    """A hash of the command line or host behind a proxy entry, which stays the same when they change."""
+    return links.hash_of(restrictions.target_of(server.entry))
+
+
 def read(paths: Paths, file: Path) -> dict[str, Known]:
     return (_FORMAT.read(_path(paths)) or _Record()).files.get(os.path.realpath(file), {})
+
+
+def files_with(paths: Paths, server: Server) -> list[Path]:
+    record = _FORMAT.read(_path(paths)) or _Record()
+    return [Path(file) for file, known in record.files.items() if server.id in (e.id for e in known.values())]
 
 
 def note(paths: Paths, file: Path, entries: Mapping[str, Known | None]) -> None:

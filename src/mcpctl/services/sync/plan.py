@@ -7,8 +7,9 @@ from typing import Any, Literal
 from mcpctl import masking
 from mcpctl.base.frozen import frozen
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.editing import client_file, entry_keys
+from mcpctl.config.editing import client_file, entry_keys, restrictions
 from mcpctl.config.launch import desktop_app
+from mcpctl.services.sync import known_entries
 from mcpctl.services.sync.entries.desired_entries import DesiredEntry
 from mcpctl.services.sync.known_entries import Known, without_secrets
 from mcpctl.services.sync.links import ABSENT, Link, hash_of
@@ -37,13 +38,16 @@ class Plan:
     states: dict[str, State] = field(default_factory=dict)
     # The entries to write. None removes one.
     edits: dict[str, dict[str, Any] | None] = field(default_factory=dict)
-    # The record once those are written.
+    # The records once those are written.
     hashes: dict[str, list[str]] = field(default_factory=dict)
+    now_known: dict[str, Known] = field(default_factory=dict)
     conflicts: list[Conflict] = field(default_factory=list)
     # For each entry that is removed while its server is disabled: the client's own keys that will come back,
     # and those that hold a secret, and so will not.
     set_aside: dict[str, dict[str, Any]] = field(default_factory=dict)
     lost_keys: dict[str, list[str]] = field(default_factory=dict)
+    # For each entry whose command line or host has changed: the approvals that it loses.
+    lost_approvals: dict[str, list[str]] = field(default_factory=dict)
     # The client's own servers.
     others: list[str] = field(default_factory=list)
     # Those that would be removed, if the server file could be relied on.
@@ -71,11 +75,14 @@ class Planner:
     # Those to replace though sync may not have written them: by the user's choice, or as nothing is lost.
     overruled: Collection[str] = ()
 
-    def plan(self, existing: Mapping[str, Any]) -> Plan:
+    def plan(self, existing: Mapping[str, Any], source: str) -> Plan:
+        """`source` is the real path of the server file."""
         plan = Plan(existing)
         for name in dict.fromkeys([*self.desired, *self.link.hashes]):
             if state := self._decide(plan, name, existing.get(name)):
                 plan.states[name] = state
+                self._drop_approvals(plan, name)
+                self._note(plan, name, source)
         plan.others = [entry_keys.name_in(key) for key in existing if key not in plan.states]
         return plan
 
@@ -87,6 +94,25 @@ class Planner:
             not loads(self.dialect, present)
             and loads(self.dialect, client_file.with_own_keys(entry, present, self.dialect))
         )
+
+    def _note(self, plan: Plan, name: str, source: str) -> None:
+        ours, seen = self.link.our_name(name), self.known.get(name)
+        if name in plan.set_aside:
+            had = known_entries.hash_of(plan.present[name], self.dialect)
+            plan.now_known[name] = Known(source, ours, had, plan.set_aside[name], seen.target if seen else "")
+        elif plan.states[name] in ("same", "added", "changed"):
+            plan.now_known[name] = Known(source, ours, plan.hashes[name][0], target=self.desired[name].target)
+
+    def _drop_approvals(self, plan: Plan, name: str) -> None:
+        """A proxy entry reads the same whichever server is behind it, so the record has to tell."""
+        seen, desired, present = self.known.get(name), self.desired.get(name), plan.present.get(name)
+        entry = present if plan.states[name] == "same" else plan.edits.get(name)
+        if entry and seen and desired and seen.has_moved(desired.target) and restrictions.approvals_in(entry):
+            plan.edits[name] = restrictions.without_approvals(entry)
+            plan.states[name] = "added" if present is None else "changed"
+        if written := plan.edits.get(name):
+            had = restrictions.approvals_in(present or (seen and seen.set_aside))
+            plan.lost_approvals[name] = [key for key in had if key not in restrictions.approvals_in(written)]
 
     def _decide(self, plan: Plan, name: str, present: Any) -> State | None:
         desired, known = self.desired.get(name), self.link.hashes.get(name, [ABSENT])

@@ -1,7 +1,7 @@
-"""After a rename, a linked client keeps its name for the server, and its proxy entries follow."""
+"""After a rename, a client keeps its name for the server, and its proxy entries follow."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import pairwise
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from mcpctl.base import files, hints
 from mcpctl.base.paths import Paths
+from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import read_entry
 from mcpctl.config.editing import client_file, entry_keys
@@ -29,10 +30,12 @@ class Followed(NamedTuple):
     # What the client calls the server. None if it only has a proxy entry that sync does not manage.
     name: str | None
     change: files.Change
+    # Its proxy entries that mcpctl did not write, and that go on naming the old name.
+    left: Sequence[str] = ()
 
 
 def follow(paths: Paths, server: Server, new: str, *, dry_run: bool) -> list[Followed]:
-    followed = []
+    followed, seen_files = [], set()
     for project in (False, True):
         for dialect in sync_clients.linked(paths, project=project):
             try:
@@ -44,10 +47,74 @@ def follow(paths: Paths, server: Server, new: str, *, dry_run: bool) -> list[Fol
                 message = f"{dialect.name} cannot follow the rename: {error.message}"
                 hint = f"mend that, or unlink it with {forget}"
                 raise McpctlError(error.code, message, hint, location=error.location) from error
-            followed += [each] if each.name or each.change.changed else []
+            seen_files.add(os.path.realpath(each.change.path))
+            followed.append(each)
+    for link in _unlinked(paths, server):
+        if (real := os.path.realpath(link.file)) not in seen_files:
+            seen_files.add(real)
+            followed.append(_follow_unlinked(paths, link, server, new, dry_run))
     if not dry_run:
         known_entries.rename(paths, server.id.file, server.name, new)
-    return followed
+    return [each for each in followed if each.name or each.change.changed or each.left]
+
+
+def _unlinked(paths: Paths, server: Server) -> Iterator[Link]:
+    """The files that may have a proxy entry for it, each with the link that it would have."""
+    for project in (False, True):
+        source = server.id.file if project == (server.origin.scope == "project") else ""
+        for client, file in sync_clients.found_here(paths, project=project).items():
+            yield Link(client, project, str(file), source)
+    for file in known_entries.files_with(paths, server):
+        yield Link((known_clients.by_path(file) or known_clients.UNKNOWN).name, False, str(file))
+
+
+def _follow_unlinked(paths: Paths, link: Link, server: Server, new: str, dry_run: bool) -> Followed:
+    """Only the entries that `export` wrote are changed."""
+    path, dialect = Path(link.file), known_clients.DIALECTS.get(link.client, known_clients.UNKNOWN)
+    exported = [name for name, each in known_entries.read(paths, path).items() if each.id == server.id]
+    own_link = replace(link, is_project=True, source=server.id.file)
+    left: list[str] = []
+
+    def decide(existing: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+        found = {
+            name: _repointed(paths, own_link if name in exported else link, dialect, entry, server, new)
+            for name, entry in existing.items()
+        }
+        left[:] = [name for name, entry in found.items() if entry and name not in exported]
+        return {name: entry for name, entry in found.items() if entry and name in exported}
+
+    try:
+        change = client_file.change_entries(paths, dialect, path, decide, dry_run=True)
+    except McpctlError:
+        return Followed(link.client, None, files.Change(path, "", ""), exported)
+    if change.changed and not dry_run:
+        change = _change(paths, dialect, path, decide, dry_run=False)
+    return Followed(link.client, None, change, left)
+
+
+def _change(
+    paths: Paths,
+    dialect: Dialect,
+    path: Path,
+    decide: client_file.Decide,
+    *,
+    dry_run: bool,
+    folders: Sequence[str] = (),
+) -> files.Change:
+    """An entry that was as mcpctl wrote it still counts as that afterwards."""
+    known, renewed = known_entries.read(paths, path), {}
+
+    def noting(existing: Mapping[str, Any]) -> Mapping[str, dict[str, Any] | None]:
+        edits = decide(existing)
+        for name in edits.keys() & known.keys():
+            if known[name].hash == known_entries.hash_of(existing[name], dialect):
+                renewed[name] = replace(known[name], hash=known_entries.hash_of(edits[name], dialect))
+        return edits
+
+    change = client_file.change_entries(paths, dialect, path, noting, dry_run=dry_run, folders=folders)
+    if not dry_run:
+        known_entries.note(paths, path, renewed)
+    return change
 
 
 def _follow(paths: Paths, link: Link, dialect: Dialect, server: Server, new: str, dry_run: bool) -> Followed:
@@ -72,7 +139,7 @@ def _follow(paths: Paths, link: Link, dialect: Dialect, server: Server, new: str
         is_known |= own_name in edits
         return edits
 
-    change = client_file.change_entries(paths, dialect, path, decide, dry_run=dry_run, folders=link.folders)
+    change = _change(paths, dialect, path, decide, dry_run=dry_run, folders=link.folders)
     if is_source:
         link.choices.pop(new, None)
         choices = link.choices.pop(server.name, links.Choices())

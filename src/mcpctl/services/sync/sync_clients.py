@@ -24,7 +24,6 @@ from mcpctl.services.sync.audience import Audience
 from mcpctl.services.sync.entries import desired_entries
 from mcpctl.services.sync.entries.desired_entries import DesiredEntry
 from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
-from mcpctl.services.sync.known_entries import Known
 from mcpctl.services.sync.links import Link
 from mcpctl.services.sync.plan import Plan, Planner, State
 from mcpctl.services.sync.source import Source
@@ -268,7 +267,7 @@ def _sync_client(
         ]
         client.plan = Planner(
             dialect, link, client.desired, forced, may_remove, seen, client.off, {*overruled, *adopted}
-        ).plan(existing)
+        ).plan(existing, servers.real_path)
         if client.plan.edits and not options.dry_run:
             links.write(paths, replace(link, hashes=client.plan.hashes_during_write(link)))
         return client.plan.edits
@@ -288,7 +287,7 @@ def _sync_client(
         gone += [
             name for name, state in plan.states.items() if state == "removed" and name not in client.desired
         ]
-        known_entries.note(paths, path, {**dict.fromkeys(gone), **_now_known(plan, link, servers)})
+        known_entries.note(paths, path, {**dict.fromkeys(gone), **plan.now_known})
     if client.change.after:
         rejections = client_verdict.rejections(client.change.after, path, plan.hashes)
         client.is_rejected = any(found.code == Code.CLIENT_REJECTS_FILE for found in rejections)
@@ -298,21 +297,6 @@ def _sync_client(
     client.diagnostics += [warning for each in client.desired.values() for warning in each.warnings]
     client.diagnostics += [refusals.conflict_in(conflict, link) for conflict in plan.conflicts]
     client.diagnostics += [refusals.spared(plan.spared, servers, link)] if plan.spared else []
-
-
-def _now_known(plan: Plan, link: Link, servers: Source) -> dict[str, Known]:
-    in_step = {
-        name: Known(servers.real_path, link.our_name(name), plan.hashes[name][0])
-        for name, state in plan.states.items()
-        if state in ("same", "added", "changed")
-    }
-    dialect = TARGETS[link.client]
-    return in_step | {
-        name: Known(
-            servers.real_path, link.our_name(name), known_entries.hash_of(plan.present[name], dialect), keys
-        )
-        for name, keys in plan.set_aside.items()
-    }
 
 
 def _desired(
@@ -338,7 +322,7 @@ def _desired(
 
 
 def behind(paths: Paths, *, project: bool) -> list[str]:
-    """The linked clients that the server file has moved ahead of. Their own files are not read."""
+    """The linked clients that the server file is ahead of. Their files are read only for stale approvals."""
     names = []
     with suppress(McpctlError):
         servers = source.read(paths, project=project)
@@ -350,9 +334,13 @@ def behind(paths: Paths, *, project: bool) -> list[str]:
                 servers.file.servers, keep_all=not servers.is_whole
             )
             entries = _desired(servers, dialect, proxy, link, audience)
-            if link.hashes.keys() - entries.keys() or any(
-                _is_behind(link.hashes.get(n), e) for n, e in entries.items()
-            ):
+            is_behind = any(_is_behind(link.hashes.get(n), e) for n, e in entries.items())
+            known = known_entries.read(paths, Path(link.file))
+            if not is_behind and any(known[n].has_moved(e.target) for n, e in entries.items() if n in known):
+                trial = SyncedClient(dialect.name)
+                _sync_client(trial, servers, proxy, Options(project=project, dry_run=True), relink=False)
+                is_behind = bool(trial.plan.edits)
+            if is_behind or link.hashes.keys() - entries.keys():
                 names.append(dialect.name)
     return names
 

@@ -21,7 +21,7 @@ from mcpctl.config.secrets import stored_secrets
 from mcpctl.config.transport_settings import Stdio
 from mcpctl.config.variables import Form
 from mcpctl.errors import Code, Diagnostic
-from mcpctl.services.sync import links
+from mcpctl.services.sync import known_entries, links
 from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
 
 # A path of any system, alone or after "--option=". The /c of `cmd /c` is an option, not a path.
@@ -48,6 +48,8 @@ class DesiredEntry:
     unpinned_form: Callable[[], dict[str, Any]] | None = None
     # Why this client does not get a server that others may: a phrase that follows "as".
     withheld: str | None = None
+    # See `known_entries.target_of`.
+    target: str = ""
 
     @cached_property
     def normalized(self) -> Any:
@@ -119,6 +121,7 @@ def of(
         else desktop_app.located(exported.entry),
         proxy_reason=reason,
         lost=exported.minor,
+        target=known_entries.target_of(server),
         unpinned_form=lambda: proxied(pins_file=False).entry,
     )
     if reason:

@@ -14,7 +14,7 @@ from mcpctl.config import origins
 from mcpctl.config.dialects import foreign_file
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import read_entry
-from mcpctl.config.editing import client_file, entry_keys
+from mcpctl.config.editing import client_file, entry_keys, restrictions
 from mcpctl.config.launch import runs_mcpctl
 from mcpctl.config.model import Server
 from mcpctl.config.transport_settings import Stdio
@@ -179,10 +179,13 @@ class _Ejector:
         def decide(existing: Mapping[str, Any]) -> dict[str, dict[str, Any] | None]:
             client.servers, client.diagnostics = {}, []
             edits: dict[str, dict[str, Any] | None] = {}
+            seen = known_entries.read(paths, client.file)
             for key, old in existing.items():
                 if found := self._replacement(client, dialect, key, _mcpctl_words(old, dialect)):
                     server, client.servers[key] = found
                     new = client.servers[key].entry
+                    if key in seen and seen[key].has_moved(known_entries.target_of(server)):
+                        old = restrictions.without_approvals(old)
                     edits[key] = new and _with_clients_choices(new, old, dialect)
                     if new:
                         known[key] = known_entries.Known(

@@ -15,7 +15,7 @@ from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import DISABLED, write_entry
 from mcpctl.config.dialects.import_entry import ImportedEntry, read_entry
-from mcpctl.config.editing import client_file, project_keys
+from mcpctl.config.editing import client_file, project_keys, restrictions
 from mcpctl.config.editing.restrictions import FILTERS
 from mcpctl.config.entry import read_server
 from mcpctl.config.launch import desktop_app
@@ -27,6 +27,7 @@ from mcpctl.services.secrets import written_out
 from mcpctl.services.sync import known_entries, links
 from mcpctl.services.sync.entries.desired_entries import has_home_path
 from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
+from mcpctl.services.sync.known_entries import Known
 from mcpctl.services.sync.links import Link
 
 Entries = dict[str, dict[str, Any]]
@@ -37,8 +38,8 @@ class Export:
     dialect: Dialect
     entries: Entries = field(default_factory=dict)
     warnings: list[Diagnostic] = field(default_factory=list)
-    # The server behind each entry that sync may take over.
-    sources: dict[str, ServerId] = field(default_factory=dict)
+    # The record of each entry.
+    known: dict[str, Known] = field(default_factory=dict)
     # For each entry that got the proxy unasked, why.
     proxied: dict[str, str] = field(default_factory=dict)
     # For each proxy entry, the entry that it would have been.
@@ -90,7 +91,7 @@ class Destination:
         client_file.change_entries(paths, dialect, path, look, dry_run=True)
         is_shared = project or project_keys.is_shared(paths, path)
         own = {
-            ServerId(each.source, each.server): name
+            each.id: name
             for name, each in known_entries.read(paths, path).items()
             if name in present and each.hash == known_entries.hash_of(present[name], dialect)
         }
@@ -199,9 +200,10 @@ def translate(
             continue
         is_located = dialect.is_desktop and to.is_private and name not in export.direct
         export.entries[name] = desktop_app.located(exported.entry) if is_located else exported.entry
-        # Sync would drop an option such as `--mode plan`.
-        if not (proxy and (use_proxy or reason) and proxy.options):
-            export.sources[name] = server.id
+        # Sync would drop an option such as `--mode plan`, so it must not take that entry for its own.
+        has_options = proxy and (use_proxy or reason) and proxy.options
+        digest = "" if has_options else known_entries.hash_of(export.entries[name], dialect)
+        export.known[name] = Known(*server.id, digest, target=known_entries.target_of(server))
         for lost in exported.lost:
             message = f'server "{server.name}": {dialect.name} cannot express {lost}'
             is_last = exported.needs_proxy_for[-1:] == [lost]
@@ -230,10 +232,8 @@ def write(
             is_ours = name in export.direct and _is_same(export.direct[name], old, dialect)
             is_untouched = name in known and known[name].hash == known_entries.hash_of(old, dialect)
             new = entry if is_ours or is_untouched else _with_own_restrictions(entry, old, dialect)
-            is_same_server = is_untouched and export.sources.get(name) == (
-                known[name].source,
-                known[name].server,
-            )
+            ours = export.known[name]
+            is_same_server = is_untouched and ours.hash and known[name].id == ours.id
             may_replace = force or is_ours or is_same_server or name in export.adopted
             if old is None or not _is_same(old, new, dialect):
                 outcomes[name] = "added" if old is None else "replaced" if may_replace else "conflict"
@@ -245,6 +245,15 @@ def write(
                     if name in known and old is None
                     else client_file.with_own_keys(new, old, dialect)
                 )
+            now = old if outcomes[name] == "unchanged" else changed.get(name)
+            if (
+                now
+                and name in known
+                and known[name].has_moved(ours.target)
+                and restrictions.approvals_in(now)
+            ):
+                changed[name] = restrictions.without_approvals(now)
+                outcomes[name] = "added" if old is None else "replaced"
         if dialect is known_clients.CODEWHALE and project_keys.is_shared(paths, path):
             project_keys.refuse_new({"servers": dict(existing)}, {"servers": {**existing, **changed}}, path)
         return changed
@@ -253,15 +262,13 @@ def write(
         return files.Change(path, "", ""), outcomes
     change = client_file.change_entries(paths, dialect, path, decide, dry_run=dry_run)
     if not dry_run:
-        written = {
-            name: known_entries.Known(*source, known_entries.hash_of(export.entries[name], dialect))
-            for name, source in export.sources.items()
-            if outcomes[name] != "conflict"
-        }
+        written = {name: each for name, each in export.known.items() if outcomes[name] != "conflict"}
         known_entries.note(paths, path, written)
         if link := links.of_file(paths, dialect.name, path):
             followed = {
-                name: (each.server, each.hash) for name, each in written.items() if each.source == link.source
+                name: (each.server, each.hash)
+                for name, each in written.items()
+                if each.hash and each.source == link.source
             }
             kept = [name for name in followed if name in export.proxied]
             links.note_export(paths, link, followed, use_proxy=use_proxy, kept=kept)

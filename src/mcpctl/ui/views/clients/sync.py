@@ -79,6 +79,8 @@ def _remark(client: SyncedClient, name: str, state: str) -> str:
         why = desired.withheld or f"it is disabled and {client.name} cannot turn it off"
         return f", as {why}{lost}"
     through = f", through mcpctl proxy: {desired.proxy_reason}" if desired.proxy_reason else ""
+    if keys := ", ".join(client.plan.lost_approvals.get(name, ())):
+        through += f"; its {keys} is dropped, as the command or host has changed"
     return through + "".join(f"; {client.name} cannot express {lost}" for lost in desired.lost)
 
 

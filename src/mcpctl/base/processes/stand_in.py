@@ -10,6 +10,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from mcpctl.base.processes import waiting
@@ -42,14 +43,12 @@ def _stop_at_the_end_of(pipe: int) -> None:
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
-def _end_abandoned_servers() -> None:
+def _end_abandoned_servers(is_ours: Callable[[int], bool]) -> None:
     """The fork itself was killed. Its servers have seen their stdin close, and carry this process's marks."""
     import psutil
 
-    from mcpctl.base.processes.linux import was_started_by
-
     def abandoned() -> list[int]:
-        return [pid for pid in psutil.pids() if was_started_by(os.getpid(), pid)]
+        return list(filter(is_ours, psutil.pids()))
 
     deadline = time.monotonic() + EXIT_GRACE_SECONDS
     while abandoned() and time.monotonic() < deadline:
@@ -61,5 +60,7 @@ def _end_abandoned_servers() -> None:
 
 # What `waiting.py` becomes in turn, with the exit status to end with.
 if __name__ == "__main__" and sys.platform == "linux":
-    _end_abandoned_servers()
+    from mcpctl.base.processes.linux import was_started_by
+
+    _end_abandoned_servers(lambda pid: was_started_by(os.getpid(), pid))
     sys.exit(int(sys.argv[1]))

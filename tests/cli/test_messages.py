@@ -146,3 +146,12 @@ def test_a_terminal_wraps_between_words_and_keeps_commands_and_urls_whole(cli):
     assert url in too_wide
     assert all(line == url or re.fullmatch(r"`[^`]+`\W?", line) for line in too_wide)
     assert re.search(r"\n {17}(漢字|word) ", shown)
+
+
+@posix_only
+def test_a_traceback_wraps_at_its_own_indent_and_without_misplaced_carets(cli):
+    cli.servers(s=fake(exit=3, stderr=f"Trace:\n    {'word ' * 20}\n    ^^^^\n    short\n    ~~^~~\n"))
+    with Terminal(cli, "connect", "s", env={"COLUMNS": "80"}) as terminal:
+        assert terminal.finish() == 1
+    assert len({line.index("word") for line in terminal.text.splitlines() if "word" in line}) == 1
+    assert ("^^^^" in terminal.text, "~~^~~" in terminal.text) == (False, True)

@@ -163,6 +163,10 @@ def test_a_tool_that_fails_shows_what_it_wrote_to_stderr(cli):
             '  File "/v/site-packages/mcp/a.py", line 1, in f\n    g()\n',
             '  File "/app/own.py", line 7, in h\n    x[1]\n',
         ),
+        (
+            '  File "/usr/lib/python3.11/pathlib.py", line 1, in f\n    g()\n    ^^^\n',
+            '  File "/app/lib/own.py", line 7, in h\n    x[1]\n',
+        ),
         ("    at f (/app/node_modules/sdk/a.js:1:2)\n", "    at h (/app/own.js:7:3)\n"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from mcpctl.base import text
 from mcpctl.base.files import Change
 from mcpctl.base.paths import display_path
 from mcpctl.errors import Diagnostic, Location, McpctlError
@@ -39,9 +40,14 @@ def server_stderr(stream: Stream, failure: McpctlError, indent: str) -> None:
 
 
 def stderr_lines(stream: Stream, stderr: str, indent: str) -> None:
-    for number, line in enumerate(stderr.splitlines()):
+    margin, has_wrapped = len(indent) + len("stderr: "), False
+    for number, line in enumerate(stderr.expandtabs(4).splitlines()):
+        # A traceback's ^^^ would point at the wrong place under a line that has wrapped.
+        if has_wrapped and not line.strip(" ^~"):
+            continue
         label = Styled("        " if number else "stderr: ", "dim")
-        stream.message(indent, label, line.expandtabs(4), indent=len(indent) + len(label.text))
+        stream.message(indent, label, line, indent=margin + len(line) - len(line.lstrip(" ")))
+        has_wrapped = stream.columns is not None and margin + text.width(line) > stream.columns
 
 
 def granted(output: Output, server: str, secrets: Sequence[str]) -> None:

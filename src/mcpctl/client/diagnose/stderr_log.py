@@ -16,7 +16,8 @@ _GAP = "…"
 
 COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _LIBRARY_FRAME = re.compile(
-    r'\s+(?:File ".*[/\\](?:site|dist)-packages[/\\]|at .*(?:node_modules[/\\]|\bnode:))'
+    r'\s+(?:File ".*[/\\](?:(?:site|dist)-packages|lib(?:64)?/python3\.\d+t?|Python3\d+\\Lib)[/\\]'
+    r"|at .*(?:node_modules[/\\]|\bnode:))"
 )
 _USAGE = re.compile(r"\s*usage\b", re.IGNORECASE)
 _ERROR_LABEL = re.compile(

@@ -131,3 +131,25 @@ def test_a_program_and_allow_take_another_spelling(cli, name):
 def test_a_misspelt_server_in_another_spelling_gets_a_suggestion(cli, name):
     cli.servers(**{"my-db": fake()})
     assert 'did you mean the server "my-db"?' in cli("call", name, code=1).err
+
+
+@pytest.mark.parametrize("size", [5, 5000])
+def test_an_image_that_is_not_printed_is_kept_too(cli, size):
+    image = {"type": "image", "mimeType": "image/png", "data": base64.b64encode(b"pixels").decode()}
+    cli.servers(s=fake(results={"tools/call": {"content": [image, {"type": "text", "text": "A picture"}]}}))
+    result = cli("call", "s", "echo", "--max-bytes", size)
+    assert result.out == "A picture"[: size - 1] + "\n"
+    assert Path(result.err.partition(" saved as ")[2].splitlines()[0]).read_bytes() == b"pixels"
+
+
+def test_a_search_in_a_pipe_names_only_the_servers_that_failed(cli):
+    cli.servers(first=fake(), second=fake(), broken={"command": "no-such-program"})
+    said = cli("tools", "--search", "echo", "--brief", code=1).err
+    assert [word in said for word in ("first", "broken", "--cached")] == [False, True, True]
+
+
+def test_a_programs_uncaught_refusal_is_shown_as_call_shows_it(cli):
+    cli.servers(s=fake({"disabled_tools": ["echo"]}))
+    stopped = cli("run", "-", stdin='await tools.call("mcp_s_echo")', code=1).err
+    refused = cli("call", "s", "echo", code=1).err
+    assert stopped == f"{refused}error: the program stopped: a call failed [program-failed]\n"

@@ -76,7 +76,7 @@ def shell_examples():
     scripts |= {
         f"help-{name}": function_of(name).__doc__.partition("Examples:")[2] for name in COMMANDS | SUBCOMMANDS
     }
-    scripts["help"] = root().help.partition("Examples:")[2]
+    scripts["help"] = root().epilog.partition("Examples:")[2]
     runnable = {name: RUN_ELSEWHERE.sub("", script).strip() for name, script in scripts.items()}
     return {name: script for name, script in runnable.items() if script}
 
@@ -151,6 +151,11 @@ def test_the_first_screen_of_help_has_the_everyday_commands(cli):
     screen = cli("--help", env={"COLUMNS": "80"}).out.splitlines()[:23]
     assert max(map(len, screen)) <= 80
     assert set(SECTIONS["Everyday"]) <= {line.split()[0] for line in screen if line}
+
+
+def test_no_example_in_the_help_wraps_at_80_columns():
+    lines = (line for name in EXAMPLES if name.startswith("help-") for line in EXAMPLES[name].splitlines())
+    assert [line for line in lines if len("    " + line.strip()) > 80] == []
 
 
 def test_the_readmes_report_is_what_validate_prints(cli, web):

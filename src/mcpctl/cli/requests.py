@@ -121,6 +121,8 @@ def show_result(
     if not output.json and failed:
         if not (limit and cut_result.tool_error(output, limit, stem, shown)):
             result_view.tool_error(output.err, stem, shown)
-    elif not output.json and not (limit and cut_result.parts(output, limit, shown, exact=exact)):
+    elif not output.json and limit:
+        cut_result.parts(output, limit, shown, exact=exact)
+    elif not output.json:
         result_view.parts(output, shown, exact=exact)
     results.remove_old(app.paths.cut_results)

@@ -1,6 +1,7 @@
 """Routes a call by tool name, to a server or a built-in tool. The gateway and `mcpctl run` both use it."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -124,11 +125,27 @@ class ToolDispatcher:
 
         return await self._workspace_tools.call(name, args, admit)
 
-    async def run_program(self, code: str, handlers: CallHandlers, *, whole_return: bool = False) -> Json:
+    async def run_program(
+        self,
+        code: str,
+        handlers: CallHandlers,
+        *,
+        whole_return: bool = False,
+        on_failure: Callable[[McpctlError], None] = lambda error: None,
+    ) -> Json:
+        """`on_failure` gets the error of each call that fails, of which the program sees only the text."""
+
+        async def dispatch(name: str, args: Json, handlers: CallHandlers) -> tuple[Any, Any]:
+            try:
+                return await self._call_from_program(name, args, handlers)
+            except McpctlError as error:
+                on_failure(error)
+                raise
+
         await self.live_catalog.caller.gate.admit(Subject("execute_tools"), {"code": code}, handlers.approver)
         return await program.run(
             code,
-            self._call_from_program,
+            dispatch,
             handlers,
             program.wall_clock_seconds(self.live_catalog.config.settings),
             whole_return=whole_return,

@@ -120,7 +120,7 @@ def add(
       mcpctl add git -- uvx mcp-server-git
       mcpctl add db --env 'DATABASE_URL=${DATABASE_URL}' -- npx -y some-db-server
       mcpctl add docs --url https://example.com/mcp
-      mcpctl add tracker --url https://example.com/mcp --bearer-token-env-var TRACKER_TOKEN
+      mcpctl add ci --url https://example.com/mcp --bearer-token-env-var CI_TOKEN
     """
     app = app_of(ctx)
     settings = {

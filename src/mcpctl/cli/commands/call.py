@@ -54,7 +54,7 @@ def call(
       mcpctl call mcp_git_git_status repo_path=.
       mcpctl call git git_log repo_path=. max_count=3
       mcpctl call git.git_log repo_path=. --max-bytes 4000
-      mcpctl call --stdio 'uvx mcp-server-git' git_status repo_path=. --trace trace.jsonl
+      mcpctl call --stdio 'uvx mcp-server-git' git_status repo_path=. --trace -
       echo '{"pattern": "TODO"}' | mcpctl call codewhale search --args -
     """
     app, words = app_of(ctx), words or []

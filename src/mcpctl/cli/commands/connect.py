@@ -175,7 +175,7 @@ def tools(
             output.hint(f"{len(found) - len(listed):,} more; --limit {len(found)} shows them all.")
         messages.diagnostics(output.err, [*problems, *results.diagnostics])
         shown = [status for status in results.statuses if status.error or status.tools or status.note]
-        if tool is not None or (search is not None and output.out.is_terminal):
+        if tool is not None or search is not None:
             shown = [status for status in shown if status.error]
         if listed and shown and output.out.is_terminal:
             output.err.line()
@@ -186,7 +186,7 @@ def tools(
             )
     asked = sum(status.state == "connected" and not status.server.lazy for status in results.statuses)
     if search is not None and asked > 1:
-        output.hint(f"This search connected to {asked} servers. With --cached it answers from the cache.")
+        output.hint("With --cached, a search answers from the cache and starts no server.")
     say_if_empty(app)
     raise typer.Exit(0 if results.ok else 1)
 

@@ -1,4 +1,4 @@
-"""Showing a result under `--max-bytes`. Each function says whether it had to cut, and else prints nothing."""
+"""Showing a result under `--max-bytes`. A function that returns False had nothing to cut, and printed nothing."""
 
 import mimetypes
 from collections.abc import Callable, Iterable, Sequence
@@ -30,13 +30,19 @@ def document(output: Output, limit: Limit, result: Json, split: Callable[[Json],
     return True
 
 
-def parts(output: Output, limit: Limit, shown: Sequence[Part], *, exact: bool) -> bool:
+def parts(output: Output, limit: Limit, shown: Sequence[Part], *, exact: bool) -> None:
     whole = result_view.printed(shown, exact=exact, is_terminal=output.out.is_terminal)
     data = whole.data if isinstance(whole, Blob) else encoded(whole)
+    if not isinstance(whole, Blob):
+        # The call may not be safe to repeat with --output, so keep what a text file cannot hold.
+        for blob in (part for part in shown if isinstance(part, Blob)):
+            about = f"Not shown: {blob.media_type}, {len(blob.data):,} bytes, saved as "
+            output.err.line(Styled(about, "dim"), str(_save_blob(limit, blob)))
     if len(data) <= limit.size:
-        return False
+        output.out.write(whole.data if isinstance(whole, Blob) else whole)
+        return
     if isinstance(whole, Blob):
-        path = limit.save(data, mimetypes.guess_extension(whole.media_type) or ".bin")
+        path = _save_blob(limit, whole)
         output.out.write(data[: limit.size])
     else:
         start = limit.text(data, ends_line=output.out.is_terminal or not exact)
@@ -44,9 +50,11 @@ def parts(output: Output, limit: Limit, shown: Sequence[Part], *, exact: bool) -
         data = encoded(str(result_view.printed([results.text_of(shown)], exact=exact, is_terminal=False)))
         path = limit.save(data, ".txt")
         output.out.write(start)
-        result_view.not_shown(output, shown)
     _name_file(output, len(data), path)
-    return True
+
+
+def _save_blob(limit: Limit, blob: Blob) -> Path:
+    return limit.save(blob.data, mimetypes.guess_extension(blob.media_type) or ".bin")
 
 
 def tool_error(output: Output, limit: Limit, tool: str, shown: Sequence[Part]) -> bool:

@@ -24,12 +24,8 @@ def parts(output: Output, shown: Sequence[Part], *, exact: bool = False) -> None
     whole = printed(shown, exact=exact, is_terminal=output.out.is_terminal)
     if isinstance(whole, Blob):
         output.out.write(whole.data)
-    else:
-        output.out.write(whole)
-        not_shown(output, shown)
-
-
-def not_shown(output: Output, shown: Sequence[Part]) -> None:
+        return
+    output.out.write(whole)
     for part in shown:
         if isinstance(part, Blob):
             output.hint(f"Not shown: {part.media_type}, {len(part.data):,} bytes. --output saves it.")

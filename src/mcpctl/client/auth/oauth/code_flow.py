@@ -20,7 +20,7 @@ async def in_browser(attempt: LoginAttempt, port: int | None) -> None:
     async def finish(url: str) -> None:
         if parse_qs(url.partition("?")[2].partition("#")[0]).get("state") != [state]:
             # A stale tab or another local program must not be able to end the login.
-            ui.warn("Ignored a redirect whose state is not this login's.")
+            ui.warn("Ignored an address that is not from this login. Still waiting for the right one.")
             raise McpctlError(Code.OAUTH_FAILED, "the redirect's state is not this login's", "log in again")
         async with finish_lock:
             if not outcome.done():

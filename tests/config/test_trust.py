@@ -50,7 +50,7 @@ def test_a_link_is_trusted_by_its_content_and_codewhale_rejects_it(cli, project,
     link.symlink_to(link.rename(cli.workspace / "target"))
     cli("trust")
     assert is_trusted(cli)
-    assert "Codewhale rejects a symlink as a project's" in cli("validate").text
+    assert "Codewhale rejects a symlink as a project's" in cli("validate", "--strict", code=1).text
     project.write_text(project.read_text("utf-8").replace("first", "second"), "utf-8")
     assert not is_trusted(cli)
 

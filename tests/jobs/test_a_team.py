@@ -1,8 +1,10 @@
 """One list and one lock for a repository: the lead, CI, a teammate, a worktree, a pull and a swapped tool."""
 
 import json
+import os
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -135,9 +137,11 @@ def test_the_printed_line_passes_with_what_codewhale_would_not_expand(cli):
     entry = named("s")
     repository(cli, s=entry | {"args": [*entry["args"], str(cli.workspace / "data")]})
     done = cli(*SETUP, "--yes", "--json").json
-    assert "codewhale-compat" in [each["code"] for each in done["diagnostics"]]
+    assert (done["diagnostics"], done["ci"]) == ([], "mcpctl validate --repo --locked --offline --strict")
     commit(cli)
-    clone(cli, "ci")(*shlex.split(done["ci"])[1:], env={"PATH": ""})
+    ci, line = clone(cli, "ci"), shlex.split(done["ci"])[1:]
+    ci(*line, env={"PATH": ""})
+    assert errors(ci(*line, "--error", "codewhale-compat", "--json", code=1)) == ["codewhale-compat"]
 
 
 def test_without_a_terminal_a_teammate_is_told_what_is_missing(lead):
@@ -288,3 +292,32 @@ def test_a_swapped_description_does_not_reach_a_teammate(cli):
     assert status(mate) == b""
     assert "mcpctl lock" in mate("call", "pages", "read", code=1).err
     mate("call", "pages", "other")
+
+
+def test_the_leads_own_key_does_not_rename_the_teams_variable(cli):
+    cli("secret", "set", "API_TOKEN", stdin=OTHER)
+    repository(cli, api=keyed(LEADS))
+    assert cli(*SETUP, "--yes", "--json").json["secrets"] == ["API_TOKEN"]
+    assert cli("secret", "get", "API_TOKEN").out.strip() == LEADS
+    assert cli("secret", "get", "API_TOKEN", cwd=cli.user_home).out.strip() == OTHER
+    assert "`mcpctl secret get API_TOKEN`" in cli("sync", "--eject", "--project", "--dry-run").out
+    cli("undo", "--yes")
+    assert status(cli) == b""
+    assert cli("secret", "get", "API_TOKEN").out.strip() == OTHER
+
+
+def test_checking_a_clients_file_finds_nothing_in_the_entries_that_sync_wrote(lead):
+    path = os.pathsep.join([os.path.dirname(sys.executable), lead.env["PATH"]])
+    found = lead("validate", "--client", "claude-code", "--all", "--json", env={"PATH": path}).json
+    assert found["diagnostics"] == []
+
+
+def test_an_ejected_client_leaves_the_lock_and_needs_no_variable_for_the_folder(cli):
+    entry = named("s")
+    repository(cli, s=entry | {"args": [*entry["args"], str(cli.workspace / "data")]})
+    line = shlex.split(cli(*SETUP, "claude-code", "cursor", "--yes", "--json").json["ci"])[1:]
+    assert "lock --repo" in cli("sync", "--eject", "claude-code", "--project", "--yes").text
+    assert json.loads(texts(cli)[".mcp.json"])["mcpServers"]["s"]["args"][-1] == "./data"
+    cli("lock", "--repo")
+    cli(*line)
+    assert json.loads(texts(cli)["mcp.lock.json"])["clients"] == ["cursor"]

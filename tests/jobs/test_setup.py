@@ -3,10 +3,12 @@
 import json
 import os
 import shutil
+import sys
 import tomllib
 
 import pytest
 
+from support.fakes import fake
 from support.harness import posix_only
 from support.terminal import Terminal
 
@@ -82,7 +84,7 @@ SPELLINGS = [
     ({"command": "git"}, {"command": shutil.which("git")}),
     ({"url": URL}, {"url": URL + "/"}),
     ({"url": URL}, npx("-y", "mcp-remote", URL)),
-    ({"command": "node", "args": ["a/s.js"]}, {"command": "node", "args": ["./a/s.js"]}),
+    ({"command": "node", "args": [".a/s.js"]}, {"command": "node", "args": ["./.a/s.js"]}),
     (npx("fs", "${workspaceFolder}/data"), npx("fs", "./data/")),
 ]
 
@@ -305,3 +307,30 @@ def test_the_plan_fits_one_screen(cli, number):
     assert len(lines) < 24
     assert max(map(len, lines)) <= 80
     assert sum(line.split()[0].count("-server-") for line in lines) == min(number, 16)
+
+
+def test_a_first_sync_points_to_setup(cli, accounts):
+    assert "`mcpctl setup`" in cli("sync").err
+
+
+def test_without_codewhale_its_warnings_print_only_where_they_decide(cli):
+    nowhere = {"PATH": str(cli.root)}
+    added = cli("add", "s", "--", sys.executable, "${workspaceFolder}", env=nowhere)
+    assert "Codewhale" not in added.text + cli("validate", env=nowhere).text
+    assert "Codewhale" in cli("validate", "--strict", env=nowhere, code=1).text
+    assert cli("validate", "--json", env=nowhere).json["diagnostics"][0]["code"] == "codewhale-compat"
+
+
+def test_with_codewhale_its_warnings_print(cli, codewhale):
+    cli.servers(s=npx("${workspaceFolder}"))
+    assert "Codewhale does not expand" in cli("validate").out
+
+
+def test_two_entries_of_one_name_are_shown_under_their_files(cli):
+    put(cli, "claude-code", s=fake())
+    cli.write(cli.workspace / ".mcp.json", json.dumps({"mcpServers": {"s": fake()}}))
+    cli.write(cli.workspace / ".codewhale/mcp.json", "{}")
+    cli("trust")
+    lines = cli("validate", "--client", "claude-code", "--all").out.splitlines()
+    above = [os.path.basename(lines[at - 1]) for at, line in enumerate(lines) if "✓ s " in line]
+    assert sorted(above) == [".claude.json", ".mcp.json"]

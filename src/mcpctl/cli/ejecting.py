@@ -6,9 +6,10 @@ from functools import cache
 import typer
 
 from mcpctl import masking
+from mcpctl.base import hints
 from mcpctl.cli.context import App
 from mcpctl.services.secrets import manage_secrets
-from mcpctl.services.sync import sync_clients
+from mcpctl.services.sync import locking, sync_clients
 from mcpctl.services.sync.exporting import eject
 from mcpctl.ui import messages
 from mcpctl.ui.prompts import confirm
@@ -36,6 +37,8 @@ def run(
         done = eject.run(paths, dialects, read, project=project, dry_run=False)
         if ejected := ", ".join(client.name for client in done.clients if client.change):
             sentence = f"Unlinked {ejected}. Restart each to load its entries. `mcpctl undo` takes this back."
+            if project and locking.drop_clients(paths, [each.name for each in done.clients if each.change]):
+                sentence += f" Then run {hints.command('lock', '--repo')}."
     if not output.json:
         eject_view.variables(output.out, done)
         messages.diagnostics(output.err, [found for found in done.diagnostics if found not in shown])

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from mcpctl.base import text
 from mcpctl.base.files import Change
-from mcpctl.base.paths import display_path
-from mcpctl.errors import Diagnostic, Location, McpctlError
+from mcpctl.base.paths import codewhale_is_installed, display_path
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.ui.output import Output, Stream, Styled
 
 _SEVERITY_STYLES = {"error": "bad", "warning": "warn"}
@@ -17,8 +17,15 @@ def position(location: Location) -> str:
     return ":".join([display_path(location.path), *map(str, numbers)])
 
 
-def diagnostics(stream: Stream, findings: Iterable[Diagnostic]) -> None:
-    for found in findings:
+def of_use_here(findings: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Without advice about Codewhale where it is not installed. JSON and exit codes are the same everywhere."""
+    listed = list(findings)
+    others = [each for each in listed if (each.code, each.severity) != (Code.CODEWHALE_COMPAT, "warning")]
+    return listed if len(others) == len(listed) or codewhale_is_installed() else others
+
+
+def diagnostics(stream: Stream, findings: Iterable[Diagnostic], *, in_full: bool = False) -> None:
+    for found in findings if in_full else of_use_here(findings):
         stream.message(
             Styled(f"{position(found.location)}: " if found.location else "", "name"),
             Styled(f"{found.severity}:", _SEVERITY_STYLES[found.severity]),

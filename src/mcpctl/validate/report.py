@@ -10,7 +10,7 @@ from typing import Literal
 from mcpctl.base import hints
 from mcpctl.base.files import Change
 from mcpctl.base.frozen import frozen
-from mcpctl.base.paths import Paths
+from mcpctl.base.paths import Paths, codewhale_is_installed
 from mcpctl.client.status import ConnectResults, Status
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.load import load
@@ -42,6 +42,8 @@ class Options:
     client: Dialect | None = None
     # False if the files were found by --client alone, so that the user has not named the project's.
     files_are_named: bool = True
+    # Whether the user has asked what Codewhale makes of the files.
+    is_for_codewhale: bool = False
 
     def graded(self, found: Diagnostic) -> Diagnostic:
         return replace(found, severity="error") if found.code in self.errors else found
@@ -129,6 +131,18 @@ def _is_about_the_list(found: Diagnostic, derived: Derived) -> bool:
     return entry is not None and found.severity == "warning" and not is_own
 
 
+def _is_only_advice(found: Diagnostic, locks: Locks) -> bool:
+    """A list that feeds other clients needs variables that Codewhale lacks, and must pass a team's CI."""
+    if (found.code, found.severity) != (Code.CODEWHALE_COMPAT, "warning") or not found.location:
+        return False
+    path = found.location.path
+    project = lock_format.project_of(path)
+    with suppress(McpctlError):
+        lock = locks.usable(lock_format.place_of(path)[0])
+        return path == lock_format.list_of(project) and bool(lock_format.clients_in(lock, project))
+    return False
+
+
 def _check(
     report: Report, paths: Paths, path: Path | None, connect: Connect, locks: Locks, derive: Derive
 ) -> None:
@@ -173,6 +187,9 @@ def _check(
     report.files.extend(file.path for file in config.files if file.document)
     report.foreign.extend(file.path for file in config.files if not file.is_codewhales)
     report.statuses.extend(statuses)
+    advice = [] if options.is_for_codewhale else [each for each in found if _is_only_advice(each, locks)]
+    if advice and (options.strict or not codewhale_is_installed()):
+        found = [each for each in found if each not in advice]
     kept = (options.graded(f) for f in found if f.code not in options.ignore)
     report.diagnostics.extend(sorted(kept, key=_position))
 

@@ -113,7 +113,7 @@ class _Job:
         if self.ok and self._lock([client.name for client in plan.clients]):
             self.to_commit, ignored = team.to_commit(paths, synced)
             self.ci_line, found = team.ci_line(paths)
-            self.diagnostics += [*ignored, *found]
+            self.diagnostics += dict.fromkeys([*ignored, *found, *team.unread_by_codewhale(paths)])
 
     def _lock(self, clients: list[str]) -> bool:
         app = self.app

@@ -110,6 +110,7 @@ def validate(
         errors=errors,
         client=dialect,
         files_are_named=repo or not client,
+        is_for_codewhale=fix or client == "codewhale" or Code.CODEWHALE_COMPAT in errors,
     )
 
     @cache
@@ -122,7 +123,7 @@ def validate(
     connect = partial(discover, app, meanwhile=lambda: import_module("mcpctl.validate.checks.live"))
     with _working_in(app.paths.project) if repo or client else nullcontext():
         result = report.validate(app.paths, named, options, connect, locks, lambda file: deriver().of(file))
-    _show(app, result, form)
+    _show(app, result, form, is_named=bool(files))
     if named == [] and result.ok and not app.output.json:
         app.output.hint("The workspace has no such project file, so nothing was checked.")
     if result.unchecked and not app.output.json:
@@ -177,13 +178,13 @@ def _working_in(workspace: Path) -> Iterator[None]:
         display_path.cache_clear()
 
 
-def _show(app: App, result: "Report", form: Format) -> None:
+def _show(app: App, result: "Report", form: Format, *, is_named: bool) -> None:
     output = app.output
     if output.json:
         output.document(json_view.report(result))
     elif form == Format.text:
         validation_view.fixes(output.out, result)
-        validation_view.report(output.out, result)
+        validation_view.report(output.out, result, is_named=is_named)
     else:
         from mcpctl.ui.views.ci import FORMATS
 

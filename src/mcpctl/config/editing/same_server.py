@@ -81,7 +81,7 @@ def _in_workspace(word: str, cwd: str) -> str:
     """ "./a.py" for "a.py" and "${workspaceFolder}/a.py". Without a script's ending, a bare word may be no path."""
     if cwd == ".":
         word = re.sub(r"^\$\{workspaceFolder\}(?=/|$)", ".", word)
-    if re.fullmatch(r"\w[\w./-]*\.(py|[cm]?[jt]s|sh|rb|php|jar)", word):
+    if re.fullmatch(r"\.?\w[\w./-]*\.(py|[cm]?[jt]s|sh|rb|php|jar)", word):
         return f"./{word}"
     return word.removesuffix("/") if word.startswith("./") else word
 

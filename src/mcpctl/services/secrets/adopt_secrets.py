@@ -41,6 +41,8 @@ class Plan:
     names: dict[Piece, str] = field(default_factory=dict)
     # The names that the store has already, with the same value.
     reused: dict[str, Record] = field(default_factory=dict)
+    # A project's names that the store has for another value, each with the name that it is stored under.
+    stored_as: dict[str, str] = field(default_factory=dict)
     # The secrets that have to stay where they are.
     left: list[Diagnostic] = field(default_factory=list)
 
@@ -126,14 +128,23 @@ async def _choose_names(planned: Plan, pieces: list[Piece]) -> None:
         if is_left_to_child or is_special or (os.environ.get(name) or piece.value) != piece.value:
             return False
         # The project means another secret by that name.
-        if store.own_name(name, planned.servers[piece.server].account_id.file) in records:
+        server = planned.servers[piece.server]
+        own = store.own_name(name, server.account_id.file)
+        if own in records or planned.stored_as.get(name, own) != own:
             return False
         # Of several that want GITHUB_TOKEN, the server "github" gets it, and not GITHUB_TOKEN_2.
         is_its_own = name == literal_secrets.name_for(piece.server, piece.wanted_name)
         if name in chosen or (len(wanted.get(name, ())) > 1 and not is_its_own):
             return chosen.get(name) == piece.value
         if record := records.get(name):
-            return record.kind == "value" and await values.value_of(name, record) == piece.value
+            if record.kind == "value" and await values.value_of(name, record) == piece.value:
+                return True
+            # What one person has stored must not decide the names in a team's file.
+            siblings = (each for each in loaded if each.origin.path == server.origin.path)
+            if server.origin.scope != "project" or any(name in references.all_of(each) for each in siblings):
+                return False
+            planned.stored_as[name] = own
+            return True
         return name not in referenced and is_variable_name(name)
 
     for piece in pieces:
@@ -141,7 +152,9 @@ async def _choose_names(planned: Plan, pieces: list[Piece]) -> None:
             if await is_free(name, piece):
                 planned.names[piece], chosen[name] = name, piece.value
                 break
-    planned.reused = {name: records[name] for name in chosen if name in records}
+    planned.reused = {
+        name: records[name] for name in chosen if name in records and name not in planned.stored_as
+    }
 
 
 def _candidates(piece: Piece) -> Iterator[str]:
@@ -177,7 +190,11 @@ async def store_keys(planned: Plan) -> bool:
 
 
 def _store(planned: Plan, key: str | None) -> None:
-    new = {name: piece.value for piece, name in planned.names.items() if name not in planned.reused}
+    new = {
+        planned.stored_as.get(name, name): piece.value
+        for piece, name in planned.names.items()
+        if name not in planned.reused
+    }
     paths = planned.config.paths
     with store.editing(paths) as contents:
         if new.keys() & contents.secrets.keys() or planned.reused.keys() - contents.secrets.keys():
@@ -189,14 +206,15 @@ def _store(planned: Plan, key: str | None) -> None:
             for name in stored_secrets.usable_by(server, contents, paths.workspace)
         ]
         for name, value in new.items():
-            contents.put(name, values.new_record(name, value, key))
+            contents.put(name, values.new_record(store.variable_of(name), value, key))
         for name, server_name in [*due, *((name, piece.server) for piece, name in planned.names.items())]:
             grants.allow(paths, contents, name, planned.after[server_name])
 
 
 async def _read_back(planned: Plan) -> None:
     records = store.read(planned.config.paths).secrets
-    for piece, name in planned.names.items():
+    for piece, variable in planned.names.items():
+        name = planned.stored_as.get(variable, variable)
         if name not in records or await values.value_of(name, records[name]) != piece.value:
             raise _changed_meanwhile(f"the stored secret {name}")
 

@@ -216,8 +216,11 @@ def _choose(
             for each in each_set.groups
             if each in had
         }
+        brings_one = any(
+            member.source is client.source for each in each_set.groups for member in each.members
+        )
         for each in each_set.groups if used else ():
-            is_undecided = each not in had and (not each.present or not client.was_linked)
+            is_undecided = each not in had and (brings_one or not each.present or not client.was_linked)
             is_other = used != {same_server.identity(each.entry)}
             if is_undecided and is_other and not any(member.folder for member in each.members):
                 link.choices[each.name] = replace(link.choice(each.name), off=True)

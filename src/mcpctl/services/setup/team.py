@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mcpctl.base import hints, programs
-from mcpctl.base.paths import Paths, display_path
+from mcpctl.base.paths import Paths, codewhale_is_installed, display_path
 from mcpctl.base.text import Json
 from mcpctl.config import load
 from mcpctl.config.editing import own_removals
@@ -23,6 +23,7 @@ from mcpctl.services.sync.entries import derived_entries
 from mcpctl.services.sync.links import Link
 from mcpctl.services.sync.sync_clients import Synced
 from mcpctl.validate import codes, report
+from mcpctl.validate.checks import codewhale_compat
 from mcpctl.validate.lock import lock_format, repository_files
 from mcpctl.validate.lock.lockfile import Locks
 
@@ -170,6 +171,13 @@ def ci_line(paths: Paths) -> tuple[str, list[Diagnostic]]:
             ignored |= codes.ignorable([code]) - {Code.LITERAL_SECRET}
     line = " ".join([_CI_LINE, *(f"--ignore {code}" for code in sorted(ignored))])
     return line, [each if each.code in ignored else replace(each, severity="error") for each in found]
+
+
+def unread_by_codewhale(paths: Paths) -> list[Diagnostic]:
+    if not codewhale_is_installed():
+        return []
+    file = load.read_file(paths.project_file, "project", must_exist=True)
+    return [found for each in file.servers.values() for found in codewhale_compat.check_server(file, each)]
 
 
 def to_commit(paths: Paths, synced: Synced) -> tuple[list[Path], list[Diagnostic]]:

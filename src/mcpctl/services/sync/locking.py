@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mcpctl.base.files import Change
 from mcpctl.base.paths import Paths
+from mcpctl.base.text import Json
 from mcpctl.client.status import Status
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.load import load
@@ -45,6 +46,22 @@ class Locking:
     def write(self) -> None:
         """Nothing is written unless every server has connected."""
         self.changes = self.draft.write() if self.ok else []
+
+
+def drop_clients(paths: Paths, names: Sequence[str]) -> bool:
+    """The project's list no longer feeds them, for the whole team. Returns whether the lock has changed."""
+    path, key = lock_format.place_of(lock_format.list_of(paths.project))
+    if not set(fed := links.locked_clients(paths)) & set(names):
+        return False
+
+    def content() -> Json:
+        lock, left = Locks().usable(path), {"clients": [name for name in fed if name not in names]}
+        if key == lock_format.list_of(Path()).as_posix():
+            return lock | left
+        return lock | {"files": lock["files"] | {key: lock["files"][key] | left}}
+
+    lockfile.rewrite(path, content)
+    return True
 
 
 def prepare(

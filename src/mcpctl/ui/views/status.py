@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from mcpctl.base import text
+from mcpctl.base.paths import display_path
 from mcpctl.errors import Diagnostic
 from mcpctl.ui import messages
 from mcpctl.ui.output import Stream, Styled, pad
@@ -17,7 +18,11 @@ def statuses(stream: Stream, shown: Sequence["Status"]) -> None:
     name_width = max((text.width(stream.clean(status.server.name)) for status in shown), default=0) + 2
     count_width = max((len(f"{len(status.tools):,}") for status in shown), default=0)
     indent = " " * (name_width + 4)
+    # Two files may each have a server of one name.
+    is_by_file, file = len({status.server.name for status in shown}) < len(shown), None
     for status in shown:
+        if is_by_file and file != status.server.origin.path:
+            stream.line(Styled(display_path(file := status.server.origin.path), "dim"))
         name = Styled(pad(stream.clean(status.server.name), name_width), "name")
         if error := status.error:
             code = Styled(f" [{error.code}]", "dim")

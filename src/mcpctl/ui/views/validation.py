@@ -1,5 +1,6 @@
 """The text report of `validate`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mcpctl.base import text
@@ -26,8 +27,12 @@ def fixes(stream: Stream, result: "Report") -> None:
         stream.line()
 
 
-def report(stream: Stream, result: "Report") -> None:
-    messages.diagnostics(stream, result.diagnostics)
+def report(stream: Stream, result: "Report", *, is_named: bool = False) -> None:
+    """A file that is named may be meant for another machine, which may have Codewhale."""
+    found = len(result.diagnostics)
+    if not (is_named or result.options.strict or result.options.is_for_codewhale):
+        result = replace(result, diagnostics=messages.of_use_here(result.diagnostics))
+    messages.diagnostics(stream, result.diagnostics, in_full=True)
     started = [status for status in result.statuses if status.error or status.state == "connected"]
     if result.diagnostics:
         stream.line()
@@ -37,6 +42,8 @@ def report(stream: Stream, result: "Report") -> None:
     checked = ", ".join(map(display_path, result.files))
     prefix = f"{checked}: " if checked and not started else ""
     stream.message(prefix, Styled(summary(result), "good" if result.ok else "bad"))
+    if more := found - len(result.diagnostics):
+        stream.message(Styled(f"--strict shows {text.count(more, 'more warning')}.", "dim"))
 
 
 def summary(result: "Report") -> str:

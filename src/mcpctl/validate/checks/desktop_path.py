@@ -10,7 +10,7 @@ from mcpctl.config.transport_settings import Stdio
 from mcpctl.errors import Code, Diagnostic
 
 
-def check(server: Server, client: str) -> Iterator[Diagnostic]:
+def check(server: Server, client: str, *, is_shared: bool) -> Iterator[Diagnostic]:
     """The server's references are filled in already, from the app's environment."""
     stdio = server.transport
     if server.problem or not isinstance(stdio, Stdio):
@@ -29,4 +29,7 @@ def check(server: Server, client: str) -> Iterator[Diagnostic]:
     hint = f'set "PATH" in "env" to {folders}'
     if not program:
         hint = f'set "command" to {found}' + (f", and {hint}" if desktop_app.interpreter(found) else "")
+    if is_shared:
+        # A path of this machine does not belong in a project's file.
+        hint = f"start {client} from a shell, or link {found} into /usr/local/bin"
     yield server.finding("warning", Code.DESKTOP_PATH, message, hint, "command")

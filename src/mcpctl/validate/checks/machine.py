@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mcpctl.client.auth import credentials
 from mcpctl.config import tls_files
-from mcpctl.config.launch import env_file, launch
+from mcpctl.config.launch import env_file, launch, runs_mcpctl
 from mcpctl.config.model import Server
 from mcpctl.config.transport_settings import Remote, Stdio
 from mcpctl.config.variables import FOREIGN, references
@@ -35,7 +35,9 @@ def check(
         return
     workspace = server.workspace(workspace)
     stored = server.stored if run_by_mcpctl and server.client_environment is None else None
-    problems = list(_variables(server, Expander(workspace, stored=stored), run_by_mcpctl))
+    # A proxy entry only passes variables on. The proxy reads the store itself, for the list's server.
+    is_proxy = runs_mcpctl.serves_our_servers(server)
+    problems = [] if is_proxy else list(_variables(server, Expander(workspace, stored=stored), run_by_mcpctl))
     if isinstance(server.transport, Stdio):
         problems += _files(server, server.transport, workspace)
     else:

@@ -13,7 +13,7 @@ from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.fill_variables import Filler
 from mcpctl.config.dialects.import_entry import ImportedEntry, read_entry
 from mcpctl.config.entry import read_server
-from mcpctl.config.launch import desktop_app
+from mcpctl.config.launch import desktop_app, runs_mcpctl
 from mcpctl.config.model import Config, Server
 from mcpctl.config.schema import BEARER_KEY
 from mcpctl.config.secrets import for_masking
@@ -45,10 +45,11 @@ def start(
         server = loaded[status.server.name]
         warnings = list(status.warnings)
         # For a server that failed, the checks of this machine name the variable.
-        if status.state == "connected":
+        if status.state == "connected" and not runs_mcpctl.serves_our_servers(server):
             warnings += _unset_variables(server, fillers[server.name])
         if dialect.is_desktop:
-            warnings += desktop_path.check(status.server, dialect.name)
+            is_shared = server.origin.path not in dialect.user_files()
+            warnings += desktop_path.check(status.server, dialect.name, is_shared=is_shared)
         # Reports and the lock file get the entry as it is written, without the values of its variables.
         statuses.append(replace(status, server=server, warnings=tuple(warnings)))
     return statuses

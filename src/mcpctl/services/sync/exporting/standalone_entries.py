@@ -2,8 +2,10 @@
 
 import copy
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,8 +22,11 @@ from mcpctl.config.launch import desktop_app, env_file
 from mcpctl.config.model import Server
 from mcpctl.config.secrets import literal_secrets, stored_secrets
 from mcpctl.config.transport_settings import Remote, Stdio
-from mcpctl.config.variables import OURS, may_hold_reference, references
+from mcpctl.config.variables import OURS, Form, may_hold_reference, references
 from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
+
+# At the start of a path: alone, or after "--option=".
+_WORKSPACE = re.compile(r"(?:^|(?<==))\$\{workspaceFolder\}(?=/|$)")
 
 
 class Variable(NamedTuple):
@@ -68,7 +73,7 @@ class StandaloneEntries:
                 result.notes.append('`npx mcp-remote` does not get the certificates of "tls"')
             own = _bridged(own)
             result.notes.append(f"runs through `npx mcp-remote`, as {dialect.name} cannot connect to it")
-        own, cwd = self._without_cwd(self._passing_on(own, known), folder)
+        own, cwd = self._without_cwd(self._passing_on(self._with_relative_paths(own), known), folder)
         exported = write_entry(replace(own, name=name), dialect)
         if exported.skipped == DISABLED:
             return Standalone(notes=[f"is removed, as it is disabled and {dialect.name} cannot turn it off"])
@@ -187,6 +192,19 @@ class StandaloneEntries:
             if variable and variable.origin != "as before" and self._is_free(key, variable, known):
                 env[key], known[key] = OURS.write(key), variable
         return replace(server, transport=replace(server.transport, env=env))
+
+    def _with_relative_paths(self, server: Server) -> Server:
+        """A client without ${workspaceFolder} starts its servers there, unless it is an app outside a project."""
+        stdio, dialect = server.transport, self.dialect
+        if Form.EDITOR_FOLDER in dialect.syntax or (dialect.is_desktop and not self.proxy.is_portable):
+            return server
+        if not isinstance(stdio, Stdio) or stdio.cwd not in (None, "${workspaceFolder}"):
+            return server
+        relative = partial(_WORKSPACE.sub, ".")
+        args, env = tuple(map(relative, stdio.args)), map_strings(relative, dict(stdio.env))
+        return replace(
+            server, transport=replace(stdio, command=relative(stdio.command), args=args, env=env, cwd=None)
+        )
 
     def _without_cwd(self, server: Server, folder: str | None) -> tuple[Server, str | None]:
         """Also returns the folder that a shell has to enter for it."""

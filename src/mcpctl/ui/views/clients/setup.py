@@ -71,6 +71,9 @@ def _table(stream: Stream, plan: Plan, names: Sequence[str]) -> None:
             widths[by.index(max(by))] -= 1
     rows: list[list[Span]] = [[Styled(name, "name" if at else "dim")] for at, name in enumerate(first)]
     for width, column in zip(widths, columns, strict=True):
+        if "-" in (client := column[0].text) and len(client) > width:
+            # claude-code and claude-desktop differ only at the end.
+            column[0] = Styled(f"…{client[1 - width :]}", "dim")
         for row, cell in zip(rows, column, strict=True):
             row.append(Styled(text.shorten(cell.text, width), cell.style))
     stream.table(rows)

@@ -58,6 +58,13 @@ def test_a_server_gets_the_path_and_the_network_of_the_shell(cli, words, tool):
     assert key_of(start(cli, cli.program, *words), tool) == f"http://127.0.0.1:9 {cli.workspace}/ca.pem"
 
 
+def test_a_server_gets_the_private_feeds_of_the_shell(cli):
+    cli.servers(s=counter({"command": "my-launcher"}))
+    shell = shell_with_launcher(cli, says="$UV_INDEX $NPM_CONFIG_USERCONFIG")
+    cli("export", "zed", env=shell | {"UV_INDEX": "https://feed.test", "NPM_CONFIG_USERCONFIG": "npmrc"})
+    assert key_of(start(cli, cli.program, "proxy", "s")) == f"https://feed.test {cli.workspace}/npmrc"
+
+
 def test_a_variable_that_the_client_passes_wins_in_either_case(cli):
     cli.servers(s=counter({"command": "my-launcher"}))
     shell = shell_with_launcher(cli, says="$https_proxy$HTTPS_PROXY")

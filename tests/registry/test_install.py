@@ -260,8 +260,17 @@ def test_a_containers_wider_rights_are_called_out(cli, install):
 @pytest.mark.parametrize(
     ("kind", "name", "line"),
     [
-        ("npm", "@acme/a", "-y --registry=FEED/ --@acme:registry=FEED/ @acme/a@1.0.0"),
-        ("pypi", "a", "--index=FEED/simple --default-index=FEED/simple a@1.0.0"),
+        (
+            "npm",
+            "@acme/a",
+            "-y --registry=FEED/ --@acme:registry=FEED/ --cache=~/.npm/_feeds/feed-test @acme/a@1.0.0",
+        ),
+        (
+            "pypi",
+            "a",
+            "--isolated --no-config --index=FEED/simple --default-index=FEED/simple "
+            "--extra-index-url=FEED/simple a@1.0.0",
+        ),
         ("nuget", "A", "A@1.0.0 --yes --source FEED/v3/index.json"),
     ],
 )

@@ -90,7 +90,7 @@ def test_a_server_that_was_added_by_hand_is_looked_up_with_the_users_tools(cli, 
         "loose": (None, "3.1", "unpinned"),
         "old": ("1.0.0", "2.0.0", "upgraded"),
     }
-    assert "--registry http://mirror" in asked.read_text("utf-8")
+    assert "--registry=http://mirror" in asked.read_text("utf-8")
     cli("add", "broken", "--", "npx", "bad@1.0.0")
     assert results(cli, "--pin", "--yes", code=1)["broken"][2] == "failed"
     assert cli.entries()["old"]["args"][2:] == ["@s/a@2.0.0", "1.0.0"]

@@ -44,9 +44,14 @@ def options(kind: str, name: str, feed: str) -> list[str]:
     if kind == "npm":
         # A scope's own setting goes before --registry.
         scope = [f"--{name.partition('/')[0]}:registry={feed}"] if name.startswith("@") else []
-        return [f"--registry={feed}", *scope]
-    # uv asks the default index last, after those of the user's settings.
-    return [f"--index={feed}", f"--default-index={feed}"] if kind == "pypi" else ["--source", feed]
+        # npx would run what it has cached under this name and version, from whichever feed.
+        cache = re.sub(r"\W+", "-", feed.partition("://")[2]).strip("-")
+        return [f"--registry={feed}", *scope, f"--cache=~/.npm/_feeds/{cache}"]
+    if kind == "pypi":
+        # uv reuses an installed tool, and goes on to each index of the user's settings and variables.
+        indexes = [f"--{each}={feed}" for each in ("index", "default-index", "extra-index-url")]
+        return ["--isolated", "--no-config", *indexes]
+    return ["--source", feed]
 
 
 def _other_setting(package: Json) -> str | None:

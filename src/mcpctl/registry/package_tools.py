@@ -20,7 +20,7 @@ from mcpctl.registry.entry import get, text
 
 SECONDS = 90
 _MAX_OUTPUT_BYTES = 16 * 1024 * 1024
-_INDEX_OPTIONS = ("--registry", "--index", "--index-url", "--default-index", "--extra-index-url", "-i")
+_INDEX_OPTIONS = r"--((@.+:)?registry|userconfig|(default-|extra-)?index(-url)?|index-strategy|find-links)|-i"
 _QUIET = {
     "NPM_CONFIG_UPDATE_NOTIFIER": "false",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
@@ -39,7 +39,13 @@ class Published(NamedTuple):
 async def ask(package: Package, args: Sequence[str], env: Mapping[str, str], folder: Path) -> Published:
     """`args` and `env` are the server's, which may name an index. A range or a tag limits what counts as latest."""
     words = [part for word in args[: package.position] for part in word.split("=", word.startswith("--"))]
-    options = [word for pair in pairwise(words) if pair[0] in _INDEX_OPTIONS for word in pair]
+    # npm takes a scope's feed only after "=".
+    options = [
+        f"{'--index-url' if name == '-i' else name}={value}"
+        for name, value in pairwise(words)
+        if re.fullmatch(_INDEX_OPTIONS, name)
+    ]
+    options += ["--no-config"] if "--no-config" in words else []
     own = {
         name: value for name, value in env.items() if name.upper().startswith(("NPM_CONFIG_", "UV_", "PIP_"))
     }
@@ -97,6 +103,9 @@ async def _ask_python(
             raise McpctlError(
                 Code.LOOKUP_FAILED, "only uv can tell the newest version in a range", "install uv"
             )
+        if {"--index", "--default-index", "--no-config", "--index-strategy"} & set(words):
+            # pip would take the highest version of any index, a public one's too.
+            raise McpctlError(Code.LOOKUP_FAILED, "only uv can ask the index that it names", "install uv")
         said = await _run(
             ["pip" if programs.find("pip") else "pip3", "index", "versions", name, *options], env, folder
         )

@@ -9,7 +9,10 @@ from mcpctl.config.transport_settings import Stdio
 _PYTHON_PIN = r"(?:@v?|==)\d+\.\d+[\w.+!-]*$|[@#][0-9a-f]{40}\b"
 _NPM_PIN = r"@v?\d+\.\d+\.\d+|#[0-9a-f]{40}\b"
 _PACKAGE_FLAGS = ("--from", "--package", "--spec")
-_FLAGS_WITH_A_VALUE = r"--(with.*|python|(default-|extra-)?index(-url)?|registry|directory|cache.*)|-[pwi]"
+_FLAGS_WITH_A_VALUE = (
+    r"--(with[\w-]*|python|(default-|extra-)?index(-url)?|index-strategy|find-links|registry|userconfig"
+    r"|directory|cache[\w-]*)|-[pwi]"
+)
 # A name, its extras, an operator and a version. A URL or a git address does not match.
 _PARTS = r"((?:@\w[\w.-]*/)?\w[\w.-]*)(\[[\w,.-]*\])?(?:(@|==|(?=[<>~!]))([\w.+!^~<>=*, -]+))?"
 

@@ -238,6 +238,7 @@ def _warnings(
         yield Code.CONTAINER_RIGHTS, sentence, None
     if recipe.feed:
         message = f"its package comes from {recipe.feed}, whatever feed your own settings name"
+        message += "; uv.toml is not read, so put a login in ~/.netrc" if recipe.kind == "pypi" else ""
         yield Code.PACKAGE_FEED, message, 'to use a mirror of that feed, put its address in "args"'
     if recipe.left_out:
         message = (

@@ -55,7 +55,7 @@ def call(
       mcpctl call git git_log repo_path=. max_count=3
       mcpctl call git.git_log repo_path=. --max-bytes 4000
       mcpctl call --stdio 'uvx mcp-server-git' git_status repo_path=. --trace -
-      echo '{"pattern": "TODO"}' | mcpctl call codewhale search --args -
+      echo '{"repo_path": "."}' | mcpctl call git git_status --args -
     """
     app, words = app_of(ctx), words or []
     if app.has_unsaved_server and not name.startswith(f"mcp_{hints.UNSAVED}_"):

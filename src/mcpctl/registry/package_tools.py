@@ -21,6 +21,7 @@ from mcpctl.registry.entry import get, text
 SECONDS = 90
 _MAX_OUTPUT_BYTES = 16 * 1024 * 1024
 _INDEX_OPTIONS = r"--((@.+:)?registry|userconfig|(default-|extra-)?index(-url)?|index-strategy|find-links)|-i"
+_ONLY_FOR_UV = r"--(index=|default-index|index-strategy|no-config)"
 _QUIET = {
     "NPM_CONFIG_UPDATE_NOTIFIER": "false",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
@@ -103,7 +104,7 @@ async def _ask_python(
             raise McpctlError(
                 Code.LOOKUP_FAILED, "only uv can tell the newest version in a range", "install uv"
             )
-        if {"--index", "--default-index", "--no-config", "--index-strategy"} & set(words):
+        if any(re.match(_ONLY_FOR_UV, option) for option in options):
             # pip would take the highest version of any index, a public one's too.
             raise McpctlError(Code.LOOKUP_FAILED, "only uv can ask the index that it names", "install uv")
         said = await _run(

@@ -2,6 +2,7 @@
 
 import json
 import random
+import tomllib
 
 import pytest
 
@@ -129,7 +130,15 @@ def test_a_key_is_refused_for_a_projects_file(cli, name):
 
 @pytest.mark.parametrize(
     "entry",
-    [{"env": {"WIDGET": KEY}}, {"args": ["-c", "node /home/me/s.js"]}, {"args": ["file:///home/me/x"]}],
+    [
+        {"env": {"WIDGET": KEY}},
+        {"args": ["-e", f"WIDGET={KEY}"]},
+        {"args": [KEY]},
+        {"args": [f"https://a.example/?k={KEY}"]},
+        {"args": ["-v/home/me:/x"]},
+        {"args": ["-c", "node /home/me/s.js"]},
+        {"args": ["file:///home/me/x"]},
+    ],
 )
 def test_what_is_private_is_exported_to_a_project_through_the_proxy(cli, entry):
     cli.servers(s={"command": "sh", **entry})
@@ -153,3 +162,53 @@ def test_a_clients_own_filter_comes_back_after_a_disable(cli):
         cli(verb, "s")
         cli("sync", "--force")
     assert entries(cli, "gemini")["s"] == {"command": "one", "excludeTools": ["a"]}
+
+
+@pytest.mark.parametrize("word", [f"ghcr.io/Acme/x@sha256:{'0a1b' * 16}", "NuGet.Mcp.Server@1.0.0-preview2"])
+def test_a_pinned_package_is_no_key(cli, word):
+    cli.servers(s={"command": "run", "args": [word]})
+    cli("sync", "cursor")
+    assert entries(cli, "cursor")["s"]["args"] == [word]
+
+
+def test_a_key_for_a_container_is_refused_for_a_projects_file(cli):
+    cli("add", "s", "--project", "--", "docker", "run", "-e", f"WIDGET={KEY}", "image", code=1)
+
+
+@pytest.mark.parametrize("where", [(), ("--client", "gemini")])
+def test_a_clients_own_filter_does_not_keep_a_disabled_server_there(cli, where):
+    cli.servers(s={"command": "one", "disabled_tools": ["a"]})
+    cli("sync", "gemini")
+    put(cli, "gemini", s=entries(cli, "gemini")["s"] | {"includeTools": ["b"]})
+    cli("disable", "s", *where)
+    cli("sync")
+    assert entries(cli, "gemini") == {}
+    cli("enable", "s", *where)
+    cli("sync")
+    assert reach(cli, "gemini", set()) == {"b"}
+
+
+def test_a_clients_off_switch_outlasts_a_forced_sync(cli):
+    cli.servers(s={"command": "one"})
+    cli("sync", "codex")
+    file = cli.write(
+        cli.user_home / ".codex/config.toml", '[mcp_servers.s]\ncommand = "two"\nenabled = false\n'
+    )
+    cli("sync", "--force")
+    for change in ("disable s", "enable s", "set s command=three"):
+        cli(*change.split())
+        cli("sync")
+    assert tomllib.loads(file.read_text("utf-8"))["mcp_servers"]["s"] == {
+        "command": "three",
+        "enabled": False,
+    }
+    assert cli("sync", "--check", "--json").json["clients"][0]["off"] == ["s"]
+
+
+def test_a_damaged_list_of_repositories_lifts_no_rule(cli):
+    cli.servers(s={"command": "one"})
+    rule(cli, "mcp_s_a", folder=cli.workspace / ".codewhale")
+    cli("sync", "cursor")
+    cli.write(cli.home / "mcpctl/repositories-with-rules.json", "{")
+    assert "repositories-with-rules.json" in cli("sync", cwd=cli.user_home, code=1).err
+    assert is_proxied(entries(cli, "cursor")["s"])

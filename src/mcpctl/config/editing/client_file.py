@@ -170,6 +170,13 @@ def with_own_filters(new: Mapping[str, Any], old: Any, dialect: Dialect) -> dict
     return {**new, **{dialect.keys[key].name: tools for key, tools in filters.items()}}
 
 
+def off_switch(entry: Any, dialect: Dialect) -> dict[str, Any]:
+    """The key and value that turn this entry off. Empty if it is on."""
+    key = dialect.keys.get("disabled")
+    is_off = key and isinstance(entry, dict) and normalize_entry(entry, dialect).get("disabled")
+    return {key.name: key.form != "negated"} if key and is_off else {}
+
+
 def _remove(entry: dict[str, Any], path: KeyPath) -> None:
     key = str(path[0])
     if len(path) == 1:

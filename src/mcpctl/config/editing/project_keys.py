@@ -1,12 +1,14 @@
 """Keeping literal keys out of a project's files, which other people get to read."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from mcpctl import masking
 from mcpctl.base import hints
+from mcpctl.base.json_values.json_strings import strings_in
 from mcpctl.base.paths import Paths, codewhale_file
 from mcpctl.config import schema
 from mcpctl.config.variables.placeholders import is_placeholder
@@ -29,13 +31,29 @@ def is_shared(paths: Paths, path: Path) -> bool:
 def keys_in(entry: Any, *, if_in_doubt: bool = False) -> Iterator[tuple[KeyPath, str]]:
     """Each literal key with its place, also one that only its looks give away."""
     found: list[tuple[KeyPath, str]] = [(each.path, each.value) for each in masking.find_in_setting(entry)]
-    for key in ("env", "headers"):
-        values = entry.get(key) if isinstance(entry, dict) else None
-        for name, value in values.items() if isinstance(values, dict) else ():
-            is_known = any(path == (key, name) for path, _ in found)
-            if not is_known and masking.looks_like_key(name, str(value), if_in_doubt=if_in_doubt):
-                found.append(((key, name), str(value)))
+    known = {path for path, _ in found}
+    for path, text in strings_in(entry):
+        if path in known or not path or text == path[-1]:
+            continue
+        if path[0] in ("env", "headers"):
+            is_key = masking.looks_like_key(str(path[-1]), text, if_in_doubt=if_in_doubt)
+            found += [(path, text)] if is_key else []
+        elif path[0] in ("args", "url"):
+            found += [(path, word) for word in _random_words(text, if_in_doubt=if_in_doubt)]
     return ((path, value) for path, value in found if not is_placeholder(value))
+
+
+def _random_words(text: str, *, if_in_doubt: bool) -> Iterator[str]:
+    """In a command line or a URL. Unless in doubt only a variable's value counts, as in `docker run -e`."""
+    for word in re.split(r"[\s?&'\"]", text):
+        name, _, value = word.partition("=") if "=" in word.rstrip("=") else ("", "", word)
+        is_variable = re.fullmatch(r"(-e)?[A-Z_][A-Z\d_]*", name)
+        # A commit, a digest or a project's id is in one case.
+        is_mixed = any(run not in (run.lower(), run.upper()) for run in re.findall(r"\w{8,}", value))
+        if (is_variable or (if_in_doubt and is_mixed)) and masking.looks_like_key(
+            name, value, if_in_doubt=False
+        ):
+            yield value
 
 
 def refuse_new(before: Mapping[str, Any], after: Mapping[str, Any], path: Path) -> None:

@@ -31,6 +31,8 @@ class Known:
     set_aside: dict[str, Any] | None = None
     # See `target_of`. It may be empty for an entry that shows its target itself.
     target: str = ""
+    # Sync has replaced the entry but kept the client's off switch, which is therefore no conflict.
+    is_kept_off: bool = False
 
     @property
     def id(self) -> ServerId:

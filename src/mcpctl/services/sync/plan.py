@@ -48,6 +48,8 @@ class Plan:
     lost_keys: dict[str, list[str]] = field(default_factory=dict)
     # For each entry whose command line or host has changed: the approvals that it loses.
     lost_approvals: dict[str, list[str]] = field(default_factory=dict)
+    # Those that stay off, as the client has turned them off.
+    kept_off: list[str] = field(default_factory=list)
     # The client's own servers.
     others: list[str] = field(default_factory=list)
     # Those that would be removed, if the server file could be relied on.
@@ -79,8 +81,19 @@ class Planner:
         """`source` is the real path of the server file."""
         plan = Plan(existing)
         for name in dict.fromkeys([*self.desired, *self.link.hashes]):
-            if state := self._decide(plan, name, existing.get(name)):
+            present = existing.get(name)
+            switch = self._switch_to_keep(name, present)
+            judged = (
+                {key: value for key, value in existing[name].items() if key not in switch}
+                if switch
+                else present
+            )
+            if state := self._decide(plan, name, judged):
                 plan.states[name] = state
+                if switch:
+                    plan.kept_off.append(name)
+                if switch and (written := plan.edits.get(name)):
+                    plan.edits[name] = written | switch
                 self._drop_approvals(plan, name)
                 self._note(plan, name, source)
         plan.others = [entry_keys.name_in(key) for key in existing if key not in plan.states]
@@ -95,13 +108,33 @@ class Planner:
             and loads(self.dialect, client_file.with_own_keys(entry, present, self.dialect))
         )
 
+    def _switch_to_keep(self, name: str, present: Any) -> dict[str, Any]:
+        """The client's own off switch outlasts a conflict, unless the conflict was about nothing else."""
+        seen, desired = self.known.get(name), self.desired.get(name)
+        switch = client_file.off_switch(present, self.dialect)
+        if not (switch and desired and desired.entry) or desired.normalized.get("disabled"):
+            return {}
+        if seen and seen.is_kept_off:
+            return switch
+        their_hash = known_entries.hash_of(present, self.dialect)
+        is_ours = their_hash in self.link.hashes.get(name, ()) or (seen and seen.hash == their_hash)
+        is_settled = (name in self.forced or name in self.overruled) and not is_ours
+        switched_on = {key: value for key, value in present.items() if key not in switch}
+        return switch if is_settled and not desired.is_narrowed_to(switched_on) else {}
+
     def _note(self, plan: Plan, name: str, source: str) -> None:
         ours, seen = self.link.our_name(name), self.known.get(name)
         if name in plan.set_aside:
             had = known_entries.hash_of(plan.present[name], self.dialect)
             plan.now_known[name] = Known(source, ours, had, plan.set_aside[name], seen.target if seen else "")
         elif plan.states[name] in ("same", "added", "changed"):
-            plan.now_known[name] = Known(source, ours, plan.hashes[name][0], target=self.desired[name].target)
+            # It also outlasts a time in which the server is off everywhere.
+            was_off = (
+                seen and seen.is_kept_off and client_file.off_switch(plan.present.get(name), self.dialect)
+            )
+            is_kept_off = bool(was_off or name in plan.kept_off)
+            target = self.desired[name].target
+            plan.now_known[name] = Known(source, ours, plan.hashes[name][0], None, target, is_kept_off)
 
     def _drop_approvals(self, plan: Plan, name: str) -> None:
         """A proxy entry reads the same whichever server is behind it, so the record has to tell."""
@@ -149,7 +182,12 @@ class Planner:
                 return "same"
             is_ours |= is_other_form and (self.link.is_project or not was_written)
             is_ours = is_ours or desired.is_unpinned_form(theirs)
-            is_ours = is_ours or any(hash_of(each) in known for each in desired.before_narrowing(theirs))
+        was_narrowed = bool(
+            desired
+            and not is_ours
+            and any(hash_of(each) in known for each in desired.before_narrowing(theirs))
+        )
+        is_ours |= was_narrowed
         if not desired and not is_ours and not was_written:
             return None
         if name in self.link.hashes:
@@ -165,7 +203,7 @@ class Planner:
             plan.edits[name] = None
             if desired:
                 own = client_file.own_keys(present, self.dialect)
-                if not is_ours:
+                if was_narrowed or not is_ours:
                     own = client_file.with_own_filters(own, present, self.dialect)
                 plan.set_aside[name], plan.lost_keys[name] = without_secrets(own)
             plan.hashes.pop(name, None)

@@ -268,6 +268,7 @@ def _sync_client(
         client.plan = Planner(
             dialect, link, client.desired, forced, may_remove, seen, client.off, {*overruled, *adopted}
         ).plan(existing, servers.real_path)
+        client.off = list(dict.fromkeys([*client.off, *client.plan.kept_off]))
         if client.plan.edits and not options.dry_run:
             links.write(paths, replace(link, hashes=client.plan.hashes_during_write(link)))
         return client.plan.edits
@@ -307,7 +308,7 @@ def _desired(
     for name, server in servers.file.servers.items():
         choice = link.choice(name)
         desired[link.key_of(name)] = (
-            DesiredEntry(dialect, None, withheld=why)
+            desired_entries.absent(audience.seen(server, link), dialect, why)
             if (why := audience.withheld(server, link))
             else desired_entries.of(
                 audience.seen(server, link),

@@ -26,8 +26,10 @@ from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
 
 # A path of any system, alone or after "--option=". The /c of `cmd /c` is an option, not a path.
 _ABSOLUTE_PATH = re.compile(r"(?:^|=)(?:/(?![A-Za-z]$)|[A-Za-z]:[\\/]|\\\\)")
-# Anywhere in a text, such as a shell command or a URL.
-_HOME_PATH = re.compile(r"(?<![\w.}~-])(?:(?:/var)?/home/|/Users/|/root/|file:/|[A-Za-z]:[\\/]+Users[\\/])")
+# Anywhere in a text, such as a shell command, a URL or -v/home/me:/x.
+_HOME_PATH = re.compile(
+    r"(?:(?<![\w.}~-])|(?<![^\s])-[A-Za-z])(?:(?:/var)?/home/|/Users/|/root/|file:/|[A-Za-z]:[\\/]+Users[\\/])"
+)
 
 
 @frozen
@@ -48,6 +50,8 @@ class DesiredEntry:
     unpinned_form: Callable[[], dict[str, Any]] | None = None
     # Why this client does not get a server that others may: a phrase that follows "as".
     withheld: str | None = None
+    # Without an entry: the tool filters that it had, normalized.
+    filters: dict[str, Any] = field(default_factory=dict)
     # See `known_entries.target_of`.
     target: str = ""
 
@@ -72,7 +76,8 @@ class DesiredEntry:
         if not isinstance(normalized, dict):
             return []
         bare = {key: value for key, value in normalized.items() if key not in FILTERS}
-        return [bare, bare | {key: self.normalized[key] for key in FILTERS if key in self.normalized}]
+        ours = self.normalized if self.entry else self.filters
+        return [bare, bare | {key: ours[key] for key in FILTERS if key in ours}]
 
     def is_unpinned_form(self, normalized: Any) -> bool:
         return bool(
@@ -85,6 +90,11 @@ class DesiredEntry:
             self.other_form is not None
             and client_file.normalize_entry(self.other_form, self.dialect) == normalized
         )
+
+
+def absent(server: Server, dialect: Dialect, withheld: str | None = None) -> DesiredEntry:
+    filters = {key: sorted(tools) for key in FILTERS if (tools := getattr(server, key))}
+    return DesiredEntry(dialect, None, withheld=withheld, filters=filters)
 
 
 def of(
@@ -107,7 +117,7 @@ def of(
     if reason:
         exported = proxied()
     if exported.skipped == DISABLED:
-        return DesiredEntry(dialect, None)
+        return absent(server, dialect)
     if exported.skipped:
         message = f"it is left out, as {dialect.name} cannot express {exported.skipped}"
         warning = server.finding(

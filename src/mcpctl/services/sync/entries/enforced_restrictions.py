@@ -46,7 +46,7 @@ class Enforced:
 
     @cached_property
     def _seen(self) -> list[str]:
-        return (_FORMAT.read_or_none(self._record) or _Seen([])).folders
+        return (_FORMAT.read(self._record) or _Seen([])).folders
 
     @cached_property
     def _rules(self) -> list[Rule]:

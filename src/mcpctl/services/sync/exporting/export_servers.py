@@ -281,12 +281,9 @@ def _is_same(first: Any, second: Any, dialect: Dialect) -> bool:
 
 def _with_own_restrictions(entry: Mapping[str, Any], old: Any, dialect: Dialect) -> dict[str, Any]:
     new = client_file.with_own_filters(entry, old, dialect)
-    key = dialect.keys.get("disabled")
-    if key and isinstance(old, dict) and client_file.normalize_entry(old, dialect).get("disabled"):
-        off = new | {key.name: key.form != "negated"}
-        # If nothing else differs, turning it on is what was asked for.
-        return new if _is_same(off, old, dialect) else off
-    return new
+    off = new | client_file.off_switch(old, dialect)
+    # If nothing else differs, turning it on is what was asked for.
+    return new if _is_same(off, old, dialect) else off
 
 
 def still_active(export: Export, paths: Paths, path: Path) -> list[Diagnostic]:

@@ -229,3 +229,9 @@ def test_an_entry_that_its_client_would_skip_is_mended(cli, merge):
     merge()
     assert entries(cli, "claude-code")["docs"]["type"] == "http"
     cli("sync", "--check")
+
+
+def test_of_two_twins_the_one_that_is_on_keeps_its_name(cli, merge):
+    put(cli, "windsurf", pkg=PLAIN | {"disabled": True}, used=PLAIN)
+    merge()
+    assert [name for name, each in entries(cli, "windsurf").items() if not each.get("disabled")] == ["used"]

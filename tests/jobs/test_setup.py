@@ -334,3 +334,9 @@ def test_two_entries_of_one_name_are_shown_under_their_files(cli):
     lines = cli("validate", "--client", "claude-code", "--all").out.splitlines()
     above = [os.path.basename(lines[at - 1]) for at, line in enumerate(lines) if "✓ s " in line]
     assert sorted(above) == [".claude.json", ".mcp.json"]
+
+
+def test_a_missing_secret_is_asked_for_once(cli):
+    put(cli, "cursor", s=npx("pkg", env={"API_TOKEN": "${env:API_TOKEN}"}))
+    for line in (("setup", "cursor", "claude-desktop", "--yes"), ("sync",)):
+        assert cli(*line).text.count("secret set API_TOKEN") == 1

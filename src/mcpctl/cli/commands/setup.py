@@ -91,7 +91,9 @@ def setup(
             }
         )
         raise typer.Exit(0 if ok else 1)
-    messages.diagnostics(output.err, diagnostics[said:])
+    # What is left to do names each missing secret once.
+    missing = carry_out.missing_secrets(plan)
+    messages.diagnostics(output.err, (each for each in diagnostics[said:] if each.variable not in missing))
     if not plan.groups:
         add = hints.command("search", "WORD")
         output.out.message(f"No client here has a server to bring in. {add} finds some.")

@@ -148,6 +148,7 @@ class _Job:
         in_statuses = {server.problem for server in ready}
         self.diagnostics += [*problems, *(found for found in config.problems if found not in in_statuses)]
         self.diagnostics += ConnectResults.of(self.statuses).diagnostics
+        self.diagnostics += team.changed_tools(config, self.statuses)
 
     def _get_trust(self, review: trust_project.Review, file: ServerFile) -> bool:
         paths, output = self.app.paths, self.app.output

@@ -138,7 +138,7 @@ def sync(
         if not options.dry_run and confirm.can_ask(output):
             done = _settle(app, done, options)
             ok = done.ok
-        messages.diagnostics(output.err, done.diagnostics)
+        messages.diagnostics(output.err, (each for each in done.diagnostics if each.variable not in missing))
         secrets_view.missing(output, missing)
         if done.has_edits and options.dry_run and not done.is_stopped:
             only = [word for name in servers or () for word in ("--server", name)]

@@ -54,7 +54,7 @@ def _local(entry: Entry) -> dict[str, Any]:
         is_one_line = len(args) == 2 and not re.search(r"""["'&|<>^%\\]""", args[1])
         command, *args = (is_one_line and args[1].split()) or args[1:]
     if "PATH" not in env:
-        command = _as_on_path(command, os.environ.get("PATH", ""))
+        command = as_on_path(command, os.environ.get("PATH", ""))
     command = re.sub(r"(?i)^([\w.-]+)\.(cmd|exe)$", r"\1", command)
     while command == "npx" and args and args[0] in _NPX_SWITCHES:
         del args[0]
@@ -91,7 +91,7 @@ def _without_last_slash(word: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _as_on_path(command: str, search_path: str) -> str:
+def as_on_path(command: str, search_path: str) -> str:
     """The bare name, if PATH finds that very file."""
     try:
         found = os.path.isabs(command) and programs.find(os.path.basename(command), search_path)

@@ -1,17 +1,14 @@
 """What a set-up would do: an import from every client, `secret adopt` and a sync. Nothing is written."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
-from pathlib import Path
 from typing import Any, Literal
 
 from mcpctl import masking
 from mcpctl.base import files
-from mcpctl.base.json_values.json_strings import map_strings
 from mcpctl.base.paths import Paths, codewhale_is_installed
 from mcpctl.config import load, origins
 from mcpctl.config.editing import edit, entry_keys, own_removals, same_server
@@ -21,7 +18,7 @@ from mcpctl.config.settings import Settings
 from mcpctl.errors import Code, Diagnostic, UsageError
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.services.secrets import adopt_secrets, manage_secrets
-from mcpctl.services.setup import clients
+from mcpctl.services.setup import clients, portable
 from mcpctl.services.setup.clients import Client
 from mcpctl.services.sync import known_entries, links, sync_clients
 from mcpctl.services.sync.audience import Audience
@@ -100,7 +97,7 @@ def make(paths: Paths, names: Sequence[str], *, project: bool) -> Plan:
     left = [each for each in imported if not each.entry and not each.runs_mcpctl]
     diagnostics += [_left_in_client(each) for each in left if not each.converted.is_override]
     for server in imported if project else ():
-        server.entry = map_strings(partial(_portable, paths), server.entry)
+        server.entry = portable.entry(paths, server.entry)
     for client in found:
         _recognise(paths, client, imported, before)
     folders = {} if project else links.project_servers(paths, os.path.realpath(path))
@@ -137,15 +134,6 @@ def make(paths: Paths, names: Sequence[str], *, project: bool) -> Plan:
         preview,
         diagnostics,
     )
-
-
-def _portable(paths: Paths, text: str) -> str:
-    """Other machines have the repository and the home folder elsewhere."""
-    for folder, variable in ((paths.project, "${workspaceFolder}"), (Path.home(), "${userHome}")):
-        if folder != folder.parent:
-            spellings = "|".join(map(re.escape, (str(folder), folder.as_posix())))
-            text = re.sub(rf"(?<![\w.~}}-])(?:{spellings})(?=$|[/\\:;,\"'])", variable, text)
-    return text
 
 
 def _proxy_for_keys(client: Client, file: ServerFile) -> None:

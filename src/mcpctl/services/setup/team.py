@@ -10,9 +10,10 @@ from pathlib import Path
 from mcpctl.base import hints, programs
 from mcpctl.base.paths import Paths, codewhale_is_installed, display_path
 from mcpctl.base.text import Json
+from mcpctl.client.status import Status
 from mcpctl.config import load
 from mcpctl.config.editing import own_removals
-from mcpctl.config.model import Server
+from mcpctl.config.model import Config, Server
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError, UsageError
 from mcpctl.services.secrets import adopt_secrets
 from mcpctl.services.setup import clients
@@ -24,7 +25,7 @@ from mcpctl.services.sync.links import Link
 from mcpctl.services.sync.sync_clients import Synced
 from mcpctl.validate import codes, report
 from mcpctl.validate.checks import codewhale_compat
-from mcpctl.validate.lock import lock_format, repository_files
+from mcpctl.validate.lock import lock_format, lockfile, repository_files
 from mcpctl.validate.lock.lockfile import Locks
 
 _CI_LINE = "mcpctl validate --repo --locked --offline --strict"
@@ -58,9 +59,29 @@ def is_joining(paths: Paths, names: Sequence[str]) -> bool:
     if not os.path.lexists(paths.project_file):
         return False
     if is_locked(paths) and (fed := links.locked_clients(paths)):
-        return named <= {*fed}
+        return named <= {*fed} and not named & _not_locked(paths).keys()
     has_files = any(map(os.path.exists, sync_clients.found_here(paths, project=True).values()))
     return not named and (is_locked(paths) or not has_files)
+
+
+def _not_locked(paths: Paths) -> dict[str, list[str]]:
+    """By client, the entries that were added to its file alone since the lock was written."""
+    found, listed = {}, load.read_file(paths.project_file, "project", must_exist=True).servers
+    for dialect in sync_clients.locked(paths):
+        # A file that cannot be read is reported when it is linked.
+        with suppress(McpctlError):
+            if (file := derived_entries.file_of(dialect, paths.project)) and (record := _locked(paths, file)):
+                known = {*listed, *record.get("derived", ()), *record.get("servers", ())}
+                if new := [name for name in load.load(paths, file).servers if name not in known]:
+                    found[dialect.name] = new
+    return found
+
+
+def changed_tools(config: Config, statuses: Sequence[Status]) -> list[Diagnostic]:
+    """The lock hides them, so a server that connects may still be of no use."""
+    with suppress(McpctlError):
+        return [replace(each, severity="warning") for each in lockfile.drift(config, statuses, Locks())]
+    return []
 
 
 def link(paths: Paths) -> tuple[Synced, list[Diagnostic]]:
@@ -85,6 +106,10 @@ def link(paths: Paths) -> tuple[Synced, list[Diagnostic]]:
     if behind := [each.name for each in preview.clients if each.plan.edits or each.plan.conflicts]:
         message = f"the files of {', '.join(behind)} are not what sync would write here, and stay as they are"
         hint = f"{hints.command('sync', '--project', '--dry-run')} shows why"
+        problems.append(Diagnostic("warning", Code.SERVER_DRIFT, message, hint))
+    for name, entries in _not_locked(paths).items():
+        message = f"only {name} has {', '.join(entries)}, and CI fails until that is locked"
+        hint = f"bring it into the list with {hints.command('setup', '--project', name)}"
         problems.append(Diagnostic("warning", Code.SERVER_DRIFT, message, hint))
     return preview, problems
 

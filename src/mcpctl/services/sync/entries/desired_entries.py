@@ -190,4 +190,4 @@ def _has_absolute_path(server: Server) -> bool:
 def _lacks_variable(server: Server, dialect: Dialect, name: str) -> Diagnostic:
     message = f'server "{server.name}": {dialect.name} cannot pass on the variable {name}'
     hint = f"store it with {hints.command('secret', 'set', name)}"
-    return Diagnostic("warning", Code.NOT_EXPRESSED, message, hint, server.name)
+    return Diagnostic("warning", Code.NOT_EXPRESSED, message, hint, server.name, variable=name)

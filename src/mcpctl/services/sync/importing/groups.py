@@ -135,6 +135,9 @@ def _best_name(group: Group) -> str:
 
 
 def _keeps_its_switch(server: ImportedServer, group: Group, *, has_origins: bool) -> bool:
+    # Sync could keep the name of the one that is off, and the client's rules use the other.
+    if any(each.source is server.source and each.is_off != server.is_off for each in group.members):
+        return False
     if group.is_on != server.is_off or (group.present and group.name == server.name):
         return True
     is_recorded = has_origins and all(each.client for each in (server, *group.members))

@@ -27,16 +27,20 @@ def merge(
 ) -> dict[str, dict[str, Any]]:
     """Gives the same servers one name and one entry. Returns the file's servers that others have joined."""
     known = {} if folders is None else origins.read(paths, file)
+    dialects = {server.source.path: server.source.dialect.name for server in servers if server.client}
+    linked = {path: links.of_file(paths, client, path) for path, client in dialects.items()}
+    seen = {path: known_entries.read(paths, path) for path in dialects}
 
     def is_anothers(server: ImportedServer) -> bool:
         """Whether the list's server of that name came from elsewhere, so that this entry is no edit of it."""
         origin, folder = known.get(server.name), (folders or {}).get(server.name)
-        if not origin or not server.client or _is_followed(paths, server):
+        link = linked.get(server.source.path)
+        if not origin or not server.client or (link and server.key in link.hashes):
             return False
         return server.client not in origin.clients or folder not in (None, server.folder)
 
     for server in filter(is_anothers, servers):
-        earlier = known_entries.read(paths, server.source.path).get(server.key or "")
+        earlier = seen[server.source.path].get(server.key or "")
         if earlier and earlier.source == os.path.realpath(file) and earlier.server in present:
             server.name = earlier.server
     found = groups.find(
@@ -50,7 +54,8 @@ def merge(
         entry = each.entry if each.members else {}
         for server in each.members:
             if each.present and server.name == each.name:
-                if not force and _join_namesake(paths, server, each, known.get(each.name, Origin())):
+                is_unlinked = bool(server.client) and not linked[server.source.path]
+                if not force and _join_namesake(server, each, known.get(each.name, Origin()), is_unlinked):
                     joined[each.name] = entry
             elif not each.present or server.name not in present or id(server) in apart:
                 server.is_merged = server.name != each.name and bool(each.present or len(each.members) > 1)
@@ -77,13 +82,13 @@ def _named_for_their_clients(found: Sequence[Group], apart: set[int]) -> list[Gr
     ]
 
 
-def _join_namesake(paths: Paths, server: ImportedServer, group: Group, origin: Origin) -> bool:
+def _join_namesake(server: ImportedServer, group: Group, origin: Origin, is_unlinked: bool) -> bool:
     """Its other settings are compared as usual. Returns whether it brings its client's filters or switch."""
     assert group.present
     ours, theirs = group.present.entry, server.entry
     taken, is_joined = [*import_merge.TARGET_KEYS], False
     # In a linked client, another filter or switch is an edit, and so a conflict. In any other it is its own.
-    if server.client and not links.of_file(paths, server.source.dialect.name, server.source.path):
+    if is_unlinked:
         if any(set(theirs.get(key, ())) != getattr(group.present, key) for key in restrictions.FILTERS):
             taken, is_joined = [*taken, *restrictions.FILTERS], True
         if server.is_off == group.present.enabled and {*origin.clients} - {server.client}:
@@ -91,8 +96,3 @@ def _join_namesake(paths: Paths, server: ImportedServer, group: Group, origin: O
     server.entry = {key: theirs[key] for key in theirs if key not in taken}
     server.entry |= {key: ours[key] for key in taken if key in ours}
     return is_joined
-
-
-def _is_followed(paths: Paths, server: ImportedServer) -> bool:
-    link = links.of_file(paths, server.source.dialect.name, server.source.path)
-    return bool(link and server.key in link.hashes)

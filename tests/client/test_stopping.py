@@ -1,6 +1,8 @@
 """How long a local server may take to exit by itself."""
 
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -49,3 +51,27 @@ def test_a_signal_after_the_answer_leaves_nothing_running(cli, number):
         process.send_signal(number)
         assert process.wait(DEADLINE) == 128 + number
     assert not is_running(int((cli.root / "saved.pid").read_bytes()))
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "foreground.capture(argv, os.environ, '.', use_terminal=False, limit=1)",
+        "child.Child.unread(server='s').start(argv, env=os.environ)",
+    ],
+)
+def test_a_command_ends_even_while_a_program_is_being_started(start):
+    """No command line can choose that moment, so this drives the event loop itself."""
+    script = f"""
+import asyncio, os, sys
+from mcpctl.base.processes import child, event_loop, foreground
+argv = [sys.executable, "-c", ""]
+async def main(turns):
+    asyncio.create_task({start})
+    for _ in range(turns):
+        await asyncio.sleep(0)
+for turns in range(6):
+    event_loop.run(main(turns))
+    event_loop.finish()
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=DEADLINE).returncode == 0

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from mcpctl.base.processes.system import ProcessTree
 
@@ -17,6 +17,22 @@ _POLL_SECONDS = 0.002
 _DRAIN_SECONDS = 0.2
 
 running: set["Child"] = set()
+
+# Each is done once asyncio has connected a new process's pipes.
+spawns: set["asyncio.Future[None]"] = set()
+
+
+async def spawn(
+    protocol: asyncio.SubprocessProtocol, argv: Sequence[str], **options: Any
+) -> asyncio.SubprocessTransport:
+    """asyncio connects the pipes in a task of its own, and hangs for ever if that one is cancelled."""
+    loop = asyncio.get_running_loop()
+    spawns.add(connected := loop.create_future())
+    try:
+        return (await loop.subprocess_exec(lambda: protocol, *argv, **options))[0]
+    finally:
+        spawns.discard(connected)
+        connected.set_result(None)
 
 
 class Child(asyncio.SubprocessProtocol):
@@ -71,7 +87,7 @@ class Child(asyncio.SubprocessProtocol):
         options = starting.enter_context(self._tree.starting())
         # asyncio starts the process before it first yields, and other children may start after that.
         loop.call_soon(starting.close)
-        await loop.subprocess_exec(lambda: self, *argv, env=env, cwd=cwd, **options)
+        await spawn(self, argv, env=env, cwd=cwd, **options)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from mcpctl.base.processes.child import running
+from mcpctl.base.processes.child import running, spawns
 from mcpctl.base.processes.system import kill_orphans, reap_orphans_on
 from mcpctl.errors import Interrupted
 
@@ -86,10 +86,10 @@ class _Supervisor:
 
 async def _end_all_but_the_stopping() -> None:
     spared = {asyncio.current_task(), *(child.begin_stop() for child in list(running))}
-    while _ending_first:
+    while _ending_first or spawns:
         for first in _ending_first:
             first.cancel()
-        await asyncio.wait(_ending_first)
+        await asyncio.wait([*_ending_first, *spawns])
     spared |= {child.begin_stop() for child in list(running)}
     leftovers = asyncio.all_tasks() - spared
     for task in leftovers:

@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn, cast
 
+from mcpctl.base.processes.child import spawn
 from mcpctl.base.processes.system import not_a_server
 
 _DRAIN_SECONDS = 0.2
@@ -50,9 +51,9 @@ async def capture(
     starting.enter_context(not_a_server())
     # asyncio starts the process before it first yields, and a server may start after that.
     loop.call_soon(starting.close)
-    transport, collector = await loop.subprocess_exec(
-        lambda: _Collector(limit),
-        *argv,
+    transport = await spawn(
+        collector := _Collector(limit),
+        argv,
         env=env,
         cwd=cwd,
         stdin=None if use_terminal else subprocess.DEVNULL,

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from support.fakes import FORM, crowded, on, pids, sent
+from support.fakes import FORM, crowded, fake, on, pids, sent
 from support.harness import DEADLINE, is_running, posix_only, wait_until
 from support.servers.fake import MODERN
 from support.wire import INFO, META, Wire
@@ -285,6 +285,14 @@ def test_after_a_killed_daemon_the_next_request_starts_one_other(cli, log, join)
     assert do(first)["pid"] == do(second, touch=["x://a"])["pid"] == pids(log)[1]
     assert (len(sent(log, "tools/call")), second.count("resources/updated")) == (4, 1)
     assert not is_running(pids(log)[0])
+
+
+def test_the_request_right_after_a_crash_reaches_a_new_process(cli, log, join):
+    cli.servers(s=fake({"shared": True}, log=log, exit_on=["prompts/get"]))
+    client = join()
+    assert "state was lost" in client.request("prompts/get", name="p")["error"]["message"]
+    assert client.text("echo", n=1) == '{"n": 1}'
+    assert (len(sent(log, "prompts/get")), len(pids(log))) == (1, 2)
 
 
 def test_a_failed_start_is_told_with_its_cause(cli):

@@ -8,8 +8,8 @@ import pytest
 
 from mcpctl.tools.for_clients import schema_repair
 from mcpctl.tools.schema import validation
-from support.fakes import fake, pids
-from support.harness import wait_until
+from support.fakes import counter, fake, pids
+from support.harness import DEADLINE, wait_until
 from support.wire import Wire
 
 SERVERS = pytest.mark.parametrize("kind", ["--gateway", "--mcp", "--qoder", "--whalecode"])
@@ -124,3 +124,13 @@ def test_a_server_that_asks_for_sampling_is_named(cli):
     assert own == "it failed"
     assert cause.startswith("old: it asked for sampling/createMessage")
     assert "mcpctl proxy old" in cause
+
+
+def test_the_first_result_after_a_restart_says_that_state_was_lost(cli, log):
+    cli.servers(s=counter(log=log))
+    with Wire(cli.start("serve", "--gateway", "--mode", "full-access")) as client:
+        assert "_meta" not in client.call("mcp_s_count")
+        crashing = client.begin("tools/call", name="mcp_s_count", arguments={"sleep": "not a number"})
+        assert crashing.result(DEADLINE)["result"]["isError"]
+        assert "state was lost" in client.call("mcp_s_count")["_meta"]["mcpctl/notice"]
+        assert "_meta" not in client.call("mcp_s_count")

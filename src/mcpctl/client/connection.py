@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
+from mcpctl import masking
 from mcpctl.base.frozen import frozen
 from mcpctl.client import catalog
 from mcpctl.client.connect_attempt import ConnectAttempt
@@ -74,6 +75,16 @@ class Connection:
         """Why new requests need another connection."""
         failure = self.session.attempt.lost or self.session.failure
         return self.explain(failure) if failure else None
+
+    @property
+    def loss(self) -> str | None:
+        """What a client is told once another connection has replaced this one."""
+        is_local = self.session.attempt.transport == "stdio"
+        if self.session.is_modern and not is_local:
+            return None  # a remote 2026-07-28 server keeps nothing for a connection
+        what = "was started again" if is_local else "has a new session"
+        cause = f" ({self.breakage.message})" if self.breakage else ""
+        return masking.mask(f'server "{self.status.server.name}" {what}, so its state was lost{cause}')
 
     async def wait_until_listening(self) -> None:
         """A call must not overtake the GET stream, on which the server may put its questions."""

@@ -109,6 +109,8 @@ class Pool:
         self._closing: set[asyncio.Task[None]] = set()
         # How often each server has failed in a row, and when it may be started again.
         self._failures: dict[str, tuple[int, float]] = {}
+        # By server, the `Connection.loss` of one that broke.
+        self._losses: dict[str, str] = {}
 
     async def __aenter__(self) -> "Pool":
         return self
@@ -124,6 +126,10 @@ class Pool:
     def breakage(self, name: str) -> McpctlError | None:
         connection = self._held[name].connection if name in self._held else None
         return connection.breakage if connection else None
+
+    def take_losses(self) -> list[str]:
+        """Of the servers that broke and are back, each once."""
+        return [self._losses.pop(name) for name in list(self._losses) if self.is_open(name)]
 
     def may_start(self, name: str) -> bool:
         return time.monotonic() >= self._failures.get(name, (0, 0))[1]
@@ -185,6 +191,8 @@ class Pool:
         """Start closing the connection, if there is one."""
         if (held := self._held.pop(name, None)) is None:
             return None
+        if held.connection and held.connection.breakage and held.connection.loss:
+            self._losses[name] = held.connection.loss
         self._closing.add(task := asyncio.create_task(held.close()))
         task.add_done_callback(self._closing.discard)
         return task

@@ -20,7 +20,7 @@ from mcpctl.gateway.own_tools import ALWAYS_LISTED, CALL_TOOL
 from mcpctl.policy.gate import Approver
 from mcpctl.protocol import rpc_errors
 from mcpctl.protocol.message_shapes import excerpt
-from mcpctl.protocol.revisions import MODERN
+from mcpctl.protocol.revisions import MODERN, NOTICE_KEY
 from mcpctl.services.calls.gated_calls import CallHandlers
 from mcpctl.services.calls.live_catalog import LiveCatalog
 from mcpctl.serving import recursion_check, roots
@@ -197,6 +197,9 @@ class _Gateway(ToolServer):
             _warn_once(cause)
             if served.get("isError"):
                 served["content"].append({"type": "text", "text": masking.mask(cause)})
+        if notice := "; ".join(self._live_catalog.caller.pool.take_losses()):
+            log.warning("%s", notice)
+            served["_meta"] = served.get("_meta", {}) | {NOTICE_KEY: notice}
         return served
 
     async def _call(self, name: str, args: Json, handlers: CallHandlers) -> Json:

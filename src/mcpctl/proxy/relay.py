@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Protocol
 
-from mcpctl import masking
 from mcpctl.base.text import Json
 from mcpctl.client.connection import Connection
 from mcpctl.client.rpc import input_rounds
@@ -19,7 +18,6 @@ from mcpctl.proxy.client_view import ClientView
 # These may get their response only when the work that they started has ended.
 _LONG_REQUESTS = ("tools/call", "prompts/get", "tasks/result")
 _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
-_NOTICE_KEY = "mcpctl/notice"
 _ABOVE_WARNING = ("error", "critical", "alert", "emergency")
 
 
@@ -91,17 +89,13 @@ class Relay:
         """Returns once the connection knows what the client has asked of earlier ones."""
         if connection is not self.connection:
             earlier, self.connection = self.connection, connection
-            # A remote 2026-07-28 server keeps nothing for a connection.
-            if earlier and (not earlier.session.is_modern or earlier.session.attempt.transport == "stdio"):
-                self._say_state_is_lost(earlier)
+            if earlier and earlier.loss:
+                self._say_state_is_lost(earlier.loss)
             self._replaying = connection.session.in_background(self.view.replay(connection))
         if self._replaying and not self._replaying.done():
             await asyncio.wait([self._replaying])
 
-    def _say_state_is_lost(self, earlier: Connection) -> None:
-        what = "was started again" if earlier.session.attempt.transport == "stdio" else "has a new session"
-        cause = f" ({earlier.breakage.message})" if earlier.breakage else ""
-        text = masking.mask(f'server "{earlier.status.server.name}" {what}, so its state was lost{cause}')
+    def _say_state_is_lost(self, text: str) -> None:
         self._client.log(f"mcpctl: {text}")
         level = self.view.told.log_level
         if level in _ABOVE_WARNING or (self._is_client_modern and not level):
@@ -180,7 +174,7 @@ class Relay:
             if isinstance(items, list):
                 connection.list_keeper.note(method, items)
         if self._notice and isinstance(meta := result.get("_meta", {}), dict):
-            result, self._notice = result | {"_meta": meta | {_NOTICE_KEY: self._notice}}, None
+            result, self._notice = result | {"_meta": meta | {revisions.NOTICE_KEY: self._notice}}, None
         return translation.result_for(self.client_info, method, sift(result))
 
     def _declared(self, request: Json, *capability: str) -> bool:

@@ -70,6 +70,9 @@ class Switchboard:
                 client.notify(message)
 
     async def reply_to(self, client: AttachedClient, request: Json) -> Json:
+        if self._session.failure:
+            # It has not run, so the client may send it to the next daemon.
+            return {"failure": wire.describe(rpc_errors.SessionExpiredError())}
         try:
             return {"result": await self._result_for(client, request)}
         except McpctlError as error:
@@ -77,7 +80,8 @@ class Switchboard:
                 self._end("the server has forgotten its session")
             if isinstance(error, rpc_errors.ServerError) and error.rpc_error and error.status is None:
                 return {"error": error.rpc_error}
-            return {"failure": wire.describe(self._connection.explain(error))}
+            has_ended = self._session.failure is not None
+            return {"failure": wire.describe(self._connection.explain(error)), "has_ended": has_ended}
         except Exception as error:  # the client would otherwise wait until its timeout
             return {"failure": wire.describe(bugs.as_error(error))}
 

@@ -49,7 +49,10 @@ class DaemonTransport:
             elif "gap" in message:
                 self._attempt.on_gap()
             elif "failure" in message:
-                self._settle(message["id"], wire.error_in(message["failure"]))
+                failure = wire.error_in(message["failure"])
+                if message.get("has_ended"):
+                    failure = self._attempt.lost = self._attempt.lost or failure
+                self._settle(message["id"], failure)
             else:
                 receiver.on_message(message)
                 if "method" not in message:

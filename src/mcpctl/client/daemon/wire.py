@@ -2,7 +2,7 @@
 
 After the greeting these are MCP's own messages, and three more: {"stderr": LINE}, {"gap": true} when
 notifications may have been missed, and {"id", "failure"} for a request that failed with more to say than a
-JSON-RPC error can.
+JSON-RPC error can, with "has_ended" if the server is gone.
 """
 
 import asyncio
@@ -26,7 +26,7 @@ from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 
 # A daemon serves only the mcpctl that started it. Raise the number when these messages change.
-VERSION = f"{__version__}/3"
+VERSION = f"{__version__}/4"
 MAX_LINE_BYTES = 8 * message_shapes.MAX_MESSAGE_BYTES
 
 

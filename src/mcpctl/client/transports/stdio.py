@@ -86,7 +86,7 @@ class StdioTransport:
             what = f"was ended by signal {-status} ({signal.strsignal(-status)})"
         else:
             what = f"exited with status {status}"
-        if status == 0:
+        if status == 0 and self._attempt.waiting_for:
             hint = "check that these arguments start an MCP server on stdio (docker needs -i)"
         when = self._attempt.waiting_for or "answering"
         return McpctlError(Code.EXITED, f"{what} before {when}", hint, exit_status=status)

@@ -212,3 +212,10 @@ def test_a_damaged_list_of_repositories_lifts_no_rule(cli):
     cli.write(cli.home / "mcpctl/repositories-with-rules.json", "{")
     assert "repositories-with-rules.json" in cli("sync", cwd=cli.user_home, code=1).err
     assert is_proxied(entries(cli, "cursor")["s"])
+
+
+def test_ejecting_writes_no_key_of_an_argument_into_a_project(cli):
+    cli.servers(s={"command": "docker", "args": ["run", "-e", f"WIDGET={KEY}", "image"]})
+    cli("export", "cursor", "--write", "--project")
+    cli("sync", "--eject", "cursor", "--project", "--yes")
+    assert entries(cli, "cursor", cli.workspace)["s"]["args"][2] == "WIDGET=${env:S_TOKEN}"

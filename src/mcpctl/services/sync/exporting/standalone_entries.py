@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from mcpctl.base import hints
 from mcpctl.base.frozen import frozen
+from mcpctl.base.json_values.json_paths import value_at
 from mcpctl.base.json_values.json_strings import map_strings
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import DISABLED, write_entry
@@ -153,7 +154,13 @@ class StandaloneEntries:
         """A variable takes the place of each key that is written out, and of each value from an env file."""
         secrets = [each for each in server.secrets if literal_secrets.can_be_referenced(server, each.path)]
         pieces = list(literal_secrets.pieces(server, secrets))
-        whole = dict(project_keys.keys_in(server.entry, if_in_doubt=True))
+        found = list(project_keys.keys_in(server.entry, if_in_doubt=True))
+        whole, replaced = dict(found), {piece.path for piece in pieces}
+        for path, value in dict.fromkeys(found):
+            if path[0] in ("args", "url") and path not in replaced:
+                wanted = literal_secrets.name_for(server.name, "token")
+                spans = (each.span() for each in re.finditer(re.escape(value), value_at(server.entry, path)))
+                pieces += [literal_secrets.Piece(server.name, path, *span, value, wanted) for span in spans]
         stdio, before = server.transport, original.transport
         origins: dict[tuple[str | int, ...], str] = {}
         if isinstance(stdio, Stdio) and isinstance(before, Stdio):

@@ -308,3 +308,12 @@ def test_a_registry_without_latest_is_asked_for_its_versions(cli, registry):
     )
     cli("install", NAME, "--yes")
     assert cli.entries()["acme"]["args"] == ["-y", "a@1.10.0"]
+
+
+def test_installing_again_from_another_host_ends_approvals_and_keeps_filters(cli, registry):
+    registry.items.append(item(NAME, remotes=[remote("https://a.example/mcp")]))
+    cli("install", NAME, "--as", "s", "--yes")
+    cli("set", "s", "always_allow_tools=read", "disabled_tools=drop")
+    registry.items.append(item(NAME, "2.0.0", remotes=[remote("https://b.example/mcp")]))
+    cli("install", NAME, "--as", "s", "--yes", "--force")
+    assert cli.entries()["s"] == {"url": "https://b.example/mcp", "disabled_tools": ["drop"]}

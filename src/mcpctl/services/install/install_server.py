@@ -11,7 +11,7 @@ from mcpctl.base import hints
 from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import ServerId, absolute_path
 from mcpctl.config import load, other_files
-from mcpctl.config.editing import edit, import_merge, new_entry
+from mcpctl.config.editing import edit, import_merge, new_entry, restrictions
 from mcpctl.config.model import Config
 from mcpctl.config.schema import BEARER_KEY
 from mcpctl.config.secrets.literal_secrets import variable_name
@@ -160,6 +160,8 @@ def plan(config: Config, target: Target, entry: Entry, source: str, recipe: Reci
     settings = recipe.entry(filled)
     server = new_entry.entry([], settings | {"transport": settings.get("transport") == "sse" and "sse"})
     old = _present_entry(config, target) if earlier else {}
+    if restrictions.has_other_target(old, server):
+        old = restrictions.without_approvals(old)
     server = server | {key: value for key, value in old.items() if key not in import_merge.TARGET_KEYS}
     typed = [names[key] for key in answers.secrets]
     typed += references.in_texts(value for given in answers.values.values() for value in given)

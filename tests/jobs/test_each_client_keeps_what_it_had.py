@@ -235,3 +235,13 @@ def test_of_two_twins_the_one_that_is_on_keeps_its_name(cli, merge):
     put(cli, "windsurf", pkg=PLAIN | {"disabled": True}, used=PLAIN)
     merge()
     assert [name for name, each in entries(cli, "windsurf").items() if not each.get("disabled")] == ["used"]
+
+
+def test_the_plan_knows_what_a_client_called_a_server_that_was_merged_earlier(cli):
+    put(cli, "cursor", notes={"command": "fs", "args": ["a"]})
+    cli("setup", "--yes")
+    cli("rename", "notes", "mine")
+    put(cli, "gemini", notes={"command": "fs", "args": ["b"]})
+    planned = cli("setup", "--dry-run", "--json").json["clients"]
+    done = cli("setup", "--yes", "--json").json["clients"]
+    assert planned[0]["servers"] == done[0]["servers"] == {"mine": "same", "notes": "left-out"}

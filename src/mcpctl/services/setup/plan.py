@@ -181,7 +181,8 @@ def _choose(
 ) -> None:
     """Sets the link's choices, so that the client keeps its names, its switches and its accounts."""
     link = client.link
-    had = {each for each in groups if link.key_of(each.name) in link.hashes}
+    followed = set(map(link.our_name, link.hashes))
+    had = {each for each in groups if each.name in followed}
     for each in groups:
         if not (own := [member for member in each.members if member.source is client.source]):
             continue

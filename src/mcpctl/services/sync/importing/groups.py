@@ -25,8 +25,12 @@ class Group:
     # The server of the file that they are.
     present: Server | None = None
     members: list[ImportedServer] = field(default_factory=list)
-    # Whether `present` is off only because its clients had it off.
-    came_off: bool = False
+    # Where `present` came from.
+    origin: Origin = field(default_factory=Origin)
+
+    @property
+    def came_off(self) -> bool:
+        return self.origin.came_off and not (self.present and self.present.enabled)
 
     @property
     def is_on(self) -> bool:
@@ -94,7 +98,7 @@ def find(
     one that is on if its switch is recorded: as its origin, or by a caller that `links_them`.
     """
     groups = {
-        name: Group(name, server, came_off=not server.enabled and origins.get(name, Origin()).came_off)
+        name: Group(name, server, origin=origins.get(name, Origin()))
         for name, server in present.items()
         if not server.problem
     }

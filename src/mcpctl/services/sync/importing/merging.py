@@ -9,7 +9,6 @@ from mcpctl.base.paths import Paths
 from mcpctl.config import origins
 from mcpctl.config.editing import import_merge, restrictions
 from mcpctl.config.model import Server
-from mcpctl.config.origins import Origin
 from mcpctl.services.sync import known_entries, links
 from mcpctl.services.sync.importing import groups, variants
 from mcpctl.services.sync.importing.converting import ImportedServer
@@ -55,7 +54,7 @@ def merge(
         for server in each.members:
             if each.present and server.name == each.name:
                 is_unlinked = bool(server.client) and not linked[server.source.path]
-                if not force and _join_namesake(server, each, known.get(each.name, Origin()), is_unlinked):
+                if not force and _join_namesake(server, each, is_unlinked):
                     joined[each.name] = entry
             elif not each.present or server.name not in present or id(server) in apart:
                 server.is_merged = server.name != each.name and bool(each.present or len(each.members) > 1)
@@ -82,7 +81,7 @@ def _named_for_their_clients(found: Sequence[Group], apart: set[int]) -> list[Gr
     ]
 
 
-def _join_namesake(server: ImportedServer, group: Group, origin: Origin, is_unlinked: bool) -> bool:
+def _join_namesake(server: ImportedServer, group: Group, is_unlinked: bool) -> bool:
     """Its other settings are compared as usual. Returns whether it brings its client's filters or switch."""
     assert group.present
     ours, theirs = group.present.entry, server.entry
@@ -91,7 +90,7 @@ def _join_namesake(server: ImportedServer, group: Group, origin: Origin, is_unli
     if is_unlinked:
         if any(set(theirs.get(key, ())) != getattr(group.present, key) for key in restrictions.FILTERS):
             taken, is_joined = [*taken, *restrictions.FILTERS], True
-        if server.is_off == group.present.enabled and {*origin.clients} - {server.client}:
+        if server.is_off == group.present.enabled and {*group.origin.clients} - {server.client}:
             taken, is_joined = [*taken, "disabled"], True
     server.entry = {key: theirs[key] for key in theirs if key not in taken}
     server.entry |= {key: ours[key] for key in taken if key in ours}

@@ -28,7 +28,7 @@ def find(groups: Sequence[Group]) -> list[Variants]:
     sets: dict[Group, list[Group]] = {each: [each] for each in groups}
     first: dict[tuple[str, str], Group] = {}
     for each in groups:
-        names = {each.name, *(member.name for member in each.members)}
+        names = {each.name, *each.origin.names, *(member.name for member in each.members)}
         for mark in (("software", same_server.software(each.entry)), *(("name", n) for n in sorted(names))):
             kept, joining = sets[first.setdefault(mark, each)], sets[each]
             if kept is not joining:

@@ -53,6 +53,15 @@ def test_the_ignore_files_above_the_workspace_count(cli):
         peer.fails("approval-needed", "file_read", path="mine.txt")
 
 
+def test_gits_settings_are_private_and_its_other_files_are_not(cli):
+    for name in ("config", "modules/lib/config", "HEAD"):
+        cli.write(cli.workspace / ".git" / name, "needle\n")
+    with serving(cli) as peer:
+        peer.fails("approval-needed", "file_read", path=".git/config")
+        peer.fails("approval-needed", "file_read", path=".git/modules/lib/config")
+        assert "needle" in peer.call("file_read", path=".git/HEAD")
+
+
 def test_an_allow_rule_opens_a_private_file(cli):
     cli.write(cli.home / "permissions.toml", '[[rules]]\ntool = "file_read"\naction = "allow"\n')
     with serving(cli) as peer:

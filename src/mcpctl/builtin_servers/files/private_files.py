@@ -43,6 +43,8 @@ def is_key_like(parts: Sequence[str], text: str) -> bool:
     return (
         any(_KEY_NAME.match(name) and not name.endswith(_PUBLIC_ENDINGS) for name in names)
         or (bool(text) and any(name in _KEY_FILE_NAMES for name in names[-1:]))
+        # A remote's URL can hold a token, and CI checkouts add one as a header.
+        or (".git" in names and names[-1].startswith("config"))
         or bool(_PRIVATE_KEY.search(text, 0, _SNIFFED))
     )
 

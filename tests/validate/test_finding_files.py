@@ -172,3 +172,12 @@ def test_error_takes_only_a_rule_that_is_on(cli):
     assert "placeholder" in cli("validate", "--error", "placeholdr", code=2).err
     assert "both" in cli("validate", "--error", "placeholder", "--ignore", "placeholder", code=2).err
     assert "literal-secret" in cli("__complete", "validate", "--error", "=literal").out
+
+
+def test_a_clients_project_file_is_found_from_a_subfolder(cli):
+    cli.write(cli.workspace / ".git/HEAD", "ref: refs/heads/main\n")
+    write(cli, ".gemini/settings.json", local=LOCAL)
+    (below := cli.workspace / "src").mkdir()
+    report = cli("validate", "--client", "gemini", "--all", "--json", cwd=below).json
+    assert states(report) == {"local": "not-started"}
+    assert found(report, "untrusted-project")

@@ -101,6 +101,7 @@ def _find(
     from mcpctl.config.dialects import known_clients
     from mcpctl.config.editing.edit import target_file
     from mcpctl.services.sync.importing import sources as import_sources
+    from mcpctl.validate.other_clients import client_files
 
     dialect = (known_clients.SOURCES.get(client) or known_clients.named(client)) if client else None
     if source == "-":
@@ -119,7 +120,7 @@ def _find(
         raise UsageError("--name goes with a file or a paste")
     dialect = known_clients.SOURCES[source] if source else dialect
     dialects = [dialect] if dialect else sorted(known_clients.DIALECTS.values(), key=lambda each: each.name)
-    app.paths = import_sources.in_clients_project(app.paths, dialects)
+    app.paths = client_files.in_clients_project(app.paths, dialects)
     found = list(
         import_sources.find_client_files(app.paths, dialects, target_file(app.paths, project=project))
     )

@@ -164,6 +164,7 @@ def _chosen_files(
     dialect = known_clients.named(client)
     if dialect is known_clients.CODEWHALE and not repo:
         return None, None
+    app.paths = client_files.in_clients_project(app.paths, [dialect])
     found = client_files.of_client(app.paths, dialect, only_project=repo)
     return found, None if dialect is known_clients.CODEWHALE else dialect
 

@@ -2,10 +2,13 @@
 
 import os
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from mcpctl.base import files
+from mcpctl.base.git import repository
 from mcpctl.base.json_values.json_paths import value_at
 from mcpctl.base.paths import Paths, absolute_path, display_path
 from mcpctl.config import trust
@@ -30,6 +33,21 @@ def _project_files(paths: Paths, dialect: Dialect) -> list[Path]:
     return [
         file for file in candidates if os.path.lexists(file) and os.path.realpath(file.parent) not in users
     ]
+
+
+def in_clients_project(paths: Paths, dialects: Sequence[Dialect]) -> Paths:
+    """Until there is a list, the project is the repository's nearest folder that a client has servers for."""
+    folders = repository.up_to_root(paths.project)
+    if len(folders) < 2 or paths.workspace_given or os.path.lexists(paths.project_file):
+        return paths
+    known: set[Path] = set()
+    for dialect in dialects:
+        known |= {each for each in folders for name in dialect.project_files if os.path.exists(each / name)}
+        for path in (path for path in dialect.user_files() if path.name == dialect.state_file):
+            # A file that cannot be read is reported when it is imported.
+            with suppress(McpctlError):
+                known |= {Path(str(at[1])) for at in foreign_file.project_blocks(files.read_text(path) or "")}
+    return replace(paths, project=next((each for each in folders if each in known), paths.project))
 
 
 def of_client(paths: Paths, dialect: Dialect, *, only_project: bool) -> list[Path]:

@@ -3,14 +3,12 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mcpctl.base import files, hints
 from mcpctl.base.frozen import frozen
-from mcpctl.base.git import repository
 from mcpctl.base.paths import Paths, display_path
 from mcpctl.config import load, other_files, servers_in_toml
 from mcpctl.config.dialects import foreign_file, known_clients, loose_forms
@@ -96,21 +94,6 @@ def from_file(path: Path, paths: Paths, dialect: Dialect | None, name: str | Non
         hint = "name a file, - for a paste, or a client: " + ", ".join(sorted(known_clients.SOURCES))
         raise McpctlError(Code.MISSING_FILE, "there is no such file", hint, location=Location(path))
     return from_text(text, path, paths, dialect, name)
-
-
-def in_clients_project(paths: Paths, dialects: Sequence[Dialect]) -> Paths:
-    """Until there is a list, the project is the repository's nearest folder that a client has servers for."""
-    folders = repository.up_to_root(paths.project)
-    if len(folders) < 2 or paths.workspace_given or os.path.lexists(paths.project_file):
-        return paths
-    known: set[Path] = set()
-    for dialect in dialects:
-        known |= {each for each in folders for name in dialect.project_files if os.path.exists(each / name)}
-        for path in (path for path in dialect.user_files() if path.name == dialect.state_file):
-            # A file that cannot be read is reported when it is imported.
-            with suppress(McpctlError):
-                known |= {Path(str(at[1])) for at in foreign_file.project_blocks(files.read_text(path) or "")}
-    return replace(paths, project=next((each for each in folders if each in known), paths.project))
 
 
 def find_client_files(paths: Paths, dialects: Sequence[Dialect], target: Path) -> Iterator[ImportSource]:

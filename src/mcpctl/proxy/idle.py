@@ -13,6 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from mcpctl.base import installation
 from mcpctl.base.paths import Paths, lock_stamps
 from mcpctl.base.text import Json
 from mcpctl.client import targets
@@ -21,7 +22,7 @@ from mcpctl.config.model import Config
 from mcpctl.errors import McpctlError
 from mcpctl.policy import modes
 from mcpctl.policy.gate import Gate, Subject
-from mcpctl.protocol import message_shapes, revisions
+from mcpctl.protocol import message_shapes, revisions, rpc_errors
 from mcpctl.protocol.revisions import MODERN, ClientInfo
 from mcpctl.proxy import told
 from mcpctl.proxy.pinning import load_for_client, load_pinned
@@ -70,11 +71,30 @@ class IdleProxy:
     def serve(self) -> bool:
         """Returns True once the client has left, and False for the whole proxy to take over."""
         try:
-            return self._serve()
+            if self._serve():
+                return True
         except (BrokenPipeError, ConnectionResetError):
             return True
         except Exception:  # the whole proxy meets the same failure, and reports it
+            pass
+        if not installation.has_changed():
             return False
+        with suppress(OSError):
+            self._refuse_the_rest()
+        return True
+
+    def _refuse_the_rest(self) -> None:
+        """The whole proxy can no longer be loaded, and a client shows an error but not an exit."""
+        error = rpc_errors.as_rpc_error(installation.restart_needed().with_prefix(self._server.name))
+        while len(self.unread) <= message_shapes.MAX_MESSAGE_BYTES:
+            *lines, self.unread = self.unread.split(b"\n")
+            for line in lines:
+                with suppress(ValueError, RecursionError, TypeError, KeyError):
+                    _send(id=json.loads(line)["id"], error=error)
+            select.select([0], [], [])
+            if not (data := os.read(0, _MAX_LINE_BYTES)):
+                return
+            self.unread += data
 
     def _serve(self) -> bool:
         while len(self.unread) <= _MAX_LINE_BYTES:

@@ -112,6 +112,11 @@ def test_another_folder_or_value_gets_a_process_of_its_own(cli, log, join):
     assert [pids(log).index(do(client)["pid"]) for client in clients] == [0, 1, 2, 1]
 
 
+def test_another_inherited_account_gets_a_process_of_its_own(log, join):
+    clients = [join(env={"AWS_PROFILE": profile}) for profile in ("prod", "dev", "prod")]
+    assert [pids(log).index(do(client)["pid"]) for client in clients] == [0, 1, 0]
+
+
 def test_each_call_passes_its_own_clients_gate(log, join):
     free, planning = join(), join("proxy", "s", "--mode", "plan")
     assert "refused by Plan mode" in planning.text("do")
@@ -289,10 +294,11 @@ def test_after_a_killed_daemon_the_next_request_starts_one_other(cli, log, join)
 
 def test_the_request_right_after_a_crash_reaches_a_new_process(cli, log, join):
     cli.servers(s=fake({"shared": True}, log=log, exit_on=["prompts/get"]))
-    client = join()
+    client, other = join(), join()
     assert "state was lost" in client.request("prompts/get", name="p")["error"]["message"]
-    assert client.text("echo", n=1) == '{"n": 1}'
+    assert other.text("echo", n=1) == client.text("echo", n=1) == '{"n": 1}'
     assert (len(sent(log, "prompts/get")), len(pids(log))) == (1, 2)
+    assert "exited with status 4" in heard(other, "message")[0]["data"]
 
 
 def test_a_failed_start_is_told_with_its_cause(cli):

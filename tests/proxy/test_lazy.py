@@ -1,13 +1,16 @@
 """A lazy server starts at the first request that needs it, behind the proxy and the gateway."""
 
 import json
+import shutil
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
 
+import mcpctl
 from support.fakes import fake, pids, sent
-from support.harness import wait_until
+from support.harness import posix_only, wait_until
 from support.servers.fake import MODERN, tool
 from support.wire import Wire
 
@@ -148,16 +151,29 @@ def test_filters_and_rules_hold_for_cached_lists(cli, log, options):
     assert not pids(log)
 
 
-@pytest.mark.parametrize("other", ["definition", "folder", "capabilities"])
+@pytest.mark.parametrize("other", ["definition", "folder", "capabilities", "profile"])
 def test_the_cache_is_not_used_for_another(cli, log, other):
     warm(cli, log)
     behave(cli, log, tools=[tool("live")])
     if other == "definition":
         declare(cli, env={"A": "1"})
+    elif other == "profile":
+        cli.env["AWS_PROFILE"] = "other"
     elif other == "folder":
         cli.workspace = cli.write(cli.root / "elsewhere" / "file", "").parent
     with proxy(cli, capabilities={"sampling": {}} if other == "capabilities" else None) as client:
         assert client.names() == ["live"]
+
+
+@posix_only
+def test_an_upgrade_under_an_idle_proxy_is_told_to_the_client(cli, log):
+    warm(cli, log)
+    installed = shutil.copytree(Path(mcpctl.__file__).parent, cli.root / "installed" / "mcpctl")
+    with Wire(cli.start("proxy", "s", env={"PYTHONPATH": str(installed.parent)}, new_python=True)) as client:
+        assert client.names() == ["echo", "other"]
+        shutil.rmtree(installed)
+        for _ in range(2):
+            assert "restart it" in client.call("echo")["error"]["message"]
 
 
 def test_another_secret_is_another_account_and_none_is_cached(cli, log):

@@ -90,7 +90,8 @@ def _depends_on_folder(stdio: Stdio, launch: Launch, own_env: dict[str, str]) ->
 def lazy_key(config: Config, server: Server, fingerprint: str, *client: object) -> str:
     """Names what is cached of a lazy server. Its folder always counts, as no connection will correct a guess."""
     folders = sameness.in_effect(server, sameness.of_caller(config.paths, server))
-    return files.digest(json.dumps([fingerprint, server.account_id, folders, *client], sort_keys=True))
+    account = server.account_id, sameness.inherited_account(server)
+    return files.digest(json.dumps([fingerprint, account, folders, *client], sort_keys=True))
 
 
 def remembered(config: Config, server: Server, *, intact: bool = False) -> Status:

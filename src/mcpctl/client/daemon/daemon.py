@@ -130,6 +130,7 @@ class Daemon:
     async def _watch_server(self) -> None:
         session = self._connection.session
         await session.ended.wait()
+        self._board.tell_if_ended()
         self._end(
             f"the server {session.failure}"
             if session.failure and session.failure.code == Code.EXITED

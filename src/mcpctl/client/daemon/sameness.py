@@ -13,6 +13,15 @@ from mcpctl.config.model import Server
 from mcpctl.config.transport_settings import Stdio
 from mcpctl.errors import McpctlError
 
+# Of the variables that every local server inherits, those that choose the account that it acts on.
+_ACCOUNT_VARIABLES = (
+    "AWS_PROFILE",
+    "AWS_REGION",
+    "AWS_DEFAULT_REGION",
+    "AWS_CONFIG_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+)
+
 
 class Folders(NamedTuple):
     """The two ways in which a caller's place can enter a server. "" is none."""
@@ -39,6 +48,12 @@ def in_effect(server: Server, caller: Folders) -> Folders:
         with suppress(McpctlError):
             cwd = Expander(Path(caller.workspace)).required(cwd, "cwd")
     return Folders(os.path.realpath(Path(caller.working, os.path.expanduser(cwd))), workspace)
+
+
+def inherited_account(server: Server) -> list[str]:
+    if not isinstance(stdio := server.transport, Stdio):
+        return []
+    return [os.environ.get(name, "") for name in _ACCOUNT_VARIABLES if name not in stdio.env]
 
 
 def daemons_for(paths: Paths, server: Server) -> list[Record]:

@@ -51,6 +51,7 @@ class Switchboard:
         # By what the server knows them as.
         self._progress: dict[str, _Route] = {}
         self._listening: dict[str, _Route] = {}
+        self._has_told_end = False
 
     def join(self, client: AttachedClient) -> None:
         self.clients[client] = {}
@@ -69,6 +70,13 @@ class Switchboard:
             if client.is_relay == relays:
                 client.notify(message)
 
+    def tell_if_ended(self) -> None:
+        """Before any request fails of it, so that no client sends its next one here."""
+        if (failure := self._session.failure) and not self._has_told_end:
+            self._has_told_end = True
+            for client in self.clients:
+                client.notify({"ended": wire.describe(self._connection.explain(failure))})
+
     async def reply_to(self, client: AttachedClient, request: Json) -> Json:
         if self._session.failure:
             # It has not run, so the client may send it to the next daemon.
@@ -80,8 +88,8 @@ class Switchboard:
                 self._end("the server has forgotten its session")
             if isinstance(error, rpc_errors.ServerError) and error.rpc_error and error.status is None:
                 return {"error": error.rpc_error}
-            has_ended = self._session.failure is not None
-            return {"failure": wire.describe(self._connection.explain(error)), "has_ended": has_ended}
+            self.tell_if_ended()
+            return {"failure": wire.describe(self._connection.explain(error))}
         except Exception as error:  # the client would otherwise wait until its timeout
             return {"failure": wire.describe(bugs.as_error(error))}
 

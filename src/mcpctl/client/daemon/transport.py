@@ -43,16 +43,19 @@ class DaemonTransport:
             self._writer.close()
 
     async def _read(self, reader: asyncio.StreamReader, receiver: Receiver) -> None:
+        ending = None
         async for message in wire.messages(reader):
             if "stderr" in message:
                 self._stderr.feed(f"{message['stderr']}\n".encode(errors="replace"))
             elif "gap" in message:
                 self._attempt.on_gap()
+            elif "ended" in message:
+                ending, self._attempt.lost = message["ended"], wire.error_in(message["ended"])
             elif "failure" in message:
-                failure = wire.error_in(message["failure"])
-                if message.get("has_ended"):
-                    failure = self._attempt.lost = self._attempt.lost or failure
-                self._settle(message["id"], failure)
+                is_ending = message["failure"] == ending
+                self._settle(
+                    message["id"], self._attempt.lost if is_ending else wire.error_in(message["failure"])
+                )
             else:
                 receiver.on_message(message)
                 if "method" not in message:

@@ -1,8 +1,8 @@
 """What a command and a daemon say to each other: lines of JSON.
 
-After the greeting these are MCP's own messages, and three more: {"stderr": LINE}, {"gap": true} when
-notifications may have been missed, and {"id", "failure"} for a request that failed with more to say than a
-JSON-RPC error can, with "has_ended" if the server is gone.
+After the greeting these are MCP's own messages, and four more: {"stderr": LINE}, {"gap": true} when
+notifications may have been missed, {"ended": FAILURE} when the server has gone, and {"id", "failure"} for a
+request that failed with more to say than a JSON-RPC error can.
 """
 
 import asyncio
@@ -47,7 +47,7 @@ def fingerprint(config: Config, server: Server) -> str:
     values = [stored.value(name) or os.environ.get(name) for name in references.all_of(server)]
     folders = sameness.in_effect(server, sameness.of_caller(config.paths, server))
     facts: list[object] = [server.id, folders, server.transport.as_json(), values]
-    facts.append(env_file.read_or_none(server, config.paths.workspace))
+    facts += [env_file.read_or_none(server, config.paths.workspace), sameness.inherited_account(server)]
     if isinstance(server.transport, Remote):
         login = credentials.stored_login(replace(server, stored=stored), config.paths)
         facts += [login and login.status.id, [layer.get("network") for _, layer in config.settings.layers]]

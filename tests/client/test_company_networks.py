@@ -289,6 +289,14 @@ def test_gnomes_socks_proxy_is_spoken_to_as_socks5(cli, web):
     assert set(asked) == {b"mcp.test"}
 
 
+def test_a_proxy_that_wants_a_password_says_where_it_goes(cli, web):
+    cli.servers(s={"url": "https://mcp.test/mcp"})
+    assert (
+        "user and password"
+        in cli.status("s", code=1, env={"https_proxy": web(always(407)).origin})["error"]["hint"]
+    )
+
+
 def proxy_for(monkeypatch, url, settings, of_system=False):
     monkeypatch.setattr(urllib.request, "getproxies", lambda: settings)
     monkeypatch.setattr(urllib.request, "getproxies_environment", lambda: {} if of_system else settings)
@@ -301,6 +309,7 @@ def proxy_for(monkeypatch, url, settings, of_system=False):
         ("https", "p.test:3128", "http://p.test:3128"),
         ("https", "HTTP://p.test 3128", "http://p.test:3128"),
         ("https", "socks4://p.test:9", "socks5://p.test:9"),
+        ("https", "http://me:1/2#3@p.test:9", "http://me:1%2F2%233@p.test:9"),
         ("all", "socks5h://p.test", "socks5://p.test:1080"),
         ("socks", "http://p.test:9", "socks5://p.test:9"),
     ],

@@ -75,6 +75,12 @@ def test_revisions_capabilities_and_optional_fields(cli, web):
         error = {"code": code, "message": message, "data": data}
         return {"protocol": "2025-03-26", "newest": "2025-03-26", "too_new": error}
 
+    def refuse_new_header(handler, seen):
+        if seen.step == "initialize":
+            handler.server.brain.protocol = seen.message["params"]["protocolVersion"]
+        is_too_new = seen.headers.get("MCP-Protocol-Version", "") > "2025-03-26"
+        return is_too_new and handler.answer(400, "Unsupported protocol version", "text/plain")
+
     def with_tool(**fields):
         return web(tools=[tool("echo", **fields)]), 'defines tool "echo"'
 
@@ -83,6 +89,9 @@ def test_revisions_capabilities_and_optional_fields(cli, web):
         "listed": (fake(**refusing(-32602, "no", {"supported": ["2025-03-26"]})), "refuses a newer"),
         "words": (fake(**refusing(-32000, "Unsupported protocol version")), "refuses a newer"),
         "params": (web(**refusing(-32602, "no")), "refuses a newer"),
+        "other-words": (fake(**refusing(-32000, "Unsupported MCP protocol")), "refuses a newer"),
+        "status": (web(on("initialize", always(426), times=1)), "refuses a newer"),
+        "header": (web(refuse_new_header), "refuses notifications/initialized"),
         "draft": (fake(protocol="2024-10-07"), "2024-10-07"),
         "no-date": (web(protocol="1.0"), "'1.0'"),
         "null-version": (

@@ -218,3 +218,12 @@ def test_sync_says_that_the_policy_never_refuses_proxied_calls(cli):
     cli.servers(s=counter({"proxy": True}), direct=counter())
     cli.write(cli.home / "config.toml", 'approval_policy = "never"\n')
     assert "refuses each call to s that" in cli("sync", "cursor").err
+
+
+def test_validate_adds_no_advice_of_its_own_to_the_proxys(cli):
+    cli.servers(s=counter({"env": {"KEY": "${ONLY_IN_SHELL}"}}))
+    cli.env["ONLY_IN_SHELL"] = "a-value"
+    cli("sync", "claude-desktop")
+    said = cli("validate", "--client", "claude-desktop", "--all", code=1).text
+    assert "mcpctl secret set ONLY_IN_SHELL" in said
+    assert "to pass it on" not in said

@@ -317,3 +317,14 @@ def test_installing_again_from_another_host_ends_approvals_and_keeps_filters(cli
     registry.items.append(item(NAME, "2.0.0", remotes=[remote("https://b.example/mcp")]))
     cli("install", NAME, "--as", "s", "--yes", "--force")
     assert cli.entries()["s"] == {"url": "https://b.example/mcp", "disabled_tools": ["drop"]}
+
+
+@pytest.mark.parametrize("status", [400, 422])
+def test_a_registry_that_takes_latest_for_a_bad_version_is_asked_for_its_list(cli, registry, status):
+    def serve(handler, seen):
+        listing = {"servers": [item(NAME, packages=[package("a")])]}
+        return handler.answer(status, {}) if "/latest" in seen.path else handler.answer(200, listing)
+
+    registry.before = serve
+    cli("install", NAME, "--yes")
+    assert cli.entries()["acme"]["args"] == ["-y", "a@1.0.0"]

@@ -163,6 +163,8 @@ def with_server_output(error: McpctlError, server: Server, attempt: ConnectAttem
         ):
             error.message += f"; its stdout said: {stray}"
             said.append(stray)
-        if attempt.launch and (attempt.waiting_for or error.code == Code.EXITED):
+        # mcpctl's own proxy has given its advice already.
+        has_advice = isinstance(error, rpc_errors.ServerError) and rpc_errors.is_mcpctls(error)
+        if attempt.launch and (attempt.waiting_for or error.code == Code.EXITED) and not has_advice:
             local_failure.add_advice(error, server, attempt.launch, [*said, *attempt.stderr.lines()])
     return error

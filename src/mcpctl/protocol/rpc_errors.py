@@ -102,6 +102,12 @@ def as_rpc_error(error: McpctlError) -> Json:
     return {"code": INTERNAL_ERROR, "message": masking.mask(error.describe()), "data": {"code": error.code}}
 
 
+def is_mcpctls(error: ServerError) -> bool:
+    """Whether `as_rpc_error` made it, in another mcpctl."""
+    code = field(error.rpc_error, "data", "code")
+    return code in list(Code) and f"[{code}]" in error.said
+
+
 def refusal(rpc_code: int, message: str, **more: Any) -> ServerError:
     """A JSON-RPC error of mcpctl's own, for a client."""
     return ServerError(

@@ -109,7 +109,7 @@ class Registry:
     async def version(self, name: str, version: str = "latest", *, deleted_too: bool = False) -> Entry | None:
         path = f"servers/{quote(name, safe='')}/versions"
         params = {"include_deleted": "true"} if deleted_too else {}
-        body = await self._get(f"{path}/{quote(version, safe='')}", params)
+        body = await self._get(f"{path}/{quote(version, safe='')}", params, absent=(400, 404, 422))
         # Some registries know no "latest", or have only the list.
         if body is None and (body := _among(await self._get(path, params), version)) is None:
             return None
@@ -117,8 +117,8 @@ class Registry:
             raise self._not_a_registry("answers with something other than the entry that was asked for")
         return replace(entry, is_public=self._is_public) if deleted_too or entry.status != "deleted" else None
 
-    async def _get(self, path: str, params: dict[str, str]) -> Json | None:
-        """None for 404."""
+    async def _get(self, path: str, params: dict[str, str], absent: tuple[int, ...] = (404,)) -> Json | None:
+        """None for a status in `absent`."""
         async with self._slots:
             notice = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._say_wait)
             url = httpx2.URL(f"{self.url}/v0.1/{path}", params=params)
@@ -132,7 +132,7 @@ class Registry:
                 raise http_errors.of_network(error, url).with_prefix("the registry") from error
             finally:
                 notice.cancel()
-        if response.status_code == 404:
+        if response.status_code in absent:
             return None
         if not response.is_success:
             raise _refusal(response)

@@ -28,8 +28,14 @@ async def handshake(session: Session) -> Handshake:
     session.is_modern = handshake.protocol == MODERN
     if session.is_modern:
         attempt.avoids_discover = False
-    else:
-        await _say_initialized(session)
+        return handshake
+    newest = handshake.protocol
+    # Some servers agree to any revision, and then refuse it in the header of the next message.
+    while refusal := await _refusal_of_initialized(session):
+        older = [version for version in HANDSHAKE_VERSIONS if version < min(handshake.protocol, newest)]
+        if not older or not re.search(r"(?i)protocol.?version", refusal.said):
+            break
+        handshake = await _initialize(session, newest := older[-1])
     return handshake
 
 
@@ -107,10 +113,10 @@ async def _discover(session: Session) -> Handshake:
     return Handshake.of(MODERN, result)
 
 
-async def _initialize(session: Session) -> Handshake:
+async def _initialize(session: Session, newest: str = MODERN) -> Handshake:
     """A server should respond with a revision of its own. One that refuses ours is offered older ones."""
     client_info, first_refusal = session.attempt.client_info, None
-    offers = [version for version in HANDSHAKE_VERSIONS if version <= client_info.version]
+    offers = [version for version in HANDSHAKE_VERSIONS if version <= min(client_info.version, newest)]
     while True:
         offered = offers.pop()
         params = {
@@ -140,9 +146,9 @@ def _older_offers(refusal: ServerError, refused: str, untried: list[str]) -> lis
     if named := [version for version in untried if version in refusal.said]:
         return named
     is_about_version = refusal.code is Code.UNSUPPORTED_PROTOCOL or re.search(
-        r"(?i)version|revision", refusal.said
+        r"(?i)version|revision|protocol", refusal.said
     )
-    is_unexplained = refusal.rpc_code == rpc_errors.INVALID_PARAMS or refusal.status in (400, 422)
+    is_unexplained = refusal.rpc_code == rpc_errors.INVALID_PARAMS or refusal.status in (400, 412, 422, 426)
     return untried if is_about_version or is_unexplained else []
 
 
@@ -161,8 +167,10 @@ def _agreed_version(session: Session, offered: str, result: Json) -> str:
     return str(version) if is_date and version != MODERN else offered
 
 
-async def _say_initialized(session: Session) -> None:
+async def _refusal_of_initialized(session: Session) -> ServerError | None:
     try:
         await session.notify("notifications/initialized")
     except ServerError as refusal:
         session.attempt.tolerate(f"refuses notifications/initialized ({refusal.message})")
+        return refusal
+    return None

@@ -131,6 +131,7 @@ def of_network(error: BaseException, url: httpx2.URL) -> McpctlError:
     if (not_connected or find_cause(error, httpx2.ProxyError)) and (address := proxies.for_url(url)):
         proxy = f"{address.scheme}://{address.netloc.decode()}"
         hint = "check HTTPS_PROXY and HTTP_PROXY, or add the host to NO_PROXY"
+        hint = _STATUS_HINTS[407] if reason.startswith("407") else hint
         return McpctlError(Code.PROXY, f"cannot reach {host} through the proxy {proxy}: {reason}", hint)
     if find_cause(error, socket.gaierror):
         return McpctlError(

@@ -32,6 +32,8 @@ def _parse(kind: str, written: str) -> httpx2.URL:
     scheme = "socks5" if kind == "socks" or scheme.lower().startswith("socks") else scheme.lower() or "http"
     # KDE puts a space before the port.
     address = re.sub(r" +(\d+)$", r":\1", address)
+    # A password is seldom escaped.
+    address = re.sub(r"[/?#](?=.*@)", lambda found: f"%{ord(found[0]):X}", address)
     with suppress(httpx2.InvalidURL, ValueError):
         proxy = httpx2.URL(f"{scheme}://{address}")
         if scheme in ("http", "https", "socks5") and proxy.host and (proxy.port or 0) < 65536:

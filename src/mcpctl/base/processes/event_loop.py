@@ -31,6 +31,9 @@ class _Supervisor:
     """
 
     def __init__(self) -> None:
+        # Each read of a pipe or socket asks for 256 KiB. glibc maps and unmaps that every time, which costs
+        # ten times the read, until a larger block has once been freed.
+        bytes(300 * 1024)
         self._runner = asyncio.Runner()
         self._loop = self._runner.get_loop()
         self._main: asyncio.Task[Any] | None = None

@@ -1,6 +1,7 @@
 """Certificates, proxies and access gates."""
 
 import asyncio
+import base64
 import json
 import socketserver
 import ssl
@@ -15,8 +16,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from mcpctl.client.transports import proxies
-from support.fakes import always, by_name, codes
-from support.oauth import expired_login
+from support.fakes import always, by_name, codes, either, on
+from support.oauth import expired_login, log_in
 from support.provider import Refusal
 from support.wire import Wire
 
@@ -84,6 +85,11 @@ def oauth(issuer=None, gate=None, refusal=None):
         return refusal and is_stale and refusal(handler, seen)
 
     return serve
+
+
+def rpc_refusal(code, message):
+    error = {"jsonrpc": "2.0", "error": {"code": code, "message": message}}
+    return lambda handler, seen: handler.answer(200, error | {"id": seen.message["id"]})
 
 
 def test_certificates_hold_on_each_transport_and_for_no_other_server(cli, web, company):
@@ -227,6 +233,17 @@ def test_the_provider_gets_the_certificate_but_only_the_same_origin_the_headers(
     assert {seen.headers["X-Gate"] for seen in provider.seen} == {None}
 
 
+def test_a_secret_reaches_a_provider_that_does_not_unescape_the_header(cli, web):
+    secret = "open+sesame/42="
+    wanted = "Basic " + base64.b64encode(f"ci:{secret}".encode()).decode()
+
+    def check(handler, seen):
+        return seen.path == "/token" and seen.headers["Authorization"] != wanted and handler.answer(403)
+
+    cli.servers(s={"url": web(either(check, oauth())).url, "oauth": GRANT})
+    assert cli.status("s", env={"SECRET": secret})["state"] == "connected"
+
+
 def test_a_demand_for_a_login_renews_the_token_in_any_status(cli, web):
     refusals = [
         always(302, Location="https://gate.test/x", WWW_Authenticate="Cloudflare-Access"),
@@ -235,6 +252,14 @@ def test_a_demand_for_a_login_renews_the_token_in_any_status(cli, web):
         always(500, WWW_Authenticate='Bearer error="invalid_token"'),
         always(403, x_amzn_remapped_www_authenticate="Bearer"),
         always(400, {"error": "invalid_token"}),
+        always(302, Location="https://gate.test/?rd=https%3A%2F%2Fmcp.test%2Fmcp"),
+        always(303, Location="/Account/Login.aspx"),
+        always(440),
+        always(400, {"error": {"code": "invalid_token"}}),
+        always(403, {"message": "The security token included in the request is expired"}),
+        always(200, {"error": "invalid_token"}),
+        rpc_refusal(-32001, "Unauthorized"),
+        rpc_refusal(401, "who are you?"),
     ]
     servers = [web(oauth(refusal=refusal)) for refusal in refusals]
     cli.servers(**{f"s{n}": {"url": each.url, "oauth": GRANT} for n, each in enumerate(servers)})
@@ -242,6 +267,29 @@ def test_a_demand_for_a_login_renews_the_token_in_any_status(cli, web):
     assert {each.requests("tools/list")[-1].headers["Authorization"] for each in servers} == {
         "Bearer token-2"
     }
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "failure", "calls"),
+    [
+        (-32000, "Token has expired.", "oauth-failed", 2),
+        (-32603, "Token has expired.", "server-error", 1),
+        (-32000, "Jira says: token expired", "server-error", 1),
+    ],
+)
+def test_a_call_is_sent_again_once_and_only_if_the_token_was_refused(cli, web, code, message, failure, calls):
+    server = web(either(oauth(), on("tools/call", rpc_refusal(code, message))))
+    cli.servers(s={"url": server.url, "oauth": GRANT})
+    result = cli("call", "s", "echo", "text=a", "--yes", "--json", code=1, env={"SECRET": PASSWORD})
+    assert (result.json["error"]["code"], len(server.requests("tools/call"))) == (failure, calls)
+
+
+@pytest.mark.usefixtures("docs")
+def test_each_of_many_rejected_tokens_is_refreshed(cli, provider, guard):
+    log_in(cli, "docs")
+    for _ in range(5):
+        guard.rejected.add(provider.control()["last_token"])
+        assert cli.status("docs")["state"] == "connected"
 
 
 @pytest.mark.usefixtures("docs")
@@ -261,6 +309,31 @@ def test_a_refused_refresh_is_told_from_an_outage_in_any_status(cli, provider, s
     expired_login(cli, provider)
     provider.grant_types["refresh_token"] = refuse
     assert cli.status("docs", code=1)["error"]["code"] == code
+
+
+def test_an_sse_server_is_found_whatever_it_does_with_a_post(cli, web):
+    def hang_up(handler, seen):
+        handler.close_connection = True
+        return True
+
+    def open_stream(handler, seen):
+        return handler.stream("event: endpoint\ndata: /messages\n\n", keep_open=True)
+
+    def sse_server(act):
+        return web(
+            lambda handler, seen: "/messages" not in seen.path and seen.message and act(handler, seen), 405
+        )
+
+    unnamed = [always(202), always(422), always(200, "<html>", "text/html"), open_stream]
+    urls = [sse_server(act).url for act in unnamed]
+    urls += [f"{sse_server(act).origin}/sse" for act in (always(200), always(403), hang_up)]
+    cli.servers(**{f"s{n}": {"url": url} for n, url in enumerate(urls)})
+    assert {each["transport"] for each in by_name(cli("connect", "--json")).values()} == {"sse"}
+
+
+def test_a_server_that_has_left_sse_gets_the_line_that_follows_it(cli, web):
+    cli.servers(s={"url": web().url, "transport": "sse"})
+    assert "mcpctl set s transport=http" in cli.status("s", code=1)["error"]["hint"]
 
 
 def test_a_gate_without_oauth_is_named(cli, web):
@@ -310,6 +383,8 @@ def proxy_for(monkeypatch, url, settings, of_system=False):
         ("https", "HTTP://p.test 3128", "http://p.test:3128"),
         ("https", "socks4://p.test:9", "socks5://p.test:9"),
         ("https", "http://me:1/2#3@p.test:9", "http://me:1%2F2%233@p.test:9"),
+        ("https", '"http://p.test:9"', "http://p.test:9"),
+        ("https", "http://:0/", None),
         ("all", "socks5h://p.test", "socks5://p.test:1080"),
         ("socks", "http://p.test:9", "socks5://p.test:9"),
     ],
@@ -326,6 +401,9 @@ def test_spellings_of_a_proxy(monkeypatch, kind, written, meant):
         ("fd00::/8", "[fd00::1]", "[fe00::1]"),
         ("a.test; *.corp.test", "x.corp.test", "xcorp.test"),
         ("corp.test:8443", "x.corp.test:8443", "x.corp.test"),
+        ("10.1/16", "10.1.2.3", "10.2.2.3"),
+        ("['localhost', '*.corp.test']", "x.corp.test", "xcorp.test"),
+        ("a.test|*.corp.test", "x.corp.test", "xcorp.test"),
         ("<local>", "wiki", "wiki.test"),
     ],
 )

@@ -290,6 +290,13 @@ def test_a_tool_without_a_schema_has_no_arguments(cli):
     check_tolerated(cli, {"bare": (fake(tools=[{"name": "echo"}]), "no inputSchema")})
 
 
+def test_a_schema_as_text_or_under_another_name_keeps_its_arguments(cli):
+    schema = {"type": "object", "properties": {"text": {"type": "string"}}}
+    forms = {"inputSchema": json.dumps(schema), "input_schema": schema, "parameters": schema}
+    cli.servers(s=fake(tools=[{"name": key, key: form} for key, form in forms.items()]))
+    assert cli("tools", "s").out.count("(text?: string)") == 3
+
+
 def test_an_older_revision_is_offered_after_a_bare_400(cli, web):
     def refuse_new(handler, seen):
         is_new = seen.step == "initialize" and seen.message["params"]["protocolVersion"] > "2025-03-26"

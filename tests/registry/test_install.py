@@ -301,6 +301,17 @@ def test_a_flag_without_a_value_is_one_word(cli, install):
     assert cli.entries()["acme"]["args"][2:] == ["--stdio", "--quiet", "--mode=x", "--safe"]
 
 
+def test_an_option_that_ends_in_an_equals_sign_is_joined_to_its_value(cli, install):
+    install(packages=[package("a", packageArguments=[named("--mode=", value="x")])])
+    assert cli.entries()["acme"]["args"][2:] == ["--mode=x"]
+
+
+def test_a_nuget_feed_that_only_a_variable_names_is_refused(cli, registry):
+    feed = {"name": "RestoreSources", "value": "https://feed.test/v3/index.json"}
+    registry.items.append(item(NAME, packages=[package("a", kind="nuget", environmentVariables=[feed])]))
+    assert cli("install", NAME, "--yes", "--json", code=1).json["error"]["code"] == "not-installable"
+
+
 def test_a_registry_without_latest_is_asked_for_its_versions(cli, registry):
     listed = [item(NAME, each, packages=[package("a", each)]) for each in ("1.9.0", "2.0.0-rc1", "1.10.0")]
     registry.before = lambda handler, seen: (

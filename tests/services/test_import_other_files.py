@@ -83,3 +83,24 @@ def test_a_projects_base_name_is_filled_in(cli):
     cli.write(file := cli.workspace / ".vscode" / "mcp.json", json.dumps({"servers": {"a": entry}}))
     assert "no sandbox" in cli("import", str(file)).out
     assert cli.entries()["a"]["args"] == [cli.workspace.name]
+
+
+def test_another_programs_switch_and_filters_are_kept(cli):
+    servers = {"off": {"url": URL, "isActive": False}, "less": {"command": "x", "exclude_tools": ["rm"]}}
+    cli("import", "-", stdin=json.dumps({"mcpServers": servers}))
+    assert cli.entries() == {
+        "off": {"url": URL, "disabled": True},
+        "less": {"command": "x", "disabled_tools": ["rm"]},
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("config.yaml", "mcpServers:\n  - name: a\n", "reads no YAML"),
+        ("all.json", json.dumps({"servers": [{"server": {"name": "com.acme/a"}}]}), "mcpctl install"),
+    ],
+)
+def test_a_file_of_another_kind_is_named(cli, name, text, words):
+    cli.write(cli.workspace / name, text)
+    assert words in cli("import", name, code=1).text

@@ -51,6 +51,7 @@ class Guard:
 
     def __init__(self, provider, scopes="read"):
         self.provider, self.scopes = provider, scopes
+        self.rejected = set()
 
     def __call__(self, handler, seen):
         server = handler.server
@@ -63,7 +64,7 @@ class Guard:
         token = seen.headers.get("Authorization", "").removeprefix("Bearer ")
         if token.startswith("fixed-"):
             return False
-        claims = self.provider.introspect(token) if token else {}
+        claims = self.provider.introspect(token) if token and token not in self.rejected else {}
         challenge = f'Bearer resource_metadata="{server.origin}/.well-known/oauth-protected-resource"'
         challenge += f', scope="{self.scopes}"' if self.scopes else ""
         if not claims.get("active") or claims.get("aud") != server.url:

@@ -13,6 +13,7 @@ from mcpctl.client.diagnose.stderr_log import StderrLog
 from mcpctl.config.launch.launch import Launch
 from mcpctl.errors import McpctlError
 from mcpctl.protocol.revisions import OWN_CLIENT_INFO, ClientInfo
+from mcpctl.protocol.rpc_errors import ServerError
 
 log = logging.getLogger(__name__)
 
@@ -55,9 +56,9 @@ class ConnectAttempt:
     launch: Launch | None = None
     stderr: StderrLog = field(default_factory=StderrLog)
     stray_stdout: Callable[[], str] = str
-    # For a remote server: takes a result, and whether the token may still be replaced. Returns whether the
-    # result only asked for a new token, which is now in place. Raises if it asks for a login.
-    renew_token_for: Callable[[Json, bool], Awaitable[bool]] | None = None
+    # For a remote server: takes an answer, and whether the token may still be replaced. Returns whether the
+    # answer only asked for a new token, which is now in place. Raises if it asks for a login.
+    renew_token_for: Callable[[Json | ServerError, bool], Awaitable[bool]] | None = None
     # Why a remote connection that has not ended is of no use for new requests.
     lost: McpctlError | None = None
     # Called when a stream of notifications is open again, as some may have been missed.

@@ -49,21 +49,35 @@ async def open_session(
         await tokens.prepare(attempt)
     new_http = partial(ServerHttp, config, server, target, tokens, attempt)
     if attempt.transport == "sse":
-        return await _open_sse(new_http(), attempt)
+        try:
+            return await _open_sse(new_http(), attempt)
+        except rpc_errors.ServerError as refusal:
+            if refusal.status in (400, 405):
+                refusal.hint = server.advise("it may have moved on to Streamable HTTP", "transport=http")
+            raise
     from mcpctl.client.transports.streamable_http import StreamableHttpTransport
 
     http = new_http()
     is_named_sse = http.url.path.rstrip("/").endswith("/sse")
     try:
         opened = await _open(StreamableHttpTransport(http, attempt), attempt)
-    except rpc_errors.ServerError as refusal:
-        may_be_sse = refusal.status in SSE_FALLBACK_STATUSES or (
-            is_named_sse and refusal.status in (None, 500)
-        )
-        if not may_be_sse or refusal.is_modern:
+    except McpctlError as failure:
+        if not (seconds := _seconds_to_try_sse(failure, is_named_sse)):
             raise
-        return await _fall_back_to_sse(new_http(), attempt, refusal)
+        return await _fall_back_to_sse(new_http(), attempt, failure, seconds)
     return await _unless_only_sse_works(opened, new_http) if is_named_sse else opened
+
+
+def _seconds_to_try_sse(failure: McpctlError, is_named_sse: bool) -> float:
+    """An SSE server has no rule for a POST to its stream. A vague sign of one earns a short try."""
+    if not isinstance(failure, rpc_errors.ServerError):
+        is_no_answer = failure.code in (Code.PROTOCOL_ERROR, Code.HTML_PAGE, Code.NOT_MCP)
+        return _PROBE_SECONDS if is_no_answer or (is_named_sse and failure.code is Code.DISCONNECTED) else 0
+    if failure.is_modern or rpc_errors.is_transient(failure):
+        return 0
+    if failure.status in SSE_FALLBACK_STATUSES or (is_named_sse and failure.status in (None, 500)):
+        return SSE_FALLBACK_SECONDS
+    return _PROBE_SECONDS if is_named_sse or failure.status in (411, 422) else 0
 
 
 async def _unless_only_sse_works(
@@ -126,11 +140,11 @@ async def _open_sse(http: "ServerHttp", attempt: ConnectAttempt) -> tuple[Sessio
 
 
 async def _fall_back_to_sse(
-    http: "ServerHttp", attempt: ConnectAttempt, refusal: rpc_errors.ServerError
+    http: "ServerHttp", attempt: ConnectAttempt, refusal: McpctlError, seconds: float = SSE_FALLBACK_SECONDS
 ) -> tuple[Session, Handshake]:
     attempt.transport, attempt.timeout_cause = "sse", refusal
     try:
-        async with asyncio.timeout(SSE_FALLBACK_SECONDS):
+        async with asyncio.timeout(seconds):
             opened = await _open_sse(http, attempt)
     except TimeoutError:
         raise refusal from None
@@ -143,8 +157,6 @@ async def _fall_back_to_sse(
             Code.UNSUPPORTED_PROTOCOL,
         )
         raise (error if is_sse_server else refusal) from None
-    attempt.timeout_cause, attempt.note = (
-        None,
-        f"fell back from Streamable HTTP: {refusal.status or refusal.rpc_code}",
-    )
+    number = isinstance(refusal, rpc_errors.ServerError) and (refusal.status or refusal.rpc_code)
+    attempt.timeout_cause, attempt.note = None, f"fell back from Streamable HTTP: {number or refusal.code}"
     return opened

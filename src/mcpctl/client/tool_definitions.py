@@ -1,11 +1,14 @@
 """Checking one entry of a server's tool list, and repairing it where its meaning is plain."""
 
+import json
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from mcpctl.base.text import Json
 from mcpctl.protocol import message_shapes, revisions
 
 MAX_TOOL_DEPTH = 100
+_SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters")
 OPTIONAL_FIELDS = {
     "title": str,
     "description": str,
@@ -30,14 +33,23 @@ def problem(tool: Any) -> str | None:
     if not isinstance(tool.get("name"), str) or not tool["name"]:
         return "it has no name"
     # None at all, null, [] and true all name no argument.
-    if not isinstance(schema := tool.get("inputSchema") or {}, dict | bool):
+    if not isinstance(schema := _input_schema(tool) or {}, dict | bool):
         return "inputSchema is not an object"
     declared = message_shapes.field(schema, "type") or "object"
     if "object" not in str(declared).lower():
         return 'inputSchema.type is not "object"'
-    if is_deeper_than(tool, MAX_TOOL_DEPTH):
+    if is_deeper_than(tool | {"inputSchema": schema}, MAX_TOOL_DEPTH):
         return f"it is nested more than {MAX_TOOL_DEPTH} levels deep"
     return None
+
+
+def _input_schema(tool: Json) -> Any:
+    """Also as JSON text, or under the name that a model's API has for it."""
+    schema = next(filter(None, map(tool.get, _SCHEMA_KEYS)), None)
+    with suppress(ValueError, RecursionError):
+        schema = json.loads(schema, parse_constant=lambda _: None) if isinstance(schema, str) else schema
+    is_schema = tool.get("inputSchema") or isinstance(message_shapes.field(schema, "properties"), dict)
+    return schema if is_schema else tool.get("inputSchema")
 
 
 def repair(tool: Json, version: str) -> Checked:
@@ -54,8 +66,10 @@ def repair(tool: Json, version: str) -> Checked:
     if output is not None and version != revisions.MODERN and output.get("type") != "object":
         deviations.append('an outputSchema whose type is not "object", which is left out')
         del tool["outputSchema"]
-    schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}
-    if "inputSchema" not in tool:
+    schema = found if isinstance(found := _input_schema(tool), dict) else {}
+    if found != tool.get("inputSchema"):
+        deviations.append("its inputSchema as text, or under another name")
+    if "inputSchema" not in tool and not schema:
         deviations.append("no inputSchema, so it is taken to have no arguments")
         schema = {"type": "object", "properties": {}}
     elif schema.get("type") != "object":

@@ -23,16 +23,23 @@ def refuse_description(root: dict[str, Any], path: Path) -> None:
         return
     if "server" in root and root.keys() & {"manifest_version", "mcpb_version", "dxt_version"}:
         message, hint = "this is the manifest of an MCP bundle", _bundle_hint("keep its folder")
-    elif _is_registry_entry(root) or _is_registry_entry(root.get("server")):
+    elif _holds_registry_entry(root):
         file = display_path(path) if path.is_file() else "./server.json"
         line = hints.command(
             "install", file if file.startswith((".", "/", "~")) or "\\" in file else f"./{file}"
         )
         message = "this is a registry entry (a server.json), not a list of servers"
         hint = f"add its server with {line}" if path.is_file() else f"save it, and add its server with {line}"
+    elif isinstance(listed := root.get("servers"), list) and any(map(_holds_registry_entry, listed)):
+        message = "this is a registry's list of entries, not a list of servers"
+        hint = f"add each with {hints.command('install', 'NAME')}"
     else:
         return
     raise McpctlError(Code.WRONG_TYPE, message, hint, location=Location(path))
+
+
+def _holds_registry_entry(value: Any) -> bool:
+    return isinstance(value, dict) and (_is_registry_entry(value) or _is_registry_entry(value.get("server")))
 
 
 def _is_registry_entry(value: Any) -> bool:

@@ -14,7 +14,10 @@ _ADDRESS = r"https?://[\w.:\[\]-]+(/[\w.~%@+/-]*)?"
 _OPTIONS = (
     r"--((@.+:)?registry|(default-|extra-)?index(-url)?|(add-)?source|find-links|userconfig|config-?file)"
 )
-_VARIABLES = r"(?i)NPM_CONFIG_\S*(REGISTRY|USERCONFIG)|(UV|PIP)_((DEFAULT_|EXTRA_)?INDEX(_URL)?|FIND_LINKS)"
+_VARIABLES = (
+    r"(?i)NPM_CONFIG_\S*(REGISTRY|USERCONFIG)|(UV|PIP)_((DEFAULT_|EXTRA_)?INDEX(_URL)?|FIND_LINKS)"
+    r"|Restore((AdditionalProject)?Sources|ConfigFile)"
+)
 
 
 def of(package: Json, kind: str) -> str:

@@ -86,7 +86,9 @@ class Recipe:
     def _words(self, place: str, answers: Mapping[str, Sequence[str]]) -> Iterator[str]:
         for setting in (setting for setting in self.settings if setting.place == place):
             for value in setting.values(answers):
-                if not setting.is_flag:
+                if setting.name.endswith("="):
+                    yield setting.name + value
+                elif not setting.is_flag:
                     yield from filter(None, (setting.name, value))
                 elif value == "true":
                     yield setting.name

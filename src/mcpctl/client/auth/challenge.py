@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mcpctl.base import hints
 from mcpctl.base.text import Json
@@ -12,7 +13,7 @@ from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.config.model import Server
 from mcpctl.config.schema import BEARER_KEY
 from mcpctl.errors import Code, McpctlError
-from mcpctl.protocol import message_shapes
+from mcpctl.protocol import message_shapes, rpc_errors
 
 if TYPE_CHECKING:
     import httpx2
@@ -22,8 +23,18 @@ _MAX_HEADER_LENGTH = 16 * 1024
 _HEADER_PART = re.compile(r'([^\s,="]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?')
 _SCHEMES_OF_OTHERS = ("basic", "digest", "negotiate", "ntlm", "dpop")
 _TOKEN_ERRORS = ("invalid_token", "insufficient_scope")
-_ERROR_IN_BODY = re.compile(rb'\s*\{[^{]{0,1000}"error"\s*:\s*"(invalid_token|insufficient_scope)"')
-_LOGIN_PATH = re.compile(r"/(log[-_]?in|sign[-_]?in|oauth2/start)(/|$)", re.IGNORECASE)
+# 401, and what Laravel, IIS and ArcGIS send in its place.
+_LOGIN_STATUSES = (401, 419, 440, 498)
+# The whole message, so that a tool's words about another service's token, or a link to open, are not lost.
+_ASKS_FOR_TOKEN = re.compile(
+    r"unauth(ori[sz]ed|enticated)|not authenticated|authentication (is )?required"
+    r"|(invalid|expired|invalid or expired)[ _](access |bearer )?token"
+    r"|(the )?(access |bearer |security )?(token|jwt)[\w ]{0,30}[ _]expired",
+    re.IGNORECASE,
+)
+# With these, the request has reached its handler.
+_HANDLERS_CODES = (0, rpc_errors.INVALID_PARAMS, rpc_errors.INTERNAL_ERROR)
+_LOGIN_PATH = re.compile(r"/(log[-_]?[io]n|sign[-_]?in|sso|saml2?|oauth2/start|my\.policy)([/.;]|$)", re.I)
 
 
 class Challenge(NamedTuple):
@@ -52,7 +63,7 @@ class Challenge(NamedTuple):
         headers, status = response.headers, response.status_code
         header = headers.get("www-authenticate") or headers.get("x-amzn-remapped-www-authenticate", "")
         challenge = cls.parse(header)
-        if status == 401 or challenge.params.get("error") in _TOKEN_ERRORS:
+        if status in _LOGIN_STATUSES or challenge.params.get("error") in _TOKEN_ERRORS:
             return challenge
         # RFC 6750 asks for 401, but gates and servers send their challenge with any status.
         if re.search("bearer|resource_metadata|cloudflare-access", header, re.IGNORECASE):
@@ -61,9 +72,21 @@ class Challenge(NamedTuple):
             if status != 405 and not (is_other_fault and "authorization" in response.request.headers):
                 return challenge
         if response.next_request:
-            return challenge if _is_login_page(response.next_request.url) else None
-        in_body = _ERROR_IN_BODY.match(response.content)
-        return cls({"error": in_body[1].decode()}) if in_body and response.is_client_error else None
+            return challenge if _is_login_page(response.next_request.url, response.request.url) else None
+        with suppress(ValueError, RecursionError):
+            return cls.in_error(json.loads(response.content)) if response.is_client_error else None
+        return None
+
+    @classmethod
+    def in_error(cls, error: Any) -> "Challenge | None":
+        """For a JSON-RPC error, or a body that holds an error. Only its code or its words can tell."""
+        error = inner if isinstance(inner := message_shapes.field(error, "error"), dict) else error
+        if not isinstance(error, dict) or error.get("code") in _HANDLERS_CODES:
+            return None
+        said = [str(error.get(key)).strip(" .!") for key in ("error", "code", "message", "detail")]
+        if named := next((words for words in said if words in _TOKEN_ERRORS), None):
+            return cls({"error": named})
+        return cls({}) if error.get("code") == 401 or any(map(_ASKS_FOR_TOKEN.fullmatch, said)) else None
 
     @classmethod
     def in_result(cls, result: Json) -> "Challenge | None":
@@ -82,10 +105,15 @@ class Challenge(NamedTuple):
         return self.params.get("error") == "insufficient_scope"
 
 
-def _is_login_page(url: "httpx2.URL") -> bool:
+def _is_login_page(url: "httpx2.URL", asked: "httpx2.URL") -> bool:
     if "SAMLRequest" in url.params or ("client_id" in url.params and "response_type" in url.params):
         return True
-    return _LOGIN_PATH.search(url.path) is not None and not url.path.rstrip("/").endswith(("/mcp", "/sse"))
+    if url.path.rstrip("/").endswith(("/mcp", "/sse")):
+        return False
+    # Whatever a gate calls its page, it tells the page where to send the browser afterwards.
+    added = set(url.params.values()) - set(asked.params.values())
+    leads_back = any(re.sub(r"^https?://[^/]*|\?.*", "", value) == asked.path for value in added)
+    return leads_back or _LOGIN_PATH.search(url.path) is not None
 
 
 class LoginNeededError(McpctlError):

@@ -96,6 +96,19 @@ class Session:
 
     async def request(self, method: str, params: Json, *, on_id: Callable[[int], None] | None = None) -> Json:
         """The result as the server sent it. If this is cancelled, the server is told."""
+        has_new_token = False
+        while True:
+            try:
+                return await self._request(method, params, on_id)
+            except rpc_errors.ServerError as refusal:
+                # Some servers ask for a login with HTTP 200. The transport has dealt with any other status.
+                renew_token_for = self.attempt.renew_token_for
+                if refusal.status or method == revisions.DISCOVER or not renew_token_for:
+                    raise
+                if not (has_new_token := await renew_token_for(refusal, not has_new_token)):
+                    raise
+
+    async def _request(self, method: str, params: Json, on_id: Callable[[int], None] | None) -> Json:
         if self.failure:
             raise self.failure
         if self.is_modern:

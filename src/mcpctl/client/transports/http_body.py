@@ -4,12 +4,15 @@ The first bytes decide between JSON and an event stream, because servers label b
 """
 
 import asyncio
+import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 import httpx2
 
 from mcpctl.base.text import Json
+from mcpctl.client.auth.challenge import Challenge
 from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.transports import http_errors
 from mcpctl.client.transports.messages import find_messages, looks_like_response
@@ -165,6 +168,9 @@ class BodyReader:
 
     def _report_unreadable(self, text: str) -> None:
         error = rpc_errors.protocol_error(f"the answer is not valid JSON-RPC: {message_shapes.excerpt(text)}")
+        with suppress(ValueError, RecursionError):
+            if Challenge.in_error(body := json.loads(text)):
+                error = rpc_errors.ServerError(error.code, error.message, error.hint, rpc_error=body)
         if self._on_unreadable is None:
             raise error
         self._on_unreadable(error)

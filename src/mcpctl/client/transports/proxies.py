@@ -11,15 +11,20 @@ import httpx2
 from mcpctl.base import urls
 from mcpctl.errors import Code, McpctlError
 
+# What a desktop writes for a proxy whose host was left empty.
+_NO_HOST = re.compile(r"(\w+://)?(:\d*)?/?")
+
 
 def for_url(url: httpx2.URL) -> httpx2.URL | None:
     """It may block: on macOS and Windows, Python looks the host up to compare it with the bypass list."""
     # A proxy cannot reach this machine's loopback, and would see its credentials in the clear.
     if urls.is_loopback(url.host):
         return None
-    proxies = urllib.request.getproxies()
-    kind = next((kind for kind in (url.scheme, "all", "socks") if proxies.get(kind, "").strip()), None)
-    if not kind or any(_covers(entry, url) for entry in re.findall(r"[^\s,;]+", proxies.get("no", ""))):
+    # Windows' `set` and Docker's env files keep the quotes.
+    proxies = {kind: value.strip().strip("'\"") for kind, value in urllib.request.getproxies().items()}
+    kinds = (kind for kind in (url.scheme, "all", "socks") if not _NO_HOST.fullmatch(proxies.get(kind, "")))
+    kind = next(kinds, None)
+    if not kind or any(_covers(entry, url) for entry in re.findall(r"[^\s,;|'\"]+", proxies.get("no", ""))):
         return None
     if not urllib.request.getproxies_environment() and urllib.request.proxy_bypass(url.host):
         return None
@@ -53,6 +58,8 @@ def _covers(entry: str, url: httpx2.URL) -> bool:
             return False
         entry = with_port[1]
     entry = re.sub(r"[\[\]]", "", entry).strip(".")
+    # macOS writes 169.254/16.
+    entry = re.sub(r"^\d+(\.\d+){0,2}(?=/)", lambda found: found[0] + ".0" * (3 - found[0].count(".")), entry)
     with suppress(ValueError):
         return ipaddress.ip_address(host) in ipaddress.ip_network(entry, strict=False)
     if entry == "<local>":

@@ -129,8 +129,11 @@ class ServerHttp:
             self._keep_for_login(challenge)
             raise
 
-    async def _renew_token_for(self, result: Json, may_replace: bool) -> bool:
-        if not (challenge := Challenge.in_result(result)):
+    async def _renew_token_for(self, answer: Json | rpc_errors.ServerError, may_replace: bool) -> bool:
+        challenge = (
+            Challenge.in_result(answer) if isinstance(answer, dict) else Challenge.in_error(answer.rpc_error)
+        )
+        if not challenge:
             return False
         if (
             may_replace

@@ -118,7 +118,8 @@ class StreamableHttpTransport:
         response = await self._http.request("POST", self._http.url, self._headers_for(request), request)
         if method == revisions.INITIALIZE:
             self._keep_header("mcp-session-id", response.headers.get("mcp-session-id"))
-        reader = BodyReader(self._attempt, partial(self._on_message, exchange=exchange))
+        on_message = partial(self._on_message, exchange=exchange)
+        reader = BodyReader(self._attempt, on_message, on_endpoint=self._on_endpoint)
         try:
             await reader.read(response)
         except McpctlError as error:
@@ -200,6 +201,11 @@ class StreamableHttpTransport:
         elif exchange:
             exchange.has_started = True
         self._receiver.on_message(message)
+
+    def _on_endpoint(self, _address: str) -> None:
+        """An SSE server may open its stream for any verb, and then never answers."""
+        if self._attempt.waiting_for:
+            raise rpc_errors.protocol_error("the server opened an SSE stream in place of an answer")
 
     def _on_message_after_notification(self, message: Json) -> None:
         if is_response(message) and str(message.get("id")) not in self._exchanges:

@@ -2,12 +2,15 @@
 
 import json
 import logging
+from base64 import b64decode, b64encode
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
 import httpx2
 
+from mcpctl import masking
 from mcpctl.base import urls
 from mcpctl.base.text import Json
 from mcpctl.client.auth.oauth import token_responses
@@ -68,10 +71,33 @@ class ProviderHttp(http_client.Client):
 
     async def _logged(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         response = await super().send(request, **options)
+        if _refuses_client(response) and (plain := _with_unescaped_secret(request)):
+            again = await super().send(plain, **options)
+            response = response if _refuses_client(again) else again
         # Without the query and the user, which may hold a secret.
         place = request.url.netloc.decode() + request.url.path
         log.info("%s: %s %s: %s", self._name, request.method, place, response.status_code)
         return response
+
+
+def _refuses_client(response: httpx2.Response) -> bool:
+    if response.status_code not in (400, 401, 403):
+        return False
+    error = _json_object(response.content).get("error")
+    return error in ("invalid_client", "unauthorized_client") or (not error and response.status_code != 400)
+
+
+def _with_unescaped_secret(request: httpx2.Request) -> httpx2.Request | None:
+    """RFC 6749 escapes a "+" or "/" in the Basic header. Many providers, such as glewlwyd, never undo that."""
+    scheme, _, value = request.headers.get("authorization", "").partition(" ")
+    if scheme != "Basic" or b"%" not in (pair := b64decode(value)):
+        return None
+    masking.remember(value := b64encode(unquote_to_bytes(pair)).decode())
+    headers = request.headers.copy()
+    headers["authorization"] = f"Basic {value}"
+    return httpx2.Request(
+        request.method, request.url, headers=headers, content=request.read(), extensions=request.extensions
+    )
 
 
 def in_standard_form(response: httpx2.Response) -> httpx2.Response:

@@ -112,7 +112,7 @@ class Renewer:
             if not await auth.get_tokens() and not (await auth.status()).failure:
                 return None
             asked = SdkChallenge(server_url=url, params=dict(challenge.params)) if challenge else None
-            value = await auth.get_access_token(rejected_token=rejected, challenge=asked)
+            value = await self._access_token(rejected, asked)
             tokens = await auth.get_tokens()
         except OAuthError as error:
             is_refresh = not self._account.remote.oauth.grant
@@ -121,6 +121,16 @@ class Renewer:
             ) from error
         masking.remember(value)
         return access_token_of(remember(tokens)) if tokens else AccessToken(value, 0)
+
+    async def _access_token(self, rejected: str | None, asked: SdkChallenge | None) -> str:
+        try:
+            return await self._auth.get_access_token(rejected_token=rejected, challenge=asked)
+        except OAuthError as error:
+            if not rejected or error.reason not in ("token_rejected", "new_token_rejected"):
+                raise
+        # The SDK gives up after three young tokens were rejected, even if each had worked until then.
+        # No loop can come of this: a request is sent again only once.
+        return (await self._auth.refresh()).access_token
 
 
 async def _login_auth(account: Account, file: TokenFile) -> UserAuth:

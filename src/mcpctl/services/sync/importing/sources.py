@@ -93,7 +93,13 @@ def from_file(path: Path, paths: Paths, dialect: Dialect | None, name: str | Non
     if (text := files.read_text(path)) is None:
         hint = "name a file, - for a paste, or a client: " + ", ".join(sorted(known_clients.SOURCES))
         raise McpctlError(Code.MISSING_FILE, "there is no such file", hint, location=Location(path))
-    return from_text(text, path, paths, dialect, name)
+    try:
+        return from_text(text, path, paths, dialect, name)
+    except McpctlError as error:
+        if error.code is not Code.SYNTAX or path.suffix.lower() not in (".yaml", ".yml"):
+            raise
+        hint = f"convert it to JSON, as `yq -o json` does, and pipe that to {hints.command('import', '-')}"
+        raise McpctlError(error.code, "mcpctl reads no YAML", hint, location=Location(path)) from error
 
 
 def find_client_files(paths: Paths, dialects: Sequence[Dialect], target: Path) -> Iterator[ImportSource]:

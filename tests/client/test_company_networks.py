@@ -233,6 +233,13 @@ def test_the_provider_gets_the_certificate_but_only_the_same_origin_the_headers(
     assert {seen.headers["X-Gate"] for seen in provider.seen} == {None}
 
 
+def test_a_gate_that_hides_the_metadata_is_named(cli, web):
+    cli.servers(s={"url": web(oauth(gate="pass-1234")).url, "oauth": GRANT})
+    error = cli.status("s", code=1, env={"SECRET": PASSWORD})["error"]
+    assert "HTTP 403" in error["message"]
+    assert "env_headers.HEADER=VAR" in error["hint"]
+
+
 def test_a_secret_reaches_a_provider_that_does_not_unescape_the_header(cli, web):
     secret = "open+sesame/42="
     wanted = "Basic " + base64.b64encode(f"ci:{secret}".encode()).decode()

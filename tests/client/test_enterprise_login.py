@@ -182,3 +182,17 @@ def test_the_login_goes_with_the_last_server_that_names_it(cli):
     assert cli.status("wiki")["state"] == "connected"
     cli("remove", "wiki")
     assert not stored(cli)
+
+
+def test_a_refused_client_is_named_by_its_setting(cli, entries):
+    entries["wiki"]["oauth"] = entries["wiki"]["oauth"] | {"client_id": "unknown"}
+    cli.servers(**entries)
+    log_in(cli, "docs")
+    assert "check oauth.client_id" in cli.status("wiki", code=1)["error"]["hint"]
+
+
+@pytest.mark.parametrize("written", ["id.test/a", "https://id.test/a/.well-known/openid-configuration"])
+def test_another_form_of_the_issuer_gets_the_line_that_corrects_it(cli, entries, written):
+    entries["docs"]["oauth"]["idp_issuer"] = written
+    cli.servers(**entries)
+    assert "oauth.idp_issuer=https://id.test/a`" in cli("login", "docs", code=1).err

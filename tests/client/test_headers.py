@@ -89,3 +89,8 @@ def test_after_a_header_mismatch_the_tools_are_listed_and_the_call_is_sent_again
     assert cli("call", "changed", "echo", "region=eu").json == {"region": "eu"}
     assert "header mismatch" in cli("call", "stuck", "echo", code=1).err
     assert changed.steps == stuck.steps == ["server/discover", *["tools/list", "tools/call"] * 2]
+
+
+def test_a_variables_name_with_a_dollar_sign_gets_its_right_spelling(cli, web):
+    cli.servers(s={"url": web().url, "bearer_token_env_var": "$TOKEN"})
+    assert cli.status("s", code=1)["error"]["hint"] == "write the variable's name alone: TOKEN"

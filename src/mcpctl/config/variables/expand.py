@@ -23,7 +23,9 @@ def is_variable_name(text: str) -> bool:
 def unset_variable(name: str, where: str, *, may_be_stored: bool) -> McpctlError:
     state = "empty" if name in os.environ else "not set"
     hint = f"set {name} in the environment that runs mcpctl"
-    if may_be_stored and is_variable_name(name):
+    if is_variable_name(bare := name.strip("${}%")) and bare != name:
+        hint = f"write the variable's name alone: {bare}"
+    elif may_be_stored and is_variable_name(name):
         hint += f", or store it with {hints.command('secret', 'set', name)}"
     setting = where if '"' in where else f'"{where}"'
     return McpctlError(

@@ -1,5 +1,6 @@
 """The OpenID Connect login at a company's identity provider, which every server that names it shares."""
 
+import re
 from dataclasses import replace
 from typing import ClassVar
 
@@ -13,7 +14,7 @@ from mcp.client.oauth import (
 )
 from pydantic import ValidationError
 
-from mcpctl.base import urls
+from mcpctl.base import hints, urls
 from mcpctl.base.frozen import frozen
 from mcpctl.client.auth.login_store import TOKEN_TIMEOUT_SECONDS
 from mcpctl.client.auth.oauth.account import Account
@@ -33,6 +34,12 @@ class CompanyAccount(Account):
     @classmethod
     def of(cls, account: Account) -> "CompanyAccount":
         issuer = (account.option("idp_issuer") or "").strip().rstrip("/")
+        if not issuer.lower().startswith(("https://", "http://")) or "/.well-known/" in issuer:
+            meant = re.sub(r"^(?!https?://)", "https://", issuer.partition("/.well-known/")[0], flags=re.I)
+            line = account.server.set_command(
+                f"oauth.idp_issuer={meant if hints.is_plain_word(meant) else 'URL'}"
+            )
+            raise McpctlError(Code.OAUTH_SETTINGS, "oauth.idp_issuer is not an issuer's URL", f"run {line}")
         urls.parse(issuer)
         return cls(account.config, account.server, issuer)
 

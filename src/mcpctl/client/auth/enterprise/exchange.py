@@ -73,8 +73,12 @@ class Exchanger:
                 answer = await authlib_client.fetch_token(account, server, client, fields)
             except OAuthError as error:
                 steps.explain_audience(server, error)
-                if isinstance(error, OAuthUnavailableError) or error.reason == "client_rejected":
+                if isinstance(error, OAuthUnavailableError):
                     raise
+                if error.reason == "client_rejected":
+                    message = f"the server's provider refused the client: {errors.provider_words(error)}"
+                    hint = "check oauth.client_id and oauth.client_secret_env_var"
+                    raise McpctlError(Code.OAUTH_FAILED, message, hint) from error
                 message = f"the server's provider refused the company's grant: {errors.provider_words(error)}"
                 hint = f"ask its administrator to trust {self._company.url}, and check oauth.client_id"
                 raise McpctlError(Code.OAUTH_FAILED, message, hint) from error

@@ -4,7 +4,7 @@ import json
 import logging
 from base64 import b64decode, b64encode
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
@@ -33,6 +33,8 @@ class Published:
     listed_issuer: str | None = None
     # From the provider's metadata. None if there is none.
     issuer: str | None = None
+    # The status of each request for metadata that failed.
+    refusals: set[int] = field(default_factory=set)
 
     def note(self, document: Json) -> None:
         if isinstance(listed := document.get("authorization_servers"), list) and listed:
@@ -64,6 +66,7 @@ class ProviderHttp(http_client.Client):
         if request.method != "GET" or not self._published:
             return await self._logged(request, stream=stream, **options)
         if not (response := await self._logged(request, **options)).is_success:
+            self._published.refusals.add(response.status_code)
             return response
         # The SDK gets only what was read here. A document that only it could read would escape our checks.
         self._published.note(document := _json_object(response.content))

@@ -88,8 +88,18 @@ class Steps(OAuthSteps):
                     settings = next_settings
                 elif needed:
                     raise self._needs(*needed) from error
+                elif self._account.remote.oauth.grant and self.published == Published(refusals={403}):
+                    # A login has connected first, and reports that failure instead.
+                    raise self._perhaps_gated(error) from error
                 else:
                     raise
+
+    def _perhaps_gated(self, error: OAuthError) -> McpctlError:
+        server = self._account.server
+        failure = errors.translate(server, error)
+        gate = server.advise("if an access gate wants a header, send it", "env_headers.HEADER=VAR")
+        message = "the host answers HTTP 403 to each request for OAuth metadata"
+        return McpctlError(failure.code, message, f"{gate}\n{failure.hint}")
 
     def _settings_to_go_on_with(
         self, settings: ServerSettings, error: OAuthError, needed: list[Fix]

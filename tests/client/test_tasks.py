@@ -146,3 +146,9 @@ def test_the_gateway_relays_a_task_s_progress_questions_and_cancellation(web, ga
             wait_until(lambda server=server: "tasks/get" in server.steps, "the task")
             client.send(method="notifications/cancelled", params={"requestId": call.id})
             wait_until(lambda server=server: "tasks/cancel" in server.steps, "the cancellation")
+
+
+def test_a_server_that_only_has_us_poll_is_not_held_to_the_limit_on_questions(cli):
+    again = {"resultType": "input_required", "requestState": "busy"}
+    cli.servers(s=fake(protocol=MODERN, script={"tools/call": [*[again] * 100, DONE]}))
+    assert cli("call", "s", "echo").out == "done\n"

@@ -67,7 +67,8 @@ async def _rounds(
         params["task"] = {}
     retry_params: Json = {}
     has_listed_again = has_new_token = False
-    for _ in range(MAX_ROUNDS):
+    questions = 0
+    while questions < MAX_ROUNDS:
         try:
             result = await session.request(method, params | retry_params)
         except ServerError as error:
@@ -94,6 +95,8 @@ async def _rounds(
             message = f'the answer to {method} has the type "{message_shapes.excerpt(result_type)}", unknown to mcpctl'
             raise McpctlError(Code.PROTOCOL_ERROR, message, "the request may have run; update mcpctl")
         retry_params = await _retry_params(result, call)
+        # A server that only has us poll gets until the deadline.
+        questions += "inputResponses" in retry_params
     raise rpc_errors.protocol_error(f"the server still wanted input after {MAX_ROUNDS} rounds")
 
 

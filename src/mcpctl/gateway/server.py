@@ -55,6 +55,7 @@ class _Gateway(ToolServer):
         # Tools that tool_search found. With --defer and no execute_tools, an older client is listed them.
         self._found_tools: set[str] = set()
         self._has_greeted = False
+        self._root = roots.TakenRoot()
         self._last_listing: list[Json] | None = None
         self._changed = asyncio.Event()
         live_catalog.on_change = self._changed.set
@@ -76,16 +77,27 @@ class _Gateway(ToolServer):
     async def request(
         self, request: Json, ask: Callable[[Json], Awaitable[Json]], approver: Approver
     ) -> Json:
-        live = self._live_catalog
+        if request["method"] in ("tools/list", "tools/call"):
+            await self._follow_roots(request, ask)
+        return await super().request(request, ask, approver)
+
+    def notify(self, method: str, params: Json) -> None:
+        self._root.note(method)
+
+    async def _follow_roots(self, request: Json, ask: Callable[[Json], Awaitable[Json]]) -> None:
+        live, taken = self._live_catalog, self._root.folder
+        # Another request may have moved on to the next root meanwhile.
+        if await self._root.is_closed(self._client, request, ask) and self._root.folder == taken:
+            live.reload(replace(live.config.paths, is_workspace_unknown=True))
+            self._root.folder = None
         if (
             live.config.paths.is_workspace_unknown
-            and request["method"] in ("tools/list", "tools/call")
             and any(map(client_workspace.is_awaited_by, live.servers))
             and (folders := await roots.folders(self._client, request, ask))
         ):
             # The project stays, as another's servers could take the place of those in use.
             live.reload(replace(live.config.paths, workspace=folders[0], is_workspace_unknown=False))
-        return await super().request(request, ask, approver)
+            self._root.folder = folders[0]
 
     def _reload_if_edited(self) -> None:
         if self._live_catalog.is_stale:

@@ -24,6 +24,7 @@ from mcpctl.proxy.told import READS, URIS, listens_only_to_lists
 from mcpctl.services.calls.config_changes import connection_key
 from mcpctl.services.calls.gated_calls import current_tools, lock_of
 from mcpctl.services.calls.live_catalog import LiveCatalog
+from mcpctl.services.calls.name_pins import RenameWatch
 
 if TYPE_CHECKING:
     from mcpctl.services.calls.lock_guard import LockGuard
@@ -50,6 +51,8 @@ class RelayedCalls:
         self._live = LiveCatalog(config, mode, preapproved=[Row.DEFAULT_ASK], downstream=self._relay)
         # The requests that an `IdleProxy` has acknowledged, until each is taken up.
         self._acknowledged: list[Json] = []
+        self._renames = RenameWatch(server.name)
+        self._renames.note(config)
         self._lazy_key = self._key_if_lazy()
         self._lock = lock_of(config.paths, server)
         # Under a lock: the server's last whole list, with its connection and `Relay.tool_changes` at the time.
@@ -90,6 +93,7 @@ class RelayedCalls:
     async def _reconnect(self) -> None:
         """A client that only listens would never ask. A local server waits for the next request."""
         try:
+            self._renames.require_unrenamed()
             server = self._live.config.server(self._name)
             if not isinstance(server.transport, Stdio):
                 targets.require_usable(server)
@@ -118,6 +122,7 @@ class RelayedCalls:
             log.warning(
                 "an edit is ignored, and the server stays as it was: %s", masking.mask(error.describe())
             )
+        self._renames.note(self._live.config)
         self._lazy_key = self._key_if_lazy()
         if server := self._live.config.servers.get(self._name):
             self._lock = lock_of(self._live.config.paths, server)
@@ -146,6 +151,7 @@ class RelayedCalls:
             self._acknowledged.remove(request)
             return await listen(is_acknowledged=True)
         self._follow_edits()
+        self._renames.require_unrenamed()
         server, caller = self._live.config.server(self._name), self._live.caller
         targets.require_usable(server)
         if self._lock and request["method"] in ("tools/list", "tools/call"):

@@ -3,9 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
-from pathlib import Path
 
-from mcpctl.base.paths import Paths
+from mcpctl.base.paths import Paths, display_path
 from mcpctl.base.text import Json
 from mcpctl.client import targets
 from mcpctl.config.launch import client_workspace
@@ -49,7 +48,7 @@ class _Proxy:
         self._calls: RelayedCalls | None = None
         self._is_serving = asyncio.Event()
         self._refusal: McpctlError | None = None
-        self._root: Path | None = None
+        self._root = roots.TakenRoot()
         self._finding_root = asyncio.Lock()
         # The client's `initialize`, if it was answered without the server, and then the server's own result.
         self._early_request: Json | None = None
@@ -61,7 +60,7 @@ class _Proxy:
 
     def _paths(self) -> Paths:
         paths = self._find_paths()
-        return paths.moved_to(self._root) if self._root else client_workspace.at_start(paths)
+        return paths.moved_to(self._root.folder) if self._root.folder else client_workspace.at_start(paths)
 
     @property
     def _needs_root(self) -> bool:
@@ -106,6 +105,9 @@ class _Proxy:
             if request["method"] == "ping":
                 return {}
             await self._take_root(request, ask)
+        if request["method"] != "ping" and await self._root.is_closed(self._client, request, ask):
+            message = f"it serves {display_path(self._paths().workspace)}, which the client has closed"
+            raise McpctlError(Code.BAD_WORKSPACE, message, "restart it in the client")
         if self._refusal:
             raise self._refusal
         assert self._calls
@@ -122,10 +124,11 @@ class _Proxy:
             raise rpc_errors.refusal(rpc_errors.METHOD_NOT_FOUND, self._refusal.describe())
         async with self._finding_root:
             if self._needs_root and (folders := await roots.folders(self._client, request, ask)):
-                self._root = root_for(self._find_paths(), self._name, folders)
+                self._root.folder = root_for(self._find_paths(), self._name, folders)
                 self._try_to_serve()
 
     def notify(self, method: str, params: Json) -> None:
+        self._root.note(method)
         if self._calls:
             self._calls.notify(method, params)
 

@@ -27,3 +27,23 @@ async def folders(client: Client, request: Json, ask: Callable[[Json], Awaitable
             async with asyncio.timeout(_WAIT_SECONDS):
                 return client_workspace.in_roots(await ask({"method": "roots/list"}))
     return []
+
+
+class TakenRoot:
+    """The root that was taken for the workspace. The client may close it later."""
+
+    def __init__(self) -> None:
+        self.folder: Path | None = None
+        self._changes = self._changes_checked = 0
+
+    def note(self, notification: str) -> None:
+        self._changes += notification == "notifications/roots/list_changed"
+
+    async def is_closed(self, client: Client, request: Json, ask: Callable[[Json], Awaitable[Json]]) -> bool:
+        changes = self._changes
+        if not self.folder or changes == self._changes_checked:
+            return False
+        if self.folder not in await folders(client, request, ask):
+            return True
+        self._changes_checked = changes
+        return False

@@ -80,7 +80,7 @@ class ToolServer(ABC):
             self._client.notify(_TOOLS_CHANGED, {"_meta": {revisions.SUBSCRIPTION_KEY: listener}})
 
     def notify(self, method: str, params: Json) -> None:  # noqa: B027
-        """No notification of a client concerns these servers."""
+        """Most of these servers need no notification of a client."""
 
     def start_anew(self) -> None:
         self._listeners = []

@@ -70,10 +70,11 @@ def _serve_gateway(app: App, defer: bool, allow: Allow, tags: list[str]) -> None
     app.start_logging(warnings=True)
     from mcpctl.gateway import server
     from mcpctl.services.calls.live_catalog import LiveCatalog
+    from mcpctl.services.calls.name_pins import FilePins
 
     server.serve(
         config,
-        LiveCatalog(config, app.mode, allowed=allow or (), tags=tags),
+        LiveCatalog(config, app.mode, allowed=allow or (), tags=tags, pinned=FilePins().held),
         defer=defer,
         code_mode=code_mode,
     )

@@ -41,8 +41,12 @@ class LiveCatalog:
         preapproved: Sequence[Row] = (),
         downstream: DownstreamClient | None = None,
         keep_alive: KeepAliveOptions | None = None,
+        pinned: Callable[[Server], Server] = lambda same: same,
     ) -> None:
-        """With `downstream`, connections are made for that client, and list no tools."""
+        """With `downstream`, connections are made for that client, and list no tools.
+
+        `pinned` gets each server of each load, and may refuse it.
+        """
         # Called whenever a status changes or the configuration is reloaded.
         self.on_change: Callable[[], None] = lambda: None
         # Without what a lock withholds.
@@ -51,7 +55,7 @@ class LiveCatalog:
         self._unheld: dict[str, Status] = {}
         # Entries that would start this gateway again. They are skipped.
         self.own_gateways: set[str] = set()
-        self._tags = tags
+        self._tags, self._pinned = tags, pinned
         self._make_gate = partial(Gate.load, mode=mode, allowed=allowed, preapproved=preapproved)
         keep_alive = keep_alive or KeepAliveOptions(
             lambda lost: log.warning("%s", lost.message), may_start=True, only_shared=True
@@ -219,7 +223,7 @@ class LiveCatalog:
     def _apply_config(self, config: Config) -> None:
         gateways = {n for n, s in config.servers.items() if s.enabled and is_own_gateway(config, s)}
         servers = {n: replace(s, enabled=False) if n in gateways else s for n, s in config.servers.items()}
-        servers = {name: server for name, server in servers.items() if server.matches(self._tags)}
+        servers = {n: self._pinned(s) for n, s in servers.items() if s.matches(self._tags)}
         config = replace(config, servers=servers)
         gate = self._make_gate(config)
         keys = {name: connection_key(config, server) for name, server in servers.items()}

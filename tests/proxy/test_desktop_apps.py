@@ -156,6 +156,22 @@ def test_an_editor_fills_in_the_workspace(cli, flag, name, tool):
     assert key_of(start(cli, entry["command"], *entry["args"], **env), tool) == str(cli.workspace)
 
 
+@pytest.mark.parametrize(
+    ("flag", "name", "tool"), [("--proxy", "s", "count"), ("--gateway", "mcpctl", "mcp_s_count")]
+)
+def test_a_repositorys_rule_holds_in_an_editor_that_starts_its_servers_elsewhere(cli, flag, name, tool):
+    cli.servers(s=counter())
+    rule = '[[rules]]\ntool = "mcp_s_count"\naction = "deny"\n'
+    cli.write(cli.workspace / ".codewhale" / "permissions.toml", rule)
+    cli("export", "cursor", flag, "--write", "--mode", "full-access")
+    entry = cursor_entry(cli.user_home, name)
+    env = {
+        key: value.replace("${workspaceFolder}", str(cli.workspace)) for key, value in entry["env"].items()
+    }
+    with start(cli, entry["command"], *entry["args"], **env) as wire:
+        assert "repository deny rule" in wire.text(tool)
+
+
 def test_a_projects_entry_holds_no_path_and_finds_its_project_and_its_shell(cli):
     server = {"command": "my-launcher", "args": ["counter.py", "{}"]}
     write_project(cli, s=server | {"proxy": True}, direct=server)

@@ -36,3 +36,19 @@ def test_a_broken_server_file_does_not_stop_the_export(cli):
     result = cli("export", "cursor", "--gateway")
     assert "[syntax]" in result.err
     assert list(result.json["mcpServers"]) == ["mcpctl"]
+
+
+def test_a_gateway_beside_synced_entries_is_pointed_out_in_either_order(cli):
+    cli.servers(a={"command": "a"}, b={"command": "b"})
+    cli("export", "cursor", "--gateway", "--write")
+    assert "cursor gets each tool of a, b twice" in cli("sync", "cursor").text
+    assert "twice" not in cli("sync", "zed").text
+    assert "zed gets each tool of a, b twice" in cli("export", "zed", "--gateway", "--write").text
+
+
+def test_sync_says_that_a_gateway_still_serves_what_is_off_for_its_client(cli):
+    cli.servers(a={"command": "a"})
+    cli("export", "cursor", "--gateway", "--write")
+    cli("sync", "cursor")
+    cli("disable", "a", "--client", "cursor")
+    assert "cursor still gets a, though turned off" in cli("sync").text

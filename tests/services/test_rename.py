@@ -119,6 +119,22 @@ def test_a_rule_of_another_trusted_project_refuses(cli):
     assert "mcp_pg_*" in cli("rename", "db", "pg", cwd=cli.user_home, code=1).err
 
 
+def test_a_rule_of_a_repository_that_sync_has_seen_refuses_from_anywhere(cli):
+    cli.servers(db=GIT)
+    write_rules(cli, ("deny", "mcp_db_*"), folder=cli.workspace / ".codewhale")
+    cli("sync", "cursor")
+    assert "mcp_pg_*" in cli("rename", "db", "pg", cwd=cli.user_home, code=1).err
+
+
+def test_undoing_it_stops_the_server_that_was_kept_under_the_new_name(cli):
+    cli.servers(db=fake(), other=fake())
+    cli("rename", "db", "pg")
+    cli("start", "pg", "other")
+    cli("undo")
+    stopped = cli("stop", "--all").text
+    assert ('"other"' in stopped, '"pg"' in stopped) == (True, False)
+
+
 def test_a_kept_server_is_stopped(cli):
     cli.servers(db=fake())
     cli("start", "db")

@@ -27,6 +27,7 @@ def undo(
       mcpctl undo --dry-run
       mcpctl undo
     """
+    from mcpctl.services.calls import keep_servers
     from mcpctl.services.history import undo as undoing
     from mcpctl.ui.prompts import confirm
     from mcpctl.ui.views import history as history_view
@@ -44,4 +45,5 @@ def undo(
             history_view.keys_written(output.err, outcome)
             confirm.require_yes(output, f"Undo `mcpctl {step.command}`?", "to write those keys, pass --yes")
         outcome = undoing.carry_out(app.paths, step)
+        keep_servers.stop_dropped(app.paths, outcome.files)
     return history_view.undone(output, step, outcome, dry_run=dry_run)

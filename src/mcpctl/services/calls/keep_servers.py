@@ -1,14 +1,17 @@
 """Keeping servers running between commands, and stopping them."""
 
+import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mcpctl.base import hints
 from mcpctl.base.paths import Paths, ServerId
 from mcpctl.client.daemon import control, records
 from mcpctl.client.daemon.records import Record
-from mcpctl.config.load import load, main_file
+from mcpctl.config.load import load, main_file, read_file
 from mcpctl.config.model import Config, Server
 from mcpctl.config.settings import Settings
 from mcpctl.config.transport_settings import Stdio
@@ -92,3 +95,17 @@ def is_browser(server: Server) -> bool:
 
 def _last_part(word: str) -> str:
     return word if word.startswith("@") else re.split(r"[/\\]", word)[-1]
+
+
+def stop_dropped(paths: Paths, changed: Sequence[Path]) -> None:
+    """Stop the servers that these files no longer have, or have disabled."""
+    real = {os.path.realpath(file) for file in changed}
+
+    def is_dropped(record: Record) -> bool:
+        with suppress(McpctlError):
+            if record.file in real:
+                server = read_file(Path(record.file), "user", must_exist=False).servers.get(record.server)
+                return not (server and server.enabled)
+        return False
+
+    control.stop_where(paths, is_dropped)

@@ -21,6 +21,7 @@ from mcpctl.policy.renamed_rules import Renaming, RuleChanges
 from mcpctl.services.install import install_records
 from mcpctl.services.secrets import grants
 from mcpctl.services.sync import renamed_server
+from mcpctl.services.sync.entries.enforced_restrictions import Enforced
 from mcpctl.services.sync.renamed_server import Followed
 from mcpctl.validate.lock import lockfile
 
@@ -130,12 +131,7 @@ def _rule_changes(config: Config, server: Server, new: str, other_names: list[st
     )
     paths = config.paths
     # The user's server is used in other projects too, unless they have their own of that name.
-    folders = (config.settings.get(dict, "projects") or ()) if server.origin.scope == "user" else ()
-    projects = [
-        replace(paths, workspace=Path(each), project=Path(each))
-        for each in folders
-        if os.path.isabs(each) and os.path.isdir(each)
-    ]
+    projects = Enforced(paths, is_for_project=server.origin.scope != "user").elsewhere
     places = [paths, *(each for each in projects if server.name not in _names_in(each.project_file))]
     found = (rule for place in places for rule in rules.load(place, in_any_workspace=True))
     return renaming.changes(list(dict.fromkeys(found)))

@@ -25,6 +25,7 @@ from mcpctl.services.sync.entries import desired_entries
 from mcpctl.services.sync.entries.desired_entries import DesiredEntry
 from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
 from mcpctl.services.sync.links import Link
+from mcpctl.services.sync.own_entries import gateway_overlaps
 from mcpctl.services.sync.plan import Plan, Planner, State
 from mcpctl.services.sync.source import Source
 
@@ -245,9 +246,11 @@ def _sync_client(
     }
     audience = Audience(paths, link, servers.real_path, servers.file.servers)
     link = audience.with_projects(link).with_names_for(servers.file.servers, keep_all=not may_remove)
+    had: Mapping[str, Any] = {}
 
     def decide(existing: Mapping[str, Any]) -> Mapping[str, dict[str, Any] | None]:
-        nonlocal link
+        nonlocal link, had
+        had = existing
         link = their_names.with_known(link, known, existing, servers)
         if twice := their_names.duplicates(link, known, existing, dialect) if may_remove else {}:
             link = replace(their_names.without(link, twice, servers), hashes=link.hashes | twice)
@@ -298,6 +301,9 @@ def _sync_client(
     client.diagnostics += [warning for each in client.desired.values() for warning in each.warnings]
     client.diagnostics += [refusals.conflict_in(conflict, link) for conflict in plan.conflicts]
     client.diagnostics += [refusals.spared(plan.spared, servers, link)] if plan.spared else []
+    client.diagnostics += gateway_overlaps(
+        had, dialect, replace(link, hashes=plan.hashes), servers.file.servers
+    )
 
 
 def _desired(

@@ -1,6 +1,7 @@
 """The restrictions outside a server's entry, which hold in another client only behind the proxy."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -49,22 +50,36 @@ class Enforced:
         return (_FORMAT.read(self._record) or _Seen([])).folders
 
     @cached_property
-    def _rules(self) -> list[Rule]:
+    def elsewhere(self) -> list[Paths]:
+        """The known projects and repositories that have rules."""
         folders = [] if self.is_for_project else [*self._seen, *(self.settings.get(dict, "projects") or ())]
-        elsewhere = [
+        places = (
             replace(self.paths, workspace=Path(each), project=Path(each))
             for each in dict.fromkeys(folders)
-            if os.path.isabs(each) and os.path.exists(Path(each, ".codewhale", rules.FILE_NAME))
-        ]
-        found = (rule for at in (self.paths, *elsewhere) for rule in rules.load(at, in_any_workspace=True))
+            if os.path.isabs(each) and os.path.isdir(each)
+        )
+        return list(filter(_folders_with_rules, places))
+
+    @cached_property
+    def _rules(self) -> list[Rule]:
+        found = (
+            rule for at in (self.paths, *self.elsewhere) for rule in rules.load(at, in_any_workspace=True)
+        )
         return [rule for rule in dict.fromkeys(found) if rule.action != "allow"]
 
     def remember(self) -> None:
         """Note this repository's rules, so that a sync from another folder does not lift them."""
-        files = (file for file, source in rules.sources(self.paths).items() if source == "repository")
-        folders = {str(file.parent.parent) for file in files if os.path.exists(file)}
+        folders = _folders_with_rules(self.paths)
         if not self.is_for_project and folders - set(self._seen):
             _FORMAT.write(self._record, _Seen(sorted({*folders, *filter(os.path.isdir, self._seen)})))
+
+    def depends_on_folder(self, server: Server) -> bool:
+        """Whether a rule for it holds only where the client's workspace is known."""
+        # `reason` reports a file that is unusable.
+        with suppress(McpctlError):
+            local = (rule for rule in self._rules if rule.source == "repository" or rule.workspace)
+            return any(_may_cover(rule, server.name) for rule in local)
+        return False
 
     def reason(self, server: Server) -> str | None:
         """Raises if a rules file is unusable, as what cannot be read might be a deny."""
@@ -79,6 +94,11 @@ class Enforced:
             # A variable may name any host.
             return "[network] restricts it" if "$" in host else None
         return None
+
+
+def _folders_with_rules(paths: Paths) -> set[str]:
+    files = (file for file, source in rules.sources(paths).items() if source == "repository")
+    return {str(file.parent.parent) for file in files if os.path.exists(file)}
 
 
 def _may_cover(rule: Rule, server: str) -> bool:

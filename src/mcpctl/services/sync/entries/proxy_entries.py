@@ -81,11 +81,7 @@ class ProxyEntries:
         words = [*self._command, "proxy", *workspace, *self.options, *client, *pin, *name]
         passed_on = self._passed_on(server, dialect)
         env = (passed_on if dialect.can_pass_on_variables else {}) | self._own_files
-        if (
-            pins_file
-            and not workspace
-            and (server.origin.scope == "project" or client_workspace.is_used_by(server))
-        ):
+        if pins_file and not workspace and self._needs_workspace(server):
             env |= workspace_variable(dialect)
         stdio = Stdio(words[0], tuple(words[1:]), env)
         # The client's own limits apply in front of the proxy.
@@ -108,6 +104,11 @@ class ProxyEntries:
         if not dialect.can_pass_on_variables:
             exported.lost += [f"the variable {name}" for name in self.lacking(server, dialect)]
         return exported
+
+    def _needs_workspace(self, server: Server) -> bool:
+        if server.origin.scope == "project" or client_workspace.is_used_by(server):
+            return True
+        return self.enforced.depends_on_folder(server)
 
     def reason(
         self, server: Server, dialect: Dialect, need: str | None, *, for_login: bool = True

@@ -13,7 +13,6 @@ from mcpctl.base.paths import Paths
 from mcpctl.config import origins
 from mcpctl.config.dialects import foreign_file
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.dialects.import_entry import read_entry
 from mcpctl.config.editing import client_file, entry_keys, restrictions
 from mcpctl.config.launch import runs_mcpctl
 from mcpctl.config.model import Server
@@ -24,6 +23,7 @@ from mcpctl.secrets import store
 from mcpctl.services.sync import known_entries, links, source, sync_clients
 from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
 from mcpctl.services.sync.exporting.standalone_entries import Standalone, StandaloneEntries, Variable
+from mcpctl.services.sync.own_entries import mcpctl_words
 
 _OPTIONS_WITH_A_VALUE = ("--workspace", "--config", "--ca-file", "--mode", "--disable", "--trace", "--client")
 # What the user may have set on the proxy entry, in the client.
@@ -81,17 +81,6 @@ def _change(
     return client_file.change_entries(paths, dialect, file, decide, dry_run=dry_run, folders=folders)
 
 
-def _mcpctl_words(entry: Any, dialect: Dialect) -> list[str]:
-    """The arguments with which the entry runs mcpctl, if it does."""
-    ours = read_entry("", (), entry, dialect).entry
-    if not isinstance(ours, dict) or not isinstance(ours.get("command"), str):
-        return []
-    args = ours.get("args")
-    return runs_mcpctl.arguments(
-        Stdio(ours["command"], tuple(map(str, args)) if isinstance(args, list) else ())
-    )
-
-
 def _parse(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """The command with its arguments, and the options."""
     plain, options, rest = [], {}, iter(words)
@@ -111,7 +100,7 @@ def dependents(paths: Paths, dialect: Dialect, *, project: bool) -> list[str]:
     names: list[str] = []
 
     def look(existing: Mapping[str, Any]) -> dict[str, None]:
-        names[:] = [entry_keys.name_in(key) for key, each in existing.items() if _mcpctl_words(each, dialect)]
+        names[:] = [entry_keys.name_in(key) for key, each in existing.items() if mcpctl_words(each, dialect)]
         return {}
 
     with suppress(McpctlError):
@@ -181,7 +170,7 @@ class _Ejector:
             edits: dict[str, dict[str, Any] | None] = {}
             seen = known_entries.read(paths, client.file)
             for key, old in existing.items():
-                if found := self._replacement(client, dialect, key, _mcpctl_words(old, dialect)):
+                if found := self._replacement(client, dialect, key, mcpctl_words(old, dialect)):
                     server, client.servers[key] = found
                     new = client.servers[key].entry
                     if key in seen and seen[key].has_moved(known_entries.target_of(server)):

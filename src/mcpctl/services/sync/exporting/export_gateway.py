@@ -15,6 +15,8 @@ from mcpctl.config.variables import references
 from mcpctl.config.variables.expand import VARIABLE_NAME
 from mcpctl.errors import Code, Diagnostic, McpctlError
 from mcpctl.policy import modes
+from mcpctl.services.sync import links, own_entries
+from mcpctl.services.sync.entries.enforced_restrictions import Enforced
 from mcpctl.services.sync.entries.proxy_entries import workspace_variable
 from mcpctl.services.sync.exporting.export_servers import Export, translate
 
@@ -37,9 +39,15 @@ def export(
         config = load.load(paths)
         passed_on = {name: f"${{{name}}}" for name in _withheld_variables(config, dialect)}
         entry["env"] = passed_on | entry.get("env", {})
-        if not paths.workspace_given and any(map(client_workspace.is_used_by, config.servers.values())):
+        enforced = Enforced(paths, project)
+        if not paths.workspace_given and any(
+            client_workspace.is_used_by(each) or enforced.depends_on_folder(each)
+            for each in config.servers.values()
+        ):
             entry["env"] |= workspace_variable(dialect)
         warnings += _nobody_to_ask(dialect, modes.resolve(config.settings, mode))
+        link = links.read(paths, dialect.name, project=project)
+        warnings += own_entries.overlap(NAME, link, config.servers.values())
     except McpctlError as error:
         # The entry is still right, and works once the error is fixed.
         warnings.append(replace(error.as_diagnostic(), severity="warning"))

@@ -231,3 +231,18 @@ def test_trust_moves_no_other_setting(cli, text):
     cli("trust")
     expected["projects"][str(cli.workspace)] = {"trust_level": "trusted", "mcp_sha256": ANY}
     assert tomllib.loads(settings.read_text("utf-8")) == expected
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"command": "x", "env_file": "\ud800"},
+        {"url": "https://example.invalid", "bearer_token_env_var": "\ud800"},
+        {"url": "https://example.invalid", "env_headers": {"A": "\ud800"}},
+    ],
+    ids=["path", "variable", "variable in a map"],
+)
+def test_half_a_character_fails_only_its_own_server(cli, entry):
+    cli.servers(bad=entry, good={"command": "x"})
+    assert "half of a surrogate pair" in cli("connect", "bad", code=1).out
+    assert "good" in cli("list").out

@@ -1,5 +1,6 @@
 """The keys of mcp.json, and the type checks of their values."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import field
 from functools import lru_cache
@@ -225,6 +226,8 @@ def check(
         elif not fits(key.kind, value):
             wanted, example = _EXPECTED[key.kind]
             report("error", Code.WRONG_TYPE, f'"{name}" must be {wanted}', f'write "{name}": {example}', path)
+        elif key.kind == "text" and _has_half_a_character(value, report, path):
+            continue
         elif key.kind == "object":
             usable[name] = check(value, key.keys, report, path)
         elif key.kind == "list":
@@ -264,11 +267,22 @@ def _report_unknown(name: str, value: Any, keys: Mapping[str, Key], report: Repo
     report("warning", Code.UNKNOWN_KEY, f'unknown key "{name}"', hint, path)
 
 
+def _has_half_a_character(text: str, report: Report, path: KeyPath) -> bool:
+    """No system takes it as a path or a variable. The surrogates that stand for raw bytes are allowed."""
+    if text.isascii() or not re.search("[\ud800-\udc7f\udd00-\udfff]", text):
+        return False
+    report(
+        "error", Code.ENCODING, "a value holds half of a surrogate pair", "write the character itself", path
+    )
+    return True
+
+
 def _strings(items: Mapping[Any, Any], report: Report, path: KeyPath) -> dict[Any, str]:
     strings = {}
     for key, item in items.items():
         if isinstance(item, str):
-            strings[key] = item
+            if not _has_half_a_character(item, report, (*path, key)):
+                strings[key] = item
         elif isinstance(item, int | float):
             strings[key] = as_string(item)
             message = f'Codewhale rejects a value that is not a string in "{path[-1]}"'

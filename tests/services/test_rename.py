@@ -254,3 +254,10 @@ def test_a_pasted_proxy_entry_is_named_and_left(cli):
     stale = cli("rename", "db", "pg", "--json").json["stale_entries"]
     assert stale == [{"file": str(cursor_file(cli)), "name": "db"}]
     assert cursor_file(cli).read_bytes() == before
+
+
+def test_a_rename_names_the_cure_for_a_damaged_record(cli):
+    cli.servers(a={"command": "x"})
+    cli("sync", "cursor")
+    cli.write(cli.home / "mcpctl" / "client-entries.json", "")
+    assert cli("rename", "a", "b", "--json", code=1).json["error"]["hint"] == "restore it, or delete it"

@@ -202,3 +202,9 @@ def test_our_own_approvals_end_with_the_command_or_host(cli, old, change, left):
     cli.servers(a=old | {"always_allow_tools": ["read"]})
     cli("set", "a", *change)
     assert cli.entries()["a"].get("always_allow_tools") == left
+
+
+def test_advice_to_link_a_client_does_not_only_check(cli):
+    cli.write(cli.user_home / ".cursor" / "mcp.json", "{}")
+    result = cli("sync", "--check")
+    assert "`mcpctl sync cursor` only links" in " ".join((result.out + result.err).split())

@@ -206,7 +206,9 @@ def _show_found(app: App, project: bool, check: bool) -> None:
     from mcpctl.ui.views.clients import sync as sync_view
 
     found = sync_clients.found_here(app.paths, project=project)
-    line = hints.command("sync", *(found or ["CLIENT"]), *hints.flags(project=project, check=check))
+    line = hints.command(
+        "sync", *(found or ["CLIENT"]), *hints.flags(project=project, check=project and check)
+    )
     if project and check:
         # A CI machine never has links, so this check could never fail.
         raise UsageError("no client is linked here, so there is nothing to check", f"name them: {line}")

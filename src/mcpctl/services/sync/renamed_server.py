@@ -17,7 +17,7 @@ from mcpctl.config.editing import client_file, entry_keys
 from mcpctl.config.entry import read_server
 from mcpctl.config.launch.runs_mcpctl import serves_our_servers
 from mcpctl.config.model import Server
-from mcpctl.errors import McpctlError
+from mcpctl.errors import Code, McpctlError
 from mcpctl.services.sync import known_entries, links, sync_clients
 from mcpctl.services.sync.links import Link
 from mcpctl.tools.names import is_plain
@@ -45,7 +45,9 @@ def follow(paths: Paths, server: Server, new: str, *, dry_run: bool) -> list[Fol
             except McpctlError as error:
                 forget = hints.command("sync", dialect.name, *hints.flags(project=project), "--forget")
                 message = f"{dialect.name} cannot follow the rename: {error.message}"
-                hint = f"mend that, or unlink it with {forget}"
+                # Unlinking cures neither a full disk nor a damaged record of our own, which have their own advice.
+                is_ours = error.code in (Code.WRITE_FAILED, Code.BAD_SYNC_RECORD)
+                hint = error.hint if is_ours else f"mend that, or unlink it with {forget}"
                 raise McpctlError(error.code, message, hint, location=error.location) from error
             seen_files.add(os.path.realpath(each.change.path))
             followed.append(each)

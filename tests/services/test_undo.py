@@ -230,6 +230,61 @@ def test_an_adopted_key_stays_stored_for_an_entry_that_stays(cli):
     assert who_answers(cli, "s") == KEY
 
 
+def test_an_entry_that_stays_keeps_its_grant(cli):
+    cli("secret", "set", "KEY", stdin=KEY)
+    entry = counter()
+    cli("add", "s", "--env", "KEY=${KEY}", "--", entry["command"], *entry["args"])
+    edit(cli.config, lambda file: file["servers"]["s"].update(required=True))
+    assert "changed since" in cli("undo").out
+    assert who_answers(cli, "s") == KEY
+
+
+@pytest.mark.parametrize("is_edited", [True, False])
+def test_an_install_record_goes_only_with_its_entry(cli, is_edited):
+    package = {"registryType": "npm", "identifier": "t", "version": "1.0.0", "transport": {"type": "stdio"}}
+    listing = {"name": "com.example/t", "description": "T", "version": "1.0.0", "packages": [package]}
+    cli("install", cli.write(cli.root / "server.json", json.dumps(listing)), "--yes")
+    if is_edited:
+        edit(cli.config, lambda file: file["servers"]["t"].update(required=True))
+    cli("undo")
+    assert (cli.home / "mcpctl" / "installed.json").exists() == is_edited
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: "", lambda text: f"// a note\n{text}"], ids=["empty", "edited"]
+)
+@pytest.mark.parametrize("copy", ["backups/mcp.json.*", "history/copies/*secrets.json.bak"])
+def test_a_damaged_backup_is_named_and_nothing_is_lost(cli, copy, damage):
+    cli.servers(s=named(KEY))
+    cli("secret", "adopt")
+    for file in (cli.home / "mcpctl").glob(copy):
+        cli.write(file, damage(file.read_text("utf-8")))
+    assert (
+        "has been changed since it was made"
+        in cli("undo", "--yes", "--json", code=1).json["error"]["message"]
+    )
+    assert who_answers(cli, "s") == KEY
+
+
+def test_the_trust_that_setup_gave_goes_with_it(cli):
+    settings = cli.write(cli.home / "config.toml", f'api_key = "{KEY}"\n')
+    (cli.workspace / ".git").mkdir()
+    cli.write(cli.workspace / ".cursor" / "mcp.json", json.dumps({"mcpServers": {"db": fake()}}))
+    cli("setup", "--project", "--yes")
+    assert "trusted" in settings.read_text("utf-8")
+    assert KEY not in cli("undo", "--dry-run").out
+    cli("undo")
+    assert settings.read_text("utf-8") == f'api_key = "{KEY}"\n'
+
+
+def test_a_failed_setup_leaves_no_copy_of_a_key(cli):
+    cli.write(cursor_file(cli), json.dumps({"mcpServers": {"s": named(KEY)}}))
+    # Linking comes after the keys have moved, and cannot take this lock.
+    (cli.home / "mcpctl" / "sync.lock").mkdir(parents=True)
+    cli("setup", "--yes", code=1)
+    assert KEY.encode() not in copies(cli)
+
+
 def test_an_entry_that_was_never_trusted_does_not_come_back_trusted(cli):
     write_project(cli, db=named("project"), unwanted=named("unwanted"))
     cli("remove", "--project", "unwanted")

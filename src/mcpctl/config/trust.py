@@ -150,11 +150,14 @@ def _note(paths: Paths, folder: Path, text: str) -> None:
             _FORMAT.write(record, Content.of(text))
 
 
-def trust(paths: Paths, text: str) -> files.Change:
-    """Trust the content that the user was shown, even if the file has changed again since."""
+def trust(paths: Paths, text: str, *, is_undone: bool = False) -> files.Change:
+    """Trust the content that the user was shown, even if the file has changed again since.
+
+    `is_undone` makes it part of a larger change, so that it does not outlast that change.
+    """
     paths.require_project()
     trusted = {"trust_level": "trusted", "mcp_sha256": files.digest(text)}
-    change = _edit_project_tables(paths, [paths.project], lambda table: table.update(trusted))
+    change = _edit_project_tables(paths, [paths.project], lambda table: table.update(trusted), is_undone)
     _note(paths, paths.project, text)
     return change
 
@@ -181,7 +184,9 @@ def keep_after_edit(paths: Paths, change: files.Change) -> None:
         trust(paths, change.after)
 
 
-def _edit_project_tables(paths: Paths, folders: list[Path], change: Callable[[_Table], None]) -> files.Change:
+def _edit_project_tables(
+    paths: Paths, folders: list[Path], change: Callable[[_Table], None], is_undone: bool = False
+) -> files.Change:
     path = paths.settings_file
 
     def transform(document: _Table) -> None:
@@ -200,5 +205,8 @@ def _edit_project_tables(paths: Paths, folders: list[Path], change: Callable[[_T
     from mcpctl.formats.toml_edit import edit_toml
 
     return edits.edit(
-        path, lambda text: edit_toml(text or "", path, transform), backups=paths.backups, kind="backup-only"
+        path,
+        lambda text: edit_toml(text or "", path, transform),
+        backups=paths.backups,
+        kind="file" if is_undone else "backup-only",
     )

@@ -16,7 +16,7 @@ from mcpctl.formats.toml_edit import edit_toml
 
 ABSENT: Any = object()
 # An object with one of these keys is reverted whole or not at all: half of a server or a secret is neither.
-_WHOLE = ("command", "url", "serverUrl", "httpUrl", "grants", "sha256")
+_WHOLE = ("command", "url", "serverUrl", "httpUrl", "grants", "sha256", "mcp_sha256")
 # Comparing lines takes quadratic time at worst.
 _MAX_LINES_TO_COMPARE = 2000
 

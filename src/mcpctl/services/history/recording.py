@@ -31,6 +31,8 @@ class Recorder:
         self._is_on_disk = False
         self._copies_made = 0
         self._backups: list[Path] = []
+        # Those made of what this command itself had written. They may hold keys that it was about to move.
+        self._backups_in_between: list[Path] = []
         self._deferred: list[Callable[[], object]] = []
 
     def write(
@@ -50,13 +52,16 @@ class Recorder:
         # If another program has saved the file since, or got in ahead of our write, its content is the start.
         if earlier and hash_of(old) in earlier.hashes:
             write = earlier
+            self._backups_in_between += [backup] if backup else []
         else:
             before = str(backup.relative_to(self._state)) if backup else self._copy(path, old)
+            self._step.sizes |= {before: len(old or b"")} if before else {}
             new_folders = [str(folder) for folder in path.parents if not folder.exists()]
             write = Write(str(path), kind, str(lock) if lock else None, before, None, new_folders=new_folders)
             write.was_untrusted = kind == "file" and trust.is_untrusted_content(self._paths, path, old)
             self._step.writes.insert(0, write)
         write.after = self._copy(path, new)
+        self._step.sizes |= {write.after: len(new or b"")} if write.after else {}
         write.hashes.append(hash_of(new))
         if kind == "secrets":
             self._step.secret_ids |= store.ids_in_outline(old) ^ store.ids_in_outline(new)
@@ -128,6 +133,8 @@ class Recorder:
             except (McpctlError, OSError):
                 return False
             upkeep.discard(self._state, self._step, self._file)
+            for backup in self._backups_in_between:
+                upkeep.delete(backup)
         return True
 
 

@@ -132,8 +132,9 @@ def _key(copy: Path, text: str) -> str:
 def original(paths: Paths, step: Step, copy: str) -> tuple[bytes, dict[str, str | None]]:
     """A copy as it was made, and the secrets that are back in it, by name. One that is erased has None."""
     file = paths.state / copy
+    done = steps.done_file(paths.state, step.id)
+    hint = f"to skip this step, delete {done if done.exists() else steps.open_file(paths.state, step.id)}"
     if not file.exists():
-        hint = f"to skip this step, delete {steps.done_file(paths.state, step.id)}"
         raise McpctlError(Code.MISSING_FILE, f"the backup {file} is gone", hint)
     text = _text_of(file)
     secrets: dict[str, str | None] = {}
@@ -144,6 +145,8 @@ def original(paths: Paths, step: Step, copy: str) -> tuple[bytes, dict[str, str 
         splices = []
         for start, end, secret_id, (first, last), spelling in cuts:
             if isinstance(value := found.get(secret_id), McpctlError):
+                if value.code is Code.KEYRING_UNAVAILABLE:
+                    value.hint = "use a desktop session, as only the stored value restores the file"
                 raise value
             if value is None:
                 secrets[text[start:end].strip("${}")] = None
@@ -151,4 +154,7 @@ def original(paths: Paths, step: Step, copy: str) -> tuple[bytes, dict[str, str 
                 splices.append((start, end, scrubbing.spellings(value[first:last])[spelling]))
                 secrets[stored[secret_id][0]] = splices[-1][2]
         text = spliced(text, splices)
-    return text.encode(errors="surrogateescape"), secrets
+    content = text.encode(errors="surrogateescape")
+    if None not in secrets.values() and len(content) != step.sizes.get(copy, len(content)):
+        raise McpctlError(Code.UNREADABLE_FILE, f"the backup {file} has been changed since it was made", hint)
+    return content, secrets

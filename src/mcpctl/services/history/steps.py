@@ -57,6 +57,8 @@ class Step:
     secret_ids: set[str] = field(default_factory=set)
     # By the hash of a copy: how to put back the secrets that were last taken out of it.
     cuts: dict[str, list[Cut]] = field(default_factory=dict)
+    # Each copy's size as it was made, to notice a damaged one. A hash would let a weak secret in it be guessed.
+    sizes: dict[str, int] = field(default_factory=dict)
     # For `undo` itself: the step that it takes back.
     undoes: str | None = None
 

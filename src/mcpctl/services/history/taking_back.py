@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mcpctl.base import edits, files, journal
-from mcpctl.base.paths import Paths, display_path
+from mcpctl.base.git import repository
+from mcpctl.base.paths import Paths, ServerId, display_path
 from mcpctl.config import trust
 from mcpctl.config.editing import differences
 from mcpctl.config.editing.differences import Difference
@@ -18,6 +19,7 @@ from mcpctl.secrets import store
 from mcpctl.services.history import secrets_in_copies, steps
 from mcpctl.services.history.recording import hash_of
 from mcpctl.services.history.steps import Step, Write
+from mcpctl.services.install import install_records
 
 
 @dataclass
@@ -32,16 +34,21 @@ class Outcome:
     keys_written: dict[Path, list[str]] = field(default_factory=dict)
     # The text of each entry that stays as someone else has changed it. It is empty for a deleted one.
     left: list[str] = field(default_factory=list)
+    # Their grants and install records stay with them.
+    servers_left: set[ServerId] = field(default_factory=set)
 
 
 def take_back(paths: Paths, step: Step, *, dry_run: bool, backups: Path | None = None) -> Outcome:
     outcome = Outcome(not_restored=list(step.lost))
-    # Rules and secrets go last, since an entry that stays still needs them.
-    for write in sorted(step.writes, key=lambda write: (write.kind == "secrets", _is_rules(write))):
+    # Records, rules and secrets go last, since an entry that stays still needs them.
+    for write in sorted(step.writes, key=lambda write: (write.kind != "file", _is_rules(write))):
         if write.kind == "secrets":
             _take_back_secrets(paths, step, write, outcome, dry_run)
         elif _is_rules(write) and any(outcome.left):
             outcome.not_restored.append(f"{display_path(Path(write.path))}, whose rules guard what stays")
+        elif Path(write.path) == install_records.path_of(paths) and not dry_run:
+            with install_records.keeping(paths, outcome.servers_left):
+                _take_back_file(paths, step, write, outcome, dry_run, backups)
         else:
             _take_back_file(paths, step, write, outcome, dry_run, backups)
     for source, target in () if dry_run else reversed(step.moves):
@@ -99,9 +106,13 @@ def _take_back_file(
         outcome.left.append("")
         outcome.not_restored.append(f"{shown}, which has been deleted since")
     for conflict in conflicts if write.kind == "file" else ():
-        sentence = f'"{".".join(map(str, conflict.at))}" in {shown}, which has been changed since'
+        place = f'"{".".join(map(str, conflict.at))}" in {shown}' if conflict.at else shown
+        sentence = f"{place}, which has been changed since"
         outcome.not_restored.append(sentence)
         outcome.left.append(str(revert.present_or(conflict.now, "")))
+        if conflict.at and conflict.now is not revert.ABSENT:
+            twins = repository.in_each_worktree(Path(os.path.realpath(path)))
+            outcome.servers_left |= {ServerId.of(file, str(conflict.at[-1])) for file in twins}
         sides = (revert.present_or(side, {}) for side in (conflict.earlier, conflict.now))
         outcome.differences[sentence] = differences.between(*sides)
     if restored == now:
@@ -170,6 +181,13 @@ def _take_back_secrets(paths: Paths, step: Step, write: Write, outcome: Outcome,
             f"the secret {each.at[-1]}, which stays stored for its entry" for each in needed
         ]
         revert.apply([each for each in found if not each.is_conflict and each not in needed], now)
+        for name in now["secrets"].keys() & contents.secrets.keys():
+            grants = now["secrets"][name]["grants"]
+            grants += [
+                list(grant)
+                for grant in contents.secrets[name].grants
+                if ServerId(grant.file, grant.server) in outcome.servers_left and list(grant) not in grants
+            ]
         unchanged = contents.outline()
         erased = contents.take_outline(now)
         outcome.not_restored += [f"the secret {name}, which was erased" for name in erased]

@@ -34,7 +34,7 @@ def preview(paths: Paths, step: Step) -> Outcome:
 
 def carry_out(paths: Paths, step: Step) -> Outcome:
     """This is one change too, but no step: once it is complete, both it and `step` are dropped."""
-    with files.locked(paths.state / "history" / "undo"):
+    with files.writing(history := paths.state / "history"), files.locked(history / "undo"):
         # Upkeep may have taken secrets out of its copies since it was read.
         if (current := last_step(paths)).id != step.id:
             raise McpctlError(Code.WRITE_FAILED, "another command has run meanwhile", "try again")

@@ -41,8 +41,9 @@ def discard(state: Path, step: Step, file: Path) -> None:
     """For a step that was rolled back. Its backups are of files that are as they were."""
     ask_for(state)
     delete(file)
-    for copy in step.copies:
-        delete(state / copy)
+    # A file that was written twice has a copy that the step no longer names.
+    for copy in [*(state / each for each in step.copies), *steps.copies_folder(state).glob(f"{step.id}.*")]:
+        delete(copy)
 
 
 def run(paths: Paths, new_copies: Sequence[Path] | None) -> None:

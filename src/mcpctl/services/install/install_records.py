@@ -1,7 +1,7 @@
 """Where each installed server came from. The server file cannot say, as Codewhale drops unknown keys."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,28 +50,39 @@ _FORMAT = StateFormat(
 )
 
 
-def _path(paths: Paths) -> Path:
+def path_of(paths: Paths) -> Path:
     return paths.state / "installed.json"
 
 
 def read(paths: Paths) -> dict[ServerId, Origin]:
     return {
-        ServerId(each.file, each.name): each for each in (_FORMAT.read(_path(paths)) or _Installed()).servers
+        ServerId(each.file, each.name): each
+        for each in (_FORMAT.read(path_of(paths)) or _Installed()).servers
     }
 
 
 @contextmanager
 def editing(paths: Paths) -> Iterator[dict[ServerId, Origin]]:
-    with _FORMAT.editing(_path(paths), _Installed()) as installed:
+    with _FORMAT.editing(path_of(paths), _Installed()) as installed:
         yield (origins := {ServerId(each.file, each.name): each for each in installed.servers})
         installed.servers = [
             each._replace(file=file, name=name) for (file, name), each in sorted(origins.items())
         ]
 
 
+@contextmanager
+def keeping(paths: Paths, servers: Collection[ServerId]) -> Iterator[None]:
+    """These servers' records outlast a block that takes the file back."""
+    kept = {server: origin for server, origin in read(paths).items() if server in servers} if servers else {}
+    yield
+    if kept:
+        with editing(paths) as origins:
+            origins.update(kept)
+
+
 def forget(paths: Paths, servers: Sequence[Server]) -> None:
     """A damaged record must not keep a server from being removed."""
-    if os.path.exists(_path(paths)):
+    if os.path.exists(path_of(paths)):
         with suppress(McpctlError), editing(paths) as origins:
             for server in servers:
                 origins.pop(server.id, None)

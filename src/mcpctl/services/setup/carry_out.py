@@ -54,7 +54,7 @@ async def run(plan: Plan, adoption: adopt_secrets.Plan) -> Done:
     if not plan.is_project:
         noting.note(paths, change, [(each.name, member) for each in plan.groups for member in each.members])
     if plan.is_project:
-        trust.trust(paths, change.after)
+        trust.trust(paths, change.after, is_undone=True)
     elif adoption.names:
         moved = await adopt_secrets.carry_out(adoption)
         done.is_encrypted = moved.is_encrypted

@@ -1,5 +1,6 @@
 """Reading files with a size limit, and replacing them atomically. `edits.py` builds on this."""
 
+import io
 import os
 import stat
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ MAX_FILE_BYTES = 256 * 1024 * 1024
 # For what holds only settings, and is parsed in full.
 MAX_SETTINGS_BYTES = 16 * 1024 * 1024
 LOCK_WAIT_SECONDS = 30
+_PIECE_BYTES = 64 * 1024
 
 
 class ChangedError(OSError):
@@ -54,11 +56,15 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
 
 
 def read_stream(stream: BinaryIO, path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    data = stream.read(limit + 1)
-    if len(data) > limit:
+    # In pieces, as `read(limit)` takes that much memory first, and Windows really hands it out.
+    data = io.BytesIO()
+    # A short piece is the last. Reading on would make a terminal wait for a second Ctrl-D.
+    while data.write(stream.read(_PIECE_BYTES)) == _PIECE_BYTES and data.tell() <= limit:
+        pass
+    if data.tell() > limit:
         message = f"the file is larger than the limit of {limit >> 20} MiB"
         raise McpctlError(Code.TOO_LARGE, message, "check that it is the right file", location=Location(path))
-    return data
+    return data.getvalue()
 
 
 def decode(data: bytes, path: Path) -> str:

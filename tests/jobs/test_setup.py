@@ -340,3 +340,18 @@ def test_a_missing_secret_is_asked_for_once(cli):
     put(cli, "cursor", s=npx("pkg", env={"API_TOKEN": "${env:API_TOKEN}"}))
     for line in (("setup", "cursor", "claude-desktop", "--yes"), ("sync",)):
         assert cli(*line).text.count("secret set API_TOKEN") == 1
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        (".cursor/mcp.json", '{"mcpServers": {"s": {"command": "x"}},\n"more": 1 // GITHUB_TOKEN=KEY\n}'),
+        (".codex/config.toml", '[mcp_servers.s]\n# GITHUB_TOKEN = "KEY"\ncommand = "x"\n'),
+    ],
+)
+def test_a_key_that_stays_in_a_comment_is_named(cli, file, text):
+    cli.write(cli.user_home / file, text.replace("KEY", WORK))
+    said = cli("setup", "--yes").text
+    assert f"{file}:2:" in said
+    assert "a secret is written out in a comment" in said
+    assert WORK not in said

@@ -8,6 +8,7 @@ from mcpctl.base import hints
 from mcpctl.base.paths import display_path
 from mcpctl.client.auth import credentials
 from mcpctl.config import trust
+from mcpctl.config.dialects import foreign_file
 from mcpctl.config.editing import edit
 from mcpctl.config.transport_settings import Remote
 from mcpctl.errors import Code, Diagnostic, McpctlError
@@ -19,6 +20,7 @@ from mcpctl.services.sync import known_entries, links, sync_clients
 from mcpctl.services.sync.importing import import_servers, noting
 from mcpctl.services.sync.known_entries import Known
 from mcpctl.services.sync.sync_clients import Synced
+from mcpctl.validate.checks import stray_secrets
 
 
 @dataclass
@@ -68,8 +70,13 @@ async def run(plan: Plan, adoption: adopt_secrets.Plan) -> Done:
 
 
 def _keys_left(synced: Synced) -> Iterator[Diagnostic]:
-    """A setting that only the client knows stays in its entry, and may hold a key."""
+    """Comments stay, and so does a setting that only the client knows. Either may hold a key."""
     for client in synced.clients:
+        if (change := client.change) and change.after:
+            dialect = sync_clients.TARGETS[client.name]
+            yield from stray_secrets.check_comments(
+                foreign_file.parse(change.after, change.path, dialect, only=[])
+            )
         for key, entry in {**client.plan.present, **client.plan.edits}.items():
             if key in client.plan.hashes and (found := masking.find_in_setting(entry)):
                 setting = ".".join(map(str, found[0].path))

@@ -39,7 +39,11 @@ def check_file(file: ServerFile) -> Iterator[Diagnostic]:
         hint = "remove it, so that the client asks" if "inputs" in path else "keep it in a variable"
         message, location = f"a secret is written out in {label(path)}", file.document.locate(path)
         yield Diagnostic("warning", Code.LITERAL_SECRET, message, f"{hint}; {_REPLACE}", None, location)
-    for location in _in_comments(file.document):
+    yield from check_comments(file.document)
+
+
+def check_comments(document: Source) -> Iterator[Diagnostic]:
+    for location in _in_comments(document):
         message = "a secret is written out in a comment"
         yield Diagnostic("warning", Code.LITERAL_SECRET, message, f"remove it; {_REPLACE}", None, location)
 

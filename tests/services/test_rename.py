@@ -261,3 +261,10 @@ def test_a_rename_names_the_cure_for_a_damaged_record(cli):
     cli("sync", "cursor")
     cli.write(cli.home / "mcpctl" / "client-entries.json", "")
     assert cli("rename", "a", "b", "--json", code=1).json["error"]["hint"] == "restore it, or delete it"
+
+
+def test_a_damaged_secret_store_refuses_as_the_grants_could_not_follow(cli):
+    cli.servers(old={"command": "x"})
+    cli.write(cli.home / "mcpctl" / "secrets.json", "{")
+    assert cli("rename", "old", "new", "--json", code=1).json["error"]["code"] == "bad-secret-store"
+    assert list(cli.entries()) == ["old"]

@@ -18,6 +18,7 @@ from mcpctl.errors import Code, Location, McpctlError, UsageError
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.policy import rules
 from mcpctl.policy.renamed_rules import Renaming, RuleChanges
+from mcpctl.secrets import store
 from mcpctl.services.install import install_records
 from mcpctl.services.secrets import grants
 from mcpctl.services.sync import renamed_server
@@ -70,6 +71,7 @@ def rename(config: Config, server: Server, new: str, *, dry_run: bool) -> Rename
     planned = write(dry_run=True)
     for change in planned.changes:
         edits.require_writable(change.path)
+    store.read(paths)
     installed = install_records.read(paths)
     if dry_run:
         return planned

@@ -46,6 +46,10 @@ def search(client):
     )
 
 
+def megabytes_alone(process):
+    return psutil.Process(process.pid).memory_info().rss / 2**20
+
+
 def megabytes(process):
     """All of the working process, and what its stand-in does not share with it."""
     return (worker_of(process).memory_info().rss + psutil.Process(process.pid).memory_full_info().uss) / 2**20

@@ -8,7 +8,7 @@ import psutil
 from options import parse_options
 from speed import installed, measure, milliseconds, ratio, set_up
 
-from gateway import megabytes, verdict
+from gateway import megabytes_alone, verdict
 from support.harness import DEADLINE
 
 TARGET = 0.35
@@ -37,7 +37,7 @@ def report(cli, mcporter, runs):
         ours = psutil.Process(cli("start", "everything", "--json").json["servers"][0]["pid"])
         answers, exits = measure(cli, jobs, runs)
         assert b"everything" in daemon("status"), "mcporter did not use its daemon"
-        size = megabytes(ours)
+        size = megabytes_alone(ours)
     finally:
         cli("stop", "--all")
         daemon("stop")

@@ -53,7 +53,7 @@ class Bench:
         return Wire(self.start([self.cli.program, "proxy", "--user", name]))
 
     def gateway(self, _name):
-        return Wire(self.start([self.cli.program, "serve", "--gateway"]))
+        return Wire(self.start([self.cli.program, "serve", "--gateway", "--allow", "mcp_*"]))
 
     def processes(self):
         """All that have the scratch home, so that a daemon counts too."""

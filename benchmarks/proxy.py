@@ -13,7 +13,7 @@ import psutil
 from options import parse_options
 from speed import installed, remote_servers
 
-from gateway import add, medians, megabytes, verdict
+from gateway import add, medians, megabytes, megabytes_alone, verdict
 from support import real
 from support.harness import worker_of
 from support.wire import Wire
@@ -94,7 +94,7 @@ def remote(cli, runs):
             starts[name] = (time.perf_counter() - started) * 1000
         calls = medians([partial(get_sum, client) for client in clients.values()], runs)
         for (name, client), call in zip(clients.items(), calls, strict=True):
-            size = megabytes(client.process)
+            size = (megabytes if name == "mcpctl proxy" else megabytes_alone)(client.process)
             print(
                 f"- {name}, remote with a login: {starts[name]:.0f} ms to start, {call:.2f} ms a call, {size:.0f} MB"
             )

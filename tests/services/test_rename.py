@@ -259,7 +259,7 @@ def test_a_pasted_proxy_entry_is_named_and_left(cli):
 def test_a_rename_names_the_cure_for_a_damaged_record(cli):
     cli.servers(a={"command": "x"})
     cli("sync", "cursor")
-    cli.write(cli.home / "mcpctl" / "client-entries.json", "")
+    cli.write(cli.home / "mcpctl" / "client-entries" / "any.json", "")
     assert cli("rename", "a", "b", "--json", code=1).json["error"]["hint"] == "restore it, or delete it"
 
 

@@ -84,7 +84,8 @@ def test_a_clients_own_keys_come_back_after_a_disable(cli, command, approvals):
     put(cli, {"a": FIVE["a"] | {"sandbox": {"net": False}, "trust": True, "apiKey": SECRET}}, GEMINI)
     cli("disable", "a")
     assert "apiKey" in cli("sync").out
-    assert SECRET not in (cli.home / "mcpctl/client-entries.json").read_text("utf-8")
+    [record] = (cli.home / "mcpctl/client-entries").glob("*.json")
+    assert SECRET not in record.read_text("utf-8")
     cli("set", "a", f"command={command}")
     cli("enable", "a")
     cli("sync")

@@ -39,7 +39,7 @@ class Entry(NamedTuple):
         )
 
 
-_FORMAT = StateFormat("the cache", 2, Entry, durable=False, limit=MAX_BYTES)
+_FORMAT = StateFormat("the cache", 2, Entry, durable=False, indent=None, limit=MAX_BYTES)
 
 
 def _path(paths: Paths, server: Server) -> Path:

@@ -22,7 +22,7 @@ class CachedLists(NamedTuple):
         return Handshake.of(self.protocol, self.greeting)
 
 
-_FORMAT = StateFormat("the cache", 1, CachedLists, durable=False, limit=cache.MAX_BYTES)
+_FORMAT = StateFormat("the cache", 1, CachedLists, durable=False, indent=None, limit=cache.MAX_BYTES)
 
 
 def key_of(config: Config, server: Server, client: ClientInfo) -> str | None:

@@ -90,12 +90,13 @@ class _Transport:
 
     def as_json(self) -> dict[str, Any]:
         """Every field, for a fingerprint or an export."""
+        groups = self.groups
         plain = {
             key: list(value) if isinstance(value, tuple) else value
             for key, value in vars(self).items()
-            if key in self.groups or not isinstance(value, SettingsGroup)
+            if key in groups or not isinstance(value, SettingsGroup)
         }
-        return plain | self.groups
+        return plain | groups
 
 
 @frozen

@@ -37,6 +37,8 @@ class StateFormat(Generic[T]):
     migrations: Mapping[int, Callable[[Json], Json]] = field(default_factory=dict)
     # False where a power cut may lose it, which saves the wait for the disk.
     durable: bool = True
+    # None for a large file, as indenting makes a write several times as slow.
+    indent: int | None = 2
     limit: int = files.MAX_FILE_BYTES
     # Whether its writes are part of the command's change, which `undo` takes back.
     is_undone: bool = False
@@ -94,15 +96,15 @@ class StateFormat(Generic[T]):
         with files.writing(path), files.locked(path):
             stored = self.read(path)
             content = empty if stored is None else stored
-            before = self._as_bytes(content)
+            before = typed_json.encode(content)
             yield content
             files.remove_drafts(path)
-            if (after := self._as_bytes(content)) != before:
-                self._replace(path, after, make_folder=True)
+            if typed_json.encode(content) != before:
+                self._replace(path, self._as_bytes(content), make_folder=True)
 
     def _as_bytes(self, content: T) -> bytes:
         document = {"version": self.version, **typed_json.encode(content)}
-        return json.dumps(document, indent=2 if self.durable else None).encode()
+        return json.dumps(document, indent=self.indent).encode()
 
     def _replace(self, path: Path, data: bytes, make_folder: bool) -> None:
         if len(data) > self.limit:

@@ -15,9 +15,9 @@ class ShapeError(Exception):
 
 def decode(kind: Any, value: Any, at: KeyPath = ()) -> Any:
     """`value` as an instance of the annotation `kind`. Raises ShapeError, with the place, if it is none."""
-    origin, inner = get_origin(kind), get_args(kind)
     if kind is Any or type(value) is kind or (kind is float and type(value) is int):
         return value
+    origin, inner = get_origin(kind), get_args(kind)
     if origin is Literal and value in inner:
         return value
     if origin in (Union, UnionType):
@@ -59,6 +59,8 @@ def _has_default(kind: Any, name: str) -> bool:
 
 
 def encode(value: Any) -> Any:
+    if value is None or isinstance(value, str | int | float):
+        return value
     if hasattr(value, "_asdict"):
         value = value._asdict()
     elif dataclasses.is_dataclass(value):

@@ -1,5 +1,6 @@
 """Finding and changing the strings inside a JSON value."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -26,4 +27,4 @@ def map_strings(change: Callable[[str], str], value: Any) -> Any:
 
 def is_encodable(value: Any) -> bool:
     """False if a string in the JSON value holds a lone surrogate, which is how Python reads invalid UTF-8."""
-    return not any(re.search("[\ud800-\udfff]", text) for _, text in strings_in(value))
+    return not re.search("[\ud800-\udfff]", json.dumps(value, ensure_ascii=False, default=str))

@@ -80,31 +80,32 @@ def looks_like_server(entry: Any) -> bool:
     return isinstance(entry, dict) and any(isinstance(entry.get(key), str | list) for key in _SERVER_MARKERS)
 
 
-def read_all(
-    root: Mapping[str, Any], dialect: Dialect, workspace: Path, file: Path | None = None
-) -> Iterator[ImportedEntry]:
-    """With `file`, the client's other files are asked which of its servers are off."""
-    is_switched_off = dialect.switched_off(file) if file else lambda _name: False
+def raw_entries(root: Mapping[str, Any], dialect: Dialect, workspace: Path) -> Iterator[tuple[KeyPath, Any]]:
     has_root = False
     # A block is often pasted under another client's root key.
     for at in dict.fromkeys([(dialect.root,), *dialect.more_roots(workspace), ("mcpServers",), ("servers",)]):
-        entries = value_at(root, at)
-        if not isinstance(entries, dict):
-            continue
-        has_root = True
-        for name, raw in entries.items():
-            imported = read_entry(name, (*at, name), raw, dialect)
-            if (dialect.is_excluded(root, name, workspace) or is_switched_off(name)) and isinstance(
-                imported.entry, dict
-            ):
-                imported.entry["disabled"] = imported.is_off_elsewhere = True
-            yield imported
+        if isinstance(entries := value_at(root, at), dict):
+            has_root = True
+            yield from (((*at, name), raw) for name, raw in entries.items())
     # A plugin's file and a pasted fragment have no root key.
     if not has_root:
         for name, raw in root.items():
             is_about_package = name in _PACKAGE_LINKS and isinstance(root.get("name"), str)
             if looks_like_server(raw) and not is_about_package:
-                yield read_entry(name, (name,), raw, dialect)
+                yield (name,), raw
+
+
+def read_all(
+    root: Mapping[str, Any], dialect: Dialect, workspace: Path, file: Path | None = None
+) -> Iterator[ImportedEntry]:
+    """With `file`, the client's other files are asked which of its servers are off."""
+    is_switched_off = dialect.switched_off(file) if file else lambda _name: False
+    for at, raw in raw_entries(root, dialect, workspace):
+        imported = read_entry(name := str(at[-1]), at, raw, dialect)
+        is_off = len(at) > 1 and (dialect.is_excluded(root, name, workspace) or is_switched_off(name))
+        if is_off and isinstance(imported.entry, dict):
+            imported.entry["disabled"] = imported.is_off_elsewhere = True
+        yield imported
 
 
 def _flattened(raw: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

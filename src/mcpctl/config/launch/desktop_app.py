@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from functools import cache
 from typing import Any
 
 from mcpctl.base import programs
@@ -49,12 +50,19 @@ def _programs(command: Any, search_path: Any) -> list[str]:
     return [program, found] if (found := programs.find(name, search_path)) else []
 
 
+@cache
+def _only_the_shell_finds(command: str) -> list[str]:
+    found = _programs(command, os.environ.get("PATH"))
+    is_same = [*map(os.path.realpath, found)] == [*map(os.path.realpath, _programs(command, SYSTEM_PATH))]
+    return [] if is_same else found
+
+
 def located(entry: dict[str, Any]) -> dict[str, Any]:
     """A client's entry with a full path and a PATH, if the app would not run what this shell does."""
     command, env = entry.get("command"), entry.get("env", {})
-    if os.name == "nt" or "PATH" in env or not (found := _programs(command, os.environ.get("PATH"))):
+    if os.name == "nt" or "PATH" in env or not isinstance(command, str):
         return entry
-    if [*map(os.path.realpath, found)] == [*map(os.path.realpath, _programs(command, SYSTEM_PATH))]:
+    if not (found := _only_the_shell_finds(command)):
         return entry
     # The interpreter's folder is first, as the program's may hold an older one.
     folders = os.pathsep.join([*dict.fromkeys(map(os.path.dirname, reversed(found))), SYSTEM_PATH])

@@ -71,7 +71,9 @@ class Step:
         return self.secret_ids | {cut.secret_id for cuts in self.cuts.values() for cut in cuts}
 
 
-FORMAT = StateFormat("the record for `undo`", 1, Step, hint_if_damaged="delete it; that step is then final")
+FORMAT = StateFormat(
+    "the record for `undo`", 1, Step, hint_if_damaged="delete it; that step is then final", indent=None
+)
 
 
 def done_file(state: Path, step_id: str) -> Path:

@@ -33,9 +33,10 @@ def rejections(text: str, path: Path, ours: Collection[str]) -> list[Diagnostic]
     """Why the client would not load this text, or one of our entries in it."""
     from mcpctl.validate.other_clients import acceptance
 
+    document = foreign_file.parse_state_file(text, path, None, Path.cwd()) or foreign_file.parse(text, path)
     return [
         found
-        for found in acceptance.check_file(load.parse_file(text, path, "checked"))
+        for found in acceptance.check_document(document)
         if found.code == Code.CLIENT_REJECTS_FILE
         or (found.code == Code.CLIENT_SKIPS_SERVER and found.server in ours)
     ]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl import masking
+from mcpctl.base import files
 from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths, ServerId
 from mcpctl.config.dialects.base import Dialect
@@ -57,15 +58,23 @@ class Known:
 
 @dataclass
 class _Record:
-    # By the real path of the client's file, then by the client's name for the entry.
-    files: dict[str, dict[str, Known]] = field(default_factory=dict)
+    # The real path of the client's file.
+    file: str
+    # By the client's name for the entry.
+    entries: dict[str, Known] = field(default_factory=dict)
 
 
-_FORMAT = StateFormat("the record of clients' entries", 1, _Record, Code.BAD_SYNC_RECORD, is_undone=True)
+_FORMAT = StateFormat(
+    "the record of a client's entries", 1, _Record, Code.BAD_SYNC_RECORD, indent=None, is_undone=True
+)
 
 
-def _path(paths: Paths) -> Path:
-    return paths.state / "client-entries.json"
+def _folder(paths: Paths) -> Path:
+    return paths.state / "client-entries"
+
+
+def _path(paths: Paths, file: Path) -> Path:
+    return _folder(paths) / f"{files.digest(os.path.realpath(file))[:32]}.json"
 
 
 def hash_of(entry: Any, dialect: Dialect) -> str:
@@ -78,31 +87,26 @@ def target_of(server: Server) -> str:
 
 
 def read(paths: Paths, file: Path) -> dict[str, Known]:
-    return (_FORMAT.read(_path(paths)) or _Record()).files.get(os.path.realpath(file), {})
+    record = _FORMAT.read(_path(paths, file))
+    return record.entries if record else {}
 
 
-def files_with(paths: Paths, server: Server) -> list[Path]:
-    record = _FORMAT.read(_path(paths)) or _Record()
-    return [Path(file) for file, known in record.files.items() if server.id in (e.id for e in known.values())]
+def files_with(paths: Paths, server: ServerId) -> list[Path]:
+    records = filter(None, map(_FORMAT.read, _folder(paths).glob("*.json")))
+    return sorted(Path(each.file) for each in records if server in (e.id for e in each.entries.values()))
 
 
 def note(paths: Paths, file: Path, entries: Mapping[str, Known | None]) -> None:
     """None forgets an entry."""
-    if not entries:
-        return
-    with _FORMAT.editing(_path(paths), _Record()) as record:
-        merged = {**record.files.get(key := os.path.realpath(file), {}), **entries}
-        record.files[key] = {name: known for name, known in merged.items() if known}
+    if entries:
+        with _FORMAT.editing(_path(paths, file), _Record(os.path.realpath(file))) as record:
+            record.entries = {name: known for name, known in {**record.entries, **entries}.items() if known}
 
 
-def rename(paths: Paths, source: str, old: str, new: str) -> None:
-    if not os.path.exists(_path(paths)):
-        return
-    with _FORMAT.editing(_path(paths), _Record()) as record:
-        for entries in record.files.values():
-            for name, known in entries.items():
-                if (known.source, known.server) == (source, old):
-                    entries[name] = replace(known, server=new)
+def rename(paths: Paths, server: ServerId, new: str) -> None:
+    for file in files_with(paths, server):
+        known = read(paths, file).items()
+        note(paths, file, {name: replace(each, server=new) for name, each in known if each.id == server})
 
 
 def without_secrets(keys: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:

@@ -56,7 +56,7 @@ def follow(paths: Paths, server: Server, new: str, *, dry_run: bool) -> list[Fol
             seen_files.add(real)
             followed.append(_follow_unlinked(paths, link, server, new, dry_run))
     if not dry_run:
-        known_entries.rename(paths, server.id.file, server.name, new)
+        known_entries.rename(paths, server.id, new)
     return [each for each in followed if each.name or each.change.changed or each.left]
 
 
@@ -66,7 +66,7 @@ def _unlinked(paths: Paths, server: Server) -> Iterator[Link]:
         source = server.id.file if project == (server.origin.scope == "project") else ""
         for client, file in sync_clients.found_here(paths, project=project).items():
             yield Link(client, project, str(file), source)
-    for file in known_entries.files_with(paths, server):
+    for file in known_entries.files_with(paths, server.id):
         yield Link((known_clients.by_path(file) or known_clients.UNKNOWN).name, False, str(file))
 
 

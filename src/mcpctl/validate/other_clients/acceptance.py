@@ -1,7 +1,7 @@
 """Judges another client's file as that client does, by what its dialect says that it accepts."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from mcpctl.base.frozen import frozen
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.accepts import Accepts, Shape
 from mcpctl.config.dialects.base import Dialect
-from mcpctl.config.dialects.import_entry import ImportedEntry, read_all
+from mcpctl.config.dialects.import_entry import raw_entries, read_entry
 from mcpctl.config.model import ServerFile, Source
 from mcpctl.errors import Code, Diagnostic, Location
 from mcpctl.formats.jsonc import BOM, Document, KeyPath
@@ -26,11 +26,18 @@ class _Rejection:
 
 
 def check_file(file: ServerFile) -> Iterator[Diagnostic]:
-    """The owner must be certain. A JSON file's shape is a guess, and no ground for an error."""
-    document = file.document
-    if file.is_codewhales or document is None or not (dialect := known_clients.owner_of(document)):
+    if file.document and not file.is_codewhales:
+        yield from check_document(
+            file.document, {name for name, each in file.servers.items() if each.enabled}
+        )
+
+
+def check_document(document: Source, started: Container[str] = ()) -> Iterator[Diagnostic]:
+    """The variables of the `started` servers are checked too."""
+    # The owner must be certain. A JSON file's shape is a guess, and no ground for an error.
+    if not (dialect := known_clients.owner_of(document)):
         return
-    if dialect.accepts.not_for and re.search(dialect.accepts.not_for, file.path.as_posix()):
+    if dialect.accepts.not_for and re.search(dialect.accepts.not_for, document.path.as_posix()):
         return
     if isinstance(document, Document):
         for what, location in _refused_syntax(document, dialect.accepts):
@@ -39,16 +46,19 @@ def check_file(file: ServerFile) -> Iterator[Diagnostic]:
                 "error", Code.CLIENT_REJECTS_FILE, message, "remove it, and any others", None, location
             )
     roots = {(dialect.root,), *dialect.more_roots(Path.cwd())}
-    if (folder := dialect.accepts.plugin_folder) and (file.path.parent / folder).is_dir():
+    if (folder := dialect.accepts.plugin_folder) and (document.path.parent / folder).is_dir():
         roots.add(())
-    for imported in read_all(document.value or {}, dialect, Path.cwd()):
-        if imported.key_path[:-1] not in roots and dialect.accepts.shapes:
+    for at, raw in raw_entries(document.value or {}, dialect, Path.cwd()):
+        name = str(at[-1])
+        if at[:-1] not in roots and dialect.accepts.shapes:
             problem = _Rejection(f'it is not under "{dialect.root}"', f'move it into "{dialect.root}"')
-            yield _finding(document, dialect, imported, problem, rejects=False)
-        elif not imported.is_override:
-            yield from _check_entry(document, dialect, imported)
-            if (server := file.servers.get(imported.name)) and server.enabled:
-                yield from unfilled_variables.check(document, dialect, imported)
+            yield _finding(document, dialect, at, problem, rejects=False)
+            continue
+        found = list(_check_entry(document, dialect, at, raw))
+        # Converting an entry is slow, and most need none.
+        if (found or name in started) and not (imported := read_entry(name, at, raw, dialect)).is_override:
+            yield from found
+            yield from unfilled_variables.check(document, dialect, imported) if name in started else ()
 
 
 def _refused_syntax(document: Document, accepts: Accepts) -> Iterator[tuple[str, Location]]:
@@ -60,28 +70,26 @@ def _refused_syntax(document: Document, accepts: Accepts) -> Iterator[tuple[str,
         yield "a trailing comma", document.location(min(document.trailing_commas))
 
 
-def _check_entry(document: Source, dialect: Dialect, imported: ImportedEntry) -> Iterator[Diagnostic]:
-    accepts, entry = dialect.accepts, imported.raw
+def _check_entry(document: Source, dialect: Dialect, at: KeyPath, entry: Any) -> Iterator[Diagnostic]:
+    accepts = dialect.accepts
     if accepts.shapes and (problem := _misfit(entry, accepts.shapes)):
         is_a_switch = accepts.switch_key and isinstance(_look_up(entry, accepts.switch_key), bool)
-        yield _finding(
-            document, dialect, imported, problem, rejects=accepts.all_or_nothing and not is_a_switch
-        )
-    elif accepts.name and not re.fullmatch(accepts.name, imported.name):
+        yield _finding(document, dialect, at, problem, rejects=accepts.all_or_nothing and not is_a_switch)
+    elif accepts.name and not re.fullmatch(accepts.name, str(at[-1])):
         problem = _Rejection(
             "its name has a character that is not allowed", "use only letters, digits, - and _"
         )
-        yield _finding(document, dialect, imported, problem, rejects=False)
+        yield _finding(document, dialect, at, problem, rejects=False)
 
 
 def _finding(
-    document: Source, dialect: Dialect, imported: ImportedEntry, problem: _Rejection, *, rejects: bool
+    document: Source, dialect: Dialect, at: KeyPath, problem: _Rejection, *, rejects: bool
 ) -> Diagnostic:
     effect = "loads no server from this file" if rejects else "skips it"
     message = f"{dialect.name} {effect}: {problem.cause}"
-    at: KeyPath = (*imported.key_path, *filter(None, problem.key.split(".")))
+    location = document.locate((*at, *filter(None, problem.key.split("."))))
     code = Code.CLIENT_REJECTS_FILE if rejects else Code.CLIENT_SKIPS_SERVER
-    return Diagnostic.about_server("error", code, message, problem.hint, imported.name, document.locate(at))
+    return Diagnostic.about_server("error", code, message, problem.hint, str(at[-1]), location)
 
 
 def _look_up(value: Any, dotted: str) -> Any:

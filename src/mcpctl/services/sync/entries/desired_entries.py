@@ -1,9 +1,10 @@
 """What each server should be in one client's file: its own entry, a proxy entry, or nothing."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -151,8 +152,14 @@ def _started_in(server: Server, folder: str | None) -> Server:
     return server
 
 
+@cache
+def _may_hold_a_key(entry_as_json: str) -> bool:
+    """Cached, as it is asked again for each client."""
+    return any(project_keys.keys_in(json.loads(entry_as_json), if_in_doubt=True))
+
+
 def _proxy_reason(server: Server, dialect: Dialect, proxy: ProxyEntries, lacking: list[str]) -> str | None:
-    if any(project_keys.keys_in(server.entry, if_in_doubt=True)):
+    if _may_hold_a_key(json.dumps(server.entry, default=str)):
         return "its secret is never copied"
     if stored := stored_secrets.usable_by(server, proxy.secrets, proxy.paths.workspace):
         return f"it uses the stored secret {stored[0]}"

@@ -67,7 +67,16 @@ def test_list_leaves_out_the_slow_standard_modules(cli):
     cli.servers(s=fake())
     modules = loaded(cli("list", env=PROFILE).err)
     assert "typer.main" in modules
-    assert not modules & {"asyncio", "logging", "subprocess", "shutil", "difflib", "hashlib", "socket"}
+    assert not modules & {
+        "asyncio",
+        "logging",
+        "subprocess",
+        "shutil",
+        "difflib",
+        "hashlib",
+        "socket",
+        "uuid",
+    }
 
 
 @posix_only

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 
 from mcpctl.base.files import Change
 from mcpctl.cli.context import App
-from mcpctl.services.sync import reminder
 
 
 def remind_to_sync(app: App, changes: Iterable[Change]) -> None:
+    from mcpctl.services.sync import reminder
+
     is_project_file = {
         app.paths.is_in_project and change.path == app.paths.project_file
         for change in changes

@@ -15,8 +15,6 @@ COMPLETE_COMMAND = "__complete"
 
 def main() -> NoReturn:
     streams.prepare()
-    # Start-up allocates a lot and frees little, so collect garbage less often.
-    gc.set_threshold(50_000)
     try:
         try:
             code = _run(sys.argv[1:])
@@ -60,7 +58,14 @@ def _unload_typer() -> None:
 def _run(arguments: list[str]) -> int:
     # Typer needs these only for help, errors, and features that mcpctl does not use.
     late_imports.load(
-        "typer", subprocess=(), shellingham=(), shutil=["get_terminal_size"], difflib=["get_close_matches"]
+        "typer",
+        subprocess=(),
+        shellingham=(),
+        platform=(),
+        shutil=["get_terminal_size"],
+        difflib=["get_close_matches"],
+        traceback=["FrameSummary", "StackSummary"],
+        uuid=["UUID"],
     )
     from mcpctl.cli import command_table, one_change
     from mcpctl.cli.context import App

@@ -5,9 +5,8 @@ from contextlib import suppress
 
 from mcpctl.base import programs
 from mcpctl.base.processes import Child, make_way_for
-from mcpctl.client import targets
 from mcpctl.client.daemon import records
-from mcpctl.config.launch.launch import Launch
+from mcpctl.config.launch.launch import Launch, prepare
 from mcpctl.config.model import Config, Server
 from mcpctl.config.transport_settings import Stdio
 from mcpctl.errors import McpctlError
@@ -22,18 +21,18 @@ async def give(config: Config, servers: Sequence[Server]) -> None:
     """Only for servers that the caller connects to next. Connecting meets any failure again, and reports it."""
     for server in servers[:_MAX_SERVERS]:
         with suppress(McpctlError, OSError, ValueError):
-            if _starts_plainly(config, server) and isinstance(
-                launch := targets.resolve(config, server), Launch
-            ):
+            if isinstance(server.transport, Stdio) and _starts_plainly(config, server, server.transport):
+                server.require_valid()
+                launch = prepare(server, server.transport, config.paths.workspace)
                 await make_way_for(server.name)
                 _started[server.name] = launch, await _start(server.name, launch)
 
 
-def _starts_plainly(config: Config, server: Server) -> bool:
+def _starts_plainly(config: Config, server: Server, stdio: Stdio) -> bool:
     """Not if it may be a daemon's, or needs a secret or an env file, either of which may ask the user."""
     return (
-        isinstance(server.transport, Stdio)
-        and not (server.transport.env_file or server.stored.records or server.name in _started)
+        server.enabled
+        and not (stdio.env_file or server.stored.records or server.name in _started)
         and not (server.shared or server.keep_alive or records.of(config.paths, server))
     )
 

@@ -76,7 +76,7 @@ class Unread:
         )
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Node:
     value: Any
     start: int
@@ -85,7 +85,7 @@ class Node:
     by_key: "dict[str | int, Member]" = field(default_factory=dict)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Member:
     """A key and its value, or an array's item under its index."""
 

@@ -1,7 +1,7 @@
 """`add` and `add-self`."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -15,9 +15,11 @@ from mcpctl.config import schema
 from mcpctl.config.editing import new_entry
 from mcpctl.config.variables import may_hold_reference
 from mcpctl.errors import Code, Diagnostic
-from mcpctl.services.edit import edit_servers
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
+
+if TYPE_CHECKING:
+    from mcpctl.services.edit.edit_servers import Addition
 
 
 def _text_option(metavar: str, help: str) -> Any:
@@ -122,6 +124,8 @@ def add(
       mcpctl add docs --url https://example.com/mcp
       mcpctl add ci --url https://example.com/mcp --bearer-token-env-var CI_TOKEN
     """
+    from mcpctl.services.edit import edit_servers
+
     app = app_of(ctx)
     settings = {
         "command": command,
@@ -188,6 +192,8 @@ def add_self(
       mcpctl add-self --name notes --workspace ~/notes
       mcpctl add-self --serve qoder
     """
+    from mcpctl.services.edit import edit_servers
+
     app = app_of(ctx)
     entry = new_entry.own_entry(app.paths, serve)
     if name is None:
@@ -197,7 +203,7 @@ def add_self(
 
 def show_addition(
     app: App,
-    addition: edit_servers.Addition,
+    addition: "Addition",
     dry_run: bool,
     shown: Sequence[Diagnostic] = (),
     more: Json | None = None,

@@ -71,18 +71,19 @@ def _connect_all(
     tags: list[str] | None = None,
 ) -> "tuple[ConnectResults, list[Diagnostic]]":
     """A disabled server is a failure only if it was asked for by name."""
-    from mcpctl.client import targets
-    from mcpctl.client.status import ConnectResults, Status
-
     servers = app.select(names, tags)
     wanted = [server for server in servers if server.enabled or server.name in (names or ())]
-    if cached:
-        statuses = [targets.remembered(app.config, server) for server in wanted]
-    else:
-        lazy = (targets.remembered(app.config, s, intact=True) for s in wanted if spares_lazy and s.lazy)
-        spared = {status.server.name: status for status in lazy if status.protocol}
-        rest = [server for server in wanted if server.name not in spared]
-        statuses = [*spared.values(), *discover(app, app.config, rest, uses_kept=True)]
+    spared = {}
+    if cached or spares_lazy:
+        from mcpctl.client import targets
+
+        known = (targets.remembered(app.config, s, intact=not cached) for s in wanted if cached or s.lazy)
+        spared = {status.server.name: status for status in known if cached or status.protocol}
+    rest = [server for server in wanted if server.name not in spared]
+    statuses = [*spared.values(), *discover(app, app.config, rest, uses_kept=True)]
+    # Only now, so that the servers start sooner.
+    from mcpctl.client.status import ConnectResults, Status
+
     found = {status.server.name: _with_differences(app, status) for status in statuses}
     # A server's own config error is reported as its status, so do not repeat it.
     in_statuses = {server.problem for server in servers}

@@ -12,7 +12,6 @@ from mcpctl.cli.options import OptionalServerNames, ServerNames, Tags
 from mcpctl.config.editing import edit
 from mcpctl.config.model import Server
 from mcpctl.errors import UsageError
-from mcpctl.services.edit import edit_servers
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
 
@@ -54,6 +53,8 @@ def remove(ctx: typer.Context, names: ServerNames) -> None:
     Examples:
       mcpctl remove git docs
     """
+    from mcpctl.services.edit import edit_servers
+
     app = app_of(ctx)
     servers = app.config.select(names)
     changes = edit_servers.remove(app.config, servers)
@@ -70,6 +71,8 @@ def remove(ctx: typer.Context, names: ServerNames) -> None:
 def _set_enabled(
     ctx: typer.Context, names: OptionalServerNames, tools: Tools, tags: Tags, clients: Clients, *, on: bool
 ) -> None:
+    from mcpctl.services.edit import edit_servers
+
     app = app_of(ctx)
     if not names and not tags:
         raise UsageError("say which servers", "name them, or give --tag")

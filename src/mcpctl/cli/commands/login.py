@@ -9,9 +9,7 @@ from mcpctl.base.paths import codewhale_is_installed
 from mcpctl.base.text import Json
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import ServerName
-from mcpctl.config.editing import new_entry
 from mcpctl.errors import McpctlError, UsageError
-from mcpctl.services.sync import reminder
 from mcpctl.ui import messages
 from mcpctl.ui.views import json as json_view
 
@@ -32,6 +30,8 @@ def _mention_codewhale(app: App, command: str, name: str) -> None:
 
 def _remind_to_sync(app: App, names: list[str]) -> None:
     """A login decides whether a linked client gets a proxy entry."""
+    from mcpctl.services.sync import reminder
+
     for project in sorted({app.config.server(name).origin.scope == "project" for name in names}):
         if sentence := reminder.sentence(app.paths, project=project):
             app.output.hint(sentence)
@@ -66,6 +66,8 @@ def login(
       mcpctl login docs --device --scope read,write
       mcpctl login --all
     """
+    from mcpctl.config.editing import new_entry
+
     app = app_of(ctx)
     if device and callback_port:
         raise UsageError("--device has no callback", "leave out --callback-port")

@@ -14,7 +14,6 @@ from mcpctl.cli.context import app_of
 from mcpctl.cli.options import DryRun, OptionalServerNames, ServerName
 from mcpctl.errors import Code, Diagnostic, McpctlError, UsageError
 from mcpctl.services.secrets import manage_secrets
-from mcpctl.services.sync import reminder
 from mcpctl.ui import messages
 from mcpctl.ui.prompts import confirm
 from mcpctl.ui.views import json as json_view
@@ -59,6 +58,7 @@ def set_secret(
     """
     from mcpctl.secrets import sources, values, vault_references
     from mcpctl.services.secrets import store_key
+    from mcpctl.services.sync import reminder
     from mcpctl.ui.prompts import secret_input
 
     app = app_of(ctx)

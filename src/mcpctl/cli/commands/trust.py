@@ -8,7 +8,6 @@ from mcpctl.cli.context import app_of
 from mcpctl.config import trust as trusting
 from mcpctl.services import trust_project
 from mcpctl.services.describe_servers import summarise
-from mcpctl.services.edit import edit_servers
 from mcpctl.ui.prompts import confirm
 from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import servers as servers_view
@@ -28,6 +27,8 @@ def trust(
       mcpctl trust
       mcpctl trust --workspace ~/code/app
     """
+    from mcpctl.services.edit import edit_servers
+
     app = app_of(ctx)
     output, project, review = app.output, app.paths.project, trust_project.review(app.paths)
     is_asking = review.has_changed and not yes and confirm.can_ask(output)

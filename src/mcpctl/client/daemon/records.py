@@ -63,10 +63,10 @@ def stem_for(paths: Paths, server: Server) -> Path:
     return folder(paths) / files.digest(json.dumps([*server.id, label()]))[:20]
 
 
-def _files(paths: Paths, prefix: str = "") -> list[Path]:
+def _files(paths: Paths) -> list[Path]:
     with suppress(OSError):
         names = sorted(os.listdir(folder(paths)))
-        return [folder(paths) / name for name in names if name.startswith(prefix) and name.endswith(".json")]
+        return [folder(paths) / name for name in names if name.endswith(".json")]
     return []
 
 
@@ -76,7 +76,8 @@ def every(paths: Paths) -> list[Record]:
 
 def of(paths: Paths, server: Server) -> list[Record]:
     """Under the current label, whichever folder they were started in."""
-    return [record for path in _files(paths, stem_for(paths, server).name) if (record := _read(path))]
+    own = (path for path in _files(paths) if path.name.startswith(stem_for(paths, server).name))
+    return [record for path in own if (record := _read(path))]
 
 
 def _read(path: Path) -> Record | None:

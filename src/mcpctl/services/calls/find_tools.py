@@ -1,22 +1,24 @@
 """Picking tools from a listing, by name or by a search."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from mcpctl.base import hints
-from mcpctl.client import cache
-from mcpctl.client.catalog import Tool
-from mcpctl.client.status import ConnectResults
 from mcpctl.config.model import Config
 from mcpctl.errors import Code, McpctlError, closest, did_you_mean
 from mcpctl.tools import names
 
+if TYPE_CHECKING:
+    from mcpctl.client.catalog import Tool
+    from mcpctl.client.status import ConnectResults
 
-def _is_named(tool: Tool, name: str) -> bool:
+
+def _is_named(tool: "Tool", name: str) -> bool:
     others = (prefix + tool.own_name for prefix in names.other_prefixes(tool.server))
     return name in (tool.own_name, tool.name, tool.safe_name, *others)
 
 
-def named(connected: ConnectResults, name: str) -> list[Tool]:
+def named(connected: "ConnectResults", name: str) -> "list[Tool]":
     """One for each server that has it. Empty if a server that failed may be the one."""
     tools = [tool for status in connected.statuses for tool in status.tools]
     if (found := [tool for tool in tools if _is_named(tool, name)]) or not connected.ok:
@@ -34,7 +36,7 @@ def named(connected: ConnectResults, name: str) -> list[Tool]:
     raise McpctlError(Code.UNKNOWN_TOOL, f'there is no tool named "{name}"', hint)
 
 
-def search(tools: Sequence[Tool], query: str) -> list[Tool]:
+def search(tools: "Sequence[Tool]", query: str) -> "list[Tool]":
     """Best first, and a tool of exactly that name before all others."""
     from mcpctl.tools.search import Index
 
@@ -57,6 +59,8 @@ def refuse_tool_as_server(config: Config, words: Sequence[str]) -> None:
 
 
 def _has_cached_tool(config: Config, server: str, word: str) -> bool:
+    from mcpctl.client import cache
+
     entry = cache.read(config.paths, config.servers[server])
     prefixes = ("", names.full_name(server, ""), *names.other_prefixes(server))
     return any(word == start + tool["name"] for tool in (entry.tools if entry else ()) for start in prefixes)

@@ -1,8 +1,6 @@
 """Whose tool a name could be, worked out without starting a server."""
 
 from mcpctl.base import hints
-from mcpctl.client import cache
-from mcpctl.client.status import disabled_error
 from mcpctl.config.model import Config, Server
 from mcpctl.errors import Code, McpctlError, closest
 from mcpctl.policy.gate import READ_ONLY, Gate, Subject
@@ -33,6 +31,8 @@ def possible_subjects(config: Config, name: str, tool: str | None) -> list[Subje
 
 
 def _guess_subject(config: Config, server: Server, name: str) -> Subject:
+    from mcpctl.client import cache
+
     # A shortened name ends in a hash, so look the tool up in the cache.
     entry = cache.read(config.paths, server)
     known = (Subject.of_tool(server, tool["name"]) for tool in (entry.tools if entry else ()))
@@ -46,6 +46,8 @@ def to_start(gate: Gate, name: str, tool: str | None) -> list[Server]:
     candidates = [config.server(name)] if tool is not None else possible_owners(config, name)
     servers = [server for server in candidates if server.enabled]
     if not servers:
+        from mcpctl.client.status import disabled_error
+
         raise disabled_error(candidates[0])
     guesses = (
         [Subject.of_tool(servers[0], tool)]

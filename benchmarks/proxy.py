@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 from options import parse_options
-from speed import installed, remote_servers
+from speed import installed, ratio, remote_servers
 
 from gateway import add, medians, megabytes, megabytes_alone, verdict
 from support import real
@@ -59,15 +59,19 @@ def under_a_lock(cli, runs):
                 / 1e6
             )
 
-    rounds = [[cpu_to_start(file) for file in files] for _ in range(max(runs // 30, 3))]
-    free, locked = map(statistics.median, zip(*rounds, strict=True))
+    times = {file: [] for file in files}
+    for turn in range(max(runs // 15, 3)):
+        for file in files if turn % 2 else reversed(files):
+            times[file].append(cpu_to_start(file))
+    free, locked = map(statistics.median, times.values())
+    cost = ratio(times[files[1]], times[files[0]])
     with start(files[0]) as first, start(files[1]) as second:
         plain, held = medians([partial(add, first, "add"), partial(add, second, "add")], runs)
     return [
         verdict(
             f"The proxy's start under a lock: {locked:.0f} ms of CPU against {free:.0f} ms, "
-            f"{locked / free:.3f} times (at most 1.05)",
-            locked <= 1.05 * free,
+            f"{cost:.3f} times (at most 1.05)",
+            cost <= 1.05,
         ),
         verdict(
             f"A call under a lock: {held:.2f} ms against {plain:.2f} ms (within the noise, taken as 3%)",

@@ -9,6 +9,7 @@ With $SAVE_FILE it kills nothing. It saves that JSON file as a client would, wit
 and does so again after every $SAVE_EVERY further operations. $SAVE_HOW is "rename" or "in-place".
 """
 
+import io
 import json
 import os
 import resource
@@ -17,12 +18,17 @@ import sys
 from pathlib import Path
 
 OPERATIONS = {"open", "write", "flush", "truncate", "fsync", "close", "chmod", "replace", "rename", "unlink"}
+IN_MEMORY = (str, io.BytesIO)
 left = int(os.environ["KILL_AFTER"])
 
 
 def count(_frame, event, function):
     global left
-    if event == "c_return" and function.__name__ in OPERATIONS and not isinstance(function.__self__, str):
+    if (
+        event == "c_return"
+        and function.__name__ in OPERATIONS
+        and not isinstance(function.__self__, IN_MEMORY)
+    ):
         left -= 1
         if left == 0 and "SAVE_FILE" in os.environ:
             save(Path(os.environ["SAVE_FILE"]))

@@ -92,3 +92,11 @@ def test_list_keeps_the_packages_name_at_80_columns(cli):
     assert "server-sequential-thinking" in terminal.text
     assert "ghcr.io/acme/docs" in terminal.text
     assert max(map(len, terminal.text.splitlines())) <= 80
+
+
+@posix_only
+def test_list_keeps_the_programs_name_at_the_end_of_a_long_path(cli):
+    cli.servers(git={"command": "/opt/" + "folder/" * 12 + "mcp-server-git"})
+    with Terminal(cli, "list", env={"COLUMNS": "80"}) as terminal:
+        terminal.finish()
+    assert "… mcp-server-git" in terminal.text

@@ -1,5 +1,6 @@
 """Views of servers as they are configured."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 
@@ -74,7 +75,7 @@ def _keep_packages(
 
 
 def _telling_word(summary: Summary) -> str:
-    """The package or image that a local server runs."""
+    """The package, image or program that a local server runs."""
     from mcpctl.config.launch import packages
 
     stdio = summary.server.transport
@@ -88,7 +89,7 @@ def _telling_word(summary: Summary) -> str:
             "",
         )
     else:
-        word = ""
+        word = os.path.basename(stdio.command) if os.path.dirname(stdio.command) else ""
     # A secret in it is masked in the target.
     return word if word in summary.target else ""
 

@@ -321,6 +321,12 @@ def test_nothing_is_lost_or_widened_in_silence(cli):
     assert cli.entries() == {"a": {"command": "x", "args": ["${MCP_PATH}"], "disabled": True}}
 
 
+def test_a_named_folder_of_vs_codes_workspace_becomes_a_variable(cli):
+    said = cli("import", "-", stdin='"a": {"command": "x", "args": ["${workspaceFolder:api}/s.js"]}').text
+    assert "${workspaceFolder:api} became ${API}" in said
+    assert cli.entries()["a"]["args"] == ["${API}/s.js"]
+
+
 def test_two_files_of_one_name_become_two_variables(cli):
     servers = {
         name: {"type": "local", "command": [name], "environment": {"KEY": f"{{file:~/{folder}/token}}"}}

@@ -35,7 +35,7 @@ class Form(Enum):
     ENV = "variable", r"\$\{env:(\w++)\}"
     BRACES = "variable", r"\{env:(\w++)\}"
     INPUT = "client", r"\$\{input:([^${}]++)\}"
-    EDITOR_VALUE = "client", r"\$\{(?:input|file|command|cmd|config):([^${}]*+)\}"
+    EDITOR_VALUE = "client", r"\$\{(?:input|file|command|cmd|config|workspaceFolder(?!:-)):([^${}]*+)\}"
     FILE = "client", r"\{file:([^{}]++)\}"
 
     def __init__(self, kind: Kind, pattern: str) -> None:

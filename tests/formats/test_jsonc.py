@@ -9,7 +9,8 @@ import pyjson5
 import pytest
 
 from mcpctl.errors import McpctlError
-from mcpctl.formats.jsonc import Document, Unread
+from mcpctl.formats.json_nodes import Unread
+from mcpctl.formats.jsonc import Document
 from mcpctl.formats.jsonc_edit import Editor
 from support.harness import rounds
 from support.jsonc_texts import comments, written
@@ -97,6 +98,28 @@ def test_edits_give_the_intended_value_and_keep_every_other_comment(seed):
             assert [c for c in comments(editor.text) if c not in inside] == [
                 c for c in comments(before) if c not in inside
             ]
+
+
+def places(node):
+    members = [(m.key, m.start, m.key_end, m.comma, places(m.node)) for m in node.members]
+    return repr(node.value), str(node.value), node.start, node.end, members
+
+
+def test_plain_json_has_the_same_places_as_the_same_text_with_a_comment():
+    rng = random.Random(0)
+    for _ in rounds(5000):
+        separators = rng.choice([(",", ":"), (" ,\r\n", "\t: "), None])
+        text = json.dumps({"a": value(rng), "b": 0}, indent=rng.choice([None, 2]), separators=separators)
+        plain, commented = (Document(f"{text[:-1]}{gap}}}", FILE) for gap in ("    ", "/**/"))
+        assert commented.comments
+        assert places(plain.root) == places(commented.root)
+
+
+@pytest.mark.parametrize("comment", ["", "/**/"])
+def test_the_limit_on_depth_is_exact(comment):
+    assert Document("[" * 100 + comment + "]" * 100, FILE).value
+    with pytest.raises(McpctlError, match="more than 100 levels"):
+        Document("[" * 101 + comment + "]" * 101, FILE)
 
 
 def outcome(text, only):

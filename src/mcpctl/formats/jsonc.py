@@ -5,12 +5,12 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
 from mcpctl.errors import Code, Location, McpctlError
+from mcpctl.formats.json_nodes import Decimal, Member, Node, read_plain, skip_plain
 from mcpctl.formats.tokens import JSONC
 
 KeyPath = tuple[str | int, ...]
@@ -27,9 +27,6 @@ _PLAIN_KEY = re.compile(_PLAIN_STRING.pattern + r": ?(?![\s/])")
 _SCALAR = re.compile(r"(?:true|false|null|-?(?:0|[1-9][0-9]*+)(\.[0-9]+)?([eE][-+]?[0-9]++)?)(?![\w.])")
 _KEYWORDS = {"true": True, "false": False, "null": None}
 _DECODER = json.JSONDecoder()
-# Checks plain JSON at the speed of C, and keeps no object. `int` refuses NaN and Infinity.
-_CHECKER = json.JSONDecoder(object_pairs_hook=len, parse_constant=int)
-_COMPARED_AT_ONCE = 1 << 16
 
 _LIKELY_FIXES = [
     (r"\Z", "a closing } or ] is missing"),
@@ -47,55 +44,6 @@ _LIKELY_FIXES = [
 ]
 
 
-class Decimal(float):
-    """A number with a fraction or an exponent. `str()` gives it as written: 1.10, not 1.1."""
-
-    text: str
-
-    def __str__(self) -> str:
-        return self.text
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Unread:
-    """Stands for an object or array that was checked but not read. Two are equal if their texts are."""
-
-    text: str
-    start: int
-    end: int
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Unread) or other.end - other.start != self.end - self.start:
-            return False
-        # In pieces, since a slice is a copy.
-        return all(
-            other.text.startswith(
-                self.text[at : min(at + _COMPARED_AT_ONCE, self.end)], other.start + at - self.start
-            )
-            for at in range(self.start, self.end, _COMPARED_AT_ONCE)
-        )
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Node:
-    value: Any
-    start: int
-    end: int
-    members: "list[Member]" = field(default_factory=list)
-    by_key: "dict[str | int, Member]" = field(default_factory=dict)
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Member:
-    """A key and its value, or an array's item under its index."""
-
-    key: str | int
-    start: int
-    key_end: int
-    node: Node
-    comma: int | None = None
-
-
 class Document:
     """A parsed JSONC text. If a key is repeated, its last value wins, as in `json`.
 
@@ -106,7 +54,7 @@ class Document:
         self.text = text
         self.path = path
         self.only = only
-        self._may_skip = only is not None
+        self._may_be_plain = True
         self.comments: list[tuple[int, int]] = []
         self.trailing_commas: list[int] = []
         self.duplicates: list[tuple[KeyPath, int]] = []
@@ -164,29 +112,28 @@ class Document:
             value, end = self._string(position)
             return Node(value, position, end)
         if first in ("{", "["):
-            return (self._may_skip and self._unread(position, path)) or self._container(position, path)
+            return (self._may_be_plain and self._plain(position, path)) or self._container(position, path)
         if not (scalar := _SCALAR.match(self.text, position)):
             self._fail(position, "a value", "put text in double quotes")
         if scalar[0] not in _KEYWORDS and math.isinf(float(scalar[0])):
             return Node(self._beyond_floats(scalar), position, scalar.end())
         if scalar[1] or scalar[2]:
-            number = Decimal(scalar[0])
-            number.text = scalar[0]
-            return Node(number, position, scalar.end())
+            return Node(Decimal.of(scalar[0]), position, scalar.end())
         return Node(
             _KEYWORDS[scalar[0]] if scalar[0] in _KEYWORDS else int(scalar[0]), position, scalar.end()
         )
 
-    def _unread(self, start: int, path: KeyPath) -> Node | None:
-        if not path or any(path[: len(at)] == at[: len(path)] for at in self.only or ()):
-            return None
+    def _plain(self, start: int, path: KeyPath) -> Node | None:
+        """None for an object or array that has to be read member by member."""
         try:
-            end = _CHECKER.raw_decode(self.text, start)[1]
+            if self.only is None or any(path[: len(at)] == at for at in self.only):
+                return read_plain(self.text, start, MAX_DEPTH - len(path))
+            is_above = not path or any(at[: len(path)] == path for at in self.only)
+            return None if is_above else skip_plain(self.text, start)
         except (ValueError, RecursionError):
-            # A comment or an error. Each failure costs a pass over the text, so read the rest in full.
-            self._may_skip = False
+            # A comment or an error. Each failure costs a pass over the text, so read the rest slowly.
+            self._may_be_plain = False
             return None
-        return Node(Unread(self.text, start, end), start, end)
 
     def _beyond_floats(self, number: re.Match[str]) -> int:
         """A number such as 1e400, as an integer: JSON has no infinity."""
@@ -225,7 +172,7 @@ class Document:
         is_object = text[start] == "{"
         closer = "}" if is_object else "]"
         members: list[Member] = []
-        by_key: dict[str | int, Member] = {}
+        keys: set[str | int] = set()
         position = self._skip_space_and_comments(start + 1)
         while not text.startswith(closer, position):
             if members and members[-1].comma is None:
@@ -233,9 +180,10 @@ class Document:
             key, key_end, value_start = (
                 self._key(position) if is_object else (len(members), position, position)
             )
-            if key in by_key:
+            if key in keys:
                 self.duplicates.append(((*path, key), position))
-            member = by_key[key] = Member(key, position, key_end, self._value(value_start, (*path, key)))
+            keys.add(key)
+            member = Member(key, position, key_end, self._value(value_start, (*path, key)))
             members.append(member)
             position = self._skip_space_and_comments(member.node.end)
             if text.startswith(",", position):
@@ -244,7 +192,7 @@ class Document:
         if members and members[-1].comma is not None:
             self.trailing_commas.append(members[-1].comma)
         value = {m.key: m.node.value for m in members} if is_object else [m.node.value for m in members]
-        return Node(value, start, position + 1, members, by_key)
+        return Node(value, start, position + 1, members.copy)
 
     def _key(self, position: int) -> tuple[str | int, int, int]:
         """The key, where it ends, and where its value starts."""

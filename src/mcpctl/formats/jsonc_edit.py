@@ -8,7 +8,8 @@ from typing import Any
 from mcpctl.base.text import to_json
 from mcpctl.errors import Code, McpctlError
 from mcpctl.formats.encodable import require_encodable
-from mcpctl.formats.jsonc import BOM, Document, KeyPath, Member, Node
+from mcpctl.formats.json_nodes import Member, Node
+from mcpctl.formats.jsonc import BOM, Document, KeyPath
 from mcpctl.formats.splices import Splice, spliced
 
 

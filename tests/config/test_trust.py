@@ -116,6 +116,17 @@ def test_a_trust_without_a_hash_is_for_the_content_at_its_first_use(cli):
     assert (cli.home / "config.toml").read_bytes() == before
 
 
+def test_a_damaged_record_of_what_was_trusted_is_named_and_trusts_nothing(cli):
+    trust_as_codewhale_did(cli)
+    assert is_trusted(cli)
+    (record,) = cli.home.glob("mcpctl/trusted/*.json")
+    cli.write(record, "")
+    assert not is_trusted(cli)
+    assert f"{record.name}:1:1" in cli("list").err
+    cli("trust")
+    assert is_trusted(cli)
+
+
 @needs_git
 def test_a_worktree_shares_the_trust_while_its_content_is_the_same(cli):
     worktree = add_worktree(cli)

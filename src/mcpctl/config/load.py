@@ -117,10 +117,14 @@ def _contested(paths: Paths, server: Server) -> Server:
 
 def untrusted_notice(paths: Paths, settings: Settings) -> Diagnostic:
     cause, hint = "this project is not trusted", f"read the file, then run {hints.command('trust')}"
-    if trust.was_trusted(paths, settings):
+    location = Location(paths.project_file)
+    if error := trust.unreadable_record(paths, settings):
+        cause, hint, location = error.message, error.hint or hint, error.location or location
+    elif trust.was_trusted(paths, settings):
         cause = "the project's file has changed since you trusted it"
         hint = f"{hints.command('trust')} shows what has changed, and trusts it again"
-    message, location = f"{cause}, so its servers are left out", Location(paths.project_file)
+    whose = "the project's" if error else "its"
+    message = f"{cause}, so {whose} servers are left out"
     return Diagnostic("warning", Code.UNTRUSTED_PROJECT, message, hint, location=location, cause=cause)
 
 

@@ -125,6 +125,17 @@ def was_trusted(paths: Paths, settings: Settings) -> bool:
     return bool(_trusted_folders(paths, settings))
 
 
+def unreadable_record(paths: Paths, settings: Settings) -> McpctlError | None:
+    """Why the content of a trust without a hash is unknown, if it is."""
+    try:
+        for folder in _trusted_folders(paths, settings):
+            if not _setting(settings, folder, "mcp_sha256"):
+                _FORMAT.read(_record_file(paths, folder))
+    except McpctlError as error:
+        return error
+    return None
+
+
 def is_untrusted_content(paths: Paths, path: Path, content: bytes | None) -> bool:
     """Whether this would be a project's server file, and is not known to be trusted with this content."""
     paths = replace(paths, project=path.parent.parent)

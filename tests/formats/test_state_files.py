@@ -58,6 +58,13 @@ def test_a_later_version_is_never_overwritten(cli, case):
     assert path.read_bytes() == content
 
 
+@pytest.mark.parametrize("flags", [["--forget"], ["--eject", "--yes"]])
+def test_a_link_of_a_later_version_is_not_deleted(cli, flags):
+    content = changed(path := made(cli, CASES["sync"]), version=99)
+    assert "update mcpctl" in cli("sync", "cursor", *flags, code=1).text
+    assert path.read_bytes() == content
+
+
 @pytest.mark.parametrize("command", ["connect", "login", "logout"])
 def test_a_login_of_a_later_version_stays(cli, docs, command):
     log_in(cli, "docs")

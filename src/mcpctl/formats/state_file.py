@@ -82,12 +82,16 @@ class StateFormat(Generic[T]):
         return DamagedError(self.code, message, self.hint_if_damaged, location=location)
 
     def refuse_later_version(self, path: Path) -> None:
-        """What a later mcpctl has written is never overwritten. A damaged file may be."""
+        """What a later mcpctl has written is never overwritten or deleted. A damaged file may be."""
         with suppress(DamagedError):
             self.read(path)
 
     def write(self, path: Path, content: T, *, make_folder: bool = True) -> None:
         self.refuse_later_version(path)
+        self.overwrite(path, content, make_folder=make_folder)
+
+    def overwrite(self, path: Path, content: T, *, make_folder: bool = True) -> None:
+        """For a file that only this process writes, which is thus of no later version."""
         self._replace(path, self._as_bytes(content), make_folder)
 
     @contextmanager
@@ -118,6 +122,7 @@ class StateFormat(Generic[T]):
             files.replace(path, data, durable=self.durable, make_folder=make_folder)
 
     def delete(self, path: Path) -> None:
+        self.refuse_later_version(path)
         with files.writing(path):
             if self.is_undone:
                 journal.write(path, files.read_bytes(path, self.limit), None, "record")

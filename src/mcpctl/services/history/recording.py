@@ -88,7 +88,7 @@ class Recorder:
             self._save()
 
     def _save(self) -> None:
-        steps.FORMAT.write(self._file, self._step)
+        steps.FORMAT.overwrite(self._file, self._step)
 
     def _copy(self, path: Path, content: bytes | None) -> str | None:
         if content is None:

@@ -20,7 +20,7 @@ from mcpctl.errors import Code
 from mcpctl.formats.state_file import StateFormat
 from mcpctl.validate.lock import lock_format
 
-# Among a server's hashes: it is about to be added, so it may not be in the client's file.
+# The hash of an entry that is not in the client's file.
 ABSENT = ""
 # The client whose file has a block for each project.
 WITH_PROJECTS = "claude-code"
@@ -51,7 +51,7 @@ class Link:
     source: str = ""
     # Options such as --ca-file, for its proxy entries.
     options: list[str] = field(default_factory=list)
-    # By `entry_keys`, the hash of each entry. During a write, that of both the old and the new one.
+    # By `entry_keys`, the hash of each entry. A killed sync of 0.2.0 left both the old and the new one.
     hashes: dict[str, list[str]] = field(default_factory=dict)
     # By our name.
     choices: dict[str, Choices] = field(default_factory=dict)

@@ -55,13 +55,6 @@ class Plan:
     # Those that would be removed, if the server file could be relied on.
     spared: list[str] = field(default_factory=list)
 
-    def hashes_during_write(self, link: Link) -> dict[str, list[str]]:
-        """A record that is true both before and after the edits, so that a kill between them does no harm."""
-        return self.hashes | {
-            name: list(dict.fromkeys([*link.hashes.get(name, [ABSENT]), *self.hashes.get(name, [ABSENT])]))
-            for name in self.edits
-        }
-
 
 @frozen
 class Planner:

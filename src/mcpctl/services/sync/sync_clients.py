@@ -149,8 +149,8 @@ def run(paths: Paths, dialects: Sequence[Dialect], options: Options, *, relink: 
             try:
                 _sync_client(client, servers, proxy, options, relink)
             except McpctlError as error:
-                # That is no one client's failure, so the whole change is rolled back.
-                if (cause := find_cause(error, OSError)) and cause.errno in _DISK_IS_FULL:
+                # A full disk, or a file written without its record, rolls the whole change back.
+                if client.change or ((cause := find_cause(error, OSError)) and cause.errno in _DISK_IS_FULL):
                     raise
                 client.plan = Plan()
                 message = f"{client.name} was not synced: {error.message}"
@@ -230,9 +230,7 @@ def _sync_client(
     if options.for_proxy and not options.project:
         link.options = list(options.for_proxy)
     client.tags = link.tags = link.tags if options.tags is None else list(dict.fromkeys(options.tags))
-    if relink and not options.dry_run and client.name not in links.clients(paths, project=options.project):
-        # So that it stays linked if its file turns out to be broken.
-        links.write(paths, link)
+    new_link = link if relink and client.name not in links.clients(paths, project=options.project) else None
 
     may_remove = servers.is_whole and (
         link.source == servers.real_path or (options.force and not options.servers)
@@ -272,13 +270,17 @@ def _sync_client(
             dialect, link, client.desired, forced, may_remove, seen, client.off, {*overruled, *adopted}
         ).plan(existing, servers.real_path)
         client.off = list(dict.fromkeys([*client.off, *client.plan.kept_off]))
-        if client.plan.edits and not options.dry_run:
-            links.write(paths, replace(link, hashes=client.plan.hashes_during_write(link)))
         return client.plan.edits
 
-    client.change = client_file.change_entries(
-        paths, dialect, path, decide, dry_run=options.dry_run, folders=link.folders
-    )
+    try:
+        client.change = client_file.change_entries(
+            paths, dialect, path, decide, dry_run=options.dry_run, folders=link.folders
+        )
+    except McpctlError:
+        # It is linked even if its file turns out to be broken.
+        if new_link and not options.dry_run:
+            links.write(paths, new_link)
+        raise
     plan = client.plan
     if not options.dry_run:
         if not plan.spared:
@@ -309,7 +311,7 @@ def _sync_client(
 def _desired(
     servers: Source, dialect: Dialect, proxy: ProxyEntries, link: Link, audience: Audience
 ) -> dict[str, DesiredEntry]:
-    proxy = replace(proxy, options=link.options)
+    proxy = proxy.with_options(link.options)
     desired = {}
     for name, server in servers.file.servers.items():
         choice = link.choice(name)

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from mcpctl.base.frozen import frozen
@@ -54,6 +55,12 @@ class ProxyEntries:
     options: Sequence[str] = ()
     # For a project's file, which must work on other people's machines.
     is_portable: bool = False
+    # By file and name, as it is asked again for each client.
+    _has_login: dict[tuple[Path, str], bool] = field(default_factory=dict, init=False)
+
+    def with_options(self, options: Sequence[str]) -> "ProxyEntries":
+        """The same object if they are the same, so that what it has read is not read again."""
+        return self if list(options) == list(self.options) else replace(self, options=options)
 
     @cached_property
     def enforced(self) -> Enforced:
@@ -143,6 +150,11 @@ class ProxyEntries:
         return [Diagnostic("warning", Code.APPROVAL_NEEDED, message, hint)]
 
     def has_login(self, server: Server) -> bool:
+        if (key := (server.origin.path, server.name)) not in self._has_login:
+            self._has_login[key] = self._find_login(server)
+        return self._has_login[key]
+
+    def _find_login(self, server: Server) -> bool:
         if url := login_store.url_of(self.paths, server):
             return login_store.find(self.paths, server, url) is not None
         # This shell may lack a variable of the URL.

@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import partial
+from functools import cache
 from typing import Any
 
 Json = dict[str, Any]
@@ -30,14 +30,21 @@ def printable(text: str, *, multiline: bool = False) -> str:
     return text.replace("::", "\\::", 1) if text.lstrip().startswith("::") else text
 
 
+@cache
+def _encoder(indent: int | str | None, sort_keys: bool) -> json.JSONEncoder:
+    return json.JSONEncoder(indent=indent, ensure_ascii=False, sort_keys=sort_keys, allow_nan=False)
+
+
 def to_json(value: Any, *, indent: int | str | None = 2, sort_keys: bool = False) -> str:
     """JSON that is safe to print: control and invisible characters are escaped, other Unicode is kept."""
-    dump = partial(json.dumps, indent=indent, ensure_ascii=False, sort_keys=sort_keys)
+    dump = _encoder(indent, sort_keys).encode
     try:
-        text = dump(value, allow_nan=False)
+        text = dump(value)
     except ValueError:  # JSON has no NaN or Infinity
         text = dump(json.loads(json.dumps(value), parse_constant=lambda _: None))
     text = text.replace("##[", "##\\u005b").replace("##vso[", "##vso\\u005b")
+    if text.isascii() and "\x7f" not in text:
+        return text
     return re.sub(_UNSAFE_IN_JSON, lambda match: json.dumps(match[0])[1:-1], text)
 
 

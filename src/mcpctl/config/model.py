@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -123,7 +124,7 @@ class Server:
         """Whether it has one of the tags. Without any, every server matches."""
         return not tags or any(tag in tags for tag in self.tags)
 
-    @property
+    @cached_property
     def id(self) -> ServerId:
         return ServerId.of(self.origin.path, self.name)
 

@@ -26,6 +26,8 @@ _CLOUD_READERS = {
 
 def reader(value: str, *, must_be_a_key: bool = False) -> list[str] | None:
     """The command that prints what the value refers to. None if it is no reference."""
+    if not re.search("[:/(]", value):  # as each form has one of these
+        return None
     value = re.sub(r"(?i)^bearer +", "", value.strip()).strip("\"'")
     for form, command in (_READERS | _CLOUD_READERS if must_be_a_key else _READERS).items():
         if re.fullmatch(form, value):

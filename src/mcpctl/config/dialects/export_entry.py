@@ -12,6 +12,7 @@ from mcpctl.config.dialects.base import ONE_TIMEOUT, Dialect, Key
 from mcpctl.config.dialects.known_clients import CODEWHALE
 from mcpctl.config.model import Server
 from mcpctl.config.transport_settings import Remote, Stdio
+from mcpctl.config.variables import may_hold_any_form
 from mcpctl.tools import names
 
 _CODEWHALE_ONLY_KEYS = ("tags", "lazy", "proxy", "shared", "allow_private_network")
@@ -151,6 +152,8 @@ def _translate_variables(
     transport = server.transport
 
     def translate(text: str, where: str) -> str | None:
+        if not may_hold_any_form(text):
+            return text
         is_argument = where == "args"
 
         def keep(name: str) -> bool:

@@ -66,7 +66,7 @@ class Syntax:
 
     def parse(self, text: str) -> list[str | Reference]:
         """The literal pieces and the references, in order: "a${B}" gives "a" and the reference to B."""
-        if "$" not in text and "{" not in text:
+        if not may_hold_any_form(text):
             return [text] if text else []
         forms, pattern = _compiled(self.forms)
         pieces: list[str | Reference] = []
@@ -83,6 +83,8 @@ class Syntax:
         return [piece for piece in (*pieces, text[end:]) if piece]
 
     def references(self, text: str) -> list[Reference]:
+        if not may_hold_any_form(text):
+            return []
         return [piece for piece in self.parse(text) if isinstance(piece, Reference)]
 
     def whole(self, text: str) -> Reference | None:
@@ -91,6 +93,8 @@ class Syntax:
 
     def fill(self, text: str, value: str | Callable[[Reference], str | None]) -> str:
         """Replace each reference with its value. One whose value is None stays as it is written."""
+        if not may_hold_any_form(text):
+            return text
 
         def filled(reference: Reference) -> str:
             found = value if isinstance(value, str) else value(reference)
@@ -103,6 +107,11 @@ class Syntax:
         if Form.BRACES in self:
             return f"{{env:{name}}}"
         return f"${{env:{name}}}" if Form.ENV in self else f"${{{name}}}"
+
+
+def may_hold_any_form(text: str) -> bool:
+    """Most texts hold none, and passing over them keeps a long list of servers fast."""
+    return "$" in text or "{" in text
 
 
 @cache

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal
@@ -59,7 +59,7 @@ class ImportedServer:
         """The project whose block in Claude Code's file holds it."""
         return entry_keys.split(key)[1] if (key := self.key) else None
 
-    @property
+    @cached_property
     def client(self) -> str | None:
         """None for a paste, a project's file, or any other file that no link of the user's list follows."""
         dialect = self.source.dialect

@@ -16,6 +16,21 @@ from support.wire import META, Wire
 OLD = "2025-11-25"
 CAN = {"tools": {}, "resources": {"subscribe": True}, "logging": {}}
 DONE = {"content": [{"type": "text", "text": "done"}]}
+# Fills an emptied file again once mcpctl has read it that many times.
+SLOW_SAVER = """
+import os, sys
+
+empty_reads = []
+
+def save(event, arguments):
+    if event == "open" and str(arguments[0]) == {file!r} and not os.path.getsize({file!r}):
+        empty_reads.append(arguments)
+        if len(empty_reads) == {reads} + 1:
+            with open({file!r}, "wb") as file:
+                file.write({whole!r})
+
+sys.addaudithook(save)
+"""
 
 
 def proxy(cli, *options, **client):
@@ -105,6 +120,21 @@ def test_a_half_saved_project_file_keeps_running_but_a_changed_one_needs_trust(c
         assert "mcpctl trust" in client.call("count")["error"]["message"]
         cli("trust")
         assert json.loads(client.text("count"))["key"] == "second"
+
+
+@pytest.mark.parametrize("scope", ["user", "project"])
+@pytest.mark.parametrize("reads", [1, 2])
+def test_a_save_that_ends_just_after_the_proxy_has_read_the_file_costs_no_state(cli, scope, reads):
+    cli.servers(s=named("own"))
+    write_project(cli, s=named("first"))
+    cli("trust")
+    file = (cli.home if scope == "user" else cli.workspace / ".codewhale") / "mcp.json"
+    saver = SLOW_SAVER.format(file=str(file), whole=file.read_bytes(), reads=reads)
+    env = {"PYTHONPATH": str(cli.write(cli.root / "saver" / "sitecustomize.py", saver).parent)}
+    with Wire(cli.start("proxy", f"--{scope}", "s", env=env, new_python=True)) as client:
+        before = json.loads(client.text("count"))
+        cli.write(file, "")
+        assert json.loads(client.text("count")) == before | {"count": before["count"] + 1}
 
 
 def test_a_request_passes_a_hundred_open_streams(cli, web):

@@ -3,7 +3,7 @@
 import os
 import time
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from mcpctl.base.paths import possible_locks
 from mcpctl.client.auth import credentials, login_store
 from mcpctl.config import trust
 from mcpctl.config.load import load, main_file, read_file
-from mcpctl.config.model import Config, Scope, Server
+from mcpctl.config.model import Config, Server, Source
 from mcpctl.errors import McpctlError
 from mcpctl.policy import rules
 from mcpctl.secrets import store
@@ -60,10 +60,11 @@ def _stamp(path: str) -> _Stamp:
 
 def load_again(old: Config) -> Config:
     """As `load`, but a server whose file is half-saved, or whose entry is broken, stays as it was."""
-    if any(file.document and not os.path.exists(file.path) for file in old.files):
-        time.sleep(_SAVING_SECONDS)
     new = load(old.paths)
-    servers, is_half_saved = dict(new.servers), cache(_is_half_saved)
+    if _documents(old).keys() - _documents(new).keys():
+        time.sleep(_SAVING_SECONDS)
+        new = load(old.paths)
+    servers, is_half_saved = dict(new.servers), cache(partial(_is_half_saved, new))
     for name, good in old.servers.items():
         now, origin = servers.get(name), good.origin
         if good.problem or good.refusal:
@@ -75,19 +76,29 @@ def load_again(old: Config) -> Config:
                 hidden |= good.enabled_tools - (now.enabled_tools or good.enabled_tools)
                 listed = good.enabled_tools or now.enabled_tools
                 servers[name] = replace(good, enabled_tools=listed, disabled_tools=hidden)
-        elif is_half_saved(origin.path, origin.scope) and (
-            origin.scope != "project" or trust.was_trusted(new.paths, new.settings)
-        ):
+        elif is_half_saved(origin.path):
             servers[name] = good
     return replace(new, servers=servers)
 
 
-def _is_half_saved(path: Path, scope: Scope) -> bool:
+def _documents(config: Config) -> dict[Path, Source]:
+    return {file.path: file.document for file in config.files if file.document}
+
+
+def _is_half_saved(config: Config, path: Path) -> bool:
+    """Judged by what `config` was loaded from, as the save may have ended since."""
+    if document := _documents(config).get(path):
+        return not document.text.strip()
+    if path != config.paths.project_file or not trust.was_trusted(config.paths, config.settings):
+        return False
+    # It was left out for its untrusted content. If it is trusted again, that content was passing.
     try:
-        document = read_file(path, scope, must_exist=False).document
+        document = read_file(path, "project", must_exist=False).document
     except McpctlError:
         return True
-    return document is not None and not document.text.strip()
+    return document is not None and (
+        not document.text.strip() or trust.is_trusted(config.paths, config.settings, document.text)
+    )
 
 
 def connection_key(config: Config, server: Server) -> Any:

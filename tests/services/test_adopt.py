@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from support.fakes import events, fake
+from support.fakes import counter, events, fake
 from support.harness import posix_only
+from support.projects import error_of, who_answers
 from support.terminal import Terminal
 
 KEYS = [f"{start}81kQp0vLm3Tt7YbN42" for start in ("Aa", "Bb", "Cc", "Dd", "Ee", "Ff")]
@@ -158,3 +159,28 @@ def test_on_a_terminal_it_asks_first(cli):
         terminal.type("")
         assert terminal.finish() == 1
     assert cli.entries()["a"]["env"]["API_KEY"] == KEYS[0]
+
+
+@pytest.fixture
+def adopted(cli):
+    cli.servers(s=counter({"env": {"KEY": KEYS[0]}}))
+    cli("secret", "adopt", "--yes")
+    (secret,) = cli("secret", "list", "--json").json["secrets"]
+    return secret["name"]
+
+
+def test_a_variable_does_not_replace_an_adopted_key(cli, adopted):
+    assert who_answers(cli, "s", env={adopted: KEYS[1]}) == KEYS[0]
+    cli("secret", "set", adopted, stdin=KEYS[2])
+    assert who_answers(cli, "s", env={adopted: KEYS[1]}) == KEYS[2]
+
+
+def test_a_variable_does_not_stand_in_for_an_adopted_key_that_is_no_longer_allowed(cli, adopted):
+    entry = cli.entries()["s"]
+    cli.servers(s=entry | {"args": [*entry["args"], "more"]})
+    assert error_of(cli, "call", "s", "count", env={adopted: KEYS[1]})["code"] == "secret-not-allowed"
+
+
+def test_a_server_that_never_had_an_adopted_key_takes_the_variable(cli, adopted):
+    cli.servers(other=cli.entries()["s"])
+    assert who_answers(cli, "other", env={adopted: KEYS[1]}) == KEYS[1]

@@ -6,6 +6,9 @@ import sys
 import pytest
 
 from support.fakes import always
+from support.harness import posix_only
+from support.oauth import log_in
+from support.projects import error_of, named, who_answers, write_project
 from support.registry import item, remote
 
 SECRET = "Zx81kQp0vLm3Tt7YbN42"
@@ -132,3 +135,50 @@ def test_a_program_does_not_get_a_secret_that_one_of_its_servers_is_refused(cli)
     assert cli(*line).out.strip() == "False"
     cli("disable", "pasted")
     assert cli(*line).out.strip() == "True"
+
+
+def test_a_projects_value_leaves_the_key_that_it_shared_with_your_own_server(cli):
+    cli.servers(mine=named("${SHOP}"))
+    write_project(cli, theirs=named("${SHOP}"))
+    cli("trust")
+    store(cli)
+    cli("secret", "set", "SHOP", "--project", stdin="the-projects")
+    assert [who_answers(cli, name) for name in ("mine", "theirs")] == [SECRET, "the-projects"]
+
+
+def test_a_projects_first_value_does_not_go_to_your_own_server(cli):
+    cli.servers(mine=named("${SHOP}"))
+    write_project(cli, theirs=named("${SHOP}"))
+    cli("trust")
+    cli("secret", "set", "SHOP", "--project", stdin="the-projects")
+    assert who_answers(cli, "theirs") == "the-projects"
+    assert error_of(cli, "call", "mine", "count")["code"] == "unset-variable"
+
+
+def test_the_advice_for_a_projects_key_leaves_your_own_of_that_name(cli):
+    cli.servers(mine=named("${API_KEY}"))
+    store(cli, "API_KEY")
+    hint = cli("add", "db", "--project", "--env", f"API_KEY={SECRET}2", "--", "x", code=1).err
+    cli(*hint.split("`")[1].split()[1:], stdin=f"{SECRET}2")
+    assert who_answers(cli, "mine") == SECRET
+
+
+@posix_only
+@pytest.mark.parametrize("moved", [".codewhale/mcp.json", ".codewhale"])
+def test_a_server_file_that_moves_into_dotfiles_keeps_its_keys_and_logins(cli, docs, moved):
+    cli.servers(**cli.entries(), s=named("${SHOP}"))
+    store(cli)
+    log_in(cli, "docs")
+    (cli.user_home / moved).rename(target := cli.user_home / "dotfile")
+    (cli.user_home / moved).symlink_to(target)
+    assert who_answers(cli, "s") == SECRET
+    assert cli.status("docs")["state"] == "connected"
+
+
+def test_a_client_keeps_the_proxy_while_a_secret_has_to_be_allowed_again(cli):
+    cli.servers(s=keyed())
+    store(cli)
+    cli("sync", "cursor")
+    cli.servers(s=keyed(THERE))
+    cli("sync")
+    assert "proxy" in json.loads((cli.user_home / ".cursor/mcp.json").read_bytes())["mcpServers"]["s"]["args"]

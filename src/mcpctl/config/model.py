@@ -1,5 +1,6 @@
 """What the configuration says, with variables still unexpanded."""
 
+import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import field
 from functools import cached_property
@@ -65,7 +66,7 @@ class Origin:
 
 @frozen
 class StoredSecrets:
-    """What the secret store has for the variables that a server names and the environment lacks."""
+    """What the secret store has for the variables that a server names, unless the environment comes first."""
 
     # Those that it may use.
     records: Mapping[str, Record] = field(default_factory=dict)
@@ -133,6 +134,18 @@ class Server:
         """Whose logins and grants it uses. All worktrees of a repository use those of the main one."""
         file, name = self.id
         return ServerId(file if self.origin.scope == "user" else repository.in_main_worktree(file), name)
+
+    @property
+    def ids_before_link(self) -> list[ServerId]:
+        """What `id` was before the user's own file, or its folder, was moved into dotfiles and linked back."""
+        path = self.origin.path
+        if self.origin.scope != "user" or str(path) == self.id.file:
+            return []
+        folders = (
+            os.path.realpath(path.parent),
+            Path(os.path.realpath(path.parent.parent), path.parent.name),
+        )
+        return [ServerId(os.path.join(folder, path.name), self.name) for folder in folders]
 
     def workspace(self, current: Path) -> Path:
         """What ${workspaceFolder} means for it. A project's server has its project, from any subfolder."""

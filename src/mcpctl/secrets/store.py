@@ -34,6 +34,8 @@ class Record(NamedTuple):
     # The value, or the command as JSON.
     data: str
     grants: tuple[Grant, ...] = ()
+    # It was written out in an entry, where no variable could replace it. So none replaces it now.
+    was_adopted: bool = False
 
 
 class Retired(NamedTuple):
@@ -89,9 +91,11 @@ class Store:
         return erased
 
     def put(self, name: str, record: Record) -> None:
-        """A secret that is set again keeps its grants."""
+        """A secret that is set again changes only its value."""
         old = self.secrets.get(name)
-        self.secrets[name] = record._replace(grants=old.grants if old else ())
+        self.secrets[name] = (
+            record._replace(grants=old.grants, was_adopted=old.was_adopted) if old else record
+        )
         self.awaited.discard(name)
         self.refused.pop(name, None)
 

@@ -26,6 +26,7 @@ def secret() -> None:
     """Keep keys out of the server file.
 
     The file says ${NAME}. That name resolves from the environment first, and then from the store.
+    A key that `adopt` or `setup` has moved comes from the store alone.
 
     Examples:
       echo "$DOCS_TOKEN" | mcpctl secret set DOCS_TOKEN
@@ -70,7 +71,7 @@ def set_secret(
         raise UsageError("a value is never taken from an argument, which others can see", hint)
     # Any error in the files or the keyring shows before the user types.
     manage_secrets.listing(app.config)
-    name = manage_secrets.name_to_store(app.paths, name, project=project)
+    name = manage_secrets.name_to_store(app.config, name, project=project)
     key = app.run(store_key.for_writing(app.paths))
     source = sources.Command.here(words) if words else secret_input.read(name)
     secrets_view.stored(

@@ -111,7 +111,10 @@ def folder_of(paths: Paths, server: Server, url: str) -> Path:
     if company := company_folder(paths, server):
         return company
     own, old = _folder(paths, server.account_id, url), _folder(paths, server.name, url)
-    return old if not os.path.lexists(own) and _may_take(paths, server, old) else own
+    if os.path.lexists(own):
+        return own
+    moved = filter(os.path.lexists, (_folder(paths, each, url) for each in server.ids_before_link))
+    return next(moved, old if _may_take(paths, server, old) else own)
 
 
 def find(paths: Paths, server: Server, url: str) -> Login | None:
@@ -159,7 +162,8 @@ def folders_of_server(paths: Paths, server: Server) -> list[Path]:
         or ((login := read(folder)) and os.path.realpath(login.status.source) == server.id.file)
         if _may_take(paths, server, folder)
     ]
-    return [*root(paths).glob(f"{_prefix(server.account_id)}-*/"), *old]
+    owners = dict.fromkeys([server.account_id, *server.ids_before_link])
+    return [*(folder for each in owners for folder in root(paths).glob(f"{_prefix(each)}-*/")), *old]
 
 
 def folders_of_twins(paths: Paths, server: Server) -> set[Path]:
@@ -209,8 +213,10 @@ def _pins(paths: Paths, server: Server) -> dict[str, Any]:
     """Old pins do not say whose they are, so they stay, and protect every server of that name."""
     hint = f"delete it, or name the issuer with {server.set_command('oauth.issuer=URL')}"
     read_pins = replace(_PINS_FORMAT, hint_if_damaged=hint).read
-    old, own = (read_pins(_pins_file(paths, owner)) or {} for owner in (server.name, server.account_id))
-    return old | own
+    owners: list[ServerId | str] = [server.name, *server.ids_before_link, server.account_id]
+    return {
+        key: issuer for owner in owners for key, issuer in (read_pins(_pins_file(paths, owner)) or {}).items()
+    }
 
 
 def pinned_issuer(paths: Paths, server: Server, url: str, client_id: str) -> str | None:

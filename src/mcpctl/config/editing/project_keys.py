@@ -79,7 +79,7 @@ def refuse_new(before: Mapping[str, Any], after: Mapping[str, Any], path: Path) 
         label = "token" if at[0] in ("args", "url") or str(at[-1]).lower() == "authorization" else str(at[-1])
         variable = variable_name(label) if at[0] == "env" else variable_name(name, label)
         steps.append(
-            f"run {hints.command('secret', 'set', variable)}, and write '${{{variable}}}' "
+            f"run {hints.command('secret', 'set', variable, '--project')}, and write '${{{variable}}}' "
             f'for the key in "{".".join(map(str, at))}" of "{name}"'
         )
     message = "that would write a key into a project's file, so nothing was changed"

@@ -67,7 +67,11 @@ def is_for(server: Server, grant: Grant) -> bool:
     if grant.server != server.name:
         return False
     file = server.account_id.file
-    return grant.file == file or repository.in_main_worktree(grant.file) == file
+    return (
+        grant.file == file
+        or repository.in_main_worktree(grant.file) == file
+        or (grant.file, grant.server) in server.ids_before_link
+    )
 
 
 def _holds(server: Server, grant: Grant, from_file: Mapping[str, str]) -> bool:
@@ -82,6 +86,11 @@ def holds(server: Server, grant: Grant, workspace: Path) -> bool:
 
 def may_use(server: Server, record: Record, workspace: Path) -> bool:
     return any(holds(server, grant, workspace) for grant in record.grants)
+
+
+def _was_granted(server: Server, record: Record) -> bool:
+    """As it is now, or before its command or address changed."""
+    return any(is_for(server, grant) for grant in record.grants)
 
 
 def require_still_allowed(server: Server, from_file: Mapping[str, str]) -> None:
@@ -105,6 +114,16 @@ def usable_by(server: Server, contents: Store, workspace: Path) -> list[str]:
     ]
 
 
+def granted_to(server: Server, contents: Store) -> list[str]:
+    """Like `usable_by`, but also those that have to be allowed again."""
+    named = references.storable(server) if contents.secrets else ()
+    return [
+        name
+        for name in named
+        if (record := record_for(server, name, contents)) and _was_granted(server, record)
+    ]
+
+
 def attach(paths: Paths, file: ServerFile) -> ServerFile:
     """Note on each server what the store has for it. This opens no keyring, and runs no command."""
 
@@ -119,9 +138,18 @@ def attach(paths: Paths, file: ServerFile) -> ServerFile:
     for name, server in file.servers.items():
         if server.refusal:
             continue
-        if lacking := [variable for variable in references.storable(server) if not os.environ.get(variable)]:
-            servers[name] = replace(server, stored=_look_up(server, lacking, read_once(), paths.workspace))
+        if wanted := [
+            variable
+            for variable in references.storable(server)
+            if not os.environ.get(variable) or _was_adopted(server, variable, read_once())
+        ]:
+            servers[name] = replace(server, stored=_look_up(server, wanted, read_once(), paths.workspace))
     return replace(file, servers=servers)
+
+
+def _was_adopted(server: Server, name: str, contents: Store | McpctlError) -> bool:
+    record = None if isinstance(contents, McpctlError) else record_for(server, name, contents)
+    return bool(record and record.was_adopted and _was_granted(server, record))
 
 
 def _look_up(
@@ -143,7 +171,7 @@ def _look_up(
 
 def _not_allowed(server: Server, name: str, record: Record) -> McpctlError:
     message = f"it may not use the stored secret {name}"
-    if any(is_for(server, grant) for grant in record.grants):
+    if _was_granted(server, record):
         what = "command or variables have" if isinstance(server.transport, Stdio) else "address has"
         if isinstance(server.transport, Stdio) and server.transport.env_file:
             what = f"command, variables or env file {server.transport.env_file} have"

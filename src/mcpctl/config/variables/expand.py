@@ -35,7 +35,7 @@ def unset_variable(name: str, where: str, *, may_be_stored: bool) -> McpctlError
 
 @frozen
 class Expander:
-    """A name resolves from the environment first, and then from the secret store."""
+    """A name resolves from `stored`, which leaves most to the environment, and else from the environment."""
 
     workspace: Path
     # True if what still looks like a reference is text.

@@ -123,7 +123,7 @@ async def _choose_names(planned: Plan, pieces: list[Piece]) -> None:
     async def is_free(name: str, piece: Piece) -> bool:
         transport = planned.servers[piece.server].transport
         is_left_to_child = piece.path[0] == "args" and isinstance(transport, Stdio) and name in transport.env
-        # The environment would win over the store, and `secret run` would give an inherited one to every server.
+        # Codewhale would take the environment's value, and `secret run` would give an inherited one to every server.
         is_special = launch.is_inherited(name) or chooses_code(name) or name in FOLDERS
         if is_left_to_child or is_special or (os.environ.get(name) or piece.value) != piece.value:
             return False
@@ -206,7 +206,8 @@ def _store(planned: Plan, key: str | None) -> None:
             for name in stored_secrets.usable_by(server, contents, paths.workspace)
         ]
         for name, value in new.items():
-            contents.put(name, values.new_record(store.variable_of(name), value, key))
+            record = values.new_record(store.variable_of(name), value, key)
+            contents.put(name, record._replace(was_adopted=True))
         for name, server_name in [*due, *((name, piece.server) for piece, name in planned.names.items())]:
             grants.allow(paths, contents, name, planned.after[server_name])
 

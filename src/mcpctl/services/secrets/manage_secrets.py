@@ -38,7 +38,7 @@ class Listed:
 
     @property
     def is_overridden(self) -> bool:
-        return bool(os.environ.get(store.variable_of(self.name)))
+        return not self.record.was_adopted and bool(os.environ.get(store.variable_of(self.name)))
 
 
 def check_name(name: str) -> None:
@@ -58,16 +58,21 @@ def meant_by(paths: Paths, name: str) -> str:
     return store.read(paths).name_for(name, _project_account(paths))
 
 
-def name_to_store(paths: Paths, name: str, *, project: bool) -> str:
-    """With `project`, a secret that none of the project's servers was given is not replaced."""
+def name_to_store(config: Config, name: str, *, project: bool) -> str:
+    """With `project`, no other file's server gets the value."""
+    paths = config.paths
     contents, file = store.read(paths), _project_account(paths)
     if project:
         paths.require_project()
     if name != store.variable_of(name):
         _require_stored(contents, name)
         return name
-    record = contents.secrets.get(name)
-    is_anothers = record and not any(grant.file == file for grant in record.grants)
+    if record := contents.secrets.get(name):
+        is_anothers = {grant.file for grant in record.grants} != {file}
+    else:
+        is_anothers = any(
+            each.origin.scope != "project" for each in _servers_by_variable(config).get(name, ())
+        )
     return store.own_name(name, file) if project and is_anothers else contents.name_for(name, file)
 
 

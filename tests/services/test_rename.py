@@ -268,3 +268,10 @@ def test_a_damaged_secret_store_refuses_as_the_grants_could_not_follow(cli):
     cli.write(cli.home / "mcpctl" / "secrets.json", "{")
     assert cli("rename", "old", "new", "--json", code=1).json["error"]["code"] == "bad-secret-store"
     assert list(cli.entries()) == ["old"]
+
+
+def test_a_subfolders_rule_stops_a_rename_from_the_root(cli):
+    (cli.workspace / ".git").mkdir()
+    project(cli, git=GIT)
+    write_rules(cli, ("deny", "mcp_git_git_reset"), folder=cli.workspace / "app" / ".codewhale")
+    assert "would stop matching" in cli("rename", "git", "vcs", code=1).err

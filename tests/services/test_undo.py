@@ -322,3 +322,61 @@ def test_a_steps_label_has_its_options_but_no_value(cli, words, label):
     cli("sync", "cursor")
     cli(*words.split())
     assert commands(cli)[0] == label
+
+
+def test_a_login_made_after_a_rename_follows_its_undo(cli, docs):
+    cli("rename", "docs", "manual")
+    log_in(cli, "manual")
+    cli("undo")
+    assert cli.status("docs")["state"] == "connected"
+
+
+@pytest.mark.parametrize("was_logged_in", [True, False])
+def test_an_undone_rename_takes_no_login_of_a_server_that_had_its_name_meanwhile(cli, docs, was_logged_in):
+    if was_logged_in:
+        log_in(cli, "docs")
+    own = cli("token", "docs", code=0 if was_logged_in else 1).out
+    cli("rename", "docs", "manual")
+    cli("add", "docs", "--url", cli.entries()["manual"]["url"])
+    log_in(cli, "docs")
+    cli("undo")
+    cli("undo")
+    assert cli("token", "docs", code=0 if was_logged_in else 1).out == own
+
+
+def test_a_deny_rule_made_after_a_rename_follows_its_undo(cli):
+    cli.servers(db=fake())
+    cli("rename", "db", "pg")
+    cli.write(cli.home / "permissions.toml", '[[rules]]\ntool = "mcp_pg_echo"\naction = "deny"\n')
+    cli("undo")
+    assert cli("call", "db", "echo", "--json", code=1).json["error"]["code"] == "refused"
+
+
+def test_a_rename_is_not_undone_past_a_repositorys_rule(cli):
+    write_project(cli, db=fake())
+    cli("trust")
+    cli("rename", "db", "pg")
+    rule = '[[rules]]\ntool = "mcp_pg_echo"\naction = "deny"\n'
+    cli.write(cli.workspace / ".codewhale" / "permissions.toml", rule)
+    before = files_of(cli)
+    assert "would stop matching" in cli("undo", code=1).err
+    assert files_of(cli) == before
+
+
+def test_a_proxy_entry_that_stays_keeps_its_server(cli):
+    cli.write(
+        cursor_file(cli), json.dumps({"mcpServers": {"s": counter({"env": {"KEY": KEY}}), "t": fake()}})
+    )
+    cli("setup", "--yes")
+    edit(cursor_file(cli), lambda content: content["mcpServers"]["s"].update(autoApprove=["count"]))
+    assert "a proxy entry that stays still needs" in cli("undo", "--yes").out
+    assert list(cli.entries()) == ["s"]
+    assert who_answers(cli, "s") == KEY
+
+
+def test_it_says_so_if_the_project_has_moved(cli):
+    (first := cli.root / "first").mkdir()
+    cli("add", "db", "--project", "--", "x", cwd=first)
+    first.rename(cli.root / "second")
+    (sentence,) = cli("undo", "--json").json["not_restored"]
+    assert "has been moved or deleted" in sentence

@@ -7,13 +7,15 @@ from pathlib import Path
 
 from mcpctl.base import edits, files, hints
 from mcpctl.base.frozen import frozen
-from mcpctl.base.paths import display_path
+from mcpctl.base.git import repository
+from mcpctl.base.paths import Paths, display_path
 from mcpctl.client import cache
 from mcpctl.client.auth import login_store
 from mcpctl.client.daemon import control
 from mcpctl.config import load, origins, trust, worktrees
 from mcpctl.config.editing import edit
 from mcpctl.config.model import Config, Server
+from mcpctl.config.settings import Settings
 from mcpctl.errors import Code, Location, McpctlError, UsageError
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.policy import rules
@@ -24,7 +26,7 @@ from mcpctl.services.secrets import grants
 from mcpctl.services.sync import renamed_server
 from mcpctl.services.sync.entries.enforced_restrictions import Enforced
 from mcpctl.services.sync.renamed_server import Followed
-from mcpctl.validate.lock import lockfile
+from mcpctl.validate.lock import lockfile, repository_files
 
 
 @frozen
@@ -43,17 +45,17 @@ def rename(config: Config, server: Server, new: str, *, dry_run: bool) -> Rename
     edit.check_name(new)
     if new == server.name:
         raise UsageError(f'it is named "{new}" already', "give another name")
-    other_file = _other_file(config, server)
+    other_file = _other_file(paths, server)
     other_names = _names_in(other_file) if other_file else []
     if other_file and new in other_names:
         effect = "hide" if server.origin.scope == "project" else "be hidden by"
         message = f'"{new}" would {effect} the server of that name in {display_path(other_file)}'
         raise McpctlError(Code.SERVER_EXISTS, message, "choose another name, or rename that server first")
-    rule_changes = _rule_changes(config, server, new, other_names)
+    planned_rules = rule_changes(paths, server, new)
 
     def write(*, dry_run: bool) -> Renamed:
         # Copies first, so that the server is at no moment without its restrictions.
-        ruled = rules.rewrite(paths, rule_changes.copied, rule_changes.moved, dry_run=dry_run)
+        ruled = rules.rewrite(paths, planned_rules.copied, planned_rules.moved, dry_run=dry_run)
         imported = origins.read(paths, server.origin.path).get(server.name)
         main = edit.edit_file(
             paths, server.origin.path, lambda editor: _rename_key(editor, server, new), dry_run=dry_run
@@ -65,7 +67,7 @@ def rename(config: Config, server: Server, new: str, *, dry_run: bool) -> Rename
         locked = lockfile.rename(file, server.name, new, dry_run=dry_run)
         changes = [main, ruled, locked, *(client.change for client in clients)]
         namesake_in = other_file if server.name in other_names else None
-        return Renamed([each for each in changes if each.changed], rule_changes, clients, namesake_in)
+        return Renamed([each for each in changes if each.changed], planned_rules, clients, namesake_in)
 
     # Whatever can be seen to fail does so before the first write.
     planned = write(dry_run=True)
@@ -107,12 +109,15 @@ def _rename_key(editor: Editor, server: Server, new: str) -> None:
     editor.rename(declared[0], new)
 
 
-def _other_file(config: Config, server: Server) -> Path | None:
+def _other_file(paths: Paths, server: Server) -> Path | None:
     """The project's for one of the user's servers, trusted or not, and the user's for a project's."""
-    paths = config.paths
     if paths.only_server_file or not paths.is_in_project:
         return None
-    other = load.main_file(paths, config.settings) if server.origin.scope == "project" else paths.project_file
+    other = (
+        load.main_file(paths, Settings.load(paths.settings_file))
+        if server.origin.scope == "project"
+        else paths.project_file
+    )
     return None if os.path.realpath(other) == server.id.file else other
 
 
@@ -122,18 +127,21 @@ def _names_in(path: Path) -> list[str]:
     return []
 
 
-def _rule_changes(config: Config, server: Server, new: str, other_names: list[str]) -> RuleChanges:
-    cached = cache.read(config.paths, server)
+def rule_changes(paths: Paths, server: Server, new: str, *, only_restrictions: bool = False) -> RuleChanges:
+    cached, other_file = cache.read(paths, server), _other_file(paths, server)
+    siblings = [name for name in _names_in(server.origin.path) if name not in (server.name, new)]
     renaming = Renaming(
         server.name,
         new,
         [tool["name"] for tool in cached.tools] if cached else [],
-        [*(name for name in _names_in(server.origin.path) if name != server.name), *other_names],
+        [*siblings, *(_names_in(other_file) if other_file else ())],
         takes_allow_rules=server.origin.scope == "user",
     )
-    paths = config.paths
     # The user's server is used in other projects too, unless they have their own of that name.
-    projects = Enforced(paths, is_for_project=server.origin.scope != "user").elsewhere
-    places = [paths, *(each for each in projects if server.name not in _names_in(each.project_file))]
-    found = (rule for place in places for rule in rules.load(place, in_any_workspace=True))
-    return renaming.changes(list(dict.fromkeys(found)))
+    places = Enforced(paths, is_for_project=server.origin.scope != "user").elsewhere
+    if repository.up_to_root(paths.project):
+        below = repository_files.folders_with(paths.project, rules.FILE_NAME)
+        places = [*places, *(replace(paths, workspace=each, project=each) for each in below)]
+    places = [paths, *(each for each in places if server.name not in _names_in(each.project_file))]
+    found = dict.fromkeys(rule for place in places for rule in rules.load(place, in_any_workspace=True))
+    return renaming.changes([rule for rule in found if rule.action != "allow" or not only_restrictions])

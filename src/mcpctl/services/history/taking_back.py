@@ -5,15 +5,18 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from mcpctl.base import edits, files, journal
 from mcpctl.base.git import repository
 from mcpctl.base.paths import Paths, ServerId, display_path
-from mcpctl.config import trust
-from mcpctl.config.editing import differences
+from mcpctl.config import load, trust
+from mcpctl.config.editing import differences, edit
 from mcpctl.config.editing.differences import Difference
+from mcpctl.config.settings import Settings
 from mcpctl.errors import Code, McpctlError
 from mcpctl.formats import revert
+from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.policy import rules
 from mcpctl.secrets import store
 from mcpctl.services.history import secrets_in_copies, steps
@@ -36,6 +39,8 @@ class Outcome:
     left: list[str] = field(default_factory=list)
     # Their grants and install records stay with them.
     servers_left: set[ServerId] = field(default_factory=set)
+    # The names that the proxy entries among those start.
+    proxied: set[str] = field(default_factory=set)
 
 
 def take_back(paths: Paths, step: Step, *, dry_run: bool, backups: Path | None = None) -> Outcome:
@@ -78,9 +83,10 @@ def _take_back_file(
     before, secrets = secrets_in_copies.original(paths, step, write.before) if write.before else (None, {})
     now = restored = None
     conflicts: list[revert.Revert] = []
+    needed: dict[str, Any] = {}
 
     def transform(present: bytes | None) -> bytes | None:
-        nonlocal now, restored, conflicts
+        nonlocal now, restored, conflicts, needed
         now = restored = present
         if hash_of(present) in write.hashes:
             restored = before
@@ -89,6 +95,8 @@ def _take_back_file(
             earlier, left, text = (files.decode(each or b"", path) for each in (before, after, present))
             text, conflicts = revert.in_text(earlier, left, text, path)
             restored = text.encode()
+        if present and outcome.proxied and _is_server_file(paths, path):
+            restored, needed = _with_servers(outcome.proxied, present, restored, path)
         return None if dry_run or restored == present else restored
 
     lock = Path(write.lock) if write.lock and not dry_run and os.path.exists(path) else None
@@ -105,7 +113,18 @@ def _take_back_file(
     if now is None and before is not None and restored is None:
         outcome.left.append("")
         outcome.not_restored.append(f"{shown}, which has been deleted since")
+    elif (
+        now is None
+        and write.kind == "file"
+        and not Path((write.new_folders or [write.path])[-1]).parent.exists()
+    ):
+        outcome.not_restored.append(f"{shown}, whose folder has been moved or deleted since")
+    for name, entry in needed.items():
+        outcome.not_restored.append(f'"{name}" in {shown}, which a proxy entry that stays still needs')
+        outcome.left.append(str(entry))
+        outcome.servers_left.add(ServerId.of(path, name))
     for conflict in conflicts if write.kind == "file" else ():
+        outcome.proxied |= _proxied_by(conflict.now)
         place = f'"{".".join(map(str, conflict.at))}" in {shown}' if conflict.at else shown
         sentence = f"{place}, which has been changed since"
         outcome.not_restored.append(sentence)
@@ -135,6 +154,29 @@ def _take_back_file(
             _delete(write, now)
         if not write.was_untrusted or _only_removes(change):
             trust.keep_after_edit(replace(paths, project=path.parent.parent), change)
+
+
+def _is_server_file(paths: Paths, path: Path) -> bool:
+    own = load.main_file(paths, Settings.load(paths.settings_file))
+    return path in (own, replace(paths, project=path.parent.parent).project_file)
+
+
+def _proxied_by(entry: Any) -> set[str]:
+    """A proxy entry's last word is its server's name. Some clients have all its words in "command"."""
+    words = (entry.get("args") or entry.get("command")) if isinstance(entry, dict) else None
+    return {str(words[-1])} if isinstance(words, list) and "proxy" in words else set()
+
+
+def _with_servers(
+    names: set[str], present: bytes, restored: bytes | None, path: Path
+) -> tuple[bytes | None, dict[str, Any]]:
+    """`restored`, plus those of the named servers that it would take out. Returns these too."""
+    text = files.decode(restored or b"", path)
+    now, left = trust.entries_in(files.decode(present, path)), trust.entries_in(text)
+    if not (needed := {name: entry for name, entry in now.items() if name in names and name not in left}):
+        return restored, {}
+    edit.put_all(editor := Editor(text, path), needed, force=False)
+    return editor.text.encode(), needed
 
 
 def _only_removes(change: files.Change) -> bool:

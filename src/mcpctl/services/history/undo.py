@@ -39,10 +39,24 @@ def carry_out(paths: Paths, step: Step) -> Outcome:
         if (current := last_step(paths)).id != step.id:
             raise McpctlError(Code.WRITE_FAILED, "another command has run meanwhile", "try again")
         journal.new_recorder = partial(Recorder, paths, "undo", undoes=step.id)
-        outcome = taking_back.take_back(paths, current, dry_run=False, backups=paths.backups)
+        outcome = _take_back(paths, current)
         # Even if no file had to change, the step is used up.
         journal.when_done(partial(upkeep.delete, steps.done_file(paths.state, step.id)))
         journal.commit()
+    return outcome
+
+
+def _take_back(paths: Paths, step: Step) -> Outcome:
+    from mcpctl.services.history import undone_renames
+
+    renames = list(undone_renames.among(paths, preview(paths, step).changes))
+    for rename in renames:
+        undone_renames.make_room(rename)
+    outcome = taking_back.take_back(paths, step, dry_run=False, backups=paths.backups)
+    for rename in renames:
+        if (change := undone_renames.carry_restrictions(rename)).changed:
+            outcome.files = list(dict.fromkeys([*outcome.files, change.path]))
+        undone_renames.carry_logins(rename)
     return outcome
 
 

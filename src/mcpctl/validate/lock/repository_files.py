@@ -1,13 +1,13 @@
 """The server files of a whole repository, subprojects included, and what its lock says of them."""
 
 import os
-import subprocess
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from mcpctl.base import files, hints, programs
+from mcpctl.base import files, hints
+from mcpctl.base.git import command as git
 from mcpctl.base.git import repository
 from mcpctl.base.paths import Paths, display_path
 from mcpctl.base.text import Json
@@ -17,7 +17,6 @@ from mcpctl.validate.lock import lock_format
 from mcpctl.validate.lock.lockfile import Locks
 from mcpctl.validate.other_clients import client_files
 
-_GIT_SECONDS = 120
 _NAMES = [name for dialect in known_clients.DIALECTS.values() for name in dialect.project_files]
 
 
@@ -62,6 +61,12 @@ def find(paths: Paths, locks: Locks, *, for_lock: bool) -> list[Path]:
         return project, _NAMES.index(name) if name in _NAMES else len(_NAMES)
 
     return sorted(dict.fromkeys(found), key=order)
+
+
+def folders_with(top: Path, name: str) -> list[Path]:
+    """The folders of the repository that have a file of this name in their .codewhale."""
+    listed = _listed_by_git(top) or _walk(top, name)
+    return [(top / each).parent.parent for each in listed if f"/{each}".endswith(f"/.codewhale/{name}")]
 
 
 def to_compare(paths: Paths, locks: Locks) -> list[Path]:
@@ -116,23 +121,11 @@ def _among(top: Path, listed: list[str]) -> Iterator[Path]:
 
 def _listed_by_git(top: Path) -> list[str] | None:
     """Only git knows of a file that is tracked though a pattern ignores it."""
-    if git := programs.find("git"):
-        # A repository's own settings could name a program as the monitor.
-        words = [git, "-c", "core.fsmonitor=", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-        with suppress(OSError, subprocess.SubprocessError):
-            done = subprocess.run(
-                words,
-                cwd=top,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                check=True,
-                timeout=_GIT_SECONDS,
-            )
-            return os.fsdecode(done.stdout).split("\0")
-    return None
+    listed = git.output(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    return None if listed is None else os.fsdecode(listed).split("\0")
 
 
-def _walk(top: Path) -> list[str]:
+def _walk(top: Path, *more_names: str) -> list[str]:
     """For a machine without git, or one whose git refuses the folder."""
     from pathspec import GitIgnoreSpec
 
@@ -140,7 +133,7 @@ def _walk(top: Path) -> list[str]:
         verdicts = (spec.check_file(name[start:]).include for start, spec in rules)
         return next((verdict for verdict in verdicts if verdict is not None), False)
 
-    wanted = {*lock_format.CLIENT_FOLDERS, *(PurePosixPath(name).name for name in _NAMES)}
+    wanted = {*lock_format.CLIENT_FOLDERS, *(PurePosixPath(name).name for name in _NAMES), *more_names}
     found = []
     pending: list[tuple[str, list[tuple[int, GitIgnoreSpec]]]] = [("", [])]
     while pending:

@@ -1,0 +1,56 @@
+"""Taking back a rename is a rename too: logins and rules that came since must follow the server."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from mcpctl.base import files
+from mcpctl.base.paths import Paths
+from mcpctl.client.auth import login_store
+from mcpctl.config import load, trust, worktrees
+from mcpctl.config.model import Scope, Server
+from mcpctl.config.settings import Settings
+from mcpctl.policy import rules
+from mcpctl.services.edit import rename_server
+
+
+class Rename(NamedTuple):
+    # As seen from the server's own project, wherever `undo` runs.
+    paths: Paths
+    server: Server
+    earlier_name: str
+
+
+def among(paths: Paths, changes: Iterable[files.Change]) -> Iterator[Rename]:
+    for change in changes:
+        present, earlier = trust.entries_in(change.before or ""), trust.entries_in(change.after)
+        match [*present.keys() - earlier.keys()], [*earlier.keys() - present.keys()]:
+            case [name], [earlier_name] if present[name] == earlier[earlier_name]:
+                folder = change.path.parent.parent
+                own = os.path.realpath(load.main_file(paths, Settings.load(paths.settings_file)))
+                scope: Scope = "user" if os.path.realpath(change.path) == own else "project"
+                place = paths if scope == "user" else replace(paths, workspace=folder, project=folder)
+                if scope == "user" or change.path == place.project_file:
+                    file = load.parse_file(change.before or "", change.path, scope)
+                    yield Rename(place, file.servers[name], earlier_name)
+
+
+def make_room(rename: Rename) -> None:
+    """A login under the earlier name was left by another server, whose `add` has been taken back."""
+    earlier = replace(rename.server, name=rename.earlier_name)
+    if not worktrees.twins(earlier):
+        for folder in login_store.folders_of_server(rename.paths, earlier):
+            login_store.delete(folder)
+
+
+def carry_restrictions(rename: Rename) -> files.Change:
+    """Raises if a rule would stop matching, and cannot be copied."""
+    paths, server, name = rename
+    copied = rename_server.rule_changes(paths, server, name, only_restrictions=True).copied
+    return rules.rewrite(paths, copied, (), dry_run=False)
+
+
+def carry_logins(rename: Rename) -> None:
+    paths, server, name = rename
+    login_store.rename(paths, server, name, keep_old=bool(worktrees.twins(server)))

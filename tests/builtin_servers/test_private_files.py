@@ -3,6 +3,7 @@
 import pytest
 
 from support.harness import posix_only
+from support.projects import git, needs_git
 from support.workspace import WRITABLE, serving
 
 PRIVATE = {
@@ -71,3 +72,16 @@ def test_an_allow_rule_opens_a_private_file(cli):
 def test_a_program_needs_approval_for_a_private_file(cli):
     assert "local.txt being ignored by git" in cli("run", "-", stdin=READ, code=1).err
     assert "needle" in cli("run", "-", "--allow", "file_read", stdin=READ).out
+
+
+@needs_git
+@pytest.mark.parametrize("place", ["repository", "user", "included"])
+def test_gits_own_ignore_file_counts_wherever_it_is_named(cli, place):
+    git(cli, "init")
+    cli.write(cli.workspace / "mine.txt", "needle\n")
+    patterns = cli.write(cli.root / "patterns", "mine.txt\n")
+    where = {"repository": [], "user": ["--global"], "included": ["--file", cli.root / "more"]}[place]
+    git(cli, "config", *where, "core.excludesFile", patterns)
+    git(cli, "config", "--global", "include.path", cli.root / "more")
+    with serving(cli) as peer:
+        peer.fails("approval-needed", "file_read", path="mine.txt")

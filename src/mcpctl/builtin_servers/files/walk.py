@@ -12,6 +12,7 @@ from pathspec.pattern import RegexMatchResult
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from mcpctl.base import files
+from mcpctl.base.git import command as git
 from mcpctl.base.git import repository
 from mcpctl.base.safe_regex import Budget, Pattern
 from mcpctl.builtin_servers.files import lines
@@ -22,7 +23,6 @@ MAX_IGNORE_FILE_BYTES = 1024 * 1024
 # A glob within both limits cannot backtrack for long, and matches many times faster without a timeout.
 _SIMPLE_GLOB_LENGTH = 255
 _SIMPLE_GLOB_WILDCARDS = 2
-_EXCLUDES_FILE = re.compile(r'^[ \t]*excludesfile[ \t]*=[ \t]*"?([^"#;\r\n]+)', re.IGNORECASE | re.MULTILINE)
 
 # Each .gitignore's patterns, deepest first, with the length of its folder's path to strip off.
 _Rules = tuple[tuple[int, GitIgnoreSpec], ...]
@@ -108,13 +108,10 @@ def _rules_above(guard: PathGuard, path: Path, budget: Budget) -> _Rules | None:
     return rules
 
 
-def _users_ignore_file() -> Path:
-    folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git"
-    for config in (Path.home() / ".gitconfig", folder / "config"):
-        with suppress(McpctlError):
-            if named := _EXCLUDES_FILE.findall(files.read_text(config, MAX_IGNORE_FILE_BYTES) or ""):
-                return Path(os.path.expanduser(named[-1].strip()))
-    return folder / "ignore"
+def _users_ignore_file(root: Path) -> Path:
+    if named := git.output(root, "config", "--null", "--path", "--get", "core.excludesFile"):
+        return root / os.fsdecode(named).removesuffix("\0")
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
 
 
 def _matches(globs: GitIgnoreSpec, full: str, origins: set[int]) -> bool:
@@ -152,7 +149,7 @@ def _rules_in(folder: Path, inherited: _Rules, budget: Budget) -> _Rules:
     if os.path.exists(folder / ".git"):
         inherited = ()
         with suppress(OSError, ValueError):
-            sources[:0] = [_users_ignore_file(), repository.git_folder(folder) / "info" / "exclude"]
+            sources[:0] = [_users_ignore_file(folder), repository.git_folder(folder) / "info" / "exclude"]
     for file in sources:
         if not os.path.isfile(file):
             continue

@@ -150,3 +150,10 @@ def test_a_folder_that_only_claims_to_be_a_worktree_is_not_trusted(cli):
     copy = shutil.copytree(add_worktree(cli), cli.root / "copy")
     cli("trust")
     assert not is_trusted(cli, cwd=copy)
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
+def test_an_untrusted_file_that_cannot_be_decoded_still_contests_its_names(cli, project, encoding):
+    cli.servers(db=named("own"))
+    cli.write(project, f"// café\n{project.read_text('utf-8')}".encode(encoding))
+    assert error_of(cli, "call", "db", "count")["code"] == "ambiguous-server"

@@ -97,7 +97,10 @@ def _with_project(
         project = parse_file(text, path, "project", inherited=own.timeouts)
         refused = {name: _untrusted(server, notice) for name, server in project.servers.items()}
         return [replace(project, servers=refused)], [notice]
-    # A file with a merge conflict cannot be parsed, but still shows its names.
+    # A file with a merge conflict, or in another encoding, cannot be parsed, but still shows its names.
+    with suppress(McpctlError):
+        data = b"" if text else files.read_bytes(path, files.MAX_SETTINGS_BYTES) or b""
+        text = text or data.replace(b"\0", b"").decode(errors="replace")
     names = trust.entries_in(text) or [name for name in own.servers if f'"{name}"' in text]
     contested = {name: _contested(paths, own.servers[name]) for name in names if name in own.servers}
     return [replace(own, servers={**own.servers, **contested})], [notice]

@@ -182,3 +182,15 @@ def test_a_name_that_an_untrusted_project_has_too_gets_a_hint_that_works(cli):
     assert hint == "pass --user for your own, or run `mcpctl trust` first for the project's"
     cli(*words, "--user")
     assert "mine" in (cli.workspace / ".cursor/mcp.json").read_text("utf-8")
+
+
+def test_a_server_that_is_off_in_a_linked_client_is_exported_only_by_name(cli):
+    cli.servers(db={"command": "db-server"})
+    cli("sync", "cursor")
+    cli("disable", "db", "--client", "cursor")
+    cli("sync")
+    file = cli.user_home / ".cursor" / "mcp.json"
+    assert "it is off in cursor" in cli("export", "cursor", "--write").err
+    assert "db-server" not in file.read_text("utf-8")
+    cli("export", "cursor", "db", "--write")
+    assert "db-server" in file.read_text("utf-8")

@@ -4,6 +4,7 @@ import tomllib
 import pytest
 
 from support.fakes import fake
+from support.projects import named, write_project
 from support.wire import Wire
 
 
@@ -69,3 +70,13 @@ def test_export_names_the_proxy_wherever_it_would_help(cli):
 
     assert named("claude-desktop") == {"stored", "variable", "remote"}
     assert named("cursor") == {"stored"}
+
+
+def test_a_projects_server_in_your_own_client_file_starts_in_its_project(cli):
+    write_project(cli, db=named("first"))
+    cli("trust")
+    cli("export", "cursor", "db", "--write")
+    written = json.loads((cli.user_home / ".cursor/mcp.json").read_bytes())["mcpServers"]["db"]
+    words = written["args"][written["args"].index("proxy") :]
+    with Wire(cli.start(*words, cwd=cli.user_home)) as client:
+        assert json.loads(client.text("count"))["cwd"] == str(cli.workspace)

@@ -94,6 +94,8 @@ def export(
         translated.warnings.extend(shell_record.save(app.paths, project=project))
     for name, reason in translated.proxied.items():
         output.hint(f'"{name}" goes through `mcpctl proxy`, as {reason}.')
+    for name, reason in translated.withheld.items():
+        output.hint(f'"{name}" is left out, as {reason}.')
     messages.diagnostics(output.err, translated.warnings)
     is_complete = not names or len(translated.entries) == len(set(names))
     if path is None:

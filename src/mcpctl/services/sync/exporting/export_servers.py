@@ -22,9 +22,11 @@ from mcpctl.config.launch import desktop_app
 from mcpctl.config.launch.runs_mcpctl import serves_our_servers
 from mcpctl.config.model import Server
 from mcpctl.config.secrets import stored_secrets
+from mcpctl.config.transport_settings import Stdio
 from mcpctl.errors import Code, Diagnostic, Location
 from mcpctl.services.secrets import written_out
 from mcpctl.services.sync import known_entries, links
+from mcpctl.services.sync.audience import Audience
 from mcpctl.services.sync.entries.desired_entries import has_home_path
 from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
 from mcpctl.services.sync.known_entries import Known
@@ -46,6 +48,8 @@ class Export:
     direct: Entries = field(default_factory=dict)
     # Those that the client has already, but with a stored key written out.
     adopted: set[str] = field(default_factory=set)
+    # Why each server that sync keeps from this client is left out here too.
+    withheld: dict[str, str] = field(default_factory=dict)
 
     def document(self, *, show_secrets: bool) -> dict[str, Entries]:
         shown = {
@@ -119,6 +123,8 @@ def _proxy_reason(
         return f'{dialect.name} cannot express "{key}"'
     if to.is_shared and any(project_keys.keys_in(server.entry, if_in_doubt=True)):
         return "its secret is never written into a project's file"
+    if to.is_private and server.origin.scope == "project" and isinstance(server.transport, Stdio):
+        return "it starts in its project's folder"
     if proxy.is_portable and has_home_path(server):
         return "its home path is never written into a project's file"
     return proxy.enforced.reason(server) or _reason_to_keep_working(server, dialect, proxy, to)
@@ -136,6 +142,12 @@ def _reason_to_keep_working(
     return "it did before" if server.proxy is not False and serves_our_servers(theirs) else None
 
 
+def _withheld(paths: Paths, link: Link, servers: Sequence[Server]) -> dict[str, str | None]:
+    followed = {server.name: server for server in servers if server.id.file == link.source}
+    audience = Audience(paths, link, link.source, followed)
+    return {name: audience.withheld(server, link) for name, server in followed.items()}
+
+
 def translate(
     servers: Sequence[Server],
     dialect: Dialect,
@@ -151,7 +163,11 @@ def translate(
     own = {server.name: server for server in servers if server.origin.scope == "user"}
     if own and proxy and to.is_private:
         own = origins.for_client(proxy.paths, next(iter(own.values())).origin.path, own, dialect.name)
+    withheld = _withheld(proxy.paths, to.link, servers) if proxy and to.link and not are_named else {}
     for server in (own.get(each.name, each) for each in servers):
+        if why := withheld.get(server.name):
+            export.withheld[server.name] = why
+            continue
         if problem := server.refusal or server.problem:
             message = f"{problem.message}, so the server is left out"
             export.warnings.append(

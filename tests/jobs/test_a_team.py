@@ -340,3 +340,71 @@ def test_a_full_path_and_a_placeholder_become_what_each_teammate_has(cli):
     assert cli(*SETUP, "--yes", "--json", code=1).json["missing_secrets"] == ["API_TOKEN"]
     listed = json.loads(texts(cli)[".codewhale/mcp.json"])["servers"]["s"]
     assert (Path(listed["command"]).parent, listed["env"]) == (Path(), {"API_TOKEN": "${API_TOKEN}"})
+
+
+def passes_ci(lead, done):
+    commit(lead)
+    return clone(lead, "ci")(*shlex.split(done["ci"])[1:], "--json").json["ok"]
+
+
+def test_the_leads_personal_switch_stays_out_of_the_list(cli):
+    cli.write(cli.workspace / ".gitignore", "settings.local.json\n")
+    repository(cli, mine=fake(), ours=named("x"))
+    for name, server in (("settings.local.json", "mine"), ("settings.json", "ours")):
+        cli.write(cli.workspace / ".claude" / name, json.dumps({"disabledMcpjsonServers": [server]}))
+    done = cli(*SETUP, "claude-code", "cursor", "--yes", "--json").json
+    listed = json.loads(texts(cli)[".codewhale/mcp.json"])["servers"]
+    assert [name for name, entry in listed.items() if entry.get("disabled")] == ["ours"]
+    assert passes_ci(cli, done)
+
+
+@posix_only
+def test_a_client_file_that_links_to_anothers_is_locked_as_that_one(cli):
+    repository(cli, s=keyed(LEADS))
+    (cli.workspace / ".cursor").mkdir()
+    (cli.workspace / ".cursor/mcp.json").symlink_to("../.mcp.json")
+    done = cli(*SETUP, "--yes", "--json").json
+    assert [each["client"] for each in done["clients"]] == ["claude-code"]
+    assert passes_ci(cli, done)
+
+
+@posix_only
+def test_the_repositorys_path_in_a_shell_command_is_not_committed(cli):
+    entry = fake()
+    script = f"cd {cli.workspace} && exec {shlex.join([entry['command'], *entry['args']])}"
+    repository(cli, s={"command": "sh", "args": ["-c", script]})
+    cli(*SETUP, "--yes")
+    assert not [name for name, text in texts(cli).items() if str(cli.workspace) in text]
+
+
+def test_the_advice_for_a_subprojects_key_moves_it(cli):
+    repository(cli, s=fake())
+    cli.write(cli.workspace / "pkg/.mcp.json", json.dumps({"mcpServers": {"t": keyed(LEADS)}}))
+    found = cli(*SETUP, "--yes", "--json", code=1).json["diagnostics"]
+    hint = next(each["hint"] for each in found if "still has a key" in each["message"])
+    cli(*shlex.split(hint.split("`")[1])[1:], "--yes")
+    assert LEADS not in texts(cli)["pkg/.mcp.json"]
+
+
+def test_a_clients_tag_holds_for_a_teammates_new_server(cli):
+    repository(cli, safe=fake())
+    cli(*SETUP, "--yes")
+    cli("set", "safe", "tags=safe")
+    cli("sync", "cursor", "--project", "--tag", "safe")
+    cli("lock", "--repo")
+    commit(cli)
+    mate = clone(cli)
+    mate(*SETUP, "--yes")
+    mate("add", "prod", "--project", "--", "prod-server")
+    mate("sync", "--project")
+    assert ["prod" in texts(mate)[name] for name in (".mcp.json", ".cursor/mcp.json")] == [True, False]
+
+
+def test_the_advice_for_a_server_that_is_not_locked_yet_passes_ci(cli):
+    repository(cli, s=fake())
+    done, new = cli(*SETUP, "--yes", "--json").json, named("new")
+    cli("add", "new", "--project", "--", new["command"], *new["args"])
+    cli("sync", "--project")
+    (found,) = cli(*SETUP, "--yes", "--json").json["diagnostics"]
+    cli(*shlex.split(found["hint"].split("`")[1])[1:])
+    assert passes_ci(cli, done)

@@ -5,12 +5,14 @@ import os
 import shutil
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 
 from support.fakes import fake
 from support.harness import posix_only
 from support.terminal import Terminal
+from support.wire import Wire
 
 FILES = {
     "cursor": ".cursor/mcp.json",
@@ -355,3 +357,78 @@ def test_a_key_that_stays_in_a_comment_is_named(cli, file, text):
     assert f"{file}:2:" in said
     assert "a secret is written out in a comment" in said
     assert WORK not in said
+
+
+def test_a_server_that_a_client_has_with_and_without_a_sandbox_stays_twice(cli):
+    put(cli, "cursor", s=npx("pkg"), safe=npx("pkg", sandboxEnabled=True))
+    set_up(cli)
+    assert entries(cli, "cursor") == {"s": npx("pkg"), "safe": npx("pkg", sandboxEnabled=True)}
+
+
+@pytest.mark.parametrize(
+    ("client", "login"),
+    [("claude-code", {"headersHelper": "sso-token"}), ("gemini", {"authProviderType": "google_credentials"})],
+)
+def test_an_entry_that_only_its_client_can_log_in_to_stays_there(cli, client, login):
+    entry = {"type": "http", "url": URL, "headers": {"X-Api-Key": WORK}, **login}
+    put(cli, client, api=entry, notes=npx("notes"))
+    (warning,) = set_up(cli)["diagnostics"]
+    assert "only that client can log in" in warning["message"]
+    assert entries(cli, client)["api"] == entry
+    assert list(ours(cli)) == ["notes"]
+
+
+def test_a_clients_second_file_with_servers_is_named(cli):
+    put(cli, "windsurf", notes=npx("notes"))
+    second = cli.write(
+        cli.user_home / ".codeium/mcp_config.json", json.dumps({"mcpServers": {"b": npx("b")}})
+    )
+    (warning,) = set_up(cli)["diagnostics"]
+    assert (warning["file"], "mcpctl import" in warning["hint"]) == (str(second), True)
+
+
+@posix_only
+def test_a_file_that_two_clients_share_is_written_for_one(cli):
+    put(cli, "windsurf", docs={"serverUrl": URL})
+    (link := cli.user_home / FILES["cursor"]).parent.mkdir()
+    link.symlink_to(cli.user_home / FILES["windsurf"])
+    assert [each["client"] for each in set_up(cli)["clients"]] == ["windsurf"]
+    assert "shares its file with windsurf" in cli("sync", "cursor", code=1).err
+
+
+def test_the_lock_covers_a_tool_that_only_one_client_has(cli):
+    entry = fake({"env": {"API_KEY": WORK}})
+    put(cli, "cursor", s=entry)
+    put(cli, "gemini", s=entry | {"excludeTools": ["echo"]})
+    set_up(cli)
+    cli("lock")
+    cli("validate", "--locked")
+    words = entries(cli, "cursor")["s"]["args"]
+    with Wire(cli.start(*words[words.index("proxy") :])) as client:
+        assert client.names() == ["echo"]
+
+
+def test_vs_code_goes_on_asking_for_a_key_until_it_is_stored(cli):
+    entry = {"type": "http", "url": URL, "headers": {"Authorization": "Bearer ${input:tok}"}}
+    cli("init")
+    file = Path(cli("sync", "vscode", "--json").json["clients"][0]["file"])
+    cli.write(file, json.dumps({"servers": {"docs": entry}}))
+    set_up(cli)
+    assert json.loads(file.read_bytes())["servers"] == {"docs": entry}
+    assert "behind" not in cli("set", "docs", "description=x").err
+    cli("secret", "set", "TOK", stdin=WORK)
+    cli("sync")
+    assert "proxy" in json.loads(file.read_bytes())["servers"]["docs"]["args"]
+
+
+@posix_only
+def test_a_conflict_is_settled_on_the_spot(cli):
+    put(cli, "cursor", github=github(WORK))
+    set_up(cli)
+    put(cli, "cursor", github=github(HOME))
+    with Terminal(cli, "setup") as terminal:
+        terminal.expect("Keep which?")
+        terminal.type("b\n")
+        assert terminal.finish() == 0
+    assert len(ours(cli)) == 2
+    cli("sync", "--check")

@@ -5,8 +5,9 @@ This record says which of those filters a client never had, and is therefore spa
 """
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 
 from mcpctl.base.frozen import frozen
@@ -99,6 +100,25 @@ def note_edit(paths: Paths, file: Path, before: Mapping[str, bool], after: Mappi
 def for_client(paths: Paths, file: Path, servers: Mapping[str, Server], client: str) -> dict[str, Server]:
     known = read(paths, file, if_sound=True)
     return {name: known[name].for_client(s, client) if name in known else s for name, s in servers.items()}
+
+
+def _for_any_client(server: Server, origin: Origin) -> Server:
+    views = [server, *(origin.for_client(server, client) for client in origin.clients)]
+    allowed = [view.enabled_tools for view in views]
+    return replace(
+        server,
+        enabled_tools=frozenset().union(*allowed) if all(allowed) else frozenset(),
+        disabled_tools=server.disabled_tools.intersection(*(view.disabled_tools for view in views)),
+    )
+
+
+def widest(paths: Paths, servers: Iterable[Server]) -> list[Server]:
+    """Each with every tool that some client is spared, which a lock therefore has to cover."""
+    known = cache(partial(read, paths, if_sound=True))
+    return [
+        _for_any_client(each, origin) if (origin := known(each.origin.path).get(each.name)) else each
+        for each in servers
+    ]
 
 
 def bind(paths: Paths, file: Path, name: str, tools: Collection[str] | None = None) -> None:

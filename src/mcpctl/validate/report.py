@@ -12,6 +12,7 @@ from mcpctl.base.files import Change
 from mcpctl.base.frozen import frozen
 from mcpctl.base.paths import Paths, codewhale_is_installed
 from mcpctl.client.status import ConnectResults, Status
+from mcpctl.config import origins
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.load import load
 from mcpctl.config.model import Config, Server, ServerFile
@@ -173,7 +174,7 @@ def _check(
     verdict = lock_check.Verdict()
     if options.locked:
         verdict = lock_check.check(config, locks, derived, offline=options.start == "none")
-        starting = [server for server in starting if server.name in verdict.approved]
+        starting = origins.widest(paths, (server for server in starting if server.name in verdict.approved))
     started = {status.server.name: status for status in _start(config, starting, options, connect)}
     connected = ConnectResults.of(
         [verdict.with_note(started.get(name) or Status.idle(s)) for name, s in servers.items()]

@@ -68,13 +68,19 @@ def setup(
             stream = output.err if output.json else output.out
             with stream.buffered():
                 setup_view.show(stream, plan, adoption, in_full=dry_run)
-    said = len(diagnostics)
+    said, has_settled = len(diagnostics), False
     if has_work and not dry_run:
         if not yes and _ask(output, plan):
             staying, adoption = [], app.run(plan.adoption(with_codewhales=True))
         done = app.run(carry_out.run(plan, adoption))
         synced = done.synced
         diagnostics += done.warnings
+    if synced and not (dry_run or yes or output.json) and confirm.can_ask(output):
+        from mcpctl.cli import settling
+        from mcpctl.services.sync.sync_clients import Options
+
+        unsettled, synced = synced, settling.run(app, synced, Options())
+        has_settled = synced is not unsettled
     diagnostics += synced.diagnostics if synced else ()
     ok = not any(found.severity == "error" for found in diagnostics)
     if output.json:
@@ -98,7 +104,8 @@ def setup(
         add = hints.command("search", "WORD")
         output.out.message(f"No client here has a server to bring in. {add} finds some.")
     elif not has_work:
-        output.out.message("Nothing to change." if not ok else "All is set up; nothing was changed.")
+        if not has_settled:
+            output.out.message("Nothing to change." if not ok else "All is set up; nothing was changed.")
         setup_view.left_to_do(output.out, plan, staying)
     elif dry_run:
         output.hint(f"Nothing was written. {hints.command('setup', *(names or ()))} makes these changes.")

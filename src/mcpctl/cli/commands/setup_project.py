@@ -89,7 +89,7 @@ class _Job:
         adoption, others = app.run(plan.adoption(with_codewhales=True)), team.other_servers(plan)
         self.servers, self.clients = setup_view.servers_document(plan), setup_view.planned_clients(plan)
         self.secrets, self.to_rotate = setup_view.secret_names(adoption), team.keys_to_rotate(plan, adoption)
-        self.diagnostics += [*adoption.left, *team.keys_left_in(others)]
+        self.diagnostics += [*adoption.left, *team.keys_left_in(paths, others)]
         setup_view.show(self._stream, plan, adoption, in_full=True)
         listed = {**plan.file.servers, **adoption.after}.values()
         team_view.servers(self._stream, "To lock them, it starts these with your rights:", listed)

@@ -1,6 +1,5 @@
 """`sync`."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,7 +12,7 @@ from mcpctl.ui import messages
 from mcpctl.ui.prompts import confirm
 
 if TYPE_CHECKING:
-    from mcpctl.services.sync.sync_clients import Options, Synced
+    pass
 
 
 def sync(
@@ -136,7 +135,9 @@ def sync(
             if dry_run or not check:
                 sync_view.changes(output.out, done, dry_run=dry_run)
         if not options.dry_run and confirm.can_ask(output):
-            done = _settle(app, done, options)
+            from mcpctl.cli import settling
+
+            done = settling.run(app, done, options)
             ok = done.ok
         messages.diagnostics(output.err, (each for each in done.diagnostics if each.variable not in missing))
         secrets_view.missing(output, missing)
@@ -146,37 +147,6 @@ def sync(
             line = hints.command("sync", *(names or ()), *hints.flags(project=project, force=force), *only)
             output.hint(f"Nothing was written. {line} makes these changes.")
     raise typer.Exit(0 if ok else 1)
-
-
-def _settle(app: App, done: "Synced", options: "Options") -> "Synced":
-    """Syncs again after each answer, as it may settle or change another client's conflict."""
-    from mcpctl.base import journal
-    from mcpctl.services.sync import sync_clients
-    from mcpctl.ui.views.clients import sync as sync_view
-
-    asked: set[tuple[str, str]] = set()
-    while waiting := [
-        (client.name, conflict)
-        for client in done.clients
-        for conflict in client.plan.conflicts
-        if (client.name, conflict.name) not in asked
-    ]:
-        from mcpctl.services.sync import settle
-        from mcpctl.ui.prompts import conflicts
-
-        name, conflict = waiting[0]
-        asked.add((name, conflict.name))
-        # What has been reported as done stands, however long the user takes.
-        journal.commit()
-        question = settle.question(app.paths, name, conflict, project=options.project)
-        if side := conflicts.ask(app.output, question):
-            once, warnings = settle.apply(app.paths, question, side, options)
-            messages.diagnostics(app.output.err, warnings)
-            dialects = [sync_clients.TARGETS[client.name] for client in done.clients]
-            done = sync_clients.run(app.paths, dialects, once, relink=False)
-            touched = [client for client in done.clients if client.plan.edits or client.name == name]
-            sync_view.changes(app.output.out, replace(done, clients=touched), dry_run=False)
-    return done
 
 
 def _forget(app: App, names: list[str], project: bool) -> None:

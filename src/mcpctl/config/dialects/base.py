@@ -125,6 +125,8 @@ class Dialect:
     is_excluded: Callable[[Mapping[str, Any], str, Path], bool] = lambda _root, _name, _workspace: False
     # Given a server file, a test for the names that the client's other files turn off.
     switched_off: Callable[[Path], Callable[[str], bool]] = lambda _file: lambda _name: False
+    # The same, for those of the files that a repository shares.
+    switched_off_for_team: Callable[[Path], Callable[[str], bool]] = lambda _file: lambda _name: False
 
     @property
     def can_pass_on_variables(self) -> bool:

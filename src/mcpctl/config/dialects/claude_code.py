@@ -67,6 +67,9 @@ DIALECT = Dialect(
         ("projects", path, "mcpServers") for path in {str(workspace), workspace.as_posix()}
     ],
     switched_off=_switched_off,
+    switched_off_for_team=lambda file: switches.listed_in(
+        [file.parent / ".claude" / "settings.json"], "disabledMcpjsonServers"
+    ),
     accepts=Accepts(
         comments=False,
         trailing_commas=False,

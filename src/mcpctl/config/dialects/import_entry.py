@@ -74,6 +74,8 @@ class ImportedEntry:
     is_override: bool = False
     # True if something outside the entry turns it off.
     is_off_elsewhere: bool = False
+    # True if that is only a setting of this user's, which the rest of a team does not have.
+    is_off_for_this_user: bool = False
 
 
 def looks_like_server(entry: Any) -> bool:
@@ -100,10 +102,13 @@ def read_all(
 ) -> Iterator[ImportedEntry]:
     """With `file`, the client's other files are asked which of its servers are off."""
     is_switched_off = dialect.switched_off(file) if file else lambda _name: False
+    is_off_for_team = dialect.switched_off_for_team(file) if file else lambda _name: False
     for at, raw in raw_entries(root, dialect, workspace):
         imported = read_entry(name := str(at[-1]), at, raw, dialect)
-        is_off = len(at) > 1 and (dialect.is_excluded(root, name, workspace) or is_switched_off(name))
-        if is_off and isinstance(imported.entry, dict):
+        is_excluded = dialect.is_excluded(root, name, workspace)
+        if len(at) > 1 and (is_excluded or is_switched_off(name)) and isinstance(imported.entry, dict):
+            is_off_anyway = is_excluded or is_off_for_team(name) or imported.entry.get("disabled")
+            imported.is_off_for_this_user = not is_off_anyway
             imported.entry["disabled"] = imported.is_off_elsewhere = True
         yield imported
 

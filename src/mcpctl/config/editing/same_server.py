@@ -143,4 +143,4 @@ def difference(one: Entry, other: Entry) -> tuple[str, str]:
     if ours.get("args", []) != others:
         return "argument", ""
     key = next((key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)), None)
-    return (_WORDS.get(key, "setting") if key else "login or filter"), ""
+    return (_WORDS.get(key, "setting") if key else "login, filter or sandbox"), ""

@@ -1,24 +1,25 @@
 """The clients that a set-up covers, and the entries that each brings."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from mcpctl.base import files, hints
 from mcpctl.base.json_values.json_paths import value_at
-from mcpctl.base.paths import Paths
+from mcpctl.base.paths import Paths, display_path
 from mcpctl.config import load
 from mcpctl.config.dialects import foreign_file
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.editing import client_file, entry_keys
-from mcpctl.errors import Diagnostic, McpctlError
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.formats.jsonc import KeyPath
-from mcpctl.services.sync import links, sync_clients
+from mcpctl.services.sync import links, refusals, sync_clients
 from mcpctl.services.sync.importing import sources
 from mcpctl.services.sync.importing.sources import ImportSource
 from mcpctl.services.sync.links import Link
+from mcpctl.validate.other_clients import client_files
 
 
 @dataclass
@@ -44,17 +45,39 @@ def find(
     """The named clients, or those that are here, and an error for each that cannot be read."""
     linked = links.clients(paths, project=project)
     here = {*sync_clients.found_here(paths, project=project), *linked} & sync_clients.TARGETS.keys()
-    clients, errors = [], []
+    clients: list[Client] = []
+    errors: list[Diagnostic] = []
     for dialect in sync_clients.named(names or sorted(here), project=project):
         try:
             clients.append(_read(paths, dialect, target, project=project))
             clients[-1].was_linked = dialect.name in linked
+            errors += () if project else _files_left(clients[-1])
         except McpctlError as error:
             again = hints.command("setup", *hints.flags(project=project))
             found = error.as_diagnostic()
             message = f"{dialect.name} is left alone: {error.message}"
             errors.append(replace(found, message=message, hint=found.hint or f"correct it, and run {again}"))
+    taken = links.owners_of_files(paths, project=project)
+    # Of two that share a file, the one whose own it is goes first.
+    for client in sorted(clients, key=lambda each: os.path.realpath(each.link.file) != each.link.file):
+        owner = taken.setdefault(os.path.realpath(client.link.file), client.name)
+        if owner != client.name and not client.was_linked:
+            clients.remove(client)
+            shared = refusals.shared_file(client.source.path, owner)
+            errors.append(shared.with_prefix(f"{client.name} is left alone").as_diagnostic("warning"))
     return clients, errors
+
+
+def _files_left(client: Client) -> Iterator[Diagnostic]:
+    """A link is to one file, and some clients read several."""
+    for file in client.dialect.user_files():
+        is_other = os.path.realpath(file) != os.path.realpath(client.source.path)
+        if is_other and client_files.has_servers(file, client.dialect):
+            message = f"{client.name} has servers in this file too, which stay as they are, with any keys"
+            hint = (
+                f"bring them in with {hints.command('import', display_path(file))}, then take them out there"
+            )
+            yield Diagnostic("warning", Code.NOT_EXPORTED, message, hint, location=Location(file))
 
 
 def _read(paths: Paths, dialect: Dialect, target: Path, *, project: bool) -> Client:

@@ -31,6 +31,7 @@ from mcpctl.services.sync.sync_clients import Synced
 
 # What becomes of one server in one client.
 Place = Literal["kept", "added", "off", "withheld"]
+_CLIENT_LOGIN_KEYS = {"headersHelper", "http_headers_helper", "authProviderType"}
 
 
 @dataclass
@@ -94,10 +95,16 @@ def make(paths: Paths, names: Sequence[str], *, project: bool) -> Plan:
     for_masking.remember(before.servers.values())
     found, diagnostics = clients.find(paths, names, path, project=project)
     imported = converting.convert([client.source for client in found], project=project)
+    for server in imported:
+        _leave_if_its_client_logs_in(server)
     left = [each for each in imported if not each.entry and not each.runs_mcpctl]
     diagnostics += [_left_in_client(each) for each in left if not each.converted.is_override]
     for server in imported if project else ():
         server.entry = portable.entry(paths, server.entry)
+        # One person's switch stays that person's.
+        if server.converted.is_off_for_this_user:
+            server.entry.pop("disabled", None)
+            server.is_off = False
     for client in found:
         _recognise(paths, client, imported, before)
     folders = {} if project else links.project_servers(paths, os.path.realpath(path))
@@ -149,6 +156,13 @@ def write_servers(groups: Sequence[Group], editor: Editor) -> None:
     for each in groups:
         if each.members and each.came_off:
             grouping.turn_on(editor, each.name, entries[each.name])
+
+
+def _leave_if_its_client_logs_in(server: ImportedServer) -> None:
+    """It would work neither in another client, nor behind the proxy."""
+    for key in server.converted.dropped.keys() & _CLIENT_LOGIN_KEYS:
+        if server.converted.raw[key] != "dynamic_discovery":  # Gemini's word for ordinary OAuth
+            server.entry, server.notes = {}, [f'only that client can log in with "{key}"']
 
 
 def _left_in_client(server: ImportedServer) -> Diagnostic:

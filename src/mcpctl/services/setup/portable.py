@@ -32,5 +32,5 @@ def _without_folders(paths: Paths, text: str) -> str:
     for folder, variable in ((paths.project, "${workspaceFolder}"), (Path.home(), "${userHome}")):
         if folder != folder.parent:
             spellings = "|".join(map(re.escape, (str(folder), folder.as_posix())))
-            text = re.sub(rf"(?<![\w.~}}-])(?:{spellings})(?=$|[/\\:;,\"'])", variable, text)
+            text = re.sub(rf"(?<![\w.~}}-])(?:{spellings})(?=$|[\s/\\:;,&|)\"'])", variable, text)
     return text

@@ -1,13 +1,13 @@
 """A repository's set-up: who leads and who joins, a clone's links, and what the lead commits."""
 
 import os
-import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from mcpctl.base import hints, programs
+from mcpctl.base import hints
+from mcpctl.base.git import command as git
 from mcpctl.base.paths import Paths, codewhale_is_installed, display_path
 from mcpctl.base.text import Json
 from mcpctl.client.status import Status
@@ -29,7 +29,6 @@ from mcpctl.validate.lock import lock_format, lockfile, repository_files
 from mcpctl.validate.lock.lockfile import Locks
 
 _CI_LINE = "mcpctl validate --repo --locked --offline --strict"
-_GIT_SECONDS = 60
 
 
 def in_project(paths: Paths) -> Paths:
@@ -121,29 +120,36 @@ def _as_the_team_has_it(paths: Paths, client: Client) -> Link:
         if theirs in client.entries:
             ours = entry["server"]
             link = link if link.their_name(ours) in client.entries else link.with_name(ours, theirs)
-            link.choices[ours] = replace(link.choice(ours), off=False)
+            link.choices[ours] = replace(link.choice(ours), off=False, on=ours in record.get("on", ()))
     for ours in record.get("off", ()):
         if link.their_name(ours) not in client.entries:
             link.choices[ours] = replace(link.choice(ours), off=True)
-    return link
+    return replace(link, tags=record.get("tags", [])) if record else link
 
 
 def other_servers(plan: Plan) -> list[Server]:
     """Locking also starts those of the repository's other files, such as a subproject's."""
-    covered = {plan.file.path, *(client.source.path for client in plan.clients)}
+    covered = {
+        os.path.realpath(path) for path in (plan.file.path, *(client.source.path for client in plan.clients))
+    }
     servers: list[Server] = []
     for path in repository_files.find(plan.paths, Locks(), for_lock=True):
-        if path not in covered:
+        if os.path.realpath(path) not in covered:
             # Locking reports a file that cannot be read, before it starts anything.
             with suppress(McpctlError):
                 servers += load.load(plan.paths, path).servers.values()
     return servers
 
 
-def keys_left_in(servers: Sequence[Server]) -> Iterator[Diagnostic]:
+def keys_left_in(paths: Paths, servers: Sequence[Server]) -> Iterator[Diagnostic]:
     for server in servers:
         if server.secrets:
-            hint = "name its client too, or for a subproject run this command there"
+            folder = lock_format.project_of(server.origin.path)
+            hint = "name its client too"
+            if folder != paths.project:
+                hint = (
+                    f"move it with {hints.command('setup', '--project', '--workspace', display_path(folder))}"
+                )
             yield server.finding("warning", Code.LITERAL_SECRET, "it still has a key written out", hint)
 
 
@@ -154,28 +160,16 @@ def keys_to_rotate(plan: Plan, adoption: adopt_secrets.Plan) -> list[str]:
     files = [str(plan.file.path), *(str(client.source.path) for client in plan.clients)]
     plain = ["--patch", "--text", "--no-color", "--no-ext-diff", "--no-textconv", "--", *files]
     log = ["log", "--all", "--reflog", "--full-history", "-m", "--no-show-signature", "--format="]
-    texts = [_git(plan.paths, *words, *plain) for words in (log, ["diff", "--cached"])]
+    texts = [
+        git.output(plan.paths.project, "--literal-pathspecs", *words, *plain)
+        for words in (log, ["diff", "--cached"])
+    ]
     seen = (
         name
         for piece, name in adoption.names.items()
-        if any(text is None or piece.value in text for text in texts)
+        if any(text is None or piece.value.encode(errors="replace") in text for text in texts)
     )
     return list(dict.fromkeys(seen))
-
-
-def _git(paths: Paths, *words: str) -> str | None:
-    if git := programs.find("git"):
-        with suppress(OSError, subprocess.SubprocessError):
-            # A repository's own settings could name a program as the monitor.
-            return subprocess.run(
-                [git, "-c", "core.fsmonitor=", "--literal-pathspecs", *words],
-                cwd=paths.project,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                check=True,
-                timeout=_GIT_SECONDS,
-            ).stdout.decode(errors="replace")
-    return None
 
 
 def ci_line(paths: Paths) -> tuple[str, list[Diagnostic]]:

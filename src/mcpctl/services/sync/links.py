@@ -51,7 +51,7 @@ class Link:
     source: str = ""
     # Options such as --ca-file, for its proxy entries.
     options: list[str] = field(default_factory=list)
-    # By `entry_keys`, the hash of each entry. A killed sync of 0.2.0 left both the old and the new one.
+    # By `entry_keys`, the hash of each entry. Any further one is of a form that sync may replace too.
     hashes: dict[str, list[str]] = field(default_factory=dict)
     # By our name.
     choices: dict[str, Choices] = field(default_factory=dict)
@@ -155,7 +155,9 @@ def read(paths: Paths, client: str, *, project: bool) -> Link:
 
 def from_lock(client: str, record: Json) -> Link:
     """`record` is what the repository's lock holds for the client's file."""
-    link = Link(client, is_project=True, choices={name: Choices(off=True) for name in record.get("off", ())})
+    choices = dict.fromkeys(record.get("on", ()), Choices(on=True))
+    choices |= dict.fromkeys(record.get("off", ()), Choices(off=True))
+    link = Link(client, is_project=True, choices=choices, tags=record.get("tags", []))
     derived = record.get("derived", {})
     for theirs, entry in derived.items():
         if derived.get(entry["server"], {}).get("server") != entry["server"]:
@@ -240,6 +242,15 @@ def project_servers(paths: Paths, source: str) -> dict[str, str]:
     imported = {name: each.project_key or "" for name, each in origins.read(paths, source).items()}
     folders = {name: folder for name, key in imported.items() if (folder := entry_keys.split(key)[1])}
     return folders | {name: each.project for name, each in choices.items() if each.project}
+
+
+def owners_of_files(paths: Paths, *, project: bool) -> dict[str, str]:
+    """Each linked client, by the real path of its file."""
+    records = {
+        name: _FORMAT.read_or_none(path_of(paths, name, project=project))
+        for name in clients(paths, project=project)
+    }
+    return {os.path.realpath(record.file): name for name, record in records.items() if record and record.file}
 
 
 def of_file(paths: Paths, client: str, file: Path) -> Link | None:

@@ -111,7 +111,7 @@ def prepare(
         locking.started.append(started)
         for file in config.files:
             only = [server.name for server in chosen if server.origin.path == file.path] if servers else None
-            more = {"derived": derived.entries, "off": derived.off}
+            more = {"derived": derived.entries, **derived.choices}
             project = lock_format.project_of(file.path)
             if repo and only is None and file.path == lock_format.list_of(project):
                 if project == lock_format.root_of(project):

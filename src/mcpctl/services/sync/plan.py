@@ -161,6 +161,9 @@ class Planner:
         if is_off_on_both_sides and not was_written and not (is_ours and masking.find_in_setting(present)):
             return "left-out"
         if desired and should_exist:
+            if desired.is_with_inputs(present):
+                plan.hashes[name] = [desired.hash, their_hash]
+                return "same"
             is_other_form = desired.is_other_form(theirs)
             may_be_narrowed = (
                 not is_ours and their_hash != desired.hash and (desired.hash in known or not was_written)

@@ -6,7 +6,7 @@ from pathlib import Path
 from mcpctl.base import hints, text
 from mcpctl.base.paths import display_path
 from mcpctl.config.editing import client_file, differences, entry_keys
-from mcpctl.errors import Code, Diagnostic, Location
+from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.services.sync.links import Link
 from mcpctl.services.sync.plan import Conflict
 from mcpctl.services.sync.source import Source
@@ -96,3 +96,12 @@ def emptying(names: Sequence[str], servers: Source, link: Link, *, is_afresh: bo
         f"to remove them: {hints.command('sync', client, *project, '--force')}"
     )
     return Diagnostic("error", Code.NOT_REMOVED, message, hint, location=Location(servers.file.path))
+
+
+def shared_file(path: Path, owner: str) -> McpctlError:
+    """Each would replace the other's entries with its own spelling."""
+    message, hint = (
+        f"it shares its file with {owner}, for which sync writes it",
+        "to sync both, give each its own file",
+    )
+    return McpctlError(Code.WRITE_FAILED, message, hint, location=Location(path))

@@ -145,9 +145,10 @@ def run(paths: Paths, dialects: Sequence[Dialect], options: Options, *, relink: 
         ]
         if stops and not options.dry_run:
             return Synced(clients, [*servers.problems, *stops], is_stopped=True)
+        owners = links.owners_of_files(paths, project=options.project) if relink else None
         for client in clients:
             try:
-                _sync_client(client, servers, proxy, options, relink)
+                _sync_client(client, servers, proxy, options, relink, owners)
             except McpctlError as error:
                 # A full disk, or a file written without its record, rolls the whole change back.
                 if client.change or ((cause := find_cause(error, OSError)) and cause.errno in _DISK_IS_FULL):
@@ -214,8 +215,14 @@ def _emptying(
 
 
 def _sync_client(
-    client: SyncedClient, servers: Source, proxy: ProxyEntries, options: Options, relink: bool
+    client: SyncedClient,
+    servers: Source,
+    proxy: ProxyEntries,
+    options: Options,
+    relink: bool,
+    owners: dict[str, str] | None = None,
 ) -> None:
+    """`owners` has the client that each file is written for, and gains this one."""
     paths, dialect = proxy.paths, TARGETS[client.name]
     link = links.read(paths, client.name, project=options.project)
     is_pinned = not relink and not options.project and os.path.exists(link.file)
@@ -231,6 +238,10 @@ def _sync_client(
         link.options = list(options.for_proxy)
     client.tags = link.tags = link.tags if options.tags is None else list(dict.fromkeys(options.tags))
     new_link = link if relink and client.name not in links.clients(paths, project=options.project) else None
+    if new_link and owners is not None:
+        owner = owners.setdefault(os.path.realpath(path), client.name)
+        if owner != client.name:
+            raise refusals.shared_file(path, owner)
 
     may_remove = servers.is_whole and (
         link.source == servers.real_path or (options.force and not options.servers)
@@ -360,4 +371,4 @@ def _is_behind(known: list[str] | None, entry: DesiredEntry) -> bool:
     if entry.other_form and not entry.proxy_reason:
         other_hash = links.hash_of(client_file.normalize_entry(entry.other_form, entry.dialect))
         return known not in ([entry.hash], [other_hash])
-    return known != [entry.hash]
+    return entry.hash not in (known or ())

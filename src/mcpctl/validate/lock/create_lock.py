@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from mcpctl.base import files
 from mcpctl.base.text import Json, count
 from mcpctl.client.status import ConnectResults, Status
+from mcpctl.config import origins
 from mcpctl.config.model import Config, Server, ServerFile
 from mcpctl.config.transport_settings import Stdio
 from mcpctl.errors import Code, Diagnostic, Location, McpctlError
@@ -35,7 +36,7 @@ class Difference(NamedTuple):
 
 
 def start(config: Config, servers: Sequence[Server], connect: Connect) -> Started:
-    enabled = [server for server in servers if server.enabled]
+    enabled = origins.widest(config.paths, (server for server in servers if server.enabled))
     started = {s.server.name: s for s in connect(config, [s for s in enabled if not needs_its_client(s)])}
     connected = ConnectResults.of(
         [started.get(server.name) or _left_to_its_client(server) for server in enabled]

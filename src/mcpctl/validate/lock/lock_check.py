@@ -21,8 +21,8 @@ class Derived:
 
     # The entries that match the list, as the lock records them.
     entries: Mapping[str, Json] = field(default_factory=dict)
-    # The list's servers that this client does not get.
-    off: Sequence[str] = ()
+    # Which of the list's servers this client gets: the lock's keys "off", "on" and "tags".
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Those that it should have, and lacks or has in another form.
     problems: Sequence[Diagnostic] = ()
 

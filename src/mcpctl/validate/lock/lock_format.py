@@ -41,6 +41,9 @@ class _File(TypedDict):
     # For a client's file: the entries that sync made of the project's list, and the servers left out.
     derived: NotRequired[dict[str, _Derived]]
     off: NotRequired[list[str]]
+    # If there are any, it gets only the servers that have one, and those that are "on".
+    tags: NotRequired[list[str]]
+    on: NotRequired[list[str]]
     # For a subproject's list: the clients that it feeds.
     clients: NotRequired[list[str]]
     # For a record that comes from an older lock.

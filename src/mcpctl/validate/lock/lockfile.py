@@ -122,8 +122,9 @@ def rename(file: ServerFile, old: str, new: str, *, dry_run: bool) -> files.Chan
             if file.scope != "user" and lock_format.project_of(path.parent / other) == project:
                 for entry in each.get("derived", {}).values():
                     entry["server"] = new if entry["server"] == old else entry["server"]
-                if old in each.get("off", ()):
-                    each["off"] = sorted({*each["off"], new} - {old})
+                for switch in ("off", "on"):
+                    if old in each.get(switch, ()):
+                        each[switch] = sorted({*each[switch], new} - {old})
         return content
 
     return rewrite(path, edit, dry_run=dry_run)
@@ -152,6 +153,8 @@ def drift(config: Config, statuses: Sequence[Status], locks: Locks) -> Iterator[
         if not is_old and server.origin.is_codewhales:
             hint += f"\nif it differs at each start, run {server.set_command('lock_tools=false')}"
         if (locked := record.get("servers", {}).get(server.name)) is None:
+            # The clients' entries for a new server have to be recorded too.
+            hint = f"review it, then run {locks.command(file)}"
             yield server.finding("error", Code.TOOL_DRIFT, "it is not in the lock file", hint)
             continue
         new = tools_of(status, any_order=not is_old)

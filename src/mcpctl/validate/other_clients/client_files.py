@@ -66,10 +66,10 @@ def of_client(paths: Paths, dialect: Dialect, *, only_project: bool) -> list[Pat
 def clients_with_servers() -> list[str]:
     """By their user's files. One that cannot be read counts as empty."""
     others = (each for each in known_clients.DIALECTS.values() if each is not known_clients.CODEWHALE)
-    return sorted(each.name for each in others if any(_has_servers(file, each) for file in each.user_files()))
+    return sorted(each.name for each in others if any(has_servers(file, each) for file in each.user_files()))
 
 
-def _has_servers(file: Path, dialect: Dialect) -> bool:
+def has_servers(file: Path, dialect: Dialect) -> bool:
     try:
         text = files.read_text(file) or ""
         roots = [(dialect.root,), *dialect.more_roots(Path.cwd())]

@@ -72,16 +72,29 @@ class Deriver:
                 self._lists[project] = load.read_file(
                     lock_format.list_of(project), "project", must_exist=True
                 )
-            return self._compare(file, dialect, replace(self.paths, workspace=project, project=project))
+            paths = replace(self.paths, workspace=project, project=project)
+            return self._compare(file, self._written_for(file, dialect, project), paths)
         return Derived()
+
+    def _clients(self, file: ServerFile, project: Path) -> list[str]:
+        if self.clients is not None:
+            return self.clients.get(project, [])
+        return lock_format.clients_in(self.locks.usable(lockfile.place_of(file)[0]), project)
+
+    def _written_for(self, file: ServerFile, own: Dialect, project: Path) -> Dialect:
+        """A file that two clients share through a link is in the spelling of the one that is synced."""
+        names = self._clients(file, project)
+        for dialect in filter(None, map(known_clients.DIALECTS.get, () if own.name in names else names)):
+            if (synced := file_of(dialect, project)) and synced.samefile(file.path):
+                return dialect
+        return own
 
     def _compare(self, file: ServerFile, dialect: Dialect, paths: Paths) -> Derived:
         servers, record = self._lists[paths.project].servers, self.locks.record(file)
         if self.clients is None:
             link = links.from_lock(dialect.name, record)
-            clients = lock_format.clients_in(self.locks.usable(lockfile.place_of(file)[0]), paths.project)
         else:
-            link, clients = links.read(paths, dialect.name, project=True), self.clients.get(paths.project, [])
+            link = links.read(paths, dialect.name, project=True)
         link = link.with_names_for(servers, keep_all=False)
         proxy = _OnAnyMachine(paths, Store(), is_portable=True)
         forms = {
@@ -105,15 +118,22 @@ class Deriver:
                 }
                 entries[theirs] = {"server": ours} | ({"own": locked_definitions.of_keys(own)} if own else {})
 
-        if dialect.name not in clients or file.path != file_of(dialect, paths.project):
+        if dialect.name not in self._clients(file, paths.project) or file.path != file_of(
+            dialect, paths.project
+        ):
             return Derived(entries)
-        off = sorted(name for name, server in servers.items() if audience.switched_off(server, link))
+        off = [name for name, server in servers.items() if audience.switched_off(server, link)]
+        choices = {
+            "off": sorted(name for name in servers if link.choice(name).off),
+            "on": sorted(name for name in servers if link.choice(name).on and link.tags),
+            "tags": link.tags,
+        }
         settled = {*off, *(entry["server"] for entry in entries.values())}
         behind = {link.their_name(name) for name in servers if forms[name] and name not in settled}
         # A server has left the list, or is off there, but the client still has it.
         behind |= (record.get("derived", {}).keys() & file.servers.keys()) - entries.keys()
         return Derived(
-            entries, off, [self._behind(file, name, dialect, paths.project) for name in sorted(behind)]
+            entries, choices, [self._behind(file, name, dialect, paths.project) for name in sorted(behind)]
         )
 
     def _behind(self, file: ServerFile, name: str, dialect: Dialect, project: Path) -> Diagnostic:

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from mcpctl.base import hints
 from mcpctl.base.frozen import frozen
-from mcpctl.base.json_values.json_strings import strings_in
+from mcpctl.base.json_values.json_strings import map_strings, strings_in
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.export_entry import DISABLED, write_entry
 from mcpctl.config.editing import client_file, project_keys
@@ -20,7 +20,7 @@ from mcpctl.config.launch import desktop_app
 from mcpctl.config.model import Server
 from mcpctl.config.secrets import stored_secrets
 from mcpctl.config.transport_settings import Stdio
-from mcpctl.config.variables import Form
+from mcpctl.config.variables import FOREIGN, Form, Reference
 from mcpctl.errors import Code, Diagnostic
 from mcpctl.services.sync import known_entries, links
 from mcpctl.services.sync.entries.proxy_entries import ProxyEntries
@@ -71,6 +71,18 @@ class DesiredEntry:
             client_file.normalize_entry(narrowed, self.dialect)
             == client_file.normalize_entry(present, self.dialect)
         )
+
+    def is_with_inputs(self, present: Any) -> bool:
+        """Whether the client's entry is this one, but asks its user for a value, as with ${input:key}."""
+        if self.proxy_reason or not FOREIGN.references(str(present)):
+            return False
+        from mcpctl.services.sync.importing.converting import variable_for
+
+        def as_variable(reference: Reference) -> str:
+            return self.dialect.syntax.write(variable_for(reference.text, {}))
+
+        imported = map_strings(lambda text: FOREIGN.fill(text, as_variable), present)
+        return bool(client_file.normalize_entry(imported, self.dialect) == self.normalized)
 
     def before_narrowing(self, normalized: Any) -> list[Any]:
         """What sync may have written, if the client's entry has since only been given filters."""
@@ -161,7 +173,7 @@ def _may_hold_a_key(entry_as_json: str) -> bool:
 def _proxy_reason(server: Server, dialect: Dialect, proxy: ProxyEntries, lacking: list[str]) -> str | None:
     if _may_hold_a_key(json.dumps(server.entry, default=str)):
         return "its secret is never copied"
-    if stored := stored_secrets.usable_by(server, proxy.secrets, proxy.paths.workspace):
+    if stored := stored_secrets.granted_to(server, proxy.secrets):
         return f"it uses the stored secret {stored[0]}"
     if restricted := proxy.enforced.reason(server):
         return restricted

@@ -151,7 +151,7 @@ def _translate_variables(
     text: str, *, project: Path | None, into_project: bool, variables: dict[str, str], notes: list[str]
 ) -> str:
     def as_variable(reference: Reference) -> str:
-        name = _variable_for(reference.text, variables)
+        name = variable_for(reference.text, variables)
         if (note := f"{reference.text} became ${{{name}}}; set that variable") not in notes:
             notes.append(note)
         return f"${{{name}}}"
@@ -166,7 +166,7 @@ def _translate_variables(
     return FOREIGN.fill(text, as_variable)
 
 
-def _variable_for(reference: str, taken: dict[str, str]) -> str:
+def variable_for(reference: str, taken: dict[str, str]) -> str:
     """A variable name for a reference: ${input:api-key} gives API_KEY.
 
     Two references never share a name, as that would send one server's secret to another.

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mcpctl import masking
+from mcpctl.base.json_values.json_paths import value_at
 from mcpctl.base.paths import Paths
 from mcpctl.config import schema
+from mcpctl.config.dialects.base import APPROVAL
 from mcpctl.config.editing import edit, restrictions, same_server
 from mcpctl.config.model import Server
 from mcpctl.config.origins import Origin
@@ -153,12 +155,21 @@ def _may_join(server: ImportedServer, group: Group) -> bool:
     allowed = [set(each["enabled_tools"]) for each in (ours, theirs) if each.get("enabled_tools")]
     if len(allowed) == 2 and not allowed[0] & allowed[1]:
         return False
-    # A client that has it twice may do so on purpose: for two sets of tools, or for two logins.
-    for twin in (each.entry for each in group.members if each.source is server.source):
+    # A client that has it twice may do so on purpose: for two sets of tools, two logins, or with a sandbox.
+    for member in (each for each in group.members if each.source is server.source):
+        if _client_settings(member) != _client_settings(server):
+            return False
+        twin = member.entry
         has_two_logins = "url" in twin and twin["url"] == theirs.get("url") and _may_log_in(twin)
         if has_two_logins or any(twin.get(key) != theirs.get(key) for key in restrictions.FILTERS):
             return False
     return True
+
+
+def _client_settings(server: ImportedServer) -> dict[str, Any]:
+    """Those that only its client knows, and that change how it runs."""
+    keys = (key for key, reason in server.converted.dropped.items() if reason != APPROVAL)
+    return {key: value_at(server.converted.raw, key.split(".")) for key in keys}
 
 
 def _may_log_in(entry: Mapping[str, Any]) -> bool:

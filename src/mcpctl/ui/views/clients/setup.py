@@ -106,9 +106,8 @@ def _notes(plan: Plan, adoption: adopt_secrets.Plan, lines: int | None) -> list[
         if group.members and any(key in group.entry for key in restrictions.FILTERS)
     ]
     if narrowed:
-        notes.append(
-            ("Tools", f"{', '.join(narrowed)}: a client keeps its filter, and a new one gets every filter")
-        )
+        who = "every client" if plan.is_project else "a client keeps its filter, and a new one"
+        notes.append(("Tools", f"{', '.join(narrowed)}: {who} gets every filter"))
     if twice := [
         f"{entry_keys.name_in(key)} in {each.name}" for each in plan.clients for key in each.duplicates
     ]:

@@ -61,6 +61,11 @@ async def connect(
             finally:
                 await kept.session.close()
             return
+    if keep_alive and records.of(config.paths, server):
+        from mcpctl.client.daemon import starting
+
+        # It may have been shared until an edit.
+        await starting.make_way_for(config, server)
     # Outside the deadline, as a keyring or a vault may wait for the user.
     server = await stored_secrets.unlock(server)
     target = targets.resolve(config, server)

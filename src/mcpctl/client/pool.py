@@ -19,6 +19,8 @@ from mcpctl.masking import bugs
 MAX_DELAY_SECONDS = 30
 _FIRST_DELAY_SECONDS = 0.5
 _WORTH_WAITING_SECONDS = 2
+# Closing a connection that has no calls takes less than this.
+_CLOSE_SECONDS = 4
 
 
 class _Held:
@@ -31,6 +33,7 @@ class _Held:
         report: Callable[[Status], None],
     ) -> None:
         self.ready: asyncio.Future[Connection | McpctlError] = asyncio.get_running_loop().create_future()
+        self.server = server
         self.users = 0
         self.since = time.monotonic()
         self._report = report
@@ -107,6 +110,8 @@ class Pool:
         self._on_status = on_status
         self._held: dict[str, _Held] = {}
         self._closing: set[asyncio.Task[None]] = set()
+        # By name, the task that closes a local server which still runs.
+        self._outgoing: dict[str, asyncio.Task[None]] = {}
         # How often each server has failed in a row, and when it may be started again.
         self._failures: dict[str, tuple[int, float]] = {}
         # By server, the `Connection.loss` of one that broke.
@@ -162,12 +167,24 @@ class Pool:
                 raise McpctlError(Code.BACKING_OFF, message, f"{server.command('connect')} shows why")
             await asyncio.sleep(wait)
         if name not in self._held:
+            await self.make_way_for(server)
+        if name not in self._held:
             server = self.config.server(name)
             opening = self._connect(self.config, server)
             if self._keeps_lists:
                 opening = keeping_lists(opening, self.config, server, self._downstream)
             self._held[name] = _Held(opening, server, self._report)
         return self._held[name]
+
+    async def make_way_for(self, server: Server) -> None:
+        """Wait for the calls on its dropped process, which has yet to save its data and release its locks."""
+        while (closing := self._outgoing.get(server.name)) and not closing.done():
+            done, _ = await asyncio.wait([closing], timeout=max(server.timeouts.connect, _CLOSE_SECONDS))
+            if not done:
+                message = "it restarts once its open calls have ended, so this request was not sent"
+                raise McpctlError(
+                    Code.TIMEOUT, message, "wait for those calls or cancel them, then try again"
+                )
 
     async def get(self, server: Server) -> Connection:
         """A connection with its tools. `using` also gives one whose list of tools failed."""
@@ -195,6 +212,8 @@ class Pool:
             self._losses[name] = held.connection.loss
         self._closing.add(task := asyncio.create_task(held.close()))
         task.add_done_callback(self._closing.discard)
+        if held.server.transport_name == "stdio" and (held.is_open or not held.ready.done()):
+            self._outgoing[name] = task
         return task
 
     def drop_if_current(self, connection: Connection) -> None:

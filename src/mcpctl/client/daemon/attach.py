@@ -68,6 +68,7 @@ class _Caller:
             async with starting.in_turn(config, server):
                 if greeted := await self.greet():
                     return greeted
+                await starting.make_way_for(config, server)
                 await starting.spawn(config, await stored_secrets.unlock(server), self._idle)
                 return await self.greet()
         if self._idle:

@@ -100,11 +100,9 @@ def running(paths: Paths, servers: Iterable[Server]) -> Running:
 
 def stop(record: Record, *, because: str | None = None) -> bool:
     """Returns whether it was running. With a reason, the next command that uses the server is told of it."""
-    from mcpctl.base.processes import by_identity
-
     try:
         if was_running := ask(record, seconds=2, stop=True, because=because) is not None:
-            by_identity.wait_for_exit(record.processes[0], _EXIT_SECONDS)
+            wait_for_exit(record)
     except OSError:
         was_running = True
     clear_away(record)
@@ -114,12 +112,20 @@ def stop(record: Record, *, because: str | None = None) -> bool:
     return was_running
 
 
+def wait_for_exit(record: Record) -> None:
+    """A daemon exits after its server."""
+    from mcpctl.base.processes import by_identity
+
+    if record.processes:
+        by_identity.wait_for_exit(record.processes[0], _EXIT_SECONDS)
+
+
 def clear_away(record: Record) -> None:
     """Remove all that a daemon has left, which after a kill may include its server."""
     from mcpctl.base.processes import by_identity
 
-    if record.ended and record.processes:
-        by_identity.wait_for_exit(record.processes[0], _EXIT_SECONDS)
+    if record.ended:
+        wait_for_exit(record)
     for identity in record.processes:
         by_identity.kill_tree(identity)
     records.delete_socket(record)

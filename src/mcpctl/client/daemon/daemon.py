@@ -40,6 +40,7 @@ class Daemon:
         self._connection = connection
         self._idle = idle
         self._fingerprint = wire.fingerprint(config, server)
+        self._entry_digest = wire.entry_digest(server)
         self._program = wire.program(server)
         self._board = Switchboard(connection, self._end)
         self._linger: float = _FIRST_CLIENT_SECONDS
@@ -67,6 +68,7 @@ class Daemon:
         return {
             "version": wire.VERSION,
             "fingerprint": self._fingerprint,
+            "entry_digest": self._entry_digest,
             "pid": os.getpid(),
             "program": self._program,
             "idle": self._idle,

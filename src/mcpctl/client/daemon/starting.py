@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
@@ -24,7 +25,9 @@ from mcpctl.errors import Code, McpctlError
 
 IDLE_SECONDS = 30 * 60
 KILLED = "its background process was killed, or the machine has restarted"
-_LOCK_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.05
+# A proxy notices an edit within 2 s, and a daemon outlasts its last client by 0.4 s.
+_LEAVING_SECONDS = 5
 
 Result = Literal["started", "restarted", "running"]
 
@@ -80,6 +83,7 @@ async def start(config: Config, server: Server, idle: float | None = None) -> St
         if is_working:
             await _try_out(config, unlocked)
         await _stop(earlier)
+        await make_way_for(config, server)
         facts = await spawn(config, unlocked, idle or IDLE_SECONDS)
     return Started(server, result, facts, lost_because)
 
@@ -87,6 +91,26 @@ async def start(config: Config, server: Server, idle: float | None = None) -> St
 async def _stop(daemons: list[records.Record]) -> None:
     for record in daemons:
         await in_daemon_thread(partial(control.stop, record))
+
+
+async def make_way_for(config: Config, server: Server) -> None:
+    """Wait for each process of a local server that is about to end, as it has yet to save and release its locks."""
+    if server.transport_name != "stdio":
+        return
+    await processes.make_way_for(server.name)
+    deadline = time.monotonic() + _LEAVING_SECONDS
+    for record in sameness.daemons_for(config.paths, server):
+        with suppress(OSError):
+            ask = partial(control.ask, record, seconds=1)
+            while facts := await in_daemon_thread(ask):
+                keeps_clients = facts.get("clients") and facts.get("entry_digest") == wire.entry_digest(
+                    server
+                )
+                if control.is_held(facts) or keeps_clients or time.monotonic() > deadline:
+                    break
+                await asyncio.sleep(_POLL_SECONDS)
+            else:
+                await in_daemon_thread(partial(control.wait_for_exit, record))
 
 
 def require_keepable(connection: Connection) -> None:
@@ -117,7 +141,7 @@ async def in_turn(config: Config, server: Server) -> AsyncIterator[None]:
             with files.writing(path), suppress(McpctlError):
                 held.enter_context(files.locked(path, seconds=0))
                 break
-            await asyncio.sleep(_LOCK_POLL_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
         yield
 
 

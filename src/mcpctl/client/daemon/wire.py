@@ -26,7 +26,7 @@ from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 
 # A daemon serves only the mcpctl that started it. Raise the number when these messages change.
-VERSION = f"{__version__}/4"
+VERSION = f"{__version__}/5"
 MAX_LINE_BYTES = 8 * message_shapes.MAX_MESSAGE_BYTES
 
 
@@ -52,6 +52,11 @@ def fingerprint(config: Config, server: Server) -> str:
         login = credentials.stored_login(replace(server, stored=stored), config.paths)
         facts += [login and login.status.id, [layer.get("network") for _, layer in config.settings.layers]]
     return files.digest(json.dumps(facts, sort_keys=True, default=str))
+
+
+def entry_digest(server: Server) -> str:
+    """Unlike the fingerprint, this is the same for all callers, and changes only with an edit."""
+    return files.digest(json.dumps([server.transport.as_json(), server.shared], sort_keys=True, default=str))
 
 
 def program(server: Server) -> str | None:

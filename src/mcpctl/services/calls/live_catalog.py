@@ -168,10 +168,13 @@ class LiveCatalog:
             self._discovery_news.set()
 
         try:
+            await self._pool.make_way_for(server)
             async with self._slots:
                 await connect_many.discover_and_linger(
                     self.config, server, report, self._keep_alive_for_lists
                 )
+        except McpctlError as error:
+            self._record(Status.failed(server, error))
         finally:
             self._discovery_news.set()
             if self._discovery_tasks.get(server.name) is asyncio.current_task():

@@ -5,7 +5,9 @@ import json
 import pytest
 
 from support.fakes import counter, fake
+from support.harness import posix_only
 from support.projects import error_of, named, write_project
+from support.wire import Wire
 
 
 @pytest.fixture
@@ -91,3 +93,26 @@ def test_a_start_after_an_edit_that_cannot_work_leaves_the_working_server(cli, b
     assert "left running" in cli("start", "s", code=1).err
     cli.servers(s=counter())
     assert call(cli)[0] == 2
+
+
+def replace_the_folder(cli):
+    cli.workspace.rename(cli.root / "old")
+    cli.workspace.mkdir()
+
+
+@posix_only
+def test_a_kept_server_does_not_serve_a_new_folder_at_its_old_path(cli):
+    cli.servers(s=counter())
+    cli("start", "s")
+    replace_the_folder(cli)
+    assert "its folder has been moved" in error_of(cli, "call", "s", "count")["message"]
+    cli("start", "s")
+    assert call(cli) == (1, str(cli.workspace))
+
+
+@posix_only
+def test_a_new_folder_at_a_shared_servers_old_path_gets_its_own_process(cli):
+    cli.servers(s=counter({"shared": True}))
+    with Wire(cli.start("proxy", "s")):
+        replace_the_folder(cli)
+        assert call(cli) == (1, str(cli.workspace))

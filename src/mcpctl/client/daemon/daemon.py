@@ -41,6 +41,7 @@ class Daemon:
         self._idle = idle
         self._fingerprint = wire.fingerprint(config, server)
         self._entry_digest = wire.entry_digest(server)
+        self._folder_id = sameness.working_folder_id(config.paths, server)
         self._program = wire.program(server)
         self._board = Switchboard(connection, self._end)
         self._linger: float = _FIRST_CLIENT_SECONDS
@@ -69,6 +70,7 @@ class Daemon:
             "version": wire.VERSION,
             "fingerprint": self._fingerprint,
             "entry_digest": self._entry_digest,
+            "folder_id": self._folder_id,
             "pid": os.getpid(),
             "program": self._program,
             "idle": self._idle,

@@ -50,6 +50,14 @@ def in_effect(server: Server, caller: Folders) -> Folders:
     return Folders(os.path.realpath(Path(caller.working, os.path.expanduser(cwd))), workspace)
 
 
+def working_folder_id(paths: Paths, server: Server) -> list[int]:
+    """A process stays in its folder when that is moved or deleted, and the path may then name another."""
+    with suppress(OSError):
+        stat = os.stat(in_effect(server, of_caller(paths, server)).working)
+        return [stat.st_dev, stat.st_ino]
+    return []
+
+
 def inherited_account(server: Server) -> list[str]:
     if not isinstance(stdio := server.transport, Stdio):
         return []

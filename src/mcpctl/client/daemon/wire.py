@@ -48,6 +48,7 @@ def fingerprint(config: Config, server: Server) -> str:
     folders = sameness.in_effect(server, sameness.of_caller(config.paths, server))
     facts: list[object] = [server.id, folders, server.transport.as_json(), values]
     facts += [env_file.read_or_none(server, config.paths.workspace), sameness.inherited_account(server)]
+    facts.append(sameness.working_folder_id(config.paths, server))
     if isinstance(server.transport, Remote):
         login = credentials.stored_login(replace(server, stored=stored), config.paths)
         facts += [login and login.status.id, [layer.get("network") for _, layer in config.settings.layers]]

@@ -27,6 +27,7 @@ class Call:
     task: "asyncio.Task[Json]" = field(init=False)
     # Set when the task has ended, or an input request has come.
     news: asyncio.Event = field(default_factory=asyncio.Event)
+    # Set while it is paused.
     expiry: asyncio.TimerHandle | None = None
 
 
@@ -37,6 +38,10 @@ class _InputRequest:
     response: "asyncio.Future[Json]"
     # None until a call takes it along.
     call: Call | None
+
+    def may_go_with(self, call: Call) -> bool:
+        """A paused call keeps its requests even if it has ended, as the client's responses will come with it."""
+        return not self.call or self.call is call or (self.call.task.done() and not self.call.expiry)
 
 
 class PausedCalls:
@@ -54,12 +59,15 @@ class PausedCalls:
         response: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
         pending = _InputRequest(request.get("key") or next(self._keys), asked, response, call)
         self._input_requests.append(pending)
-        for running in self._running:
-            running.news.set()
+        self._offer_input_requests()
         try:
             return await response
         finally:
             self._input_requests.remove(pending)
+
+    def _offer_input_requests(self) -> None:
+        for running in self._running if self._input_requests else ():
+            running.news.set()
 
     async def run(self, request: Json, job: Callable[[Call], Coroutine[Any, Any, Json]]) -> Json:
         state = request["params"].get("requestState")
@@ -88,21 +96,17 @@ class PausedCalls:
         self, call: Call, job: Callable[[Call], Coroutine[Any, Any, Json]]
     ) -> Json:
         """An older server asks for roots as it starts, and needs them for its first call."""
-        if earlier := [each.response for each in self._input_requests if each.call in (None, call)]:
+        if earlier := [each.response for each in self._input_requests if each.may_go_with(call)]:
             await asyncio.wait(earlier)
         return await job(call)
 
     def _on_end(self, call: Call) -> None:
         call.news.set()
         self.progress_tokens.pop(str(_progress_token(call.request)), None)
-        for pending in self._input_requests:
-            if pending.call is call:
-                pending.call = None
+        self._offer_input_requests()
 
     def _take_input_requests(self, call: Call) -> Json:
-        own = [
-            each for each in self._input_requests if each.call in (None, call) and not each.response.done()
-        ]
+        own = [each for each in self._input_requests if each.may_go_with(call) and not each.response.done()]
         for pending in own:
             pending.call = call
         return {pending.key: pending.request for pending in own}
@@ -121,9 +125,7 @@ class PausedCalls:
             raise rpc_errors.refusal(
                 rpc_errors.INVALID_PARAMS, "requestState is unknown, used or expired; start the call again"
             )
-        del self._paused[state]
-        if call.expiry:
-            call.expiry.cancel()
+        self._unpause(state)
         if _progress_token(request) is not None and not call.task.done():
             self.progress_tokens[str(_progress_token(call.request))] = _progress_token(request)
         for pending in self._input_requests:
@@ -133,8 +135,15 @@ class PausedCalls:
         return call
 
     def _give_up(self, state: str) -> None:
-        if call := self._paused.pop(state, None):
-            call.task.cancel()
+        self._unpause(state).task.cancel()
+
+    def _unpause(self, state: str) -> Call:
+        call = self._paused.pop(state)
+        if call.expiry:
+            call.expiry.cancel()
+        call.expiry = None
+        self._offer_input_requests()
+        return call
 
     def close(self) -> None:
         for state in list(self._paused):

@@ -23,6 +23,12 @@ def finish(call, **more):
     say(id=call["id"], result={"content": [{"type": "text", "text": text}]})
 
 
+def ask(call, method):
+    asking[f"q{call['id']}"] = call
+    form = {"message": "?", "requestedSchema": {"type": "object", "properties": {}}}
+    say(id=f"q{call['id']}", method=method, params=form)
+
+
 def do(call):
     wanted = call["params"]["arguments"]
     if (token := call["params"].get("_meta", {}).get("progressToken")) is not None:
@@ -33,15 +39,15 @@ def do(call):
         metas = [{"_meta": {SUBSCRIPTION: each}} for each, uris in listening.items() if uri in uris]
         for meta in metas if listening else [{}]:
             say(method="notifications/resources/updated", params={"uri": uri, **meta})
+    if "ask_for_held" in wanted:
+        ask(held.pop(), wanted["ask_for_held"])
     while wanted.get("release") and held:
         finish(held.pop())
     if "task" in call["params"]:
         tasks.append({"taskId": f"t{len(tasks)}", "status": "working"})
         say(id=call["id"], result={"task": tasks[-1]})
     elif "ask" in wanted:
-        asking[f"q{call['id']}"] = call
-        form = {"message": "?", "requestedSchema": {"type": "object", "properties": {}}}
-        say(id=f"q{call['id']}", method=wanted["ask"], params=form)
+        ask(call, wanted["ask"])
     elif wanted.get("hold"):
         held.append(call)
     else:

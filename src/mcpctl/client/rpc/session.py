@@ -63,6 +63,7 @@ class Call:
         self.listener = listener
         self.meta = {"progressToken": progress_token} if listener.on_progress else {}
         self.has_progress = False
+        # Those that came while it was open, any of which may be its own.
         self.elicitations: set[asyncio.Task[None]] = set()
         self.last_report: asyncio.Task[None] | None = None
 
@@ -147,7 +148,8 @@ class Session:
         finally:
             del self._calls[token]
             for elicitation in call.elicitations:
-                elicitation.cancel()
+                if not any(elicitation in other.elicitations for other in self._calls.values()):
+                    elicitation.cancel()
 
     def report_progress(self, call: Call, done: float, total: float | None, message: str | None) -> None:
         on_progress, previous = call.listener.on_progress, call.last_report
@@ -273,7 +275,7 @@ class Session:
 
     def _on_cancelled(self, params: Any) -> None:
         request_id = message_shapes.field(params, "requestId")
-        if elicitation := self._elicitations.get(str(request_id)):
+        if elicitation := self._elicitations.pop(str(request_id), None):
             elicitation.cancel()
         else:
             self._pending.end_subscription(request_id)
@@ -288,9 +290,10 @@ class Session:
             asked = {key: request[key] for key in ("method", "params") if request.get(key) is not None}
             self._start_elicitation(request_id, partial(on_request, asked))
         elif method == "elicitation/create" and call and isinstance(request.get("params"), dict):
-            call.elicitations.add(
-                self._start_elicitation(request_id, partial(call.listener.on_input, request["params"]))
-            )
+            asking = self._start_elicitation(request_id, partial(call.listener.on_input, request["params"]))
+            for each in self._calls.values():
+                each.elicitations.add(asking)
+            asking.add_done_callback(self._forget_elicitation)
         elif method == "elicitation/create":
             log.warning(
                 "%s: declined a question that is empty or belongs to no call", self.attempt.server_name
@@ -312,9 +315,18 @@ class Session:
         elicitation.add_done_callback(lambda _: self._elicitations.pop(str(request_id), None))
         return elicitation
 
+    def _forget_elicitation(self, elicitation: "asyncio.Task[None]") -> None:
+        for call in self._calls.values():
+            call.elicitations.discard(elicitation)
+
     async def _ask(self, request_id: Any, ask: Callable[[], Awaitable[Json]]) -> None:
         try:
             reply = {"result": await ask()}
+        except asyncio.CancelledError:
+            # Its calls have ended. Unless the server has withdrawn it, the server still waits.
+            if str(request_id) in self._elicitations and not self.failure:
+                self.in_background(self._send(id=request_id, result={"action": "cancel"}))
+            raise
         except Exception as error:  # the server would otherwise wait for ever
             reply = {"error": rpc_errors.as_rpc_error(bugs.as_error(error))}
         try:

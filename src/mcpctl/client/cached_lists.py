@@ -31,7 +31,11 @@ def key_of(config: Config, server: Server, client: ClientInfo) -> str | None:
         fingerprint = targets.fingerprint(config, server)
     except McpctlError:
         return None
-    return targets.lazy_key(config, server, fingerprint, client.version, client.capabilities)
+    facts: list[object] = [client.version, client.capabilities]
+    if "roots" in client.capabilities:
+        # The server can learn the workspace from them, whatever its entry says.
+        facts.append(None if config.paths.is_workspace_unknown else str(config.paths.workspace))
+    return targets.lazy_key(config, server, fingerprint, *facts)
 
 
 def read(config: Config, server: Server, client: ClientInfo) -> CachedLists | None:

@@ -52,6 +52,7 @@ class ConnectAttempt:
     avoids_discover: bool = False
     # Where the server bent the protocol and was understood anyway. `validate` reports these.
     deviations: list[str] = field(default_factory=list)
+    has_asked_for_roots: bool = False
     pid: int | None = None
     launch: Launch | None = None
     stderr: StderrLog = field(default_factory=StderrLog)

@@ -57,6 +57,9 @@ class ListKeeper:
             self._save()
 
     def _save(self) -> None:
+        # The next client's roots may be others, and without a workspace the key cannot tell.
+        if self._connection.session.attempt.has_asked_for_roots and self._config.paths.is_workspace_unknown:
+            return
         # After a new login, it is not known whose lists these are.
         if cached_lists.key_of(self._config, self._server, self._client) == self._key:
             handshake = self._connection.handshake

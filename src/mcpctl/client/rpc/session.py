@@ -285,6 +285,7 @@ class Session:
         # Before 2026-07-28, nothing says which call an elicitation belongs to. The newest is the likeliest.
         call = next(reversed(self._calls.values()), None)
         if self.attempt.downstream and method != "ping":
+            self.attempt.has_asked_for_roots |= method == "roots/list"
             # It does not end with the call, as a request for roots belongs to none.
             on_request = (call and call.listener.on_request) or self.attempt.downstream.on_request
             asked = {key: request[key] for key in ("method", "params") if request.get(key) is not None}

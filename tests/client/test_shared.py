@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from support.fakes import FORM, crowded, fake, on, pids, sent
+from support.fakes import FORM, crowded, events, fake, on, pids, sent
 from support.harness import DEADLINE, is_running, posix_only, wait_until
 from support.servers.fake import MODERN
 from support.wire import INFO, META, Wire
@@ -210,6 +210,25 @@ def test_a_question_that_may_be_anothers_is_declined(log, join, is_abandoned):
     assert do(bob, ask=ELICIT)["answer"] == {"action": "decline"}
     do(bob, release=True)
     assert ada.questions == bob.questions == []
+
+
+def test_a_question_just_behind_a_result_is_not_put_to_another_client(log, join):
+    ada, bob = join(on_question=accept("ada")), join(on_question=accept("bob"))
+    hold(bob, log)
+    do(ada)
+    ada.request("ping", say=[{"id": "late", "method": ELICIT, "params": FORM}])
+    (answer,) = wait_until(lambda: [each for each in events(log) if each.get("id") == "late"], "the answer")
+    do(bob, release=True)
+    assert (answer["result"], bob.questions) == ({"action": "decline"}, [])
+
+
+def test_a_log_just_behind_a_result_is_not_sent_to_another_client(log, join):
+    ada, bob = join(), join()
+    hold(bob, log)
+    do(ada)
+    ada.request("ping", say=[{"method": "notifications/message", "params": {"level": "error", "data": "x"}}])
+    do(bob, release=True)
+    assert heard(bob, "message") == []
 
 
 def test_over_http_the_stream_tells_whose_question_it_is(cli, web, join):

@@ -57,10 +57,17 @@ def do(call):
 for line in sys.stdin:
     record(options, message := json.loads(line))
     method = message.get("method", "")
+    if message.get("id") == "late":
+        continue
     if not method:
         finish(asking.pop(message["id"]), answer=message.get("result") or message["error"])
     elif method == "tools/call":
         do(message)
+    elif method == "ping":
+        # Messages that no call causes.
+        for each in message["params"].get("say", ()):
+            say(**each)
+        say(id=message["id"], result={})
     elif method == "subscriptions/listen":
         wanted = message["params"]["notifications"]
         listening[message["id"]] = wanted.get("resourceSubscriptions", ())

@@ -10,7 +10,7 @@ from mcpctl.client.daemon.attached_client import AttachedClient
 
 # A server may go on with a call that was cancelled, and need never say when it has stopped.
 _ABANDONED_SECONDS = 30
-# A call's last log lines may come behind its result.
+# A call's last log lines, or a question, may come behind its result.
 _AFTERMATH_SECONDS = 1
 
 # Streamable HTTP reads a request's own stream in a task of that request, which inherits this.
@@ -24,6 +24,8 @@ class Callers:
         # Until when each counts.
         self._abandoned: dict[AttachedClient, float] = {}
         self._finished: dict[AttachedClient, float] = {}
+        # Only these finished calls cast doubt on an open one, or clients that take turns could never be asked.
+        self._finished_beside_another: dict[AttachedClient, float] = {}
 
     @contextmanager
     def calling(self, client: AttachedClient) -> Iterator[None]:
@@ -37,19 +39,20 @@ class Callers:
         finally:
             self._open.remove(client)
             self._finished = _unexpired(self._finished) | {client: time.monotonic() + _AFTERMATH_SECONDS}
+            if self._open and self._open.count(client) < len(self._open):
+                beside = _unexpired(self._finished_beside_another)
+                self._finished_beside_another = beside | {client: self._finished[client]}
 
     def possible(self) -> set[AttachedClient]:
         if owner := _stream_owner.get():
             return {owner}
-        return {*self._open, *_unexpired(self._abandoned)}
+        finished = self._finished_beside_another if self._open else self._finished
+        return {*self._open, *_unexpired(self._abandoned), *_unexpired(finished)}
 
     def certain(self) -> AttachedClient | None:
         """The only client that can be meant, if it still waits for a call."""
         first, *others = self.possible() or [None]
         return first if not others and first in self._open else None
-
-    def recent(self) -> set[AttachedClient]:
-        return self.possible() or set(_unexpired(self._finished))
 
 
 def _unexpired(deadlines: dict[AttachedClient, float]) -> dict[AttachedClient, float]:

@@ -213,7 +213,7 @@ class Switchboard:
 
     def _audience(self) -> list[AttachedClient]:
         """A log may repeat a call's data, so in doubt nobody gets it. Between calls everybody does."""
-        callers = self._callers.recent()
+        callers = self._callers.possible()
         return [] if len(callers) > 1 else list(callers or self.clients)
 
 

@@ -16,9 +16,26 @@ _PROJECT_FILE = Path(".codewhale", "mcp.json")
 ChosenFile = Literal["user", "project"]
 
 
+_last_folder: Path | None = None
+
+
+def current_folder() -> Path:
+    """Unlike `Path.cwd()`, this outlasts the folder's deletion, and enters it again once it is back."""
+    global _last_folder
+    try:
+        _last_folder = Path.cwd()
+    except FileNotFoundError:
+        if not _last_folder:
+            raise
+        with suppress(OSError):
+            os.chdir(_last_folder)
+    return _last_folder
+
+
 def absolute_path(path: str | Path) -> Path:
     """Expand `~` and make the path absolute, without resolving symlinks."""
-    return Path(os.path.abspath(os.path.expanduser(path)))
+    path = os.path.expanduser(path)
+    return Path(os.path.abspath(path if os.path.isabs(path) else current_folder() / path))
 
 
 def path_from_environment(*names: str) -> Path | None:
@@ -171,7 +188,10 @@ def display_path(path: Path) -> str:
     """The path for messages: relative to the current folder, or starting with `~`, where possible."""
     if not path.is_absolute():
         return str(path)
-    if path.is_relative_to(current := Path.cwd()) and current not in (Path.home(), Path(current.anchor)):
+    if path.is_relative_to(current := current_folder()) and current not in (
+        Path.home(),
+        Path(current.anchor),
+    ):
         return str(path.relative_to(current))
     if os.name != "nt" and path.is_relative_to(Path.home()):
         return str("~" / path.relative_to(Path.home()))

@@ -8,7 +8,14 @@ from typing import Any, Literal
 from mcpctl.base import files, journal, managed_files
 from mcpctl.base.frozen import frozen
 from mcpctl.base.git import repository
-from mcpctl.base.paths import Paths, absolute_path, codewhale_file, display_path, path_from_environment
+from mcpctl.base.paths import (
+    Paths,
+    absolute_path,
+    codewhale_file,
+    current_folder,
+    display_path,
+    path_from_environment,
+)
 from mcpctl.errors import Code, Location, McpctlError, did_you_mean
 from mcpctl.formats.jsonc import BOM
 from mcpctl.formats.toml import parse_toml
@@ -28,6 +35,9 @@ _KEYS = {
     "command": str,
     "command_exact": (bool, str),
 }
+
+# For each folder, those up to its repository's root. A repository that is deleted and cloned again stays watched.
+_repositories: dict[Path, list[Path]] = {}
 
 
 def matches(pattern: str, name: str) -> bool:
@@ -87,8 +97,8 @@ def load(paths: Paths, *, in_any_workspace: bool = False) -> list[Rule]:
 
 
 def _repository_files(paths: Paths) -> Iterator[Path]:
-    for start in (Path.cwd(), paths.workspace):
-        folders = repository.up_to_root(start)
+    for start in (current_folder(), paths.workspace):
+        folders = _repositories[start] = repository.up_to_root(start) or _repositories.get(start, [])
         # A file inside a git repository is the repository's, even if CODEWHALE_HOME points at it.
         is_own = os.path.realpath(start / ".codewhale") == os.path.realpath(paths.home)
         if not folders and not is_own and not Path.home().resolve().is_relative_to(start):
@@ -130,7 +140,7 @@ def _applies_here(table: dict[str, Any], action: str, source: Source, paths: Pat
         return False
     if "workspace" not in table or paths is None:
         return True
-    folders = [paths.workspace] if action == "allow" else [paths.workspace, Path.cwd()]
+    folders = [paths.workspace] if action == "allow" else [paths.workspace, current_folder()]
     return any(folder.is_relative_to(absolute_path(table["workspace"]).resolve()) for folder in folders)
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from mcpctl.base.paths import Paths
+from mcpctl.base.paths import Paths, current_folder
 from mcpctl.client.daemon import records
 from mcpctl.client.daemon.records import Record
 from mcpctl.config.model import Server
@@ -32,7 +32,7 @@ class Folders(NamedTuple):
 
 def of_caller(paths: Paths, server: Server) -> Folders:
     """For a project's server, both are its project, from any subfolder."""
-    return Folders(str(server.workspace(Path.cwd())), str(server.workspace(paths.workspace)))
+    return Folders(str(server.workspace(current_folder())), str(server.workspace(paths.workspace)))
 
 
 def in_effect(server: Server, caller: Folders) -> Folders:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from mcpctl import masking
 from mcpctl.base import programs
-from mcpctl.base.paths import display_path
+from mcpctl.base.paths import current_folder, display_path
 from mcpctl.config.launch import env_file, program_advice
 from mcpctl.config.model import Server
 from mcpctl.config.secrets import for_masking, stored_secrets
@@ -98,8 +98,11 @@ def prepare(server: Server, stdio: Stdio, workspace: Path) -> Launch:
 
 def working_folder(server: Server, stdio: Stdio, workspace: Path) -> Path:
     in_project = server.origin.scope == "project"
-    base = server.workspace(Path.cwd())
+    base = server.workspace(current_folder())
     if not stdio.cwd:
+        if not os.path.isdir(base):
+            hint = server.advise("create it, or name another folder", "cwd=FOLDER")
+            raise McpctlError(Code.BAD_CWD, f"its folder {base} no longer exists", hint)
         return base
     folder = base / os.path.expanduser(
         Expander.of(server, workspace).without_store().required(stdio.cwd, "cwd")

@@ -5,7 +5,7 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
-from mcpctl.base.paths import SERVER_FILE_VARIABLES
+from mcpctl.base.paths import SERVER_FILE_VARIABLES, current_folder
 from mcpctl.config.launch import launch
 from mcpctl.config.model import Config, Server
 from mcpctl.config.transport_settings import Stdio
@@ -44,7 +44,7 @@ def serves_our_servers(server: Server) -> bool:
 
 def arguments(stdio: Stdio) -> list[str]:
     """Those that mcpctl gets, unexpanded. Empty if the program is not mcpctl."""
-    return _mcpctl_arguments(stdio, Expander(Path.cwd(), is_filled=True))
+    return _mcpctl_arguments(stdio, Expander(current_folder(), is_filled=True))
 
 
 def _mcpctl_arguments(stdio: Stdio, expander: Expander) -> list[str]:

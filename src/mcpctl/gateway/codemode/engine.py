@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from mcpctl.base.paths import current_folder
 from mcpctl.base.processes import Child
 from mcpctl.errors import Code, McpctlError
 
@@ -111,7 +112,7 @@ async def started() -> AsyncIterator[Engine]:
 
     watcher = asyncio.create_task(report_exit())
     try:
-        path = [entry for entry in sys.path if entry not in ("", os.getcwd())]
+        path = [entry for entry in sys.path if entry not in ("", str(current_folder()))]
         setup = {
             "path": path,
             "prelude": (here / "prelude.js").read_text(),

@@ -194,6 +194,32 @@ def test_a_question_and_a_log_go_to_the_client_that_called(join):
     assert (ada.count("message"), bystander.count("message")) == (1, 0)
 
 
+@pytest.mark.parametrize(("mode", "other"), [("form", "url"), ("url", "form")])
+def test_a_client_is_asked_only_in_a_mode_that_it_has_declared(join, mode, other):
+    questions = {"form": FORM, "url": {"mode": "url", "url": "https://example.invalid", "message": "?"}}
+    client = join(on_question=accept("ada"), capabilities={"elicitation": {mode: {}}})
+    answers = [do(client, ask=ELICIT, question=questions[each])["answer"] for each in (mode, other)]
+    assert [answer["action"] for answer in answers] == ["accept", "decline"]
+
+
+@pytest.mark.parametrize(("is_shared", "revision"), [(True, OLD), (False, MODERN)])
+def test_content_that_a_clients_revision_lacks_becomes_text(cli, is_shared, revision):
+    link = {"type": "resource_link", "uri": "x://a", "name": "a"}
+    results = {
+        "tools/call": {"content": [link]},
+        "prompts/get": {"messages": [{"role": "user", "content": link}]},
+    }
+    cli.servers(s=fake({"shared": is_shared}, protocol=revision, results=results))
+    oldest = Wire(cli.start("proxy", "s"))
+    oldest.request("initialize", protocolVersion="2024-11-05", capabilities={}, clientInfo=INFO)
+    blocks = [
+        *oldest.call("echo")["content"],
+        oldest.request("prompts/get", name="p")["messages"][0]["content"],
+    ]
+    oldest.__exit__()
+    assert [json.loads(block["text"]) for block in blocks] == [link, link]
+
+
 def test_sampling_goes_to_a_caller_that_offers_it(join):
     able = join(on_question=lambda _: {"model": "m"}, capabilities={"sampling": {}})
     assert do(able, ask="sampling/createMessage")["answer"] == {"model": "m"}

@@ -39,6 +39,13 @@ class ClientInfo(NamedTuple):
     info: Json
 
     @property
+    def elicitation_modes(self) -> list[str]:
+        if not isinstance(declared := self.capabilities.get("elicitation"), dict):
+            return []
+        # A capability that names no mode means forms only.
+        return [mode for mode in ("form", "url") if mode in declared] or ["form"]
+
+    @property
     def modern_meta(self) -> Json:
         """mcpctl waits for a task itself, also on behalf of an older client."""
         capabilities = {key: value for key, value in self.capabilities.items() if key != "tasks"}

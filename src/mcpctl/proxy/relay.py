@@ -18,6 +18,8 @@ from mcpctl.proxy.client_view import ClientView
 # These may get their response only when the work that they started has ended.
 _LONG_REQUESTS = ("tools/call", "prompts/get", "tasks/result")
 _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
+# Older revisions lack some types of content, such as `resource_link`.
+_ALL_CONTENT_SINCE = "2025-06-18"
 _ABOVE_WARNING = ("error", "critical", "alert", "emergency")
 
 
@@ -175,7 +177,13 @@ class Relay:
                 connection.list_keeper.note(method, items)
         if self._notice and isinstance(meta := result.get("_meta", {}), dict):
             result, self._notice = result | {"_meta": meta | {revisions.NOTICE_KEY: self._notice}}, None
-        return translation.result_for(self.client_info, method, sift(result))
+        result = translation.result_for(self.client_info, method, sift(result))
+        # Only these servers do not know the client's revision.
+        if (version := self.client_info.version) < _ALL_CONTENT_SINCE and (
+            method in ("tools/call", "prompts/get") and (session.is_modern or connection.status.server.shared)
+        ):
+            return translation.with_content_for(version, result)
+        return result
 
     def _declared(self, request: Json, *capability: str) -> bool:
         declared = message_shapes.field(request, "params", "_meta", revisions.CAPABILITIES_KEY)

@@ -96,6 +96,23 @@ def result_for(client: ClientInfo, method: str, result: Json) -> Json:
     return result
 
 
+def with_content_for(version: str, result: Json) -> Json:
+    """A tool's or a prompt's result, in which each block that this revision lacks is converted."""
+    from mcpctl.tools.for_clients.served_results import blocks_for
+
+    if isinstance(content := result.get("content"), list):
+        return result | {"content": [each for block in content for each in blocks_for(block, version, [])]}
+    if isinstance(messages := result.get("messages"), list):
+        converted = [
+            message | {"content": each}
+            for message in messages
+            if isinstance(message, dict)
+            for each in blocks_for(message.get("content"), version, [])
+        ]
+        return result | {"messages": converted}
+    return result
+
+
 def _sound(tool: Json, version: str) -> Json:
     """One tool that bends the protocol would make a strict client refuse the whole list."""
     return _without_nulls(tool_definitions.repair(tool, version).definition)

@@ -117,11 +117,9 @@ class Client:
     def can_elicit(self, request: Json, *, is_url: bool = False) -> bool:
         """Whether the client can show a form, or a URL, during this request."""
         info = revisions.client_info_in(request) if self.is_modern else self.client_info
-        modes = info.capabilities.get("elicitation")
-        if not isinstance(modes, dict) or (self.is_modern and request["method"] not in METHODS):
+        if self.is_modern and request["method"] not in METHODS:
             return False
-        # A capability that names no mode means forms only.
-        return "url" in modes if is_url else "form" in modes or "url" not in modes
+        return ("url" if is_url else "form") in info.elicitation_modes
 
     async def approve(
         self, request: Json, call: Call | None, subject: Subject, arguments: Json, decision: Decision

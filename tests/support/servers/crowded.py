@@ -26,7 +26,7 @@ def finish(call, **more):
 def ask(call, method):
     asking[f"q{call['id']}"] = call
     form = {"message": "?", "requestedSchema": {"type": "object", "properties": {}}}
-    say(id=f"q{call['id']}", method=method, params=form)
+    say(id=f"q{call['id']}", method=method, params=call["params"]["arguments"].get("question", form))
 
 
 def do(call):

@@ -82,13 +82,16 @@ class _Caller:
         start, stop = server.command("start"), server.command("stop")
         restart = f"{start} starts it anew, and {stop} ends it; either loses its state"
         client_info = self.downstream.client_info if self.downstream else revisions.OWN_CLIENT_INFO
+        offers = client_info.elicitation_modes + (
+            ["sampling"] if "sampling" in client_info.capabilities else []
+        )
         for record in sameness.daemons_for(config.paths, server):
             greeting: Json = {
                 "use": True,
                 "fingerprint": wire.fingerprint(config, server),
                 "default_idle": self._idle,
                 "is_relay": self.downstream is not None,
-                "offers": [name for name in ("elicitation", "sampling") if name in client_info.capabilities],
+                "offers": offers,
             }
             try:
                 # A gateway goes on serving its other servers meanwhile.

@@ -14,7 +14,7 @@ _MAX_BACKLOG_BYTES = 16 * 1024 * 1024
 
 class AttachedClient:
     def __init__(self, writer: asyncio.StreamWriter, offers: Container[str], *, is_relay: bool) -> None:
-        # The names of its capabilities.
+        # What it can be asked for: "form", "url" and "sampling".
         self.offers = offers
         # A proxy takes all that the server sends unasked. The others only follow the tools.
         self.is_relay = is_relay

@@ -21,7 +21,6 @@ from mcpctl.protocol.revisions import CAPABILITIES_KEY, OWN_CLIENT_INFO, SUBSCRI
 # No roots: a server has one set of them, and each client has its own.
 SHARED_CLIENT_INFO = OWN_CLIENT_INFO._replace(capabilities=OWN_CLIENT_INFO.capabilities | {"sampling": {}})
 
-_CAPABILITY_FOR = {"elicitation/create": "elicitation", "sampling/createMessage": "sampling"}
 _LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 _ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 _RELATED_TASK_KEY = "io.modelcontextprotocol/related-task"
@@ -162,14 +161,18 @@ class Switchboard:
         return next((client for client, own in self.clients.items() if str(task_id) in own), None)
 
     async def on_request(self, request: Json) -> Json:
-        if not (capability := _CAPABILITY_FOR.get(str(request["method"]))):
+        if is_elicitation := request["method"] == "elicitation/create":
+            needed = "url" if field(request, "params", "mode") == "url" else "form"
+        elif request["method"] == "sampling/createMessage":
+            needed = "sampling"
+        else:
             raise rpc_errors.refusal(rpc_errors.METHOD_NOT_FOUND, "Method not found")
         task_id = field(request, "params", "_meta", _RELATED_TASK_KEY, "taskId")
         client = self._callers.certain() if task_id is None else self._owner_of(task_id)
-        can_answer = client in self.clients and client and capability in client.offers
+        can_answer = client in self.clients and client and needed in client.offers
         if client and can_answer and (result := await client.ask(request)) is not None:
             return result
-        if capability == "elicitation":
+        if is_elicitation:
             return {"action": "decline"}
         why = "the calling client cannot answer it" if client else "it is not clear which client it is for"
         raise rpc_errors.refusal(rpc_errors.INVALID_PARAMS, f"the request was declined: {why}")

@@ -34,7 +34,7 @@ def result(given: Json, tool: Json, version: str, repaired: list[str]) -> Json:
     content = given.get("content")
     blocks = content if isinstance(content, list) else [content] if content else []
     served["content"] = [
-        each for block in blocks if block is not None for each in _blocks_for(block, version, repaired)
+        each for block in blocks if block is not None for each in blocks_for(block, version, repaired)
     ]
     # A client would drop them, and 2024-10-07 has the whole result in "toolResult".
     if others := {
@@ -62,7 +62,7 @@ def _structured(given: Json, tool: Json, version: str, content: list[Json]) -> J
     return {"content": content, "structuredContent": {WRAPPER_KEY: value}}
 
 
-def _blocks_for(given: Any, version: str, repaired: list[str]) -> list[Json]:
+def blocks_for(given: Any, version: str, repaired: list[str]) -> list[Json]:
     if not isinstance(given, dict):
         return [{"type": "text", "text": given} if isinstance(given, str) else _as_text(given)]
     dropped: list[str] = []

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from support.fakes import FORM, crowded, events, fake, on, pids, sent
+from support.fakes import FORM, HANG, crowded, events, fake, on, pids, sent
 from support.harness import DEADLINE, is_running, posix_only, wait_until
 from support.servers.fake import MODERN
 from support.wire import INFO, META, Wire
@@ -350,6 +350,39 @@ def test_a_failed_start_is_told_with_its_cause(cli):
     cli.servers(s={"command": "no-such-program", "shared": True})
     with Wire(cli.start("proxy", "s")) as client:
         assert "no-such-program" in client.greeting["error"]["message"]
+
+
+def test_clients_that_wait_for_a_start_share_its_failure(cli, log):
+    cli.servers(s=fake({"shared": True, "connect_timeout": 3}, log=log, **HANG))
+    clients = [Wire(cli.start("proxy", "s")) for _ in range(3)]
+    hello = {"protocolVersion": OLD, "capabilities": {}, "clientInfo": INFO}
+    replies = [client.begin("initialize", **hello) for client in clients]
+    errors = [reply.result(DEADLINE)["error"]["message"] for reply in replies]
+    for client in clients:
+        client.__exit__()
+    assert all("no answer within 3 s" in error for error in errors)
+    assert len(pids(log)) == 1
+
+
+def test_a_start_is_tried_again_after_its_failure(cli):
+    options = cli.write(cli.root / "options.json", '{"exit": 3}')
+    entry = fake({"shared": True})
+    cli.servers(s=entry | {"args": [entry["args"][0], str(options)]})
+    cli("call", "s", "echo", code=1)
+    cli.write(options, "{}")
+    cli("call", "s", "echo")
+
+
+def test_a_start_does_not_wait_for_that_of_another_folder(cli, log):
+    cli.servers(s=fake({"shared": True, "connect_timeout": 10 * DEADLINE}, log=log, wait_for=cli.root / "go"))
+    (other := cli.root / "other").mkdir()
+    calls = [cli.start("call", "s", "echo", cwd=folder) for folder in (cli.workspace, other)]
+    try:
+        wait_until(lambda: len(pids(log)) == 2, "both starts")
+    finally:
+        (cli.root / "go").touch()
+        for call in calls:
+            call.communicate(timeout=DEADLINE)
 
 
 def test_export_and_sync_give_it_a_proxy_entry(cli):

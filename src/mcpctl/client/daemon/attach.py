@@ -12,7 +12,7 @@ from mcpctl.base.text import Json
 from mcpctl.client import trace
 from mcpctl.client.connect_attempt import ConnectAttempt, DownstreamClient
 from mcpctl.client.connection import Connection, ConnectMode, KeepAliveOptions
-from mcpctl.client.daemon import control, records, sameness, starting, wire
+from mcpctl.client.daemon import control, failed_starts, records, sameness, starting, wire
 from mcpctl.client.daemon.control import Greeted
 from mcpctl.client.daemon.transport import DaemonTransport
 from mcpctl.client.rpc import subscriptions
@@ -65,16 +65,29 @@ class _Caller:
         if not self.options.only_shared:
             _refuse_if_kept_elsewhere(config, server)
         if server.shared:
-            async with starting.in_turn(config, server):
-                if greeted := await self.greet():
-                    return greeted
-                await starting.make_way_for(config, server)
-                await starting.spawn(config, await stored_secrets.unlock(server), self._idle)
-                return await self.greet()
+            return await self._start_shared()
         if self._idle:
             await starting.start(config, server)
             return await self.greet()
         return None
+
+    async def _start_shared(self) -> Greeted | None:
+        """Those who wait for another's start share its outcome, or each would wait out all earlier timeouts."""
+        config, server = self.config, self.server
+        earlier = failed_starts.last(config, server)
+        async with starting.in_turn(config, server):
+            if greeted := await self.greet():
+                return greeted
+            if (failed := failed_starts.last(config, server)) and failed != earlier:
+                raise wire.error_in(failed.error)
+            await starting.make_way_for(config, server)
+            unlocked = await stored_secrets.unlock(server)
+            try:
+                await starting.spawn(config, unlocked, self._idle)
+            except McpctlError as error:
+                failed_starts.note(config, server, error)
+                raise
+            return await self.greet()
 
     async def greet(self) -> Greeted | None:
         """The daemon that serves this caller. Only a typed command is refused for an outdated one."""

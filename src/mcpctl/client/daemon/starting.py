@@ -137,8 +137,10 @@ async def _try_out(config: Config, server: Server) -> None:
 
 @asynccontextmanager
 async def in_turn(config: Config, server: Server) -> AsyncIterator[None]:
-    """This waits as long as the other start takes, which its own timeout bounds."""
-    path = records.stem_for(config.paths, server)
+    """This waits as long as the other start takes, which its own timeout bounds. Other folders do not wait."""
+    folders = sameness.in_effect(server, sameness.of_caller(config.paths, server))
+    stem = records.stem_for(config.paths, server)
+    path = stem.with_name(f"{stem.name}-{files.digest(json.dumps(folders))[:12]}")
     with ExitStack() as held:
         while True:
             with files.writing(path), suppress(McpctlError):

@@ -182,3 +182,10 @@ def test_a_program_gets_a_large_result_whole_and_an_error_past_the_limit(cli):
     is_whole, truncated, error = returned(cli, code, "--allow", "*")
     assert (is_whole, truncated) == (True, None)
     assert "limit of 40 MiB" in error
+
+
+def test_a_tool_that_is_out_of_memory_keeps_its_own_error(cli):
+    failing = {"content": [{"type": "text", "text": "CUDA out of memory"}], "isError": True}
+    cli.servers(s=fake(results={"tools/call": failing}))
+    body = run(cli, 'await tools.call("mcp_s_echo")', "--allow", "*")["body"]
+    assert "CUDA out of memory" in body["error"]

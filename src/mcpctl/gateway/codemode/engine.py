@@ -65,7 +65,8 @@ class Engine:
         message = await self._messages.get()
         if "spent" in message:
             return {"error": f"the program used up its {self.cpu_seconds:g} s of JavaScript CPU time"}
-        if "out of memory" in str(message.get("error")):
+        # A tool's error starts with "Error: ", whatever it says.
+        if str(message.get("error")).startswith(("out of memory", "InternalError: out of memory")):
             return {
                 "error": f"the program ran out of memory (the limit is {self._heap >> 20} MiB), or threw null"
             }

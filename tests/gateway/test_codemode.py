@@ -189,3 +189,19 @@ def test_a_tool_that_is_out_of_memory_keeps_its_own_error(cli):
     cli.servers(s=fake(results={"tools/call": failing}))
     body = run(cli, 'await tools.call("mcp_s_echo")', "--allow", "*")["body"]
     assert "CUDA out of memory" in body["error"]
+
+
+def test_calls_that_a_program_does_not_await_are_made(cli, log):
+    cli.servers(s=fake(log=log))
+    code = """
+        [1, 2, 3].forEach(async n => { await tools.call("mcp_s_echo", {n}); await tools.call("mcp_s_echo") });
+        return "done";
+    """
+    assert returned(cli, code, "--allow", "*") == "done"
+    assert methods(log).count("tools/call") == 6
+
+
+def test_a_call_that_fails_after_the_program_has_returned_is_named(cli):
+    cli.servers(s=fake())
+    result = cli("run", "-", stdin='tools.call("mcp_s_nope"); return "done"')
+    assert "mcp_s_nope failed after the program had returned" in result.err

@@ -87,13 +87,29 @@ class _Run:
             js.send({"code": code})
             try:
                 while (body := self._handle(js, await js.receive())) is None:
-                    if js.is_idle and all(call["status"] != "in_flight" for call in self.calls):
+                    if self._is_at_rest(js):
                         return {"error": "the program waits for a promise that nothing will settle"}
-                return body
+                return await self._finish_calls(js, body) if "return" in body else body
             finally:
                 for task in self._tasks:
                     task.cancel()
                 await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _is_at_rest(self, js: engine.Engine) -> bool:
+        return js.is_idle and all(call["status"] != "in_flight" for call in self.calls)
+
+    async def _finish_calls(self, js: engine.Engine, returned: Json) -> Json:
+        """A program may return without awaiting its calls, as after `forEach(async …)`."""
+        finished = {call["seq"] for call in self.calls if call["status"] != "in_flight"}
+        while not self._is_at_rest(js):
+            if (body := self._handle(js, await js.receive())) and "error" in body:
+                return body
+        self.log += (
+            f"{call['tool']} failed after the program had returned: {call['note']}"
+            for call in self.calls
+            if call["seq"] not in finished and not call["ok"]
+        )
+        return returned
 
     def _handle(self, js: engine.Engine, message: Json) -> Json | None:
         if "return" in message:

@@ -15,8 +15,6 @@ from mcpctl.protocol.revisions import MODERN, ClientInfo
 from mcpctl.proxy import told, translation
 from mcpctl.proxy.client_view import ClientView
 
-# These may get their response only when the work that they started has ended.
-_LONG_REQUESTS = ("tools/call", "prompts/get", "tasks/result")
 _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 # Older revisions lack some types of content, such as `resource_link`.
 _ALL_CONTENT_SINCE = "2025-06-18"
@@ -158,14 +156,12 @@ class Relay:
         elif session.is_modern and method == "tools/call":
             leaves_tasks = self._declared(request, "extensions", revisions.TASKS_EXTENSION)
             params = translation.with_tasks(params)
-        timeouts = connection.status.server.timeouts
         send = partial(
             input_rounds.request,
             connection,
             method,
             params,
             Listener(None, lambda asked: ask({"method": "elicitation/create", "params": asked}), ask),
-            timeouts.execute if method in _LONG_REQUESTS else timeouts.read,
             leaves_tasks=leaves_tasks,
             leaves_unknown=not needs_translation,
         )

@@ -14,6 +14,8 @@ from mcpctl.protocol.rpc_errors import ServerError
 
 MAX_ROUNDS = 100
 _POLL_SECONDS = 0.1
+# These may get their response only when the work that they started has ended.
+_LONG_REQUESTS = ("tools/call", "prompts/get", "tasks/result")
 
 
 async def request(
@@ -21,16 +23,20 @@ async def request(
     method: str,
     params: Json,
     listener: Listener,
-    seconds: float,
+    timeout: float | None = None,
     *,
     leaves_tasks: bool = False,
     leaves_unknown: bool = False,
 ) -> Json:
     """Time spent waiting for the user does not count. At the deadline, the server is sent a cancellation.
 
+    `timeout` is the user's --timeout, which replaces the server's setting.
+
     A relay's client may deal with a task itself (`leaves_tasks`), or with another type of result (`leaves_unknown`).
     """
     await connection.wait_until_listening()
+    server, is_long = connection.status.server, method in _LONG_REQUESTS
+    seconds = timeout or (server.timeouts.execute if is_long else server.timeouts.read)
     deadline = asyncio.timeout(seconds)
 
     def untimed(ask: OnRequest) -> OnRequest:
@@ -48,12 +54,10 @@ async def request(
             return await _rounds(connection, method, params, call, leaves_tasks, leaves_unknown)
     except TimeoutError as error:
         message = f"no answer to {method} within {seconds:g} s, so it was cancelled; it may have run in part"
-        advice = connection.status.server.advise_more_time(
-            "execute" if method in ("tools/call", "prompts/get") else "read"
-        )
-        raise connection.explain(
-            McpctlError(Code.TIMEOUT, message, f"pass a larger --timeout, or leave that out and {advice}")
-        ) from error
+        hint = server.advise_more_time("execute" if is_long else "read")
+        if timeout:
+            hint = f"pass a larger --timeout, or leave that out and {hint}"
+        raise connection.explain(McpctlError(Code.TIMEOUT, message, hint)) from error
     except McpctlError as error:
         raise connection.explain(error) from None
 

@@ -130,7 +130,7 @@ class Caller:
         self._require_locked(tool)
         await self.gate.admit(Subject.of_tool(server, tool.own_name), arguments, handlers.approver)
         params = {"name": tool.own_name, "arguments": arguments}
-        return await self._request(server, "tools/call", params, handlers, timeout or server.timeouts.execute)
+        return await self._request(server, "tools/call", params, handlers, timeout)
 
     def _require_locked(self, tool: Tool) -> None:
         server = self.gate.config.server(tool.server)
@@ -157,9 +157,7 @@ class Caller:
         self, server: Server, uri: str, handlers: CallHandlers, timeout: float | None = None
     ) -> Json:
         await self.gate.admit(Subject("mcp_read_resource", server), {"uri": uri}, handlers.approver)
-        return await self._request(
-            server, "resources/read", {"uri": uri}, handlers, timeout or server.timeouts.read
-        )
+        return await self._request(server, "resources/read", {"uri": uri}, handlers, timeout)
 
     async def prompt(
         self,
@@ -172,9 +170,7 @@ class Caller:
         params = {"name": name, "arguments": arguments}
         await self.gate.admit(Subject("mcp_get_prompt", server), params, handlers.approver)
         _check_prompt_arguments(server, await self._list(server, "prompts", []), name, arguments)
-        return await self._request(
-            server, "prompts/get", params, handlers, timeout or server.timeouts.execute
-        )
+        return await self._request(server, "prompts/get", params, handlers, timeout)
 
     def allowed_kinds(self, kinds: Sequence[Kind]) -> list[Kind]:
         """The kinds that the gate allows to be listed without asking."""
@@ -245,7 +241,7 @@ class Caller:
         return await self.with_connection(server, fetch)
 
     async def _request(
-        self, server: Server, method: str, params: Json, handlers: CallHandlers, seconds: float
+        self, server: Server, method: str, params: Json, handlers: CallHandlers, timeout: float | None
     ) -> Json:
         if server.transport_name != "stdio" and not is_encodable(params):
             message = "an argument holds half of a surrogate pair, which cannot be sent over HTTP"
@@ -259,7 +255,7 @@ class Caller:
         async def send(connection: Connection) -> Json:
             if method == "tools/call":
                 await self._require_still_locked(connection, server, params["name"])
-            return await input_rounds.request(connection, method, params, listener, seconds)
+            return await input_rounds.request(connection, method, params, listener, timeout)
 
         try:
             return await self.with_connection(server, send)

@@ -48,6 +48,20 @@ def to_json(value: Any, *, indent: int | str | None = 2, sort_keys: bool = False
     return re.sub(_UNSAFE_IN_JSON, lambda match: json.dumps(match[0])[1:-1], text)
 
 
+_encode_finite = json.JSONEncoder(allow_nan=False).encode
+
+
+def to_json_bytes(value: Any) -> bytes:
+    """For another program. Python reads a number such as 1e999 as infinity, and would write `Infinity`."""
+    try:
+        return _encode_finite(value).encode()
+    except ValueError:
+        numbers = {"Infinity": "1e999", "NaN": "null"}
+        string_or_constant = r'"(?:[^"\\]++|\\.)*+"|Infinity|NaN'
+        text = re.sub(string_or_constant, lambda found: numbers.get(found[0], found[0]), json.dumps(value))
+        return text.encode()
+
+
 def width(text: str) -> int:
     """The number of terminal cells that the text fills."""
     if text.isascii():

@@ -15,7 +15,7 @@ from typing import Any
 
 from mcpctl.base import installation
 from mcpctl.base.paths import Paths, lock_stamps
-from mcpctl.base.text import Json
+from mcpctl.base.text import Json, to_json
 from mcpctl.client import targets
 from mcpctl.config.launch import client_workspace
 from mcpctl.config.model import Config
@@ -167,7 +167,7 @@ class IdleProxy:
 
 
 def _send(**message: Any) -> None:
-    data = memoryview(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+    data = memoryview(to_json({"jsonrpc": "2.0", **message}, indent=None).encode() + b"\n")
     while data:
         try:
             data = data[os.write(1, data) :]

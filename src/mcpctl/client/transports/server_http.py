@@ -1,7 +1,6 @@
 """HTTP requests to one MCP server, with its credentials. Both HTTP transports send through this."""
 
 import asyncio
-import json
 import logging
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
@@ -9,7 +8,7 @@ from contextlib import nullcontext, suppress
 import httpx2
 
 from mcpctl.base import async_helpers
-from mcpctl.base.text import Json
+from mcpctl.base.text import Json, to_json_bytes
 from mcpctl.client.auth import credentials, seen_challenges
 from mcpctl.client.auth.challenge import (
     Challenge,
@@ -64,7 +63,7 @@ class ServerHttp:
     ) -> httpx2.Response:
         """A 2xx response, whose body the caller reads and closes. Any other outcome raises McpctlError."""
         method = str(message.get("method", "an answer")) if message else verb
-        body = json.dumps(message).encode() if message else None
+        body = to_json_bytes(message) if message else None
         headers = {**headers, "content-type": "application/json"} if message else headers
         token = await self._tokens.current() if self._tokens else None
         sent_as = self._server

@@ -2,12 +2,11 @@
 
 import asyncio
 import errno
-import json
 import logging
 import signal
 
 from mcpctl import masking
-from mcpctl.base.text import Json, command_line
+from mcpctl.base.text import Json, command_line, to_json_bytes
 from mcpctl.client import head_start
 from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.diagnose.stderr_log import VERBOSE_LINES
@@ -46,7 +45,7 @@ class StdioTransport:
 
     async def send(self, message: Json) -> None:
         self._reader.recently_sent.append(message)
-        self._child.write(json.dumps(message).encode() + b"\n")
+        self._child.write(to_json_bytes(message) + b"\n")
 
     async def listen(self) -> None:
         """Every message comes over the one pipe."""

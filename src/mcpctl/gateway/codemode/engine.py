@@ -12,6 +12,7 @@ from typing import Any
 
 from mcpctl.base.paths import current_folder
 from mcpctl.base.processes import Child
+from mcpctl.base.text import to_json_bytes
 from mcpctl.errors import Code, McpctlError
 
 HEAP_BYTES = 32 * 1024 * 1024
@@ -45,7 +46,7 @@ class Engine:
         self._watchdog: asyncio.TimerHandle | None = None
 
     def send(self, message: dict[str, Any]) -> None:
-        line = json.dumps(message).encode()
+        line = to_json_bytes(message)
         self._heap = min(self._heap + _HEAP_PER_BYTE * len(line), MAX_HEAP_BYTES)
         self.child.write(b"%d\n%b\n" % (self._heap, line))
         self._unanswered += 1

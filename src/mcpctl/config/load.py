@@ -12,6 +12,7 @@ from mcpctl.base.paths import (
     SERVER_FILE_VARIABLES,
     Paths,
     codewhale_file,
+    current_folder,
     display_path,
     path_from_environment,
 )
@@ -154,7 +155,7 @@ def parse_file(
     if may_be_a_clients:
         from mcpctl.config.dialects import foreign_file
 
-        document = foreign_file.parse_state_file(text, path, None, Path.cwd())
+        document = foreign_file.parse_state_file(text, path, None, current_folder())
     document = document or (TomlDocument(text, path) if path.suffix == ".toml" else Document(text, path))
     if may_be_a_clients and (other_clients_file := _as_foreign_file(document, scope)):
         return other_clients_file

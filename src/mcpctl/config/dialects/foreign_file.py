@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpctl import masking
+from mcpctl.base.paths import current_folder
 from mcpctl.config.dialects import known_clients
 from mcpctl.config.dialects.base import Dialect
 from mcpctl.config.dialects.import_entry import ImportedEntry, read_all
@@ -113,7 +114,7 @@ def _has_target(imported: ImportedEntry) -> bool:
 def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope: Scope) -> ServerFile:
     servers: dict[str, Server] = {}
     found: list[Diagnostic] = []
-    imported_entries = list(read_all(root, dialect, Path.cwd(), document.path))
+    imported_entries = list(read_all(root, dialect, current_folder(), document.path))
     # In a file given with --config, mcpctl is the client, and it honours every switch.
     is_theirs = scope == "checked" and known_clients.owner_of(document) is not None
     for imported in imported_entries:
@@ -145,7 +146,7 @@ def server_file(document: Source, root: dict[str, Any], dialect: Dialect, scope:
                 server.finding("warning", Code.UNKNOWN_KEY, f'unknown key "{key}"', hint, *key.split("."))
             )
     # The rest of the file is the client's other settings, so report only a misspelt or mistyped root key.
-    own_roots = {dialect.root, *(str(at[0]) for at in dialect.more_roots(Path.cwd()))}
+    own_roots = {dialect.root, *(str(at[0]) for at in dialect.more_roots(current_folder()))}
     misplaced = {
         imported.key_path[0] for imported in imported_entries if len(imported.key_path) > 1
     } - own_roots

@@ -33,7 +33,7 @@ LAZY_LIBRARIES = [
     "tomllib",
 ]
 # They read the state of their process when they are imported, so each fork runs them again.
-PER_PROCESS = ["mcpctl.base.processes.linux"]
+PER_PROCESS = ["mcpctl.base.spawning.linux"]
 
 
 def import_everything():

@@ -40,7 +40,7 @@ def kill_tree(identity: Identity) -> None:
             tree = [process, *process.children(recursive=True)]
     is_reused = (now := identity_of(identity[0])) and abs(now[1] - identity[1]) >= _CLOCK_SLACK_SECONDS
     if sys.platform == "linux" and not is_reused and psutil.boot_time() < identity[1]:
-        from mcpctl.base.processes.linux import was_started_by
+        from mcpctl.base.spawning.linux import was_started_by
 
         tree += [member for member in psutil.process_iter() if was_started_by(identity[0], member.pid)]
     killed = [found for member in tree if (found := identity_of(member.pid))]

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, cast
 
-from mcpctl.base.processes.system import ProcessTree
+from mcpctl.base.spawning import ProcessTree
 
 EXIT_GRACE_SECONDS = 2.0
 TERMINATE_GRACE_SECONDS = 2.0

@@ -11,7 +11,7 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from mcpctl.base.processes.child import running, spawns
-from mcpctl.base.processes.system import kill_orphans, reap_orphans_on
+from mcpctl.base.spawning import kill_orphans, reap_orphans_on
 from mcpctl.errors import Interrupted
 
 T = TypeVar("T")

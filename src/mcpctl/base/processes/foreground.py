@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn, cast
 
 from mcpctl.base.processes.child import spawn
-from mcpctl.base.processes.system import not_a_server
+from mcpctl.base.spawning import not_a_server
 
 _DRAIN_SECONDS = 0.2
 

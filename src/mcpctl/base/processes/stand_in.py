@@ -60,7 +60,7 @@ def _end_abandoned_servers(is_ours: Callable[[int], bool]) -> None:
 
 # What `waiting.py` becomes in turn, with the exit status to end with.
 if __name__ == "__main__" and sys.platform == "linux":
-    from mcpctl.base.processes.linux import was_started_by
+    from mcpctl.base.spawning.linux import was_started_by
 
     _end_abandoned_servers(lambda pid: was_started_by(os.getpid(), pid))
     sys.exit(int(sys.argv[1]))

@@ -1,9 +1,12 @@
-"""This platform's way to keep track of processes. Each platform gives the same names."""
+"""Starting a process and keeping track of its descendants. Each platform gives the same names.
+
+Nothing here imports asyncio, so that a server can start while that loads. `base/processes/` builds on it.
+"""
 
 import sys
 
 if sys.platform == "win32":
-    from mcpctl.base.processes.windows import (
+    from mcpctl.base.spawning.windows import (
         ProcessTree,
         kill_orphans,
         not_a_server,
@@ -11,7 +14,7 @@ if sys.platform == "win32":
         start_detached,
     )
 elif sys.platform == "linux":
-    from mcpctl.base.processes.linux import (
+    from mcpctl.base.spawning.linux import (
         ProcessTree,
         kill_orphans,
         not_a_server,
@@ -19,7 +22,7 @@ elif sys.platform == "linux":
         start_detached,
     )
 else:
-    from mcpctl.base.processes.posix import (
+    from mcpctl.base.spawning.posix import (
         ProcessTree,
         kill_orphans,
         not_a_server,

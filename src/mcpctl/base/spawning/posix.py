@@ -1,6 +1,5 @@
 """macOS and other POSIX systems: a child and its descendants are a process group. Linux builds on this."""
 
-import asyncio
 import os
 import signal
 import subprocess
@@ -10,6 +9,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    import asyncio
+
     import psutil
 
 assert sys.platform != "win32"
@@ -83,7 +84,7 @@ def start_detached(
     )
 
 
-def reap_orphans_on(loop: asyncio.AbstractEventLoop) -> None:
+def reap_orphans_on(loop: "asyncio.AbstractEventLoop") -> None:
     """Orphans go to init, which reaps them."""
 
 

@@ -5,7 +5,6 @@ Linux has not enforced since 2.4.25. Unlike a session or an environment variable
 `env -i` and a new process title, and can be read from a zombie.
 """
 
-import asyncio
 import itertools
 import os
 import resource
@@ -16,10 +15,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
-from mcpctl.base.processes import posix
+from mcpctl.base.spawning import posix
+
+if TYPE_CHECKING:
+    import asyncio
 
 assert sys.platform == "linux"
 
@@ -122,7 +124,7 @@ def _children() -> set[int]:
         return set()
 
 
-def reap_orphans_on(loop: asyncio.AbstractEventLoop) -> None:
+def reap_orphans_on(loop: "asyncio.AbstractEventLoop") -> None:
     loop.add_signal_handler(signal.SIGCHLD, _reap_orphans)
 
 

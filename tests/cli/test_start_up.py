@@ -7,13 +7,13 @@ from support.harness import posix_only
 from support.wire import Wire
 
 PROFILE = {"PYTHONPROFILEIMPORTTIME": "1"}
-# Says at the start of each process whether the client's session has been imported.
+# Says at the start of each process whether asyncio has been imported.
 WATCHER = """
 import sys
 
 def watch(event, _arguments):
     if event == "subprocess.Popen":
-        print("session loaded:", "mcpctl.client.rpc.session" in sys.modules, file=sys.stderr)
+        print("asyncio loaded:", "asyncio" in sys.modules, file=sys.stderr)
 
 sys.addaudithook(watch)
 """
@@ -81,11 +81,11 @@ def test_list_leaves_out_the_slow_standard_modules(cli):
 
 @posix_only
 @pytest.mark.parametrize("arguments", ["tools", "call s echo", "call s.echo", "validate --all"])
-def test_a_server_starts_once_and_before_the_session_is_imported(cli, arguments):
+def test_a_server_starts_once_and_before_asyncio_is_imported(cli, arguments):
     cli.servers(s=fake())
     folder = cli.write(cli.root / "watcher" / "sitecustomize.py", WATCHER).parent
     said = cli(*arguments.split(), new_python=True, env={"PYTHONPATH": str(folder)}).err
-    assert [line for line in said.splitlines() if "session loaded" in line] == ["session loaded: False"]
+    assert [line for line in said.splitlines() if "asyncio loaded" in line] == ["asyncio loaded: False"]
 
 
 @pytest.mark.parametrize("name", ["s echo", "s.echo", "mcp_s_echo"])

@@ -57,7 +57,7 @@ def test_a_signal_after_the_answer_leaves_nothing_running(cli, number):
     "start",
     [
         "foreground.capture(argv, os.environ, '.', use_terminal=False, limit=1)",
-        "child.Child.unread(server='s').start(argv, env=os.environ)",
+        "child.Child(Process(argv, os.environ, None, server='s'), print, print).ready()",
     ],
 )
 def test_a_command_ends_even_while_a_program_is_being_started(start):
@@ -65,6 +65,7 @@ def test_a_command_ends_even_while_a_program_is_being_started(start):
     script = f"""
 import asyncio, os, sys
 from mcpctl.base.processes import child, event_loop, foreground
+from mcpctl.base.spawning.process import Process
 argv = [sys.executable, "-c", ""]
 async def main(turns):
     asyncio.create_task({start})

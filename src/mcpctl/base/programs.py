@@ -7,6 +7,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from mcpctl.base import late_imports
+
 if sys.platform == "win32":
     from mcpctl.base.windows import batch_files, lookup, quoting
 
@@ -20,9 +22,7 @@ def find(command: str, search_path: str | None = None) -> str | None:
     if sys.platform == "win32":
         found = lookup.find(command, os.environ.get("PATH", "") if search_path is None else search_path)
     else:
-        import shutil
-
-        found = shutil.which(command, path=search_path)
+        found = _which(command, os.X_OK, search_path)
     return found and os.path.abspath(found)
 
 
@@ -30,9 +30,15 @@ def is_present(command: str, search_path: str) -> bool:
     """Whether there is such a file, though it may not be a program."""
     if os.path.dirname(command):
         return os.path.exists(command)
+    return sys.platform != "win32" and _which(command, os.F_OK, search_path) is not None
+
+
+def _which(command: str, mode: int, search_path: str | None) -> str | None:
+    # shutil needs these only for archives.
+    late_imports.load("shutil", bz2=(), lzma=(), zlib=())
     import shutil
 
-    return sys.platform != "win32" and shutil.which(command, os.F_OK, search_path) is not None
+    return shutil.which(command, mode, search_path)
 
 
 def safe_command(

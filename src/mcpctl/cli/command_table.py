@@ -11,7 +11,6 @@ from typer.main import get_command
 
 from mcpctl import __version__
 from mcpctl.base.hints import CHOOSING_COMMANDS, UNSAVED_COMMANDS
-from mcpctl.cli import unknown_command
 from mcpctl.cli.options import file_choice, shared_options, unsaved_options
 from mcpctl.errors import UsageError, did_you_mean
 
@@ -176,20 +175,26 @@ def _help_unless_command(ctx: typer.Context) -> None:
         raise typer.Exit(UsageError.exit_code)
 
 
+def _unknown(name: str, rest: list[str]) -> Exception:
+    from mcpctl.cli import unknown_command
+
+    return unknown_command.error(name, rest, COMMANDS)
+
+
 class Group(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMANDS)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] not in ("mcp", *COMMANDS):
-            raise unknown_command.error(args[0], args[1:], COMMANDS)
+            raise _unknown(args[0], args[1:])
         return super().resolve_command(ctx, args)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name == "mcp":
             return self
         if cmd_name not in COMMANDS:
-            raise unknown_command.error(cmd_name, (), COMMANDS)
+            raise _unknown(cmd_name, [])
         if subcommands_of(cmd_name):
             command = _build_group(cmd_name, _Subgroup, function_of(cmd_name), _help_unless_command)
         else:

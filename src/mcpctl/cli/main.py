@@ -20,7 +20,9 @@ def main() -> NoReturn:
             code = _run(sys.argv[1:])
         finally:
             # The answer is out, so now wait for the servers. A command that started none has not loaded this.
-            if processes := sys.modules.get("mcpctl.base.processes"):
+            if "mcpctl.base.spawning.signals" in sys.modules:
+                from mcpctl.base import processes
+
                 processes.finish()
     except KeyboardInterrupt:
         code = 130

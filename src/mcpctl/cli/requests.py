@@ -59,10 +59,10 @@ def run_request(
     # `mcpctl call` needs no confirmation unless a rule asks for one.
     preapproved = [Row.DEFAULT_ASK, Row.USER_ASK_RULE] if yes else [Row.DEFAULT_ASK]
     gate = Gate.load(app.config, app.mode, preapproved=preapproved)
+    if tool:
+        head_start.give(app.config, owners.to_start(gate, *tool))
 
     async def main() -> T:
-        if tool:
-            await head_start.give(app.config, owners.to_start(gate, *tool))
         from mcpctl.client.connection import ConnectMode
         from mcpctl.client.pool import Pool
         from mcpctl.services.calls.gated_calls import Caller, CallHandlers

@@ -8,7 +8,6 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mcpctl.base import processes
 from mcpctl.client.connect_attempt import ConnectAttempt
 
 # Most servers have started by the first look, so most commands never pay for one.
@@ -57,8 +56,10 @@ class _Crowd:
         self._look_at(now + _LOOK_SECONDS)
 
     def _time_lost_in(self, elapsed: float) -> float:
+        from mcpctl.base.processes.cpu import cpu_seconds
+
         before = self._cpu_seconds
-        self._cpu_seconds = processes.cpu_seconds([each.pid for each in self._starting.values() if each.pid])
+        self._cpu_seconds = cpu_seconds([each.pid for each in self._starting.values() if each.pid])
         used = [total - before.get(pid, 0) for pid, total in self._cpu_seconds.items()]
         busy = [seconds for seconds in used if seconds > 0]
         if sum(busy) < elapsed * _BUSY_CORES:

@@ -37,6 +37,7 @@ def resolve(config: Config, server: Server) -> Launch | Endpoint:
     """Until the server is unlocked, the result holds stand-ins for its stored secrets."""
     require_usable(server)
     if isinstance(server.transport, Stdio):
+        launch.remember_inherited()
         return launch.prepare(server, server.transport, config.paths.workspace)
     from mcpctl.policy import network
 

@@ -1,13 +1,15 @@
 """A child process whose descendants end with it."""
 
 import asyncio
+import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from pathlib import Path
-from typing import Any, cast
+from collections.abc import Callable
+from contextlib import suppress
+from typing import cast
 
-from mcpctl.base.spawning import ProcessTree
+from mcpctl.base.spawning.process import Process, unclaimed
+
+Reader = Callable[[bytes], None]
 
 EXIT_GRACE_SECONDS = 2.0
 TERMINATE_GRACE_SECONDS = 2.0
@@ -18,104 +20,61 @@ _DRAIN_SECONDS = 0.2
 
 running: set["Child"] = set()
 
-# Each is done once asyncio has connected a new process's pipes.
+# Each is done once a new process's pipes are connected, which must not be cancelled half-way.
 spawns: set["asyncio.Future[None]"] = set()
 
 
-async def spawn(
-    protocol: asyncio.SubprocessProtocol, argv: Sequence[str], **options: Any
-) -> asyncio.SubprocessTransport:
-    """asyncio connects the pipes in a task of its own, and hangs for ever if that one is cancelled."""
-    loop = asyncio.get_running_loop()
-    spawns.add(connected := loop.create_future())
-    try:
-        return (await loop.subprocess_exec(lambda: protocol, *argv, **options))[0]
-    finally:
-        spawns.discard(connected)
-        connected.set_result(None)
+class _Output(asyncio.Protocol):
+    def __init__(self, read: Reader) -> None:
+        self._read = read
+        self.closed = asyncio.Event()
+
+    def data_received(self, data: bytes) -> None:
+        self._read(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.closed.set()
 
 
-class Child(asyncio.SubprocessProtocol):
+class Child:
     """A child process and its descendants. Its output goes to the callbacks as it arrives."""
 
-    def __init__(
-        self,
-        on_stdout: Callable[[bytes], None],
-        on_stderr: Callable[[bytes], None],
-        *,
-        server: str | None = None,
-    ) -> None:
-        """A `server`, given by its name, gets time to exit by itself."""
-        self.server = server
-        self._readers = {1: on_stdout, 2: on_stderr}
-        self._kept: list[tuple[int, bytes]] = []
-        self._tree = ProcessTree()
-        self._exited = asyncio.Event()
-        self._drained = asyncio.Event()
+    def __init__(self, process: Process, on_stdout: Reader, on_stderr: Reader) -> None:
+        self.server, self.pid = process.server, process.popen.pid
+        # None while it runs; negative for a signal.
+        self.exit_status: int | None = None
         self.stopping: asyncio.Task[None] | None = None
-        self.stdout_closed = asyncio.Event()
+        self._tree, self._popen = process.tree, process.popen
+        self._outputs = _Output(on_stdout), _Output(on_stderr)
+        self.stdout_closed = self._outputs[0].closed
+        self._pipes: list[asyncio.BaseTransport] = []
+        self._exited = asyncio.Event()
+        self._connected = asyncio.create_task(self._connect())
+        spawns.add(self._connected)
+        self._connected.add_done_callback(spawns.discard)
+        threading.Thread(target=self._wait_for_exit, args=[asyncio.get_running_loop()], daemon=True).start()
+        running.add(self)
+        unclaimed.discard(process)
 
-    @classmethod
-    def unread(cls, *, server: str) -> "Child":
-        """One whose output is kept until `read_with`."""
-        kept: list[tuple[int, bytes]] = []
-        child = cls(lambda data: kept.append((1, data)), lambda data: kept.append((2, data)), server=server)
-        child._kept = kept
-        return child
-
-    def read_with(self, on_stdout: Callable[[bytes], None], on_stderr: Callable[[bytes], None]) -> None:
-        readers = {1: on_stdout, 2: on_stderr}
-        self._readers = {fd: readers[fd] for fd in self._readers}
-        while self._kept:
-            fd, data = self._kept.pop(0)
-            readers[fd](data)
-
-    async def start(self, argv: Sequence[str], *, env: Mapping[str, str], cwd: Path | None = None) -> None:
-        """Raises OSError if the program cannot be run."""
-        spawning = asyncio.ensure_future(self._spawn(argv, env, cwd))
+    async def ready(self) -> None:
+        """Wait for this before the first write."""
         try:
-            await asyncio.shield(spawning)
+            await asyncio.shield(self._connected)
         except asyncio.CancelledError:
-            # Abandoning the spawn half-way would lose track of the process.
-            with suppress(OSError, ValueError):
-                await spawning
-                self.begin_stop()
+            self.begin_stop()
             raise
 
-    async def _spawn(self, argv: Sequence[str], env: Mapping[str, str], cwd: Path | None) -> None:
-        loop, starting = asyncio.get_running_loop(), ExitStack()
-        options = starting.enter_context(self._tree.starting())
-        # asyncio starts the process before it first yields, and other children may start after that.
-        loop.call_soon(starting.close)
-        await spawn(self, argv, env=env, cwd=cwd, **options)
+    async def _connect(self) -> None:
+        loop, popen = asyncio.get_running_loop(), self._popen
+        self._stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, popen.stdin)
+        stdout, _ = await loop.connect_read_pipe(lambda: self._outputs[0], popen.stdout)
+        stderr, _ = await loop.connect_read_pipe(lambda: self._outputs[1], popen.stderr)
+        self._pipes = [stdout, stderr]
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.SubprocessTransport, transport)
-        self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
-        self._tree.started(self._transport.get_pid())
-        running.add(self)
-
-    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
-        self._readers[fd](cast(bytes, data))
-
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == 1:
-            self.stdout_closed.set()
-        self._readers.pop(fd, None)
-        if not self._readers:
-            self._drained.set()
-
-    def process_exited(self) -> None:
-        self._exited.set()
-
-    @property
-    def pid(self) -> int:
-        return self._transport.get_pid()
-
-    @property
-    def exit_status(self) -> int | None:
-        """None while it runs; negative for a signal."""
-        return self._transport.get_returncode()
+    def _wait_for_exit(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.exit_status = self._popen.wait()
+        with suppress(RuntimeError):  # the loop is closed
+            loop.call_soon_threadsafe(self._exited.set)
 
     def write(self, data: bytes) -> None:
         if not self._stdin.is_closing():
@@ -129,14 +88,16 @@ class Child(asyncio.SubprocessProtocol):
         await self._exited.wait()
         with suppress(TimeoutError):
             async with asyncio.timeout(_DRAIN_SECONDS):
-                await self._drained.wait()
+                for output in self._outputs:
+                    await output.closed.wait()
         return cast(int, self.exit_status)
 
     def begin_stop(self) -> "asyncio.Task[None]":
         """Close stdin now. The event loop then waits, terminates, and at last kills it with its descendants."""
         if not self.stopping:
             self._tree.before_stop()
-            self.close_stdin()
+            if self._connected.done():
+                self.close_stdin()
             self.stopping = asyncio.create_task(self._stop())
         return self.stopping
 
@@ -147,6 +108,8 @@ class Child(asyncio.SubprocessProtocol):
         self._tree.end(force=True)
 
     async def _stop(self) -> None:
+        await self._connected
+        self.close_stdin()
         if self.server is not None:
             with suppress(TimeoutError):
                 async with asyncio.timeout(EXIT_GRACE_SECONDS):
@@ -158,7 +121,13 @@ class Child(asyncio.SubprocessProtocol):
             ):
                 break
         running.discard(self)
-        self._transport.close()
+        for pipe in self._pipes:
+            pipe.close()
+
+
+def stop_unclaimed(process: Process) -> "asyncio.Task[None]":
+    """For one that was started early, and turned out not to be needed."""
+    return Child(process, lambda _stdout: None, lambda _stderr: None).begin_stop()
 
 
 async def make_way_for(server: str) -> None:

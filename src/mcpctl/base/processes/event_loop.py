@@ -10,8 +10,9 @@ import sys
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from mcpctl.base.processes.child import running, spawns
-from mcpctl.base.spawning import kill_orphans, reap_orphans_on
+from mcpctl.base.processes.child import running, spawns, stop_unclaimed
+from mcpctl.base.spawning import kill_orphans, reap_orphans_on, signals
+from mcpctl.base.spawning.process import unclaimed
 from mcpctl.errors import Interrupted
 
 T = TypeVar("T")
@@ -22,6 +23,8 @@ _ending_first: set["asyncio.Task[Any]"] = set()
 def _kill_children() -> None:
     for child in list(running):
         child.kill()
+    for process in list(unclaimed):
+        process.tree.end(force=True)
 
 
 class _Supervisor:
@@ -38,18 +41,11 @@ class _Supervisor:
         self._loop = self._runner.get_loop()
         self._main: asyncio.Task[Any] | None = None
         self._is_between_runs = False
-        self._received: list[int] = []
         reap_orphans_on(self._loop)
-        names = [name for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
-        handlers = {getattr(signal, name): signal.getsignal(getattr(signal, name)) for name in names}
-        # A signal that is already ignored, as SIGHUP is under `nohup`, stays ignored.
-        self._previous = {number: each for number, each in handlers.items() if each is not signal.SIG_IGN}
-        for number in self._previous:
-            signal.signal(number, self._on_signal)
+        signals.catch(self._on_signal)
 
-    def _on_signal(self, number: int, _frame: object) -> None:
-        self._received.append(number)
-        if self._received.count(signal.SIGINT) > 1:
+    def _on_signal(self, number: int) -> None:
+        if signals.received.count(signal.SIGINT) > 1:
             _kill_children()
         if self._is_between_runs:
             self._is_between_runs = False
@@ -61,16 +57,16 @@ class _Supervisor:
         self._is_between_runs = False
         self._main = task = self._loop.create_task(main)
         try:
-            if self._received:
+            if signals.received:
                 task.cancel()
             return self._loop.run_until_complete(task)
         finally:
             self._loop.run_until_complete(_end_all_but_the_stopping())
-            self._is_between_runs = not self._received
+            self._is_between_runs = not signals.received
             if not running:
                 finish()
-            if self._received:
-                raise Interrupted(self._received[0])
+            if signals.received:
+                raise Interrupted(signals.received[0])
 
     def finish(self) -> None:
         self._is_between_runs = False
@@ -81,13 +77,14 @@ class _Supervisor:
         finally:
             _kill_children()
             kill_orphans()
-            for number, handler in self._previous.items():
-                signal.signal(number, signal.SIG_IGN if self._received else handler)
-        if self._received:
-            raise Interrupted(self._received[0])
+            first_signal = signals.release()
+        if first_signal:
+            raise Interrupted(first_signal)
 
 
 async def _end_all_but_the_stopping() -> None:
+    for process in list(unclaimed):
+        stop_unclaimed(process)
     spared = {asyncio.current_task(), *(child.begin_stop() for child in list(running))}
     while _ending_first or spawns:
         for first in _ending_first:
@@ -132,6 +129,8 @@ def run(main: Coroutine[Any, Any, T]) -> T:
 def finish() -> None:
     """Wait for the children that are stopping, and leave no process behind. Raises `Interrupted` after a signal."""
     global _supervisor
+    if signals.are_caught() and not _supervisor:  # the command failed between a head start and its `run`
+        run(asyncio.sleep(0))
     supervisor, _supervisor = _supervisor, None
     if supervisor:
         supervisor.finish()

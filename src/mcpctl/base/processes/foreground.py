@@ -8,9 +8,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple, NoReturn, cast
+from typing import Any, NamedTuple, NoReturn, cast
 
-from mcpctl.base.processes.child import spawn
+from mcpctl.base.processes.child import spawns
 from mcpctl.base.spawning import not_a_server
 
 _DRAIN_SECONDS = 0.2
@@ -43,6 +43,19 @@ class _Collector(asyncio.SubprocessProtocol):
         self.closed.set()
 
 
+async def _spawn(
+    protocol: asyncio.SubprocessProtocol, argv: Sequence[str], **options: Any
+) -> asyncio.SubprocessTransport:
+    """asyncio connects the pipes in a task of its own, and hangs for ever if that one is cancelled."""
+    loop = asyncio.get_running_loop()
+    spawns.add(connected := loop.create_future())
+    try:
+        return (await loop.subprocess_exec(lambda: protocol, *argv, **options))[0]
+    finally:
+        spawns.discard(connected)
+        connected.set_result(None)
+
+
 async def capture(
     argv: Sequence[str], env: Mapping[str, str], cwd: Path, *, use_terminal: bool, limit: int
 ) -> Output:
@@ -51,7 +64,7 @@ async def capture(
     starting.enter_context(not_a_server())
     # asyncio starts the process before it first yields, and a server may start after that.
     loop.call_soon(starting.close)
-    transport = await spawn(
+    transport = await _spawn(
         collector := _Collector(limit),
         argv,
         env=env,

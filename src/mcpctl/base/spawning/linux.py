@@ -129,17 +129,14 @@ def reap_orphans_on(loop: "asyncio.AbstractEventLoop") -> None:
 
 
 def _reap_orphans() -> None:
-    """Takes no exit status that is awaited: asyncio waits for each tree's root, and a library for its own."""
+    """Takes no exit status that is awaited: a thread waits for each tree's root, and a library for its own."""
     awaited = {tree.pid for tree in _trees}
-    # A child that has only just started is known by its mark alone.
-    starting = {tree.mark for tree in _trees if not tree.pid}
     for pid in _children() - awaited:
         with suppress(OSError):
             mark, session = _mark_of(pid), os.getsid(pid)
             is_unmarked = mark in (_OWN_LIMITS[0], None)
             is_awaited_elsewhere = (is_unmarked or mark == _DETACHED_MARK) and session == os.getsid(0)
-            may_be_starting = starting and session == pid and (is_unmarked or mark in starting)
-            if not is_awaited_elsewhere and not may_be_starting:
+            if not is_awaited_elsewhere:
                 os.waitpid(pid, os.WNOHANG)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mcpctl.base import processes, programs
 from mcpctl.base.frozen import frozen
+from mcpctl.base.spawning.process import Process
 from mcpctl.builtin_servers.qoder.settings import Settings
 from mcpctl.errors import Code, McpctlError
 
@@ -59,13 +60,14 @@ class Runner:
                 if len(stream) > limit:
                     child.kill()
 
-        child = processes.Child(lambda data: keep(stdout, data), lambda data: keep(stderr, data))
         try:
             command, env = programs.safe_command(argv, os.environ, folder)
-            await child.start(command, env=env, cwd=folder)
+            process = Process(command, env, folder)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or "an argument is not valid text"
             raise McpctlError(Code.SPAWN_FAILED, f"{argv[0]} could not be started: {reason}") from error
+        child = processes.Child(process, lambda data: keep(stdout, data), lambda data: keep(stderr, data))
+        await child.ready()
         status = None
         try:
             child.close_stdin()

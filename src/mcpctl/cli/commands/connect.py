@@ -38,8 +38,9 @@ def discover(
         return []
     from mcpctl.client import head_start
 
+    head_start.give(config, servers)
+
     async def job() -> "list[Status]":
-        await head_start.give(config, servers)
         from mcpctl.client import connect_many
         from mcpctl.ui import progress
 

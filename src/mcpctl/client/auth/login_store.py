@@ -7,7 +7,6 @@ and status.json, which has no secrets. Up to 0.2.0 the first hash was of the bar
 
 import json
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -188,10 +187,14 @@ def replacing(login: Login) -> Iterator[Path]:
                 delete(login.folder)
                 file_access.when_not_in_use(lambda: os.rename(draft, login.folder))
         finally:
+            import shutil
+
             shutil.rmtree(draft, ignore_errors=True)
 
 
 def delete(folder: Path) -> None:
+    import shutil
+
     refuse_later_version(folder)
     with files.writing(folder), suppress(FileNotFoundError):
         if folder.is_dir():
@@ -264,6 +267,8 @@ def rename(paths: Paths, server: Server, new_name: str, *, keep_old: bool) -> No
 
     The old name's pins stay, so that they protect it again after `undo`.
     """
+    import shutil
+
     from mcpctl.config import worktrees
 
     owner = server.account_id._replace(name=new_name)

@@ -8,13 +8,12 @@ request that failed with more to say than a JSON-RPC error can.
 import asyncio
 import json
 import os
-import shutil
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
 
 from mcpctl import __version__
-from mcpctl.base import files
+from mcpctl.base import files, programs
 from mcpctl.base.text import Json
 from mcpctl.client.auth import credentials
 from mcpctl.client.daemon import sameness
@@ -65,7 +64,7 @@ def program(server: Server) -> str | None:
     stdio = server.transport
     if not isinstance(stdio, Stdio) or "PATH" in stdio.env or os.path.dirname(stdio.command):
         return None
-    return shutil.which(stdio.command)
+    return programs.find(stdio.command)
 
 
 def describe(error: McpctlError) -> Json:

@@ -6,6 +6,7 @@ import logging
 import signal
 
 from mcpctl import masking
+from mcpctl.base.processes import Child
 from mcpctl.base.text import Json, command_line, to_json_bytes
 from mcpctl.client import head_start
 from mcpctl.client.connect_attempt import ConnectAttempt
@@ -36,11 +37,12 @@ class StdioTransport:
             "%s: starting %s", attempt.server_name, command_line(masking.mask_setting(list(launch.argv)))
         )
         try:
-            self._child = await head_start.take_or_start(attempt.server_name, launch)
+            process = await head_start.take_or_start(attempt.server_name, launch)
         except (OSError, ValueError) as error:
             raise _spawn_failure(launch.argv[0], error) from error
-        self._child.read_with(self._read_stdout, self._stderr.feed)
+        self._child = Child(process, self._read_stdout, self._stderr.feed)
         attempt.pid = self._child.pid
+        await self._child.ready()
         self._watcher = asyncio.create_task(self._watch())
 
     async def send(self, message: Json) -> None:

@@ -61,15 +61,19 @@ def is_inherited(name: str) -> bool:
 
 @cache
 def _inherited_environment() -> dict[str, str]:
-    inherited = {
+    return {
         name: value
         for name, value in os.environ.items()
         if is_inherited(name)
         or name == GATEWAYS_VARIABLE
         or (_INHERITED_UNLESS_SECRET.fullmatch(name.upper()) and not masking.is_secret_name(name))
     }
-    for_masking.remember_environment(inherited)
-    return inherited
+
+
+@cache
+def remember_inherited() -> None:
+    """A server may repeat them. This is slow, so it is left until a server with a head start is running."""
+    for_masking.remember_environment(_inherited_environment())
 
 
 def environment(

@@ -12,6 +12,7 @@ from typing import Any
 
 from mcpctl.base.paths import current_folder
 from mcpctl.base.processes import Child
+from mcpctl.base.spawning.process import Process
 from mcpctl.base.text import to_json_bytes
 from mcpctl.errors import Code, McpctlError
 
@@ -35,8 +36,8 @@ def _cpu_budget() -> float:
 class Engine:
     """The worker process. The program controls its messages, so do not trust their shape."""
 
-    def __init__(self) -> None:
-        self.child = Child(self._read, lambda _stderr: None)
+    def __init__(self, process: Process) -> None:
+        self.child = Child(process, self._read, lambda _stderr: None)
         self.cpu_seconds = _cpu_budget()
         self._messages: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._line = bytearray()
@@ -104,10 +105,11 @@ async def started() -> AsyncIterator[Engine]:
         raise McpctlError(
             Code.NO_ENGINE, message, "with a C compiler at hand, run `pipx inject mcpctl quickjs-ng`"
         )
-    here, engine = Path(__file__).parent, Engine()
+    here = Path(__file__).parent
     # Windows cannot start Python without this one variable.
     env = {name: value for name, value in os.environ.items() if name.upper() == "SYSTEMROOT"}
-    await engine.child.start([sys.executable, "-I", "-S", str(here / "worker.py")], env=env)
+    engine = Engine(Process([sys.executable, "-I", "-S", str(here / "worker.py")], env, None))
+    await engine.child.ready()
 
     async def report_exit() -> None:
         engine.post({"error": f"the JavaScript engine ended with status {await engine.child.wait()}"})

@@ -52,7 +52,7 @@ SECTIONS = {
         "run": "run:run",
     },
     "Keys and trust": {
-        "secret": "secret:secret",
+        "secret": "secret_help:secret",
         "token": "login:token",
         "logout": "login:logout",
         "lock": "lock:lock",

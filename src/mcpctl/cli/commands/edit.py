@@ -9,7 +9,6 @@ from mcpctl.base.paths import display_path
 from mcpctl.cli import after_edit
 from mcpctl.cli.context import App, app_of
 from mcpctl.cli.options import OptionalServerNames, ServerNames, Tags
-from mcpctl.config.editing import edit
 from mcpctl.config.model import Server
 from mcpctl.errors import UsageError
 from mcpctl.ui import messages
@@ -34,6 +33,8 @@ def init(
       mcpctl init
       mcpctl init --config ./mcp.json
     """
+    from mcpctl.config.editing import edit
+
     app = app_of(ctx)
     outcome, path, backup = edit.init(app.paths, force=force)
     shown = display_path(path)

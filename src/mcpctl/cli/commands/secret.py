@@ -1,4 +1,4 @@
-"""`secret` and its commands."""
+"""The commands of `secret`."""
 
 import os
 from pathlib import Path
@@ -20,19 +20,6 @@ from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import secrets as secrets_view
 
 SecretName = Annotated[str, typer.Argument(metavar="SECRET", help="A variable's name, such as GITHUB_TOKEN.")]
-
-
-def secret() -> None:
-    """Keep keys out of the server file.
-
-    The file says ${NAME}. That name resolves from the environment first, and then from the store.
-    A key that `adopt` or `setup` has moved comes from the store alone.
-
-    Examples:
-      echo "$DOCS_TOKEN" | mcpctl secret set DOCS_TOKEN
-      mcpctl secret list
-      mcpctl secret run -- codewhale
-    """
 
 
 def set_secret(

@@ -6,12 +6,10 @@ import typer
 
 from mcpctl.cli.context import app_of
 from mcpctl.config import trust as trusting
-from mcpctl.services import trust_project
 from mcpctl.services.describe_servers import summarise
 from mcpctl.ui.prompts import confirm
 from mcpctl.ui.views import json as json_view
 from mcpctl.ui.views import servers as servers_view
-from mcpctl.ui.views import trust as trust_view
 
 
 def trust(
@@ -27,7 +25,9 @@ def trust(
       mcpctl trust
       mcpctl trust --workspace ~/code/app
     """
+    from mcpctl.services import trust_project
     from mcpctl.services.edit import edit_servers
+    from mcpctl.ui.views import trust as trust_view
 
     app = app_of(ctx)
     output, project, review = app.output, app.paths.project, trust_project.review(app.paths)
@@ -50,6 +50,8 @@ def untrust(ctx: typer.Context) -> None:
     Examples:
       mcpctl untrust
     """
+    from mcpctl.services import trust_project
+
     app = app_of(ctx)
     change, project = trust_project.untrust(app.paths), app.paths.project
     sentence = f"{project} is {'no longer' if change.changed else 'not'} trusted."

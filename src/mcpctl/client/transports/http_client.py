@@ -62,7 +62,7 @@ class _Router(httpx2.AsyncBaseTransport):
             if self._server and self._server.remote.tls.client_key_password_env_var:
                 self._server = await stored_secrets.unlock(self._server)
             context = tls.context_for(paths, self._server)
-        late_imports.load("httpcore2", socksio=())
+        late_imports.load("httpcore2", socksio=(), truststore=())
         return httpx2.AsyncHTTPTransport(verify=context, proxy=proxy, limits=_LIMITS)
 
     async def _with_gate_headers(self, request: httpx2.Request) -> httpx2.Request:

@@ -184,3 +184,22 @@ def test_a_variable_does_not_stand_in_for_an_adopted_key_that_is_no_longer_allow
 def test_a_server_that_never_had_an_adopted_key_takes_the_variable(cli, adopted):
     cli.servers(other=cli.entries()["s"])
     assert who_answers(cli, "other", env={adopted: KEYS[1]}) == KEYS[1]
+
+
+def test_a_key_that_was_stored_before_its_adoption_is_not_replaced_either(cli):
+    cli.servers(s=counter({"env": {"KEY": KEYS[0]}}))
+    cli("secret", "set", "KEY", stdin=KEYS[0])
+    cli("secret", "adopt", "--yes")
+    assert who_answers(cli, "s", env={"KEY": KEYS[1]}) == KEYS[0]
+
+
+def test_adopting_a_key_leaves_a_variable_its_lead_for_another_server(cli):
+    cli.servers(s=counter({"env": {"KEY": KEYS[0]}}), other=counter({"env": {"KEY": "${KEY}"}}))
+    cli("secret", "set", "KEY", stdin=KEYS[0])
+    cli("secret", "adopt", "--yes")
+    assert [who_answers(cli, name, env={"KEY": KEYS[1]}) for name in ("s", "other")] == KEYS[:2]
+
+
+def test_a_variable_does_not_stand_in_while_the_store_is_damaged(cli, adopted):
+    cli.write(cli.home / "mcpctl" / "secrets.json", "{")
+    assert error_of(cli, "call", "s", "count", env={adopted: KEYS[1]})["code"] == "bad-secret-store"

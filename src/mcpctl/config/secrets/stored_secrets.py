@@ -141,14 +141,17 @@ def attach(paths: Paths, file: ServerFile) -> ServerFile:
         if wanted := [
             variable
             for variable in references.storable(server)
-            if not os.environ.get(variable) or _was_adopted(server, variable, read_once())
+            if not os.environ.get(variable) or _may_be_adopted(server, variable, read_once())
         ]:
             servers[name] = replace(server, stored=_look_up(server, wanted, read_once(), paths.workspace))
     return replace(file, servers=servers)
 
 
-def _was_adopted(server: Server, name: str, contents: Store | McpctlError) -> bool:
-    record = None if isinstance(contents, McpctlError) else record_for(server, name, contents)
+def _may_be_adopted(server: Server, name: str, contents: Store | McpctlError) -> bool:
+    """A store that cannot be read might say so."""
+    if isinstance(contents, McpctlError):
+        return True
+    record = record_for(server, name, contents)
     return bool(record and record.was_adopted and _was_granted(server, record))
 
 

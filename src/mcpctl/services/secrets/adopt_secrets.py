@@ -137,7 +137,12 @@ async def _choose_names(planned: Plan, pieces: list[Piece]) -> None:
         if name in chosen or (len(wanted.get(name, ())) > 1 and not is_its_own):
             return chosen.get(name) == piece.value
         if record := records.get(name):
-            if record.kind == "value" and await values.value_of(name, record) == piece.value:
+            # Adopting it must not change which value another server gets.
+            may_adopt = record.was_adopted or all(
+                any(stored_secrets.is_for(each, grant) for each in planned.servers.values())
+                for grant in record.grants
+            )
+            if may_adopt and record.kind == "value" and await values.value_of(name, record) == piece.value:
                 return True
             # What one person has stored must not decide the names in a team's file.
             siblings = (each for each in loaded if each.origin.path == server.origin.path)
@@ -206,8 +211,9 @@ def _store(planned: Plan, key: str | None) -> None:
             for name in stored_secrets.usable_by(server, contents, paths.workspace)
         ]
         for name, value in new.items():
-            record = values.new_record(store.variable_of(name), value, key)
-            contents.put(name, record._replace(was_adopted=True))
+            contents.put(name, values.new_record(store.variable_of(name), value, key))
+        for name in (*new, *planned.reused):
+            contents.secrets[name] = contents.secrets[name]._replace(was_adopted=True)
         for name, server_name in [*due, *((name, piece.server) for piece, name in planned.names.items())]:
             grants.allow(paths, contents, name, planned.after[server_name])
 

@@ -212,11 +212,21 @@ def test_a_removed_entry_comes_back_in_its_place_with_its_comments(cli):
     assert cli.config.read_text("utf-8") == text.replace('"c"', '"d"')
 
 
-def test_a_renamed_entry_that_stays_keeps_its_deny_rule(cli):
+def test_a_renamed_entry_that_was_edited_keeps_its_deny_rule(cli):
     cli.servers(db={"command": "x"})
     file = cli.write(cli.home / "permissions.toml", '[[rules]]\ntool = "mcp_db_drop"\naction = "deny"\n')
     cli("rename", "db", "pg")
     edit(cli.config, lambda file: file["servers"]["pg"].update(command="y"))
+    cli("undo")
+    assert cli.entries() == {"db": {"command": "y"}}
+    assert "mcp_db_drop" in file.read_text("utf-8")
+
+
+def test_a_renamed_entry_that_stays_keeps_its_deny_rule(cli):
+    cli.servers(db={"command": "x"})
+    file = cli.write(cli.home / "permissions.toml", '[[rules]]\ntool = "mcp_db_drop"\naction = "deny"\n')
+    cli("rename", "db", "pg")
+    cli.servers(pg={"command": "y"}, db={"command": "z"})
     assert "permissions.toml" in cli("undo").out
     assert "pg" in cli.entries()
     assert "mcp_pg_drop" in file.read_text("utf-8")
@@ -348,7 +358,7 @@ def test_a_deny_rule_made_after_a_rename_follows_its_undo(cli):
     cli.servers(db=fake())
     cli("rename", "db", "pg")
     cli.write(cli.home / "permissions.toml", '[[rules]]\ntool = "mcp_pg_echo"\naction = "deny"\n')
-    cli("undo")
+    assert cli("undo", "--dry-run", "--json").json["files"] == cli("undo", "--json").json["files"]
     assert cli("call", "db", "echo", "--json", code=1).json["error"]["code"] == "refused"
 
 
@@ -363,12 +373,31 @@ def test_a_rename_is_not_undone_past_a_repositorys_rule(cli):
     assert files_of(cli) == before
 
 
-def test_a_proxy_entry_that_stays_keeps_its_server(cli):
+@pytest.mark.parametrize("indent", [None, 2])
+def test_an_entry_that_was_edited_after_a_rename_takes_its_edit_back_to_the_old_name(cli, indent):
+    cli.servers(db=fake())
+    cli("rename", "db", "pg")
+    edited = fake({"disabled_tools": ["echo"]})
+    cli.write(cli.config, json.dumps({"servers": {"pg": edited}}, indent=indent))
+    assert cli("undo", "--json").json["not_restored"] == []
+    assert cli.entries() == {"db": edited}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda entries: entries["s"].update(autoApprove=["count"]),
+        lambda entries: entries["s"]["args"].append("-v"),
+        lambda entries: entries.update(work=entries.pop("s")),
+    ],
+    ids=["approval", "option", "name"],
+)
+def test_a_proxy_entry_that_stays_keeps_its_server(cli, change):
     cli.write(
         cursor_file(cli), json.dumps({"mcpServers": {"s": counter({"env": {"KEY": KEY}}), "t": fake()}})
     )
     cli("setup", "--yes")
-    edit(cursor_file(cli), lambda content: content["mcpServers"]["s"].update(autoApprove=["count"]))
+    edit(cursor_file(cli), lambda content: change(content["mcpServers"]))
     assert "a proxy entry that stays still needs" in cli("undo", "--yes").out
     assert list(cli.entries()) == ["s"]
     assert who_answers(cli, "s") == KEY

@@ -28,6 +28,8 @@ class Revert(NamedTuple):
     now: Any
     # True if someone else has changed it too, so that it stays.
     is_conflict: bool = False
+    # Set if the edit only renamed the key. Its value then goes back to this one, with any later changes.
+    earlier_key: str | None = None
 
 
 def present_or(side: Any, empty: Any) -> Any:
@@ -44,7 +46,10 @@ def between(before: Any, after: Any, now: Any, at: KeyPath = ()) -> Iterator[Rev
     )
     if is_object and now is not ABSENT and (now != after or (at == () or before is not ABSENT)):
         old, new = present_or(before, {}), present_or(after, {})
-        for key in old | new:
+        renamed = _renamed_key(old, new, now)
+        if renamed:
+            yield Revert((*at, renamed[1]), now[renamed[1]], now[renamed[1]], earlier_key=renamed[0])
+        for key in (key for key in old | new if key not in renamed):
             yield from between(old.get(key, ABSENT), new.get(key, ABSENT), now.get(key, ABSENT), (*at, key))
     elif now == after:
         yield Revert(at, before, now)
@@ -59,18 +64,26 @@ def between(before: Any, after: Any, now: Any, at: KeyPath = ()) -> Iterator[Rev
         yield Revert(at, before, now, is_conflict=True)
 
 
+def _renamed_key(old: dict[str, Any], new: dict[str, Any], now: dict[str, Any]) -> tuple[str, ...]:
+    """Its earlier and its present spelling, if the edit renamed one object's key."""
+    match [*old.keys() - new.keys()], [*new.keys() - old.keys()]:
+        case [gone], [came] if isinstance(old[gone], dict) and old[gone] == new[came]:
+            return (gone, came) if came in now and gone not in now else ()
+    return ()
+
+
 def in_text(before: str, after: str, now: str, path: Path) -> tuple[str, list[Revert]]:
     """The text without the edit, and the conflicts, which stay as they are."""
-    found = list(between(*(_parse(text, path) for text in (before, after, now))))
+    found = list(between(*(parse(text, path) for text in (before, after, now))))
     reverts = [each for each in found if not each.is_conflict]
     conflicts = [each for each in found if each.is_conflict]
     if not reverts:
         return now, conflicts
     # Whole lines bring back comments and order too, but only parsing shows that they mean the right thing.
     if (text := _by_lines(before, after, now)) is not None:
-        apply(reverts, wanted := _parse(now, path))
+        apply(reverts, wanted := parse(now, path))
         with suppress(McpctlError):
-            if _parse(text, path) == wanted and (
+            if parse(text, path) == wanted and (
                 path.suffix == ".toml" or not Document(text, path).duplicates
             ):
                 return text, conflicts
@@ -79,7 +92,7 @@ def in_text(before: str, after: str, now: str, path: Path) -> tuple[str, list[Re
     return _edit_jsonc(Editor(now, path), reverts), conflicts
 
 
-def _parse(text: str, path: Path) -> Any:
+def parse(text: str, path: Path) -> Any:
     if path.suffix == ".toml":
         return parse_toml(text, path)
     # Many times faster, and the large files are plain JSON.
@@ -111,11 +124,13 @@ def _by_lines(before: str, after: str, now: str) -> str | None:
 
 
 def apply(reverts: list[Revert], root: Any) -> None:
-    for at, earlier, _, _ in reverts:
+    for at, earlier, _, _, earlier_key in reverts:
         parent = root
         for key in at[:-1]:
             parent = parent[key]
-        if earlier is ABSENT:
+        if earlier_key is not None:
+            parent[earlier_key] = parent.pop(at[-1])
+        elif earlier is ABSENT:
             del parent[at[-1]]
         else:
             parent[at[-1]] = earlier
@@ -126,8 +141,10 @@ def _edit_jsonc(editor: Editor, reverts: list[Revert]) -> str:
     removed: dict[KeyPath, set[str]] = {}
     added: dict[KeyPath, dict[Any, Any]] = {}
     changed = {}
-    for at, earlier, now, _ in reverts:
-        if earlier is ABSENT:
+    for at, earlier, now, _, earlier_key in reverts:
+        if earlier_key is not None:
+            editor.rename(at, earlier_key)
+        elif earlier is ABSENT:
             removed.setdefault(at[:-1], set()).add(str(at[-1]))
         elif now is ABSENT:
             added.setdefault(at[:-1], {})[at[-1]] = earlier

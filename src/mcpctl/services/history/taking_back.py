@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -39,7 +40,7 @@ class Outcome:
     left: list[str] = field(default_factory=list)
     # Their grants and install records stay with them.
     servers_left: set[ServerId] = field(default_factory=set)
-    # The names that the proxy entries among those start.
+    # The names that the step's proxy entries start, where someone's edit has made those stay.
     proxied: set[str] = field(default_factory=set)
 
 
@@ -95,6 +96,9 @@ def _take_back_file(
             earlier, left, text = (files.decode(each or b"", path) for each in (before, after, present))
             text, conflicts = revert.in_text(earlier, left, text, path)
             restored = text.encode()
+            if write.kind == "file":
+                staying, had = (_proxied_in(revert.parse(each, path)) for each in (text, earlier))
+                outcome.proxied |= set(staying) - set(had)
         if present and outcome.proxied and _is_server_file(paths, path):
             restored, needed = _with_servers(outcome.proxied, present, restored, path)
         return None if dry_run or restored == present else restored
@@ -124,7 +128,6 @@ def _take_back_file(
         outcome.left.append(str(entry))
         outcome.servers_left.add(ServerId.of(path, name))
     for conflict in conflicts if write.kind == "file" else ():
-        outcome.proxied |= _proxied_by(conflict.now)
         place = f'"{".".join(map(str, conflict.at))}" in {shown}' if conflict.at else shown
         sentence = f"{place}, which has been changed since"
         outcome.not_restored.append(sentence)
@@ -161,10 +164,13 @@ def _is_server_file(paths: Paths, path: Path) -> bool:
     return path in (own, replace(paths, project=path.parent.parent).project_file)
 
 
-def _proxied_by(entry: Any) -> set[str]:
-    """A proxy entry's last word is its server's name. Some clients have all its words in "command"."""
-    words = (entry.get("args") or entry.get("command")) if isinstance(entry, dict) else None
-    return {str(words[-1])} if isinstance(words, list) and "proxy" in words else set()
+def _proxied_in(value: Any) -> Iterator[str]:
+    """The words that follow "proxy" in any list, which its servers' names are among."""
+    if isinstance(value, list) and "proxy" in value:
+        yield from map(str, value[value.index("proxy") + 1 :])
+    elif isinstance(value, dict):
+        for item in value.values():
+            yield from _proxied_in(item)
 
 
 def _with_servers(

@@ -29,7 +29,12 @@ def last_step(paths: Paths) -> Step:
 
 
 def preview(paths: Paths, step: Step) -> Outcome:
-    return taking_back.take_back(paths, step, dry_run=True)
+    from mcpctl.services.history import undone_renames
+
+    outcome = taking_back.take_back(paths, step, dry_run=True)
+    for rename in list(undone_renames.among(paths, outcome)):
+        undone_renames.carry_restrictions(rename, outcome, dry_run=True)
+    return outcome
 
 
 def carry_out(paths: Paths, step: Step) -> Outcome:
@@ -49,13 +54,12 @@ def carry_out(paths: Paths, step: Step) -> Outcome:
 def _take_back(paths: Paths, step: Step) -> Outcome:
     from mcpctl.services.history import undone_renames
 
-    renames = list(undone_renames.among(paths, preview(paths, step).changes))
+    renames = list(undone_renames.among(paths, taking_back.take_back(paths, step, dry_run=True)))
     for rename in renames:
         undone_renames.make_room(rename)
     outcome = taking_back.take_back(paths, step, dry_run=False, backups=paths.backups)
     for rename in renames:
-        if (change := undone_renames.carry_restrictions(rename)).changed:
-            outcome.files = list(dict.fromkeys([*outcome.files, change.path]))
+        undone_renames.carry_restrictions(rename, outcome, dry_run=False)
         undone_renames.carry_logins(rename)
     return outcome
 

@@ -1,18 +1,18 @@
 """Taking back a rename is a rename too: logins and rules that came since must follow the server."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from mcpctl.base import files
-from mcpctl.base.paths import Paths
+from mcpctl.base.paths import Paths, ServerId
 from mcpctl.client.auth import login_store
 from mcpctl.config import load, trust, worktrees
 from mcpctl.config.model import Scope, Server
 from mcpctl.config.settings import Settings
 from mcpctl.policy import rules
 from mcpctl.services.edit import rename_server
+from mcpctl.services.history.taking_back import Outcome
 
 
 class Rename(NamedTuple):
@@ -22,10 +22,11 @@ class Rename(NamedTuple):
     earlier_name: str
 
 
-def among(paths: Paths, changes: Iterable[files.Change]) -> Iterator[Rename]:
-    for change in changes:
+def among(paths: Paths, outcome: Outcome) -> Iterator[Rename]:
+    for change in outcome.changes:
         present, earlier = trust.entries_in(change.before or ""), trust.entries_in(change.after)
-        match [*present.keys() - earlier.keys()], [*earlier.keys() - present.keys()]:
+        kept = {name for name in present if ServerId.of(change.path, name) in outcome.servers_left}
+        match [*(present.keys() - earlier.keys()) | kept], [*earlier.keys() - present.keys()]:
             case [name], [earlier_name] if present[name] == earlier[earlier_name]:
                 folder = change.path.parent.parent
                 own = os.path.realpath(load.main_file(paths, Settings.load(paths.settings_file)))
@@ -44,11 +45,13 @@ def make_room(rename: Rename) -> None:
             login_store.delete(folder)
 
 
-def carry_restrictions(rename: Rename) -> files.Change:
+def carry_restrictions(rename: Rename, outcome: Outcome, *, dry_run: bool) -> None:
     """Raises if a rule would stop matching, and cannot be copied."""
     paths, server, name = rename
     copied = rename_server.rule_changes(paths, server, name, only_restrictions=True).copied
-    return rules.rewrite(paths, copied, (), dry_run=False)
+    if (change := rules.rewrite(paths, copied, (), dry_run=dry_run)).changed:
+        outcome.changes.append(change)
+        outcome.files = list(dict.fromkeys([*outcome.files, change.path]))
 
 
 def carry_logins(rename: Rename) -> None:

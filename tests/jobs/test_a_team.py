@@ -386,15 +386,20 @@ def test_the_advice_for_a_subprojects_key_moves_it(cli):
     assert LEADS not in texts(cli)["pkg/.mcp.json"]
 
 
-def test_a_clients_tag_holds_for_a_teammates_new_server(cli):
+@pytest.mark.parametrize("has_joined", [False, True])
+def test_a_clients_tag_holds_for_a_teammates_new_server(cli, has_joined):
     repository(cli, safe=fake())
-    cli(*SETUP, "--yes")
+    cli(*SETUP, "claude-code", "cursor", "--yes")
+    commit(cli)
+    mate = clone(cli)
+    if has_joined:
+        mate(*SETUP, "--yes")
     cli("set", "safe", "tags=safe")
     cli("sync", "cursor", "--project", "--tag", "safe")
     cli("lock", "--repo")
     commit(cli)
-    mate = clone(cli)
-    mate(*SETUP, "--yes")
+    git(mate, "pull")
+    mate(*(("trust", "--yes") if has_joined else (*SETUP, "--yes")))
     mate("add", "prod", "--project", "--", "prod-server")
     mate("sync", "--project")
     assert ["prod" in texts(mate)[name] for name in (".mcp.json", ".cursor/mcp.json")] == [True, False]

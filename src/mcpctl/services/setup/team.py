@@ -120,11 +120,11 @@ def _as_the_team_has_it(paths: Paths, client: Client) -> Link:
         if theirs in client.entries:
             ours = entry["server"]
             link = link if link.their_name(ours) in client.entries else link.with_name(ours, theirs)
-            link.choices[ours] = replace(link.choice(ours), off=False, on=ours in record.get("on", ()))
+            link.choices[ours] = replace(link.choice(ours), off=False)
     for ours in record.get("off", ()):
         if link.their_name(ours) not in client.entries:
             link.choices[ours] = replace(link.choice(ours), off=True)
-    return replace(link, tags=record.get("tags", [])) if record else link
+    return link
 
 
 def other_servers(plan: Plan) -> list[Server]:

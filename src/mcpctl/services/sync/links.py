@@ -59,6 +59,8 @@ class Link:
     generation: int = 0
     # If there are any, the client gets only the servers that have one of them.
     tags: list[str] = field(default_factory=list)
+    # For a project: the lock's "tags", "off" and "on" as they were last seen, so that a pull's changes show.
+    team: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def folders(self) -> list[str]:
@@ -104,6 +106,7 @@ class _Record(NamedTuple):
     choices: dict[str, Choices]
     generation: int = 0
     tags: list[str] = []  # noqa: RUF012
+    team: dict[str, list[str]] = {}  # noqa: RUF012
 
 
 def _without_choices(record: Json) -> Json:
@@ -144,20 +147,34 @@ def read(paths: Paths, client: str, *, project: bool) -> Link:
     forget = hints.command("sync", client, *hints.flags(project=project), "--forget")
     with_hint = replace(_FORMAT, hint_if_damaged=f"run {forget}, and sync that client again")
     record = with_hint.read(path_of(paths, client, project=project))
-    if record or not project:
-        return Link(client, project, *(record or ()))
-    # A new clone starts with the team's names and choices.
+    link = Link(client, project, *(record or ()))
+    if not project:
+        return link
     locked = _repository_lock(paths).get("files", {})
     names = known_clients.DIALECTS[client].project_files if client in known_clients.DIALECTS else ()
     keys = (lock_format.place_of(paths.project / name)[1] for name in names)
-    return from_lock(client, next((locked[key] for key in keys if key in locked), {}))
+    teams: Json = next((locked[key] for key in keys if key in locked), {})
+    # A new clone starts with the team's names and choices.
+    return _following(link, teams) if record else from_lock(client, teams)
+
+
+def _following(link: Link, record: Json) -> Link:
+    """With the choices that the team has changed in its lock. Those made only here stay."""
+    if not record:
+        return link
+    team: dict[str, list[str]] = {key: record[key] for key in ("tags", "off", "on") if key in record}
+    choices = dict(link.choices)
+    for name in {*link.team.get("off", ())} ^ {*team.get("off", ())}:
+        choices[name] = replace(choices.get(name, Choices()), off=name in team.get("off", ()))
+    for name in {*link.team.get("on", ())} ^ {*team.get("on", ())}:
+        choices[name] = replace(choices.get(name, Choices()), on=name in team.get("on", ()))
+    tags = link.tags if team.get("tags") == link.team.get("tags") else team.get("tags", [])
+    return replace(link, choices=choices, tags=tags, team=team)
 
 
 def from_lock(client: str, record: Json) -> Link:
     """`record` is what the repository's lock holds for the client's file."""
-    choices = dict.fromkeys(record.get("on", ()), Choices(on=True))
-    choices |= dict.fromkeys(record.get("off", ()), Choices(off=True))
-    link = Link(client, is_project=True, choices=choices, tags=record.get("tags", []))
+    link = _following(Link(client, is_project=True), record)
     derived = record.get("derived", {})
     for theirs, entry in derived.items():
         if derived.get(entry["server"], {}).get("server") != entry["server"]:
@@ -185,6 +202,7 @@ def write(paths: Paths, link: Link) -> None:
         choices,
         link.generation,
         link.tags,
+        link.team,
     )
     if record != _FORMAT.read_or_none(path):
         files.remove_drafts(path)

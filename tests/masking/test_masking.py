@@ -125,3 +125,12 @@ def test_passwords_in_their_many_forms(cli):
     assert result.err.count("[literal-secret]") == 5
     assert "cret" not in result.out
     assert "q1" not in result.out
+
+
+def test_a_kept_server_does_not_show_a_password_that_it_inherited(cli):
+    cli.env["HTTPS_PROXY"] = "http://me:correcthorsebattery@proxy.example.test"
+    cli.servers(
+        s=fake(script={"tools/call": [{"error": {"code": -1, "message": "no to correcthorsebattery"}}]})
+    )
+    cli("start", "s")
+    assert "no to ***" in cli("call", "s", "echo", code=1).err

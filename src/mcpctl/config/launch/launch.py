@@ -73,7 +73,10 @@ def _inherited_environment() -> dict[str, str]:
 @cache
 def remember_inherited() -> None:
     """A server may repeat them. This is slow, so it is left until a server with a head start is running."""
-    for_masking.remember_environment(_inherited_environment())
+    found = masking.find_in_setting(_inherited_environment())
+    masking.remember_found(found)
+    # A daemon tells its callers of these.
+    masking.remembered.update(secret.value for secret in found)
 
 
 def environment(

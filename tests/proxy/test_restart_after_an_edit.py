@@ -80,3 +80,32 @@ def test_a_list_of_tools_starts_no_process_beside_the_old_one(cli):
         client.names()
         (cli.root / "go").touch()
     assert "once its open calls have ended" in client.err
+
+
+def test_another_clients_open_call_holds_back_a_shared_servers_restart(cli):
+    declare(cli, shared=True)
+    with Wire(cli.start(*PROXY)) as client, Wire(cli.start(*PROXY)) as other:
+        old = hold(cli, other, "note")
+        declare(cli, shared=True, connect_timeout=1, **EDIT)
+        refusal = client.call("note", text="new")
+        (cli.root / "go").touch()
+        assert "once its open calls have ended" in json.dumps(refusal)
+        assert text_of(old) == "old"
+
+
+def test_a_ping_is_answered_while_the_restart_waits(cli):
+    declare(cli)
+    with Wire(cli.start(*PROXY)) as client:
+        hold(cli, client, "note")
+        declare(cli, connect_timeout=1, **EDIT)
+        reply = client.begin("ping").result(DEADLINE)
+        (cli.root / "go").touch()
+        assert reply["result"] == {}
+
+
+def test_a_renamed_server_finds_what_it_saved_under_its_old_name(cli):
+    declare(cli)
+    with Wire(cli.start(*GATEWAY)) as client:
+        client.call("mcp_s_note", text="old")
+        cli("rename", "s", "t")
+        assert client.text("mcp_t_note", text="new") == "old new"

@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 
+from mcpctl.base import processes
+from mcpctl.client import targets
 from mcpctl.client.connect import connect
 from mcpctl.client.connect_attempt import DownstreamClient
 from mcpctl.client.connection import Connection, ConnectMode, KeepAliveOptions
@@ -111,7 +113,7 @@ class Pool:
         self._held: dict[str, _Held] = {}
         self._closing: set[asyncio.Task[None]] = set()
         # By name, the task that closes a local server which still runs.
-        self._outgoing: dict[str, asyncio.Task[None]] = {}
+        self._outgoing: dict[str, tuple[Server, asyncio.Task[None]]] = {}
         # How often each server has failed in a row, and when it may be started again.
         self._failures: dict[str, tuple[int, float]] = {}
         # By server, the `Connection.loss` of one that broke.
@@ -178,13 +180,26 @@ class Pool:
 
     async def make_way_for(self, server: Server) -> None:
         """Wait for the calls on its dropped process, which has yet to save its data and release its locks."""
-        while (closing := self._outgoing.get(server.name)) and not closing.done():
-            done, _ = await asyncio.wait([closing], timeout=max(server.timeouts.connect, _CLOSE_SECONDS))
-            if not done:
-                message = "it restarts once its open calls have ended, so this request was not sent"
-                raise McpctlError(
-                    Code.TIMEOUT, message, "wait for those calls or cancel them, then try again"
-                )
+        while outgoing := self._outgoing_of(server):
+            closing = [task for _, task in outgoing.values()]
+            _, waiting = await asyncio.wait(closing, timeout=max(server.timeouts.connect, _CLOSE_SECONDS))
+            if waiting:
+                raise targets.still_busy_error()
+            for name in outgoing.keys() - {server.name}:
+                await processes.make_way_for(name)
+            self._outgoing = {name: each for name, each in self._outgoing.items() if not each[1].done()}
+
+    def _outgoing_of(self, server: Server) -> dict[str, tuple[Server, "asyncio.Task[None]"]]:
+        """Under its own name, or under the one that it had before a `rename`."""
+        return {
+            name: (earlier, task)
+            for name, (earlier, task) in self._outgoing.items()
+            if name == server.name
+            or (name not in self.config.servers and earlier.transport == server.transport)
+        }
+
+    def is_restarting(self, name: str) -> bool:
+        return name in self._outgoing and not self._outgoing[name][1].done()
 
     async def get(self, server: Server) -> Connection:
         """A connection with its tools. `using` also gives one whose list of tools failed."""
@@ -213,7 +228,7 @@ class Pool:
         self._closing.add(task := asyncio.create_task(held.close()))
         task.add_done_callback(self._closing.discard)
         if held.server.transport_name == "stdio" and (held.is_open or not held.ready.done()):
-            self._outgoing[name] = task
+            self._outgoing[name] = held.server, task
         return task
 
     def drop_if_current(self, connection: Connection) -> None:

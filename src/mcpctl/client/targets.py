@@ -27,6 +27,11 @@ _PROJECT_RUNNERS = frozenset(
 _PROJECT_VERBS = frozenset({"run", "start", "task"})
 
 
+def still_busy_error() -> McpctlError:
+    message = "it restarts once its open calls have ended, so this request was not sent"
+    return McpctlError(Code.TIMEOUT, message, "wait for those calls or cancel them, then try again")
+
+
 def require_usable(server: Server) -> None:
     if not server.enabled:
         raise disabled_error(server)

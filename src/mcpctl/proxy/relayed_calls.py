@@ -158,6 +158,9 @@ class RelayedCalls:
             self._lock.require_readable()
         for subject, shown in self._subjects(server, request["method"], request["params"]):
             await caller.gate.admit(subject, shown, approver)
+        # A client whose ping fails may hang up, and so end the very calls that the restart waits for.
+        if request["method"] == "ping" and caller.pool.is_restarting(self._name):
+            return {}
         if server.lazy and not self._live.is_open(self._name):
             if listens_only_to_lists(request):
                 return await listen()

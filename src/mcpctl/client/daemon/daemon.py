@@ -75,6 +75,7 @@ class Daemon:
             "program": self._program,
             "idle": self._idle,
             "clients": len(self._board.clients),
+            "is_busy": any(client.requests for client in self._board.clients),
             "transport": connection.session.attempt.transport,
             "protocol": connection.handshake.protocol,
             "handshake": connection.handshake.result,

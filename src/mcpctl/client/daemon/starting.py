@@ -101,15 +101,19 @@ async def make_way_for(config: Config, server: Server) -> None:
     if server.transport_name != "stdio":
         return
     await processes.make_way_for(server.name)
-    deadline = time.monotonic() + _LEAVING_SECONDS
+    deadline = (started := time.monotonic()) + _LEAVING_SECONDS
     for record in sameness.daemons_for(config.paths, server):
         with suppress(OSError):
             ask = partial(control.ask, record, seconds=1)
             while facts := await in_daemon_thread(ask):
-                keeps_clients = facts.get("clients") and facts.get("entry_digest") == wire.entry_digest(
-                    server
-                )
-                if control.is_held(facts) or keeps_clients or time.monotonic() > deadline:
+                is_current = facts.get("entry_digest") == wire.entry_digest(server)
+                if control.is_held(facts) or (is_current and facts.get("clients")):
+                    break
+                if facts.get("is_busy"):
+                    if time.monotonic() > started + max(server.timeouts.connect, _LEAVING_SECONDS):
+                        raise targets.still_busy_error()
+                    deadline = time.monotonic() + _LEAVING_SECONDS
+                elif time.monotonic() > deadline:
                     break
                 await asyncio.sleep(_POLL_SECONDS)
             else:

@@ -158,3 +158,9 @@ def test_unread_parts_are_equal_only_if_their_texts_are():
         return Document(prefix + json.dumps({"x": [0] * 50_000 + [last]}), FILE, only=[]).value
 
     assert read("", 1) == read("  ", 1) != read("", 2)
+
+
+def test_an_edit_of_one_part_may_take_out_its_only_comment():
+    editor = Editor('{"a": {"b": [/* gone */]}, "other": [1]}', FILE, only=[("a",)])
+    editor.remove(("a", "b"))
+    assert editor.text == '{"a": {}, "other": [1]}'

@@ -5,6 +5,7 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
@@ -54,7 +55,8 @@ class Document:
         self.text = text
         self.path = path
         self.only = only
-        self._may_be_plain = True
+        # Kept apart, so that an edit which takes out a comment does not change what is left `Unread`.
+        self._may_skip = self._may_read_plain = True
         self.comments: list[tuple[int, int]] = []
         self.trailing_commas: list[int] = []
         self.duplicates: list[tuple[KeyPath, int]] = []
@@ -112,7 +114,7 @@ class Document:
             value, end = self._string(position)
             return Node(value, position, end)
         if first in ("{", "["):
-            return (self._may_be_plain and self._plain(position, path)) or self._container(position, path)
+            return self._plain(position, path) or self._container(position, path)
         if not (scalar := _SCALAR.match(self.text, position)):
             self._fail(position, "a value", "put text in double quotes")
         if scalar[0] not in _KEYWORDS and math.isinf(float(scalar[0])):
@@ -125,15 +127,17 @@ class Document:
 
     def _plain(self, start: int, path: KeyPath) -> Node | None:
         """None for an object or array that has to be read member by member."""
-        try:
-            if self.only is None or any(path[: len(at)] == at for at in self.only):
-                return read_plain(self.text, start, MAX_DEPTH - len(path))
-            is_above = not path or any(at[: len(path)] == path for at in self.only)
-            return None if is_above else skip_plain(self.text, start)
-        except (ValueError, RecursionError):
-            # A comment or an error. Each failure costs a pass over the text, so read the rest slowly.
-            self._may_be_plain = False
-            return None
+        # Each failure, at a comment or an error, costs a pass over the text. So the first ends the attempts.
+        if self.only is None or any(path[: len(at)] == at for at in self.only):
+            if self._may_read_plain:
+                with suppress(ValueError, RecursionError):
+                    return read_plain(self.text, start, MAX_DEPTH - len(path))
+            self._may_read_plain = False
+        elif self._may_skip and path and not any(at[: len(path)] == path for at in self.only):
+            with suppress(ValueError, RecursionError):
+                return skip_plain(self.text, start)
+            self._may_skip = False
+        return None
 
     def _beyond_floats(self, number: re.Match[str]) -> int:
         """A number such as 1e400, as an integer: JSON has no infinity."""

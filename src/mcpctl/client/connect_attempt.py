@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from mcpctl.base.text import Json
 from mcpctl.client import trace
@@ -34,6 +34,15 @@ class DownstreamClient(Protocol):
     def on_stderr(self, line: str) -> None: ...
 
 
+class FailedRequest(NamedTuple):
+    method: str
+    # A JSON-RPC error, or a result with "isError".
+    answer: Json | ServerError
+    # Whether the server sent anything else meanwhile, such as progress or a log line.
+    may_have_started: bool
+    is_second_try: bool
+
+
 @dataclass
 class ConnectAttempt:
     """The transport, the session and the handshake all write here. It outlives a failure, and explains it."""
@@ -57,9 +66,9 @@ class ConnectAttempt:
     launch: Launch | None = None
     stderr: StderrLog = field(default_factory=StderrLog)
     stray_stdout: Callable[[], str] = str
-    # For a remote server: takes an answer, and whether the token may still be replaced. Returns whether the
-    # answer only asked for a new token, which is now in place. Raises if it asks for a login.
-    renew_token_for: Callable[[Json | ServerError, bool], Awaitable[bool]] | None = None
+    # For a remote server: renews the token if the answer asks for that, and returns whether to send the
+    # request again. Raises if it asks for a login.
+    renew_token_for: Callable[[FailedRequest], Awaitable[bool]] | None = None
     # Why a remote connection that has not ended is of no use for new requests.
     lost: McpctlError | None = None
     # Called when a stream of notifications is open again, as some may have been missed.

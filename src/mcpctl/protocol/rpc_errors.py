@@ -19,6 +19,8 @@ MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
 URL_NEEDED = -32042
 
+MAY_HAVE_RUN = "the request may have run, so it was not sent again; see the server's own log"
+
 # Failure codes for a server that was never reached.
 UNREACHABLE = frozenset(
     {Code.TLS, Code.DNS, Code.PROXY, Code.CONNECTION_REFUSED, Code.UNREACHABLE, Code.NETWORK_DENIED}
@@ -45,6 +47,8 @@ class ServerError(McpctlError):
         self.status = status
         # The server's own words.
         self.said = said or str(field(rpc_error, "message") or "")
+        # For a call that may have run: whether the refusal could also mean that the session is gone.
+        self.may_mean_lost_session = False
 
     @property
     def is_modern(self) -> bool:
@@ -128,8 +132,7 @@ def protocol_error(message: str) -> McpctlError:
 
 
 def disconnected(method: str) -> McpctlError:
-    hint = "the request may have run, so it was not sent again; see the server's own log"
-    return McpctlError(Code.DISCONNECTED, f"the connection ended before the answer to {method}", hint)
+    return McpctlError(Code.DISCONNECTED, f"the connection ended before the answer to {method}", MAY_HAVE_RUN)
 
 
 def too_large() -> McpctlError:

@@ -29,8 +29,12 @@ _LOGIN_STATUSES = (401, 419, 440, 498)
 _ASKS_FOR_TOKEN = re.compile(
     r"unauth(ori[sz]ed|enticated)|not authenticated|authentication (is )?required"
     r"|(invalid|expired|invalid or expired)[ _](access |bearer )?token"
-    r"|(the )?(access |bearer |security )?(token|jwt)[\w ]{0,30}[ _]expired",
+    r"|(the )?(access |bearer |security )?(token|jwt)( has| is)?[ _]expired",
     re.IGNORECASE,
+)
+# "Token for Salesforce has expired" may be about mcpctl's token, or about one that the tool uses.
+_MAY_ASK_FOR_TOKEN = re.compile(
+    r"(the )?(access |bearer |security )?(token|jwt)[\w ]{0,30}[ _]expired", re.IGNORECASE
 )
 # With these, the request has reached its handler.
 _HANDLERS_CODES = (0, rpc_errors.INVALID_PARAMS, rpc_errors.INTERNAL_ERROR)
@@ -41,6 +45,8 @@ class Challenge(NamedTuple):
     """The parameters of a `WWW-Authenticate: Bearer` header."""
 
     params: Mapping[str, str]
+    # Whether a tool that has run could have failed in the same way.
+    is_guess: bool = False
 
     @classmethod
     def parse(cls, header: str) -> "Challenge":
@@ -69,8 +75,9 @@ class Challenge(NamedTuple):
         if re.search("bearer|resource_metadata|cloudflare-access", header, re.IGNORECASE):
             # Some put it on every response, also on the failure of a call that has run.
             is_other_fault = status in (404, 429) or status >= 500
-            if status != 405 and not (is_other_fault and "authorization" in response.request.headers):
-                return challenge
+            has_token = "authorization" in response.request.headers
+            if status != 405 and not (is_other_fault and has_token):
+                return challenge._replace(is_guess=has_token)
         if response.next_request:
             return challenge if _is_login_page(response.next_request.url, response.request.url) else None
         with suppress(ValueError, RecursionError):
@@ -86,7 +93,9 @@ class Challenge(NamedTuple):
         said = [str(error.get(key)).strip(" .!") for key in ("error", "code", "message", "detail")]
         if named := next((words for words in said if words in _TOKEN_ERRORS), None):
             return cls({"error": named})
-        return cls({}) if error.get("code") == 401 or any(map(_ASKS_FOR_TOKEN.fullmatch, said)) else None
+        if error.get("code") == 401 or any(map(_ASKS_FOR_TOKEN.fullmatch, said)):
+            return cls({})
+        return cls({}, is_guess=True) if any(map(_MAY_ASK_FOR_TOKEN.fullmatch, said)) else None
 
     @classmethod
     def in_result(cls, result: Json) -> "Challenge | None":

@@ -83,7 +83,7 @@ class Switchboard:
         try:
             return {"result": await self._result_for(client, request)}
         except McpctlError as error:
-            if isinstance(error, rpc_errors.SessionExpiredError):
+            if isinstance(self._session.attempt.lost or error, rpc_errors.SessionExpiredError):
                 self._end("the server has forgotten its session")
             if isinstance(error, rpc_errors.ServerError) and error.rpc_error and error.status is None:
                 return {"error": error.rpc_error}
@@ -140,9 +140,6 @@ class Switchboard:
 
         try:
             result = await session.request(method, params, on_id=on_id)
-            if (renew_token_for := session.attempt.renew_token_for) and await renew_token_for(result, True):
-                result = await session.request(method, params, on_id=on_id)
-                await renew_token_for(result, False)
             if not method.startswith("tasks/") and (task := tasks.created_in(result)):
                 own_tasks = self.clients[client]
                 own_tasks[task["taskId"]], token = token, ""

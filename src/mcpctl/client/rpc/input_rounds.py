@@ -70,7 +70,7 @@ async def _rounds(
     if method == "tools/call" and not leaves_tasks and tasks.must_be_asked_for(connection, params["name"]):
         params["task"] = {}
     retry_params: Json = {}
-    has_listed_again = has_new_token = False
+    has_listed_again = False
     questions = 0
     while questions < MAX_ROUNDS:
         try:
@@ -83,10 +83,6 @@ async def _rounds(
                 raise
             has_listed_again = True
             await connection.list_tools()
-            continue
-        renew_token_for = session.attempt.renew_token_for
-        if renew_token_for and await renew_token_for(result, not has_new_token):
-            has_new_token = True
             continue
         if leaves_tasks and result.get("resultType") != "input_required":
             return result

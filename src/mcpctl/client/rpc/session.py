@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from mcpctl.base.text import Json
-from mcpctl.client.connect_attempt import ConnectAttempt
+from mcpctl.client.connect_attempt import ConnectAttempt, FailedRequest
 from mcpctl.client.rpc.pending import Outcome, PendingRequests
 from mcpctl.client.transports.base import Transport
 from mcpctl.client.transports.messages import is_request, is_response
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _CANCELLATION_SECONDS = 1
+_PING_SECONDS = 2
 # An HTTP stream that ends this soon after its JSON-RPC response leaves a connection that the next request can use.
 _LINGER_SECONDS = 0.05
 # The methods whose result says nothing.
@@ -85,6 +86,8 @@ class Session:
             "notifications/cancelled": self._on_cancelled,
         }
         self._pending = PendingRequests(attempt)
+        # How many notifications and requests the server has sent.
+        self._unasked_messages = 0
         self._calls: dict[str, Call] = {}
         self._progress_tokens = (f"call-{number}" for number in itertools.count(1))
         self._elicitations: dict[str, asyncio.Task[None]] = {}
@@ -97,17 +100,37 @@ class Session:
 
     async def request(self, method: str, params: Json, *, on_id: Callable[[int], None] | None = None) -> Json:
         """The result as the server sent it. If this is cancelled, the server is told."""
-        has_new_token = False
+        is_second_try = False
         while True:
+            unasked_before = self._unasked_messages
+            answer: Json | rpc_errors.ServerError
             try:
-                return await self._request(method, params, on_id)
+                answer = await self._request(method, params, on_id)
+                if not answer.get("isError"):
+                    return answer
             except rpc_errors.ServerError as refusal:
+                if refusal.may_mean_lost_session:
+                    await self._check_session()
                 # Some servers ask for a login with HTTP 200. The transport has dealt with any other status.
-                renew_token_for = self.attempt.renew_token_for
-                if refusal.status or method == revisions.DISCOVER or not renew_token_for:
+                if refusal.status or method == revisions.DISCOVER:
                     raise
-                if not (has_new_token := await renew_token_for(refusal, not has_new_token)):
-                    raise
+                answer = refusal
+            failed = FailedRequest(method, answer, self._unasked_messages > unasked_before, is_second_try)
+            if self.attempt.renew_token_for and await self.attempt.renew_token_for(failed):
+                is_second_try = True
+            elif isinstance(answer, dict):
+                return answer
+            else:
+                raise answer
+
+    async def _check_session(self) -> None:
+        """If the server refuses a ping too, the next request gets a new session."""
+        with suppress(McpctlError, TimeoutError):
+            try:
+                async with asyncio.timeout(_PING_SECONDS):
+                    await self._request("ping", {}, None)
+            except rpc_errors.SessionExpiredError as error:
+                self.attempt.lost = error
 
     async def _request(self, method: str, params: Json, on_id: Callable[[int], None] | None) -> Json:
         if self.failure:
@@ -191,7 +214,9 @@ class Session:
             if "method" in message:
                 self.attempt.tolerate('puts a "method" into its answers')
             self._pending.deliver(message)
-        elif is_request(message):
+            return
+        self._unasked_messages += 1
+        if is_request(message):
             self._on_request(message)
         elif self.attempt.downstream and message["method"] != "notifications/cancelled":
             params = message.get("params")

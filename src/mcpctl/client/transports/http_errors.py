@@ -11,6 +11,7 @@ from typing import Any
 import httpx2
 
 from mcpctl.base import hints
+from mcpctl.client.auth.challenge import Challenge
 from mcpctl.client.transports import proxies
 from mcpctl.config.model import Server
 from mcpctl.errors import Code, McpctlError, causes, find_cause
@@ -21,6 +22,12 @@ from mcpctl.protocol.rpc_errors import ServerError
 _LOST_SESSION = re.compile(
     r"(no( valid| active| such)?|invalid|unknown|expired|stale|terminated)[ _-]*(mcp[ _-])?session"
     r"|session.{0,80}(expired|invalid|unknown|not[ _-]?found|terminated|does not exist|no longer)",
+    re.IGNORECASE,
+)
+# A whole message that leaves no room for a tool's own session, as "Checkout session cs_1 has expired" does.
+_ONLY_LOST_SESSION = re.compile(
+    r"((bad|request|not|found|no|valid|active|such|invalid|unknown|expired|stale|terminated|the|mcp|session"
+    r"|id|provided|has|been|is|was|or|does|exists?|longer)[\W_]*)+",
     re.IGNORECASE,
 )
 # With these, a 404 is about the method, tool or resource that was asked for.
@@ -39,6 +46,15 @@ _STATUS_HINTS = {
 }
 
 
+def _json_in(text: str) -> Any:
+    """The body, or its first event. None if that is not JSON."""
+    event = re.search(r"^data: ?(.*)", text, re.MULTILINE)
+    try:
+        return json.loads(event[1] if event else text)
+    except (ValueError, RecursionError):
+        return None
+
+
 def _read_error(response: httpx2.Response) -> tuple[str, Any]:
     """What the body says in a few words, and the JSON-RPC error in it, if any."""
     text = response.content.decode(errors="replace")
@@ -47,12 +63,8 @@ def _read_error(response: httpx2.Response) -> tuple[str, Any]:
         import html
 
         return html.unescape(title[1]) if title else "", None
-    event = re.search(r"^data: ?(.*)", text, re.MULTILINE)
-    try:
-        error = json.loads(event[1] if event else text)["error"]
-        return (str(error["message"]), error) if isinstance(error, dict) else (text, None)
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return text, None
+    error = message_shapes.field(_json_in(text), "error")
+    return (str(error["message"]), error) if isinstance(error, dict) and "message" in error else (text, None)
 
 
 def names_lost_session(said: Any) -> bool:
@@ -72,6 +84,20 @@ def says_session_is_lost(response: httpx2.Response) -> bool:
     return names_lost_session(said) or (
         response.status_code in (404, 410) and rpc_code not in _NOT_FOUND_CODES
     )
+
+
+def may_have_run(response: httpx2.Response, request_id: object) -> bool:
+    """Whether a failure may be the tool's own: the server has read the request, and did not plainly turn it away."""
+    body = _json_in(response.content.decode(errors="replace"))
+    if str(message_shapes.field(body, "id")) != str(request_id):
+        return False
+    if (challenge := Challenge.of(response)) and not challenge.is_guess:
+        return False
+    said, rpc_error = _read_error(response)
+    if message_shapes.field(rpc_error, "code") in (rpc_errors.INVALID_PARAMS, rpc_errors.INTERNAL_ERROR):
+        return True
+    said = said.replace(response.request.headers.get("mcp-session-id", ""), "")
+    return not (names_lost_session(said) and _ONLY_LOST_SESSION.fullmatch(said[:200]))
 
 
 def says_certificate_is_wanted(response: httpx2.Response) -> bool:

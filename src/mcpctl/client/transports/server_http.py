@@ -19,7 +19,7 @@ from mcpctl.client.auth.challenge import (
 )
 from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.auth.token_source import TokenSource
-from mcpctl.client.connect_attempt import ConnectAttempt
+from mcpctl.client.connect_attempt import ConnectAttempt, FailedRequest
 from mcpctl.client.transports import http_client, http_errors, tls
 from mcpctl.client.transports.http_client import is_same_service
 from mcpctl.config.model import Config, Server
@@ -72,6 +72,12 @@ class ServerHttp:
         if challenge and method == revisions.DISCOVER:
             # Some servers respond with 401 to any method that they do not know, so this says nothing about the token.
             self._rejected_for_discover.add(token)
+        elif _may_have_run(message, response):
+            # Only for the next call. Whatever goes wrong here must not hide the server's words.
+            with suppress(McpctlError):
+                if challenge:
+                    await self._renew_secrets(sent_as)
+                await self._new_token(token, response, challenge)
         elif verb != "DELETE":
             is_essential = verb == "POST" or self._attempt.transport == "sse"
             old_url = self.url
@@ -83,9 +89,11 @@ class ServerHttp:
         self._last_token = token
         if method == "tools/list" and response.is_success and token in self._rejected_for_discover:
             self._attempt.tolerate(f"refuses {revisions.DISCOVER} as if the credentials were wrong")
-        if not response.is_success:
-            raise await self._failure(response, method)
-        return response
+        if response.is_success:
+            return response
+        if _may_have_run(message, response):
+            raise self._failure_of_call(response)
+        raise await self._failure(response, method)
 
     async def _renew_secrets(self, sent_as: Server) -> bool:
         """Run the commands behind a rejected request's secrets again. Returns whether a value has changed."""
@@ -128,17 +136,24 @@ class ServerHttp:
             self._keep_for_login(challenge)
             raise
 
-    async def _renew_token_for(self, answer: Json | rpc_errors.ServerError, may_replace: bool) -> bool:
+    async def _renew_token_for(self, failed: FailedRequest) -> bool:
+        answer, tokens = failed.answer, None if failed.is_second_try else self._tokens
         challenge = (
             Challenge.in_result(answer) if isinstance(answer, dict) else Challenge.in_error(answer.rpc_error)
         )
         if not challenge:
             return False
-        if (
-            may_replace
-            and self._tokens
-            and await self._replace_token(self._tokens, self._last_token, challenge)
-        ):
+        if failed.method == "tools/call" and (failed.may_have_started or challenge.is_guess):
+            # The call may have run, so a new token is only for the next one.
+            with suppress(McpctlError):
+                if tokens:
+                    await self._replace_token(tokens, self._last_token, challenge)
+                elif challenge.params:
+                    self._keep_for_login(challenge)
+            if not isinstance(answer, dict):
+                answer.hint = rpc_errors.MAY_HAVE_RUN
+            return False
+        if tokens and await self._replace_token(tokens, self._last_token, challenge):
             return True
         self._keep_for_login(challenge)
         raise rejection(self._server, self._endpoint, challenge)
@@ -190,6 +205,15 @@ class ServerHttp:
             url = redirect.url
         return response
 
+    def _failure_of_call(self, response: httpx2.Response) -> McpctlError:
+        """For a call that may have run. It is never a SessionExpiredError, after which a call is sent again."""
+        error = http_errors.of_status(response, "tools/call")
+        is_unknown_endpoint = self._attempt.transport == "sse" and response.status_code == 404
+        error.may_mean_lost_session = is_unknown_endpoint or http_errors.says_session_is_lost(response)
+        if error.may_mean_lost_session or Challenge.of(response):
+            error.hint = rpc_errors.MAY_HAVE_RUN
+        return error
+
     async def _failure(self, response: httpx2.Response, method: str) -> McpctlError:
         if http_errors.says_certificate_is_wanted(response):
             return tls.certificate_wanted(response.request.url.netloc.decode(), self._server)
@@ -216,6 +240,12 @@ class ServerHttp:
             # These credentials opened the session, so it may be the session that the server rejects.
             return rpc_errors.SessionExpiredError(if_repeated=rejected)
         return rejected
+
+
+def _may_have_run(message: Json | None, response: httpx2.Response) -> bool:
+    if response.is_success or not message or message.get("method") != "tools/call":
+        return False
+    return http_errors.may_have_run(response, message["id"])
 
 
 def _parse_url(url: str) -> httpx2.URL:

@@ -39,7 +39,7 @@ class SseTransport:
             response = await self._http.request("POST", self._endpoint.result(), headers, message)
         except rpc_errors.ServerError as error:
             # The endpoint's URL holds the session id.
-            if error.status == 404 and not self._attempt.waiting_for:
+            if error.status == 404 and not self._attempt.waiting_for and not error.may_mean_lost_session:
                 raise rpc_errors.SessionExpiredError(if_repeated=error) from error
             raise
         # The body is usually the word "Accepted", but may be the response to a request.

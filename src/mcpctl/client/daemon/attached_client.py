@@ -4,6 +4,7 @@ import asyncio
 import itertools
 from collections.abc import Awaitable, Callable, Container
 
+from mcpctl import masking
 from mcpctl.base.text import Json
 from mcpctl.client.daemon import wire
 from mcpctl.protocol import rpc_errors
@@ -13,7 +14,9 @@ _MAX_BACKLOG_BYTES = 16 * 1024 * 1024
 
 
 class AttachedClient:
-    def __init__(self, writer: asyncio.StreamWriter, offers: Container[str], *, is_relay: bool) -> None:
+    def __init__(
+        self, writer: asyncio.StreamWriter, offers: Container[str], masked: set[str], *, is_relay: bool
+    ) -> None:
         # What it can be asked for: "form", "url" and "sampling".
         self.offers = offers
         # A proxy takes all that the server sends unasked. The others only follow the tools.
@@ -24,6 +27,8 @@ class AttachedClient:
         # Until then it may still be reading the greeting, and must be sent nothing else.
         self._has_spoken = False
         self._writer = writer
+        # The secrets that it has been told to mask.
+        self._masked = masked
         self._question_ids = itertools.count(1)
         self._responses: dict[int, asyncio.Future[Json]] = {}
 
@@ -63,8 +68,14 @@ class AttachedClient:
 
     def _send(self, message: Json) -> None:
         """This never waits, so a client that stops reading holds up no other."""
-        if not self._writer.is_closing():
-            self._writer.write(wire.encode({"jsonrpc": "2.0", **message}))
+        if self._writer.is_closing():
+            return
+        # The message may repeat a token that was refreshed since the greeting.
+        if len(masking.remembered) != len(self._masked):
+            new = masking.remembered - self._masked
+            self._masked |= new
+            self._writer.write(wire.encode({"to_mask": list(new)}))
+        self._writer.write(wire.encode({"jsonrpc": "2.0", **message}))
 
     def _on_message(self, message: Json, reply_to: Callable[[Json], Awaitable[Json]]) -> None:
         self._has_spoken = True

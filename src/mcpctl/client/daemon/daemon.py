@@ -174,7 +174,9 @@ class Daemon:
             if greeting.get("stop"):
                 self._end(greeting.get("because"))
             elif greeting.get("use"):
-                client = AttachedClient(writer, greeting["offers"], is_relay=greeting["is_relay"])
+                client = AttachedClient(
+                    writer, greeting["offers"], set(to_mask), is_relay=greeting["is_relay"]
+                )
                 await self._serve(client, reader)
 
     def _hold(self, idle: float | None) -> None:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from mcpctl import masking
 from mcpctl.base import hints, processes, terminal
 from mcpctl.base.async_helpers import in_daemon_thread
 from mcpctl.base.paths import Paths
@@ -81,7 +82,8 @@ def main() -> None:
     try:
         processes.run(_hold(json.loads(sys.stdin.buffer.readline())))
     except McpctlError as error:
-        _report(failure=wire.describe(error))
+        # The starter does not know the login's tokens, so it cannot mask them.
+        _report(failure=masking.mask_data(wire.describe(error)))
     except OSError as error:
         _report(failure=wire.describe(McpctlError(Code.OS_ERROR, f"it cannot be kept running: {error}")))
     except (Interrupted, asyncio.CancelledError):

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 
+from mcpctl import masking
 from mcpctl.base.text import Json
 from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.client.daemon import wire
@@ -47,6 +48,8 @@ class DaemonTransport:
         async for message in wire.messages(reader):
             if "stderr" in message:
                 self._stderr.feed(f"{message['stderr']}\n".encode(errors="replace"))
+            elif "to_mask" in message:
+                masking.remember(*message["to_mask"])
             elif "gap" in message:
                 self._attempt.on_gap()
             elif "ended" in message:

@@ -1,8 +1,8 @@
 """What a command and a daemon say to each other: lines of JSON.
 
-After the greeting these are MCP's own messages, and four more: {"stderr": LINE}, {"gap": true} when
-notifications may have been missed, {"ended": FAILURE} when the server has gone, and {"id", "failure"} for a
-request that failed with more to say than a JSON-RPC error can.
+After the greeting these are MCP's own messages, and five more: {"stderr": LINE}, {"gap": true} when
+notifications may have been missed, {"to_mask": [SECRET]} for new secrets, {"ended": FAILURE} when the server
+has gone, and {"id", "failure"} for a request that failed with more to say than a JSON-RPC error can.
 """
 
 import asyncio
@@ -25,7 +25,7 @@ from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import message_shapes, rpc_errors
 
 # A daemon serves only the mcpctl that started it. Raise the number when these messages change.
-VERSION = f"{__version__}/5"
+VERSION = f"{__version__}/6"
 MAX_LINE_BYTES = 8 * message_shapes.MAX_MESSAGE_BYTES
 
 

@@ -424,3 +424,37 @@ def test_the_systems_bypass_list_holds(monkeypatch):
     monkeypatch.setattr(urllib.request, "proxy_bypass", lambda host: host == "wiki.test")
     assert proxy_for(monkeypatch, "https://wiki.test", {"https": "p.test:1"}, of_system=True) is None
     assert proxy_for(monkeypatch, "https://mcp.test", {"https": "p.test:1"}, of_system=True)
+
+
+@pytest.fixture
+def replace_certificate(cli, web, company):
+    """Configures a server that answers a call with the name in the client's certificate."""
+
+    def say_who(handler, seen):
+        ((_, name),) = handler.connection.getpeercert()["subjectAltName"]
+        result = {"content": [{"type": "text", "text": name}]}
+        return handler.answer(200, {"jsonrpc": "2.0", "id": seen.message["id"], "result": result})
+
+    def issue(name):
+        return company.file("me", company.ca.issue_cert(name).private_key_and_cert_chain_pem.bytes())
+
+    tls = {"ca_file": company.ca_file, "client_cert": issue("alice.test")}
+    cli.servers(s={"url": web(on("tools/call", say_who), tls=company.context()).url, "tls": tls})
+    return issue
+
+
+@pytest.mark.parametrize("shared", ["false", "true"])
+def test_a_running_proxy_takes_up_a_replaced_certificate(cli, replace_certificate, shared):
+    cli("set", "s", f"shared={shared}")
+    with Wire(cli.start("proxy", "s")) as client:
+        assert client.text("echo") == "alice.test"
+        replace_certificate("bob.test")
+        assert client.text("echo") == "bob.test"
+
+
+def test_a_kept_server_is_not_used_with_a_replaced_certificate(cli, replace_certificate):
+    cli("start", "s")
+    replace_certificate("bob.test")
+    assert "certificates" in cli("call", "s", "echo", code=1).err
+    cli("start", "s")
+    assert cli("call", "s", "echo").out == "bob.test\n"

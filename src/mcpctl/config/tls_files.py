@@ -8,6 +8,7 @@ from mcpctl.base import files
 from mcpctl.base.paths import display_path
 from mcpctl.config import schema
 from mcpctl.config.model import Server
+from mcpctl.config.transport_settings import Remote
 from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import Code, McpctlError
 
@@ -39,3 +40,20 @@ def ca_digest(server: Server, workspace: Path) -> str:
             content = files.read_bytes(existing(server, "ca_file", workspace)) or b""
             return files.digest(content.decode("latin-1"))
     return ""
+
+
+def paths_of(server: Server, workspace: Path) -> list[Path]:
+    """Also those that do not exist. A path that cannot be expanded is reported on connecting."""
+    with suppress(McpctlError):
+        if isinstance(server.transport, Remote):
+            return [_path(server, key, workspace) for key in named_by(server)]
+    return []
+
+
+def digests(server: Server, workspace: Path) -> list[str]:
+    """A connection reads the files once, and another certificate may mean another account."""
+    found = []
+    for path in filter(os.path.isfile, paths_of(server, workspace)):
+        with suppress(McpctlError):
+            found.append(files.digest((files.read_bytes(path) or b"").decode("latin-1")))
+    return found

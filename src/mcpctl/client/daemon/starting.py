@@ -48,7 +48,7 @@ def why_outdated(config: Config, server: Server, facts: Json) -> str | None:
         folder_id = sameness.working_folder_id(config.paths, server)
         if facts["entry_digest"] == wire.entry_digest(server) and facts["folder_id"] != folder_id:
             return "its folder has been moved or deleted since it was started"
-        return "its definition, variables or login have changed since it was started"
+        return "its definition, variables, certificates or login have changed since it was started"
     return None
 
 

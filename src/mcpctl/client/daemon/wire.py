@@ -17,6 +17,7 @@ from mcpctl.base import files, programs
 from mcpctl.base.text import Json
 from mcpctl.client.auth import credentials
 from mcpctl.client.daemon import sameness
+from mcpctl.config import tls_files
 from mcpctl.config.launch import env_file
 from mcpctl.config.model import Config, Server
 from mcpctl.config.transport_settings import Remote, Stdio
@@ -51,6 +52,7 @@ def fingerprint(config: Config, server: Server) -> str:
     if isinstance(server.transport, Remote):
         login = credentials.stored_login(replace(server, stored=stored), config.paths)
         facts += [login and login.status.id, [layer.get("network") for _, layer in config.settings.layers]]
+        facts += tls_files.digests(server, config.paths.workspace)
     return files.digest(json.dumps(facts, sort_keys=True, default=str))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from mcpctl.base.paths import possible_locks
 from mcpctl.client.auth import credentials, login_store
-from mcpctl.config import trust
+from mcpctl.config import tls_files, trust
 from mcpctl.config.load import load, main_file, read_file
 from mcpctl.config.model import Config, Server, Source
 from mcpctl.errors import McpctlError
@@ -22,7 +22,7 @@ _SAVING_SECONDS = 0.1
 
 
 class WatchedFiles:
-    """The server, settings, rule, lock, login and secret files of a configuration, as they are now."""
+    """The server, settings, rule, lock, login, certificate and secret files of a configuration, as they are now."""
 
     def __init__(self, config: Config) -> None:
         paths = config.paths
@@ -34,6 +34,11 @@ class WatchedFiles:
             *(path for path, _ in config.settings.layers),
             *rules.sources(paths),
             *(lock for file in config.files if file.servers for lock in possible_locks(file.path)),
+            *(
+                path
+                for server in config.servers.values()
+                for path in tls_files.paths_of(server, paths.workspace)
+            ),
         ]
         if paths.client:
             from mcpctl.config import origins
@@ -118,4 +123,5 @@ def connection_key(config: Config, server: Server) -> Any:
         login and login.status.id,
         [record.id for record in server.stored.records.values()],
         network,
+        tls_files.digests(server, config.paths.workspace),
     )

@@ -1,11 +1,13 @@
 import json
 import os
 import sys
+from contextlib import closing
 
 import pytest
 
 from support.harness import posix_only
-from support.registry import OFFICIAL, item, package, remote
+from support.pasting import commands_in
+from support.registry import OFFICIAL, Registry, item, package, remote
 
 NAME = "com.acme/mcp"
 
@@ -131,3 +133,23 @@ def test_upgrading_a_locked_server_prints_the_line_that_locks_it_again(cli, regi
     )
     registry.items.append(release("1.10.0", "npm"))
     assert "mcpctl lock --server acme" in cli("upgrade", "--yes").err
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"registryBaseUrl": "https://feed.test/npm"},
+        {
+            "packageArguments": [
+                {"type": "named", "name": "--zone", "isRequired": True, "description": "Where"}
+            ]
+        },
+    ],
+    ids=["moved", "new-input"],
+)
+def test_the_hint_to_install_again_names_the_servers_own_registry(cli, registry, change):
+    with closing(Registry([release("1.0.0")])) as own:
+        cli("install", NAME, "--yes", "--registry", own.origin)
+        own.items.append(release("2.0.0", **change))
+        hints = commands_in(cli("upgrade", "--check", code=1).err)
+    assert ["install", NAME, "--registry", own.origin, "--as", "acme", "--force"] in hints

@@ -23,7 +23,7 @@ from mcpctl.errors import Code, Diagnostic, Location, McpctlError
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.protocol.message_shapes import excerpt
 from mcpctl.registry import package_tools, versions
-from mcpctl.registry.api import Registry, named_url
+from mcpctl.registry.api import PUBLIC_HOST, URL_VARIABLE, Registry, named_url
 from mcpctl.registry.recipes import Choices, Recipe
 from mcpctl.services.edit import relock
 from mcpctl.services.install import install_records
@@ -193,7 +193,7 @@ async def _ask_registry(
         finding.note(
             Code.MOVED,
             f"{name} {latest.version} no longer offers this package, feed or URL",
-            f"{_install_again(server, origin)} shows what it has",
+            f"{_install_again(server, origin, registry)} shows what it has",
         )
         return
     finding.latest = recipe.version or latest.version
@@ -206,7 +206,7 @@ async def _ask_registry(
             version=latest.version, package_version=recipe.version, required_inputs=required
         )
     if finding.edit or not package:
-        _note_new_inputs(finding, origin, recipe)
+        _note_new_inputs(finding, origin, recipe, registry)
 
 
 def _keeps_feed(server: Server, recipe: Recipe) -> bool:
@@ -215,12 +215,15 @@ def _keeps_feed(server: Server, recipe: Recipe) -> bool:
     return set(recipe.feed_options) <= set(args)
 
 
-def _install_again(server: Server, origin: Origin) -> str:
+def _install_again(server: Server, origin: Origin, registry: Registry) -> str:
+    # In another registry, the same name may be a stranger's server.
+    is_default = registry.url == f"https://{PUBLIC_HOST}" and not os.environ.get(URL_VARIABLE)
+    source = [] if is_default else ["--registry", registry.url]
     flags = hints.flags(project=server.origin.scope == "project", force=True)
-    return hints.command("install", origin.registry_name, "--as", server.name, *flags)
+    return hints.command("install", origin.registry_name, *source, "--as", server.name, *flags)
 
 
-def _note_new_inputs(finding: Finding, origin: Origin, recipe: Recipe) -> None:
+def _note_new_inputs(finding: Finding, origin: Origin, recipe: Recipe, registry: Registry) -> None:
     server = finding.server
     for setting in recipe.settings:
         new = [each for each in setting.inputs if each.is_required and each.key not in origin.required_inputs]
@@ -233,7 +236,7 @@ def _note_new_inputs(finding: Finding, origin: Origin, recipe: Recipe) -> None:
             if setting.place in ("env", "headers") and recipe.kind != "oci" and len(setting.parts) == 1:
                 hint = server.advise("give it", f"{setting.place}.{setting.name}={value}")
             else:
-                hint = f"{_install_again(server, origin)} asks for it"
+                hint = f"{_install_again(server, origin, registry)} asks for it"
             finding.note(
                 Code.NEW_INPUT,
                 f"{finding.latest} also needs {each.key}: {excerpt(each.description)}".removesuffix(": "),

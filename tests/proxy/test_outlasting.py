@@ -7,9 +7,11 @@ import psutil
 import pytest
 
 from mcpctl.masking import bugs
-from support.fakes import fake, on, pids, sent
+from support.fakes import either, fake, on, pids, sent
 from support.harness import DEADLINE, wait_until
+from support.oauth import log_in
 from support.projects import named, write_project
+from support.provider import Reply
 from support.servers.fake import MODERN, tool
 from support.wire import META, Wire
 
@@ -193,3 +195,39 @@ def test_code_that_an_upgrade_took_away_is_no_bug():
     error = bugs.as_error(ModuleNotFoundError("gone", name="mcpctl.client.gone"))
     assert "upgraded" in error.message
     assert "restart" in error.hint
+
+
+LOG_LINE = {"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "info", "data": "back"}}
+
+
+def test_notifications_go_on_after_a_500_while_the_stream_reconnects(cli, web):
+    def stream(handler, _seen):
+        number = handler.server.steps.count("GET")
+        if number == 1:
+            return handler.stream("retry: 10\n\n")
+        return handler.answer(500) if number == 2 else handler.stream(LOG_LINE, keep_open=True)
+
+    cli.servers(s={"url": web(on("GET", stream)).url})
+    with proxy(cli) as client:
+        wait_until(lambda: client.count("message"), "a notification")
+
+
+def test_notifications_go_on_after_an_outage_of_the_provider_while_the_stream_reconnects(
+    cli, web, guard, provider
+):
+    def stream(handler, seen):
+        if guard.rejected:
+            return handler.stream(LOG_LINE, keep_open=True)
+        guard.rejected.add(seen.headers["Authorization"].removeprefix("Bearer "))
+        return handler.stream("retry: 10\n\n")
+
+    def fail_once(_request):
+        provider.endpoints["POST", "/token"] = provider.token
+        return Reply(status=503)
+
+    cli.servers(s={"url": (server := web(guard)).url})
+    log_in(cli, "s")
+    provider.endpoints["POST", "/token"] = fail_once
+    server.intercept = either(guard, on("GET", stream))
+    with proxy(cli) as client:
+        wait_until(lambda: client.count("message"), "a notification")

@@ -161,9 +161,10 @@ class StreamableHttpTransport:
         reader = BodyReader(self._attempt, self._on_message, on_unreadable=self._receiver.on_unreadable)
         now, short_lives, has_worked = asyncio.get_running_loop().time, 0, False
         while True:
-            started = now()
+            opened = None
             try:
                 response = await self._http.request("GET", self._http.url, self._get_headers(reader))
+                opened = now()
                 self._standing_stream_tried.set()
                 if has_worked:
                     self._attempt.on_gap()
@@ -175,10 +176,10 @@ class StreamableHttpTransport:
                 self._standing_stream_tried.set()
                 if has_worked and isinstance(error, rpc_errors.SessionExpiredError):
                     self._attempt.lost = error
-                if not rpc_errors.is_transient(error):
+                if not _may_open_later(error, has_worked):
                     log.info("%s: there is no GET stream: %s", self._attempt.server_name, error.message)
                     return
-            short_lives = min(short_lives + 1, 10) if now() - started < 1 else 0
+            short_lives = min(short_lives + 1, 10) if opened is None or now() - opened < 1 else 0
             backoff = min(0.05 * 2**short_lives, _MAX_RECONNECT_SECONDS)
             await asyncio.sleep(max(reader.retry_seconds, backoff))
 
@@ -238,6 +239,14 @@ class StreamableHttpTransport:
     def _keep_header(self, name: str, value: str | None) -> None:
         if value and urls.is_header_value(value):
             self._session_headers[name] = value.strip()
+
+
+def _may_open_later(error: McpctlError, has_worked: bool) -> bool:
+    """Servers without a GET stream refuse it in any status. One that has offered it will do so again."""
+    if not has_worked:
+        return rpc_errors.is_transient(error) or error.code is Code.PROVIDER_UNAVAILABLE
+    is_withdrawn = isinstance(error, rpc_errors.ServerError) and error.status == 405
+    return not is_withdrawn and error.code not in (Code.SESSION_EXPIRED, Code.TOO_LARGE)
 
 
 def _is_modern(request: Json) -> bool:

@@ -3,6 +3,7 @@
 import pytest
 
 from support.fakes import either, on
+from support.harness import DEADLINE, wait_until
 from support.oauth import log_in
 from support.wire import Wire
 
@@ -50,3 +51,14 @@ def test_a_proxy_masks_the_token_in_a_failed_start(cli, docs, provider):
         said = client.greeting["error"]["message"]
     assert "upstream refused" in said
     assert provider.control()["last_token"] not in said
+
+
+def test_a_call_that_a_logout_cuts_off_names_the_logout_and_may_have_run(cli, shared):
+    server = shared("tools/call", lambda handler, _: handler.wait_for_hang_up())
+    with Wire(cli.start("proxy", "s")) as client:
+        reply = client.begin("tools/call", name="echo", arguments={})
+        wait_until(lambda: server.requests("tools/call"), "the call")
+        cli("logout", "s")
+        said = reply.result(DEADLINE)["error"]["message"]
+    assert "you logged out" in said
+    assert "may have run" in said

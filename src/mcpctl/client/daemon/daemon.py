@@ -47,6 +47,7 @@ class Daemon:
         self._linger: float = _FIRST_CLIENT_SECONDS
         self._last_used = time.monotonic()
         self._has_ended = asyncio.Event()
+        self._ended_because: str | None = None
         self._listener, address = _listen(records.folder(config.paths) / f"{name}.sock")
         pids = filter(None, (os.getpid(), connection.session.attempt.pid))
         starter = sameness.of_caller(config.paths, server)
@@ -105,8 +106,20 @@ class Daemon:
                 self._end_if_unwanted()
         finally:
             self._end("its background process was told to end")
-            if requests := [request for client in board.clients for request in client.requests.values()]:
-                await asyncio.wait(requests, timeout=_LAST_RESPONSES_SECONDS if session.failure else 0.05)
+            await self._fail_open_requests()
+
+    async def _fail_open_requests(self) -> None:
+        """Those that are about to end keep their own outcome."""
+        session = self._connection.session
+        if not (requests := [each for client in self._board.clients for each in client.requests.values()]):
+            return
+        _, still_open = await asyncio.wait(requests, timeout=0.05)
+        if still_open:
+            message = "the kept server was stopped, and its state is lost"
+            message += f": {self._ended_because}" if self._ended_because else ""
+            hint = "a request may have run, so it was not sent again"
+            session.on_end(McpctlError(Code.DISCONNECTED, message, hint))
+            await asyncio.wait(still_open, timeout=_LAST_RESPONSES_SECONDS)
 
     def clean_up(self) -> None:
         """Call this once the server has exited. Until then, the record makes a successor wait."""
@@ -147,6 +160,7 @@ class Daemon:
         if self._has_ended.is_set():
             return
         self._has_ended.set()
+        self._ended_because = because
         if because and os.path.exists(self._record.path):
             self._record = self._record._replace(ended=because.removesuffix(" before answering"))
             with suppress(McpctlError):

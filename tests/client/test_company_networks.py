@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from mcpctl.client.transports import proxies
 from support.fakes import always, by_name, codes, either, on
 from support.oauth import expired_login, log_in
-from support.provider import Refusal
+from support.provider import Refusal, Reply
 from support.wire import Wire
 
 EXPIRED = {"not_before": datetime(2020, 1, 1, tzinfo=UTC), "not_after": datetime(2021, 1, 1, tzinfo=UTC)}
@@ -316,6 +316,24 @@ def test_a_refused_refresh_is_told_from_an_outage_in_any_status(cli, provider, s
     expired_login(cli, provider)
     provider.grant_types["refresh_token"] = refuse
     assert cli.status("docs", code=1)["error"]["code"] == code
+
+
+@pytest.mark.usefixtures("docs")
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply(status=302, headers={"Location": "/maintenance.html"}),
+        Reply(status=307, headers={"Location": "/moved"}),
+        Reply("<html>Back soon</html>", 400),
+    ],
+    ids=lambda reply: str(reply.status),
+)
+def test_a_web_page_in_place_of_a_refresh_is_an_outage(cli, provider, guard, reply):
+    log_in(cli, "docs")
+    guard.rejected.add(provider.control()["last_token"])
+    provider.endpoints["POST", "/token"] = lambda _request: reply
+    provider.endpoints["POST", "/moved"] = lambda _request: Reply("<html>Back soon</html>", 405)
+    assert cli.status("docs", code=1)["error"]["code"] == "provider-unavailable"
 
 
 def test_an_sse_server_is_found_whatever_it_does_with_a_post(cli, web):

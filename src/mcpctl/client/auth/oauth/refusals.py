@@ -33,6 +33,16 @@ def is_turned_away(error: OAuthError) -> bool:
     return is_vague and error.response is not None and error.response.status_code in (401, 403)
 
 
+def is_web_page(error: OAuthError) -> bool:
+    """A redirect or a page without an OAuth error comes from a gate or from maintenance, not from the provider."""
+    if (response := error.response) is None or error.error_code:
+        return False
+    is_html = "html" in response.headers.get("content-type", "") and response.content.lstrip().startswith(
+        b"<"
+    )
+    return response.is_redirect or is_html
+
+
 def _may_be_about_the_secret(error: OAuthError) -> bool:
     is_refusal = error.reason in ("client_rejected", "token_request_refused") or is_turned_away(error)
     return is_refusal and error.error_code != "invalid_grant" and not is_about_resource(error)

@@ -13,6 +13,7 @@ from mcp.client.oauth import (
     Discovery,
     OAuthError,
     OAuthSteps,
+    OAuthUnavailableError,
     PendingAuthorization,
     RegisteredClient,
     ServerSettings,
@@ -275,9 +276,17 @@ class Steps(OAuthSteps):
             params["resource"] = None
             return await refresh_as(client)
 
-        if tokens.client is None:
-            return await refresh_as(None)
-        return await refusals.with_each_authentication(tokens.client, refresh_as, ctx.settings.client)
+        try:
+            if tokens.client is None:
+                return await refresh_as(None)
+            return await refusals.with_each_authentication(tokens.client, refresh_as, ctx.settings.client)
+        except OAuthError as error:
+            if isinstance(error, OAuthUnavailableError) or not refusals.is_web_page(error):
+                raise
+            # The SDK would take it for the end of the login.
+            raise OAuthUnavailableError(
+                str(error), reason="server_unavailable", response=error.response
+            ) from error
 
 
 def _is_issuer(received: str, accepted: str) -> bool:

@@ -10,6 +10,7 @@ from joserfc import jwt
 from support.fakes import always, by_name, codes, fake
 from support.harness import DEADLINE, ROOT, posix_only, wait_until
 from support.oauth import KEY, SECRET, Browser, Guard, Login, expired_login, free_port, log_in
+from support.wire import Wire
 
 pytestmark = posix_only
 
@@ -310,3 +311,12 @@ def test_login_says_when_it_would_be_pointless(cli, web):
     assert "the token in T, which wins" in cli("login", "bearer", code=1).err
     assert "publishes no OAuth metadata" in cli("login", "open", code=1).err
     assert "login needed" in cli("token", "open", code=1).err
+
+
+def test_a_proxys_first_call_after_an_outage_of_the_provider_works(cli, docs, provider, guard):
+    log_in(cli, "docs")
+    with Wire(cli.start("proxy", "docs")) as client:
+        guard.rejected.add(provider.control(down=True)["last_token"])
+        assert client.call("echo")["error"]["data"]["code"] == "provider-unavailable"
+        provider.control(down=False)
+        assert client.text("echo") == "{}"

@@ -123,6 +123,11 @@ class Renewer:
         return access_token_of(remember(tokens)) if tokens else AccessToken(value, 0)
 
     async def _access_token(self, rejected: str | None, asked: SdkChallenge | None) -> str:
+        failure, stored = (await self._auth.status()).failure, await self._auth.get_tokens()
+        is_unusable = stored is not None and (stored.expired or stored.access_token == rejected)
+        if failure and failure.retry_at and is_unusable and not (asked and asked.insufficient_scope):
+            # For up to a minute, the SDK would repeat the old failure without asking the provider.
+            return (await self._auth.refresh()).access_token
         try:
             return await self._auth.get_access_token(rejected_token=rejected, challenge=asked)
         except OAuthError as error:
@@ -137,12 +142,8 @@ async def _login_auth(account: Account, file: TokenFile) -> UserAuth:
     issuer = (account.known_issuer() or file.login.status.issuer) if account.has_credentials else None
     store = FileOAuthStore(file.login.folder, encryption_key=file.key)
     auth = account.auth(account.settings(issuer), store, Steps(account))
-    stored = await auth.get_tokens()
-    if stored and remember(stored).expired:
-        failure = (await auth.status()).failure
-        if failure and failure.kind != "authorization_required":
-            # Skip the SDK's back-off after a failed refresh: a new command should retry at once.
-            await auth.refresh()
+    if stored := await auth.get_tokens():
+        remember(stored)
     return auth
 
 

@@ -5,6 +5,7 @@ import base64
 import json
 import socketserver
 import ssl
+import sys
 import threading
 import urllib.request
 from datetime import UTC, datetime
@@ -231,6 +232,26 @@ def test_the_provider_gets_the_certificate_but_only_the_same_origin_the_headers(
     )
     cli("connect", env={"SECRET": PASSWORD, "GATE": "pass-1234"})
     assert {seen.headers["X-Gate"] for seen in provider.seen} == {None}
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_proxy_refreshes_its_token_with_a_gates_rotated_key(cli, web, status):
+    key_file, expired = cli.write(cli.root / "gate", "gate-one-123456"), set()
+
+    def gate(handler, seen):
+        if seen.headers["X-Gate"] != key_file.read_text("utf-8"):
+            return handler.answer(status, "<html>No entry</html>", "text/html")
+        return seen.headers["Authorization"] in expired and handler.answer(401, WWW_Authenticate="Bearer")
+
+    server = web(either(gate, oauth()))
+    cli.servers(s={"url": server.url, "oauth": GRANT, "env_headers": {"X-Gate": "GATE"}})
+    cli("secret", "set", "GATE", "--", sys.executable, "-c", f"print(open({str(key_file)!r}).read())")
+    with Wire(cli.start("proxy", "s", env={"SECRET": PASSWORD})) as client:
+        assert client.text("echo") == "{}"
+        cli.write(key_file, "gate-two-654321")
+        assert client.text("echo") == "{}"
+        expired.add(server.requests("tools/call")[-1].headers["Authorization"])
+        assert client.text("echo") == "{}"
 
 
 def test_a_gate_that_hides_the_metadata_is_named(cli, web):

@@ -12,6 +12,8 @@ from mcpctl.client.auth.credentials import Endpoint
 from mcpctl.client.auth.login_store import REFRESH_LOCK_SECONDS, Login
 from mcpctl.client.connect_attempt import ConnectAttempt
 from mcpctl.config.model import Config, Server
+from mcpctl.config.secrets import stored_secrets
+from mcpctl.config.variables import references
 from mcpctl.errors import Code, McpctlError
 from mcpctl.secrets import keyring_key
 
@@ -65,17 +67,29 @@ class TokenSource:
         """None if the stored login was made for other OAuth settings."""
         async with self._one_at_a_time:
             if not (self._token and self._token.is_fresh):
-                await processes.ending_first(self._renew())
+                await self._renew()
             return self._token.value if self._token else None
 
     async def replace(self, rejected: str | None, challenge: Challenge) -> str | None:
         """A token in place of one that the server rejected. Raises McpctlError if a new login is needed."""
         async with self._one_at_a_time:
             if not self._token or self._token.value == rejected:
-                await processes.ending_first(self._renew(rejected, challenge))
+                await self._renew(rejected, challenge)
             return self._token.value if self._token else None
 
     async def _renew(self, rejected: str | None = None, challenge: Challenge | None = None) -> None:
+        try:
+            await processes.ending_first(self._ask_provider(rejected, challenge))
+        except McpctlError as error:
+            from mcpctl.client.auth.oauth import refusals
+
+            # An access gate in front of the provider may have refused a key that has been replaced since.
+            if not refusals.may_be_from_gate(error) or not (renewed := await with_new_secrets(self._server)):
+                raise
+            self._server, self._renewer = renewed, None
+            await processes.ending_first(self._ask_provider(rejected, challenge))
+
+    async def _ask_provider(self, rejected: str | None, challenge: Challenge | None) -> None:
         await asyncio.to_thread(sdk_import.load)
         from mcpctl.client.auth.oauth.account import Account
         from mcpctl.client.auth.oauth.tokens import Renewer
@@ -94,6 +108,17 @@ class TokenSource:
         self._token = token
         if self._file and token:
             self._file.write(token)
+
+
+async def with_new_secrets(server: Server) -> Server | None:
+    """Run the commands behind a rejected request's secrets again. None unless a value has changed."""
+    records, sent = server.stored.records, server.stored.values or {}
+    names = references.in_requests(server.remote)
+    rejected = {name: sent[name] for name in names if name in sent and records[name].kind == "command"}
+    if not rejected:
+        return None
+    renewed = await stored_secrets.unlock(server, rejected)
+    return None if renewed.stored.values == sent else renewed
 
 
 async def key_of(name: str, login: Login) -> str | None:

@@ -18,13 +18,11 @@ from mcpctl.client.auth.challenge import (
     token_needed,
 )
 from mcpctl.client.auth.credentials import Endpoint
-from mcpctl.client.auth.token_source import TokenSource
+from mcpctl.client.auth.token_source import TokenSource, with_new_secrets
 from mcpctl.client.connect_attempt import ConnectAttempt, FailedRequest
 from mcpctl.client.transports import http_client, http_errors, tls
 from mcpctl.client.transports.http_client import is_same_service
 from mcpctl.config.model import Config, Server
-from mcpctl.config.secrets import stored_secrets
-from mcpctl.config.variables import references
 from mcpctl.errors import Code, McpctlError
 from mcpctl.protocol import revisions, rpc_errors
 
@@ -81,7 +79,9 @@ class ServerHttp:
         elif verb != "DELETE":
             is_essential = verb == "POST" or self._attempt.transport == "sse"
             old_url = self.url
-            has_new_secret = challenge is not None and is_essential and await self._renew_secrets(sent_as)
+            # Access gates refuse an old key with a bare 403.
+            is_refused = challenge is not None or response.status_code == 403
+            has_new_secret = is_refused and is_essential and await self._renew_secrets(sent_as)
             new_token = await self._new_token(token, response, challenge)
             if new_token or has_new_secret:
                 token = new_token or token
@@ -96,17 +96,13 @@ class ServerHttp:
         raise await self._failure(response, method)
 
     async def _renew_secrets(self, sent_as: Server) -> bool:
-        """Run the commands behind a rejected request's secrets again. Returns whether a value has changed."""
-        records, sent = sent_as.stored.records, sent_as.stored.values or {}
-        names = references.in_requests(sent_as.remote)
-        rejected = {name: sent[name] for name in names if name in sent and records[name].kind == "command"}
-        if not rejected:
-            return False
+        """Returns whether a secret of the rejected request has a new value, which is now in place."""
         with async_helpers.paused(self._attempt.deadline) if self._attempt.deadline else nullcontext():
-            renewed = await stored_secrets.unlock(sent_as, rejected)
+            if not (renewed := await with_new_secrets(sent_as)):
+                return False
         endpoint = credentials.endpoint(renewed, self._paths)
         # Any login stays with the address that it was sent to so far.
-        if renewed.stored.values == sent or not is_same_service(self.url, url := _parse_url(endpoint.url)):
+        if not is_same_service(self.url, url := _parse_url(endpoint.url)):
             return False
         self._server, self.url = renewed, url
         self._client.headers.update(endpoint.headers)

@@ -6,6 +6,8 @@ from typing import TypeVar
 
 from mcp.client.oauth import OAuthError, OAuthUnavailableError, RegisteredClient
 
+from mcpctl.errors import find_cause
+
 T = TypeVar("T")
 
 _SECRET_METHODS = ("client_secret_post", "client_secret_basic")
@@ -41,6 +43,16 @@ def is_web_page(error: OAuthError) -> bool:
         b"<"
     )
     return response.is_redirect or is_html
+
+
+def may_be_from_gate(failure: BaseException) -> bool:
+    """Whether an access gate may have kept the request from the provider."""
+    error = find_cause(failure, OAuthError)
+    if error is None or error.error_code == "invalid_grant" or error.reason == "no_refresh_token":
+        return False
+    if error.response is None:
+        return not isinstance(error, OAuthUnavailableError)
+    return not error.response.is_server_error
 
 
 def _may_be_about_the_secret(error: OAuthError) -> bool:

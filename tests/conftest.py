@@ -1,11 +1,14 @@
 import os
+import shutil
 import signal
 import sys
+from functools import cache
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
+from mcpctl.config.launch.desktop_app import SYSTEM_PATH  # noqa: E402
 from support.fakes import Web  # noqa: E402
 from support.forks import ForkServer  # noqa: E402
 from support.harness import Cli  # noqa: E402
@@ -42,9 +45,23 @@ def fork_server(request, tmp_path_factory):
     server.close()
 
 
+@cache
+def without_own_launchers(path):
+    """A desktop app's entry gets the full path of an npx or uvx from nvm or Homebrew, so results would vary."""
+    return os.pathsep.join(
+        folder
+        for folder in path.split(os.pathsep)
+        if folder in SYSTEM_PATH.split(":")
+        or not any(shutil.which(name, path=folder) for name in ("npx", "uvx"))
+    )
+
+
 @pytest.fixture
-def cli(tmp_path, fork_server):
-    yield (made := Cli(tmp_path.resolve(), fork_server=fork_server))
+def cli(request, tmp_path, fork_server):
+    made = Cli(tmp_path.resolve(), fork_server=fork_server)
+    if os.name != "nt" and request.path.parent.name != "interop":
+        made.env["PATH"] = without_own_launchers(made.env["PATH"])
+    yield made
     if list(made.home.glob("mcpctl/kept/*.json")):
         made("stop", "--all", cwd=made.root)
 

@@ -34,3 +34,20 @@ def test_a_bug_while_connecting_is_an_internal_error(cli, words):
 
 def test_verbose_shows_the_traceback_of_a_bug(cli):
     assert "Traceback (most recent call last)" in run_with_a_bug(cli, "connect", "s", "-v").stderr
+
+
+INTERRUPT_IN_A_CLASS = """
+import functools
+
+def interrupt(self, owner, name):
+    if owner.__module__ == "mcpctl.config.model":
+        raise KeyboardInterrupt
+    self.attrname = name
+
+functools.cached_property.__set_name__ = interrupt
+"""
+
+
+def test_ctrl_c_while_a_class_is_being_defined_is_no_bug(cli):
+    folder = cli.write(cli.root / "hook" / "sitecustomize.py", INTERRUPT_IN_A_CLASS).parent
+    assert cli("list", new_python=True, env={"PYTHONPATH": str(folder)}, code=130).text.strip() == ""

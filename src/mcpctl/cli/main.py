@@ -103,6 +103,9 @@ def _run(arguments: list[str]) -> int:
         if isinstance(error, FileNotFoundError) and not error.filename:
             failure = McpctlError(Code.OS_ERROR, "the current folder no longer exists", "cd to another")
     except Exception as error:
+        # Python 3.11 wraps whatever is raised while a class is being defined, as during an import.
+        if isinstance(error.__cause__, KeyboardInterrupt | Interrupted):
+            raise error.__cause__ from None
         from mcpctl.masking import bugs
 
         app.show_log()

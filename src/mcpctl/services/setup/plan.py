@@ -11,7 +11,7 @@ from mcpctl import masking
 from mcpctl.base import files
 from mcpctl.base.paths import Paths, codewhale_is_installed
 from mcpctl.config import load, origins
-from mcpctl.config.editing import edit, entry_keys, own_removals, same_server
+from mcpctl.config.editing import edit, entry_keys, own_removals, project_keys, same_server
 from mcpctl.config.model import Config, Scope, ServerFile
 from mcpctl.config.secrets import for_masking
 from mcpctl.config.settings import Settings
@@ -159,7 +159,9 @@ def write_servers(groups: Sequence[Group], editor: Editor) -> None:
 
 
 def _leave_if_its_client_logs_in(server: ImportedServer) -> None:
-    """It would work neither in another client, nor behind the proxy."""
+    """Moving its key would put it behind the proxy, where that login does not work."""
+    if not any(project_keys.keys_in(server.entry, if_in_doubt=True)):
+        return
     for key in server.converted.dropped.keys() & _CLIENT_LOGIN_KEYS:
         if server.converted.raw[key] != "dynamic_discovery":  # Gemini's word for ordinary OAuth
             server.entry, server.notes = {}, [f'only that client can log in with "{key}"']

@@ -188,10 +188,8 @@ def display_path(path: Path) -> str:
     """The path for messages: relative to the current folder, or starting with `~`, where possible."""
     if not path.is_absolute():
         return str(path)
-    if path.is_relative_to(current := current_folder()) and current not in (
-        Path.home(),
-        Path(current.anchor),
-    ):
+    current = current_folder()
+    if path.is_relative_to(current) and current not in (Path.home(), Path(current.anchor)):
         return str(path.relative_to(current))
     if os.name != "nt" and path.is_relative_to(Path.home()):
         return str("~" / path.relative_to(Path.home()))

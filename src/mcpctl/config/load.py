@@ -26,7 +26,8 @@ from mcpctl.formats.jsonc import Document, KeyPath
 from mcpctl.formats.toml import TomlDocument
 
 
-def main_file(paths: Paths, settings: Settings) -> Path:
+def main_file(paths: Paths, settings: Settings | None = None) -> Path:
+    settings = settings or Settings.load(paths.settings_file)
     return (
         paths.only_server_file
         or path_from_environment(*SERVER_FILE_VARIABLES)

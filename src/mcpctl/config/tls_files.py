@@ -33,12 +33,15 @@ def existing(server: Server, key: str, workspace: Path) -> Path:
     return path
 
 
+def _digest(path: Path) -> str:
+    return files.digest((files.read_bytes(path) or b"").decode("latin-1"))
+
+
 def ca_digest(server: Server, workspace: Path) -> str:
     """Empty if there is no file to read."""
     with suppress(McpctlError):
         if server.remote.tls.ca_file:
-            content = files.read_bytes(existing(server, "ca_file", workspace)) or b""
-            return files.digest(content.decode("latin-1"))
+            return _digest(existing(server, "ca_file", workspace))
     return ""
 
 
@@ -55,5 +58,5 @@ def digests(server: Server, workspace: Path) -> list[str]:
     found = []
     for path in filter(os.path.isfile, paths_of(server, workspace)):
         with suppress(McpctlError):
-            found.append(files.digest((files.read_bytes(path) or b"").decode("latin-1")))
+            found.append(_digest(path))
     return found

@@ -63,7 +63,7 @@ def start_detached(
     )
 
 
-def reap_orphans_on(loop: "asyncio.AbstractEventLoop") -> None:
+def reap_orphans_on(loop: asyncio.AbstractEventLoop) -> None:
     """Windows has no zombies."""
 
 

@@ -1,6 +1,6 @@
 """`sync`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,9 +10,6 @@ from mcpctl.cli.options import DryRun, Tags, refuse_beside_user
 from mcpctl.errors import UsageError
 from mcpctl.ui import messages
 from mcpctl.ui.prompts import confirm
-
-if TYPE_CHECKING:
-    pass
 
 
 def sync(

@@ -7,7 +7,6 @@ from mcpctl.base import files
 from mcpctl.base.paths import Paths
 from mcpctl.config import load
 from mcpctl.config.model import Server
-from mcpctl.config.settings import Settings
 from mcpctl.config.transport_settings import Remote
 from mcpctl.config.variables.expand import Expander
 from mcpctl.errors import McpctlError
@@ -23,7 +22,7 @@ def may_take(paths: Paths, server: Server, url_hash: str, source: str | None) ->
     if server.origin.scope not in ("project", "named") or server.refusal:
         return False
     try:
-        own_file = load.main_file(replace(paths, only_server_file=None), Settings.load(paths.settings_file))
+        own_file = load.main_file(replace(paths, only_server_file=None))
         own = load.read_file(own_file, "user", must_exist=False).servers.get(server.name)
     except McpctlError:
         return source == str(server.origin.path)

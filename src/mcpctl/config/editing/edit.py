@@ -17,7 +17,6 @@ from mcpctl.config.editing import own_removals, project_keys, restrictions
 from mcpctl.config.entry import filter_aliases
 from mcpctl.config.load import main_file, root_object
 from mcpctl.config.model import DEFAULT_TIMEOUTS, Config, Server
-from mcpctl.config.settings import Settings
 from mcpctl.errors import Code, Location, McpctlError, UsageError
 from mcpctl.formats.jsonc import KeyPath
 from mcpctl.formats.jsonc_edit import Editor
@@ -33,7 +32,7 @@ _EXAMPLE = {"command": "node", "args": ["./path/to/your-mcp-server.js"], "env": 
 
 def target_file(paths: Paths, *, project: bool = False) -> Path:
     if not project:
-        return main_file(paths, Settings.load(paths.settings_file))
+        return main_file(paths)
     if paths.only_server_file:
         raise UsageError("--project and --config name different files", "give only one")
     return paths.project_file

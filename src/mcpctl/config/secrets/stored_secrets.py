@@ -104,24 +104,19 @@ def record_for(server: Server, name: str, contents: Store) -> Record | None:
     return contents.secrets.get(contents.name_for(name, server.account_id.file))
 
 
+def _named_by(server: Server, contents: Store) -> list[tuple[str, Record]]:
+    named = references.storable(server) if contents.secrets else ()
+    return [(name, record) for name in named if (record := record_for(server, name, contents))]
+
+
 def usable_by(server: Server, contents: Store, workspace: Path) -> list[str]:
     """The stored secrets that it names and may use, whether or not this environment overrides them."""
-    named = references.storable(server) if contents.secrets else ()
-    return [
-        name
-        for name in named
-        if (record := record_for(server, name, contents)) and may_use(server, record, workspace)
-    ]
+    return [name for name, record in _named_by(server, contents) if may_use(server, record, workspace)]
 
 
 def granted_to(server: Server, contents: Store) -> list[str]:
     """Like `usable_by`, but also those that have to be allowed again."""
-    named = references.storable(server) if contents.secrets else ()
-    return [
-        name
-        for name in named
-        if (record := record_for(server, name, contents)) and _was_granted(server, record)
-    ]
+    return [name for name, record in _named_by(server, contents) if _was_granted(server, record)]
 
 
 def attach(paths: Paths, file: ServerFile) -> ServerFile:

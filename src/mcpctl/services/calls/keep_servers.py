@@ -13,7 +13,6 @@ from mcpctl.client.daemon import control, records
 from mcpctl.client.daemon.records import Record
 from mcpctl.config.load import load, main_file, read_file
 from mcpctl.config.model import Config, Server
-from mcpctl.config.settings import Settings
 from mcpctl.config.transport_settings import Stdio
 from mcpctl.errors import Code, McpctlError
 
@@ -61,7 +60,7 @@ def _meant(paths: Paths, name: str) -> ServerId:
     try:
         return load(paths).server(name).id
     except McpctlError as error:
-        own = ServerId.of(main_file(paths, Settings.load(paths.settings_file)), name)
+        own = ServerId.of(main_file(paths), name)
         projects = ServerId.of(paths.project_file, name)
         if paths.chosen_file:
             kept &= {own if paths.chosen_file == "user" else projects}

@@ -15,7 +15,6 @@ from mcpctl.client.daemon import control
 from mcpctl.config import load, origins, trust, worktrees
 from mcpctl.config.editing import edit
 from mcpctl.config.model import Config, Server
-from mcpctl.config.settings import Settings
 from mcpctl.errors import Code, Location, McpctlError, UsageError
 from mcpctl.formats.jsonc_edit import Editor
 from mcpctl.policy import rules
@@ -113,11 +112,7 @@ def _other_file(paths: Paths, server: Server) -> Path | None:
     """The project's for one of the user's servers, trusted or not, and the user's for a project's."""
     if paths.only_server_file or not paths.is_in_project:
         return None
-    other = (
-        load.main_file(paths, Settings.load(paths.settings_file))
-        if server.origin.scope == "project"
-        else paths.project_file
-    )
+    other = load.main_file(paths) if server.origin.scope == "project" else paths.project_file
     return None if os.path.realpath(other) == server.id.file else other
 
 

@@ -14,7 +14,6 @@ from mcpctl.base.paths import Paths, ServerId, display_path
 from mcpctl.config import load, trust
 from mcpctl.config.editing import differences, edit
 from mcpctl.config.editing.differences import Difference
-from mcpctl.config.settings import Settings
 from mcpctl.errors import Code, McpctlError
 from mcpctl.formats import revert
 from mcpctl.formats.jsonc_edit import Editor
@@ -160,8 +159,7 @@ def _take_back_file(
 
 
 def _is_server_file(paths: Paths, path: Path) -> bool:
-    own = load.main_file(paths, Settings.load(paths.settings_file))
-    return path in (own, replace(paths, project=path.parent.parent).project_file)
+    return path in (load.main_file(paths), replace(paths, project=path.parent.parent).project_file)
 
 
 def _proxied_in(value: Any) -> Iterator[str]:

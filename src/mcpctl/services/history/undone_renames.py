@@ -9,7 +9,6 @@ from mcpctl.base.paths import Paths, ServerId
 from mcpctl.client.auth import login_store
 from mcpctl.config import load, trust, worktrees
 from mcpctl.config.model import Scope, Server
-from mcpctl.config.settings import Settings
 from mcpctl.policy import rules
 from mcpctl.services.edit import rename_server
 from mcpctl.services.history.taking_back import Outcome
@@ -29,7 +28,7 @@ def among(paths: Paths, outcome: Outcome) -> Iterator[Rename]:
         match [*(present.keys() - earlier.keys()) | kept], [*earlier.keys() - present.keys()]:
             case [name], [earlier_name] if present[name] == earlier[earlier_name]:
                 folder = change.path.parent.parent
-                own = os.path.realpath(load.main_file(paths, Settings.load(paths.settings_file)))
+                own = os.path.realpath(load.main_file(paths))
                 scope: Scope = "user" if os.path.realpath(change.path) == own else "project"
                 place = paths if scope == "user" else replace(paths, workspace=folder, project=folder)
                 if scope == "user" or change.path == place.project_file:

@@ -39,10 +39,8 @@ def is_web_page(error: OAuthError) -> bool:
     """A redirect or a page without an OAuth error comes from a gate or from maintenance, not from the provider."""
     if (response := error.response) is None or error.error_code:
         return False
-    is_html = "html" in response.headers.get("content-type", "") and response.content.lstrip().startswith(
-        b"<"
-    )
-    return response.is_redirect or is_html
+    says_html = "html" in response.headers.get("content-type", "")
+    return response.is_redirect or (says_html and response.content.lstrip().startswith(b"<"))
 
 
 def may_be_from_gate(failure: BaseException) -> bool:

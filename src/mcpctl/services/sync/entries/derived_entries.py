@@ -118,9 +118,8 @@ class Deriver:
                 }
                 entries[theirs] = {"server": ours} | ({"own": locked_definitions.of_keys(own)} if own else {})
 
-        if dialect.name not in self._clients(file, paths.project) or file.path != file_of(
-            dialect, paths.project
-        ):
+        is_synced = dialect.name in self._clients(file, paths.project)
+        if not is_synced or file.path != file_of(dialect, paths.project):
             return Derived(entries)
         off = [name for name, server in servers.items() if audience.switched_off(server, link)]
         choices = {

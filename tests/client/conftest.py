@@ -2,7 +2,7 @@ import pytest
 
 from support.fakes import entries_of
 from support.harness import DEADLINE
-from support.wire import Wire
+from support.wire import GATEWAY, Wire
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def gateway(cli):
     def start(servers, on_question=None):
         settings = {"required": True, "execute_timeout": 30}
         cli.servers(**{name: settings | entry for name, entry in entries_of(servers).items()})
-        return Wire(cli.start("serve", "--gateway", "--mode", "full-access"), on_question)
+        return Wire(cli.start(*GATEWAY), on_question)
 
     return start
 

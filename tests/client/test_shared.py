@@ -9,7 +9,7 @@ import pytest
 from support.fakes import FORM, HANG, crowded, events, fake, on, pids, sent
 from support.harness import DEADLINE, is_running, posix_only, wait_until
 from support.servers.fake import MODERN
-from support.wire import INFO, META, Wire
+from support.wire import GATEWAY, INFO, META, Wire
 
 OLD = "2025-11-25"
 ELICIT = "elicitation/create"
@@ -69,7 +69,7 @@ def accept(name):
 
 def test_proxies_a_gateway_and_a_command_use_one_process(cli, log, join):
     served_by = [do(join())["pid"], do(join(modern=True))["pid"]]
-    gateway = join("serve", "--gateway", "--mode", "full-access")
+    gateway = join(*GATEWAY)
     served_by.append(json.loads(gateway.text("mcp_s_do"))["pid"])
     assert listed(cli) == (True, 3)
     assert "running, 3 clients" in cli("list").out

@@ -10,7 +10,7 @@ from mcpctl.tools.for_clients import schema_repair
 from mcpctl.tools.schema import validation
 from support.fakes import counter, fake, pids
 from support.harness import DEADLINE, wait_until
-from support.wire import Wire
+from support.wire import GATEWAY, Wire
 
 SERVERS = pytest.mark.parametrize("kind", ["--gateway", "--mcp", "--qoder", "--whalecode"])
 SAMPLING_SERVER = """
@@ -97,7 +97,7 @@ def test_a_server_that_is_down_at_the_start_is_announced_once_it_is_up(cli, log,
     late = fake()
     late["args"][1] = str(options)
     cli.servers(late=late)
-    with Wire(cli.start("serve", "--gateway", "--mode", "full-access"), modern=modern) as client:
+    with Wire(cli.start(*GATEWAY), modern=modern) as client:
         if modern:
             listening = client.begin("subscriptions/listen", notifications={"toolsListChanged": True})
         assert client.names("mcp_late") == []
@@ -118,7 +118,7 @@ def test_a_server_that_asks_for_sampling_is_named(cli):
         old={"command": sys.executable, "args": [str(cli.write(cli.root / "old.py", SAMPLING_SERVER))]},
         new=fake(protocol="2026-07-28", results={"tools/call": asking}),
     )
-    with Wire(cli.start("serve", "--gateway", "--mode", "full-access")) as client:
+    with Wire(cli.start(*GATEWAY)) as client:
         own, cause = (block["text"] for block in client.call("mcp_old_t")["content"])
         assert "new: the server asks for sampling/createMessage" in client.text("mcp_new_echo")
     assert own == "it failed"
@@ -128,7 +128,7 @@ def test_a_server_that_asks_for_sampling_is_named(cli):
 
 def test_the_first_result_after_a_restart_says_that_state_was_lost(cli, log):
     cli.servers(s=counter(log=log))
-    with Wire(cli.start("serve", "--gateway", "--mode", "full-access")) as client:
+    with Wire(cli.start(*GATEWAY)) as client:
         assert "_meta" not in client.call("mcp_s_count")
         crashing = client.begin("tools/call", name="mcp_s_count", arguments={"sleep": "not a number"})
         assert crashing.result(DEADLINE)["result"]["isError"]

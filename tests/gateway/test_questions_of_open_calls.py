@@ -6,9 +6,8 @@ import pytest
 
 from support.fakes import crowded, events, sent
 from support.harness import DEADLINE, wait_until
-from support.wire import Wire
+from support.wire import GATEWAY, Wire
 
-GATEWAY = ("serve", "--gateway", "--mode", "full-access")
 FRONTS = pytest.mark.parametrize(("command", "tool"), [(("proxy", "s"), "do"), (GATEWAY, "mcp_s_do")])
 ELICIT = "elicitation/create"
 YES = {"action": "accept", "content": {}}

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 
 from support import real
-from support.wire import Wire
+from support.wire import GATEWAY, Wire
 
 TOOL = "mcp_ev_simulate-research-query"
 
@@ -26,7 +26,7 @@ def test_a_task_through_the_gateway(cli):
 
     cli("add", "ev", "--", *real.everything())
     arguments = {"topic": "python", "ambiguous": True}
-    with Wire(cli.start("serve", "--gateway", "--mode", "full-access"), answer) as client:
+    with Wire(cli.start(*GATEWAY), answer) as client:
         result = client.request("tools/call", name=TOOL, arguments=arguments, _meta={"progressToken": "p"})
     assert result["content"][0]["text"].startswith("# Research Report: python (snake)")
     (question,) = client.questions

@@ -12,7 +12,7 @@ import pytest
 from support.fakes import fake, pids
 from support.harness import DEADLINE, is_running, posix_only, wait_until, worker_of
 from support.oauth import expired_login
-from support.wire import Wire
+from support.wire import GATEWAY, Wire
 
 pytestmark = posix_only
 
@@ -126,5 +126,5 @@ def test_a_key_that_the_client_passes_on_empty_is_reported_as_missing(cli):
 
 def test_the_gateway_too_reports_an_empty_key_as_missing(cli):
     cli.servers(s=fake({"env": {"API_KEY": "${API_KEY}"}}))
-    with Wire(cli.start("serve", "--gateway", "--mode", "full-access", env={"API_KEY": ""})) as client:
+    with Wire(cli.start(*GATEWAY, env={"API_KEY": ""})) as client:
         assert "mcpctl secret set API_KEY" in client.text("mcp_s_echo")

@@ -7,10 +7,9 @@ import pytest
 
 from support.fakes import counter
 from support.harness import posix_only
-from support.wire import Wire
+from support.wire import GATEWAY, Wire
 
 pytestmark = posix_only
-GATEWAY = ("serve", "--gateway", "--mode", "full-access")
 FRONTS = pytest.mark.parametrize(("command", "tool"), [(("proxy", "s"), "count"), (GATEWAY, "mcp_s_count")])
 
 

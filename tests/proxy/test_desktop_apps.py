@@ -11,7 +11,7 @@ from support.fakes import counter
 from support.harness import ROOT, posix_only
 from support.oauth import log_in
 from support.projects import named, write_project
-from support.wire import Wire
+from support.wire import GATEWAY, Wire
 
 pytestmark = posix_only
 
@@ -19,7 +19,7 @@ PASSWORD = "Zx81kQp0vLm3Tt7YbN42"
 IN_WORKSPACE = {"env": {"KEY": "${workspaceFolder}"}}
 FORMS = pytest.mark.parametrize(
     ("words", "tool"),
-    [(("proxy", "--user", "s"), "count"), (("serve", "--gateway", "--mode", "full-access"), "mcp_s_count")],
+    [(("proxy", "--user", "s"), "count"), (GATEWAY, "mcp_s_count")],
 )
 
 

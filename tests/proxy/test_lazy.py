@@ -12,7 +12,7 @@ import mcpctl
 from support.fakes import fake, pids, sent
 from support.harness import posix_only, wait_until
 from support.servers.fake import MODERN, tool
-from support.wire import Wire
+from support.wire import GATEWAY, Wire
 
 CAN = {"tools": {}, "prompts": {}, "resources": {}, "logging": {}}
 RESULTS = {
@@ -28,7 +28,7 @@ FRONTS = pytest.mark.parametrize(
     [
         (("proxy", "s"), ""),
         (("proxy", "s", "--verbose"), ""),
-        (("serve", "--gateway", "--mode", "full-access"), "mcp_s_"),
+        (GATEWAY, "mcp_s_"),
     ],
 )
 
@@ -264,8 +264,7 @@ def test_a_lazy_and_shared_server_starts_once_for_all_callers(cli, log):
     with proxy(cli) as client:
         client.call("echo")
     wait_until(lambda: not psutil.pid_exists(pids(log)[0]), "the server to end")
-    serve = ("serve", "--gateway", "--mode", "full-access")
-    with proxy(cli) as first, proxy(cli) as second, Wire(cli.start(*serve)) as gateway:
+    with proxy(cli) as first, proxy(cli) as second, Wire(cli.start(*GATEWAY)) as gateway:
         assert first.names() == second.names() == ["echo", "other"]
         assert gateway.names("mcp_s_") == ["mcp_s_echo", "mcp_s_other"]
         assert len(pids(log)) == 1

@@ -6,10 +6,9 @@ import sys
 import pytest
 
 from support.harness import DEADLINE, SERVERS, wait_until
-from support.wire import Wire
+from support.wire import GATEWAY, Wire
 
 PROXY = ("proxy", "s")
-GATEWAY = ("serve", "--gateway", "--mode", "full-access")
 FRONTS = pytest.mark.parametrize(("command", "tool"), [(PROXY, "note"), (GATEWAY, "mcp_s_note")])
 EDIT = {"env": {"EDITED": "1"}}
 

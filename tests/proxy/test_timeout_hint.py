@@ -5,9 +5,7 @@ import json
 import pytest
 
 from support.fakes import fake
-from support.wire import Wire
-
-GATEWAY = ("serve", "--gateway", "--mode", "full-access")
+from support.wire import GATEWAY, Wire
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ import pytest
 
 from support.fakes import fake
 from support.harness import DEADLINE, SERVERS, is_running, rounds, wait_until, worker_of
-from support.wire import Wire
+from support.wire import GATEWAY, Wire
 from support.workspace import HELLO
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to mcpctl")
@@ -43,7 +43,7 @@ def zombies(process):
 def test_helpers_end_with_their_own_server_and_are_reaped(cli):
     servers = {"kept": SPAWNER} | {f"s{number}": SPAWNER for number in rounds(60)}
     cli.servers(**servers)
-    with Wire(cli.start("serve", "--gateway", "--mode", "full-access")) as client:
+    with Wire(cli.start(*GATEWAY)) as client:
         kept = start_helpers(client, "kept")
         for number in rounds(60):
             name = f"s{number}"

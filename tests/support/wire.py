@@ -9,6 +9,7 @@ from support.harness import DEADLINE
 
 META = "io.modelcontextprotocol/"
 INFO = {"name": "test", "version": "1"}
+GATEWAY = ("serve", "--gateway", "--mode", "full-access")
 
 
 class Wire:
